@@ -1,0 +1,290 @@
+//! One candidate's figures, from its rounds.
+
+use serde::Serialize;
+
+use super::stats::{self, mean, median};
+use super::warmup;
+use crate::record::{BlockKind, Candidate, ImageTimes, Round, Startup};
+use crate::text::units::Millis;
+
+/// The fewest samples for a percentile: those with which MLPerf's LoadGen can bound it.
+const FEWEST_FOR_P90: usize = 64;
+const FEWEST_FOR_P99: usize = 662;
+
+/// The median over processes, and its 95% interval.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+pub struct Estimate {
+    pub ms: Millis,
+    pub low: Option<Millis>,
+    pub high: Option<Millis>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Figures {
+    pub phases: Phases,
+    pub first_ever: Option<StartPhases>,
+    pub latency: Latency,
+    pub copies: Option<CopySplit>,
+    pub peak_memory_bytes: Option<u64>,
+    /// Of one whole round.
+    pub cpu_ms: Option<Millis>,
+    #[serde(skip)]
+    pub processes: Vec<Process>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct StartPhases {
+    pub load: Estimate,
+    pub provider: Estimate,
+    pub session: Estimate,
+    pub first_run: Estimate,
+    pub first_call: Estimate,
+    pub first_result: Estimate,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Phases {
+    #[serde(flatten)]
+    pub start: StartPhases,
+    pub warmup: Warmup,
+    pub steady: Estimate,
+    #[serde(flatten)]
+    pub image: Option<ImagePhases>,
+    /// The first call with a shape that the session has not seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub new_shape: Option<Estimate>,
+    /// Steady calls without the rotation of shapes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub same_shape: Option<Estimate>,
+    /// Steady calls without the gap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub back_to_back: Option<Estimate>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Warmup {
+    /// The time above steady.
+    #[serde(flatten)]
+    pub excess: Estimate,
+    pub runs: usize,
+    pub settled: bool,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct ImagePhases {
+    pub decode: Estimate,
+    pub preprocess: Estimate,
+    pub postprocess: Estimate,
+    pub end_to_end: Estimate,
+}
+
+/// Over all steady calls, with no outlier dropped.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Latency {
+    pub samples: usize,
+    pub median: Millis,
+    pub mean: Millis,
+    pub p90: Option<Millis>,
+    pub p99: Option<Millis>,
+    pub max: Millis,
+    /// Calls a second of all callers together. A lone caller's gaps are not counted.
+    pub per_second: f64,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct CopySplit {
+    pub upload_ms: Millis,
+    pub compute_ms: Millis,
+    pub download_ms: Millis,
+}
+
+/// One round, reduced to what comparisons need.
+#[derive(Debug, Clone)]
+pub struct Process {
+    pub first_call: Millis,
+    pub first_result: Millis,
+    pub steady: Millis,
+    pub mean: Millis,
+    /// The time above the steady mean, summed up to each call after the first.
+    excess: Vec<Millis>,
+    warmup_calls: usize,
+    settled: bool,
+}
+
+impl Estimate {
+    pub fn of(values: impl IntoIterator<Item = Millis>) -> Self {
+        let values: Vec<_> = values.into_iter().collect();
+        let (low, high) = stats::median_interval(&values).unzip();
+        Self { ms: median(&values), low, high }
+    }
+}
+
+impl Process {
+    fn of(round: &Round, shapes: usize) -> Self {
+        let steady = level(round, BlockKind::Steady, shapes).unwrap_or_default();
+        let (mean, calls) = (mean(&round.samples(BlockKind::Steady)), round.samples(BlockKind::Warmup));
+        let settling = warmup::settling(&calls, shapes, steady);
+        let early = round.samples(BlockKind::NewShape).into_iter().chain(calls.into_iter().take(settling.calls));
+        let excess = early.scan(0.0, |sum, ms| {
+            *sum += ms - mean;
+            Some(f64::max(*sum, 0.0))
+        });
+        let (first_call, first_result) = (round.startup.first_call_ms(), round.startup.first_result_ms());
+        Self {
+            first_call,
+            first_result,
+            steady,
+            mean,
+            excess: excess.collect(),
+            warmup_calls: settling.calls,
+            settled: settling.settled,
+        }
+    }
+
+    /// The time from the start of the program to answer number `answers`.
+    pub fn total(&self, answers: u64) -> Millis {
+        let later = answers.saturating_sub(1);
+        let excess =
+            later.min(self.excess.len() as u64).checked_sub(1).map_or(0.0, |index| self.excess[index as usize]);
+        self.first_result + excess + later as f64 * self.mean
+    }
+}
+
+/// A process's median for one kind of block. With several shapes it is the mean of their medians,
+/// since the median of a mixture would jump from one shape to another.
+pub fn level(round: &Round, kind: BlockKind, shapes: usize) -> Option<Millis> {
+    let medians: Vec<_> = (0..shapes).filter_map(|shape| shape_level(round, kind, shape, shapes)).collect();
+    (!medians.is_empty()).then(|| mean(&medians))
+}
+
+pub fn shape_level(round: &Round, kind: BlockKind, shape: usize, shapes: usize) -> Option<Millis> {
+    let calls = round.blocks_of(kind).flat_map(|block| {
+        block.ms.iter().enumerate().filter(move |(call, _)| block.shape.unwrap_or(call % shapes) == shape)
+    });
+    let calls: Vec<_> = calls.map(|(_, &ms)| ms).collect();
+    (!calls.is_empty()).then(|| median(&calls))
+}
+
+impl StartPhases {
+    fn of(rounds: &[Round]) -> Self {
+        let phase = |time: fn(&Startup) -> Millis| Estimate::of(rounds.iter().map(|round| time(&round.startup)));
+        Self {
+            load: phase(|start| start.load_ms),
+            provider: phase(|start| start.provider_ms),
+            session: phase(|start| start.session_ms),
+            first_run: phase(|start| start.first_run_ms),
+            first_call: phase(Startup::first_call_ms),
+            first_result: phase(Startup::first_result_ms),
+        }
+    }
+
+    /// The parts of `first_result`, in order.
+    pub fn parts(&self) -> [(&'static str, Millis); 4] {
+        [
+            ("load", self.load.ms),
+            ("provider", self.provider.ms),
+            ("session", self.session.ms),
+            ("first run", self.first_run.ms),
+        ]
+    }
+}
+
+impl Figures {
+    /// `None` unless the candidate was measured.
+    pub fn of(candidate: &Candidate) -> Option<Self> {
+        let (rounds, shapes) = (candidate.is_measured().then_some(&candidate.rounds)?, candidate.model.turns());
+        let processes: Vec<_> = rounds.iter().map(|round| Process::of(round, shapes)).collect();
+        let optional = |values: Vec<Millis>| (!values.is_empty()).then(|| Estimate::of(values));
+        let of_kind = |kind| optional(rounds.iter().filter_map(|round| level(round, kind, shapes)).collect());
+        let warmup = Warmup {
+            excess: Estimate::of(processes.iter().map(|process| process.excess.last().copied().unwrap_or(0.0))),
+            runs: median(&processes.iter().map(|process| process.warmup_calls as f64).collect::<Vec<_>>()).round()
+                as usize,
+            settled: 2 * processes.iter().filter(|process| process.settled).count() >= processes.len(),
+        };
+        let phases = Phases {
+            start: StartPhases::of(rounds),
+            warmup,
+            steady: Estimate::of(processes.iter().map(|process| process.steady)),
+            image: image_phases(rounds),
+            new_shape: of_kind(BlockKind::NewShape),
+            same_shape: of_kind(BlockKind::SameShape),
+            back_to_back: of_kind(BlockKind::BackToBack),
+        };
+        let copies = candidate.details.copies.as_ref().map(|copies| CopySplit {
+            upload_ms: median(&copies.upload_ms),
+            compute_ms: median(&copies.compute_ms),
+            download_ms: median(&copies.download_ms),
+        });
+        Some(Self {
+            phases,
+            first_ever: candidate.priming.as_ref().map(|round| StartPhases::of(std::slice::from_ref(round))),
+            latency: latency(candidate),
+            copies,
+            peak_memory_bytes: rounds.iter().filter_map(|round| round.usage.peak_memory_bytes).max(),
+            cpu_ms: optional(rounds.iter().filter_map(|round| round.usage.cpu_ms).collect()).map(|cpu| cpu.ms),
+            processes,
+        })
+    }
+
+    /// The first-ever start, if it is well beyond every cold start. It is a single sample.
+    pub fn slow_first_ever(&self) -> Option<&StartPhases> {
+        let slowest = self.processes.iter().map(|process| process.first_result).fold(0.0, f64::max);
+        let cold = self.phases.start.first_result.ms;
+        self.first_ever.as_ref().filter(|ever| ever.first_result.ms > slowest.max(2.0 * cold).max(cold + 250.0))
+    }
+
+    /// What the first-ever start adds to a cold one, where that is much.
+    pub fn first_ever_extra(&self) -> Millis {
+        self.slow_first_ever().map_or(0.0, |ever| ever.first_result.ms - self.phases.start.first_result.ms)
+    }
+
+    pub fn totals(&self, answers: u64) -> Vec<Millis> {
+        self.processes.iter().map(|process| process.total(answers)).collect()
+    }
+
+    pub fn total(&self, answers: u64) -> Millis {
+        stats::trimmed_mean(&self.totals(answers))
+    }
+}
+
+fn image_phases(rounds: &[Round]) -> Option<ImagePhases> {
+    let with_images = || rounds.iter().filter(|round| !round.images.is_empty());
+    let phase = |time: fn(&ImageTimes) -> Millis| {
+        Estimate::of(with_images().map(|round| median(&round.images.iter().map(time).collect::<Vec<_>>())))
+    };
+    with_images().next().map(|_| ImagePhases {
+        decode: phase(|image| image.decode_ms),
+        preprocess: phase(|image| image.preprocess_ms),
+        postprocess: phase(|image| image.postprocess_ms),
+        end_to_end: phase(ImageTimes::total_ms),
+    })
+}
+
+/// Every steady call of a candidate, fastest first.
+pub fn steady_calls(candidate: &Candidate) -> Vec<Millis> {
+    stats::sorted(&candidate.rounds.iter().flat_map(|round| round.samples(BlockKind::Steady)).collect::<Vec<_>>())
+}
+
+fn latency(candidate: &Candidate) -> Latency {
+    let calls = steady_calls(candidate);
+    let percentile = |share, fewest| (calls.len() >= fewest).then(|| stats::quantile(&calls, share));
+    let busy_ms: Millis = match candidate.workload.callers {
+        ..=1 => calls.iter().sum(),
+        _ => candidate
+            .rounds
+            .iter()
+            .flat_map(|round| round.blocks_of(BlockKind::Steady))
+            .map(|block| block.span_ms())
+            .sum(),
+    };
+    Latency {
+        samples: calls.len(),
+        median: stats::quantile(&calls, 0.5),
+        mean: mean(&calls),
+        p90: percentile(0.9, FEWEST_FOR_P90),
+        p99: percentile(0.99, FEWEST_FOR_P99),
+        max: stats::quantile(&calls, 1.0),
+        per_second: 1e3 * calls.len() as f64 / busy_ms.max(1e-6),
+    }
+}

@@ -1,0 +1,221 @@
+//! The verdict in plain words, and the notes that qualify it.
+
+use super::break_even::{BreakEven, Payoff};
+use super::compare::Speedup;
+use super::{Analysis, Question, Row, stats};
+use crate::provider::{Device, Provider};
+use crate::record::{Candidate, Ending, Record, Workload};
+use crate::runtime::nvidia::DRIVER_PAGE;
+use crate::text::units::{self, time};
+use crate::text::{distinct, list, pattern};
+
+pub fn lines(analysis: &Analysis) -> Vec<String> {
+    let mut lines: Vec<_> = unmeasured_card(&analysis.record).into_iter().collect();
+    let groups = analysis.groups();
+    if groups.is_empty() {
+        lines.push("Nothing could be measured.".to_owned());
+    }
+    for (workload, rows) in &groups {
+        let (wrong, sound): (Vec<Row>, Vec<Row>) = rows.iter().partition(|row| row.candidate.disagrees());
+        let heading =
+            |line: String| if groups.len() > 1 { format!("{}: {line}", title(workload, &groups)) } else { line };
+        lines.extend(
+            wrong.iter().map(|row| {
+                format!("{} gives different outputs and is not recommended, whatever its speed.", row.name())
+            }),
+        );
+        match sound[..] {
+            [] => {}
+            [only] if groups.len() > 1 => lines.push(heading(format!(
+                "{} per call, {} items a second.",
+                time(only.time(Question::Steady)),
+                units::figure(only.items_per_second())
+            ))),
+            [only] => lines.push(alone(only)),
+            _ if groups.len() > 1 => {
+                lines.push(heading(format!("once warm, {}", answer(analysis, &sound, Question::Steady))))
+            }
+            _ => {
+                lines.push(format!("The first call alone: {}", answer(analysis, &sound, Question::FirstCall)));
+                lines.push(format!(
+                    "From program start to the first answer: {}",
+                    answer(analysis, &sound, Question::FirstResult)
+                ));
+                lines.push(format!("Once warm: {}", answer(analysis, &sound, Question::Steady)));
+                lines.extend(by_count(analysis));
+            }
+        }
+    }
+    lines
+}
+
+/// Says so if the machine has an NVIDIA card that no row stands for, with the command that fixes it.
+pub fn unmeasured_card(record: &Record) -> Option<String> {
+    let nvidia = &record.machine.nvidia;
+    let on_nvidia = |candidate: &&Candidate| {
+        is_nvidia(candidate) || candidate.device.as_ref().is_some_and(|device| device.name.contains("NVIDIA"))
+    };
+    if !nvidia.card_present || record.candidates.iter().filter(on_nvidia).any(|candidate| candidate.reason.is_none()) {
+        return None;
+    }
+    let fix = match record.candidates.iter().find(on_nvidia) {
+        _ if nvidia.driver.is_none() => format!("install its driver from {DRIVER_PAGE}, then run `epbench setup cuda`"),
+        None => "add `--ep cuda`".to_owned(),
+        Some(_) if record.ending == Ending::Interrupted => return None,
+        Some(tried) => {
+            match pattern!("`epbench (?:setup|doctor)[^`]*`").find(tried.reason.as_deref().unwrap_or_default()) {
+                Some(command) => format!("run {}", command.as_str()),
+                None if tried.runtime.path.is_some() && !tried.runtime.fetched => {
+                    "run `epbench setup cuda`, and leave out --runtime".to_owned()
+                }
+                None => format!("fix the reason given for {}, then run `epbench --ep cpu,cuda`", tried.name),
+            }
+        }
+    };
+    Some(format!(
+        "The {} in this machine was not measured: {fix}.",
+        nvidia.gpus.first().map_or("NVIDIA card", |gpu| &gpu.name)
+    ))
+}
+
+fn is_nvidia(candidate: &Candidate) -> bool {
+    Provider::named(&candidate.provider).is_ok_and(|provider| provider.device == Device::Nvidia)
+}
+
+/// The parts of a workload that differ from the others.
+pub fn title<T>(workload: &Workload, all: &[(&Workload, T)]) -> String {
+    let varies = |same: &dyn Fn(&Workload) -> bool| !all.iter().all(|(other, _)| same(other));
+    let parts = [
+        varies(&|other| other.model == workload.model).then(|| workload.model.clone()),
+        workload.batch.filter(|_| varies(&|other| other.batch == workload.batch)).map(|batch| format!("batch {batch}")),
+        varies(&|other| other.callers == workload.callers).then(|| units::counted(workload.callers, "caller")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn alone(row: Row) -> String {
+    let (start, steady) = (time(row.time(Question::FirstResult)), time(row.time(Question::Steady)));
+    format!(
+        "{} takes {start} from program start to the first answer, and {steady} per call once warm. There is nothing to compare it with.",
+        row.name()
+    )
+}
+
+fn answer(analysis: &Analysis, rows: &[Row], question: Question) -> String {
+    let wins = |row: Row| rows.iter().filter(|&&other| analysis.beats(row, other, question)).count();
+    let mut ranked = rows.to_vec();
+    ranked.sort_by(|&a, &b| wins(b).cmp(&wins(a)).then(a.time(question).total_cmp(&b.time(question))));
+    let best = ranked[0];
+    let (beaten, level): (Vec<Row>, Vec<Row>) =
+        ranked[1..].iter().partition(|&&other| analysis.beats(best, other, question));
+    let Some(&against) = beaten.iter().find(|row| row.index == rows[0].index).or(beaten.first()) else {
+        let few = best.figures.processes.len() < stats::FEWEST;
+        return if few {
+            format!("undecided; a verdict needs at least {} rounds.", stats::FEWEST)
+        } else {
+            "undecided, no clear difference.".to_owned()
+        };
+    };
+    let comparison = analysis.compare(against, best);
+    let mut text = format!("{} is {}", best.name(), faster(comparison.speedup(question), against.name()));
+    if !level.is_empty() {
+        text += &format!("; against {} it is undecided", list(level.iter().map(|row| row.name())));
+    }
+    text.push('.');
+    if question == Question::Steady {
+        text += &format!(" {}", payoff(comparison.break_even, "It"));
+        text.extend(
+            comparison
+                .first_ever_break_even
+                .map(|even| format!(" {}", payoff(even, "From a first-ever start, with empty caches, it"))),
+        );
+    }
+    text
+}
+
+fn faster(speedup: Speedup, other: &str) -> String {
+    // Enough digits to show that the interval is clear of one.
+    let digits = match speedup.low.unwrap_or(1.0) {
+        low if low < 1.005 => 3,
+        low if low < 2.0 => 2,
+        low if low < 20.0 => 1,
+        _ => 0,
+    };
+    let (ratio, low, high) = (speedup.speedup, speedup.low.unwrap_or_default(), speedup.high.unwrap_or_default());
+    format!("{ratio:.digits$}x faster than {other} ({low:.digits$}-{high:.digits$})")
+}
+
+fn payoff(even: BreakEven, subject: &str) -> String {
+    let range = match (even.low.map(about), even.high.map(about)) {
+        (Some(low), Some(high)) => format!("{low}-{high}"),
+        (low, _) => format!("at least {}, with no upper bound", low.unwrap_or_else(|| "1".to_owned())),
+    };
+    match (even.status, even.runs) {
+        (Payoff::Always, _) => format!("{subject} is ahead from the first inference."),
+        (Payoff::After, Some(1)) => format!("{subject} probably pays off from the first inference ({range})."),
+        (Payoff::After, Some(runs)) => format!("{subject} pays off after about {} inferences ({range}).", about(runs)),
+        _ => "Whether that pays off is undecided: its mean is not lower.".to_owned(),
+    }
+}
+
+/// To two significant digits.
+pub fn about(count: u64) -> String {
+    let step = 10u64.pow(count.max(1).ilog10().saturating_sub(1));
+    units::count((count + step / 2) / step * step)
+}
+
+fn by_count(analysis: &Analysis) -> Option<String> {
+    let decided: Vec<_> =
+        analysis.winners.iter().filter_map(|stretch| Some((stretch.winner.as_ref()?, stretch))).collect();
+    let ranges = decided.iter().map(|(winner, stretch)| match (stretch.from, stretch.to) {
+        (1, None) => format!("{winner} at any number of inferences"),
+        (1, Some(1)) => format!("{winner} for a single inference"),
+        (1, Some(to)) => format!("{winner} up to {} inferences", about(to)),
+        (from, None) => format!("{winner} from {} inferences", about(from)),
+        (from, Some(to)) => format!("{winner} from {} to {}", about(from), about(to)),
+    });
+    let otherwise = if decided.len() < analysis.winners.len() { "; otherwise undecided" } else { "" };
+    (!decided.is_empty()).then(|| format!("Least total time: {}{otherwise}.", ranges.collect::<Vec<_>>().join(", ")))
+}
+
+pub fn notes(analysis: &Analysis) -> Vec<String> {
+    let (record, rows) = (&analysis.record, analysis.rows());
+    let mut notes = Vec::new();
+    let mut about = |applies: &dyn Fn(&Row) -> bool, note: &str| {
+        let names: Vec<_> = rows.iter().filter(|row| applies(row)).map(|row| row.name()).collect();
+        notes.extend((!names.is_empty()).then(|| format!("{}: {note}", list(names))));
+    };
+    about(
+        &|row| row.candidate.device.as_ref().is_some_and(|device| device.software),
+        "measured on a software device, which says nothing of a real GPU's speed.",
+    );
+    about(
+        &|row| row.candidate.on_device,
+        "data stays on the device, so steady times leave out the copies that the other rows include.",
+    );
+    about(
+        &|row| !row.figures.phases.warmup.settled,
+        "the warm-up did not settle within its cap, so the steady time may be too high.",
+    );
+    about(
+        &|row| is_nvidia(row.candidate) && row.candidate.runtime.fetched,
+        "measured on GPU libraries that epbench fetched. This does not show whether your own application finds its libraries; `epbench doctor FOLDER` does.",
+    );
+    let versions = distinct(rows.iter().filter_map(|row| row.candidate.runtime.version.as_ref()));
+    if versions.len() > 1 {
+        notes.push(format!(
+            "The runtimes differ ({}), so a difference may come from the version as well as the provider.",
+            list(versions)
+        ));
+    }
+    if rows.iter().any(|row| row.candidate.workload.callers > 1) {
+        notes.push("Each concurrent caller has a session of its own.".to_owned());
+    }
+    if let Some(gap) = record.settings.gap_ms {
+        notes.push(format!("Every call came after {} of idle time, which is not counted.", time(gap)));
+    }
+    if record.ending == Ending::Interrupted {
+        notes.push("The run was interrupted; these are its complete rounds.".to_owned());
+    }
+    notes
+}

@@ -1,0 +1,89 @@
+//! The folder that holds fetched packages, built models and each run's scratch files.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::files;
+
+pub fn root() -> PathBuf {
+    match std::env::var_os("EPBENCH_CACHE").filter(|path| !path.is_empty()) {
+        Some(path) => files::resolve(path),
+        None => dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("epbench"),
+    }
+}
+
+/// A folder of the cache, created if it is absent.
+pub fn folder(name: &str) -> Result<PathBuf> {
+    let path = root().join(name);
+    std::fs::create_dir_all(&path).map_err(|cause| unwritable(&path, cause))?;
+    Ok(path)
+}
+
+pub fn unwritable(path: &Path, cause: io::Error) -> Error {
+    let path = path.display();
+    Error::new(
+        ErrorKind::Output,
+        format!("cannot write {path}: {cause}; free some space or set EPBENCH_CACHE to another folder"),
+    )
+}
+
+/// A private folder that goes when it is dropped. One left by a killed process, with perhaps half
+/// an engine in it, is never read again, and the next run removes it.
+#[derive(Debug)]
+pub struct Scratch {
+    // Declared first, so that it is closed before the folder is removed.
+    _lock: File,
+    folder: TempDir,
+}
+
+const LOCK: &str = "in-use";
+
+impl Scratch {
+    pub fn new() -> Result<Self> {
+        // A read-only cache still serves its packages.
+        let in_cache = folder("scratch").ok().and_then(|parent| {
+            sweep(&parent);
+            Self::inside(&parent).ok()
+        });
+        let fallback = std::env::temp_dir();
+        in_cache.map_or_else(|| Self::inside(&fallback).map_err(|cause| unwritable(&fallback, cause)), Ok)
+    }
+
+    fn inside(parent: &Path) -> io::Result<Self> {
+        let folder = tempfile::Builder::new().prefix("epbench-").tempdir_in(parent)?;
+        // Locked before it gets the name that a sweep looks for.
+        let new = folder.path().join("new");
+        let lock = File::create(&new)?;
+        let _ = lock.try_lock();
+        std::fs::rename(new, folder.path().join(LOCK))?;
+        Ok(Self { _lock: lock, folder })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
+        let path = self.path().join(name);
+        std::fs::write(&path, bytes).map_err(|cause| unwritable(&path, cause))?;
+        Ok(path)
+    }
+
+    pub fn subfolder(&self, name: &str) -> Result<PathBuf> {
+        let path = self.path().join(name);
+        std::fs::create_dir_all(&path).map_err(|cause| unwritable(&path, cause))?;
+        Ok(path)
+    }
+}
+
+fn sweep(parent: &Path) {
+    for folder in files::entries(parent) {
+        if File::options().write(true).open(folder.join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok()) {
+            let _ = std::fs::remove_dir_all(folder);
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! The flags that every command that runs a model shares.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::error::Result;
+use crate::files;
+use crate::measure::{ImageRequest, Request};
+use crate::model::shapes::{NamedShape, Wishes};
+use crate::provider::Spec;
+use crate::runtime::nvidia::CudaMajor;
+use crate::text::units::parse_duration;
+use crate::vision::Preset;
+
+#[derive(clap::Args)]
+pub struct Shared {
+    /// A candidate, as PROVIDER[:key=value,...]: cpu, cuda, tensorrt, openvino, webgpu, directml or coreml
+    #[arg(long, value_name = "SPEC")]
+    ep: Vec<String>,
+
+    /// An ONNX Runtime library, a folder that holds one, or a version to fetch [env: ORT_DYLIB_PATH]
+    #[arg(long, value_name = "PATH|VERSION", help_heading = "Runtime")]
+    runtime: Option<String>,
+    /// Put a folder at the front of the library search path
+    #[arg(long, value_name = "DIR", help_heading = "Runtime")]
+    lib_dir: Vec<PathBuf>,
+    /// Which fetched CUDA to use [default: chosen from the driver and the card]
+    #[arg(long, help_heading = "Runtime")]
+    cuda: Option<CudaMajor>,
+    /// Never download anything
+    #[arg(long, help_heading = "Runtime")]
+    offline: bool,
+    /// Give up on a worker that takes longer than this over one step
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = parse_duration, help_heading = "Runtime")]
+    timeout: Duration,
+
+    /// The shape of an input; several for one input take turns
+    #[arg(long, value_name = "NAME=1x3x224x224", help_heading = "Inputs")]
+    shape: Vec<String>,
+    /// Real values for an input
+    #[arg(long, value_name = "NAME=FILE.npy", help_heading = "Inputs")]
+    input: Vec<String>,
+    /// How to turn an image into the input [default: from the model's metadata, else imagenet]
+    #[arg(long, alias = "preset", value_name = "PRESET", ignore_case = true, help_heading = "Inputs")]
+    preprocess: Option<Preset>,
+    /// Subtracted from pixels that have been scaled to 0-1
+    #[arg(long, value_name = "R,G,B", value_parser = parse_channels, allow_hyphen_values = true, help_heading = "Inputs")]
+    mean: Option<[f32; 3]>,
+    /// What they are then divided by
+    #[arg(long, value_name = "R,G,B", value_parser = parse_divisors, help_heading = "Inputs")]
+    std: Option<[f32; 3]>,
+}
+
+impl Shared {
+    pub fn into_request(self) -> Result<Request> {
+        let file = |text: &String| match text.split_once('=').filter(|_| !files::resolve(text).is_file()) {
+            Some((name, path)) => (Some(name.to_owned()), files::resolve(path)),
+            None => (None, files::resolve(text)),
+        };
+        let shapes = self.shape.iter().map(|text| NamedShape::parse_list(text)).collect::<Result<Vec<_>>>()?.concat();
+        Ok(Request {
+            specs: self.ep.iter().map(|text| Spec::parse_list(text)).collect::<Result<Vec<_>>>()?.concat(),
+            runtime: self.runtime,
+            lib_dirs: self.lib_dir,
+            cuda: self.cuda,
+            offline: self.offline,
+            timeout: self.timeout,
+            wishes: Wishes { shapes, files: self.input.iter().map(file).collect(), batch: None },
+            image: ImageRequest { preset: self.preprocess, mean: self.mean, std: self.std, ..ImageRequest::default() },
+            ..Request::default()
+        })
+    }
+}
+
+fn parse_channels(text: &str) -> Result<[f32; 3], String> {
+    let numbers = text.split([',', ' ', '[', ']', '(', ')']).filter(|number| !number.is_empty());
+    match numbers
+        .map(|number| number.parse().ok().filter(|number: &f32| number.is_finite()))
+        .collect::<Option<Vec<_>>>()
+        .as_deref()
+    {
+        Some(values) if values.iter().any(|value| value.abs() > 10.0) => {
+            Err("pixels are scaled to 0-1 first, so divide these values by 255".to_owned())
+        }
+        Some(&[all]) => Ok([all; 3]),
+        Some(&[red, green, blue]) => Ok([red, green, blue]),
+        _ => Err("give one number or three, such as 0.485,0.456,0.406".to_owned()),
+    }
+}
+
+fn parse_divisors(text: &str) -> Result<[f32; 3], String> {
+    parse_channels(text).and_then(|values| {
+        if values.iter().all(|&value| value > 0.0) {
+            Ok(values)
+        } else {
+            Err("each value must be above zero".to_owned())
+        }
+    })
+}
+
+/// A whole number from 1 to `MOST`.
+pub fn parse_count<const MOST: usize>(text: &str) -> Result<usize, String> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|count| (1..=MOST).contains(count))
+        .ok_or(format!("give a whole number from 1 to {MOST}"))
+}
+
+pub fn parse_tolerance(text: &str) -> Result<f64, String> {
+    let share = text.parse().ok().filter(|share: &f64| share.is_finite() && *share >= 0.0);
+    share
+        .or(crate::text::units::parse_percent(text).ok())
+        .ok_or("give a share of the largest output, such as 0.01 or 1%".to_owned())
+}

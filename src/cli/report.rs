@@ -1,0 +1,62 @@
+//! `epbench report`
+
+use std::path::PathBuf;
+
+use super::{Outcome, print};
+use crate::error::Result;
+use crate::record::file;
+use crate::report::{self, Report};
+use crate::{files, progress};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The result.json of each run, or its folder
+    #[arg(value_name = "RESULT.json", required = true)]
+    results: Vec<PathBuf>,
+    /// Where to write the reports [default: beside a lone result.json, else a new folder in results/]
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct Format {
+    /// Print the whole record as JSON
+    #[arg(long, help_heading = "Output")]
+    json: bool,
+    /// Print every table of the HTML report
+    #[arg(long, conflicts_with = "json", help_heading = "Output")]
+    details: bool,
+}
+
+impl Format {
+    pub fn of(&self, report: &Report) -> String {
+        match self {
+            Self { json: true, .. } => report.to_json(),
+            Self { details: true, .. } => report.in_detail(),
+            _ => report.to_string(),
+        }
+    }
+}
+
+pub fn run(args: Args) -> Result<Outcome> {
+    let report = Report::open(&args.results)?;
+    print(&args.format.of(&report))?;
+    let own_folder = match &args.results[..] {
+        [only] if only.is_dir() => Some(only.clone()),
+        [only] if only.ends_with(file::NAME) => Some(files::folder_of(only).to_owned()),
+        _ => None,
+    };
+    // Reports are replaced only beside the very record that they are made from.
+    let holds_this_record = |folder: &PathBuf| {
+        let same_file = own_folder.as_ref().is_some_and(|own| own.canonicalize().ok() == folder.canonicalize().ok());
+        same_file || file::read(&folder.join(file::NAME)).is_ok_and(|stored| stored.iter().eq(report.records()))
+    };
+    let folder = match args.out.or(own_folder.clone()) {
+        Some(folder) if holds_this_record(&folder) => report.render(&folder).map(|()| folder)?,
+        other => report.save(other.as_deref())?,
+    };
+    progress::say(format!("\nReport: {}", report::page_in(&folder).display()));
+    Ok(Outcome::Done)
+}

@@ -1,0 +1,52 @@
+//! Paths as users give them, and writes that leave a whole file or none.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+/// Makes a path absolute. Shared commands hold `~` or `%USERPROFILE%` in places where a shell
+/// leaves them alone, so they are expanded here.
+pub fn resolve(path: impl AsRef<Path>) -> PathBuf {
+    let path = path.as_ref();
+    let under_home = ["~", "%USERPROFILE%"].iter().find_map(|home| path.strip_prefix(home).ok());
+    let expanded = match (under_home, std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
+    };
+    std::path::absolute(&expanded).unwrap_or(expanded)
+}
+
+pub fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The entries of a folder in name order; none if it cannot be read.
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> =
+        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// Writes `path` atomically, replacing any file of that name.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    staged(path, bytes)?.persist(path).map(drop).map_err(|failure| failure.error)
+}
+
+/// Writes `path` atomically, and fails if it exists.
+pub fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    staged(path, bytes)?.persist_noclobber(path).map(drop).map_err(|failure| failure.error)
+}
+
+fn staged(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    // Opened by hand to get the usual permissions: these files are meant to be shared.
+    let mut file = tempfile::Builder::new().make_in(folder_of(path), |name| std::fs::File::create_new(name))?;
+    file.as_file_mut().write_all(bytes)?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}

@@ -1,0 +1,39 @@
+//! Compares ONNX Runtime's execution providers, from cold start to steady state.
+//!
+//! A [`Comparison`] runs each round in a new worker process and gives a [`Report`]:
+//!
+//! ```no_run
+#![doc = include_str!("../examples/compare.rs")]
+//! ```
+//!
+//! Run it with `cargo run --release --example compare`. The [`mod@bench`] module times single
+//! phases for a harness such as Criterion.
+
+mod analysis;
+pub mod bench;
+mod binary;
+mod cache;
+mod cli;
+mod comparison;
+mod doctor;
+mod error;
+mod files;
+mod interrupt;
+mod measure;
+mod model;
+mod os;
+mod progress;
+mod provider;
+mod record;
+mod report;
+mod runtime;
+mod text;
+mod tune;
+mod vision;
+mod worker;
+
+pub use cli::run_cli;
+pub use comparison::Comparison;
+pub use error::{Error, ErrorKind};
+pub use report::Report;
+pub use worker::serve_if_worker;

@@ -1,0 +1,5 @@
+//! The `epbench` command.
+
+fn main() -> std::process::ExitCode {
+    epbench::run_cli()
+}

@@ -1,0 +1,88 @@
+//! Decides which images a comparison uses, and how each model takes them.
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+
+use super::request::{ImageRequest, Request};
+use crate::cache::Scratch;
+use crate::error::{Error, Result};
+use crate::model::Model;
+use crate::model::feed::{Feed, Source};
+use crate::text::{list, units};
+use crate::vision::{self, Layout, Preprocess, Preset};
+use crate::{files, interrupt};
+
+const MOST_IMAGES: usize = 200;
+
+/// The user's images that decode, or else the sample photo.
+pub fn gather(request: &Request, scratch: &Scratch, warnings: &mut Vec<String>) -> Result<Vec<PathBuf>> {
+    let Some(path) = &request.image.path else { return Ok(vec![scratch.write("photo.png", vision::SAMPLE_PHOTO)?]) };
+    let found = vision::folder::candidates(&files::resolve(path))?;
+    let mut usable = Vec::new();
+    for image in &found {
+        interrupt::check()?;
+        if usable.len() == MOST_IMAGES {
+            warnings.push(format!("only the first {MOST_IMAGES} of {} are used", units::counted(found.len(), "image")));
+            break;
+        }
+        let named = image
+            .to_str()
+            .ok_or_else(|| Error::input(format!("the name of {} is not Unicode; rename it", image.display())));
+        match named.and_then(|_| vision::decode(image)) {
+            Ok(_) => usable.push(image.clone()),
+            Err(error) if found.len() == 1 => return Err(error),
+            Err(error) => warnings.push(format!("skipped: {error}")),
+        }
+    }
+    if usable.is_empty() {
+        return Err(Error::input(format!(
+            "none of the images in {} can be read; save them again as JPEG or PNG",
+            path.display()
+        )));
+    }
+    Ok(usable)
+}
+
+/// Marks the input that takes the images. `None` if the model runs on generated inputs: the sample
+/// photo is used only where the preprocessing is known.
+pub fn attach(
+    model: &Model,
+    wish: &ImageRequest,
+    feeds: &mut [Feed],
+    warnings: &mut Vec<String>,
+) -> Result<Option<Preprocess>> {
+    let (metadata, required) = (&model.metadata, wish.required || wish.path.is_some());
+    let own = metadata.preset.as_ref().and_then(|name| Preset::from_str(name, true).ok()).or(
+        match metadata.task.as_deref() {
+            Some("classify") => Some(Preset::Yolo),
+            Some("detect" | "segment" | "pose" | "obb") if required => Some(Preset::Letterbox),
+            _ => None,
+        },
+    );
+    let described = wish.preset.is_some() || wish.mean.is_some() || wish.std.is_some();
+    if !required && own.is_none() && !described {
+        return Ok(None);
+    }
+    let found = feeds
+        .iter_mut()
+        .filter(|feed| feed.source == Source::Generated)
+        .find_map(|feed| Some((Layout::of(&feed.dims)?, feed)));
+    let Some((layout, feed)) = found else {
+        let inputs = list(model.inputs.iter().map(|input| format!("\"{}\" {input}", input.name)));
+        let refusal = || {
+            Error::input(format!(
+                "{} has no free input of shape Nx3xHxW or NxHxWx3 for an image; it takes {inputs}",
+                model.name
+            ))
+        };
+        return if required { Err(refusal()) } else { Ok(None) };
+    };
+    feed.source = Source::Image;
+    if own.is_none() && !described {
+        warnings
+            .push(format!("{} does not say how to prepare images, so --preprocess imagenet is assumed", model.name));
+    }
+    let preset = Preprocess::new(wish.preset.or(own).unwrap_or(Preset::Imagenet), layout);
+    Ok(Some(Preprocess { mean: wish.mean.unwrap_or(preset.mean), std: wish.std.unwrap_or(preset.std), ..preset }))
+}

@@ -1,0 +1,45 @@
+//! Describes this machine.
+
+use std::time::Instant;
+
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+
+use super::process::{Launcher, Surroundings};
+use crate::record::{Machine, Nvidia};
+use crate::worker::protocol::Command;
+
+pub fn describe(nvidia: Nvidia) -> Machine {
+    let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+    Machine {
+        os: System::long_os_version().unwrap_or_else(|_| std::env::consts::OS.to_owned()),
+        arch: std::env::consts::ARCH.to_owned(),
+        cpu: system.ok().and_then(|system| Some(system.cpus().first()?.brand().trim().to_owned())).unwrap_or_default(),
+        physical_cores: System::physical_core_count().ok(),
+        logical_cores: std::thread::available_parallelism().map_or(1, usize::from),
+        memory_bytes: memory().total,
+        nvidia,
+    }
+}
+
+pub struct Memory {
+    pub total: u64,
+    pub available: u64,
+}
+
+/// In bytes, and within a container's limit where there is one.
+pub fn memory() -> Memory {
+    let system =
+        System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
+    // A size that is not known must refuse nothing.
+    let Some(system) = system.ok().filter(|system| system.total_memory() > 0) else {
+        return Memory { total: u64::MAX, available: u64::MAX };
+    };
+    let total = system.total_memory().min(system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory));
+    Memory { total, available: system.available_memory().min(total) }
+}
+
+/// Asked in a worker, because a broken driver can crash or hang whoever loads it.
+pub fn nvidia(launcher: &Launcher, surroundings: &Surroundings) -> Nvidia {
+    let survey = launcher.spawn(surroundings, Instant::now()).and_then(|mut worker| worker.ask(Command::Nvidia));
+    survey.unwrap_or_else(|_| Nvidia { card_present: crate::os::has_nvidia_card(), ..Nvidia::default() })
+}

@@ -1,0 +1,71 @@
+//! Reads ONNX Runtime's profiling trace: the one source of node placement that every version has.
+
+use std::collections::{BTreeMap, HashSet};
+
+use crate::record::Operator;
+use crate::text::pattern;
+
+/// The nodes of each operator on each provider and, if `calls` is given, their time per call over
+/// that many last calls. Costliest first.
+///
+/// The trace is not parsed as JSON: the runtime writes node names into it without escaping them.
+pub fn operators(trace: &str, calls: Option<usize>) -> Vec<Operator> {
+    let events = || trace.split("{\"cat\"").skip(1);
+    let field = |event: &str, pattern: &regex::Regex| Some(pattern.captures_iter(event).last()?[1].to_owned());
+    let number = |event: &str, pattern: &regex::Regex| pattern.captures(event)?[1].parse::<u64>().ok();
+    let start = |event: &str| number(event, pattern!(r#""ts"\s*:\s*(\d+)"#));
+    let runs: Vec<u64> =
+        events().filter(|event| pattern!(r#""name"\s*:\s*"model_run""#).is_match(event)).filter_map(start).collect();
+    let timed = calls.unwrap_or(0).min(runs.len());
+    let timed_from = runs.get(runs.len() - timed).copied().unwrap_or(u64::MAX);
+    let mut found: BTreeMap<(String, String), (HashSet<String>, u64)> = BTreeMap::new();
+    for event in events() {
+        let name = field(event, pattern!(r#"(?s)"name"\s*:\s*"(.*)_kernel_time""#));
+        let provider = field(event, pattern!(r#""provider"\s*:\s*"(\w+)""#));
+        let (Some(name), Some(provider), Some(op)) =
+            (name, provider, field(event, pattern!(r#""op_name"\s*:\s*"([^"]*)""#)))
+        else {
+            continue;
+        };
+        // A subgraph that a provider has compiled is one node, named after a hash.
+        let op = if op.contains(provider.as_str()) || op.contains("subgraph") || op.starts_with("TRTKernel") {
+            "compiled subgraph".to_owned()
+        } else {
+            op
+        };
+        let (nodes, microseconds) = found.entry((provider, op)).or_default();
+        nodes.insert(name);
+        if start(event).is_some_and(|start| start >= timed_from) {
+            *microseconds += number(event, pattern!(r#""dur"\s*:\s*(\d+)"#)).unwrap_or(0);
+        }
+    }
+    let operator = |((provider, op), (nodes, microseconds)): ((String, String), (HashSet<String>, u64))| Operator {
+        provider,
+        op,
+        nodes: nodes.len(),
+        ms: (timed > 0).then(|| microseconds as f64 / 1e3 / timed as f64),
+    };
+    let mut operators: Vec<_> = found.into_iter().map(operator).collect();
+    operators.sort_by(|a, b| b.ms.unwrap_or(0.0).total_cmp(&a.ms.unwrap_or(0.0)));
+    operators
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nodes_count_once_and_only_the_last_calls_are_timed() {
+        let call = |ts: u32, dur: u32| {
+            format!(
+                r#"{{"cat" : "Node","dur" :{dur},"ts" :{},"name" :"a "quoted\ name_kernel_time","args" : {{"op_name" : "Conv","provider" : "CPUExecutionProvider"}}}},
+                {{"cat" : "Session","dur" :1,"ts" :{ts},"name" :"model_run","args" : {{}}}},"#,
+                ts + 1
+            )
+        };
+        let trace = format!("[{}{}{}]", call(0, 9000), call(10_000, 1000), call(20_000, 3000));
+        let conv = Operator { provider: "CPUExecutionProvider".into(), op: "Conv".into(), nodes: 1, ms: Some(2.0) };
+        assert_eq!(operators(&trace, Some(2)), std::slice::from_ref(&conv));
+        assert_eq!(operators(&trace, None), [Operator { ms: None, ..conv }]);
+    }
+}

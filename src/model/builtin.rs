@@ -1,0 +1,68 @@
+//! The models that need no file from the user.
+
+use std::path::PathBuf;
+
+use super::yolo::Scale;
+use super::{read, resnet, yolo};
+use crate::error::Result;
+use crate::{cache, files};
+
+pub const DEFAULT: &str = "yolov8n-cls";
+/// Part of each cached file's name: raise it when a generator changes.
+const EDITION: u32 = 1;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Builtin(&'static str, Network);
+
+#[derive(Debug, Clone, Copy)]
+enum Network {
+    Yolo(Scale),
+    Resnet,
+}
+
+const ALL: [Builtin; 6] = [
+    Builtin(DEFAULT, Network::Yolo(Scale { depth: 0.33, width: 0.25 })),
+    Builtin("yolov8s-cls", Network::Yolo(Scale { depth: 0.33, width: 0.5 })),
+    Builtin("yolov8m-cls", Network::Yolo(Scale { depth: 0.67, width: 0.75 })),
+    Builtin("yolov8l-cls", Network::Yolo(Scale { depth: 1.0, width: 1.0 })),
+    Builtin("yolov8x-cls", Network::Yolo(Scale { depth: 1.0, width: 1.25 })),
+    Builtin("resnet18", Network::Resnet),
+];
+
+pub fn names() -> String {
+    ALL.map(Builtin::name).join(", ")
+}
+
+impl Builtin {
+    pub fn named(name: &str) -> Option<Self> {
+        ALL.into_iter().find(|builtin| builtin.0.eq_ignore_ascii_case(name))
+    }
+
+    pub fn name(self) -> &'static str {
+        self.0
+    }
+
+    pub fn is_trained(self) -> bool {
+        matches!(self.1, Network::Resnet)
+    }
+
+    pub fn build(self, dynamic: bool, offline: bool) -> Result<Vec<u8>> {
+        match self.1 {
+            Network::Yolo(scale) => Ok(yolo::build(scale, dynamic)),
+            Network::Resnet => resnet::build(&resnet::WEIGHTS.get(offline)?, dynamic),
+        }
+    }
+
+    /// The model's file in the cache, built if it is absent or damaged.
+    pub fn cached(self, dynamic: bool, offline: bool) -> Result<PathBuf> {
+        let path = cache::folder("models")?.join(format!(
+            "{}{}-{EDITION}.onnx",
+            self.0,
+            if dynamic { "-dynamic" } else { "" }
+        ));
+        if read::outline(&path).is_err() {
+            files::replace(&path, &self.build(dynamic, offline)?).map_err(|cause| cache::unwritable(&path, cause))?;
+        }
+        Ok(path)
+    }
+}

@@ -1,0 +1,159 @@
+//! The part of ONNX's protobuf schema that epbench reads and writes.
+//!
+//! A message that lacks a field skips it, which is how a file is read without its weights: the
+//! `Tensor` and `Node` types have an `Outline` form for that.
+
+use prost::Message;
+
+/// What a message needs of the messages inside it.
+pub trait Part: Message + Default + std::fmt::Debug {}
+impl<T: Message + Default + std::fmt::Debug> Part for T {}
+
+#[derive(Message)]
+pub struct Model<G: Part> {
+    #[prost(int64, tag = "1")]
+    pub ir_version: i64,
+    #[prost(string, tag = "2")]
+    pub producer_name: String,
+    #[prost(message, optional, tag = "7")]
+    pub graph: Option<G>,
+    #[prost(message, repeated, tag = "8")]
+    pub opset_import: Vec<Opset>,
+    #[prost(message, repeated, tag = "14")]
+    pub metadata_props: Vec<Entry>,
+}
+
+#[derive(Message)]
+pub struct Graph<N: Part, T: Part> {
+    #[prost(message, repeated, tag = "1")]
+    pub node: Vec<N>,
+    #[prost(string, tag = "2")]
+    pub name: String,
+    #[prost(message, repeated, tag = "5")]
+    pub initializer: Vec<T>,
+    #[prost(message, repeated, tag = "11")]
+    pub input: Vec<ValueInfo>,
+    #[prost(message, repeated, tag = "12")]
+    pub output: Vec<ValueInfo>,
+}
+
+pub type Outline = Model<Graph<NodeOutline, TensorOutline>>;
+
+#[derive(Message)]
+pub struct Opset {
+    #[prost(string, tag = "1")]
+    pub domain: String,
+    #[prost(int64, tag = "2")]
+    pub version: i64,
+}
+
+/// Bytes, because exporters do write metadata that is not UTF-8.
+#[derive(Message)]
+pub struct Entry {
+    #[prost(bytes, tag = "1")]
+    pub key: Vec<u8>,
+    #[prost(bytes, tag = "2")]
+    pub value: Vec<u8>,
+}
+
+#[derive(Message)]
+pub struct Node {
+    #[prost(string, repeated, tag = "1")]
+    pub input: Vec<String>,
+    #[prost(string, repeated, tag = "2")]
+    pub output: Vec<String>,
+    #[prost(string, tag = "3")]
+    pub name: String,
+    #[prost(string, tag = "4")]
+    pub op_type: String,
+    #[prost(message, repeated, tag = "5")]
+    pub attribute: Vec<Attribute>,
+}
+
+#[derive(Message)]
+pub struct NodeOutline {
+    #[prost(string, tag = "4")]
+    pub op_type: String,
+}
+
+#[derive(Message)]
+pub struct Attribute {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(int64, optional, tag = "3")]
+    pub i: Option<i64>,
+    #[prost(int64, repeated, tag = "8")]
+    pub ints: Vec<i64>,
+    #[prost(int32, tag = "20")]
+    pub kind: i32,
+}
+
+impl Attribute {
+    pub fn int(name: &str, value: i64) -> Self {
+        Self { name: name.to_owned(), i: Some(value), ints: Vec::new(), kind: 2 }
+    }
+
+    pub fn ints(name: &str, values: &[usize]) -> Self {
+        Self { name: name.to_owned(), i: None, ints: values.iter().map(|&value| value as i64).collect(), kind: 7 }
+    }
+}
+
+#[derive(Message)]
+pub struct Tensor {
+    #[prost(int64, repeated, tag = "1")]
+    pub dims: Vec<i64>,
+    #[prost(int32, tag = "2")]
+    pub data_type: i32,
+    #[prost(string, tag = "8")]
+    pub name: String,
+    #[prost(bytes, tag = "9")]
+    pub raw_data: Vec<u8>,
+}
+
+#[derive(Message)]
+pub struct TensorOutline {
+    #[prost(int64, repeated, tag = "1")]
+    pub dims: Vec<i64>,
+    #[prost(int32, tag = "2")]
+    pub data_type: i32,
+    #[prost(string, tag = "8")]
+    pub name: String,
+    #[prost(message, repeated, tag = "13")]
+    pub external_data: Vec<Entry>,
+}
+
+#[derive(Message)]
+pub struct ValueInfo {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(message, optional, tag = "2")]
+    pub kind: Option<Type>,
+}
+
+#[derive(Message)]
+pub struct Type {
+    #[prost(message, optional, tag = "1")]
+    pub tensor: Option<TensorType>,
+}
+
+#[derive(Message)]
+pub struct TensorType {
+    #[prost(int32, tag = "1")]
+    pub elem_type: i32,
+    #[prost(message, optional, tag = "2")]
+    pub shape: Option<Shape>,
+}
+
+#[derive(Message)]
+pub struct Shape {
+    #[prost(message, repeated, tag = "1")]
+    pub dim: Vec<Dimension>,
+}
+
+#[derive(Message)]
+pub struct Dimension {
+    #[prost(int64, optional, tag = "1")]
+    pub value: Option<i64>,
+    #[prost(string, optional, tag = "2")]
+    pub param: Option<String>,
+}

@@ -1,0 +1,115 @@
+//! Linux and macOS.
+
+use std::fs::File;
+use std::io::{self, PipeWriter};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command};
+
+/// Starts a child that the terminal's Ctrl-C does not reach and that dies with this process.
+/// It is given `replies`, and the text that [`reply_channel`] turns back into it is returned.
+pub fn spawn(command: &mut Command, replies: PipeWriter) -> io::Result<(Child, String)> {
+    let descriptor = replies.as_raw_fd();
+    // SAFETY: between fork and exec the closure makes only plain system calls.
+    unsafe {
+        command.process_group(0).pre_exec(move || {
+            #[cfg(target_os = "linux")]
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            // A crash is an expected result, and its dump could be gigabytes.
+            libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+            if libc::fcntl(descriptor, libc::F_SETFD, 0) < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+        });
+    }
+    Ok((command.spawn()?, format!("{descriptor} {}", std::process::id())))
+}
+
+/// In the worker: the pipe that [`spawn`] handed over.
+pub fn reply_channel(greeting: &str) -> Option<File> {
+    let (descriptor, parent) = greeting.split_once(' ')?;
+    let (descriptor, parent): (i32, u32) = (descriptor.parse().ok()?, parent.parse().ok()?);
+    // macOS has no signal for a parent's death, and a worker that hangs does not read its input.
+    if cfg!(not(target_os = "linux")) {
+        std::thread::spawn(move || {
+            while std::os::unix::process::parent_id() == parent {
+                std::thread::sleep(std::time::Duration::from_secs(1));
+            }
+            exit_now(1)
+        });
+    }
+    // SAFETY: `fcntl` has shown the descriptor to be open, and the parent left it open for this alone.
+    unsafe {
+        (descriptor > 2 && libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) == 0)
+            .then(|| File::from_raw_fd(descriptor))
+    }
+}
+
+/// Stops every thread of a child, spinning ones included.
+pub fn suspend(child: &Child) {
+    signal(child, libc::SIGSTOP);
+}
+
+pub fn resume(child: &Child) {
+    signal(child, libc::SIGCONT);
+}
+
+/// Ends a child and whatever it started.
+pub fn kill(child: &mut Child) {
+    signal(child, libc::SIGKILL);
+}
+
+fn signal(child: &Child, signal: i32) {
+    // SAFETY: a plain system call. The child leads its own group, and has not been waited for.
+    unsafe { libc::killpg(child.id() as libc::pid_t, signal) };
+}
+
+/// Skips the exit handlers of native libraries, which can crash or hang.
+pub fn exit_now(code: i32) -> ! {
+    // SAFETY: it only ends the process.
+    unsafe { libc::_exit(code) }
+}
+
+pub fn load_library(path: &Path) -> Result<libloading::Library, String> {
+    // SAFETY: loading runs the library's own code, which is why only workers do it.
+    unsafe { libloading::Library::new(path) }.map_err(|error| super::with_causes(&error))
+}
+
+/// `sysinfo` gives only the current size.
+pub fn peak_memory_bytes() -> Option<u64> {
+    if cfg!(target_os = "linux") {
+        // Here `getrusage` would include the parent's size at the fork.
+        let status = std::fs::read_to_string("/proc/self/status").ok()?;
+        let kilobytes: u64 =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?.parse().ok()?;
+        return Some(kilobytes * 1024);
+    }
+    // SAFETY: `rusage` is plain data, which the call fills in.
+    unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::getrusage(libc::RUSAGE_SELF, &mut usage) == 0).then_some(usage.ru_maxrss as u64)
+    }
+}
+
+/// Looks at the PCI bus, so it needs no driver.
+pub fn has_nvidia_card() -> bool {
+    crate::files::entries(Path::new("/sys/bus/pci/devices")).iter().any(|device| {
+        let starts = |file: &str, prefix: &str| {
+            std::fs::read_to_string(device.join(file)).is_ok_and(|text| text.starts_with(prefix))
+        };
+        starts("vendor", "0x10de") && starts("class", "0x03")
+    })
+}
+
+/// Whether the window will close when this process ends.
+pub fn owns_its_window() -> bool {
+    false
+}
+
+/// The files that a running process has mapped.
+pub fn loaded_libraries(pid: u32) -> io::Result<Vec<std::path::PathBuf>> {
+    let maps = std::fs::read(format!("/proc/{pid}/maps"))?;
+    let maps = String::from_utf8_lossy(&maps);
+    Ok(crate::text::distinct(
+        maps.lines().filter_map(|line| Some(line[line.find('/')?..].trim_end_matches(" (deleted)").into())),
+    ))
+}

@@ -1,0 +1,161 @@
+//! Windows.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, IsTerminal, PipeWriter};
+use std::os::windows::ffi::OsStringExt;
+use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+use std::os::windows::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::ptr::{null, null_mut};
+use std::sync::LazyLock;
+
+use windows_sys::Win32::Devices::DeviceAndDriverInstallation as devices;
+use windows_sys::Win32::Foundation::{DUPLICATE_SAME_ACCESS, DuplicateHandle, HANDLE};
+use windows_sys::Win32::System::Diagnostics::Debug::{SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SetErrorMode};
+use windows_sys::Win32::System::{Console, JobObjects as jobs, ProcessStatus as status, Threading as threads};
+
+#[link(name = "ntdll")]
+unsafe extern "system" {
+    fn NtSuspendProcess(process: HANDLE) -> i32;
+    fn NtResumeProcess(process: HANDLE) -> i32;
+}
+
+/// A job whose members are killed when its last handle closes, which is when this process ends.
+static JOB: LazyLock<usize> = LazyLock::new(|| {
+    let mut limits = jobs::JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+    limits.BasicLimitInformation.LimitFlags = jobs::JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
+    // SAFETY: `limits` is the structure that this information class takes, and its size is passed.
+    unsafe {
+        let job = jobs::CreateJobObjectW(null(), null());
+        jobs::SetInformationJobObject(
+            job,
+            jobs::JobObjectExtendedLimitInformation,
+            (&raw const limits).cast(),
+            size_of_val(&limits) as u32,
+        );
+        job as usize
+    }
+});
+
+/// Starts a child that the console's Ctrl-C does not reach and that dies with this process.
+/// It is given `replies`, and the text that [`reply_channel`] turns back into it is returned.
+pub fn spawn(command: &mut Command, replies: PipeWriter) -> io::Result<(Child, String)> {
+    // SAFETY: a plain system call. Children inherit the mode, and then fail instead of showing a dialog.
+    unsafe { SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX) };
+    let mut child = command.creation_flags(threads::CREATE_NEW_PROCESS_GROUP).spawn()?;
+    let mut theirs = null_mut();
+    // SAFETY: every handle is open, and the copy belongs to the child.
+    let copied = unsafe {
+        jobs::AssignProcessToJobObject(*JOB as HANDLE, child.as_raw_handle());
+        DuplicateHandle(
+            threads::GetCurrentProcess(),
+            replies.as_raw_handle(),
+            child.as_raw_handle(),
+            &mut theirs,
+            0,
+            0,
+            DUPLICATE_SAME_ACCESS,
+        )
+    };
+    if copied == 0 {
+        let error = io::Error::last_os_error();
+        kill(&mut child);
+        return Err(error);
+    }
+    Ok((child, (theirs as usize).to_string()))
+}
+
+/// In the worker: the pipe that [`spawn`] handed over.
+pub fn reply_channel(greeting: &str) -> Option<File> {
+    // SAFETY: the parent made this handle for this process, which uses it nowhere else.
+    greeting.trim().parse().ok().map(|handle: usize| unsafe { File::from_raw_handle(handle as HANDLE) })
+}
+
+/// Stops every thread of a child, spinning ones included.
+pub fn suspend(child: &Child) {
+    // SAFETY: the handle is open while `child` lives.
+    unsafe { NtSuspendProcess(child.as_raw_handle()) };
+}
+
+pub fn resume(child: &Child) {
+    // SAFETY: the handle is open while `child` lives.
+    unsafe { NtResumeProcess(child.as_raw_handle()) };
+}
+
+pub fn kill(child: &mut Child) {
+    let _ = child.kill();
+}
+
+/// Skips the exit handlers of native libraries, which can crash or hang.
+pub fn exit_now(code: i32) -> ! {
+    // SAFETY: it only ends the process.
+    unsafe { threads::TerminateProcess(threads::GetCurrentProcess(), code as u32) };
+    std::process::exit(code)
+}
+
+/// A library given by its full path finds its neighbours, as it does beside an application.
+pub fn load_library(path: &Path) -> Result<libloading::Library, String> {
+    use libloading::os::windows::{LOAD_WITH_ALTERED_SEARCH_PATH, Library};
+    let flags = if path.is_absolute() { LOAD_WITH_ALTERED_SEARCH_PATH } else { 0 };
+    // SAFETY: loading runs the library's own code, which is why only workers do it.
+    let loaded = unsafe { Library::load_with_flags(path, flags) };
+    loaded.map(Into::into).map_err(|error| format!("{}: {}", path.display(), super::with_causes(&error)))
+}
+
+/// `sysinfo` gives only the current size.
+pub fn peak_memory_bytes() -> Option<u64> {
+    let mut counters = status::PROCESS_MEMORY_COUNTERS::default();
+    // SAFETY: the structure's size is passed with it.
+    let read = unsafe {
+        status::GetProcessMemoryInfo(threads::GetCurrentProcess(), &mut counters, size_of_val(&counters) as u32)
+    };
+    (read != 0).then_some(counters.PeakWorkingSetSize as u64)
+}
+
+/// Looks at the PCI bus, so it needs no driver.
+pub fn has_nvidia_card() -> bool {
+    let mut names = vec![0u16; 1 << 17];
+    let flags = devices::CM_GETIDLIST_FILTER_ENUMERATOR | devices::CM_GETIDLIST_FILTER_PRESENT;
+    // SAFETY: the buffer's length is passed with it.
+    unsafe { devices::CM_Get_Device_ID_ListW(windows_sys::w!("PCI"), names.as_mut_ptr(), names.len() as u32, flags) };
+    String::from_utf16_lossy(&names).to_uppercase().contains("VEN_10DE")
+}
+
+/// Whether the window will close when this process ends, as it does after a double click.
+pub fn owns_its_window() -> bool {
+    let mut processes = [0; 2];
+    // SAFETY: the buffer's length is passed with it.
+    let alone = unsafe { Console::GetConsoleProcessList(processes.as_mut_ptr(), 2) } == 1;
+    alone && io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+/// The libraries that a running process has loaded.
+pub fn loaded_libraries(pid: u32) -> io::Result<Vec<PathBuf>> {
+    let (mut modules, mut bytes) = (vec![null_mut(); 8192], 0);
+    // SAFETY: the handle is checked and then owned, and each buffer's size is passed with it.
+    unsafe {
+        let process = threads::OpenProcess(threads::PROCESS_QUERY_INFORMATION | threads::PROCESS_VM_READ, 0, pid);
+        if process.is_null() {
+            return Err(io::Error::last_os_error());
+        }
+        let _owner = OwnedHandle::from_raw_handle(process);
+        if status::EnumProcessModulesEx(
+            process,
+            modules.as_mut_ptr(),
+            size_of_val(&modules[..]) as u32,
+            &mut bytes,
+            status::LIST_MODULES_ALL,
+        ) == 0
+        {
+            return Err(io::Error::last_os_error());
+        }
+        let mut name = vec![0u16; 1 << 15];
+        let mut path_of = |module| {
+            let length = status::GetModuleFileNameExW(process, module, name.as_mut_ptr(), name.len() as u32);
+            PathBuf::from(OsString::from_wide(&name[..length as usize]))
+        };
+        Ok(modules.iter().take(bytes as usize / size_of::<HANDLE>()).map(|&module| path_of(module)).collect())
+    }
+}

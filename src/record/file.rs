@@ -1,0 +1,88 @@
+//! Reads `result.json`, however it was saved again.
+
+use std::io::Read;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::{BlockKind, Candidate, FORMAT, Record, Round, Status};
+use crate::error::{Error, Result};
+
+pub const NAME: &str = "result.json";
+const LARGEST_BYTES: u64 = 2_000_000_000;
+/// About thirty years: no sum of such times overflows.
+const LONGEST_MS: f64 = 1e12;
+
+#[derive(Deserialize)]
+struct Heading {
+    format: Option<u64>,
+    records: Option<serde::de::IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Several {
+    records: Vec<Record>,
+}
+
+/// The records in a file, or in the `result.json` of a folder. A side-by-side report holds several.
+pub fn read(path: &Path) -> Result<Vec<Record>> {
+    let path = &if path.is_dir() { path.join(NAME) } else { path.to_owned() };
+    let refuse = |why: String| Error::input(format!("{} {why}", path.display()));
+    let unreadable = |cause| Error::unreadable(path, cause);
+    let file = std::fs::File::open(path).map_err(unreadable)?;
+    if file.metadata().map_err(unreadable)?.len() > LARGEST_BYTES {
+        return Err(refuse(format!("is above the 2 GB limit for a record; give the {NAME} of a run")));
+    }
+    let mut bytes = Vec::new();
+    file.take(LARGEST_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
+    parse(&crate::text::decode(&bytes)).map_err(refuse)
+}
+
+fn parse(text: &str) -> Result<Vec<Record>, String> {
+    let damaged =
+        |cause: &dyn std::fmt::Display| format!("is a damaged record ({cause}); copy it again or repeat the run");
+    let foreign = || format!("is not an epbench record; give the {NAME} of a run");
+    if !text.trim_start().starts_with('{') {
+        return Err(foreign());
+    }
+    let heading: Heading = serde_json::from_str(text).map_err(|cause| damaged(&cause))?;
+    let records = match (heading.format, heading.records) {
+        (None | Some(0), _) => return Err(foreign()),
+        (Some(newer), _) if newer > FORMAT.into() => {
+            return Err(format!(
+                "is in format {newer}, which is newer than this epbench reads (format {FORMAT}); update epbench"
+            ));
+        }
+        (_, Some(_)) => serde_json::from_str(text).map(|several: Several| several.records),
+        (_, None) => serde_json::from_str(text).map(|record| vec![record]),
+    };
+    let records = records.map_err(|cause| damaged(&cause))?;
+    if records.is_empty() || records.iter().any(|record| record.candidates.is_empty()) {
+        return Err(damaged(&"it has no candidates"));
+    }
+    match records.iter().flat_map(|record| &record.candidates).find(|candidate| !is_sound(candidate)) {
+        Some(candidate) => Err(damaged(&format!("the samples of {} are missing or impossible", candidate.name))),
+        None => Ok(records),
+    }
+}
+
+fn is_sound(candidate: &Candidate) -> bool {
+    let has_steady = |round: &Round| round.blocks_of(BlockKind::Steady).any(|block| !block.ms.is_empty());
+    let complete = candidate.status != Status::Measured
+        || (!candidate.rounds.is_empty() && candidate.rounds.iter().all(has_steady));
+    complete && candidate.rounds.iter().chain(&candidate.priming).all(has_possible_times)
+}
+
+fn has_possible_times(round: &Round) -> bool {
+    let start = &round.startup;
+    let images = round
+        .images
+        .iter()
+        .chain(&start.first_image)
+        .flat_map(|image| [image.decode_ms, image.preprocess_ms, image.run_ms, image.postprocess_ms]);
+    let calls = round.blocks.iter().flat_map(|block| block.ms.iter().chain(&block.start_ms)).copied();
+    let mut times =
+        [start.load_ms, start.provider_ms, start.session_ms, start.first_run_ms].into_iter().chain(images).chain(calls);
+    round.blocks.iter().all(|block| block.ms.len() == block.start_ms.len())
+        && times.all(|ms| (0.0..LONGEST_MS).contains(&ms))
+}

@@ -1,0 +1,53 @@
+//! The machine that a record was made on, with nothing that identifies it.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Machine {
+    pub os: String,
+    pub arch: String,
+    pub cpu: String,
+    pub physical_cores: Option<usize>,
+    /// Those that this process may use.
+    pub logical_cores: usize,
+    pub memory_bytes: u64,
+    pub nvidia: Nvidia,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Nvidia {
+    /// True even when the card has no driver.
+    pub card_present: bool,
+    pub driver: Option<Driver>,
+    /// In CUDA's order, so that `device_id` is an index.
+    pub gpus: Vec<Gpu>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Driver {
+    pub version: Option<String>,
+    /// The newest CUDA that it runs.
+    pub cuda: (u32, u32),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Gpu {
+    pub name: String,
+    pub compute_capability: Option<(u32, u32)>,
+    pub memory_bytes: Option<u64>,
+    /// Before anything was measured.
+    pub idle: GpuState,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct GpuState {
+    pub sm_clock_mhz: Option<u32>,
+    pub memory_clock_mhz: Option<u32>,
+    /// 0 is fastest.
+    pub power_state: Option<u32>,
+    pub power_watts: Option<f64>,
+    pub free_memory_bytes: Option<u64>,
+    pub other_processes: Option<usize>,
+    /// What the worker holds. ONNX Runtime's arena does not shrink, so this is its peak.
+    pub peak_memory_bytes: Option<u64>,
+}

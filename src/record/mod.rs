@@ -1,0 +1,283 @@
+//! The raw samples of a comparison, with the model, machine and settings: format 1.
+//!
+//! Stored records must open in every later release. A new field needs a default.
+
+pub mod file;
+mod machine;
+#[cfg(test)]
+pub mod made_up;
+mod samples;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::machine::{Driver, Gpu, GpuState, Machine, Nvidia};
+pub use self::samples::{Block, BlockKind, Copies, ImageTimes, Round, SecondSession, Startup, Usage};
+use crate::model::Element;
+use crate::provider::{Precision, Provider};
+use crate::text::privacy::scrub;
+use crate::text::units::{self, Millis};
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub format: u32,
+    pub epbench: String,
+    /// RFC 3339, in UTC.
+    pub created: String,
+    /// The arguments that repeat the run.
+    pub command: Vec<String>,
+    pub machine: Machine,
+    pub settings: Settings,
+    pub ending: Ending,
+    pub warnings: Vec<String>,
+    pub candidates: Vec<Candidate>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub budget_ms: Millis,
+    pub rounds: Option<usize>,
+    pub timeout_ms: Millis,
+    pub gap_ms: Option<Millis>,
+    pub schedule: Schedule,
+    pub images: Option<Images>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Schedule {
+    /// The workers of a round stay alive and take short turns, which cancels the machine's drift
+    #[default]
+    Alternating,
+    /// One worker at a time, uninterrupted: for candidates that do not fit in memory together
+    Sequential,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Images {
+    pub count: usize,
+    /// The sample photo was used.
+    pub bundled: bool,
+}
+
+/// Why measuring ended. The intervals depend on it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Ending {
+    #[default]
+    Rounds,
+    Budget,
+    Clear,
+    Interrupted,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Measured,
+    Unavailable,
+    Failed,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Candidate {
+    pub name: String,
+    pub provider: String,
+    pub spec: String,
+    /// Asked for by name, not tried by default.
+    pub requested: bool,
+    pub status: Status,
+    pub reason: Option<String>,
+    /// The last lines that a failed worker printed.
+    pub log: Vec<String>,
+    pub runtime: RuntimeFacts,
+    pub options: BTreeMap<String, String>,
+    pub precision: Precision,
+    /// Its timings leave out the copies to and from the device.
+    pub on_device: bool,
+    pub device: Option<DeviceFacts>,
+    pub workload: Workload,
+    pub model: ModelFacts,
+    /// Nodes per provider.
+    pub placement: BTreeMap<String, usize>,
+    pub operators: Vec<Operator>,
+    pub agreement: Option<Agreement>,
+    pub details: Details,
+    /// The first-ever start.
+    pub priming: Option<Round>,
+    pub rounds: Vec<Round>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RuntimeFacts {
+    pub version: Option<String>,
+    pub path: Option<String>,
+    pub fetched: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct DeviceFacts {
+    pub name: String,
+    /// A GPU that is emulated on the processor.
+    pub software: bool,
+}
+
+/// The job that is being done. Only candidates that do the same one are compared.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Workload {
+    pub model: String,
+    pub batch: Option<usize>,
+    pub callers: usize,
+}
+
+impl Default for Workload {
+    fn default() -> Self {
+        Self { model: String::new(), batch: None, callers: 1 }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelFacts {
+    pub name: String,
+    pub bytes: u64,
+    pub nodes: usize,
+    pub precision: Precision,
+    pub untrained: bool,
+    pub inputs: Vec<InputFacts>,
+    /// Sizes that neither the user nor the model gave.
+    pub assumed: Vec<String>,
+    pub preprocess: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct InputFacts {
+    pub name: String,
+    pub element: Element,
+    /// More than one when calls rotate through them.
+    pub shapes: Vec<Vec<usize>>,
+}
+
+/// The nodes of one operator on one provider, from the profiled run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Operator {
+    pub provider: String,
+    pub op: String,
+    pub nodes: usize,
+    /// Per call, with `--profile`.
+    pub ms: Option<Millis>,
+}
+
+/// How a candidate's outputs compare with the baseline's on the same inputs.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Agreement {
+    pub baseline: String,
+    pub agrees: bool,
+    pub tolerance: f64,
+    pub max_abs_error: f64,
+    /// The largest error over the largest magnitude of that output.
+    pub max_rel_error: f64,
+    pub cosine: f64,
+    /// NaN or infinite values among its outputs.
+    pub non_finite: u64,
+    /// Set when the outputs differ in more than their values.
+    pub mismatch: Option<String>,
+    pub labels: Option<LabelAgreement>,
+}
+
+/// Counts of images. Near-ties are not counted as compared.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct LabelAgreement {
+    pub images: usize,
+    pub top1_compared: usize,
+    pub top1_same: usize,
+    pub top5_compared: usize,
+    pub top5_same: usize,
+}
+
+/// What is measured once, in the priming process.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Details {
+    pub second_session: Option<SecondSession>,
+    pub copies: Option<Copies>,
+    pub gpu: Option<GpuState>,
+    /// What the first-ever start left in the private caches.
+    pub cache_bytes: u64,
+}
+
+impl Record {
+    /// Removes host names, user names and home paths from every field that can hold them.
+    pub fn scrub(&mut self) {
+        let clean = |text: &mut String| *text = scrub(text);
+        self.command.iter_mut().chain(&mut self.warnings).for_each(clean);
+        for candidate in &mut self.candidates {
+            let Candidate { name, spec, reason, log, runtime, options, workload, model, agreement, .. } = candidate;
+            let texts = [name, spec, &mut workload.model, &mut model.name]
+                .into_iter()
+                .chain(reason)
+                .chain(log)
+                .chain(&mut runtime.path);
+            texts
+                .chain(options.values_mut())
+                .chain(agreement.iter_mut().map(|agreement| &mut agreement.baseline))
+                .for_each(clean);
+        }
+    }
+
+    pub fn measured(&self) -> impl Iterator<Item = &Candidate> {
+        self.candidates.iter().filter(|candidate| candidate.is_measured())
+    }
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Measured => "measured",
+            Self::Unavailable => "unavailable",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+impl Candidate {
+    pub fn is_measured(&self) -> bool {
+        self.status == Status::Measured && !self.rounds.is_empty()
+    }
+
+    pub fn disagrees(&self) -> bool {
+        self.agreement.as_ref().is_some_and(|agreement| !agreement.agrees)
+    }
+
+    /// The operators that ran on another provider than the one it is named for.
+    pub fn left_behind(&self) -> impl Iterator<Item = &Operator> {
+        self.operators
+            .iter()
+            .filter(|operator| Provider::short_name(&operator.provider) != self.provider && !operator.is_copy())
+    }
+}
+
+impl Operator {
+    /// A node that the runtime added to move data between providers.
+    pub fn is_copy(&self) -> bool {
+        self.op.starts_with("Memcpy")
+    }
+}
+
+impl ModelFacts {
+    /// Such as `1x3x224x224`, or `ids=1x8|1x16 mask=1x8|1x16`.
+    pub fn shapes(&self) -> String {
+        let of = |input: &InputFacts| {
+            let shapes = input.shapes.iter().map(|dims| units::shape(dims)).collect::<Vec<_>>().join("|");
+            if self.inputs.len() > 1 { format!("{}={shapes}", input.name) } else { shapes }
+        };
+        self.inputs.iter().map(of).collect::<Vec<_>>().join(" ")
+    }
+
+    /// How many shapes the calls rotate through.
+    pub fn turns(&self) -> usize {
+        self.inputs.iter().map(|input| input.shapes.len()).max().unwrap_or(1).max(1)
+    }
+}

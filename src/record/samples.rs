@@ -1,0 +1,134 @@
+//! What one worker process measured.
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::units::Millis;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Round {
+    /// Numbers the worker processes of a comparison in the order in which they started.
+    pub process: usize,
+    #[serde(flatten)]
+    pub startup: Startup,
+    pub blocks: Vec<Block>,
+    /// Later images through the whole pipeline.
+    pub images: Vec<ImageTimes>,
+    #[serde(flatten)]
+    pub usage: Usage,
+    /// All the time that the comparison spent on this process, from its start to its end.
+    pub wall_ms: Millis,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Startup {
+    /// Since the comparison began, as every `start_ms` is.
+    pub start_ms: Millis,
+    pub load_ms: Millis,
+    pub provider_ms: Millis,
+    pub session_ms: Millis,
+    pub first_run_ms: Millis,
+    pub first_image: Option<ImageTimes>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct ImageTimes {
+    pub start_ms: Millis,
+    pub decode_ms: Millis,
+    pub preprocess_ms: Millis,
+    pub run_ms: Millis,
+    pub postprocess_ms: Millis,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub peak_memory_bytes: Option<u64>,
+    pub cpu_ms: Option<Millis>,
+}
+
+/// Calls made one after another, each timed alone.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Block {
+    pub kind: BlockKind,
+    /// The one shape that every call had. Otherwise call `i` has shape `i` modulo their number.
+    pub shape: Option<usize>,
+    pub start_ms: Vec<Millis>,
+    pub ms: Vec<Millis>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BlockKind {
+    /// The first call with a shape other than the first.
+    NewShape,
+    /// The calls after the first, until they were seen to settle.
+    Warmup,
+    /// Calls that restore caches and clocks after a pause. No figure uses them.
+    Rewarm,
+    #[default]
+    Steady,
+    /// With `--gap`: the same calls without it.
+    BackToBack,
+    /// With several shapes: one of them, repeated.
+    SameShape,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct SecondSession {
+    pub session_ms: Millis,
+    pub first_run_ms: Millis,
+}
+
+/// A steady call in its parts, each waited for.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Copies {
+    pub upload_ms: Vec<Millis>,
+    pub compute_ms: Vec<Millis>,
+    pub download_ms: Vec<Millis>,
+}
+
+impl Startup {
+    pub fn first_result_ms(&self) -> Millis {
+        self.load_ms + self.provider_ms + self.session_ms + self.first_run_ms
+    }
+
+    pub fn first_call_ms(&self) -> Millis {
+        self.first_run_ms + self.first_image.map_or(0.0, |image| image.preprocess_ms + image.postprocess_ms)
+    }
+}
+
+impl ImageTimes {
+    pub fn total_ms(&self) -> Millis {
+        self.decode_ms + self.preprocess_ms + self.run_ms + self.postprocess_ms
+    }
+}
+
+impl Round {
+    pub fn blocks_of(&self, kind: BlockKind) -> impl Iterator<Item = &Block> {
+        self.blocks.iter().filter(move |block| block.kind == kind)
+    }
+
+    pub fn samples(&self, kind: BlockKind) -> Vec<Millis> {
+        self.blocks_of(kind).flat_map(|block| &block.ms).copied().collect()
+    }
+}
+
+impl Block {
+    /// From the start of its first call to the end of its last.
+    pub fn span_ms(&self) -> Millis {
+        let end = self.start_ms.iter().zip(&self.ms).map(|(start, ms)| start + ms).reduce(f64::max);
+        end.zip(self.start_ms.iter().copied().reduce(f64::min)).map_or(0.0, |(end, start)| end - start)
+    }
+}
+
+impl BlockKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NewShape => "new_shape",
+            Self::Warmup => "warmup",
+            Self::Rewarm => "rewarm",
+            Self::Steady => "steady",
+            Self::BackToBack => "back_to_back",
+            Self::SameShape => "same_shape",
+        }
+    }
+}

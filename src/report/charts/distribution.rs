@@ -1,0 +1,50 @@
+//! The steady latency distribution: one histogram per candidate, on a shared axis.
+
+use super::Series;
+use super::axis::{Ruler, Scale, Unit, extent};
+use super::picture::{INK, Picture, RULE};
+use crate::analysis::figures::steady_calls;
+use crate::analysis::stats::quantile;
+use crate::text::units::time;
+
+/// The slowest calls would squeeze all others into one bar. They are counted in the last one.
+const SHOWN: f64 = 0.995;
+const BAR_WIDTH: f64 = 6.0;
+
+pub fn lay_out(picture: &mut Picture, series: &[Series]) {
+    let calls: Vec<_> = series.iter().map(|series| steady_calls(series.row.candidate)).collect();
+    let (low, high) = extent(calls.iter().flat_map(|calls| [quantile(calls, 0.0), quantile(calls, SHOWN)]));
+    let scale = match Scale::around((low, high), Unit::Time) {
+        scale if scale.log => scale,
+        _ => Scale::linear(low * 0.92, high * 1.05, Unit::Time),
+    };
+    let ruler = Ruler::across(picture, scale);
+    let (bars, height) =
+        (((ruler.right - ruler.left) / BAR_WIDTH) as usize, if series.len() > 4 { 34.0 } else { 70.0 });
+    picture.paragraph("Height: number of calls. Solid mark: median. Dashed mark: p99.");
+    picture.y += 8.0;
+    for (series, calls) in series.iter().zip(&calls) {
+        let latency = series.row.figures.latency;
+        let p99 = latency.p99.map(|p99| format!(", p99 {}", time(p99))).unwrap_or_default();
+        picture.caption(&series.label(), &format!("median {}{p99}, max {}", time(latency.median), time(latency.max)));
+        let mut counts = vec![0usize; bars];
+        calls.iter().for_each(|&ms| counts[((scale.share(ms) * bars as f64) as usize).min(bars - 1)] += 1);
+        let (top, tallest) = (picture.y + 4.0, counts.iter().copied().max().unwrap_or(1) as f64);
+        let (base, step) = (top + height, (ruler.right - ruler.left) / bars as f64);
+        picture.line(vec![(ruler.left, base), (ruler.right, base)], RULE, 1.0);
+        for (bar, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0) {
+            let left = ruler.left + bar as f64 * step;
+            picture.rectangle(
+                (left, base - (height * count as f64 / tallest).max(1.5)),
+                (left + step, base),
+                series.colour,
+                1.0,
+            );
+        }
+        let mark = |ms: f64| vec![(ruler.x(ms), top - 2.0), (ruler.x(ms), base + 4.0)];
+        picture.line(mark(latency.median), INK, 1.4);
+        latency.p99.into_iter().for_each(|p99| picture.dashed(&mark(p99), INK, 1.4));
+        picture.y = base + 12.0;
+    }
+    ruler.draw(picture, "time of a call");
+}

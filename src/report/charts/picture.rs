@@ -1,0 +1,240 @@
+//! A picture that grows downwards as marks are added, and its PNG and SVG forms.
+
+use std::error::Error;
+use std::sync::Once;
+
+use plotters::coord::Shift;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+
+use crate::text::{printable, shorten};
+
+// The page's style sheet swaps these four for its dark ones.
+pub const PAPER: RGBColor = RGBColor(0xff, 0xff, 0xff);
+pub const INK: RGBColor = RGBColor(0x1f, 0x23, 0x28);
+pub const FAINT: RGBColor = RGBColor(0x59, 0x63, 0x6e);
+pub const RULE: RGBColor = RGBColor(0xd8, 0xde, 0xe4);
+pub const MARGIN: f64 = 12.0;
+pub const LINE_HEIGHT: f64 = 19.0;
+const TEXT_SIZE: f64 = 15.0;
+const FONT: &str = "sans-serif";
+/// `plotters` places everything on whole pixels and smooths no edges, so it draws this much larger.
+const OVERSAMPLING: f64 = 3.0;
+
+pub type Point = (f64, f64);
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Marker {
+    Circle,
+    Square,
+    Triangle,
+    Diamond,
+    Wedge,
+}
+
+enum Mark {
+    Text { text: String, at: Point, align: HPos, size: f64, colour: RGBColor },
+    Line { points: Vec<Point>, colour: RGBColor, width: f64 },
+    Shape { points: Vec<Point>, colour: RGBAColor },
+}
+
+pub struct Picture {
+    pub width: f64,
+    /// Where the next part starts.
+    pub y: f64,
+    marks: Vec<Mark>,
+}
+
+impl Marker {
+    pub const ALL: [Self; 5] = [Self::Circle, Self::Square, Self::Triangle, Self::Diamond, Self::Wedge];
+}
+
+/// The bundled font, so that no system font is needed.
+fn font(size: f64) -> FontDesc<'static> {
+    static REGISTER: Once = Once::new();
+    REGISTER.call_once(|| drop(plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular())));
+    (FONT, size).into_font()
+}
+
+pub fn text_width(text: &str) -> f64 {
+    // The font lacks East Asian letters, which a browser draws twice as wide as others.
+    let wide = unicode_width::UnicodeWidthStr::width(text).saturating_sub(text.chars().count()) as f64;
+    font(TEXT_SIZE * OVERSAMPLING).box_size(text).map_or(0.0, |(width, _)| f64::from(width) / OVERSAMPLING)
+        + wide * TEXT_SIZE / 2.0
+}
+
+/// The text, shortened until it is no wider than `room`.
+pub fn fitted(text: &str, room: f64) -> String {
+    let text = shorten(&printable(text), 160);
+    (4..=text.chars().count())
+        .rev()
+        .map(|limit| shorten(&text, limit))
+        .find(|short| text_width(short) <= room)
+        .unwrap_or_else(|| shorten(&text, 4))
+}
+
+impl Picture {
+    pub fn new(width: f64, title: &str, subtitle: &str) -> Self {
+        let heading =
+            Mark::Text { text: title.to_owned(), at: (MARGIN, 22.0), align: HPos::Left, size: 21.0, colour: INK };
+        let mut picture = Self { width, y: 36.0, marks: vec![heading] };
+        picture.paragraph(&shorten(subtitle, 200));
+        picture.y += 8.0;
+        picture
+    }
+
+    /// The width between the margins.
+    pub fn room(&self) -> f64 {
+        self.width - 2.0 * MARGIN
+    }
+
+    /// `at` is on the middle of the text's height.
+    pub fn text(&mut self, text: &str, at: Point, align: HPos, colour: RGBColor) {
+        self.marks.push(Mark::Text { text: printable(text), at, align, size: TEXT_SIZE, colour });
+    }
+
+    /// Faint text across the picture, on as many lines as it needs.
+    pub fn paragraph(&mut self, text: &str) {
+        let columns = (text.chars().count() as f64 * self.room() / text_width(text).max(1.0) * 0.95) as usize;
+        for line in textwrap::wrap(&printable(text), columns.max(10)) {
+            self.text(&line, (MARGIN, self.y + LINE_HEIGHT / 2.0), HPos::Left, FAINT);
+            self.y += LINE_HEIGHT;
+        }
+    }
+
+    /// A name at the left and its figures at the right, or below if both do not fit.
+    pub fn caption(&mut self, name: &str, figures: &str) {
+        let (middle, left_over) = (self.y + LINE_HEIGHT / 2.0, self.room() - text_width(figures) - 16.0);
+        let beside = left_over >= text_width(&shorten(name, 30));
+        self.text(&fitted(name, if beside { left_over } else { self.room() }), (MARGIN, middle), HPos::Left, INK);
+        self.y += LINE_HEIGHT;
+        if beside {
+            self.text(figures, (self.width - MARGIN, middle), HPos::Right, FAINT);
+        } else {
+            self.paragraph(figures);
+        }
+    }
+
+    pub fn line(&mut self, points: Vec<Point>, colour: RGBColor, width: f64) {
+        self.marks.push(Mark::Line { points, colour, width });
+    }
+
+    pub fn dashed(&mut self, points: &[Point], colour: RGBColor, width: f64) {
+        const DASH: f64 = 4.0;
+        let mut travelled = 0.0;
+        for pair in points.windows(2) {
+            let (across, down) = (pair[1].0 - pair[0].0, pair[1].1 - pair[0].1);
+            let length = across.hypot(down);
+            let point = |distance: f64| (pair[0].0 + across * distance / length, pair[0].1 + down * distance / length);
+            let mut start = -(travelled % (2.0 * DASH));
+            while start < length && length > 0.0 {
+                if start + DASH > 0.0 {
+                    self.line(vec![point(start.max(0.0)), point((start + DASH).min(length))], colour, width);
+                }
+                start += 2.0 * DASH;
+            }
+            travelled += length;
+        }
+    }
+
+    pub fn shape(&mut self, points: Vec<Point>, colour: RGBColor, opacity: f64) {
+        self.marks.push(Mark::Shape { points, colour: colour.mix(opacity) });
+    }
+
+    pub fn rectangle(&mut self, (left, top): Point, (right, bottom): Point, colour: RGBColor, opacity: f64) {
+        self.shape(vec![(left, top), (right, top), (right, bottom), (left, bottom)], colour, opacity);
+    }
+
+    pub fn marker(&mut self, (x, y): Point, marker: Marker, radius: f64, colour: RGBColor, opacity: f64) {
+        let (corners, turn, stretch) = match marker {
+            Marker::Circle => (12, 0.0, 1.0),
+            Marker::Square => (4, 0.5, 1.25),
+            Marker::Triangle => (3, 0.0, 1.35),
+            Marker::Diamond => (4, 0.0, 1.3),
+            Marker::Wedge => (3, 0.5, 1.35),
+        };
+        let corner = |index: i32| (std::f64::consts::TAU * (f64::from(index) + turn) / f64::from(corners)).sin_cos();
+        self.shape(
+            (0..corners)
+                .map(corner)
+                .map(|(sin, cos)| (x + radius * stretch * sin, y - radius * stretch * cos))
+                .collect(),
+            colour,
+            opacity,
+        );
+    }
+
+    /// Each entry is a label with its colour, opacity and marker.
+    pub fn legend(&mut self, entries: impl IntoIterator<Item = (String, RGBColor, f64, Marker)>) {
+        const KEY: f64 = 20.0;
+        let mut x = MARGIN;
+        for (label, colour, opacity, marker) in entries {
+            let label = fitted(&label, self.room() - KEY);
+            if x > MARGIN && x + KEY + text_width(&label) > self.width - MARGIN {
+                (x, self.y) = (MARGIN, self.y + LINE_HEIGHT);
+            }
+            let middle = self.y + LINE_HEIGHT / 2.0;
+            self.marker((x + 7.0, middle), marker, 5.5, colour, opacity);
+            self.text(&label, (x + KEY, middle), HPos::Left, INK);
+            x += KEY + text_width(&label) + 18.0;
+        }
+        self.y += LINE_HEIGHT + 8.0;
+    }
+
+    fn pixels(&self) -> (u32, u32) {
+        let even = |length: f64| (length * OVERSAMPLING / 2.0).ceil() as u32 * 2;
+        (even(self.width), even(self.y + MARGIN))
+    }
+
+    pub fn svg(&self) -> Result<String, Box<dyn Error>> {
+        let mut svg = String::new();
+        self.draw(SVGBackend::with_string(&mut svg, self.pixels()).into_drawing_area())?;
+        Ok(svg)
+    }
+
+    pub fn png(&self) -> Result<Vec<u8>, Box<dyn Error>> {
+        let (width, height) = self.pixels();
+        let mut large = image::RgbImage::new(width, height);
+        self.draw(BitMapBackend::with_buffer(&mut large, (width, height)).into_drawing_area())?;
+        let mut png = std::io::Cursor::new(Vec::new());
+        let half = crate::vision::halve(&large)?;
+        image::write_buffer_with_format(
+            &mut png,
+            &half,
+            width / 2,
+            height / 2,
+            image::ColorType::Rgb8,
+            image::ImageFormat::Png,
+        )?;
+        Ok(png.into_inner())
+    }
+
+    fn draw<B: DrawingBackend>(&self, area: DrawingArea<B, Shift>) -> Result<(), DrawingAreaErrorKind<B::ErrorType>> {
+        let pixel = |&(x, y): &Point| ((x * OVERSAMPLING).round() as i32, (y * OVERSAMPLING).round() as i32);
+        area.fill(&PAPER)?;
+        for mark in &self.marks {
+            match mark {
+                Mark::Text { text, at, align, size, colour } => {
+                    area.draw_text(
+                        text,
+                        &font(size * OVERSAMPLING).color(colour).pos(Pos::new(*align, VPos::Center)),
+                        pixel(at),
+                    )?;
+                }
+                Mark::Line { points, colour, width } => {
+                    // One segment at a time: a path's joints grow spikes at sharp turns.
+                    for pair in points.windows(2).filter(|pair| pixel(&pair[0]) != pixel(&pair[1])) {
+                        area.draw(&PathElement::new(
+                            [pixel(&pair[0]), pixel(&pair[1])],
+                            colour.stroke_width((width * OVERSAMPLING) as u32),
+                        ))?;
+                    }
+                }
+                Mark::Shape { points, colour } => {
+                    area.draw(&Polygon::new(points.iter().map(pixel).collect::<Vec<_>>(), colour.filled()))?
+                }
+            }
+        }
+        area.present()
+    }
+}

@@ -1,0 +1,157 @@
+//! `summary.csv`, one row per candidate, and `samples.csv`, one row per sample.
+
+use std::error::Error;
+
+use csv::Writer;
+
+use super::Report;
+use crate::analysis::{Analysis, Figures};
+use crate::record::{Candidate, ImageTimes, Round};
+use crate::text::printable;
+
+type Written = Result<Vec<u8>, Box<dyn Error>>;
+type Column = (&'static str, fn(&Figures) -> Option<f64>);
+
+const FIGURES: [Column; 23] = [
+    ("load_ms", |of| Some(of.phases.start.load.ms)),
+    ("provider_ms", |of| Some(of.phases.start.provider.ms)),
+    ("session_ms", |of| Some(of.phases.start.session.ms)),
+    ("first_run_ms", |of| Some(of.phases.start.first_run.ms)),
+    ("first_call_ms", |of| Some(of.phases.start.first_call.ms)),
+    ("first_result_ms", |of| Some(of.phases.start.first_result.ms)),
+    ("first_ever_result_ms", |of| Some(of.first_ever?.first_result.ms)),
+    ("warmup_runs", |of| Some(of.phases.warmup.runs as f64)),
+    ("warmup_ms", |of| Some(of.phases.warmup.excess.ms)),
+    ("steady_ms", |of| Some(of.phases.steady.ms)),
+    ("steady_low_ms", |of| of.phases.steady.low),
+    ("steady_high_ms", |of| of.phases.steady.high),
+    ("mean_ms", |of| Some(of.latency.mean)),
+    ("p90_ms", |of| of.latency.p90),
+    ("p99_ms", |of| of.latency.p99),
+    ("max_ms", |of| Some(of.latency.max)),
+    ("per_second", |of| Some(of.latency.per_second)),
+    ("decode_ms", |of| Some(of.phases.image?.decode.ms)),
+    ("preprocess_ms", |of| Some(of.phases.image?.preprocess.ms)),
+    ("postprocess_ms", |of| Some(of.phases.image?.postprocess.ms)),
+    ("end_to_end_ms", |of| Some(of.phases.image?.end_to_end.ms)),
+    ("peak_memory_bytes", |of| of.peak_memory_bytes.map(|bytes| bytes as f64)),
+    ("cpu_ms", |of| of.cpu_ms),
+];
+
+pub fn summary(report: &Report) -> Written {
+    let mut writer = Writer::from_writer(Vec::new());
+    for (line, (part, index)) in
+        report.parts.iter().flat_map(|part| (0..part.figures.len()).map(move |index| (part, index))).enumerate()
+    {
+        let words = words(part, &part.record.candidates[index]);
+        if line == 0 {
+            writer.write_record(words.iter().map(|(title, _)| *title).chain(FIGURES.map(|(title, _)| title)))?;
+        }
+        let figures = FIGURES.map(|(_, value)| {
+            part.figures[index]
+                .as_ref()
+                .and_then(value)
+                .map(|value| ((value * 1e6).round() / 1e6).to_string())
+                .unwrap_or_default()
+        });
+        writer.write_record(words.iter().map(|(_, word)| as_text(word)).chain(figures))?;
+    }
+    Ok(writer.into_inner()?)
+}
+
+fn words(part: &Analysis, candidate: &Candidate) -> [(&'static str, String); 11] {
+    let findings =
+        part.findings.iter().filter(|finding| finding.candidate == candidate.name).map(|finding| finding.code);
+    [
+        ("candidate", candidate.name.clone()),
+        ("provider", candidate.provider.clone()),
+        ("status", candidate.status.name().to_owned()),
+        ("reason", candidate.reason.clone().unwrap_or_default()),
+        ("model", candidate.model.name.clone()),
+        ("untrained", candidate.model.untrained.to_string()),
+        ("shapes", candidate.model.shapes()),
+        ("runtime", candidate.runtime.version.clone().unwrap_or_default()),
+        ("precision", candidate.precision.name().to_owned()),
+        ("device", candidate.device.as_ref().map(|device| device.name.clone()).unwrap_or_default()),
+        ("findings", findings.collect::<Vec<_>>().join(" ")),
+    ]
+}
+
+pub fn samples(report: &Report) -> Written {
+    let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
+    writer.write_record(["candidate", "start", "process", "block", "phase", "start_ms", "ms"])?;
+    for row in report.rows() {
+        let name = as_text(row.name());
+        let priming = row.candidate.priming.iter().map(|round| ("first_ever", round));
+        for (start, round) in priming.chain(row.candidate.rounds.iter().map(|round| ("cold", round))) {
+            for (phase, start_ms, ms) in phases(round) {
+                writer.serialize((
+                    &name,
+                    start,
+                    round.process,
+                    None::<usize>,
+                    phase,
+                    (start_ms * 1e3).round() / 1e3,
+                    ms,
+                ))?;
+            }
+            for (number, block) in round.blocks.iter().enumerate() {
+                for (start_ms, ms) in block.start_ms.iter().zip(&block.ms) {
+                    writer.serialize((&name, start, round.process, number, block.kind.name(), start_ms, ms))?;
+                }
+            }
+        }
+    }
+    Ok(writer.into_inner()?)
+}
+
+/// The samples outside blocks, each with its start. The steps of one sequence follow each other.
+fn phases(round: &Round) -> Vec<(&'static str, f64, f64)> {
+    let in_sequence = |mut now: f64, steps: [(&'static str, f64); 4]| {
+        steps.map(|(phase, ms)| {
+            (
+                phase,
+                {
+                    now += ms;
+                    now - ms
+                },
+                ms,
+            )
+        })
+    };
+    let of_image = |image: &ImageTimes| {
+        in_sequence(
+            image.start_ms,
+            [
+                ("decode", image.decode_ms),
+                ("preprocess", image.preprocess_ms),
+                ("image_run", image.run_ms),
+                ("postprocess", image.postprocess_ms),
+            ],
+        )
+    };
+    let start = &round.startup;
+    let mut phases = in_sequence(
+        start.start_ms,
+        [
+            ("load", start.load_ms),
+            ("provider", start.provider_ms),
+            ("session", start.session_ms),
+            ("first_run", start.first_run_ms),
+        ],
+    )
+    .to_vec();
+    if let Some(image) = &start.first_image {
+        let names = ["first_decode", "first_preprocess", "first_run", "first_postprocess"];
+        phases
+            .splice(3.., of_image(image).into_iter().zip(names).map(|((_, start_ms, ms), name)| (name, start_ms, ms)));
+    }
+    phases.extend(round.images.iter().flat_map(of_image));
+    phases
+}
+
+/// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. Where
+/// its separator is the semicolon, a cell can also start after one.
+fn as_text(text: &str) -> String {
+    crate::text::pattern!(r"(^|;)(\s*[=+\-@])").replace_all(&printable(text), "$1'$2").into_owned()
+}

@@ -1,0 +1,40 @@
+//! Chooses the folder for a run's files. An earlier run is never written over.
+
+use std::io::ErrorKind::AlreadyExists;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::record::file::NAME;
+
+/// The given folder, or a new one in `results/`, shown to be writable.
+pub fn claim(given: Option<&Path>) -> Result<PathBuf> {
+    let Some(folder) = given else { return new_in(Path::new("results")) };
+    if folder.join(NAME).exists() {
+        let message = format!(
+            "{} already holds a {NAME}, which is never overwritten; choose another folder with --out",
+            folder.display()
+        );
+        return Err(Error::new(ErrorKind::Output, message));
+    }
+    std::fs::create_dir_all(folder)
+        .and_then(|()| tempfile::tempfile_in(folder))
+        .map_err(|cause| Error::unwritable(folder, cause))?;
+    Ok(folder.to_owned())
+}
+
+/// A new folder, named after the time in UTC.
+pub fn new_in(parent: &Path) -> Result<PathBuf> {
+    std::fs::create_dir_all(parent).map_err(|cause| Error::unwritable(parent, cause))?;
+    let now = humantime::format_rfc3339_seconds(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string();
+    let stamp = now.replace([':', 'Z'], "").replace('T', "-");
+    let (mut folder, mut number) = (parent.join(&stamp), 1);
+    while let Err(cause) = std::fs::create_dir(&folder) {
+        if cause.kind() != AlreadyExists {
+            return Err(Error::unwritable(&folder, cause));
+        }
+        number += 1;
+        folder = parent.join(format!("{stamp}-{number}"));
+    }
+    Ok(folder)
+}

@@ -1,0 +1,172 @@
+//! Every output, made from records alone.
+
+mod charts;
+mod csv;
+pub mod folder;
+mod html;
+pub mod json;
+mod markdown;
+mod sections;
+pub mod table;
+mod terminal;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use crate::analysis::{Analysis, Row};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::record::{self, Record};
+use crate::text::{distinct, list};
+
+/// The results of one comparison, or of several side by side.
+///
+/// Its `Display` form is the table and verdict that the command prints.
+#[derive(Debug, Clone)]
+pub struct Report {
+    parts: Vec<Analysis>,
+    /// As they were read, when there are several: in `parts` their candidates are renamed.
+    originals: Vec<Record>,
+    warnings: Vec<String>,
+}
+
+impl Report {
+    /// Opens stored `result.json` files. It needs no runtime.
+    pub fn open<P: AsRef<Path>>(paths: impl IntoIterator<Item = P>) -> Result<Self> {
+        let records =
+            paths.into_iter().map(|path| record::file::read(path.as_ref())).collect::<Result<Vec<_>>>()?.concat();
+        if records.is_empty() {
+            return Err(Error::input("no record was given; name the result.json of a run"));
+        }
+        Ok(Self::of(records))
+    }
+
+    pub(crate) fn of(records: Vec<Record>) -> Self {
+        if records.len() == 1 {
+            return Self {
+                parts: records.into_iter().map(Analysis::of).collect(),
+                originals: Vec::new(),
+                warnings: Vec::new(),
+            };
+        }
+        let numbered = |(place, mut record): (usize, Record)| {
+            for candidate in &mut record.candidates {
+                let names = std::iter::once(&mut candidate.name)
+                    .chain(candidate.agreement.as_mut().map(|agreement| &mut agreement.baseline));
+                names.for_each(|name| *name = format!("[{}] {name}", place + 1));
+            }
+            Analysis::of(record)
+        };
+        Self {
+            parts: records.iter().cloned().enumerate().map(numbered).collect(),
+            warnings: differences(&records),
+            originals: records,
+        }
+    }
+
+    /// The verdict, in sentences.
+    pub fn verdict(&self) -> Vec<&str> {
+        self.parts.iter().flat_map(|part| &part.verdict).map(String::as_str).collect()
+    }
+
+    /// The time of one warm inference in milliseconds, if a candidate of that name was measured.
+    pub fn steady_ms(&self, candidate: &str) -> Option<f64> {
+        self.rows().into_iter().find(|row| row.name() == candidate).map(|row| row.figures.phases.steady.ms)
+    }
+
+    /// The contents of `result.json`.
+    pub fn to_json(&self) -> String {
+        json::text(&json::document(self))
+    }
+
+    /// Writes `result.json`, the page, the charts and the summaries, and returns their folder.
+    ///
+    /// With no `folder` it is a new one in `results/`. A folder that holds a `result.json` is refused.
+    pub fn save(&self, folder: Option<&Path>) -> Result<PathBuf> {
+        self.save_in(folder::claim(folder)?)
+    }
+
+    pub(crate) fn save_in(&self, mut folder: PathBuf) -> Result<PathBuf> {
+        let json = self.to_json();
+        // Another run may have taken the folder while this one measured.
+        while let Err(cause) = files::create(&folder.join(record::file::NAME), json.as_bytes()) {
+            if cause.kind() != std::io::ErrorKind::AlreadyExists {
+                return Err(Error::unwritable(&folder.join(record::file::NAME), cause));
+            }
+            folder = folder::new_in(&folder)?;
+        }
+        self.render(&folder).map(|()| folder)
+    }
+
+    /// Writes everything but the record.
+    pub(crate) fn render(&self, folder: &Path) -> Result<()> {
+        let write = |name: &str, bytes: Result<Vec<u8>, Box<dyn std::error::Error>>| {
+            let path = folder.join(name);
+            bytes.and_then(|bytes| Ok(files::replace(&path, &bytes)?)).map_err(|cause| Error::unwritable(&path, cause))
+        };
+        write("summary.md", Ok(markdown::summary(self).into()))?;
+        write("summary.csv", csv::summary(self))?;
+        write("samples.csv", csv::samples(self))?;
+        let charts = charts::of(self);
+        write(html::NAME, html::page(self, &charts).map(Into::into))?;
+        charts.iter().try_for_each(|chart| write(&format!("{}.png", chart.name), chart.png()))
+    }
+
+    pub(crate) fn parts(&self) -> &[Analysis] {
+        &self.parts
+    }
+
+    pub(crate) fn records(&self) -> Vec<&Record> {
+        if self.originals.is_empty() {
+            self.parts.iter().map(|part| &part.record).collect()
+        } else {
+            self.originals.iter().collect()
+        }
+    }
+
+    /// The summary with every table of the page.
+    pub(crate) fn in_detail(&self) -> String {
+        terminal::summary(self, true)
+    }
+
+    fn rows(&self) -> Vec<Row<'_>> {
+        self.parts.iter().flat_map(Analysis::rows).collect()
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&terminal::summary(self, false))
+    }
+}
+
+/// Where the page of a saved report is.
+pub fn page_in(folder: &Path) -> PathBuf {
+    folder.join(html::NAME)
+}
+
+/// What makes records unfit to be read against each other.
+fn differences(records: &[Record]) -> Vec<String> {
+    type Fact = fn(&Record, &record::Candidate) -> String;
+    let facts: [(&str, Fact); 3] = [
+        ("models", |_, candidate| {
+            format!("{} ({} bytes)", candidate.model.name, crate::text::units::count(candidate.model.bytes))
+        }),
+        ("input shapes", |_, candidate| candidate.model.shapes()),
+        ("gaps", |record, _| record.settings.gap_ms.map_or("none".to_owned(), crate::text::units::time)),
+    ];
+    let differing = facts.into_iter().filter_map(|(what, fact)| {
+        let values: Vec<_> = records
+            .iter()
+            .map(|record| list(distinct(record.candidates.iter().map(|candidate| fact(record, candidate)))))
+            .collect();
+        let numbered = values.iter().enumerate().map(|(place, value)| format!("[{}] {value}", place + 1));
+        (distinct(&values).len() > 1).then(|| {
+            format!(
+                "The records' {what} differ, so their times are not comparable: {}.",
+                numbered.collect::<Vec<_>>().join("; ")
+            )
+        })
+    });
+    differing.collect()
+}

@@ -1,0 +1,439 @@
+//! What the reports say, as tables. The terminal, the page and the Markdown all draw on these.
+
+use super::table::Table;
+use crate::analysis::break_even::{BreakEven, Payoff};
+use crate::analysis::compare::Speedup;
+use crate::analysis::figures::StartPhases;
+use crate::analysis::{Analysis, Estimate, Row};
+use crate::provider::Provider;
+use crate::record::{Candidate, Ending, GpuState, ModelFacts, Record, Schedule};
+use crate::text::units::{self, count, counted, figure, time};
+use crate::text::{distinct, list, shell};
+
+const COSTLIEST_OPERATORS: usize = 8;
+const ABSENT: &str = "-";
+
+pub struct Section {
+    pub title: &'static str,
+    pub remark: &'static str,
+    pub table: Table,
+}
+
+/// One line per model: its name, shapes and precision.
+pub fn headings(record: &Record) -> Vec<String> {
+    let heading = |model: &ModelFacts| {
+        let untrained = if model.untrained { " (untrained weights: timings only)" } else { "" };
+        let assumed = if model.assumed.is_empty() {
+            String::new()
+        } else {
+            format!(" (assumed {}; set it with --shape)", list(&model.assumed))
+        };
+        format!("{} {} {}{untrained}{assumed}", model.name, model.shapes(), model.precision.name())
+    };
+    distinct(record.candidates.iter().map(|candidate| heading(&candidate.model)))
+}
+
+/// Tells one of several records from the others.
+pub fn origin(place: usize, record: &Record) -> String {
+    format!("[{}] {}, {}, {}", place + 1, record.machine.cpu, record.machine.os, record.created)
+}
+
+pub fn repeat_command(record: &Record) -> String {
+    shell::command(&record.command)
+}
+
+fn optional(value: Option<f64>) -> String {
+    value.map_or(ABSENT.to_owned(), figure)
+}
+
+fn line<const N: usize>(name: &str, cells: [String; N]) -> Vec<String> {
+    std::iter::once(name.to_owned()).chain(cells).collect()
+}
+
+fn reason(candidate: &Candidate) -> Vec<String> {
+    line(&candidate.name, [format!("{}: {}", candidate.status.name(), candidate.reason.as_deref().unwrap_or_default())])
+}
+
+/// The main table.
+pub fn overview(parts: &[Analysis]) -> Table {
+    let rows: Vec<Row> = parts.iter().flat_map(Analysis::rows).collect();
+    let shows_precision =
+        distinct(rows.iter().flat_map(|row| [row.candidate.precision, row.candidate.model.precision])).len() > 1;
+    let start = |start: &StartPhases| {
+        start
+            .parts()
+            .map(|(_, ms)| ms)
+            .into_iter()
+            .chain([start.first_result.ms])
+            .map(|ms| if ms < 0.05 { "0".to_owned() } else { figure(ms) })
+    };
+    let mut lines = Vec::new();
+    for Row { candidate, figures, .. } in rows {
+        let warmup = figures.phases.warmup;
+        let warm = [
+            if warmup.settled { counted(warmup.runs, "run") } else { "unsettled".to_owned() },
+            figure(figures.phases.steady.ms),
+            optional(figures.latency.p99),
+        ];
+        let name = format!("{}{}", candidate.name, if candidate.disagrees() { " (outputs differ)" } else { "" });
+        let about =
+            [name, candidate.runtime.version.clone().unwrap_or_default(), candidate.precision.name().to_owned()];
+        lines.push(about.into_iter().chain(start(&figures.phases.start)).chain(warm).collect::<Vec<_>>());
+        let first_ever = ["  first-ever start", "", ""].map(str::to_owned).into_iter();
+        lines.extend(
+            figures.slow_first_ever().map(|ever| first_ever.chain(start(ever)).chain(vec![String::new(); 3]).collect()),
+        );
+    }
+    let mut table = Table::new(
+        [
+            "times in ms",
+            "runtime",
+            "precision",
+            "load",
+            "provider",
+            "session",
+            "first run",
+            "first result",
+            "warm-up",
+            "steady",
+            "p99",
+        ],
+        lines,
+    );
+    if !shows_precision {
+        std::iter::once(&mut table.header).chain(&mut table.rows).for_each(|row| drop(row.remove(2)));
+    }
+    table.rows.extend(
+        parts.iter().flat_map(|part| &part.record.candidates).filter(|candidate| !candidate.is_measured()).map(reason),
+    );
+    table
+}
+
+/// The tables after the main one, without those that have nothing to say.
+pub fn details(parts: &[Analysis]) -> Vec<Section> {
+    let rows: Vec<Row> = parts.iter().flat_map(Analysis::rows).collect();
+    let candidates: Vec<&Candidate> = parts.iter().flat_map(|part| &part.record.candidates).collect();
+    let sections = [
+        (
+            "Comparisons",
+            "Speed-up is the baseline's time over the candidate's. The 95% intervals hold for all of them at once.",
+            comparisons(parts),
+        ),
+        (
+            "Start-up",
+            "Milliseconds: the median over new processes, with its 95% interval. The first-ever start and the second session are single samples.",
+            start_up(&rows),
+        ),
+        (
+            "Steady calls",
+            "Milliseconds. No outlier is dropped; a percentile with too few calls is left out. CPU time is that of one whole round.",
+            latency(&rows),
+        ),
+        ("Per image", "Milliseconds. Your own preprocessing may be slower than this one.", images(&rows)),
+        ("Copies against compute", "Milliseconds of a steady call, each part waited for.", copies(&rows)),
+        ("Gaps and shapes", "Milliseconds per call.", patterns(&rows)),
+        (
+            "Output agreement",
+            "Each candidate against the baseline, on the same inputs. Label counts leave out near-ties.",
+            agreement(&rows),
+        ),
+        ("Node placement", "From a profiled run, after the runtime's graph optimisations.", placement(&candidates)),
+        operators(&rows),
+        ("Not measured", "", not_measured(&candidates)),
+    ];
+    sections
+        .into_iter()
+        .filter(|(_, _, table)| !table.rows.is_empty())
+        .map(|(title, remark, table)| Section { title, remark, table })
+        .collect()
+}
+
+fn comparisons(parts: &[Analysis]) -> Table {
+    let speedup = |speedup: Speedup| match speedup.low.zip(speedup.high) {
+        Some((low, high)) => {
+            format!("{}: {}x ({}-{})", speedup.verdict.name(), figure(speedup.speedup), figure(low), figure(high))
+        }
+        None => "undecided".to_owned(),
+    };
+    let break_even = |even: BreakEven| match (even.status, even.runs) {
+        (Payoff::After, Some(runs)) => format!(
+            "after {} ({}-{})",
+            count(runs),
+            count(even.low.unwrap_or(1)),
+            even.high.map_or("unbounded".to_owned(), count)
+        ),
+        (status, _) => status.name().to_owned(),
+    };
+    let rows = parts.iter().flat_map(|part| &part.comparisons).map(|pair| {
+        let first_ever =
+            pair.first_ever_break_even.map(|even| format!("; first-ever: {}", break_even(even))).unwrap_or_default();
+        line(
+            &pair.candidate,
+            [
+                pair.baseline.clone(),
+                speedup(pair.first_call),
+                speedup(pair.first_result),
+                speedup(pair.steady),
+                break_even(pair.break_even) + &first_ever,
+            ],
+        )
+    });
+    Table::new(["candidate", "baseline", "first call", "first result", "steady", "break-even"], rows).with_words(6)
+}
+
+fn with_interval(estimate: Estimate) -> String {
+    figure(estimate.ms)
+        + &estimate
+            .low
+            .zip(estimate.high)
+            .map(|(low, high)| format!(" ({}-{})", figure(low), figure(high)))
+            .unwrap_or_default()
+}
+
+fn start_up(rows: &[Row]) -> Table {
+    let rows = rows.iter().map(|row| {
+        let (phases, second) = (&row.figures.phases, row.candidate.details.second_session);
+        let [call, result, warmup] =
+            [phases.start.first_call, phases.start.first_result, phases.warmup.excess].map(with_interval);
+        let ever = optional(row.figures.first_ever.map(|ever| ever.first_result.ms));
+        line(
+            row.name(),
+            [
+                call,
+                result,
+                warmup,
+                ever,
+                optional(second.map(|second| second.session_ms)),
+                optional(second.map(|second| second.first_run_ms)),
+            ],
+        )
+    });
+    Table::new(
+        [
+            "",
+            "first call",
+            "first result",
+            "warm-up above steady",
+            "first-ever result",
+            "second session",
+            "its first run",
+        ],
+        rows,
+    )
+}
+
+fn latency(rows: &[Row]) -> Table {
+    let rows = rows.iter().map(|Row { candidate, figures, .. }| {
+        let calls = figures.latency;
+        let [mean, p90, p99, max, rate, cpu] =
+            [Some(calls.mean), calls.p90, calls.p99, Some(calls.max), Some(calls.per_second), figures.cpu_ms]
+                .map(optional);
+        let memory = figures.peak_memory_bytes.map_or(ABSENT.to_owned(), units::size);
+        line(
+            &candidate.name,
+            [count(calls.samples as u64), with_interval(figures.phases.steady), mean, p90, p99, max, rate, memory, cpu],
+        )
+    });
+    Table::new(["", "calls", "median", "mean", "p90", "p99", "max", "per second", "peak memory", "CPU time"], rows)
+}
+
+fn images(rows: &[Row]) -> Table {
+    let rows = rows.iter().filter_map(|row| {
+        let (image, steady) = (row.figures.phases.image?, row.figures.phases.steady);
+        Some(line(
+            row.name(),
+            [image.decode, image.preprocess, steady, image.postprocess, image.end_to_end].map(|phase| figure(phase.ms)),
+        ))
+    });
+    Table::new(["", "decode", "preprocess", "inference", "postprocess", "end to end"], rows)
+}
+
+fn copies(rows: &[Row]) -> Table {
+    let rows = rows.iter().filter_map(|row| {
+        row.figures
+            .copies
+            .map(|split| line(row.name(), [split.upload_ms, split.compute_ms, split.download_ms].map(figure)))
+    });
+    Table::new(["", "upload", "compute", "download"], rows)
+}
+
+fn patterns(rows: &[Row]) -> Table {
+    let rows = rows.iter().filter_map(|row| {
+        let phases = &row.figures.phases;
+        phases.back_to_back.or(phases.same_shape)?;
+        Some(line(
+            row.name(),
+            [Some(phases.steady), phases.back_to_back, phases.same_shape, phases.new_shape]
+                .map(|phase| optional(phase.map(|phase| phase.ms))),
+        ))
+    });
+    Table::new(["", "steady", "without the gap", "one shape repeated", "a new shape"], rows)
+}
+
+fn agreement(rows: &[Row]) -> Table {
+    let rows = rows.iter().filter_map(|row| {
+        let found = row.candidate.agreement.as_ref()?;
+        let outcome = format!("{} {}", if found.agrees { "agrees with" } else { "DIFFERS from" }, found.baseline);
+        let labels = found.labels.as_ref().map_or(ABSENT.to_owned(), |labels| {
+            format!(
+                "top-1 {}/{}, top-5 {}/{}, of {}",
+                labels.top1_same,
+                labels.top1_compared,
+                labels.top5_same,
+                labels.top5_compared,
+                counted(labels.images, "image")
+            )
+        });
+        let [absolute, relative, tolerance] =
+            [found.max_abs_error, found.max_rel_error, found.tolerance].map(|error| format!("{error:.1e}"));
+        Some(line(
+            row.name(),
+            [outcome, absolute, relative, tolerance, format!("{:.6}", found.cosine), count(found.non_finite), labels],
+        ))
+    });
+    Table::new(["", "outcome", "largest error", "relative", "tolerance", "cosine", "NaN or infinite", "labels"], rows)
+        .with_words(2)
+}
+
+fn placement(candidates: &[&Candidate]) -> Table {
+    let rows = candidates.iter().filter(|candidate| !candidate.placement.is_empty()).map(|candidate| {
+        let nodes = candidate
+            .placement
+            .iter()
+            .map(|(provider, nodes)| format!("{nodes} on {}", Provider::short_name(provider)));
+        let left = Some(list(candidate.left_behind().map(|operator| format!("{} {}", operator.nodes, operator.op))))
+            .filter(|left| !left.is_empty());
+        line(
+            &candidate.name,
+            [
+                list(nodes),
+                left.unwrap_or("none".to_owned()),
+                candidate.device.as_ref().map_or(ABSENT.to_owned(), |device| device.name.clone()),
+            ],
+        )
+    });
+    Table::new(["", "nodes", "left behind", "device"], rows).with_words(4)
+}
+
+pub fn operators(rows: &[Row]) -> (&'static str, &'static str, Table) {
+    let mut lines = Vec::new();
+    for row in rows {
+        let all = &row.candidate.operators;
+        let total: f64 = all.iter().filter_map(|operator| operator.ms).sum();
+        for provider in distinct(all.iter().map(|operator| &operator.provider)) {
+            let ranked = all.iter().filter(|operator| &operator.provider == provider).enumerate();
+            for (_, operator) in ranked.filter(|(rank, operator)| *rank < COSTLIEST_OPERATORS || operator.is_copy()) {
+                let share = |ms: f64| format!("{:.0}%", 100.0 * ms / total.max(f64::MIN_POSITIVE));
+                let cells = |ms| {
+                    [
+                        Provider::short_name(provider).to_owned(),
+                        operator.op.clone(),
+                        operator.nodes.to_string(),
+                        figure(ms),
+                        share(ms),
+                    ]
+                };
+                lines.extend(operator.ms.map(|ms| line(row.name(), cells(ms))));
+            }
+        }
+    }
+    let remark =
+        "From a separate run, as the host saw them: a GPU's queued work is counted at the copy that waits for it.";
+    (
+        "Costliest operators",
+        remark,
+        Table::new(["", "provider", "operator", "nodes", "ms per call", "share"], lines).with_words(3),
+    )
+}
+
+fn not_measured(candidates: &[&Candidate]) -> Table {
+    let unmeasured = candidates.iter().filter(|candidate| !candidate.is_measured());
+    let rows = unmeasured.flat_map(|candidate| {
+        std::iter::once(reason(candidate))
+            .chain(candidate.log.iter().map(|printed| line("  printed", [printed.clone()])))
+    });
+    Table::new::<&str>([], rows)
+}
+
+pub fn machine(record: &Record) -> Table {
+    let (machine, settings) = (&record.machine, &record.settings);
+    let cores = format!(
+        "{}{}",
+        counted(machine.logical_cores, "thread"),
+        machine.physical_cores.map(|cores| format!(", {}", counted(cores, "core"))).unwrap_or_default()
+    );
+    let mut rows = vec![
+        line("System", [format!("{}, {}", machine.os, machine.arch)]),
+        line("Processor", [format!("{} ({cores})", machine.cpu)]),
+        line("Memory", [units::size(machine.memory_bytes)]),
+    ];
+    rows.extend(machine.nvidia.driver.iter().map(|driver| {
+        line(
+            "NVIDIA driver",
+            [format!(
+                "{}, up to CUDA {}.{}",
+                driver.version.as_deref().unwrap_or("present"),
+                driver.cuda.0,
+                driver.cuda.1
+            )],
+        )
+    }));
+    for (id, gpu) in machine.nvidia.gpus.iter().enumerate() {
+        let facts = [
+            Some(gpu.name.clone()),
+            gpu.compute_capability.map(|(major, minor)| format!("compute capability {major}.{minor}")),
+            gpu.memory_bytes.map(units::size),
+        ];
+        rows.push(line(
+            &format!("GPU {id}"),
+            [facts.into_iter().flatten().chain(gpu_state(&gpu.idle)).collect::<Vec<_>>().join(", ")],
+        ));
+    }
+    for candidate in record.measured() {
+        let runtime = &candidate.runtime;
+        let source = if runtime.fetched { "fetched by epbench" } else { runtime.path.as_deref().unwrap_or_default() };
+        let busy = candidate
+            .details
+            .gpu
+            .as_ref()
+            .map(|state| format!("; GPU under load: {}", gpu_state(state).join(", ")))
+            .unwrap_or_default();
+        rows.push(line(
+            &candidate.name,
+            [format!("ONNX Runtime {}, {source}{busy}", runtime.version.as_deref().unwrap_or_default())],
+        ));
+    }
+    let presets = list(distinct(record.candidates.iter().filter_map(|candidate| candidate.model.preprocess.as_ref())));
+    let images = settings
+        .images
+        .as_ref()
+        .map(|images| if images.bundled { "the sample photo".to_owned() } else { counted(images.count, "image") });
+    rows.extend(images.map(|images| line("Images", [format!("{images}, preprocessed as {presets}")])));
+    rows.push(line("Measured", [format!("{}, {}, by epbench {}", record.created, method(record), record.epbench)]));
+    Table::new::<&str>([], rows)
+}
+
+/// Such as "12 rounds, until the answer was clear".
+pub fn method(record: &Record) -> String {
+    let rounds = counted(record.measured().map(|candidate| candidate.rounds.len()).max().unwrap_or(0), "round");
+    let schedule = if record.settings.schedule == Schedule::Sequential { " one at a time" } else { "" };
+    let ending = match record.ending {
+        Ending::Rounds => String::new(),
+        Ending::Budget => format!(" on a budget of {}", time(record.settings.budget_ms)),
+        Ending::Clear => ", until the answer was clear".to_owned(),
+        Ending::Interrupted => ", until interrupted".to_owned(),
+    };
+    format!("{rounds}{schedule}{ending}")
+}
+
+fn gpu_state(state: &GpuState) -> Vec<String> {
+    let facts = [
+        state.sm_clock_mhz.map(|mhz| format!("{mhz} MHz")),
+        state.memory_clock_mhz.map(|mhz| format!("memory at {mhz} MHz")),
+        state.power_state.map(|state| format!("power state P{state}")),
+        state.power_watts.map(|watts| format!("{watts:.0} W")),
+        state.other_processes.map(|others| counted(others, "other user")),
+        state.peak_memory_bytes.map(|bytes| format!("peak memory {}", units::size(bytes))),
+    ];
+    facts.into_iter().flatten().collect()
+}

@@ -1,0 +1,125 @@
+//! The summary that a run prints: one table, the verdict, and the findings.
+
+use super::{Report, sections};
+use crate::analysis::{Analysis, Row};
+use crate::text::units::{counted, time};
+use crate::text::{list, printable, wrap};
+
+/// Of a failed worker's output; the record keeps more.
+const LAST_LINES: usize = 3;
+
+pub fn summary(report: &Report, detailed: bool) -> String {
+    let mut blocks: Vec<String> = Vec::new();
+    let mut head = String::new();
+    for (place, part) in report.parts.iter().enumerate() {
+        let origin = (report.parts.len() > 1).then(|| sections::origin(place, &part.record));
+        head.extend(origin.into_iter().chain(sections::headings(&part.record)).map(|line| printable(&line) + "\n"));
+    }
+    blocks.push(head + &sections::overview(&report.parts).to_text());
+    blocks.push(report.warnings.iter().map(|warning| wrap(&format!("Warning: {warning}"), "")).collect());
+    for part in &report.parts {
+        blocks.push(part.verdict.iter().map(|line| wrap(line, "")).collect());
+        blocks.push(part.notes.iter().cloned().chain(asides(part)).map(|line| wrap(&line, "")).collect());
+        blocks.push(
+            part.findings
+                .iter()
+                .map(|finding| wrap(&format!("{} [{}]: {}", finding.candidate, finding.code, finding.message), "- "))
+                .collect(),
+        );
+    }
+    let titled =
+        |title: &str, remark: &str, table: String| format!("{}{table}", wrap(format!("{title}. {remark}").trim(), ""));
+    if detailed {
+        blocks.extend(
+            sections::details(&report.parts)
+                .iter()
+                .map(|section| titled(section.title, section.remark, section.table.to_text())),
+        );
+        blocks.extend(report.parts.iter().map(|part| sections::machine(&part.record).to_text()));
+    } else {
+        let (title, remark, operators) = sections::operators(&report.rows());
+        blocks.extend((!operators.rows.is_empty()).then(|| titled(title, remark, operators.to_text())));
+        blocks.extend(
+            report
+                .parts
+                .iter()
+                .flat_map(|part| &part.record.candidates)
+                .filter(|candidate| !candidate.log.is_empty())
+                .map(|candidate| {
+                    let lines = candidate
+                        .log
+                        .iter()
+                        .skip(candidate.log.len().saturating_sub(LAST_LINES))
+                        .map(|line| format!("  {}\n", printable(line)));
+                    format!("{} last printed:\n{}", printable(&candidate.name), lines.collect::<String>())
+                }),
+        );
+    }
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
+}
+
+/// A line each for what the page gives a table.
+fn asides(part: &Analysis) -> Vec<String> {
+    let rows = part.rows();
+    let each = |title: &str, describe: &dyn Fn(&Row) -> Option<String>| {
+        let described: Vec<_> =
+            rows.iter().filter_map(|row| Some(format!("{} {}", row.name(), describe(row)?))).collect();
+        (!described.is_empty()).then(|| format!("{title}: {}.", described.join("; ")))
+    };
+    let own_images = part.record.settings.images.as_ref().filter(|images| !images.bundled);
+    let image = |row: &Row| {
+        let image = row.figures.phases.image.filter(|_| own_images.is_some() || rows.len() <= 4)?;
+        let parts = format!(
+            " (decode {}, preprocess {}, postprocess {})",
+            time(image.decode.ms),
+            time(image.preprocess.ms),
+            time(image.postprocess.ms)
+        );
+        Some(time(image.end_to_end.ms) + if own_images.is_some() { &parts } else { "" })
+    };
+    let copies = |row: &Row| {
+        row.figures.copies.map(|split| {
+            format!(
+                "uploads for {}, computes for {} and downloads for {}",
+                time(split.upload_ms),
+                time(split.compute_ms),
+                time(split.download_ms)
+            )
+        })
+    };
+    let agreeing: Vec<_> = rows
+        .iter()
+        .filter_map(|row| Some((row.name(), row.candidate.agreement.as_ref().filter(|found| found.agrees)?)))
+        .collect();
+    let agreement = agreeing.iter().map(|(_, found)| found.max_rel_error).reduce(f64::max).map(|error| {
+        let labels = agreeing
+            .iter()
+            .filter_map(|(_, found)| found.labels.as_ref())
+            .map(|labels| (labels.top1_compared, labels.images))
+            .min();
+        let labels = labels.map(|(same, images)| {
+            format!("; the same top label on {same} of {}, leaving out near-ties", counted(images, "image"))
+        });
+        let who = if agreeing.len() > 3 {
+            counted(agreeing.len(), "candidate")
+        } else {
+            list(agreeing.iter().map(|(name, _)| name))
+        };
+        format!(
+            "The outputs of {who} agree with the baseline's (relative error up to {error:.1e}{}).",
+            labels.unwrap_or_default()
+        )
+    });
+    [
+        each("Per image, end to end", &image).map(|line| line + " Your own preprocessing may be slower."),
+        each("In a steady call", &copies),
+        each("First call with a new shape", &|row| row.figures.phases.new_shape.map(|phase| time(phase.ms))),
+        each("Without the gap", &|row| row.figures.phases.back_to_back.map(|phase| time(phase.ms))),
+        agreement,
+        (!rows.is_empty()).then(|| format!("Medians of {}; ranges are 95% intervals.", sections::method(&part.record))),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}

@@ -1,0 +1,205 @@
+//! Which CUDA, cuDNN and TensorRT go with a driver, and with a provider file.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use super::locate;
+use super::pins::{self, Package};
+use crate::binary::Binary;
+use crate::error::{Error, Result};
+use crate::provider::{CUDA, Provider, TENSORRT};
+use crate::record::Nvidia;
+use crate::text::{list, pattern};
+
+pub const NO_DRIVER: &str = "no NVIDIA driver found";
+pub const DRIVER_PAGE: &str = "https://www.nvidia.com/drivers";
+/// CUDA 13 and TensorRT dropped the cards before Turing.
+const TURING: (u32, u32) = (7, 5);
+/// From this release the default GPU package is built for CUDA 13.
+const FIRST_CUDA_13_RUNTIME: u32 = 27;
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum CudaMajor {
+    #[value(name = "12")]
+    Twelve = 12,
+    #[value(name = "13")]
+    Thirteen = 13,
+}
+
+/// The oldest driver series that runs a CUDA major.
+pub fn oldest_driver(cuda: u32) -> u32 {
+    match cuda {
+        ..=10 => 410,
+        11 => 452,
+        12 => 525,
+        _ => 580,
+    }
+}
+
+impl CudaMajor {
+    /// The majors that the driver and the card can run, best first.
+    pub fn suited(nvidia: &Nvidia, device_id: u32) -> Result<Vec<Self>> {
+        let Some(driver) = &nvidia.driver else { return Err(Error::unavailable(NO_DRIVER)) };
+        let capability = nvidia.gpus.get(device_id as usize).and_then(|gpu| gpu.compute_capability);
+        match driver.cuda.0 {
+            13.. if capability.is_none_or(|capability| capability >= TURING) => Ok(vec![Self::Thirteen, Self::Twelve]),
+            12.. => Ok(vec![Self::Twelve]),
+            older => Err(Error::unavailable(format!(
+                "the NVIDIA driver runs only CUDA {older}; update it to {} or newer from {DRIVER_PAGE}",
+                oldest_driver(12)
+            ))),
+        }
+    }
+
+    pub fn of_runtime(runtime: &Package) -> Self {
+        if runtime.minor() >= FIRST_CUDA_13_RUNTIME { Self::Thirteen } else { Self::Twelve }
+    }
+
+    pub fn runtime(self) -> Result<Package> {
+        Package::newest(CUDA.package)?;
+        let of_this_major =
+            |pin: &Package| pin.name == CUDA.package && pin.host == pins::this_host() && Self::of_runtime(pin) == self;
+        pins::all().filter(of_this_major).last().ok_or_else(|| {
+            Error::unavailable(format!(
+                "there is no CUDA {} runtime for this platform; give one with --runtime",
+                self as u32
+            ))
+        })
+    }
+}
+
+/// The major versions that a provider was built for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize)]
+pub struct Needs {
+    pub cuda: Option<u32>,
+    pub cudnn: Option<u32>,
+    pub tensorrt: Option<u32>,
+}
+
+impl fmt::Display for Needs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = [("CUDA", self.cuda), ("cuDNN", self.cudnn), ("TensorRT", self.tensorrt)];
+        f.write_str(&list(parts.iter().filter_map(|(name, major)| Some(format!("{name} {}", (*major)?)))))
+    }
+}
+
+/// Library names among the strings of a provider that opens them only when they are used.
+pub static OPENED_LATER: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
+    regex::bytes::Regex::new(r"(?-u)(?:cudnn|cufft)64_\d+\.dll|lib(?:cudnn|cufft)\.so\.\d+")
+        .expect("the pattern is a valid literal")
+});
+
+impl Needs {
+    pub fn usual(cuda: CudaMajor, provider: &Provider) -> Self {
+        Self { cuda: Some(cuda as u32), cudnn: Some(9), tensorrt: (provider == &TENSORRT).then_some(10) }
+    }
+
+    /// What these library names stand for.
+    pub fn of_names<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> Self {
+        let mut needs = Self::default();
+        for name in names {
+            let name = name.as_ref().to_lowercase();
+            let Some(found) = pattern!(r"^(?:lib)?(cudart|cublas|cublaslt|cudnn|nvinfer|nvonnxparser)(?:_[a-z_]+?)?(?:64)?(?:(?:_|\.so\.)(\d+)|\.dll)").captures(&name) else {
+                continue;
+            };
+            // TensorRT's Windows files had no number before 10, and CUDA 11's runtime is "110".
+            let major = found
+                .get(2)
+                .and_then(|major| major.as_str().parse().ok())
+                .map_or(8, |major: u32| if major >= 100 { major / 10 } else { major });
+            let slot = match &found[1] {
+                "cudnn" => &mut needs.cudnn,
+                "nvinfer" | "nvonnxparser" => &mut needs.tensorrt,
+                _ => &mut needs.cuda,
+            };
+            slot.get_or_insert(major);
+        }
+        needs
+    }
+
+    /// Read from provider files: their imports, and the names that they open later.
+    pub fn of_files<'a>(files: impl IntoIterator<Item = &'a Path>) -> Self {
+        let mut names = Vec::new();
+        for (path, binary) in files.into_iter().filter_map(|path| Some((path, Binary::read(path).ok()?))) {
+            names.extend(binary.needs.iter().map(|need| need.name.clone()));
+            if Self::of_names(&names).cudnn.is_none() {
+                names.extend(binary.strings(path, &OPENED_LATER));
+            }
+        }
+        Self::of_names(names)
+    }
+
+    pub fn of_folder(folder: &Path, provider: &Provider) -> Option<Self> {
+        let files = [&CUDA, provider].map(|provider| locate::library_in([folder], provider.library?));
+        Some(Self::of_files(files.iter().flatten().map(AsRef::as_ref))).filter(|needs| needs.cuda.is_some())
+    }
+
+    pub fn packages(self) -> Result<Vec<Package>> {
+        self.packages_for(&pins::this_host())
+    }
+
+    pub fn packages_for(self, host: &str) -> Result<Vec<Package>> {
+        let absent = || {
+            Error::unavailable(format!(
+                "NVIDIA has no packages of {self} for {host}; install them from https://developer.nvidia.com and give their folders to --lib-dir"
+            ))
+        };
+        let cuda = self.cuda.ok_or_else(absent)?;
+        let suffix = if cuda >= 13 { String::new() } else { format!("-cu{cuda}") };
+        let parts = ["cuda-runtime", "cuda-nvrtc", "cublas", "cufft", "curand"]
+            .into_iter()
+            .chain((cuda >= 12).then_some("nvjitlink"));
+        let mut wanted: Vec<_> = parts.map(|part| (format!("nvidia-{part}{suffix}"), String::new())).collect();
+        wanted.extend(self.cudnn.map(|major| (format!("nvidia-cudnn-cu{cuda}"), major.to_string())));
+        wanted.extend(self.tensorrt.map(|major| (format!("tensorrt-cu{cuda}-libs"), major.to_string())));
+        wanted
+            .iter()
+            .map(|(name, major)| Package::find(name, major, host).filter(|_| cuda <= 13).ok_or_else(absent))
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::{Driver, Gpu};
+
+    fn suited(cuda: u32, capability: (u32, u32)) -> Result<Vec<CudaMajor>> {
+        let gpus = vec![Gpu { compute_capability: Some(capability), ..Gpu::default() }];
+        CudaMajor::suited(
+            &Nvidia { card_present: true, driver: Some(Driver { version: None, cuda: (cuda, 0) }), gpus },
+            0,
+        )
+    }
+
+    #[test]
+    fn the_driver_and_the_card_choose_the_cuda_major() {
+        assert_eq!(suited(13, (8, 9)).unwrap()[0], CudaMajor::Thirteen);
+        assert_eq!(suited(13, (6, 1)).unwrap(), [CudaMajor::Twelve]);
+        assert_eq!(suited(12, (8, 9)).unwrap(), [CudaMajor::Twelve]);
+        assert!(suited(11, (8, 9)).unwrap_err().to_string().contains("525"));
+    }
+
+    #[test]
+    fn library_names_give_the_majors() {
+        let needs = |names: &str| Needs::of_names(names.split(' ')).to_string();
+        assert_eq!(needs("cudart64_110.dll cudnn64_8.dll nvinfer_plugin.dll"), "CUDA 11, cuDNN 8 and TensorRT 8");
+        assert_eq!(needs("cublasLt64_12.dll cudnn_ops64_9.dll nvinfer_10.dll"), "CUDA 12, cuDNN 9 and TensorRT 10");
+        assert_eq!(needs("libcuda.so.1 libcurand.so.10 libcublasLt.so.13"), "CUDA 13");
+    }
+
+    #[test]
+    fn every_set_is_pinned_for_linux_and_windows() {
+        for host in ["linux-x86_64", "windows-x86_64"] {
+            for (cuda, cudnn, tensorrt) in [(11, 8, None), (12, 8, None), (12, 9, Some(10)), (13, 9, Some(10))] {
+                let packages = Needs { cuda: Some(cuda), cudnn: Some(cudnn), tensorrt }.packages_for(host).unwrap();
+                assert!(
+                    packages.iter().any(
+                        |package| package.name.contains("cudnn") && package.version.starts_with(&cudnn.to_string())
+                    )
+                );
+            }
+        }
+    }
+}

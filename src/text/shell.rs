@@ -1,0 +1,19 @@
+//! Command lines that work when they are pasted.
+
+/// Quotes one argument for this platform's shells.
+pub fn quote(argument: &str) -> String {
+    // PowerShell reads a bare comma as a list, and cmd knows only double quotes.
+    let plain = if cfg!(windows) { "-_./:=\\+" } else { "-_./:=,+~%" };
+    if !argument.is_empty() && argument.chars().all(|c| c.is_alphanumeric() || plain.contains(c)) {
+        argument.to_owned()
+    } else if cfg!(windows) {
+        format!("\"{}\"", argument.replace('"', "\\\""))
+    } else {
+        format!("'{}'", argument.replace('\'', r"'\''"))
+    }
+}
+
+/// An `epbench` command with these arguments.
+pub fn command<S: AsRef<str>>(arguments: impl IntoIterator<Item = S>) -> String {
+    arguments.into_iter().fold("epbench".to_owned(), |line, argument| format!("{line} {}", quote(argument.as_ref())))
+}

@@ -1,0 +1,78 @@
+//! Class names from a user's file.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::model::Metadata;
+use crate::text::{self, pattern};
+
+const LARGEST_FILE: u64 = 50_000_000;
+
+/// Reads one name a line, a JSON or Python list or map, or a Hugging Face `config.json`.
+pub fn read(path: &Path) -> Result<Vec<String>> {
+    let unreadable = |cause| Error::unreadable(path, cause);
+    let refuse = || {
+        Error::input(format!(
+            "{} is not a list of labels; write one class name a line, in the model's order",
+            path.display()
+        ))
+    };
+    if std::fs::metadata(path).map_err(unreadable)?.len() > LARGEST_FILE {
+        return Err(refuse());
+    }
+    parse(&text::decode(&std::fs::read(path).map_err(unreadable)?)).filter(|names| !names.is_empty()).ok_or_else(refuse)
+}
+
+fn parse(text: &str) -> Option<Vec<String>> {
+    let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{1a}');
+    if text.contains('\0') {
+        return None;
+    }
+    if text.starts_with('{') || pattern!(r#"^\[\s*["']"#).is_match(text) {
+        return serde_json::from_str(text).map_or_else(|_| Metadata::class_names(text), |json| from_json(&json));
+    }
+    let lines: Vec<&str> = text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty()).collect();
+    // "0 cat", "0: cat" and "0,cat", but only if every line counts up from zero.
+    let numbered = lines.iter().enumerate().map(|(index, line)| {
+        let found = pattern!(r"^(\d+)\s*[\s:,;]\s*(.+)$").captures(line)?;
+        (found[1].parse() == Ok(index)).then(|| found[2].to_owned())
+    });
+    let plain = || lines.iter().map(|line| pattern!(r"^n\d{8}\s+").replace(line, "").into_owned()).collect();
+    Some(numbered.collect::<Option<_>>().unwrap_or_else(plain))
+}
+
+fn from_json(json: &Value) -> Option<Vec<String>> {
+    // Keras lists a WordNet id before each name.
+    let name =
+        |value: &Value| Some(value.as_array().and_then(|parts| parts.last()).unwrap_or(value).as_str()?.to_owned());
+    match json.get("id2label").or(json.get("names")).unwrap_or(json) {
+        Value::Array(names) => names.iter().map(name).collect(),
+        Value::Object(names) => {
+            Metadata::by_index(names.iter().map(|(key, value)| Some((key.parse().ok()?, name(value)?))))
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_label_files_are_read() {
+        let files = [
+            "cat\r\nhot dog\r\n\r\n",
+            "0: cat\n1: hot dog",
+            "n01440764 cat\nn01443537 hot dog\n",
+            r#"["cat", "hot dog"]"#,
+            r#"{"id2label": {"1": "hot dog", "0": "cat"}}"#,
+            "{0: 'cat',\n 1: 'hot dog'}",
+        ];
+        for text in files {
+            assert_eq!(parse(text).unwrap(), ["cat", "hot dog"], "{text}");
+        }
+        assert_eq!(parse("7 up\n20 euro").unwrap(), ["7 up", "20 euro"]);
+    }
+}

@@ -1,0 +1,146 @@
+//! Opens a runtime of any version for `ort`, and wraps the few C calls that `ort` does not.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString, c_char};
+use std::mem::offset_of;
+use std::path::Path;
+
+use ort::AsPointer;
+use ort::session::builder::SessionBuilder;
+use ort::sys::{self, OrtApi};
+
+const OLDEST_MINOR: u32 = 15;
+/// Plugins and device lists came with this version.
+pub const PLUGIN_MINOR: u32 = 22;
+
+pub struct Version {
+    pub text: String,
+    pub minor: u32,
+}
+
+/// Loads the library for the rest of the process's life, and makes it the one that `ort` calls.
+pub fn open(path: &Path) -> Result<Version, String> {
+    let library = Box::leak(Box::new(crate::os::load_library(path)?));
+    // SAFETY: this is the signature of `OrtGetApiBase` in every release.
+    let entry = unsafe { library.get::<unsafe extern "system" fn() -> *const sys::OrtApiBase>(b"OrtGetApiBase") };
+    let entry = entry.map_err(|_| {
+        format!("{} is not ONNX Runtime's main library; give the file named onnxruntime", path.display())
+    })?;
+    // SAFETY: the base and its version string are static data of the library, which stays loaded.
+    let (base, text) = unsafe {
+        let base = entry().as_ref().ok_or("the runtime has no API")?;
+        (base, string((base.GetVersionString)()))
+    };
+    let minor = text.split('.').nth(1).and_then(|minor| minor.parse().ok()).unwrap_or(0);
+    if minor < OLDEST_MINOR {
+        return Err(format!("ONNX Runtime {text} is too old; epbench needs 1.{OLDEST_MINOR} or newer"));
+    }
+    let version = minor.min(ort::MINOR_VERSION);
+    let mut api = sys::stub::api();
+    // SAFETY: the table only ever grows at its end, and just the part that this version has is
+    // read. Copying all of it from an older runtime would read past its end.
+    unsafe {
+        let theirs = (base.GetApi)(version);
+        if theirs.is_null() {
+            return Err(format!("ONNX Runtime {text} does not offer version {version} of its API"));
+        }
+        std::ptr::copy_nonoverlapping(theirs.cast::<u8>(), (&raw mut api).cast::<u8>(), table_bytes(version));
+    }
+    api.SessionOptionsSetEpSelectionPolicy = keep_default_policy;
+    ort::set_api(api);
+    Ok(Version { text, minor })
+}
+
+/// The size of a version's table: the offset of the first function of the next.
+fn table_bytes(version: u32) -> usize {
+    match version {
+        ..=15 => offset_of!(OrtApi, CreateROCMProviderOptions),
+        16 => offset_of!(OrtApi, SetUserLoggingFunction),
+        17 => offset_of!(OrtApi, SessionOptionsAppendExecutionProvider_VitisAI),
+        18 | 19 => offset_of!(OrtApi, CreateLoraAdapter),
+        20 | 21 => offset_of!(OrtApi, ReleaseValueInfo),
+        _ => size_of::<OrtApi>(),
+    }
+}
+
+/// `ort` asks every session to prefer efficient devices, which could put a `cpu` candidate on an NPU.
+extern "system" fn keep_default_policy(
+    _: *mut sys::OrtSessionOptions,
+    _: sys::OrtExecutionProviderDevicePolicy,
+) -> sys::OrtStatusPtr {
+    sys::OrtStatusPtr(std::ptr::null_mut())
+}
+
+/// Makes a C API call and turns its status into a result. It needs an `unsafe` block.
+macro_rules! call {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        ort::Error::result_from_status((ort::api().$function)($($argument),*))
+    };
+}
+pub(super) use call;
+
+/// # Safety
+/// `text` points to a string that ends with a zero.
+unsafe fn string(text: *const c_char) -> String {
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+}
+
+/// Strings, and the array of pointers to them that the C API takes.
+pub struct Strings {
+    _owned: Vec<CString>,
+    pub pointers: Vec<*const c_char>,
+}
+
+impl Strings {
+    pub fn new<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> ort::Result<Self> {
+        let owned = texts.into_iter().map(|text| CString::new(text.as_ref())).collect::<Result<Vec<_>, _>>()?;
+        Ok(Self { pointers: owned.iter().map(|text| text.as_ptr()).collect(), _owned: owned })
+    }
+}
+
+/// The providers that were built into the runtime.
+pub fn built_in_providers() -> ort::Result<Vec<String>> {
+    let (mut names, mut count) = (std::ptr::null_mut(), 0);
+    // SAFETY: on success `names` holds `count` strings, which live until they are released.
+    unsafe {
+        call!(GetAvailableProviders(&mut names, &mut count))?;
+        let found = (0..count as usize).map(|index| string(*names.add(index))).collect();
+        call!(ReleaseAvailableProviders(names, count))?;
+        Ok(found)
+    }
+}
+
+/// Registers a provider by its short name. `ort` passes the long one, which runtimes before 1.22 reject.
+pub fn append_provider(
+    builder: &mut SessionBuilder,
+    name: &str,
+    options: &BTreeMap<String, String>,
+) -> ort::Result<()> {
+    let (name, keys, values) = (CString::new(name)?, Strings::new(options.keys())?, Strings::new(options.values())?);
+    // SAFETY: both arrays hold `options.len()` strings that outlive the call.
+    unsafe {
+        call!(SessionOptionsAppendExecutionProvider(
+            builder.ptr_mut(),
+            name.as_ptr(),
+            keys.pointers.as_ptr(),
+            values.pointers.as_ptr(),
+            options.len()
+        ))
+    }
+}
+
+/// What the runtime knows of a device, such as its description.
+pub fn device_metadata(device: &ort::device::HardwareDevice<'_>) -> BTreeMap<String, String> {
+    let (mut keys, mut values, mut count) = (std::ptr::null(), std::ptr::null(), 0);
+    // SAFETY: the pairs belong to the device, which is borrowed, and each array holds `count` strings.
+    unsafe {
+        (ort::api().GetKeyValuePairs)(
+            (ort::api().HardwareDevice_Metadata)(device.ptr()),
+            &mut keys,
+            &mut values,
+            &mut count,
+        );
+        (0..count).map(|index| (string(*keys.add(index)), string(*values.add(index)))).collect()
+    }
+}

@@ -1,0 +1,191 @@
+//! A started job: its start-up phases, and the commands that need its session.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use ort::session::Session;
+use ort::session::builder::SessionBuilder;
+
+use super::caller::{Caller, bytes_of};
+use super::device::Resident;
+use super::protocol::{Failure, Job, Output, Reply, Stage, Started};
+use super::session::Factory;
+use super::timing::Clock;
+use crate::model::feed::Source;
+use crate::record::{Copies, ImageTimes, SecondSession, Startup};
+use crate::text::units::{self, Millis, millis};
+use crate::vision::{self, scores};
+
+/// What postprocessing is timed to produce.
+const TOP_LABELS: usize = 5;
+const FEWEST_IMAGES: usize = 2;
+
+type Ranking = (usize, Vec<scores::Score>);
+
+pub struct Engine {
+    /// One session each.
+    pub callers: Vec<Caller>,
+    factory: Factory,
+    job: Job,
+}
+
+impl Engine {
+    pub fn start(job: Job, clock: Clock) -> Reply<(Self, Started)> {
+        let start_ms = clock.at(Instant::now());
+        let (factory, load_ms) = timed(|| Factory::load(&job))?;
+        let version = factory.version.text.clone();
+        let mut engine = Self { callers: Vec::new(), factory, job };
+        let startup =
+            engine.first_result(clock).map_err(|failure| Failure { version: Some(version.clone()), ..failure })?;
+        let started = Started {
+            version,
+            device: engine.factory.device.clone(),
+            startup: Startup { start_ms, load_ms, ..startup },
+        };
+        Ok((engine, started))
+    }
+
+    fn first_result(&mut self, clock: Clock) -> Reply<Startup> {
+        let (mut builder, provider_ms) = timed(|| self.factory.builder(&self.job.settings))?;
+        if let Some(prefix) = &self.job.profile_to {
+            builder = builder.with_profiling(prefix).map_err(ort::Error::from)?;
+        }
+        if let Some(path) = &self.job.save_to {
+            builder = builder.with_optimized_model_path(path).map_err(ort::Error::from)?;
+        }
+        let (session, session_ms) = timed(|| self.commit(builder))?;
+        self.add_caller(session)?;
+        let (first_image, first_run_ms) = match self.job.image.clone() {
+            Some((image, _)) => self.one_image(&image, clock).map(|times| (Some(times), times.run_ms))?,
+            None => (None, timed(|| upload_and_call(&mut self.callers[0], 0))?.1),
+        };
+        for _ in 1..self.job.callers {
+            let builder = self.factory.builder(&self.job.settings)?;
+            self.add_caller(self.commit(builder)?)?;
+        }
+        // What stays on the device has to get there once.
+        for (index, caller) in self.callers.iter_mut().enumerate() {
+            for (shape, inputs) in caller.inputs.iter().enumerate().skip(usize::from(index == 0)) {
+                caller.resident.as_mut().map(|resident| resident.upload(shape, inputs)).transpose()?;
+            }
+        }
+        Ok(Startup { provider_ms, session_ms, first_run_ms, first_image, ..Startup::default() })
+    }
+
+    fn commit(&self, mut builder: SessionBuilder) -> Reply<Session> {
+        builder.commit_from_file(&self.job.model).map_err(|cause| Stage::Session.failure(cause))
+    }
+
+    fn add_caller(&mut self, session: Session) -> Reply<()> {
+        let mut caller = Caller::new(session, &self.job.feeds)?;
+        if self.job.on_device {
+            caller.resident = Some(Resident::new(&mut self.factory, &self.job, &caller.session)?);
+        }
+        self.callers.push(caller);
+        Ok(())
+    }
+
+    /// Decodes an image into the first caller's input, and gives the two times.
+    fn load_image(&mut self, path: &Path) -> Reply<(Millis, Millis)> {
+        let feed = self.job.feeds[0].iter().enumerate().find(|(_, feed)| feed.source == Source::Image);
+        let (Some((position, feed)), Some((_, preprocess))) = (feed, &self.job.image) else {
+            return Err(Stage::Input.failure("the model takes no image"));
+        };
+        let (image, decode_ms) = timed(|| Ok(vision::decode(path)?))?;
+        let tensor = bytes_of(&mut self.callers[0].inputs[0][position]);
+        let ((), preprocess_ms) = timed(|| Ok(preprocess.apply(&image, &feed.dims, feed.element, tensor)?))?;
+        Ok((decode_ms, preprocess_ms))
+    }
+
+    fn one_image(&mut self, path: &Path, clock: Clock) -> Reply<ImageTimes> {
+        let start_ms = clock.at(Instant::now());
+        let (decode_ms, preprocess_ms) = self.load_image(path)?;
+        let ((), run_ms) = timed(|| upload_and_call(&mut self.callers[0], 0))?;
+        let (_, postprocess_ms) = timed(|| self.top_scores(TOP_LABELS).map(std::hint::black_box))?;
+        Ok(ImageTimes { start_ms, decode_ms, preprocess_ms, run_ms, postprocess_ms })
+    }
+
+    /// The number of classes and the likeliest of them for the last call's first image, or what
+    /// the output is if it is not scores.
+    fn top_scores(&mut self, count: usize) -> Reply<Result<Ranking, String>> {
+        let mut outputs = self.callers[0].take_outputs(0)?;
+        let Some(output) = outputs.first_mut() else { return Ok(Err("not numbers".to_owned())) };
+        let Some(classes) = scores::classes(&output.about.dims) else {
+            return Ok(Err(units::shape(&output.about.dims)));
+        };
+        let element = output.about.element;
+        let row = output.bytes().chunks(classes * element.size()).next().unwrap_or_default();
+        Ok(Ok((classes, scores::top(element.read(row), count))))
+    }
+
+    pub fn pipeline(&mut self, images: &[PathBuf], time: Duration, clock: Clock) -> Reply<Vec<ImageTimes>> {
+        let (begun, mut times) = (Instant::now(), Vec::new());
+        for image in images.iter().cycle() {
+            times.push(self.one_image(image, clock)?);
+            if times.len() >= FEWEST_IMAGES && begun.elapsed() >= time {
+                break;
+            }
+        }
+        Ok(times)
+    }
+
+    pub fn classify(&mut self, image: &Path, count: usize) -> Reply<Ranking> {
+        self.load_image(image)?;
+        upload_and_call(&mut self.callers[0], 0)?;
+        let refuse = |shape| {
+            Stage::Run
+                .failure(format!("the model's first output is {shape}, not one score per class; give a classifier"))
+        };
+        let ranking = self.top_scores(count)?.map_err(refuse)?;
+        if ranking.1.iter().any(|score| !score.probability.is_finite()) {
+            return Err(Stage::Input.failure(format!(
+                "the model's scores for {} are NaN or infinite; check --preprocess",
+                image.display()
+            )));
+        }
+        Ok(ranking)
+    }
+
+    pub fn write_outputs(&mut self, shape: usize, image: Option<&Path>, file: &Path) -> Reply<Vec<Output>> {
+        match image {
+            Some(image) => self.load_image(image).and_then(|_| upload_and_call(&mut self.callers[0], shape))?,
+            None => self.callers[0].call(shape)?,
+        }
+        let mut outputs = self.callers[0].take_outputs(shape)?;
+        let written = std::fs::File::create(file)
+            .and_then(|mut file| outputs.iter_mut().try_for_each(|output| file.write_all(output.bytes())));
+        written.map_err(|cause| Stage::Input.failure(crate::cache::unwritable(file, cause)))?;
+        Ok(outputs.into_iter().map(|output| output.about).collect())
+    }
+
+    /// What the model costs once the process has paid for the runtime and the device. It replaces
+    /// the first session, so that the two need not fit in memory together.
+    pub fn second_session(&mut self) -> Reply<SecondSession> {
+        self.callers.clear();
+        let builder = self.factory.builder(&self.job.settings)?;
+        let (session, session_ms) = timed(|| self.commit(builder))?;
+        self.add_caller(session)?;
+        let ((), first_run_ms) = timed(|| upload_and_call(&mut self.callers[0], 0))?;
+        Ok(SecondSession { session_ms, first_run_ms })
+    }
+
+    pub fn copies(&mut self) -> Reply<Copies> {
+        let caller = &mut self.callers[0];
+        Ok(Resident::new(&mut self.factory, &self.job, &caller.session)?.split(caller)?)
+    }
+}
+
+/// A call whose inputs are new, so that a device does not have them yet.
+fn upload_and_call(caller: &mut Caller, shape: usize) -> Reply<()> {
+    if let Some(resident) = &mut caller.resident {
+        resident.upload(shape, &caller.inputs[shape])?;
+    }
+    Ok(caller.call(shape)?)
+}
+
+fn timed<T>(step: impl FnOnce() -> Reply<T>) -> Reply<(T, Millis)> {
+    let start = Instant::now();
+    let value = step()?;
+    Ok((value, millis(start.elapsed())))
+}
