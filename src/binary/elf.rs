@@ -32,6 +32,7 @@ pub fn read<Elf: FileHeader<Endian = Endianness>>(data: &[u8]) -> Parsed {
         runpath: Vec::new(),
         file_version: None,
         linker_version: None,
+        managed: false,
         constants: constants.map_or(0..0, |(start, length)| start..start.saturating_add(length)),
     };
     let dynamic = sections.dynamic_table(endian, data)?;

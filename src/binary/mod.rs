@@ -43,6 +43,8 @@ pub struct Binary {
     /// Windows only: from the version resource.
     pub file_version: Option<[u16; 4]>,
     pub linker_version: Option<(u8, u8)>,
+    /// A .NET assembly, whose header does not say which processor it runs on.
+    pub managed: bool,
     /// Where its string constants lie in the file.
     constants: Range<u64>,
 }

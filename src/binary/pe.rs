@@ -85,6 +85,7 @@ pub fn read<Pe: ImageNtHeaders>(data: &[u8]) -> Parsed {
             header.optional_header().major_linker_version(),
             header.optional_header().minor_linker_version(),
         )),
+        managed: directories.get(pe::IMAGE_DIRECTORY_ENTRY_COM_DESCRIPTOR).is_some(),
         constants: section(b".rdata").map_or(0..0, |section| section.pointer_to_raw_data.get(LE).into()..end(section)),
     })
 }

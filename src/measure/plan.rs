@@ -54,6 +54,8 @@ pub struct Entry {
 pub struct Launch {
     pub job: Job,
     pub surroundings: Surroundings,
+    /// The part of the search path that the user gave.
+    pub lib_dirs: Vec<PathBuf>,
 }
 
 /// A candidate whose input has been checked, and that has no runtime yet.
@@ -171,8 +173,8 @@ impl Plan {
                     profile_to: None,
                     save_to: None,
                 };
-                entry.launch =
-                    Some(Launch { job, surroundings: Surroundings { search, isolated: false, caches: Some(caches) } });
+                let surroundings = Surroundings { search, isolated: false, caches: Some(caches) };
+                entry.launch = Some(Launch { job, surroundings, lib_dirs: request.lib_dirs.clone() });
             }
         }
         self.entries.push(entry);

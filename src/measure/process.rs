@@ -103,6 +103,19 @@ impl Launcher {
             .map_err(|cause| Stage::Process.failure(format!("cannot start {}: {cause}", self.program.display())))
     }
 
+    /// Runs another program under the same guards. The failure's message is empty if it succeeds.
+    pub fn run_to_end(&self, mut command: std::process::Command, surroundings: &Surroundings) -> Fault {
+        let started = surroundings.apply(&mut command).map_err(std::io::Error::other);
+        let mut worker = match started.and_then(|()| self.connect(command, Instant::now())) {
+            Ok(worker) => worker,
+            Err(cause) => return (Stage::Process.failure(format!("it cannot be started: {cause}")), Vec::new()),
+        };
+        // It sends no reply, so the wait ends when it does.
+        let failure = worker.wait_for_reply(Instant::now() + self.timeout).err();
+        let failure = failure.filter(|_| !worker.exit.is_some_and(|exit| exit.success()));
+        worker.fault(failure.unwrap_or(Stage::Process.failure("")))
+    }
+
     fn connect(&self, mut command: std::process::Command, origin: Instant) -> std::io::Result<Worker> {
         let begun = Instant::now();
         // Native libraries print to stdout, so replies have a pipe of their own.

@@ -17,7 +17,7 @@ use crate::text::units::{self, Millis};
 use crate::text::{distinct, pattern};
 use crate::worker::protocol::{Calls, Command};
 
-pub const FEWEST_ROUNDS: usize = 5;
+const FEWEST_ROUNDS: usize = 5;
 const MOST_ROUNDS: usize = 200;
 /// Steady time per process. More processes are better evidence than longer ones.
 const STEADY_MS: Millis = 200.0;

@@ -15,7 +15,7 @@ use crate::text::{list, pattern};
 pub const NO_DRIVER: &str = "no NVIDIA driver found";
 pub const DRIVER_PAGE: &str = "https://www.nvidia.com/drivers";
 /// CUDA 13 and TensorRT dropped the cards before Turing.
-const TURING: (u32, u32) = (7, 5);
+pub const TURING: (u32, u32) = (7, 5);
 /// From this release the default GPU package is built for CUDA 13.
 const FIRST_CUDA_13_RUNTIME: u32 = 27;
 

@@ -39,7 +39,8 @@ pub fn all() -> impl Iterator<Item = Package> {
     })
 }
 
-fn numbers(version: &str) -> Vec<u32> {
+/// The numbers in a version such as `1.17.1`.
+pub fn numbers(version: &str) -> Vec<u32> {
     version.split('.').map_while(|part| part.parse().ok()).collect()
 }
 

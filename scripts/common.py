@@ -1,0 +1,53 @@
+"""What the scripts share: running epbench, installing packages, and reporting checks."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+EPBENCH = os.environ.get("EPBENCH", str(ROOT / "target" / "release" / "epbench"))
+WORK = Path(os.environ.get("EPBENCH_WORK", ROOT / "target" / "scripts"))
+Json = dict[str, Any]
+
+failures: list[str] = []
+
+
+def epbench(*arguments: object, accept: tuple[int, ...] = (0,)) -> str:
+    """Runs the release binary (or $EPBENCH), and gives what it printed."""
+    command = [EPBENCH, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+    if done.returncode not in accept:
+        sys.exit(f"{' '.join(command)} exited with {done.returncode}:\n{done.stderr}{done.stdout[:2000]}")
+    return done.stdout
+
+
+def run(*arguments: object, out: Path | None = None, accept: tuple[int, ...] = (0,)) -> Json:
+    """One comparison's record. Its files are kept only if `out` is given."""
+    with tempfile.TemporaryDirectory() as scratch:
+        record: Json = json.loads(epbench("run", *arguments, "--json", "--out", out or scratch, accept=accept))
+    return record
+
+
+def install(folder: Path, *packages: str, platform: str = "win_amd64", python: str = "3.10") -> Path:
+    """Unpacks wheels of any platform into `folder`, unless that has been done."""
+    if not folder.is_dir():
+        staging = folder.with_name(folder.name + ".partial")
+        options = ["--quiet", "--no-deps", "--no-compile", "--upgrade", "--only-binary=:all:"]
+        target = ["--platform", platform, "--python-version", python, "--target", str(staging)]
+        subprocess.run([sys.executable, "-m", "pip", "install", *options, *target, *packages], check=True)
+        staging.rename(folder)
+    return folder
+
+
+def check(holds: bool, claim: str) -> None:
+    print(f"{'ok  ' if holds else 'FAIL'}  {claim}", flush=True)
+    if not holds:
+        failures.append(claim)
+
+
+def finish() -> None:
+    sys.exit(f"{len(failures)} failed" if failures else 0)

@@ -1,0 +1,162 @@
+//! The doctor's answer, as JSON and as text. It holds no host name, user name or home folder.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::case::Case;
+use super::finding::{Finding, Severity};
+use super::names::Family;
+use super::probe::Probe;
+use super::tree::{Link, Moment, Target, Tree};
+use crate::binary::System;
+use crate::runtime::nvidia::Needs;
+use crate::text::privacy::scrub;
+use crate::text::{distinct, list, printable, wrap};
+
+const DEEPEST: usize = 24;
+
+#[derive(Debug, Serialize)]
+pub struct Diagnosis {
+    /// The root cause first.
+    findings: Vec<Finding>,
+    runtimes: Vec<Examined>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Examined {
+    folder: String,
+    /// `None` if the file is another library, or the program holds the runtime itself.
+    version: Option<String>,
+    system: System,
+    architecture: &'static str,
+    providers: Vec<&'static str>,
+    needs: Needs,
+    probes: Vec<Probe>,
+    libraries: Vec<Node>,
+}
+
+#[derive(Debug, Serialize)]
+struct Node {
+    name: String,
+    status: &'static str,
+    path: Option<String>,
+    at_run_time: bool,
+    needs: Vec<Node>,
+}
+
+impl Examined {
+    pub fn of(case: &Case, mut probes: Vec<Probe>) -> Self {
+        let installation = case.installation;
+        probes.iter_mut().flat_map(|probe| &mut probe.output).for_each(|line| *line = scrub(line));
+        Self {
+            folder: scrub(&installation.folder.to_string_lossy()),
+            version: installation.version(),
+            system: installation.system,
+            architecture: installation.arch.name(),
+            providers: installation.providers.iter().map(|(provider, _)| provider.name).collect(),
+            needs: case.advice.needs,
+            probes,
+            libraries: nodes(&case.tree, None, 0),
+        }
+    }
+}
+
+/// A library's own needs are shown only under the one that first asked for it.
+fn nodes(tree: &Tree, from: Option<usize>, depth: usize) -> Vec<Node> {
+    let node = |link: &Link| {
+        let (status, path) = match &link.target {
+            Target::Library(index) if tree.libraries[*index].off_path => ("off-path", Some(&tree.libraries[*index].path)),
+            Target::Library(index) => ("found", Some(&tree.libraries[*index].path)),
+            Target::System => ("system", None),
+            Target::NotChecked => ("not-checked", None),
+            Target::Damaged(path, _) => ("damaged", Some(path)),
+            Target::OtherArchitecture(path, _) => ("wrong-architecture", Some(path)),
+            Target::Missing(_) => ("missing", None),
+        };
+        let needs = match link.target {
+            Target::Library(index) if tree.libraries[index].parent == from && depth < DEEPEST => nodes(tree, Some(index), depth + 1),
+            _ => Vec::new(),
+        };
+        let at_run_time = matches!(link.moment, Moment::Use | Moment::RareUse);
+        Node { name: link.need.name.clone(), status, path: path.map(|path| scrub(&path.to_string_lossy())), at_run_time, needs }
+    };
+    let mut seen = std::collections::HashSet::new();
+    tree.links_from(from).filter(|link| seen.insert(link.need.name.to_lowercase())).map(node).collect()
+}
+
+impl Diagnosis {
+    pub fn new(findings: Vec<Finding>, runtimes: Vec<Examined>) -> Self {
+        let clean = |finding: Finding| Finding {
+            subject: scrub(&finding.subject),
+            message: scrub(&finding.message),
+            fix: scrub(&finding.fix),
+            blocks: None,
+            ..finding
+        };
+        let mut findings = distinct(findings.into_iter().map(clean));
+        findings.sort_by_key(|finding| (finding.severity, finding.code));
+        Self { findings, runtimes }
+    }
+
+    pub fn has_error(&self) -> bool {
+        self.findings.iter().any(Finding::is_error)
+    }
+}
+
+impl fmt::Display for Diagnosis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut blocks = Vec::new();
+        if !self.has_error() && !self.runtimes.is_empty() {
+            blocks.push("No errors were found.\n".to_owned());
+        }
+        // Twenty missing files with one fix are one problem.
+        for (severity, fix) in distinct(self.findings.iter().map(|finding| (finding.severity, &finding.fix))) {
+            let group: Vec<_> = self.findings.iter().filter(|finding| finding.severity == severity && finding.fix == *fix).collect();
+            let codes = distinct(group.iter().map(|finding| finding.code.name())).join(", ");
+            let mut block = format!("{} [{codes}]\n", if severity == Severity::Error { "ERROR" } else if severity == Severity::Warning { "Warning" } else { "Note" });
+            block.extend(group.iter().map(|finding| wrap(&finding.message, "- ")));
+            block.extend(fix.lines().enumerate().map(|(number, line)| match line.starts_with(' ') {
+                true => format!("     {}\n", printable(line)),
+                false => wrap(line, if number == 0 { "Fix: " } else { "     " }),
+            }));
+            blocks.push(block);
+        }
+        blocks.extend(self.runtimes.iter().map(Examined::to_text));
+        f.write_str(&blocks.join("\n"))
+    }
+}
+
+impl Examined {
+    fn to_text(&self) -> String {
+        let Self { folder, system, architecture, needs, .. } = self;
+        let what = self.version.as_ref().map_or("Libraries".to_owned(), |version| format!("ONNX Runtime {version}"));
+        let mut text = wrap(&format!("{what} for {system:?}, {architecture}, in {folder}"), "");
+        if needs.cuda.is_some() {
+            text += &format!("Its files ask for {needs}.\n");
+        } else if self.version.is_some() && !self.providers.contains(&"cuda") {
+            text += "It has no CUDA provider. For an NVIDIA card, use onnxruntime-gpu or Microsoft.ML.OnnxRuntime.Gpu.\n";
+        }
+        for (ran, outcome) in [(true, "ran"), (false, "did NOT run")] {
+            let providers = list(self.probes.iter().filter(|probe| probe.ran == ran).map(|probe| probe.provider));
+            text.extend((!providers.is_empty()).then(|| format!("A small convolution {outcome} on {providers}.\n")));
+        }
+        draw(&self.libraries, 1, folder, &mut text);
+        text
+    }
+}
+
+/// Leaves out the system's own libraries where nothing is wrong with them.
+fn draw(nodes: &[Node], depth: usize, home: &str, text: &mut String) {
+    for node in nodes {
+        let family = Family::of(&node.name);
+        if ["found", "system", "not-checked"].contains(&node.status) && (family.is_systems() || family == Family::Python) {
+            continue;
+        }
+        let folder = node.path.as_ref().map(|path| crate::files::folder_of(path.as_ref()).to_string_lossy()).filter(|folder| folder != home);
+        let status = if ["found", "system"].contains(&node.status) { String::new() } else { format!("  {}", node.status.to_uppercase().replace('-', " ")) };
+        let line = format!("{}{}{status}{}", node.name, if node.at_run_time { " (at run time)" } else { "" }, folder.map(|folder| format!("  in {folder}")).unwrap_or_default());
+        *text += &format!("{}{}\n", "  ".repeat(depth), printable(&line));
+        draw(&node.needs, depth + 1, home, text);
+    }
+}

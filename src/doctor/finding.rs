@@ -1,0 +1,109 @@
+//! What the doctor says about one problem.
+
+use serde::Serialize;
+
+use crate::provider::Provider;
+
+/// In the order in which they are to be fixed: an earlier one often causes the later ones.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Code {
+    ConflictingPackages,
+    ProviderNotBuilt,
+    DamagedFile,
+    WrongArchitecture,
+    ShadowedRuntime,
+    SystemRuntime,
+    MixedVersions,
+    MissingLibrary,
+    MissingSymbol,
+    Driver,
+    GpuArchitecture,
+    ProbeFailed,
+    CpuFallback,
+    NoRuntime,
+    NotChecked,
+    Unrecognised,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+    Note,
+}
+
+/// Why the loader does not find a library.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    Absent,
+    OffPath,
+    WrongMajor,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Finding {
+    pub code: Code,
+    pub severity: Severity,
+    /// The name of the file concerned, or nothing.
+    pub subject: String,
+    pub message: String,
+    /// Lines that start with a space are to be typed.
+    pub fix: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    /// The provider that it keeps from loading. `cpu` stands for the runtime itself.
+    #[serde(skip)]
+    pub blocks: Option<&'static Provider>,
+}
+
+impl Code {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ConflictingPackages => "conflicting-packages",
+            Self::ProviderNotBuilt => "provider-not-built",
+            Self::DamagedFile => "damaged-file",
+            Self::WrongArchitecture => "wrong-architecture",
+            Self::ShadowedRuntime => "shadowed-runtime",
+            Self::SystemRuntime => "system-runtime",
+            Self::MixedVersions => "mixed-versions",
+            Self::MissingLibrary => "missing-library",
+            Self::MissingSymbol => "missing-symbol",
+            Self::Driver => "driver",
+            Self::GpuArchitecture => "gpu-architecture",
+            Self::ProbeFailed => "probe-failed",
+            Self::CpuFallback => "cpu-fallback",
+            Self::NoRuntime => "no-runtime",
+            Self::NotChecked => "not-checked",
+            Self::Unrecognised => "unrecognised",
+        }
+    }
+
+    /// An error of this kind.
+    pub fn of(self, subject: impl Into<String>, message: impl Into<String>, fix: impl Into<String>) -> Finding {
+        let (subject, message, fix) = (subject.into(), message.into(), fix.into());
+        Finding { code: self, severity: Severity::Error, subject, message, fix, cause: None, blocks: None }
+    }
+}
+
+impl Serialize for Code {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+impl Finding {
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    /// No graver than `severity`.
+    pub fn at_most(self, severity: Severity) -> Self {
+        Self { severity: self.severity.max(severity), ..self }
+    }
+
+    pub fn blocking(self, provider: &'static Provider) -> Self {
+        Self { blocks: Some(provider), ..self }
+    }
+}

@@ -1,0 +1,149 @@
+//! Turns what the user pointed at into the installations to examine.
+
+use std::path::{Path, PathBuf};
+
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, UpdateKind};
+
+use super::installation::{self, Installation};
+use super::inventory::Inventory;
+use super::search::Process;
+use crate::binary::{Arch, Binary, System};
+use crate::error::{Error, Result};
+use crate::runtime::locate;
+use crate::text::distinct;
+use crate::{files, os};
+
+const ANY_DEPTH: usize = 40;
+/// The current folder may be a whole home folder.
+const CURRENT_FOLDER_DEPTH: usize = 7;
+
+pub struct Target {
+    pub installations: Vec<Installation>,
+    /// A portable package's runtimes for other platforms.
+    pub other_platforms: Vec<Installation>,
+    pub inventory: Inventory,
+    pub process: Process,
+}
+
+impl Target {
+    pub fn find(path: Option<&Path>, pid: Option<u32>, lib_dirs: Vec<PathBuf>) -> Result<Self> {
+        let own_path = std::env::var_os(os::SEARCH_PATH).map(|path| folders_of(&path)).unwrap_or_default();
+        let process = Process { lib_dirs, ..pid.map_or(Ok(Process { path: own_path, ..Process::default() }), running)? };
+        let (mut inventory, path) = (Inventory::default(), path.map(files::resolve));
+        let in_use: Vec<_> = process.loaded.iter().filter(|file| installation::is_part(&files::name_of(file))).collect();
+        match &path {
+            Some(path) if path.is_dir() => {
+                std::fs::read_dir(path).map_err(|cause| Error::unreadable(path, cause))?;
+                inventory.add(path, ANY_DEPTH);
+            }
+            Some(path) => inventory.add(files::folder_of(path), if is_program(path) { ANY_DEPTH } else { 1 }),
+            None if !in_use.is_empty() => in_use.iter().for_each(|file| inventory.add(files::folder_of(file), 1)),
+            None if pid.is_some() => process.program.iter().for_each(|file| inventory.add(files::folder_of(file), 4)),
+            None => {
+                environments().iter().for_each(|folder| inventory.add(folder, ANY_DEPTH));
+                let system = std::env::var_os("SystemRoot").map(PathBuf::from);
+                let is_system = |folder: &&PathBuf| system.as_ref().is_some_and(|system| folder.to_string_lossy().to_lowercase().starts_with(&system.to_string_lossy().to_lowercase()));
+                process.lib_dirs.iter().chain(&process.path).filter(|folder| !is_system(folder)).for_each(|folder| inventory.add(folder, 1));
+                inventory.add(&files::resolve("."), CURRENT_FOLDER_DEPTH);
+            }
+        }
+        let mut installations = installation::all(&inventory);
+        if let Some(file) = path.filter(|path| !path.is_dir() && !is_program(path)) {
+            installations = vec![of_file(&file, installations)?];
+        }
+        // Where a library may lie that the loader does not find.
+        for installation in &installations {
+            let packages = installation.site_packages();
+            let torch = packages.map(|packages| packages.join("torch").join("lib"));
+            packages.iter().flat_map(|packages| locate::companion_folders(packages)).chain(torch).for_each(|folder| inventory.add(&folder, 1));
+            packages.into_iter().chain(installation.portable_root()).for_each(|folder| inventory.add(folder, 1));
+        }
+        process.lib_dirs.iter().for_each(|folder| inventory.add(folder, 4));
+        inventory.add_usual_places();
+        let all = installations.clone();
+        let (installations, other_platforms) = installations.into_iter().partition(|one| is_meant(one, &all));
+        Ok(Self { installations, other_platforms, inventory, process })
+    }
+}
+
+fn is_program(path: &Path) -> bool {
+    let name = files::name_of(path).to_lowercase();
+    !locate::is_library(&name) && !locate::is_python_extension(&name) && Binary::read(path).is_ok()
+}
+
+/// The installation that a file belongs to. Any other library is examined by itself.
+fn of_file(file: &Path, beside: Vec<Installation>) -> Result<Installation> {
+    std::fs::metadata(file).map_err(|cause| Error::unreadable(file, cause))?;
+    let name = files::name_of(file);
+    if let Some(own) = beside.into_iter().next().filter(|_| installation::is_part(&name)) {
+        return Ok(own);
+    }
+    let (system, arch) = match Binary::read(file) {
+        Ok(binary) => (binary.system, binary.arch),
+        Err(_) if locate::is_library(&name) => (System::HOST.unwrap_or(System::Linux), Arch::host()),
+        Err(why) => {
+            return Err(Error::input(format!("cannot examine {}: {why}; give the application's folder, or use --log for error text", file.display())));
+        }
+    };
+    let (folder, library) = (files::folder_of(file).to_owned(), Some(file.to_owned()));
+    Ok(Installation { folder, system, arch, library, extension: None, bridge: None, providers: Vec::new(), program: None })
+}
+
+/// Of a portable package's runtimes, the one that its program, or else this machine, would load.
+fn is_meant(installation: &Installation, all: &[Installation]) -> bool {
+    let Some(root) = installation.portable_root() else { return true };
+    let siblings = || all.iter().filter(|other| other.portable_root() == Some(root));
+    let program = siblings().find_map(|other| Binary::read(other.program.as_ref()?).ok());
+    let system = program.as_ref().map(|program| program.system).or(System::HOST);
+    let arch = program.filter(|program| !program.managed).map_or(Arch::host(), |program| program.arch);
+    let best = siblings().max_by_key(|other| (Some(other.system) == system, other.arch == arch, other.arch == Arch::X64));
+    best.is_some_and(|best| best.folder == installation.folder)
+}
+
+/// The active environment, or else the package folders of the Python on the search path.
+fn environments() -> Vec<PathBuf> {
+    let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(std::env::var_os).find(|folder| !folder.is_empty());
+    let pythons = ["python", "python3"].into_iter().filter_map(|name| which::which(name).ok());
+    let prefixes: Vec<PathBuf> = match active {
+        Some(folder) => vec![folder.into()],
+        None => {
+            let own = pythons.flat_map(|python| python.ancestors().skip(1).take(2).map(Path::to_owned).collect::<Vec<_>>());
+            own.chain([files::resolve("~/.local")]).chain(std::env::var_os("APPDATA").map(PathBuf::from)).collect()
+        }
+    };
+    let mut folders = Vec::new();
+    for prefix in distinct(prefixes) {
+        let versioned = [prefix.join("lib"), prefix.join("Python")].into_iter().flat_map(|parent| files::entries(&parent));
+        let versioned = versioned.filter(|folder| files::name_of(folder).to_lowercase().starts_with("python"));
+        let packages = versioned.chain([prefix.join("Lib")]).flat_map(|parent| ["site-packages", "dist-packages"].map(|name| parent.join(name)));
+        folders.extend(packages.map(|packages| packages.join("onnxruntime")).filter(|folder| folder.is_dir()));
+    }
+    folders
+}
+
+fn folders_of(path: &std::ffi::OsStr) -> Vec<PathBuf> {
+    std::env::split_paths(path).filter(|folder| !folder.as_os_str().is_empty()).collect()
+}
+
+fn running(pid: u32) -> Result<Process> {
+    let refuse = |why: &dyn std::fmt::Display| {
+        Error::input(format!("cannot examine process {pid}: {why}; check the number, and run the doctor as the user who started it"))
+    };
+    let mut system = sysinfo::System::new().map_err(|cause| refuse(&cause))?;
+    let wanted = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always).with_exe(UpdateKind::Always).with_cwd(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[Pid::from_u32(pid)]), false, wanted);
+    let process = system.process(Pid::from_u32(pid)).ok_or_else(|| refuse(&"there is no such process"))?;
+    let path = process.environ().iter().find_map(|entry| {
+        let (name, value) = entry.to_str()?.split_once('=')?;
+        name.eq_ignore_ascii_case(os::SEARCH_PATH).then(|| folders_of(value.as_ref()))
+    });
+    let current_folder = process.cwd().map(Path::to_owned);
+    let placed = |folder: PathBuf| current_folder.as_ref().map_or(folder.clone(), |current| current.join(folder));
+    Ok(Process {
+        lib_dirs: Vec::new(),
+        path: path.into_iter().flatten().map(placed).collect(),
+        loaded: os::loaded_libraries(pid).map_err(|cause| refuse(&cause))?,
+        program: process.exe().map(Path::to_owned),
+        current_folder,
+    })
+}
