@@ -33,6 +33,12 @@ pub fn entries(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
+/// The size of all the files at any depth.
+pub fn bytes_in(folder: &Path) -> u64 {
+    let found = walkdir::WalkDir::new(folder).into_iter().flatten().filter_map(|file| file.metadata().ok());
+    found.filter(|file| file.is_file()).map(|file| file.len()).sum()
+}
+
 /// Writes `path` atomically, replacing any file of that name.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     staged(path, bytes)?.persist(path).map(drop).map_err(|failure| failure.error)

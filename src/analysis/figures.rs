@@ -87,7 +87,6 @@ pub struct Latency {
     pub p90: Option<Millis>,
     pub p99: Option<Millis>,
     pub max: Millis,
-    /// Calls a second of all callers together. A lone caller's gaps are not counted.
     pub per_second: f64,
 }
 
@@ -269,15 +268,6 @@ pub fn steady_calls(candidate: &Candidate) -> Vec<Millis> {
 fn latency(candidate: &Candidate) -> Latency {
     let calls = steady_calls(candidate);
     let percentile = |share, fewest| (calls.len() >= fewest).then(|| stats::quantile(&calls, share));
-    let busy_ms: Millis = match candidate.workload.callers {
-        ..=1 => calls.iter().sum(),
-        _ => candidate
-            .rounds
-            .iter()
-            .flat_map(|round| round.blocks_of(BlockKind::Steady))
-            .map(|block| block.span_ms())
-            .sum(),
-    };
     Latency {
         samples: calls.len(),
         median: stats::quantile(&calls, 0.5),
@@ -285,6 +275,13 @@ fn latency(candidate: &Candidate) -> Latency {
         p90: percentile(0.9, FEWEST_FOR_P90),
         p99: percentile(0.99, FEWEST_FOR_P99),
         max: stats::quantile(&calls, 1.0),
-        per_second: 1e3 * calls.len() as f64 / busy_ms.max(1e-6),
+        per_second: per_second(&candidate.rounds, candidate.workload.callers),
     }
+}
+
+/// Steady calls a second of all callers together. A lone caller's gaps are not counted.
+pub fn per_second(rounds: &[Round], callers: usize) -> f64 {
+    let blocks = || rounds.iter().flat_map(|round| round.blocks_of(BlockKind::Steady));
+    let busy_ms: Millis = blocks().map(|block| if callers > 1 { block.span_ms() } else { block.ms.iter().sum() }).sum();
+    1e3 * blocks().map(|block| block.ms.len()).sum::<usize>() as f64 / busy_ms.max(1e-6)
 }

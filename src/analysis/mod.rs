@@ -4,6 +4,7 @@ pub mod break_even;
 pub mod compare;
 pub mod figures;
 pub mod findings;
+pub mod regression;
 pub mod stats;
 pub mod stopping;
 #[cfg(test)]

@@ -1,6 +1,81 @@
-use super::Outcome;
+//! `epbench tune`
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::flags::{Shared, parse_count, parse_tolerance};
+use super::{Outcome, print};
+use crate::error::{ErrorKind, Result};
+use crate::measure::Request;
+use crate::report::json;
+use crate::report::table::Table;
+use crate::text::units::{figure, parse_duration, time};
+use crate::text::{printable_lines, wrap};
+use crate::tune::{self, Goal, Tuning};
+
 #[derive(clap::Args)]
-pub struct Args {}
-pub fn run(_: Args) -> crate::error::Result<Outcome> {
-    Ok(Outcome::No)
+pub struct Args {
+    /// An .onnx file or a built-in model [default: yolov8n-cls]
+    model: Option<PathBuf>,
+    /// What to make best
+    #[arg(long, value_enum, default_value_t)]
+    goal: Goal,
+    #[command(flatten)]
+    shared: Shared,
+    /// An image or a folder of them, on which outputs must agree
+    #[arg(long, value_name = "PATH", help_heading = "Inputs")]
+    image: Option<PathBuf>,
+    /// The measuring time for the search and its confirmation; a few rounds of each run in any case
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = parse_duration, help_heading = "Measuring")]
+    budget: Duration,
+    /// Leave this much idle time before each call, as a camera does
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Measuring")]
+    gap: Option<Duration>,
+    /// For throughput, the batch sizes to try [default: 1,4,16 if the model takes them]
+    #[arg(long, value_name = "1,8,32", value_delimiter = ',', value_parser = parse_count::<1_000_000>, help_heading = "Measuring")]
+    batch: Vec<usize>,
+    /// For throughput, the numbers of callers to try [default: 1,2,4, up to the number of cores]
+    #[arg(long, value_name = "1,2,4", value_delimiter = ',', value_parser = parse_count::<256>, help_heading = "Measuring")]
+    concurrency: Vec<usize>,
+    /// The largest output error accepted, as a share of the largest output [default: by precision]
+    #[arg(long, value_name = "SHARE", value_parser = parse_tolerance, help_heading = "Measuring")]
+    tolerance: Option<f64>,
+    /// Print JSON
+    #[arg(long, help_heading = "Output")]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<Outcome> {
+    let Args { model, goal, shared, image, budget, gap, batch, concurrency, tolerance, json } = args;
+    let models = model.into_iter().collect();
+    let mut request =
+        Request { models, budget, gap, batches: batch, callers: concurrency, tolerance, ..shared.into_request()? };
+    request.image.path = image;
+    crate::interrupt::catch();
+    let tuning = tune::run(&request, goal)?;
+    print(&if json { json::text(&tuning) } else { text(&tuning) })?;
+    Ok(if tuning.missed_a_provider { Outcome::Partly(ErrorKind::Unavailable) } else { Outcome::Done })
+}
+
+fn text(tuning: &Tuning) -> String {
+    let measure = match tuning.goal {
+        Goal::Latency => "steady",
+        Goal::FirstResult => "first result",
+        Goal::Throughput => "items a second",
+    };
+    let rows = tuning.trials.iter().map(|trial| match (trial.ms, &trial.reason) {
+        (Some(ms), None) => {
+            let value = if tuning.goal == Goal::Throughput { figure(1e3 / ms) } else { time(ms) };
+            vec![trial.name.clone(), trial.stage.to_owned(), value, trial.rounds.to_string()]
+        }
+        (_, reason) => vec![trial.name.clone(), reason.clone().unwrap_or_default()],
+    });
+    let mut text = Table::new(["", "stage", measure, "rounds"], rows).with_words(2).to_text() + "\n";
+    text.extend(tuning.verdict.iter().map(|line| wrap(line, "")));
+    for (language, code) in
+        [("Rust (ort)", &tuning.code.rust), ("Python", &tuning.code.python), ("C#", &tuning.code.csharp)]
+    {
+        text += &format!("\n{language}:\n\n{}", printable_lines(code));
+    }
+    text
 }

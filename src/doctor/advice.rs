@@ -17,8 +17,17 @@ pub const OTHER_GPU_BUILD: &str = "Use a build that knows your card. Before Turi
 const ZLIB: &str = "Get the 64-bit zlibwapi.dll, zlib 1.2.3 (zlib123dllx64.zip from https://www.winimage.com/zLibDll/), and put it beside cudnn64_8.dll, or move to cuDNN 8.9.7.";
 
 /// TensorRT's file names give only its major; its minor follows the runtime's.
-const TENSORRT_BY_RUNTIME: [(u32, &str); 9] =
-    [(24, "10.14"), (22, "10.9"), (21, "10.8"), (20, "10.4"), (19, "10.2"), (18, "10.0"), (15, "8.6"), (14, "8.5"), (12, "8.4")];
+const TENSORRT_BY_RUNTIME: [(u32, &str); 9] = [
+    (24, "10.14"),
+    (22, "10.9"),
+    (21, "10.8"),
+    (20, "10.4"),
+    (19, "10.2"),
+    (18, "10.0"),
+    (15, "8.6"),
+    (14, "8.5"),
+    (12, "8.4"),
+];
 
 /// What is known of the application that a fix is for.
 #[derive(Debug, Clone)]
@@ -40,7 +49,9 @@ impl Advice {
             Family::Zlib => ZLIB.to_owned(),
             Family::Driver => driver(self.needs.cuda),
             Family::VisualCpp => VISUAL_CPP.to_owned(),
-            Family::LinuxRuntime => "Install it with the system's package manager; on Alpine, use an image with glibc.".to_owned(),
+            Family::LinuxRuntime => {
+                "Install it with the system's package manager; on Alpine, use an image with glibc.".to_owned()
+            }
             Family::Windows => "It is part of Windows or of the display driver: update both.".to_owned(),
             Family::Runtime => format!("Copy all of ONNX Runtime's files into one folder. {REINSTALL}"),
             Family::Python | Family::Other => format!("Put it in a folder on {}. {REINSTALL}", self.variable()),
@@ -66,7 +77,11 @@ impl Advice {
             Some(major) => format!("the newest cuDNN {major}"),
             None => "cuDNN".to_owned(),
         };
-        let page = if self.needs.cudnn < Some(9) && self.needs.cudnn.is_some() { "rdp/cudnn-archive" } else { "cudnn-archive" };
+        let page = if self.needs.cudnn < Some(9) && self.needs.cudnn.is_some() {
+            "rdp/cudnn-archive"
+        } else {
+            "cudnn-archive"
+        };
         let zlib = self.needs.cudnn == Some(8) && self.system == System::Windows;
         format!(
             "This fetches the right libraries, with no administrator rights, and prints the line that makes the program find them:\n  {}\n\
@@ -74,17 +89,28 @@ impl Advice {
              and add their library folders to {}. Another major version does not do.{} {}",
             self.command("setup cuda --for"),
             self.variable(),
-            if zlib { " cuDNN 8 before 8.9.4 also needs the 64-bit zlibwapi.dll (https://www.winimage.com/zLibDll/)." } else { "" },
+            if zlib {
+                " cuDNN 8 before 8.9.4 also needs the 64-bit zlibwapi.dll (https://www.winimage.com/zLibDll/)."
+            } else {
+                ""
+            },
             self.permanent()
         )
     }
 
     fn tensorrt(&self) -> String {
         let major = self.needs.tensorrt.map(|major| major.to_string()).unwrap_or_default();
-        let listed = TENSORRT_BY_RUNTIME.iter().find(|(from, _)| self.minor.is_none_or(|minor| minor >= *from) && (self.minor.is_some() || major == "10" || *from == 15));
-        let release = listed.map(|(_, release)| *release).filter(|release| release.starts_with(&major)).unwrap_or(&major);
+        let listed = TENSORRT_BY_RUNTIME.iter().find(|(from, _)| {
+            self.minor.is_none_or(|minor| minor >= *from) && (self.minor.is_some() || major == "10" || *from == 15)
+        });
+        let release =
+            listed.map(|(_, release)| *release).filter(|release| release.starts_with(&major)).unwrap_or(&major);
         let cuda = self.needs.cuda.map(|cuda| format!(" for CUDA {cuda}")).unwrap_or_default();
-        let setup = if major == "10" { format!("\nOr let epbench fetch it:\n  {}", self.command("setup tensorrt --for")) } else { String::new() };
+        let setup = if major == "10" {
+            format!("\nOr let epbench fetch it:\n  {}", self.command("setup tensorrt --for"))
+        } else {
+            String::new()
+        };
         format!(
             "If you use TensorRT, unpack TensorRT {release}{cuda} from https://developer.nvidia.com/tensorrt, and add the folder that holds its libraries to {}. pip's copy, in tensorrt_libs, is not on it. {}{setup}",
             self.variable(),
@@ -114,7 +140,12 @@ impl Advice {
             ),
             System::Linux => format!(
                 "In sh:\n  export LD_LIBRARY_PATH=\"{}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"",
-                spelt(&|text| crate::text::pattern!(r#"["$`\\]"#).replace_all(text, r"\$0").into_owned(), "$HOME", "${USER}", ":")
+                spelt(
+                    &|text| crate::text::pattern!(r#"["$`\\]"#).replace_all(text, r"\$0").into_owned(),
+                    "$HOME",
+                    "${USER}",
+                    ":"
+                )
             ),
         };
         format!("Type this, then start the program from the same window. {lines}\n{}", self.permanent())
@@ -137,5 +168,7 @@ impl Advice {
 pub fn driver(cuda: Option<u32>) -> String {
     let oldest = |cuda| format!("{} or newer for CUDA {cuda}", oldest_driver(cuda));
     let series = cuda.map_or_else(|| list([11, 12, 13].map(oldest)), oldest);
-    format!("Install NVIDIA's driver ({series}) from {DRIVER_PAGE}, restart, and check it with `nvidia-smi`. In a container, start it with `--gpus all`.")
+    format!(
+        "Install NVIDIA's driver ({series}) from {DRIVER_PAGE}, restart, and check it with `nvidia-smi`. In a container, start it with `--gpus all`."
+    )
 }

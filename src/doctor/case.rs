@@ -46,26 +46,41 @@ impl<'a> Case<'a> {
         }
         findings.sort_by_key(|finding| (finding.severity, finding.code, finding.blocks != Some(&CPU)));
         let mut seen = std::collections::HashSet::new();
-        findings.retain(|finding| finding.subject.is_empty() || seen.insert((finding.code.name(), finding.subject.to_lowercase())));
+        findings.retain(|finding| {
+            finding.subject.is_empty() || seen.insert((finding.code.name(), finding.subject.to_lowercase()))
+        });
         findings
     }
 
     fn driver(&self, nvidia: &Nvidia) -> Vec<Finding> {
         let Some(cuda) = self.advice.needs.cuda.filter(|_| !self.search.foreign) else { return Vec::new() };
-        let (fix, capability) = (super::advice::driver(Some(cuda)), nvidia.gpus.first().and_then(|gpu| gpu.compute_capability));
-        let file = if self.installation.system == crate::binary::System::Windows { "nvcuda.dll" } else { "libcuda.so.1" };
+        let (fix, capability) =
+            (super::advice::driver(Some(cuda)), nvidia.gpus.first().and_then(|gpu| gpu.compute_capability));
+        let file =
+            if self.installation.system == crate::binary::System::Windows { "nvcuda.dll" } else { "libcuda.so.1" };
         let finding = match (&nvidia.driver, capability) {
-            (None, _) if nvidia.card_present => Code::Driver.of(file, "This machine has an NVIDIA card, but no NVIDIA driver was found.", fix),
-            (None, _) => Code::Driver.of(file, "No NVIDIA driver was found, and no NVIDIA card either. CUDA and TensorRT need both.", fix),
+            (None, _) if nvidia.card_present => {
+                Code::Driver.of(file, "This machine has an NVIDIA card, but no NVIDIA driver was found.", fix)
+            }
+            (None, _) => Code::Driver.of(
+                file,
+                "No NVIDIA driver was found, and no NVIDIA card either. CUDA and TensorRT need both.",
+                fix,
+            ),
             (Some(driver), _) if driver.cuda.0 < cuda => {
                 let (major, minor) = driver.cuda;
                 Code::Driver.of(file, format!("The NVIDIA driver is too old: it runs CUDA up to {major}.{minor}, and this runtime is built for CUDA {cuda}."), fix)
             }
-            (_, Some((major, minor))) if cuda >= 13 && (major, minor) < crate::runtime::nvidia::TURING => Code::GpuArchitecture.of(
-                "",
-                format!("CUDA {cuda} has no code for the {}, whose compute capability is {major}.{minor}.", nvidia.gpus[0].name),
-                super::advice::OTHER_GPU_BUILD,
-            ),
+            (_, Some((major, minor))) if cuda >= 13 && (major, minor) < crate::runtime::nvidia::TURING => {
+                Code::GpuArchitecture.of(
+                    "",
+                    format!(
+                        "CUDA {cuda} has no code for the {}, whose compute capability is {major}.{minor}.",
+                        nvidia.gpus[0].name
+                    ),
+                    super::advice::OTHER_GPU_BUILD,
+                )
+            }
             _ => return Vec::new(),
         };
         vec![finding.blocking(&CUDA)]

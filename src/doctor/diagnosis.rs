@@ -66,7 +66,9 @@ impl Examined {
 fn nodes(tree: &Tree, from: Option<usize>, depth: usize) -> Vec<Node> {
     let node = |link: &Link| {
         let (status, path) = match &link.target {
-            Target::Library(index) if tree.libraries[*index].off_path => ("off-path", Some(&tree.libraries[*index].path)),
+            Target::Library(index) if tree.libraries[*index].off_path => {
+                ("off-path", Some(&tree.libraries[*index].path))
+            }
             Target::Library(index) => ("found", Some(&tree.libraries[*index].path)),
             Target::System => ("system", None),
             Target::NotChecked => ("not-checked", None),
@@ -75,11 +77,19 @@ fn nodes(tree: &Tree, from: Option<usize>, depth: usize) -> Vec<Node> {
             Target::Missing(_) => ("missing", None),
         };
         let needs = match link.target {
-            Target::Library(index) if tree.libraries[index].parent == from && depth < DEEPEST => nodes(tree, Some(index), depth + 1),
+            Target::Library(index) if tree.libraries[index].parent == from && depth < DEEPEST => {
+                nodes(tree, Some(index), depth + 1)
+            }
             _ => Vec::new(),
         };
         let at_run_time = matches!(link.moment, Moment::Use | Moment::RareUse);
-        Node { name: link.need.name.clone(), status, path: path.map(|path| scrub(&path.to_string_lossy())), at_run_time, needs }
+        Node {
+            name: link.need.name.clone(),
+            status,
+            path: path.map(|path| scrub(&path.to_string_lossy())),
+            at_run_time,
+            needs,
+        }
     };
     let mut seen = std::collections::HashSet::new();
     tree.links_from(from).filter(|link| seen.insert(link.need.name.to_lowercase())).map(node).collect()
@@ -112,9 +122,19 @@ impl fmt::Display for Diagnosis {
         }
         // Twenty missing files with one fix are one problem.
         for (severity, fix) in distinct(self.findings.iter().map(|finding| (finding.severity, &finding.fix))) {
-            let group: Vec<_> = self.findings.iter().filter(|finding| finding.severity == severity && finding.fix == *fix).collect();
+            let group: Vec<_> =
+                self.findings.iter().filter(|finding| finding.severity == severity && finding.fix == *fix).collect();
             let codes = distinct(group.iter().map(|finding| finding.code.name())).join(", ");
-            let mut block = format!("{} [{codes}]\n", if severity == Severity::Error { "ERROR" } else if severity == Severity::Warning { "Warning" } else { "Note" });
+            let mut block = format!(
+                "{} [{codes}]\n",
+                if severity == Severity::Error {
+                    "ERROR"
+                } else if severity == Severity::Warning {
+                    "Warning"
+                } else {
+                    "Note"
+                }
+            );
             block.extend(group.iter().map(|finding| wrap(&finding.message, "- ")));
             block.extend(fix.lines().enumerate().map(|(number, line)| match line.starts_with(' ') {
                 true => format!("     {}\n", printable(line)),
@@ -135,7 +155,8 @@ impl Examined {
         if needs.cuda.is_some() {
             text += &format!("Its files ask for {needs}.\n");
         } else if self.version.is_some() && !self.providers.contains(&"cuda") {
-            text += "It has no CUDA provider. For an NVIDIA card, use onnxruntime-gpu or Microsoft.ML.OnnxRuntime.Gpu.\n";
+            text +=
+                "It has no CUDA provider. For an NVIDIA card, use onnxruntime-gpu or Microsoft.ML.OnnxRuntime.Gpu.\n";
         }
         for (ran, outcome) in [(true, "ran"), (false, "did NOT run")] {
             let providers = list(self.probes.iter().filter(|probe| probe.ran == ran).map(|probe| probe.provider));
@@ -150,12 +171,27 @@ impl Examined {
 fn draw(nodes: &[Node], depth: usize, home: &str, text: &mut String) {
     for node in nodes {
         let family = Family::of(&node.name);
-        if ["found", "system", "not-checked"].contains(&node.status) && (family.is_systems() || family == Family::Python) {
+        if ["found", "system", "not-checked"].contains(&node.status)
+            && (family.is_systems() || family == Family::Python)
+        {
             continue;
         }
-        let folder = node.path.as_ref().map(|path| crate::files::folder_of(path.as_ref()).to_string_lossy()).filter(|folder| folder != home);
-        let status = if ["found", "system"].contains(&node.status) { String::new() } else { format!("  {}", node.status.to_uppercase().replace('-', " ")) };
-        let line = format!("{}{}{status}{}", node.name, if node.at_run_time { " (at run time)" } else { "" }, folder.map(|folder| format!("  in {folder}")).unwrap_or_default());
+        let folder = node
+            .path
+            .as_ref()
+            .map(|path| crate::files::folder_of(path.as_ref()).to_string_lossy())
+            .filter(|folder| folder != home);
+        let status = if ["found", "system"].contains(&node.status) {
+            String::new()
+        } else {
+            format!("  {}", node.status.to_uppercase().replace('-', " "))
+        };
+        let line = format!(
+            "{}{}{status}{}",
+            node.name,
+            if node.at_run_time { " (at run time)" } else { "" },
+            folder.map(|folder| format!("  in {folder}")).unwrap_or_default()
+        );
         *text += &format!("{}{}\n", "  ".repeat(depth), printable(&line));
         draw(&node.needs, depth + 1, home, text);
     }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::inventory::Inventory;
-use crate::runtime::pins::numbers;
 use crate::binary::{Arch, Binary, System};
 use crate::files;
 use crate::provider::{self, Provider};
 use crate::runtime::locate;
+use crate::runtime::pins::numbers;
 use crate::text::pattern;
 
 /// ONNX Runtime's files in one folder. A program that links the runtime statically has only providers.
@@ -105,7 +105,10 @@ impl Installation {
     pub fn version(&self) -> Option<String> {
         let stated = || {
             let source = std::fs::read(self.site_packages()?.join("onnxruntime/__init__.py")).ok()?;
-            Some(pattern!(r#"__version__\s*=\s*["'](\d[\w.]*)"#).captures(&String::from_utf8_lossy(&source))?[1].to_owned())
+            Some(
+                pattern!(r#"__version__\s*=\s*["'](\d[\w.]*)"#).captures(&String::from_utf8_lossy(&source))?[1]
+                    .to_owned(),
+            )
         };
         stated().or_else(|| runtime_version(self.library.as_ref()?))
     }

@@ -43,7 +43,8 @@ impl Inventory {
                 // A link to nothing is usual, and the loader passes over it too.
                 Err(error) if error.io_error().is_some_and(|cause| cause.kind() == std::io::ErrorKind::NotFound) => {}
                 Err(error) => {
-                    let why = error.io_error().map_or("it is a link to a folder above it".to_owned(), |e| e.to_string());
+                    let why =
+                        error.io_error().map_or("it is a link to a folder above it".to_owned(), |e| e.to_string());
                     self.unreadable.push((error.path().unwrap_or(root).to_owned(), why));
                 }
             }
@@ -60,7 +61,8 @@ impl Inventory {
             let beside = files::folder_of(folder.path()).canonicalize().is_ok_and(|parent| target.starts_with(parent));
             !beside && self.links.insert(target)
         };
-        !SKIPPED.contains(&name.as_ref()) && (!folder.path_is_symlink() || folder.path().canonicalize().is_ok_and(is_new))
+        !SKIPPED.contains(&name.as_ref())
+            && (!folder.path_is_symlink() || folder.path().canonicalize().is_ok_and(is_new))
     }
 
     fn add_file(&mut self, path: PathBuf) {
@@ -82,9 +84,11 @@ impl Inventory {
     /// Adds the places where NVIDIA's installers put libraries without putting them on the search path.
     pub fn add_usual_places(&mut self) {
         let variables = std::env::vars_os().filter(|(name, _)| {
-            pattern!(r"(?i)^(CUDA_(PATH|HOME)|CUDNN_(PATH|HOME)|TENSORRT_(PATH|HOME|ROOT))").is_match(&name.to_string_lossy())
+            pattern!(r"(?i)^(CUDA_(PATH|HOME)|CUDNN_(PATH|HOME)|TENSORRT_(PATH|HOME|ROOT))")
+                .is_match(&name.to_string_lossy())
         });
-        let parents = std::env::var_os("ProgramFiles").map(PathBuf::from).into_iter().chain(["/usr/local".into(), "/opt".into()]);
+        let parents =
+            std::env::var_os("ProgramFiles").map(PathBuf::from).into_iter().chain(["/usr/local".into(), "/opt".into()]);
         let installed = parents.flat_map(|parent| files::entries(&parent)).filter(|folder| {
             pattern!(r"(?i)^(cuda|cudnn|tensorrt|nvidia$|nvidia gpu)").is_match(&files::name_of(folder))
         });

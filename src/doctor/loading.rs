@@ -24,8 +24,15 @@ pub fn findings(case: &Case) -> Vec<Finding> {
     let unchecked = distinct(unchecked.map(|link| link.need.name.to_lowercase()));
     if !unchecked.is_empty() {
         let system = case.installation.system;
-        let message = format!("The files of {system:?} itself cannot be seen from here, so these were not checked: {}.", list(unchecked));
-        findings.push(Code::NotChecked.of("", message, "Run the doctor on the machine that has the problem.").at_most(Severity::Note));
+        let message = format!(
+            "The files of {system:?} itself cannot be seen from here, so these were not checked: {}.",
+            list(unchecked)
+        );
+        findings.push(
+            Code::NotChecked
+                .of("", message, "Run the doctor on the machine that has the problem.")
+                .at_most(Severity::Note),
+        );
     }
     findings
 }
@@ -44,16 +51,26 @@ fn file(case: &Case, link: &Link) -> Option<Finding> {
         Family::VisualCpp | Family::LinuxRuntime => Code::SystemRuntime,
         _ => Code::MissingLibrary,
     };
-    let missing = |cause, how: String, fix| Some(Finding { cause: Some(cause), ..code.of(name, format!("{needs}, {how}."), fix) });
+    let missing = |cause, how: String, fix| {
+        Some(Finding { cause: Some(cause), ..code.of(name, format!("{needs}, {how}."), fix) })
+    };
     match &link.target {
         Target::Library(index) if case.tree.libraries[*index].off_path => {
             let place = folder(&case.tree.libraries[*index].path);
-            missing(Cause::OffPath, format!("which is in {place}, a folder that is not on the search path"), off_path_fix(case))
+            missing(
+                Cause::OffPath,
+                format!("which is in {place}, a folder that is not on the search path"),
+                off_path_fix(case),
+            )
         }
-        Target::Missing(others) => match others.iter().max_by_key(|other| files::name_of(other).contains(char::is_numeric)) {
+        Target::Missing(others) => match others
+            .iter()
+            .max_by_key(|other| files::name_of(other).contains(char::is_numeric))
+        {
             None => missing(Cause::Absent, "which was not found".to_owned(), case.advice.get(name)),
             Some(other) => {
-                let how = format!("but another major version is installed: {} in {}", files::name_of(other), folder(other));
+                let how =
+                    format!("but another major version is installed: {} in {}", files::name_of(other), folder(other));
                 missing(Cause::WrongMajor, how, case.advice.get(name))
             }
         },
@@ -62,8 +79,16 @@ fn file(case: &Case, link: &Link) -> Option<Finding> {
         }
         Target::OtherArchitecture(path, arch) => {
             let wanted = case.installation.arch.name();
-            let message = format!("{needs}, but the copy in {} is for {}, and the runtime is for {wanted}.", folder(path), arch.name());
-            Some(Code::WrongArchitecture.of(name, message, format!("Replace it with the build for {wanted}. {}", case.advice.get(name))))
+            let message = format!(
+                "{needs}, but the copy in {} is for {}, and the runtime is for {wanted}.",
+                folder(path),
+                arch.name()
+            );
+            Some(Code::WrongArchitecture.of(
+                name,
+                message,
+                format!("Replace it with the build for {wanted}. {}", case.advice.get(name)),
+            ))
         }
         Target::Library(_) | Target::System | Target::NotChecked => None,
     }
@@ -73,7 +98,10 @@ fn file(case: &Case, link: &Link) -> Option<Finding> {
 fn off_path_fix(case: &Case) -> String {
     let off_path = case.tree.libraries.iter().filter(|library| library.off_path);
     let folders = distinct(off_path.map(|library| files::folder_of(&library.path)));
-    let in_packages = case.installation.site_packages().is_some_and(|packages| folders.iter().any(|folder| folder.starts_with(packages)));
+    let in_packages = case
+        .installation
+        .site_packages()
+        .is_some_and(|packages| folders.iter().any(|folder| folder.starts_with(packages)));
     let preload = if in_packages && case.advice.minor >= Some(21) {
         "\nIn your own Python code, calling onnxruntime.preload_dlls() before the first session does the same for CUDA and cuDNN."
     } else {
@@ -86,13 +114,19 @@ fn off_path_fix(case: &Case) -> String {
 fn symbols(case: &Case, link: &Link, library: &Library) -> Vec<Finding> {
     let asker = link.from.map(|from| &case.tree.libraries[from]);
     let lacks = |binary: &Binary| {
-        let versions = link.need.versions.iter().filter(|version| !binary.versions.is_empty() && !binary.versions.contains(version));
+        let versions = link
+            .need
+            .versions
+            .iter()
+            .filter(|version| !binary.versions.is_empty() && !binary.versions.contains(version));
         let names = link.need.symbols.iter().filter(|symbol| !binary.exports.contains(*symbol));
         versions.chain(names).cloned().collect::<Vec<_>>()
     };
     let lacking = lacks(&library.binary);
     match asker {
-        Some(asker) if !lacking.is_empty() => mismatch(case, asker, &[library], &lacking, |copy| lacks(copy).is_empty()),
+        Some(asker) if !lacking.is_empty() => {
+            mismatch(case, asker, &[library], &lacking, |copy| lacks(copy).is_empty())
+        }
         _ if library.parent == link.from && library.binary.system == System::Linux => undefined(case, link, library),
         _ => Vec::new(),
     }
@@ -102,8 +136,12 @@ fn symbols(case: &Case, link: &Link, library: &Library) -> Vec<Finding> {
 fn undefined(case: &Case, link: &Link, library: &Library) -> Vec<Finding> {
     let Target::Library(index) = link.target else { return Vec::new() };
     let tree = &case.tree;
-    let is_open = |other: &Link| other.moment == Moment::Import && tree.library(other).is_none() && other.target != Target::System;
-    if Family::of(&library.name).is_systems() || tree.links.iter().any(|other| other.provider == link.provider && is_open(other)) {
+    let is_open = |other: &Link| {
+        other.moment == Moment::Import && tree.library(other).is_none() && other.target != Target::System
+    };
+    if Family::of(&library.name).is_systems()
+        || tree.links.iter().any(|other| other.provider == link.provider && is_open(other))
+    {
         return Vec::new();
     }
     let has = |binary: &Binary, name: &String| binary.exports.contains(name);
@@ -114,9 +152,14 @@ fn undefined(case: &Case, link: &Link, library: &Library) -> Vec<Finding> {
     if lacking.iter().any(|name| name == "Provider_GetHost") && case.installation.bridge.is_none() {
         let bridge = "libonnxruntime_providers_shared.so";
         let message = format!("{} needs {bridge} beside it, which was not found.", library.name);
-        return vec![Finding { cause: Some(Cause::Absent), ..Code::MissingLibrary.of(bridge, message, case.advice.get(bridge)) }];
+        return vec![Finding {
+            cause: Some(Cause::Absent),
+            ..Code::MissingLibrary.of(bridge, message, case.advice.get(bridge))
+        }];
     }
-    let Some(first) = library.binary.undefined.iter().find(|symbol| lacking.contains(&symbol.name)) else { return Vec::new() };
+    let Some(first) = library.binary.undefined.iter().find(|symbol| lacking.contains(&symbol.name)) else {
+        return Vec::new();
+    };
     let needed: Vec<_> = tree.links_from(Some(index)).filter_map(|need| tree.library(need)).collect();
     let is_likely = |other: &&Library| match &first.version {
         Some((_, file)) => other.name == *file,
@@ -127,14 +170,26 @@ fn undefined(case: &Case, link: &Link, library: &Library) -> Vec<Finding> {
 }
 
 /// `would_do` tells whether another copy of a supplier has what is lacking.
-fn mismatch(case: &Case, asker: &Library, suppliers: &[&Library], lacking: &[String], would_do: impl Fn(&Binary) -> bool) -> Vec<Finding> {
+fn mismatch(
+    case: &Case,
+    asker: &Library,
+    suppliers: &[&Library],
+    lacking: &[String],
+    would_do: impl Fn(&Binary) -> bool,
+) -> Vec<Finding> {
     let more = lacking.len().checked_sub(SYMBOLS_SHOWN).filter(|&more| more > 0).map(|more| format!("{more} more"));
     let names = list(lacking.iter().take(SYMBOLS_SHOWN).cloned().chain(more));
     let files = list(suppliers.iter().map(|supplier| supplier.path.display().to_string()));
     let error = if asker.binary.system == System::Windows { " (error 127)" } else { "" };
-    let message = format!("{} needs {names}, which {} does not have{error}.", asker.path.display(), if files.is_empty() { "any library" } else { &files });
+    let message = format!(
+        "{} needs {names}, which {} does not have{error}.",
+        asker.path.display(),
+        if files.is_empty() { "any library" } else { &files }
+    );
     let better = suppliers.iter().find_map(|supplier| {
-        let is_good = |copy: &&std::path::PathBuf| Binary::read(copy).is_ok_and(|copy| copy.arch == asker.binary.arch && would_do(&copy));
+        let is_good = |copy: &&std::path::PathBuf| {
+            Binary::read(copy).is_ok_and(|copy| copy.arch == asker.binary.arch && would_do(&copy))
+        };
         Some((*supplier, supplier.hidden.iter().find(is_good)?))
     });
     let supplier = better.map(|(supplier, _)| supplier).or(suppliers.first().copied()).unwrap_or(asker);
@@ -144,17 +199,25 @@ fn mismatch(case: &Case, asker: &Library, suppliers: &[&Library], lacking: &[Str
         (_, Family::VisualCpp) => advice::VISUAL_CPP.to_owned(),
         (_, Family::LinuxRuntime) => advice::LINUX_RUNTIME.to_owned(),
         (_, Family::Cudnn) => format!("{}\n{}", advice::ONE_CUDNN, case.advice.cuda()),
-        _ => format!("The two come from releases that do not go together: replace the older. {}", case.advice.get(&supplier.name)),
+        _ => format!(
+            "The two come from releases that do not go together: replace the older. {}",
+            case.advice.get(&supplier.name)
+        ),
     };
     if matches!(family, Family::VisualCpp | Family::LinuxRuntime) {
         return vec![Code::SystemRuntime.of(&supplier.name, format!("{} is too old: {message}", supplier.name), fix)];
     }
     let shadow = better.map(|(older, right)| {
-        let message = format!("{} is found first, and hides the right copy, {}.", older.path.display(), right.display());
+        let message =
+            format!("{} is found first, and hides the right copy, {}.", older.path.display(), right.display());
         Code::ShadowedRuntime.of(&older.name, message, &fix)
     });
     let mixed = (family == Family::Cudnn && Family::of(&asker.name) == Family::Cudnn).then(|| {
-        Code::MixedVersions.of(&asker.name, format!("{} and {} come from different cuDNN releases.", asker.name, supplier.name), &fix)
+        Code::MixedVersions.of(
+            &asker.name,
+            format!("{} and {} come from different cuDNN releases.", asker.name, supplier.name),
+            &fix,
+        )
     });
     shadow.into_iter().chain(mixed).chain([Code::MissingSymbol.of(&asker.name, message, &fix)]).collect()
 }
@@ -163,7 +226,11 @@ pub fn unshadow(older: &Path, right: &Path) -> String {
     let is_torch = older.components().any(|part| part.as_os_str() == "torch");
     let (older, right) = (folder(older), folder(right));
     if is_torch {
-        return format!("PyTorch loads its own copies from {older}. Upgrade PyTorch, or create the ONNX Runtime session before `import torch`.");
+        return format!(
+            "PyTorch loads its own copies from {older}. Upgrade PyTorch, or create the ONNX Runtime session before `import torch`."
+        );
     }
-    format!("Remove or rename the older copy in {older}, or have {right} searched before it. On Windows only the program's and the provider's own folders come before System32.")
+    format!(
+        "Remove or rename the older copy in {older}, or have {right} searched before it. On Windows only the program's and the provider's own folders come before System32."
+    )
 }

@@ -40,7 +40,10 @@ pub fn by(library: &Library) -> Vec<(String, Moment)> {
             if string.contains("cudnn") {
                 // A convolution needs none of these.
                 let needed = !pattern!("train|adv|_ext|tensor_ir").is_match(&string);
-                opened.push((if binary.system == System::Linux { format!("{string}.{major}") } else { string }, moment(needed)));
+                opened.push((
+                    if binary.system == System::Linux { format!("{string}.{major}") } else { string },
+                    moment(needed),
+                ));
             } else if string == "zlibwapi.dll" && major == 8 {
                 opened.push((string, moment(version.as_ref().is_none_or(|version| version[..] < ZLIB_IN_DOUBT[..]))));
             }

@@ -40,7 +40,9 @@ pub fn run(case: &Case, launcher: &Launcher, files_are_sound: bool) -> Result<Re
     let host = match (installation.python(), installation.library.clone().filter(is_runtime)) {
         _ if !installation.runs_here() => return Ok(Err("it is for another system than this one")),
         (Some(python), _) => Host::Python(python),
-        (_, Some(_)) if case.advice.minor.is_some_and(|minor| minor < OLDEST_MINOR) => return Ok(Err("epbench cannot drive a runtime before 1.15")),
+        (_, Some(_)) if case.advice.minor.is_some_and(|minor| minor < OLDEST_MINOR) => {
+            return Ok(Err("epbench cannot drive a runtime before 1.15"));
+        }
         (_, Some(library)) => Host::Worker(library),
         _ => return Ok(Err("there is no runtime library or interpreter to run it with")),
     };
@@ -50,9 +52,11 @@ pub fn run(case: &Case, launcher: &Launcher, files_are_sound: bool) -> Result<Re
     let program = Some(case.search.program_folder.clone()).filter(|_| cfg!(windows) && files_are_sound);
     let preloaded = case.tree.libraries.iter().filter(|library| process.loaded.contains(&library.path));
     let preloaded = preloaded.map(|library| files::folder_of(&library.path).to_owned());
-    let search = crate::text::distinct(preloaded.chain(program).chain(process.lib_dirs.clone()).chain(process.path.clone()));
+    let search =
+        crate::text::distinct(preloaded.chain(program).chain(process.lib_dirs.clone()).chain(process.path.clone()));
     let has_directml = case.tree.links.iter().any(|link| link.need.name.eq_ignore_ascii_case("directml.dll"));
-    let own = installation.providers.iter().map(|(provider, _)| *provider).filter(|provider| *provider != &provider::WEBGPU);
+    let own =
+        installation.providers.iter().map(|(provider, _)| *provider).filter(|provider| *provider != &provider::WEBGPU);
     let mut probes = Vec::new();
     for provider in std::iter::once(&provider::CPU).chain(own).chain(has_directml.then_some(&provider::DIRECTML)) {
         let _spinner = progress::elapsed(format!("running a convolution on {}", provider.name));
@@ -60,7 +64,8 @@ pub fn run(case: &Case, launcher: &Launcher, files_are_sound: bool) -> Result<Re
         let folder = tempfile::tempdir().map_err(|cause| cache::unwritable(&std::env::temp_dir(), cause))?;
         let model = folder.path().join("probe.onnx");
         std::fs::write(&model, graph::convolution_probe()).map_err(|cause| cache::unwritable(&model, cause))?;
-        let surroundings = Surroundings { search: search.clone(), isolated: true, caches: Some(folder.path().to_owned()) };
+        let surroundings =
+            Surroundings { search: search.clone(), isolated: true, caches: Some(folder.path().to_owned()) };
         let (failure, mut output) = match &host {
             Host::Python(python) => {
                 let mut command = std::process::Command::new(python);
@@ -70,9 +75,12 @@ pub fn run(case: &Case, launcher: &Launcher, files_are_sound: bool) -> Result<Re
             Host::Worker(library) => in_worker(launcher, &surroundings, job(library, provider, &model)?),
         };
         crate::interrupt::check()?;
-        let traces = files::entries(folder.path()).into_iter().filter(|file| file.extension().is_some_and(|ending| ending == "json"));
+        let traces = files::entries(folder.path())
+            .into_iter()
+            .filter(|file| file.extension().is_some_and(|ending| ending == "json"));
         let trace: String = traces.filter_map(|file| std::fs::read_to_string(file).ok()).collect();
-        let ran = failure.message.is_empty() && profile::operators(&trace, None).iter().any(|operator| operator.provider == provider.ort_name);
+        let ran = failure.message.is_empty()
+            && profile::operators(&trace, None).iter().any(|operator| operator.provider == provider.ort_name);
         output.extend(Some(failure.message).filter(|message| !message.is_empty()));
         probes.push(Probe { provider: provider.name, ran, output: if ran { Vec::new() } else { output } });
     }
@@ -80,7 +88,12 @@ pub fn run(case: &Case, launcher: &Launcher, files_are_sound: bool) -> Result<Re
 }
 
 fn job(library: &Path, provider: &'static Provider, model: &Path) -> Result<Job> {
-    let feed = Feed { name: "images".to_owned(), element: Element::Float32, dims: vec![1, 3, 8, 8], source: Source::Generated };
+    let feed = Feed {
+        name: "images".to_owned(),
+        element: Element::Float32,
+        dims: vec![1, 3, 8, 8],
+        source: Source::Generated,
+    };
     let mut options = Options::of(&Spec::plain(provider))?;
     options.cache_in(provider, files::folder_of(model));
     Ok(Job {
@@ -103,7 +116,9 @@ fn in_worker(launcher: &Launcher, surroundings: &Surroundings, job: Job) -> Faul
     match launcher.spawn(surroundings, Instant::now()) {
         Err(failure) => (failure, Vec::new()),
         Ok(mut worker) => {
-            let ended = worker.ask::<Started>(Command::Start(Box::new(job))).and_then(|_| worker.ask::<PathBuf>(Command::EndProfile));
+            let ended = worker
+                .ask::<Started>(Command::Start(Box::new(job)))
+                .and_then(|_| worker.ask::<PathBuf>(Command::EndProfile));
             worker.fault(ended.err().unwrap_or(Stage::Run.failure("")))
         }
     }

@@ -40,9 +40,12 @@ impl<'a> Search<'a> {
     pub fn new(process: &'a Process, installation: &Installation) -> Self {
         let python = installation.python();
         let program = process.program.as_ref().or(installation.program.as_ref()).or(python.as_ref());
-        let program_folder =
-            program.map(|program| files::folder_of(program)).or(installation.portable_root()).unwrap_or(&installation.folder);
-        let prefix = python.iter().flat_map(|python| python.ancestors().take(3)).find(|up| up.join("conda-meta").is_dir());
+        let program_folder = program
+            .map(|program| files::folder_of(program))
+            .or(installation.portable_root())
+            .unwrap_or(&installation.folder);
+        let prefix =
+            python.iter().flat_map(|python| python.ancestors().take(3)).find(|up| up.join("conda-meta").is_dir());
         let own = if installation.system == System::Windows { Path::new("Library").join("bin") } else { "lib".into() };
         Self {
             process,
@@ -71,7 +74,10 @@ impl<'a> Search<'a> {
     /// The files on the way whose names, in lower case, are `wanted`.
     pub fn matching(&self, chain: &[&Library], moment: Moment, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
         let listed = self.folders(chain, moment).into_iter().flat_map(|folder| files::entries(&folder));
-        listed.chain(self.cached().iter().cloned()).filter(|path| wanted(&files::name_of(path).to_lowercase())).collect()
+        listed
+            .chain(self.cached().iter().cloned())
+            .filter(|path| wanted(&files::name_of(path).to_lowercase()))
+            .collect()
     }
 
     /// A process's map holds `libcudnn.so.9.1.0` for what was asked for as `libcudnn.so.9`.
@@ -79,7 +85,9 @@ impl<'a> Search<'a> {
         let own = files::name_of(path);
         match self.system {
             System::Windows => own.eq_ignore_ascii_case(name),
-            System::Linux => own == name || (own.starts_with(&format!("{name}.")) && unversioned(&own) == unversioned(name)),
+            System::Linux => {
+                own == name || (own.starts_with(&format!("{name}.")) && unversioned(&own) == unversioned(name))
+            }
         }
     }
 
@@ -90,14 +98,17 @@ impl<'a> Search<'a> {
             System::Windows => {
                 // ONNX Runtime has a provider's imports sought beside the provider, and not beside the
                 // program. What is opened later goes by the standard order again.
-                let opened = chain.iter().find(|library| library.moment != Moment::Import).filter(|_| moment == Moment::Import);
-                let first = opened.filter(|library| library.moment == Moment::Start).map(|root| files::folder_of(&root.path));
+                let opened =
+                    chain.iter().find(|library| library.moment != Moment::Import).filter(|_| moment == Moment::Import);
+                let first =
+                    opened.filter(|library| library.moment == Moment::Start).map(|root| files::folder_of(&root.path));
                 let first = std::iter::once(first.unwrap_or(&self.program_folder).to_owned());
                 let current = self.process.current_folder.clone();
                 first.chain(self.windows_folders()).chain(current).chain(self.environment.clone()).chain(path).collect()
             }
             System::Linux => {
-                let runpath: Vec<_> = chain.first().map(|asker| expand(asker, &asker.binary.runpath)).unwrap_or_default();
+                let runpath: Vec<_> =
+                    chain.first().map(|asker| expand(asker, &asker.binary.runpath)).unwrap_or_default();
                 // RPATH is inherited and comes first; RUNPATH replaces it, is not inherited, and comes last.
                 let inherits = |library: &&&Library| runpath.is_empty() && library.binary.runpath.is_empty();
                 let rpath = chain.iter().filter(inherits).flat_map(|library| expand(library, &library.binary.rpath));
@@ -138,9 +149,15 @@ impl<'a> Search<'a> {
             return Some(folder.join(name)).filter(|path| path.exists());
         }
         // Windows ignores letter case, and the disk that its files are examined on may not.
-        let list = || files::entries(folder).into_iter().map(|path| (files::name_of(&path).to_lowercase(), path)).collect();
+        let list =
+            || files::entries(folder).into_iter().map(|path| (files::name_of(&path).to_lowercase(), path)).collect();
         let mut listings = self.listings.borrow_mut();
-        listings.entry(folder.to_owned()).or_insert_with(list).get(&name.to_lowercase()).filter(|path| path.is_file()).cloned()
+        listings
+            .entry(folder.to_owned())
+            .or_insert_with(list)
+            .get(&name.to_lowercase())
+            .filter(|path| path.is_file())
+            .cloned()
     }
 }
 
@@ -148,6 +165,8 @@ fn expand(library: &Library, folders: &[String]) -> Vec<PathBuf> {
     let origin = files::folder_of(&library.path).to_string_lossy();
     let expanded = folders.iter().map(|folder| folder.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin));
     // Resolved, so that a path with `..` in it is shown plainly.
-    let plain = |folder: String| Path::new(&folder).canonicalize().ok().filter(|_| folder.contains("..")).unwrap_or(folder.into());
+    let plain = |folder: String| {
+        Path::new(&folder).canonicalize().ok().filter(|_| folder.contains("..")).unwrap_or(folder.into())
+    };
     expanded.filter(|folder| !folder.is_empty()).map(plain).collect()
 }

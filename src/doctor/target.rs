@@ -28,9 +28,11 @@ pub struct Target {
 impl Target {
     pub fn find(path: Option<&Path>, pid: Option<u32>, lib_dirs: Vec<PathBuf>) -> Result<Self> {
         let own_path = std::env::var_os(os::SEARCH_PATH).map(|path| folders_of(&path)).unwrap_or_default();
-        let process = Process { lib_dirs, ..pid.map_or(Ok(Process { path: own_path, ..Process::default() }), running)? };
+        let process =
+            Process { lib_dirs, ..pid.map_or(Ok(Process { path: own_path, ..Process::default() }), running)? };
         let (mut inventory, path) = (Inventory::default(), path.map(files::resolve));
-        let in_use: Vec<_> = process.loaded.iter().filter(|file| installation::is_part(&files::name_of(file))).collect();
+        let in_use: Vec<_> =
+            process.loaded.iter().filter(|file| installation::is_part(&files::name_of(file))).collect();
         match &path {
             Some(path) if path.is_dir() => {
                 std::fs::read_dir(path).map_err(|cause| Error::unreadable(path, cause))?;
@@ -42,8 +44,17 @@ impl Target {
             None => {
                 environments().iter().for_each(|folder| inventory.add(folder, ANY_DEPTH));
                 let system = std::env::var_os("SystemRoot").map(PathBuf::from);
-                let is_system = |folder: &&PathBuf| system.as_ref().is_some_and(|system| folder.to_string_lossy().to_lowercase().starts_with(&system.to_string_lossy().to_lowercase()));
-                process.lib_dirs.iter().chain(&process.path).filter(|folder| !is_system(folder)).for_each(|folder| inventory.add(folder, 1));
+                let is_system = |folder: &&PathBuf| {
+                    system.as_ref().is_some_and(|system| {
+                        folder.to_string_lossy().to_lowercase().starts_with(&system.to_string_lossy().to_lowercase())
+                    })
+                };
+                process
+                    .lib_dirs
+                    .iter()
+                    .chain(&process.path)
+                    .filter(|folder| !is_system(folder))
+                    .for_each(|folder| inventory.add(folder, 1));
                 inventory.add(&files::resolve("."), CURRENT_FOLDER_DEPTH);
             }
         }
@@ -55,7 +66,11 @@ impl Target {
         for installation in &installations {
             let packages = installation.site_packages();
             let torch = packages.map(|packages| packages.join("torch").join("lib"));
-            packages.iter().flat_map(|packages| locate::companion_folders(packages)).chain(torch).for_each(|folder| inventory.add(&folder, 1));
+            packages
+                .iter()
+                .flat_map(|packages| locate::companion_folders(packages))
+                .chain(torch)
+                .for_each(|folder| inventory.add(&folder, 1));
             packages.into_iter().chain(installation.portable_root()).for_each(|folder| inventory.add(folder, 1));
         }
         process.lib_dirs.iter().for_each(|folder| inventory.add(folder, 4));
@@ -82,11 +97,23 @@ fn of_file(file: &Path, beside: Vec<Installation>) -> Result<Installation> {
         Ok(binary) => (binary.system, binary.arch),
         Err(_) if locate::is_library(&name) => (System::HOST.unwrap_or(System::Linux), Arch::host()),
         Err(why) => {
-            return Err(Error::input(format!("cannot examine {}: {why}; give the application's folder, or use --log for error text", file.display())));
+            return Err(Error::input(format!(
+                "cannot examine {}: {why}; give the application's folder, or use --log for error text",
+                file.display()
+            )));
         }
     };
     let (folder, library) = (files::folder_of(file).to_owned(), Some(file.to_owned()));
-    Ok(Installation { folder, system, arch, library, extension: None, bridge: None, providers: Vec::new(), program: None })
+    Ok(Installation {
+        folder,
+        system,
+        arch,
+        library,
+        extension: None,
+        bridge: None,
+        providers: Vec::new(),
+        program: None,
+    })
 }
 
 /// Of a portable package's runtimes, the one that its program, or else this machine, would load.
@@ -96,26 +123,32 @@ fn is_meant(installation: &Installation, all: &[Installation]) -> bool {
     let program = siblings().find_map(|other| Binary::read(other.program.as_ref()?).ok());
     let system = program.as_ref().map(|program| program.system).or(System::HOST);
     let arch = program.filter(|program| !program.managed).map_or(Arch::host(), |program| program.arch);
-    let best = siblings().max_by_key(|other| (Some(other.system) == system, other.arch == arch, other.arch == Arch::X64));
+    let best =
+        siblings().max_by_key(|other| (Some(other.system) == system, other.arch == arch, other.arch == Arch::X64));
     best.is_some_and(|best| best.folder == installation.folder)
 }
 
 /// The active environment, or else the package folders of the Python on the search path.
 fn environments() -> Vec<PathBuf> {
-    let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(std::env::var_os).find(|folder| !folder.is_empty());
+    let active =
+        ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(std::env::var_os).find(|folder| !folder.is_empty());
     let pythons = ["python", "python3"].into_iter().filter_map(|name| which::which(name).ok());
     let prefixes: Vec<PathBuf> = match active {
         Some(folder) => vec![folder.into()],
         None => {
-            let own = pythons.flat_map(|python| python.ancestors().skip(1).take(2).map(Path::to_owned).collect::<Vec<_>>());
+            let own =
+                pythons.flat_map(|python| python.ancestors().skip(1).take(2).map(Path::to_owned).collect::<Vec<_>>());
             own.chain([files::resolve("~/.local")]).chain(std::env::var_os("APPDATA").map(PathBuf::from)).collect()
         }
     };
     let mut folders = Vec::new();
     for prefix in distinct(prefixes) {
-        let versioned = [prefix.join("lib"), prefix.join("Python")].into_iter().flat_map(|parent| files::entries(&parent));
+        let versioned =
+            [prefix.join("lib"), prefix.join("Python")].into_iter().flat_map(|parent| files::entries(&parent));
         let versioned = versioned.filter(|folder| files::name_of(folder).to_lowercase().starts_with("python"));
-        let packages = versioned.chain([prefix.join("Lib")]).flat_map(|parent| ["site-packages", "dist-packages"].map(|name| parent.join(name)));
+        let packages = versioned
+            .chain([prefix.join("Lib")])
+            .flat_map(|parent| ["site-packages", "dist-packages"].map(|name| parent.join(name)));
         folders.extend(packages.map(|packages| packages.join("onnxruntime")).filter(|folder| folder.is_dir()));
     }
     folders
@@ -127,10 +160,15 @@ fn folders_of(path: &std::ffi::OsStr) -> Vec<PathBuf> {
 
 fn running(pid: u32) -> Result<Process> {
     let refuse = |why: &dyn std::fmt::Display| {
-        Error::input(format!("cannot examine process {pid}: {why}; check the number, and run the doctor as the user who started it"))
+        Error::input(format!(
+            "cannot examine process {pid}: {why}; check the number, and run the doctor as the user who started it"
+        ))
     };
     let mut system = sysinfo::System::new().map_err(|cause| refuse(&cause))?;
-    let wanted = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always).with_exe(UpdateKind::Always).with_cwd(UpdateKind::Always);
+    let wanted = ProcessRefreshKind::nothing()
+        .with_environ(UpdateKind::Always)
+        .with_exe(UpdateKind::Always)
+        .with_cwd(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[Pid::from_u32(pid)]), false, wanted);
     let process = system.process(Pid::from_u32(pid)).ok_or_else(|| refuse(&"there is no such process"))?;
     let path = process.environ().iter().find_map(|entry| {

@@ -114,14 +114,21 @@ impl Walk<'_> {
     fn start(&mut self, path: &Path, provider: &'static Provider) {
         let (name, mut next) = (files::name_of(path), self.tree.libraries.len());
         let target = self.load(&name, &[path.to_owned()], None, Moment::Start).unwrap_or(Target::Missing(Vec::new()));
-        self.tree.links.push(Link { from: None, need: Need { name, ..Need::default() }, moment: Moment::Start, provider, target });
+        self.tree.links.push(Link {
+            from: None,
+            need: Need { name, ..Need::default() },
+            moment: Moment::Start,
+            provider,
+            target,
+        });
         while let Some(library) = self.tree.libraries.get(next).filter(|_| next < MOST_LIBRARIES) {
             let imports = library.binary.needs.iter().map(|need| {
                 // A provider exists to call NVIDIA's libraries; other delayed imports are for rare paths.
                 let delayed = if Family::of(&need.name).is_nvidias() { Moment::Use } else { Moment::RareUse };
                 (need.clone(), if need.delayed { delayed } else { Moment::Import })
             });
-            let later = opened::by(library).into_iter().map(|(name, moment)| (Need { name, ..Need::default() }, moment));
+            let later =
+                opened::by(library).into_iter().map(|(name, moment)| (Need { name, ..Need::default() }, moment));
             for (need, moment) in imports.chain(later).collect::<Vec<_>>() {
                 let target = self.resolve(&need.name, next, moment);
                 self.tree.links.push(Link { from: Some(next), need, moment, provider, target });
@@ -139,19 +146,22 @@ impl Walk<'_> {
         let chain = self.tree.chain(from);
         if name.contains(opened::BUILDER_RESOURCE) {
             let is_resource = |name: &str| name.contains(opened::BUILDER_RESOURCE);
-            let beside = files::entries(files::folder_of(&chain[0].path)).iter().any(|file| is_resource(&files::name_of(file)));
+            let beside =
+                files::entries(files::folder_of(&chain[0].path)).iter().any(|file| is_resource(&files::name_of(file)));
             let found = beside || !self.search.matching(&chain, moment, is_resource).is_empty();
             return if found { Target::System } else { Target::Missing(Vec::new()) };
         }
         let copies = self.search.copies(name, &chain, moment);
         let is_api_set = name.to_lowercase().starts_with("api-ms-") || name.to_lowercase().starts_with("ext-ms-");
-        let in_system = |copy: &PathBuf| self.search.windows_folders().iter().any(|folder| files::folder_of(copy) == folder);
+        let in_system =
+            |copy: &PathBuf| self.search.windows_folders().iter().any(|folder| files::folder_of(copy) == folder);
         let is_windows_own = matches!(family, Family::Windows | Family::Driver | Family::Other);
         if is_api_set || family == Family::Python || (is_windows_own && copies.first().is_some_and(in_system)) {
             return Target::System;
         }
         let other_majors = |file: &str| unversioned(file) == unversioned(name) && !file.eq_ignore_ascii_case(name);
-        let mut others = if copies.is_empty() { self.search.matching(&chain, moment, other_majors) } else { Vec::new() };
+        let mut others =
+            if copies.is_empty() { self.search.matching(&chain, moment, other_majors) } else { Vec::new() };
         let on_path = self.load(name, &copies, Some(from), moment);
         match on_path {
             Some(found @ (Target::Library(_) | Target::Damaged(..))) => found,

@@ -11,7 +11,7 @@ use crate::provider::{Device, GraphLevel, Provider};
 use crate::record::{Block, BlockKind, Candidate, Status};
 use crate::text::{list, printable, privacy};
 use crate::worker::protocol::{Calls, Command, Reply, Stage};
-use crate::{interrupt, progress};
+use crate::{files, interrupt, progress};
 
 /// Agreement uses fewer images when they take more than this.
 const AGREEMENT_TIME: Duration = Duration::from_secs(15);
@@ -89,14 +89,7 @@ impl Bench {
         })?;
         entry.candidate.priming = Some(live.finish());
         if let Some(launch) = &mut entry.launch {
-            let files = launch
-                .surroundings
-                .caches
-                .iter()
-                .flat_map(walkdir::WalkDir::new)
-                .flatten()
-                .filter_map(|file| file.metadata().ok());
-            entry.candidate.details.cache_bytes = files.filter(|file| file.is_file()).map(|file| file.len()).sum();
+            entry.candidate.details.cache_bytes = launch.surroundings.caches.as_deref().map_or(0, files::bytes_in);
             if let Some(saved) = save_to {
                 (launch.job.model, launch.job.settings.level) = (saved, Some(GraphLevel::None));
             }

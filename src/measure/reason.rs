@@ -2,26 +2,32 @@
 
 use super::plan::Entry;
 use crate::doctor::{self, Code, Finding};
+use crate::files;
 use crate::provider::Device;
 use crate::record::{Nvidia, Status};
 use crate::runtime::nvidia::NO_DRIVER;
 use crate::text::{list, pattern, privacy, shell, shorten};
 use crate::worker::protocol::{Failure, Stage};
-use crate::files;
 
 const LONGEST: usize = 600;
 
 pub fn explain(failure: &Failure, log: &[String], entry: &Entry, nvidia: &Nvidia) -> (Status, String) {
     let (provider, said) = (entry.spec.provider, plain(&failure.message));
     let Some(launch) = &entry.launch else { return (Status::Failed, said) };
-    if pattern!(r"(?i)unknown provider option|failed to parse|invalid (provider.)?option|unsupported \w+ (key|value)").is_match(&said) {
+    if pattern!(r"(?i)unknown provider option|failed to parse|invalid (provider.)?option|unsupported \w+ (key|value)")
+        .is_match(&said)
+    {
         return (Status::Failed, format!("{} refused an option: {said}; correct it in --ep", provider.name));
     }
     let recognised = doctor::log::recognise(&format!("{}\n{}", log.join("\n"), failure.message), None);
     let did_not_load = matches!(failure.stage, Stage::Load | Stage::Provider);
     let has = |code| recognised.iter().any(|finding| finding.code == code);
     if has(Code::ProviderNotBuilt) {
-        let fix = if entry.candidate.runtime.fetched { "give one that has it with --runtime" } else { "give one that has it, or leave --runtime and ORT_DYLIB_PATH out" };
+        let fix = if entry.candidate.runtime.fetched {
+            "give one that has it with --runtime"
+        } else {
+            "give one that has it, or leave --runtime and ORT_DYLIB_PATH out"
+        };
         return (Status::Unavailable, format!("this runtime was built without {}; {fix}", provider.name));
     }
     if !did_not_load && recognised.is_empty() {
@@ -30,8 +36,12 @@ pub fn explain(failure: &Failure, log: &[String], entry: &Entry, nvidia: &Nvidia
     let (library, search) = (&launch.job.library, &launch.surroundings.search);
     let obstacles = doctor::obstacles(library, search, provider, nvidia);
     let no_driver = provider.device == Device::Nvidia && nvidia.driver.is_none();
-    let causes: Vec<&Finding> = if obstacles.is_empty() { &recognised } else { &obstacles }.iter().filter(|finding| !(no_driver && finding.code == Code::Driver)).collect();
-    let missing: Vec<_> = causes.iter().filter(|finding| finding.cause.is_some()).map(|finding| &finding.subject).collect();
+    let causes: Vec<&Finding> = if obstacles.is_empty() { &recognised } else { &obstacles }
+        .iter()
+        .filter(|finding| !(no_driver && finding.code == Code::Driver))
+        .collect();
+    let missing: Vec<_> =
+        causes.iter().filter(|finding| finding.cause.is_some()).map(|finding| &finding.subject).collect();
     let cause = match causes.first() {
         Some(first) if first.cause.is_some() => Some(format!("cannot find {}", list(missing))),
         Some(first) => Some(first.message.trim_end_matches('.').to_owned()),
@@ -42,11 +52,21 @@ pub fn explain(failure: &Failure, log: &[String], entry: &Entry, nvidia: &Nvidia
     let command = match entry.candidate.runtime.fetched {
         true if provider.device == Device::Nvidia => vec!["doctor".to_owned()],
         _ => {
-            let given = launch.lib_dirs.iter().flat_map(|folder| ["--lib-dir".to_owned(), privacy::scrub(&folder.to_string_lossy())]);
-            ["doctor".to_owned(), privacy::scrub(&files::folder_of(library).to_string_lossy())].into_iter().chain(given).collect()
+            let given = launch
+                .lib_dirs
+                .iter()
+                .flat_map(|folder| ["--lib-dir".to_owned(), privacy::scrub(&folder.to_string_lossy())]);
+            ["doctor".to_owned(), privacy::scrub(&files::folder_of(library).to_string_lossy())]
+                .into_iter()
+                .chain(given)
+                .collect()
         }
     };
-    let pointer = if command.len() > 1 { format!("run `{}` for the fix", shell::command(command)) } else { "for an application of your own, run `epbench doctor FOLDER`".to_owned() };
+    let pointer = if command.len() > 1 {
+        format!("run `{}` for the fix", shell::command(command))
+    } else {
+        "for an application of your own, run `epbench doctor FOLDER`".to_owned()
+    };
     (Status::Unavailable, format!("{}; {pointer}", causes.join(", and ")))
 }
 
@@ -60,7 +80,9 @@ fn advice(stage: Stage) -> &'static str {
 
 /// The runtime's message without the source lines and C++ signatures that it wraps it in.
 fn plain(message: &str) -> String {
-    let place = pattern!(r"(?:[A-Za-z]:)?[\w./\\-]+\.(?:cc|h|cpp|cu):\d+ (?:[\w:<>*&, ]+\((?:[^()]|\([^()]*\))*\)(?: const)?(?: \[with [^\]]*\])? ?)?");
+    let place = pattern!(
+        r"(?:[A-Za-z]:)?[\w./\\-]+\.(?:cc|h|cpp|cu):\d+ (?:[\w:<>*&, ]+\((?:[^()]|\([^()]*\))*\)(?: const)?(?: \[with [^\]]*\])? ?)?"
+    );
     let words: Vec<_> = place.replace_all(message, "").split_whitespace().map(str::to_owned).collect();
     shorten(words.join(" ").trim_end_matches('.'), LONGEST)
 }

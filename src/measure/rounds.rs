@@ -1,6 +1,7 @@
 //! The schedule. Each round starts a new process per candidate; these then take short turns in
 //! random order, so that the machine's drift hits them alike.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::{Duration, Instant, SystemTime};
 
 use rand::SeedableRng;
@@ -36,34 +37,38 @@ type Seat = (usize, Live);
 impl Bench {
     /// Runs rounds until the answer is clear, or the rounds or the budget are used up.
     pub fn measure(&mut self) -> Ending {
+        let (begun, wanted, budget_ms) = (Instant::now(), self.plan.settings.rounds, self.plan.settings.budget_ms);
+        self.measure_until(|bench, done| {
+            let spent = units::millis(begun.elapsed()) / budget_ms.max(1e-6);
+            let has_no_time = done >= FEWEST_ROUNDS && spent * (done + 1) as f64 > done as f64;
+            match wanted {
+                Some(wanted) if done >= wanted => Break(Ending::Rounds),
+                Some(wanted) => Continue(done as f64 / wanted as f64),
+                None if done >= MOST_ROUNDS || has_no_time => Break(Ending::Budget),
+                None if stopping::is_look(done) && stopping::is_clear(&bench.record(Ending::Clear)) => {
+                    Break(Ending::Clear)
+                }
+                None => Continue(spent.min(done as f64 / FEWEST_ROUNDS as f64)),
+            }
+        })
+    }
+
+    /// After each round `rule` gets their number, and gives the ending or the share of the work that is done.
+    pub fn measure_until(&mut self, mut rule: impl FnMut(&mut Self, usize) -> ControlFlow<Ending, f64>) -> Ending {
         if !self.fits_in_memory() {
             self.stop_alternating();
         }
         let seed = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64);
-        let mut random = Pcg64Mcg::seed_from_u64(seed);
-        let (begun, bar, mut done) = (Instant::now(), progress::bar(1000), 0);
-        let (wanted, budget) = (self.plan.settings.rounds, units::duration(self.plan.settings.budget_ms));
+        let (mut random, bar, mut done) = (Pcg64Mcg::seed_from_u64(seed), progress::bar(1000), 0);
         while !self.active().is_empty() {
             bar.set_message(format!("round {}", done + 1));
             match self.round(&mut random) {
                 Ok(complete) => done += usize::from(complete),
                 Err(_) => return Ending::Interrupted,
             }
-            let spent = begun.elapsed().as_secs_f64() / budget.as_secs_f64().max(1e-9);
-            let progress =
-                wanted.map_or(spent.min(done as f64 / FEWEST_ROUNDS as f64), |wanted| done as f64 / wanted as f64);
-            bar.set_position((progress * 1000.0) as u64);
-            match wanted {
-                Some(wanted) if done >= wanted => return Ending::Rounds,
-                None if done >= MOST_ROUNDS
-                    || (done >= FEWEST_ROUNDS && spent * (done + 1) as f64 / done as f64 > 1.0) =>
-                {
-                    break;
-                }
-                None if stopping::is_look(done) && stopping::is_clear(&self.record(Ending::Clear)) => {
-                    return Ending::Clear;
-                }
-                _ => {}
+            match rule(self, done) {
+                Continue(share) => bar.set_position((share * 1000.0) as u64),
+                Break(ending) => return ending,
             }
         }
         Ending::Budget

@@ -178,6 +178,10 @@ impl Provider {
         Self::named(ort_name).map_or(ort_name, |provider| provider.name)
     }
 
+    pub fn has_shorthand_for(&self, key: &str) -> bool {
+        self.shorthands.iter().any(|(_, own)| *own == key)
+    }
+
     /// ONNX Runtime's name for the allocator of this provider's device.
     pub fn device_memory(&self) -> Option<&'static str> {
         match self.device {

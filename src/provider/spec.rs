@@ -62,9 +62,14 @@ impl Spec {
 
     /// This spec with one key set, in place of any value that it had.
     pub fn with(&self, key: &str, value: &str) -> Self {
+        let mut spec = self.without(key);
+        spec.pairs.push((key.to_owned(), value.to_owned()));
+        spec
+    }
+
+    pub fn without(&self, key: &str) -> Self {
         let mut spec = self.clone();
         spec.pairs.retain(|(known, _)| !known.eq_ignore_ascii_case(key));
-        spec.pairs.push((key.to_owned(), value.to_owned()));
         spec
     }
 

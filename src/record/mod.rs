@@ -232,6 +232,13 @@ impl Record {
     }
 }
 
+impl Settings {
+    /// The gap in words.
+    pub fn gap(&self) -> String {
+        self.gap_ms.map_or("none".to_owned(), units::time)
+    }
+}
+
 impl Status {
     pub fn name(self) -> &'static str {
         match self {
@@ -267,6 +274,11 @@ impl Operator {
 }
 
 impl ModelFacts {
+    /// What tells it from another model.
+    pub fn identity(&self) -> String {
+        format!("{} ({} bytes)", self.name, units::count(self.bytes))
+    }
+
     /// Such as `1x3x224x224`, or `ids=1x8|1x16 mask=1x8|1x16`.
     pub fn shapes(&self) -> String {
         let of = |input: &InputFacts| {

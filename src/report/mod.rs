@@ -112,10 +112,6 @@ impl Report {
         charts.iter().try_for_each(|chart| write(&format!("{}.png", chart.name), chart.png()))
     }
 
-    pub(crate) fn parts(&self) -> &[Analysis] {
-        &self.parts
-    }
-
     pub(crate) fn records(&self) -> Vec<&Record> {
         if self.originals.is_empty() {
             self.parts.iter().map(|part| &part.record).collect()
@@ -149,11 +145,9 @@ pub fn page_in(folder: &Path) -> PathBuf {
 fn differences(records: &[Record]) -> Vec<String> {
     type Fact = fn(&Record, &record::Candidate) -> String;
     let facts: [(&str, Fact); 3] = [
-        ("models", |_, candidate| {
-            format!("{} ({} bytes)", candidate.model.name, crate::text::units::count(candidate.model.bytes))
-        }),
+        ("models", |_, candidate| candidate.model.identity()),
         ("input shapes", |_, candidate| candidate.model.shapes()),
-        ("gaps", |record, _| record.settings.gap_ms.map_or("none".to_owned(), crate::text::units::time)),
+        ("gaps", |record, _| record.settings.gap()),
     ];
     let differing = facts.into_iter().filter_map(|(what, fact)| {
         let values: Vec<_> = records

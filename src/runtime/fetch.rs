@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::pins::Package;
 use crate::error::{Error, Result};
 use crate::text::{list, units};
-use crate::{cache, files, interrupt, progress};
+use crate::{cache, interrupt, progress};
 
 const ASK_ABOVE_BYTES: u64 = 200_000_000;
 /// Any Python's wheel holds the same libraries; the pins are this one's.
@@ -197,15 +197,4 @@ fn uv_platform(package: &Package) -> String {
         ("macos", arch) => format!("{arch}-apple-darwin"),
         (_, arch) => format!("{arch}-manylinux_2_35"),
     }
-}
-
-/// Each installed package's folder.
-pub fn installed() -> Vec<PathBuf> {
-    files::entries(&cache::root().join(FOLDER)).into_iter().filter(|path| path.is_dir()).collect()
-}
-
-/// Takes the folder's name away first, so that an interrupted removal leaves no half package.
-pub fn remove(folder: &Path) -> Result<()> {
-    let scratch = cache::Scratch::new()?;
-    std::fs::rename(folder, scratch.path().join("removed")).map_err(|cause| cache::unwritable(folder, cause))
 }

@@ -4,6 +4,7 @@ pub mod fetch;
 pub mod locate;
 pub mod nvidia;
 pub mod pins;
+pub mod store;
 
 use std::path::{Path, PathBuf};
 
@@ -107,7 +108,8 @@ impl Supply {
             _ => self.fetcher.ensure(&package.with_companions(), provider.name)?,
         };
         let library = locate::runtime(&folders[0], provider).map_err(|_| {
-            Error::unavailable(format!("the cached runtime is damaged; run `epbench setup --remove {}`", provider.name))
+            let name = files::name_of(&folders[0]);
+            Error::unavailable(format!("the cached runtime is damaged; run `epbench setup --remove {name}`"))
         })?;
         let mut search = vec![files::folder_of(&library).to_owned()];
         search.extend(folders.iter().flat_map(|folder| locate::companion_folders(folder)));

@@ -1,1 +1,152 @@
+//! Searches for the best settings: each change alone, then those that helped together, then the
+//! winner against the default in new processes, so that its gain is not the luck of being picked.
 
+mod code;
+mod race;
+mod space;
+
+use serde::Serialize;
+
+use self::code::Code;
+use self::race::{Entrant, Race, Standing};
+use crate::analysis::Verdict;
+use crate::analysis::compare::Speedup;
+use crate::error::{Error, Result};
+use crate::measure::{Bench, Request};
+use crate::model::builtin::{self, Builtin};
+use crate::record::{Agreement, Ending};
+use crate::text::units::Millis;
+use crate::text::{distinct, shell};
+
+/// The shares of the budget. What a stage leaves goes to the confirmation.
+const LOAD_SHARE: f64 = 0.25;
+const SINGLES_SHARE: f64 = 0.35;
+const TOGETHER_SHARE: f64 = 0.1;
+/// A smaller gain is not worth a line of settings.
+const WORTHWHILE: f64 = 1.02;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Goal {
+    /// The shortest warm call
+    #[default]
+    Latency,
+    /// The shortest time from program start to the first answer
+    #[value(alias = "first_result")]
+    FirstResult,
+    /// The most items a second, with batches and concurrent callers
+    Throughput,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Tuning {
+    pub goal: Goal,
+    pub verdict: Vec<String>,
+    default: String,
+    /// The default itself, unless something better was confirmed.
+    winner: String,
+    defaults_are_best: bool,
+    batch: Option<usize>,
+    callers: usize,
+    /// The default against the search's best, from new processes.
+    confirmation: Option<Speedup>,
+    agreement: Option<Agreement>,
+    pub code: Code,
+    pub trials: Vec<Trial>,
+    #[serde(skip)]
+    pub missed_a_provider: bool,
+}
+
+/// How one set of settings did in one stage.
+#[derive(Debug, Serialize)]
+pub struct Trial {
+    pub name: String,
+    pub stage: &'static str,
+    /// For throughput, per item.
+    pub ms: Option<Millis>,
+    pub rounds: usize,
+    /// Why it could not win.
+    pub reason: Option<String>,
+}
+
+pub fn run(request: &Request, goal: Goal) -> Result<Tuning> {
+    if goal != Goal::Throughput && (request.batches.len() > 1 || request.callers.len() > 1) {
+        return Err(Error::input(
+            "several batch sizes or caller counts are searched only for --goal throughput; give one",
+        ));
+    }
+    // Checks the request and fetches its runtimes, once.
+    let given = Bench::new(request)?;
+    let cores = given.plan.machine.logical_cores;
+    let mut race = Race::new(request, goal, &given.record(Ending::Rounds));
+    let specs =
+        given.plan.entries.iter().filter(|entry| entry.launch.is_some()).map(|entry| entry.spec.without("label"));
+    let (specs, loads) = (distinct(specs), space::loads(request, goal, cores)?);
+    let defaults: Vec<_> = specs.iter().map(|spec| Entrant::new(spec.clone(), loads[0])).collect();
+    let rotates = given.plan.entries.iter().any(|entry| entry.candidate.model.turns() > 1);
+
+    let mut bases = defaults.clone();
+    if loads.len() > 1 {
+        let by_load = race.search("load", &space::by_load(&specs, &loads), LOAD_SHARE)?;
+        bases = by_load.into_iter().take(1).map(|best| best.entrant).collect();
+    }
+    let singles: Vec<_> = bases.iter().flat_map(|base| space::singles(base, &specs, cores, rotates)).collect();
+    let mut ranked = race.search("one change", &singles, SINGLES_SHARE)?;
+    let default = defaults.iter().find(|default| race.has_run(default)).ok_or_else(|| race.nothing_ran())?;
+    if let Some(together) = space::together(&bases, &ranked) {
+        let base = bases.iter().find(|base| base.spec.provider == together.spec.provider).cloned();
+        let entrants: Vec<_> = base.into_iter().chain([ranked[0].entrant.clone(), together]).collect();
+        ranked = race.search("together", &entrants, TOGETHER_SHARE)?;
+    }
+    let Standing { entrant: best, .. } = ranked.into_iter().next().ok_or_else(|| race.nothing_ran())?;
+
+    let confirmed = (best != *default).then(|| race.confirm(default, &best)).transpose()?.flatten();
+    let (confirmation, agreement) = confirmed.unzip();
+    let gain = confirmation.filter(|gain| gain.verdict == Verdict::Faster && gain.speedup >= WORTHWHILE);
+    let winner = if gain.is_some() { &best } else { default };
+    let model = winner.spec.get("model").map(str::to_owned);
+    let model = model.or(request.models.first().map(|path| path.to_string_lossy().into_owned()));
+    let model = model.unwrap_or(builtin::DEFAULT.to_owned());
+    let built_in = Builtin::named(&model).filter(|_| !std::path::Path::new(&model).is_file());
+    let file = built_in.map_or(model, |builtin| format!("{}.onnx", builtin.name()));
+    let mut verdict = vec![sentence(default, &best, confirmation, gain.is_some())];
+    verdict.extend(built_in.map(|builtin| {
+        let arguments =
+            ["model", builtin.name(), "--out", &file].into_iter().chain(winner.load.batch.map(|_| "--dynamic"));
+        let weights = if builtin.is_trained() { "" } else { " Its weights are untrained: timings only." };
+        format!("`{}` writes the file that the code opens.{weights}", shell::command(arguments))
+    }));
+    Ok(Tuning {
+        goal,
+        verdict,
+        default: default.name(),
+        winner: winner.name(),
+        defaults_are_best: gain.is_none(),
+        batch: winner.load.batch,
+        callers: winner.load.callers,
+        confirmation,
+        agreement: agreement.flatten(),
+        code: Code::of(winner, &file, &race.shape_profiles(winner))?,
+        missed_a_provider: !request.specs.is_empty()
+            && (given.active().len() < given.plan.entries.len()
+                || !defaults.iter().all(|default| race.has_run(default))),
+        trials: race.trials,
+    })
+}
+
+fn sentence(default: &Entrant, best: &Entrant, confirmation: Option<Speedup>, won: bool) -> String {
+    let (default_name, name) = (default.name(), best.name());
+    let gain = confirmation.map(|Speedup { speedup, low, high, .. }| {
+        format!(
+            "{speedup:.2}x as fast as {default_name} ({:.2}-{:.2})",
+            low.unwrap_or_default(),
+            high.unwrap_or_default()
+        )
+    });
+    match gain {
+        Some(gain) if won => format!("{name} is best: on new measurements it is {gain}, and its outputs agree."),
+        Some(gain) => format!("The defaults are best. {name} led the search, but on new measurements it is {gain}."),
+        None if best == default => format!("The defaults are best: nothing beat {default_name}."),
+        None => format!("The defaults are best. {name} led the search, but did not pass its confirmation."),
+    }
+}

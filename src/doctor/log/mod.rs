@@ -26,7 +26,9 @@ const MOST_OF_A_KIND: usize = 200;
 const MOST_FINDINGS: usize = 40;
 
 static PATTERNS: LazyLock<Vec<(Kind, Regex)>> = LazyLock::new(|| {
-    let compile = |(kind, pattern): &(Kind, &str)| (*kind, Regex::new(&rules::expand(pattern)).expect("each rule is a valid literal"));
+    let compile = |(kind, pattern): &(Kind, &str)| {
+        (*kind, Regex::new(&rules::expand(pattern)).expect("each rule is a valid literal"))
+    };
     rules::RULES.iter().map(compile).collect()
 });
 
@@ -43,7 +45,9 @@ struct Seen {
 pub fn read(path: &Path) -> Result<Diagnosis> {
     let source: Box<dyn Read> = match path.to_str() {
         Some("-") => Box::new(std::io::stdin()),
-        _ => Box::new(std::fs::File::open(crate::files::resolve(path)).map_err(|cause| Error::unreadable(path, cause))?),
+        _ => {
+            Box::new(std::fs::File::open(crate::files::resolve(path)).map_err(|cause| Error::unreadable(path, cause))?)
+        }
     };
     let mut bytes = Vec::new();
     source.take(LARGEST_BYTES + 1).read_to_end(&mut bytes).map_err(|cause| Error::unreadable(path, cause))?;
@@ -61,7 +65,9 @@ fn explain(bytes: &[u8]) -> Vec<Finding> {
     }
     if findings.is_empty() {
         let fix = "Run `epbench doctor` with the application's folder, which needs no error message.";
-        findings.push(Code::Unrecognised.of("", "This text holds no message that the doctor knows.", fix).at_most(Severity::Note));
+        findings.push(
+            Code::Unrecognised.of("", "This text holds no message that the doctor knows.", fix).at_most(Severity::Note),
+        );
     }
     findings
 }
@@ -98,7 +104,9 @@ fn messages(log: &Squeezed) -> Vec<Seen> {
     let mut seen = Vec::new();
     for (kind, pattern) in PATTERNS.iter() {
         let mut wordings = HashSet::new();
-        for found in pattern.find_iter(&log.bytes).filter(|found| wordings.insert(found.as_bytes())).take(MOST_OF_A_KIND) {
+        for found in
+            pattern.find_iter(&log.bytes).filter(|found| wordings.insert(found.as_bytes())).take(MOST_OF_A_KIND)
+        {
             let Some(parts) = pattern.captures_at(&log.bytes[..found.end()], found.start()) else { continue };
             let part = |name| parts.name(name).map(|part| log.written(part.range())).unwrap_or_default();
             let code = part("code").parse().or(u32::from_str_radix(&part("hex"), 16)).unwrap_or(126);
@@ -110,7 +118,8 @@ fn messages(log: &Squeezed) -> Vec<Seen> {
                 _ => continue,
             };
             let path = part("file");
-            let (folder, file) = path.rsplit_once(['\\', '/']).map_or((None, &path[..]), |(folder, file)| (Some(folder), file));
+            let (folder, file) =
+                path.rsplit_once(['\\', '/']).map_or((None, &path[..]), |(folder, file)| (Some(folder), file));
             let symbol = part("symbol").split(' ').next().unwrap_or_default().to_owned();
             seen.push(Seen { kind, file: file.to_owned(), folder: folder.map(crate::text::privacy::scrub), symbol });
         }
@@ -126,7 +135,10 @@ impl Seen {
         needs.cudnn = needs.cudnn.or(needs.cuda.map(|cuda| if cuda < 12 { 8 } else { 9 }));
         let own = Advice { system, needs, minor: None, folder: self.folder.clone() };
         let advice = known.unwrap_or(&own);
-        let examine = format!("This lists everything that is wrong, and the versions that go with the program:\n  {}", advice.command("doctor"));
+        let examine = format!(
+            "This lists everything that is wrong, and the versions that go with the program:\n  {}",
+            advice.command("doctor")
+        );
         let named = if file.is_empty() { "A library" } else { file };
         let (code, message, fix) = match self.kind {
             Kind::Missing if family == Family::Driver => (Code::Driver, format!("{file}, which is part of NVIDIA's driver, was not found."), advice::driver(needs.cuda)),

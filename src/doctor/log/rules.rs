@@ -52,10 +52,16 @@ pub const RULES: &[(Kind, &str)] = &[
     (Kind::Version, r"(?:[/:]|\A) SO : version [^\w]{1,3} (?<symbol>[\w.]{1,40}) [^\w]{1,3} not found"),
     (Kind::Architecture, r"(?:[/:]|\A) SO : (?:wrong elf class|invalid elf header)"),
     // .NET
-    (Kind::NotLoaded, r"unable to load (?:dll|shared library) Q (?<file>[\w.]{0,40}onnxruntime[\w.]{0,40}) Q (?: GAP 0x8007 (?<hex>[0-9a-f]{4}))?"),
+    (
+        Kind::NotLoaded,
+        r"unable to load (?:dll|shared library) Q (?<file>[\w.]{0,40}onnxruntime[\w.]{0,40}) Q (?: GAP 0x8007 (?<hex>[0-9a-f]{4}))?",
+    ),
     (Kind::NotBuilt, r"entry point named Q ortsessionoptionsappendexecutionprovider"),
     (Kind::OldRuntime, r"entry point named Q ortget"),
-    (Kind::Architecture, r"badimageformatexception|is not a valid win32 application|0xc000007b|t load (?:ia 32|amd 64)-bit \.dll on"),
+    (
+        Kind::Architecture,
+        r"badimageformatexception|is not a valid win32 application|0xc000007b|t load (?:ia 32|amd 64)-bit \.dll on",
+    ),
     // Java, Node, Python and Rust.
     (Kind::NotLoaded, r"unsatisfiedlinkerror : PATH : (?:can.{1,3}t find dependent|the specified module)"),
     (Kind::Symbol, r"unsatisfiedlinkerror : PATH : the specified procedure"),
@@ -65,19 +71,43 @@ pub const RULES: &[(Kind, &str)] = &[
     (Kind::NotLoaded, r"load the onnx runtime binary at Q PATH Q : loadlibrary"),
     (Kind::NotLoaded, r"status_dll_not_found"),
     (Kind::Symbol, r"status_entrypoint_not_found"),
-    (Kind::Symbol, r"procedure entry point (?<symbol>[^:]{1,200}?) could not be located in the dynamic link library PATH"),
+    (
+        Kind::Symbol,
+        r"procedure entry point (?<symbol>[^:]{1,200}?) could not be located in the dynamic link library PATH",
+    ),
     (Kind::Initialisation, r"\(dll\) initiali[sz]ation routine failed"),
-    (Kind::OldRuntime, r"requested api version \[ \d+ \] is not available|given version \[ \d+ \] is not supported|is not compatible with the onnx runtime binary"),
+    (
+        Kind::OldRuntime,
+        r"requested api version \[ \d+ \] is not available|given version \[ \d+ \] is not supported|is not compatible with the onnx runtime binary",
+    ),
     // The providers.
     (Kind::CudaPath, r"cuda_path is set but cuda wasn"),
-    (Kind::Vague, r"failed to create (?:cuda|tensorrt) executionprovider|please install tensorrt libraries|failed to find (?:cuda|tensorrt) shared provider"),
-    (Kind::Vague, r"_(?:cuda|tensorrt) : failed to load shared library|cudnn_status_sublibrary_loading_failed|invalid handle\. cannot load symbol cudnn|cudnn is (?:unavailable|not available)"),
+    (
+        Kind::Vague,
+        r"failed to create (?:cuda|tensorrt) executionprovider|please install tensorrt libraries|failed to find (?:cuda|tensorrt) shared provider",
+    ),
+    (
+        Kind::Vague,
+        r"_(?:cuda|tensorrt) : failed to load shared library|cudnn_status_sublibrary_loading_failed|invalid handle\. cannot load symbol cudnn|cudnn is (?:unavailable|not available)",
+    ),
     (Kind::MixedCudnn, r"cudnn_status_(?:sublibrary_)?version_mismatch|cudnn version incompatibility"),
-    (Kind::OldDriver, r"cuda failure (?:35|222|803|804) :|driver version is insufficient for cuda|cudaerrorinsufficientdriver|initialization failure with error : 35|ptx was compiled with an unsupported toolchain"),
+    (
+        Kind::OldDriver,
+        r"cuda failure (?:35|222|803|804) :|driver version is insufficient for cuda|cudaerrorinsufficientdriver|initialization failure with error : 35|ptx was compiled with an unsupported toolchain",
+    ),
     (Kind::NoDevice, r"cuda failure 100 :|no cuda-capable device is detected|cudaerrornodevice|found no nvidia driver"),
-    (Kind::NoKernel, r"no kernel image is available|cudaerrornokernelimagefordevice|cuda failure 209 :|cu(?:blas|dnn)_status_(?:not_supported_)?arch_mismatch|unsupported sm :"),
-    (Kind::NotBuilt, r"is not in available provider names|execution provider is not (?:enabled|supported) in this build|is not supported in this build of onnx"),
-    (Kind::NotBuilt, r"binary was not compiled with \w{1,12} support|corresponding cargo feature is (?:not enabled|disabled)|\[ (?:cuda|tensorrt|dml) \] backend not found"),
+    (
+        Kind::NoKernel,
+        r"no kernel image is available|cudaerrornokernelimagefordevice|cuda failure 209 :|cu(?:blas|dnn)_status_(?:not_supported_)?arch_mismatch|unsupported sm :",
+    ),
+    (
+        Kind::NotBuilt,
+        r"is not in available provider names|execution provider is not (?:enabled|supported) in this build|is not supported in this build of onnx",
+    ),
+    (
+        Kind::NotBuilt,
+        r"binary was not compiled with \w{1,12} support|corresponding cargo feature is (?:not enabled|disabled)|\[ (?:cuda|tensorrt|dml) \] backend not found",
+    ),
     (Kind::ToCpu, r"(?:falling|fall) back to [^\w]{0,3} cpu"),
     (Kind::ToCuda, r"falling back to [^\w]{0,3} cuda"),
 ];

@@ -24,7 +24,11 @@ fn kept(text: &[u8], start: usize) -> impl Iterator<Item = usize> {
             return false;
         }
         // A colour code starts with an escape, or with what a console or a forum shows for one.
-        if let Some(sign) = ["\x1b", "\u{2190}[", "\u{241b}", "\\x1b", "\\u001b"].iter().filter(|_| matches!(byte, 0x1b | 0xe2 | b'\\')).find(|sign| text[at..].starts_with(sign.as_bytes())) {
+        if let Some(sign) = ["\x1b", "\u{2190}[", "\u{241b}", "\\x1b", "\\u001b"]
+            .iter()
+            .filter(|_| matches!(byte, 0x1b | 0xe2 | b'\\'))
+            .find(|sign| text[at..].starts_with(sign.as_bytes()))
+        {
             (in_escape, skip) = (true, sign.len() - 1);
             return false;
         }
@@ -66,6 +70,9 @@ impl<'a> Squeezed<'a> {
             written.push(text[pair[1]]);
         }
         // JSON and Python's repr double each backslash.
-        pattern!(r"\\{2,}").replace_all(&String::from_utf8_lossy(&written), r"\").trim_matches(['"', '\'', '`']).to_owned()
+        pattern!(r"\\{2,}")
+            .replace_all(&String::from_utf8_lossy(&written), r"\")
+            .trim_matches(['"', '\'', '`'])
+            .to_owned()
     }
 }

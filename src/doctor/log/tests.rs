@@ -5,31 +5,111 @@ use super::*;
 
 /// Codes, subject and message. The samples in tests/data/logs are checked through the command.
 const FORMS: &[(&str, &str, &str)] = &[
-    ("missing-library", "cublasLt64_12.dll", r#"FAIL : Error loading "C:\a b\onnxruntime_providers_cuda.dll" which depends on "cublasLt64_12.dll" which is missing. (Error 126: "Das angegebene Modul wurde nicht gefunden.")"#),
-    ("missing-library", "onnxruntime_providers_cuda.dll", r#"LoadLibrary failed with error 126 "找不到指定的模块。" when trying to load "D:\x\onnxruntime_providers_cuda.dll""#),
-    ("missing-library", "onnxruntime_providers_cuda.dll", r#"{"error": "LoadLibrary failed with error 126 \"\" when trying to load \"C:\\x\\onnxruntime_providers_cuda.dll\""}"#),
-    ("missing-symbol", "onnxruntime_providers_cuda.dll", r#"LoadLibrary failed with error 127 "" when trying to load "C:\x\onnxruntime_providers_cuda.dll""#),
-    ("missing-symbol", "onnxruntime_providers_cuda.dll", r#"Error loading "C:\x\onnxruntime_providers_cuda.dll". (Error 127: "La procédure spécifiée est introuvable.")"#),
+    (
+        "missing-library",
+        "cublasLt64_12.dll",
+        r#"FAIL : Error loading "C:\a b\onnxruntime_providers_cuda.dll" which depends on "cublasLt64_12.dll" which is missing. (Error 126: "Das angegebene Modul wurde nicht gefunden.")"#,
+    ),
+    (
+        "missing-library",
+        "onnxruntime_providers_cuda.dll",
+        r#"LoadLibrary failed with error 126 "找不到指定的模块。" when trying to load "D:\x\onnxruntime_providers_cuda.dll""#,
+    ),
+    (
+        "missing-library",
+        "onnxruntime_providers_cuda.dll",
+        r#"{"error": "LoadLibrary failed with error 126 \"\" when trying to load \"C:\\x\\onnxruntime_providers_cuda.dll\""}"#,
+    ),
+    (
+        "missing-symbol",
+        "onnxruntime_providers_cuda.dll",
+        r#"LoadLibrary failed with error 127 "" when trying to load "C:\x\onnxruntime_providers_cuda.dll""#,
+    ),
+    (
+        "missing-symbol",
+        "onnxruntime_providers_cuda.dll",
+        r#"Error loading "C:\x\onnxruntime_providers_cuda.dll". (Error 127: "La procédure spécifiée est introuvable.")"#,
+    ),
     ("wrong-architecture", "cudnn_cnn_infer64_8.dll", "Could not load library cudnn_cnn_infer64_8.dll. Error code 193"),
-    ("missing-symbol", "cudnn_cnn64_9.dll", r#"OSError: [WinError 127] The specified procedure could not be found. Error loading "C:\v\torch\lib\cudnn_cnn64_9.dll" or one of its dependencies."#),
-    ("missing-library", "onnxruntime", "System.DllNotFoundException: Unable to load DLL 'onnxruntime' or one of its dependencies: The specified module could not be found. (0x8007007E)"),
-    ("wrong-architecture", "", "System.BadImageFormatException: An attempt was made to load a program with an incorrect format. (0x8007000B)"),
-    ("provider-not-built", "", "System.EntryPointNotFoundException: Unable to find an entry point named 'OrtSessionOptionsAppendExecutionProvider_CUDA' in DLL 'onnxruntime'."),
-    ("missing-library", "onnxruntime.dll", r"java.lang.UnsatisfiedLinkError: C:\Temp\onnxruntime-java1\onnxruntime.dll: Can't find dependent libraries"),
-    ("system-runtime", "", "ImportError: DLL load failed while importing onnxruntime_pybind11_state: A dynamic link library (DLL) initialization routine failed."),
-    ("missing-library", "onnxruntime_pybind11_state", "ImportError: DLL load failed while importing onnxruntime_pybind11_state: Не найден указанный модуль."),
-    ("missing-library", "onnxruntime_binding.node", "Error: The specified module could not be found.\r\n\\\\?\\C:\\app\\win32\\x64\\onnxruntime_binding.node"),
-    ("missing-library", "libcudnn.so.9", "Failed to load library libonnxruntime_providers_cuda.so with error: libcudnn.so.9: Kann die Shared-Object-Datei nicht öffnen\nFailed to create CUDAExecutionProvider. Require cuDNN 9.*"),
-    ("missing-library", "libcudnn_graph.so.9.1.0", "Unable to load any of {libcudnn_graph.so.9.1.0, libcudnn_graph.so.9}\nInvalid handle. Cannot load symbol cudnnCreate"),
+    (
+        "missing-symbol",
+        "cudnn_cnn64_9.dll",
+        r#"OSError: [WinError 127] The specified procedure could not be found. Error loading "C:\v\torch\lib\cudnn_cnn64_9.dll" or one of its dependencies."#,
+    ),
+    (
+        "missing-library",
+        "onnxruntime",
+        "System.DllNotFoundException: Unable to load DLL 'onnxruntime' or one of its dependencies: The specified module could not be found. (0x8007007E)",
+    ),
+    (
+        "wrong-architecture",
+        "",
+        "System.BadImageFormatException: An attempt was made to load a program with an incorrect format. (0x8007000B)",
+    ),
+    (
+        "provider-not-built",
+        "",
+        "System.EntryPointNotFoundException: Unable to find an entry point named 'OrtSessionOptionsAppendExecutionProvider_CUDA' in DLL 'onnxruntime'.",
+    ),
+    (
+        "missing-library",
+        "onnxruntime.dll",
+        r"java.lang.UnsatisfiedLinkError: C:\Temp\onnxruntime-java1\onnxruntime.dll: Can't find dependent libraries",
+    ),
+    (
+        "system-runtime",
+        "",
+        "ImportError: DLL load failed while importing onnxruntime_pybind11_state: A dynamic link library (DLL) initialization routine failed.",
+    ),
+    (
+        "missing-library",
+        "onnxruntime_pybind11_state",
+        "ImportError: DLL load failed while importing onnxruntime_pybind11_state: Не найден указанный модуль.",
+    ),
+    (
+        "missing-library",
+        "onnxruntime_binding.node",
+        "Error: The specified module could not be found.\r\n\\\\?\\C:\\app\\win32\\x64\\onnxruntime_binding.node",
+    ),
+    (
+        "missing-library",
+        "libcudnn.so.9",
+        "Failed to load library libonnxruntime_providers_cuda.so with error: libcudnn.so.9: Kann die Shared-Object-Datei nicht öffnen\nFailed to create CUDAExecutionProvider. Require cuDNN 9.*",
+    ),
+    (
+        "missing-library",
+        "libcudnn_graph.so.9.1.0",
+        "Unable to load any of {libcudnn_graph.so.9.1.0, libcudnn_graph.so.9}\nInvalid handle. Cannot load symbol cudnnCreate",
+    ),
     ("driver", "libcuda.so.1", "with error: libcuda.so.1: cannot open shared object file: No such file or directory"),
-    ("system-runtime", "libstdc++.so.6", "ImportError: /usr/lib/libstdc++.so.6: version `GLIBCXX_3.4.29' not found (required by x.so)"),
-    ("missing-symbol", "libcudnn_cnn_infer.so.8", "Could not load library libcudnn_cnn_infer.so.8. Error: /opt/libcudnn_cnn_infer.so.8: undefined symbol: _ZN5cudnn3ops, version libcudnn_ops_infer.so.8"),
+    (
+        "system-runtime",
+        "libstdc++.so.6",
+        "ImportError: /usr/lib/libstdc++.so.6: version `GLIBCXX_3.4.29' not found (required by x.so)",
+    ),
+    (
+        "missing-symbol",
+        "libcudnn_cnn_infer.so.8",
+        "Could not load library libcudnn_cnn_infer.so.8. Error: /opt/libcudnn_cnn_infer.so.8: undefined symbol: _ZN5cudnn3ops, version libcudnn_ops_infer.so.8",
+    ),
     ("mixed-versions", "", "CUDNN failure 1002: CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH"),
     ("driver", "", "CUDA failure 100: no CUDA-capable device is detected ; GPU=-1"),
-    ("shadowed-runtime", "", "The given version [17] is not supported, only version 1 to 10 is supported in this build."),
-    ("shadowed-runtime", "", "ort 2.0.0-rc.9 is not compatible with the ONNX Runtime binary found at `onnxruntime.dll`"),
+    (
+        "shadowed-runtime",
+        "",
+        "The given version [17] is not supported, only version 1 to 10 is supported in this build.",
+    ),
+    (
+        "shadowed-runtime",
+        "",
+        "ort 2.0.0-rc.9 is not compatible with the ONNX Runtime binary found at `onnxruntime.dll`",
+    ),
     ("cpu-fallback", "", "Falling back to ['CPUExecutionProvider'] and retrying."),
-    ("unrecognised", "", r#"LoadLibrary failed with error 5 "" when trying to load "C:\x\onnxruntime_providers_cuda.dll""#),
+    (
+        "unrecognised",
+        "",
+        r#"LoadLibrary failed with error 5 "" when trying to load "C:\x\onnxruntime_providers_cuda.dll""#,
+    ),
     ("unrecognised", "", "Loaded cudnn64_9.dll. Using CUDAExecutionProvider; 126 images, error 0.035"),
 ];
 
