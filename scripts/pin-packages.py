@@ -28,7 +28,7 @@ PACKAGES: dict[str, str] = {
     "nvidia-cudnn-cu11": "8.9.5.29 8.9.6.50 9.10.2.21",
     "nvidia-cuda-runtime-cu12": "12.9.79",
     "nvidia-cuda-nvrtc-cu12": "12.9.86",
-    "nvidia-cublas-cu12": "12.9.3.13",
+    "nvidia-cublas-cu12": "12.9.1.4",
     "nvidia-cufft-cu12": "11.4.1.4",
     "nvidia-curand-cu12": "10.3.10.19",
     "nvidia-nvjitlink-cu12": "12.9.86",

@@ -7,9 +7,9 @@ use super::warmup;
 use crate::record::{BlockKind, Candidate, ImageTimes, Round, Startup};
 use crate::text::units::Millis;
 
-/// The fewest samples for a percentile: those with which MLPerf's LoadGen can bound it.
-const FEWEST_FOR_P90: usize = 64;
-const FEWEST_FOR_P99: usize = 662;
+/// With fewer calls, the chance that none of them reaches the percentile is above 5% (Wilks 1941).
+const FEWEST_FOR_P90: usize = 29;
+const FEWEST_FOR_P99: usize = 299;
 
 /// The median over processes, and its 95% interval.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]

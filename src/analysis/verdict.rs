@@ -127,6 +127,7 @@ fn answer(analysis: &Analysis, rows: &[Row], question: Question) -> String {
         text.extend(
             comparison
                 .first_ever_break_even
+                .filter(|even| even.runs != comparison.break_even.runs)
                 .map(|even| format!(" {}", payoff(even, "From a first-ever start, with empty caches, it"))),
         );
     }

@@ -81,6 +81,11 @@ impl Plan {
         let drafts = drafts(request, &machine, &mut warnings)?;
         let uses_images = drafts.iter().any(|draft| draft.preprocess.is_some());
         let images = if uses_images { images::gather(request, &scratch, &mut warnings)? } else { Vec::new() };
+        if cfg!(debug_assertions) && uses_images {
+            warnings.push(
+                "this is a debug build, whose image steps are many times slower; build with --release".to_owned(),
+            );
+        }
         let warnings = distinct(warnings);
         warnings.iter().for_each(progress::warn);
         let settings = Settings {

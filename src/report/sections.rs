@@ -319,11 +319,20 @@ pub fn operators(rows: &[Row]) -> (&'static str, &'static str, Table) {
     let mut lines = Vec::new();
     for row in rows {
         let all = &row.candidate.operators;
-        let total: f64 = all.iter().filter_map(|operator| operator.ms).sum();
+        let (inside, steady) =
+            (all.iter().filter_map(|operator| operator.ms).sum::<f64>(), row.figures.phases.steady.ms);
+        // A GPU's operators only queue their work, and the call waits for it after the last of them.
+        let outside = Some(steady - inside).filter(|&outside| inside > 0.0 && outside > inside);
+        let share = |ms: f64| format!("{:.0}%", 100.0 * ms / (inside + outside.unwrap_or(0.0)).max(f64::MIN_POSITIVE));
+        lines.extend(outside.map(|ms| {
+            line(
+                row.name(),
+                [ABSENT.to_owned(), "outside any operator".to_owned(), ABSENT.to_owned(), figure(ms), share(ms)],
+            )
+        }));
         for provider in distinct(all.iter().map(|operator| &operator.provider)) {
             let ranked = all.iter().filter(|operator| &operator.provider == provider).enumerate();
             for (_, operator) in ranked.filter(|(rank, operator)| *rank < COSTLIEST_OPERATORS || operator.is_copy()) {
-                let share = |ms: f64| format!("{:.0}%", 100.0 * ms / total.max(f64::MIN_POSITIVE));
                 let cells = |ms| {
                     [
                         Provider::short_name(provider).to_owned(),
@@ -337,8 +346,7 @@ pub fn operators(rows: &[Row]) -> (&'static str, &'static str, Table) {
             }
         }
     }
-    let remark =
-        "From a separate run, as the host saw them: a GPU's queued work is counted at the copy that waits for it.";
+    let remark = "From a separate run, as the host saw them. A GPU's work is queued, and shows at the copy that waits for it or outside any operator.";
     (
         "Costliest operators",
         remark,

@@ -19,6 +19,9 @@ pub fn figure(value: f64) -> String {
     if value == 0.0 || !value.is_finite() {
         return format!("{}", value.abs());
     }
+    if value.abs() < 1e-4 {
+        return format!("{value:.1e}");
+    }
     // The factor moves 9.996 into the next decade, where rounding puts it.
     let decimals = (2.0 - (value.abs() * 1.0005).log10().floor()).clamp(0.0, 5.0) as usize;
     format!("{value:.decimals$}")

@@ -24,7 +24,7 @@ const CONFIRMATION_ROUNDS: RangeInclusive<usize> = 5..=24;
 /// The search may be bold: only the confirmation makes a claim.
 const DROP_RISK: f64 = 0.2;
 /// So far behind the leader that one round shows it.
-const HOPELESS: f64 = 1.6;
+const HOPELESS: f64 = 2.2;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Load {

@@ -1,5 +1,6 @@
 //! Time to first result: a stacked bar of the phases.
 
+use plotters::style::RGBColor;
 use plotters::style::text_anchor::HPos;
 
 use super::Series;
@@ -59,6 +60,16 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     }
 }
 
+/// A full shade is the same on a light and a dark page, so its text must not follow the page's.
+fn ink_on(RGBColor(red, green, blue): RGBColor, shade: f64) -> RGBColor {
+    let is_dark = 0.3 * f64::from(red) + 0.59 * f64::from(green) + 0.11 * f64::from(blue) < 128.0;
+    match (shade < 1.0, is_dark) {
+        (true, _) => INK,
+        (false, true) => RGBColor(0xfe, 0xfe, 0xfe),
+        (false, false) => RGBColor(0, 0, 0),
+    }
+}
+
 fn draw(picture: &mut Picture, ruler: Ruler, bar: &Bar) {
     picture.caption(
         &format!("{}: {}", bar.label, time(bar.start.first_result.ms)),
@@ -73,7 +84,12 @@ fn draw(picture: &mut Picture, ruler: Ruler, bar: &Bar) {
             .into_iter()
             .find(|label| text_width(label) + 10.0 < right - left)
         {
-            picture.text(&label, (left.midpoint(right), top + BAR_HEIGHT / 2.0), HPos::Center, INK);
+            picture.text(
+                &label,
+                (left.midpoint(right), top + BAR_HEIGHT / 2.0),
+                HPos::Center,
+                ink_on(bar.series.colour, shade),
+            );
         }
         reached += ms;
     }

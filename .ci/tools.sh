@@ -1,0 +1,39 @@
+# Sourced from the repository's root: installs the tools for every test, and sets their variables.
+
+TOOLS="$PWD/target/tools"
+WINDOWS=x86_64-pc-windows-gnu
+
+debian=(build-essential chromium gcc-mingw-w64-x86-64 libvulkan1 python3-pip python3-venv wine wine64)
+if ! dpkg -s "${debian[@]}" >/dev/null 2>&1; then
+    as_root=$([ "$(id -u)" = 0 ] || echo sudo)
+    $as_root apt-get update -qq
+    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${debian[@]}" >/dev/null
+fi
+
+# Debian's software Vulkan device is too old for the WebGPU provider.
+if [ ! -x "$TOOLS/conda/bin/actionlint" ]; then
+    conda=$(command -v micromamba || command -v mamba || command -v conda) || {
+        echo "install micromamba first: it fetches Mesa, actionlint and Rust's sources from conda-forge" >&2
+        return 1
+    }
+    "$conda" create -y -q -p "$TOOLS/conda" -c conda-forge "mesa-lavapipe>=26" actionlint \
+        "rust-src=$(rustc --version | cut -d' ' -f2)" >/dev/null
+fi
+
+if [ ! -x "$TOOLS/python/bin/mypy" ]; then
+    python3 -m venv "$TOOLS/python"
+    "$TOOLS/python/bin/pip" install -q --disable-pip-version-check ruff mypy numpy onnx pillow uv
+fi
+
+export PATH="$PATH:$TOOLS/python/bin:$TOOLS/conda/bin"
+export VK_ICD_FILENAMES="$TOOLS/conda/share/vulkan/icd.d/lvp_icd.x86_64.json"
+
+# Runs a cargo command for Windows. Without that target's standard library, it is built from source.
+for_windows() {
+    if [ -d "$(rustc --print target-libdir --target $WINDOWS)" ]; then
+        cargo "$1" --locked --target $WINDOWS "${@:2}"
+    else
+        RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT="$TOOLS/conda/lib/rustlib/src/rust/library" \
+            cargo "$1" --locked -Zbuild-std --target $WINDOWS "${@:2}"
+    fi
+}

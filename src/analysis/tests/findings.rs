@@ -1,0 +1,152 @@
+use crate::analysis::Analysis;
+use crate::model::Element;
+use crate::record::made_up::{block, candidate, record, round};
+use crate::record::{
+    Agreement, Block, BlockKind, Candidate, Copies, GpuState, ImageTimes, InputFacts, Operator, Record, Round,
+};
+
+/// A record in which nothing is wrong, but for `change` to its GPU's row.
+fn changed(change: impl FnOnce(&mut Candidate)) -> Record {
+    let mut gpu = candidate("cuda", 100.0, 1.0);
+    change(&mut gpu);
+    record([candidate("cpu", 100.0, 5.0), gpu])
+}
+
+fn in_each_round(change: impl Fn(&mut Round)) -> Record {
+    changed(|gpu| gpu.rounds.iter_mut().for_each(change))
+}
+
+/// `make` gives the record with the evidence for `shown`, and one without it for `absent`.
+#[track_caller]
+fn check<T>(code: &str, [shown, absent]: [T; 2], evidence: &str, make: impl Fn(T) -> Record) {
+    let found = |value| Analysis::of(make(value)).findings.into_iter().find(|finding| finding.code == code);
+    let finding = found(shown).expect("the finding");
+    assert!(finding.evidence.contains(evidence) && !finding.advice.is_empty(), "{finding:?}");
+    assert_eq!(found(absent), None);
+}
+
+#[test]
+fn a_plain_record_has_none() {
+    assert_eq!(Analysis::of(changed(|_| ())).findings, []);
+}
+
+#[test]
+fn startup_dominates() {
+    check("startup-dominates", [572.0, 100.0], "takes 572 ms", |start| {
+        changed(|gpu| *gpu = candidate("cuda", start, 1.0))
+    });
+}
+
+#[test]
+fn engine_build() {
+    check("engine-build", [90_000.0, 110.0], "takes 90.0 s; with the engine cached it takes 100 ms", |ever| {
+        changed(|gpu| *gpu = Candidate { priming: Some(round(ever, 1.0)), ..candidate("tensorrt", 100.0, 1.0) })
+    });
+}
+
+#[test]
+fn cache_helps() {
+    check("cache-helps", [3_000_000, 0], "7.00 s; with the 3 MB", |bytes| {
+        changed(|gpu| (gpu.priming, gpu.details.cache_bytes) = (Some(round(7000.0, 1.0)), bytes))
+    });
+}
+
+#[test]
+fn slow_warmup() {
+    check("slow-warmup", [400.0, 3.0], "first run takes 400 ms", |ms| {
+        in_each_round(|round| round.startup.first_run_ms = ms)
+    });
+}
+
+#[test]
+fn partial_placement() {
+    check("partial-placement", ["CPUExecutionProvider", "CUDAExecutionProvider"], "2 Resize on cpu", |provider| {
+        changed(|gpu| {
+            gpu.operators.push(Operator { provider: provider.into(), op: "Resize".into(), nodes: 2, ms: None })
+        })
+    });
+}
+
+#[test]
+fn copy_bound() {
+    check("copy-bound", [0.6, 0.01], "0.600 ms on upload", |upload| {
+        let copies = Copies { upload_ms: vec![upload], compute_ms: vec![0.3], download_ms: vec![0.1] };
+        changed(|gpu| gpu.details.copies = Some(copies))
+    });
+}
+
+#[test]
+fn model_too_small() {
+    check("model-too-small", [0.2, 1.5], "only 0.200 ms", |cpu| {
+        record([candidate("cpu", 100.0, cpu), candidate("cuda", 100.0, 1.0)])
+    });
+}
+
+#[test]
+fn preprocess_bound() {
+    check("preprocess-bound", [12.0, 0.2], "12.0 ms to decode", |decode_ms| {
+        in_each_round(|round| round.images.push(ImageTimes { decode_ms, ..ImageTimes::default() }))
+    });
+}
+
+#[test]
+fn slow_after_idle() {
+    check("slow-after-idle", [0.25, 0.99], "4.00x the 0.250 ms", |busy| {
+        let mut made_up = in_each_round(|round| round.blocks.push(block(BlockKind::BackToBack, &[busy])));
+        made_up.settings.gap_ms = Some(33.0);
+        made_up
+    });
+}
+
+#[test]
+fn shape_change() {
+    let with_shapes = |(new, repeated): (f64, f64)| {
+        let of = |shape, kind, ms| Block { shape: Some(shape), ..block(kind, &[ms]) };
+        let blocks = [
+            of(1, BlockKind::NewShape, new),
+            of(0, BlockKind::SameShape, repeated),
+            of(1, BlockKind::SameShape, repeated),
+        ];
+        let mut made_up = in_each_round(|round| round.blocks.extend(blocks.clone()));
+        made_up.candidates[1].model.inputs =
+            vec![InputFacts { name: "x".into(), element: Element::Float32, shapes: vec![vec![1], vec![2]] }];
+        made_up
+    };
+    check("shape-change", [(300.0, 1.0), (1.2, 1.0)], "new shape takes 300 ms", with_shapes);
+    check("shape-change", [(0.1, 0.1), (1.0, 1.0)], "while 2 shapes alternate", with_shapes);
+    assert!(Analysis::of(with_shapes((300.0, 1.0))).findings[0].advice.starts_with("Measure whether"));
+}
+
+#[test]
+fn noisy_machine() {
+    check("noisy-machine", [2.0, 1.05], "to 2.00 ms", |slow| changed(|gpu| gpu.rounds[..4].fill(round(100.0, slow))));
+}
+
+#[test]
+fn gpu_shared() {
+    check("gpu-shared", [2, 0], "GPU: 2", |others| {
+        let state = GpuState { other_processes: Some(others), peak_memory_bytes: Some(1), ..GpuState::default() };
+        changed(|gpu| gpu.details.gpu = Some(state))
+    });
+}
+
+#[test]
+fn outputs_differ() {
+    check("outputs-differ", [false, true], "up to 50.0%", |agrees| {
+        changed(|gpu| gpu.agreement = Some(Agreement { agrees, max_rel_error: 0.5, ..Agreement::default() }))
+    });
+}
+
+#[test]
+fn the_most_time_at_stake_comes_first() {
+    let copies = Some(Copies { upload_ms: vec![0.6], compute_ms: vec![0.3], download_ms: vec![0.1] });
+    let codes = |start| {
+        let made_up =
+            changed(|gpu| (gpu.rounds, gpu.details.copies) = (candidate("cuda", start, 1.0).rounds, copies.clone()));
+        Analysis::of(made_up).findings.iter().map(|finding| finding.code).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        [codes(300.0), codes(3000.0)],
+        [["copy-bound", "startup-dominates"], ["startup-dominates", "copy-bound"]]
+    );
+}

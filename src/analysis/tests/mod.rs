@@ -1,0 +1,6 @@
+//! The analysis of made-up records.
+
+mod findings;
+mod regression;
+mod simulation;
+mod verdicts;

@@ -1,0 +1,18 @@
+//! The real binary, on real runtimes and real loaders.
+
+mod diff;
+mod doctor;
+#[cfg(target_os = "linux")]
+mod failures;
+mod images;
+#[cfg(target_os = "linux")]
+mod loaders;
+mod models;
+mod reports;
+mod run;
+mod setup;
+mod support;
+mod tune;
+mod webgpu;
+#[cfg(target_os = "linux")]
+mod windows;

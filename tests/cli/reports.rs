@@ -1,0 +1,184 @@
+//! Reports from stored records, with no runtime present.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::support::tools::program;
+use crate::support::{Desk, Done, Output, in_repository, items};
+
+const HOSTILE: &str = "=cmd|<script>document.title='run'</script>\u{1b}[31m](x)&\"";
+
+fn example() -> String {
+    std::fs::read_to_string(in_repository("results/example/result.json")).unwrap()
+}
+
+fn edited(edit: impl FnOnce(&mut Value)) -> String {
+    let mut record = serde_json::from_str(&example()).unwrap();
+    edit(&mut record);
+    record.to_string()
+}
+
+fn report(desk: &Desk, arguments: &str) -> Output {
+    desk.command(&format!("report {arguments}")).env("EPBENCH_CACHE", desk.path("no-cache")).env("PATH", "").done()
+}
+
+fn rows(desk: &Desk, file: &str) -> Vec<csv::StringRecord> {
+    let text = desk.read(file);
+    csv::Reader::from_reader(text.trim_start_matches('\u{feff}').as_bytes()).records().map(Result::unwrap).collect()
+}
+
+/// Every field of `stored` is in `read`, with its value.
+#[track_caller]
+fn is_kept(stored: &Value, read: &Value) {
+    match stored {
+        Value::Object(fields) => fields.iter().for_each(|(key, value)| is_kept(value, &read[key])),
+        Value::Array(values) => values.iter().enumerate().for_each(|(place, value)| is_kept(value, &read[place])),
+        _ => assert_eq!(stored, read),
+    }
+}
+
+#[test]
+fn format_1_opens_whole_and_gives_every_file() {
+    let desk = Desk::new();
+    desk.write("run/result.json", example());
+    let (stored, read): (Value, _) =
+        (serde_json::from_str(&example()).unwrap(), report(&desk, "run --json").exits(0).json());
+    assert_eq!(stored["format"], 1);
+    for field in ["machine", "settings", "command", "created"] {
+        is_kept(&stored[field], &read[field]);
+    }
+    for (stored, read) in items(&stored["candidates"]).iter().zip(items(&read["candidates"])) {
+        for field in
+            ["name", "status", "reason", "runtime", "model", "placement", "agreement", "details", "priming", "rounds"]
+        {
+            is_kept(&stored[field], &read[field]);
+        }
+    }
+    assert_eq!(desk.read("run/result.json"), example());
+    let charts: Vec<_> = desk
+        .path("run")
+        .read_dir()
+        .unwrap()
+        .flatten()
+        .filter(|file| file.path().extension().unwrap() == "png")
+        .collect();
+    assert_eq!(charts.len(), 4);
+    for chart in charts {
+        let colours: std::collections::HashSet<_> =
+            image::open(chart.path()).unwrap().to_rgb8().pixels().copied().collect();
+        assert!(colours.len() > 50, "{chart:?} is blank");
+    }
+    assert_eq!(rows(&desk, "run/summary.csv").len(), items(&stored["candidates"]).len());
+    let blocks = items(&stored["candidates"])
+        .iter()
+        .flat_map(|candidate| items(&candidate["rounds"]))
+        .flat_map(|round| items(&round["blocks"]));
+    let steady: usize = blocks.filter(|block| block["kind"] == "steady").map(|block| items(&block["ms"]).len()).sum();
+    assert_eq!(
+        rows(&desk, "run/samples.csv").iter().filter(|row| row.iter().any(|cell| cell == "steady")).count(),
+        steady
+    );
+}
+
+#[test]
+fn a_record_that_was_saved_again_opens_and_a_damaged_one_says_so() {
+    let desk = Desk::new();
+    let crlf = format!("\u{feff}{}", example().replace('\n', "\r\n"));
+    desk.write("bom.json", &crlf);
+    desk.write("utf16.json", crlf.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    assert_eq!(report(&desk, "bom.json").exits(0).stdout, report(&desk, "utf16.json").exits(0).stdout);
+    for (text, cause) in [
+        (example()[..5000].to_owned(), "damaged"),
+        (edited(|record| record["format"] = 2.into()), "update epbench"),
+        (edited(|record| record["candidates"][0]["rounds"][0]["load_ms"] = (-1).into()), "impossible"),
+        ("[1, 2]".to_owned(), "not an epbench record"),
+    ] {
+        desk.write("bad.json", text);
+        report(&desk, "bad.json").exits(2).says(cause);
+    }
+}
+
+#[test]
+fn several_records_stand_side_by_side() {
+    let desk = Desk::new();
+    desk.write("a.json", example());
+    desk.write("b.json", edited(|record| record["candidates"][0]["model"]["name"] = "other.onnx".into()));
+    report(&desk, "a.json b.json --out both").exits(0).says("[2] cpu").says("models differ");
+    report(&desk, "both").exits(0).says("[2] cpu");
+}
+
+fn hostile_report() -> (Desk, Output) {
+    let desk = Desk::new();
+    let record = edited(|record| {
+        let candidates = record["candidates"].as_array_mut().unwrap();
+        (candidates[0]["name"], candidates[0]["model"]["name"]) = (HOSTILE.into(), HOSTILE.into());
+        candidates.last_mut().unwrap()["reason"] = HOSTILE.into();
+    });
+    desk.write("run/result.json", record);
+    let output = report(&desk, "run --details").exits(0);
+    (desk, output)
+}
+
+#[test]
+fn names_stay_text_in_every_output() {
+    let (desk, output) = hostile_report();
+    assert!(output.stdout.contains("<script>") && !output.stdout.contains('\u{1b}'));
+    let markdown = desk.read("run/summary.md");
+    assert!(!markdown.contains("<script>") && !markdown.contains("](x)") && !markdown.contains("cmd|"), "{markdown}");
+    for file in ["run/summary.csv", "run/samples.csv"] {
+        let rows = rows(&desk, file);
+        assert!(
+            rows[0].iter().any(|cell| cell.starts_with("'=cmd"))
+                && rows.iter().flatten().all(|cell| !cell.starts_with('='))
+        );
+    }
+}
+
+#[test]
+fn the_page_works_offline_in_a_narrow_window_and_in_the_dark() {
+    const FRAME: &str = r#"<iframe src="run/report.html" width="360" onload="
+        const page = this.contentDocument, style = this.contentWindow.getComputedStyle(page.body);
+        const light = colour => colour.match(/\d+/g).slice(0, 3).reduce((sum, part) => sum + +part, 0) > 384;
+        document.body.textContent = 'FACTS' + JSON.stringify({
+            charts: page.querySelectorAll('svg').length, scripts: page.scripts.length, first: page.querySelector('h2').textContent,
+            outside: page.querySelectorAll('[src], link:not([href^=data])').length, named: page.body.innerText.includes('document.title'),
+            overflows: page.documentElement.scrollWidth > 360, lightText: light(style.color), lightPage: light(style.backgroundColor),
+        }) + 'FACTS'"></iframe>"#;
+    let Some(chromium) = program(&["chromium", "chromium-browser", "google-chrome"]) else { return };
+    let (desk, _) = hostile_report();
+    let frame = desk.write("frame.html", FRAME);
+    for dark in [false, true] {
+        let mut browser = Command::new(&chromium);
+        let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+            --disable-component-update --disable-sync --allow-file-access-from-files --dump-dom";
+        browser.args(flags.split_whitespace()).arg(format!("--user-data-dir={}", desk.path("profile").display()));
+        browser.arg(format!("--blink-settings=preferredColorScheme={}", u8::from(!dark)));
+        // Chromium will not start as root with its sandbox.
+        #[cfg(unix)]
+        browser.args((std::os::unix::fs::MetadataExt::uid(&frame.metadata().unwrap()) == 0).then_some("--no-sandbox"));
+        let page = browser.arg(&frame).done().exits(0).stdout;
+        let facts: Value = serde_json::from_str(page.split("FACTS").nth(1).unwrap()).unwrap();
+        let expected = serde_json::json!({"charts": 4, "scripts": 0, "first": "Verdict", "outside": 0, "named": true,
+            "overflows": false, "lightText": dark, "lightPage": !dark});
+        assert_eq!(facts, expected);
+    }
+}
+
+#[test]
+fn shared_files_hold_no_user_name_or_home() {
+    let desk = Desk::new();
+    desk.copy("tests/data/models/conv.onnx", "people/zaphod/conv.onnx");
+    let home = desk.path("people").join("zaphod");
+    let mut command = desk.command("--ep cpu --rounds 1 --profile --out out");
+    desk.run("setup cpu").exits(0);
+    command
+        .arg(home.join("conv.onnx"))
+        .envs([("HOME", &home), ("USERPROFILE", &home)])
+        .env("USER", "zaphod")
+        .done()
+        .exits(0);
+    for file in desk.path("out").read_dir().unwrap().flatten() {
+        assert!(!String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()).contains("zaphod"), "{file:?}");
+    }
+}

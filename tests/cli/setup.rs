@@ -1,0 +1,61 @@
+//! Fetching, and the cache.
+
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use crate::support::{Desk, Done, Output, kept};
+
+/// A package's folder in the tests' cache.
+pub fn cached(package: &str) -> PathBuf {
+    kept(&format!("cache/packages/{package}-{}-{}", std::env::consts::OS, std::env::consts::ARCH))
+}
+
+#[test]
+fn two_fetches_at_once_leave_one_sound_package() {
+    let desk = Desk::new();
+    let command = |arguments| {
+        let mut command = desk.command(arguments);
+        command.env("EPBENCH_CACHE", desk.path("cache")).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    };
+    command("conv.onnx --ep cpu --offline").done().exits(3).says("run `epbench setup cpu`");
+    command("setup cpu").env("PATH", "").done().exits(3).says("needs pip or uv");
+    for fetch in [(); 2].map(|()| command("setup cpu").spawn().unwrap()) {
+        Output::from(fetch.wait_with_output().unwrap()).exits(0);
+    }
+    command("conv.onnx --ep cpu --offline --rounds 1").done().exits(0);
+    assert_eq!(command("setup --list").done().exits(0).stdout.matches("onnxruntime-1.32.0").count(), 1);
+    command("setup --remove openvino").done().exits(0).says("nothing to remove");
+    command("setup --remove cpu").done().exits(0).says("Removed onnxruntime-1.32.0");
+    command("setup --list").done().exits(0).says("no packages");
+}
+
+#[cfg(unix)]
+#[test]
+fn uv_serves_where_there_is_no_pip() {
+    let (desk, Some(uv)) = (Desk::new(), crate::support::tools::program(&["uv"])) else { return };
+    let Some((_, python)) = crate::support::tools::python() else { return };
+    std::os::unix::fs::symlink(uv, desk.write("bin/keep", "").with_file_name("uv")).unwrap();
+    let mut command = desk.command("conv.onnx --ep cpu --rounds 1");
+    command.env("EPBENCH_CACHE", desk.path("cache")).env("PATH", desk.path("bin")).env("UV_PYTHON", python);
+    command.done().exits(0).says("Fetching onnxruntime");
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupted_fetch_leaves_no_half_package() {
+    use std::os::unix::fs::PermissionsExt;
+    let desk = Desk::new();
+    let script = "#!/bin/sh\n[ $1 = --version ] && exit\nwhile [ $1 != --target ]; do shift; done\n/bin/mkdir -p $2/onnxruntime\nkill -9 $PPID\n";
+    std::fs::set_permissions(desk.write("bin/pip", script), PermissionsExt::from_mode(0o755)).unwrap();
+    desk.command("setup cpu").env("EPBENCH_CACHE", desk.path("cache")).env("PATH", desk.path("bin")).done().exits(-1);
+    desk.command("setup --list").env("EPBENCH_CACHE", desk.path("cache")).done().says("no packages");
+}
+
+#[test]
+fn what_cannot_be_set_up_says_why() {
+    let desk = Desk::new();
+    desk.run("setup gpu").exits(2).says("unknown provider");
+    desk.run("setup cuda --for .").exits(2).says("holds no readable cuda provider");
+    desk.run("setup cpu --runtime 1.21.7").exits(3).says("choose one of");
+}

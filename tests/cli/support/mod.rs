@@ -1,0 +1,145 @@
+//! Runs the binary in a scratch folder.
+
+#[cfg(target_os = "linux")]
+pub mod native;
+pub mod tools;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Kept between test runs, for what has to be downloaded.
+pub fn kept(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
+}
+
+pub fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// A folder to work in, which holds the test models.
+pub struct Desk(TempDir);
+
+pub struct Output {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Desk {
+    pub fn new() -> Self {
+        let desk = Self(tempfile::tempdir().unwrap());
+        for model in std::fs::read_dir(in_repository("tests/data/models")).unwrap().flatten() {
+            std::fs::copy(model.path(), desk.path(model.file_name())).unwrap();
+        }
+        desk
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, bytes).unwrap();
+        path
+    }
+
+    pub fn copy(&self, from: &str, name: &str) -> PathBuf {
+        self.write(name, std::fs::read(in_repository(from)).unwrap())
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// `arguments` are split at spaces.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_epbench"));
+        command.args(arguments.split_whitespace()).current_dir(self.0.path()).env_remove("ORT_DYLIB_PATH");
+        command.env("EPBENCH_CACHE", kept("cache")).env("HF_HOME", kept("hub")).env_remove("HF_HUB_CACHE");
+        command.env("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1");
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Output {
+        self.command(arguments).done()
+    }
+
+    pub fn run_with(&self, arguments: &str, last: impl AsRef<OsStr>) -> Output {
+        self.command(arguments).arg(last).done()
+    }
+
+    /// The document of a command that must succeed.
+    #[track_caller]
+    pub fn json(&self, arguments: &str) -> Value {
+        self.run(&format!("{arguments} --json")).exits(0).json()
+    }
+}
+
+pub trait Done {
+    fn done(&mut self) -> Output;
+}
+
+impl Done for Command {
+    fn done(&mut self) -> Output {
+        self.output().unwrap_or_else(|cause| panic!("{self:?}: {cause}")).into()
+    }
+}
+
+impl From<std::process::Output> for Output {
+    fn from(output: std::process::Output) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+}
+
+impl Output {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        let shown: String = self.stdout.chars().take(3000).collect();
+        assert_eq!(self.code, code, "{}\n{shown}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause}\n{}\n{}", self.stderr, self.stdout))
+    }
+
+    #[track_caller]
+    pub fn says(self, part: &str) -> Self {
+        assert!(
+            self.stdout.contains(part) || self.stderr.contains(part),
+            "no {part:?} in\n{}\n{}",
+            self.stderr,
+            self.stdout
+        );
+        self
+    }
+}
+
+#[track_caller]
+pub fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or_else(|| panic!("{value} is not a number"))
+}
+
+#[track_caller]
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().unwrap_or_else(|| panic!("{value} is not a list"))
+}
+
+/// One text field of every item.
+#[track_caller]
+pub fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
+    items(list).iter().map(|item| item[field].as_str().unwrap_or("null")).collect()
+}
+
+#[track_caller]
+pub fn holds(value: &Value, part: &str) {
+    assert!(value.as_str().is_some_and(|text| text.contains(part)), "no {part:?} in {value}");
+}

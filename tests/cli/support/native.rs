@@ -1,0 +1,71 @@
+//! Builds small real libraries and programs, and runs Windows ones under Wine.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use super::tools::{needed, program};
+use super::{Desk, Done, kept};
+
+pub const LINUX: &str = "cc";
+pub const WINDOWS: &str = "x86_64-w64-mingw32-gcc";
+
+impl Desk {
+    /// Compiles C. `flags` are split at spaces; a name that ends in .exe makes a program.
+    pub fn compile(&self, compiler: &str, name: &str, source: &str, flags: &str) -> PathBuf {
+        let (path, source) = (self.write(name, ""), self.write("source.c", source));
+        let mut command = Command::new(compiler);
+        command.current_dir(self.path("")).arg(source).arg("-o").arg(&path);
+        if !name.ends_with(".exe") {
+            command.args(["-shared", "-fPIC"]).arg(format!("-Wl,-soname,{}", path.file_name().unwrap().display()));
+        }
+        command.args(flags.split_whitespace()).done().exits(0);
+        path
+    }
+
+    /// A library that has the function `defines`, which calls `uses` if that is given.
+    pub fn library(&self, compiler: &str, name: &str, defines: &str, uses: &str, flags: &str) -> PathBuf {
+        let source = match uses {
+            "" => format!("int {defines}(void) {{ return 1; }}"),
+            _ => format!("int {uses}(void); int {defines}(void) {{ return {uses}(); }}"),
+        };
+        self.compile(compiler, name, &source, flags)
+    }
+
+    pub fn remove(&self, name: &str) {
+        std::fs::remove_file(self.path(name)).unwrap();
+    }
+}
+
+/// A command under Wine, in a prefix of the tests' own.
+pub fn wine(exe: &Path) -> Option<Command> {
+    fn plain() -> Command {
+        let mut command = Command::new("wine");
+        command.env("WINEPREFIX", kept("wine")).envs([("WINEDEBUG", "-all"), ("WINEDLLOVERRIDES", "mscoree,mshtml=")]);
+        command
+    }
+    static PREFIX: LazyLock<()> = LazyLock::new(|| {
+        // Rust's standard library imports this, and Wine 8 lacks it.
+        const RANDOM: &str = "unsigned char SystemFunction036(void *, unsigned long);
+            int ProcessPrng(void *bytes, unsigned long long count) { return SystemFunction036(bytes, count); }";
+        plain().arg("wineboot").done().exits(0);
+        let (desk, target) = (Desk::new(), kept("wine/drive_c/windows/system32/bcryptprimitives.dll"));
+        if !target.exists() {
+            std::fs::copy(desk.compile(WINDOWS, "bcryptprimitives.dll", RANDOM, "-ladvapi32"), target).unwrap();
+        }
+    });
+    program(&["wine"]).and(program(&[WINDOWS]))?;
+    LazyLock::force(&PREFIX);
+    let mut command = plain();
+    command.arg(exe);
+    Some(command)
+}
+
+/// The Windows build of epbench, under Wine.
+pub fn windows_epbench(desk: &Desk, arguments: &str) -> Option<Command> {
+    let exe = needed("epbench.exe, named by EPBENCH_TEST_EXE", std::env::var_os("EPBENCH_TEST_EXE"))?;
+    let mut command = wine(exe.as_ref())?;
+    command.args(arguments.split_whitespace()).current_dir(desk.path(""));
+    command.env_remove("EPBENCH_CACHE").env_remove("ORT_DYLIB_PATH");
+    Some(command)
+}

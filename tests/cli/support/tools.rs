@@ -1,0 +1,41 @@
+//! What some tests need besides Rust and pip or uv. `.ci/run` installs it all.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use super::{Done, kept};
+
+/// Says that the test is skipped if `found` is nothing. In CI that fails it.
+pub fn needed<T>(what: &str, found: Option<T>) -> Option<T> {
+    if found.is_none() {
+        assert!(std::env::var_os("EPBENCH_TEST_NO_SKIPS").is_none(), "this test needs {what}");
+        // Written directly, because the harness hides what a passing test prints.
+        let _ = writeln!(
+            std::io::stderr(),
+            "SKIPPED {}: it needs {what}",
+            std::thread::current().name().unwrap_or_default()
+        );
+    }
+    found
+}
+
+pub fn program(names: &[&str]) -> Option<PathBuf> {
+    needed(names[0], names.iter().find_map(|name| which::which(name).ok()))
+}
+
+/// A virtual environment with `onnxruntime`, and its interpreter.
+pub fn python() -> Option<(PathBuf, PathBuf)> {
+    static MADE: LazyLock<Option<(PathBuf, PathBuf)>> = LazyLock::new(|| {
+        let folder = kept("venv");
+        let python = folder.join(if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" });
+        let succeeds = |command: &mut Command| command.output().is_ok_and(|output| output.status.success());
+        if !python.is_file() {
+            ["python3", "python"].iter().find(|name| succeeds(Command::new(name).args(["-m", "venv"]).arg(&folder)))?;
+        }
+        (Command::new(&python).args(["-m", "pip", "install", "onnxruntime"]).done().code == 0)
+            .then_some((folder, python))
+    });
+    needed("Python with venv and pip", MADE.clone())
+}

@@ -1,0 +1,52 @@
+//! The search for settings.
+
+use std::process::Command;
+
+use crate::support::tools::python;
+use crate::support::{Desk, Done, each, items};
+
+#[test]
+fn the_python_form_creates_a_session_with_the_settings() {
+    let (desk, Some((_, python))) = (Desk::new(), python()) else { return };
+    let tuning = desk.json("tune conv.onnx --ep cpu:threads=1,spin=0,saved=1 --goal first-result --budget 1s");
+    assert_eq!(each(&tuning["trials"], "name")[1], "cpu:threads=1,spin=0,saved=1,opt=extended");
+    let check = "import numpy\nused = session.get_session_options()\n\
+        print(used.intra_op_num_threads, used.get_session_config_entry('session.intra_op.allow_spinning'), model)\n\
+        print(session.run(None, {'x': numpy.ones((1, 3, 4, 4), 'float32')})[0].shape)";
+    desk.write("paste.py", format!("{}{check}", tuning["code"]["python"].as_str().unwrap()));
+    let paste = || {
+        Command::new(&python)
+            .arg("paste.py")
+            .current_dir(desk.path(""))
+            .env("ORT_DISABLE_TELEMETRY", "1")
+            .done()
+            .exits(0)
+    };
+    paste().says("1 0 conv.onnx").says("(1, 3, 4, 4)");
+    paste().says("1 0 conv.optimised.onnx");
+}
+
+#[test]
+fn a_winner_is_confirmed_anew_and_one_that_disagrees_cannot_win() {
+    let desk = Desk::new();
+    let specs = "--ep cpu:threads=1,spin=0,opt=all,saved=0 --ep cpu:threads=1,spin=0,opt=all,saved=0,model=conv.onnx";
+    let refused = desk.json(&format!("tune conv-eight-times.onnx {specs} --budget 1s"));
+    assert_eq!(each(&refused["trials"], "reason"), ["null", "its outputs differ"]);
+    assert_eq!(refused["defaults_are_best"], true);
+    // Whichever leads, a lead is never taken on trust.
+    let tuning = desk.json(&format!("tune conv-eight-times.onnx {specs} --budget 1s --tolerance 1e30"));
+    let confirmations: Vec<_> =
+        items(&tuning["trials"]).iter().filter(|trial| trial["stage"] == "confirmation").collect();
+    assert!(confirmations.len() == 2 && confirmations.iter().all(|trial| trial["rounds"] == 5), "{tuning}");
+    assert_eq!(tuning["defaults_are_best"], tuning["confirmation"]["verdict"] != "faster");
+    assert_eq!(tuning["agreement"]["agrees"], true);
+}
+
+#[test]
+fn throughput_searches_batches_and_callers() {
+    let desk = Desk::new();
+    let fixed = "--ep cpu:threads=1,spin=0,opt=all,saved=0 --shape x=1x3x8x8 --budget 1s";
+    let tuning = desk.json(&format!("tune conv.onnx {fixed} --goal throughput --batch 1,16 --concurrency 1,2"));
+    assert!(each(&tuning["trials"], "name")[3].ends_with("batch=16 callers=2"), "{tuning}");
+    desk.run("tune conv.onnx --batch 1,2").exits(2).says("--goal throughput");
+}
