@@ -29,11 +29,12 @@ export PATH="$PATH:$TOOLS/python/bin:$TOOLS/conda/bin"
 export VK_ICD_FILENAMES="$TOOLS/conda/share/vulkan/icd.d/lvp_icd.x86_64.json"
 
 # Runs a cargo command for Windows. Without that target's standard library, it is built from source.
+# It has a target folder of its own, or the two builds would keep redoing each other's macros.
 for_windows() {
     if [ -d "$(rustc --print target-libdir --target $WINDOWS)" ]; then
-        cargo "$1" --locked --target $WINDOWS "${@:2}"
+        cargo "$1" --locked --target $WINDOWS --target-dir target/windows "${@:2}"
     else
         RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT="$TOOLS/conda/lib/rustlib/src/rust/library" \
-            cargo "$1" --locked -Zbuild-std --target $WINDOWS "${@:2}"
+            cargo "$1" --locked -Zbuild-std --target $WINDOWS --target-dir target/windows "${@:2}"
     fi
 }

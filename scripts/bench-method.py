@@ -49,7 +49,8 @@ def output(*command: object) -> str:
 
 def save(name: str, nodes: list[onnx.NodeProto], dims: list[int], weights: list[onnx.TensorProto]) -> Path:
     ends = [
-        [helper.make_tensor_value_info(end, TensorProto.FLOAT, dims)] for end in (nodes[0].input[0], nodes[-1].output[0])
+        [helper.make_tensor_value_info(end, TensorProto.FLOAT, dims)]
+        for end in (nodes[0].input[0], nodes[-1].output[0])
     ]
     graph = helper.make_graph(nodes, name, ends[0], ends[1], weights)
     onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)]), WORK / name)
@@ -107,7 +108,9 @@ def noise(_: argparse.Namespace) -> None:
     between = np.var([np.mean(pair) for pair in pairs], ddof=1)
     print(f"processes of neighbouring rounds differ by {100 * np.std(np.diff(levels)):.1f}% (sd of the log-ratio)")
     print(f"processes that take turns differ by {100 * between**0.5:.1f}%")
-    print(f"  lasting offsets {100 * max(between - within, 0) ** 0.5:.1f}%, noise between turns {100 * within**0.5:.1f}%")
+    print(
+        f"  lasting offsets {100 * max(between - within, 0) ** 0.5:.1f}%, noise between turns {100 * within**0.5:.1f}%"
+    )
 
     def measured(process: Json) -> float:
         images = [process["first_image"], *process["images"]]
@@ -117,7 +120,9 @@ def noise(_: argparse.Namespace) -> None:
 
     starts = [min(a["start_ms"], b["start_ms"]) for a, b in zip(*rounds, strict=True)]
     spent = [measured(a) + measured(b) for a, b in zip(*rounds, strict=True)]
-    print(f"wall time outside the timed calls and phases: {np.median(np.diff(starts) - spent[:-1]) / 2:.1f} ms a process")
+    print(
+        f"wall time outside the timed calls and phases: {np.median(np.diff(starts) - spent[:-1]) / 2:.1f} ms a process"
+    )
 
 
 def come_and_go() -> None:
@@ -173,7 +178,9 @@ def against_c(args: argparse.Namespace) -> None:
         lambda: float(output(*bare, model, 10, 50, *YOLO_DIMS)),
         lambda: steady(run(model, "--ep", "cpu", "--rounds", 1)),
     )
-    print(f"C {np.median(theirs):.3f} ms, epbench {np.median(ours):.3f} ms: {ratio(list(np.log(ours) - np.log(theirs)))}")
+    print(
+        f"C {np.median(theirs):.3f} ms, epbench {np.median(ours):.3f} ms: {ratio(list(np.log(ours) - np.log(theirs)))}"
+    )
 
 
 def alternation(args: argparse.Namespace) -> None:

@@ -13,7 +13,7 @@ EPBENCH = os.environ.get("EPBENCH", str(ROOT / "target" / "release" / "epbench")
 WORK = Path(os.environ.get("EPBENCH_WORK", ROOT / "target" / "scripts"))
 Json = dict[str, Any]
 
-failures: list[str] = []
+checked: list[str] = []
 
 
 def epbench(*arguments: object, accept: tuple[int, ...] = (0,)) -> str:
@@ -44,10 +44,10 @@ def install(folder: Path, *packages: str, platform: str = "win_amd64", python: s
 
 
 def check(holds: bool, claim: str) -> None:
-    print(f"{'ok  ' if holds else 'FAIL'}  {claim}", flush=True)
-    if not holds:
-        failures.append(claim)
+    checked.append(f"{'ok  ' if holds else 'FAIL'}  {claim}")
+    print(checked[-1], flush=True)
 
 
 def finish() -> None:
-    sys.exit(f"{len(failures)} failed" if failures else 0)
+    failures = sum(line.startswith("FAIL") for line in checked)
+    sys.exit(f"{failures} failed" if failures else 0)

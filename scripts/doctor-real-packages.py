@@ -30,7 +30,9 @@ def bare(folder: Path, version: str, cuda: int, cudnn: int) -> None:
     diagnosis = doctor(folder)
     runtime, missing = diagnosis["runtimes"][0], [found["subject"] for found in errors(diagnosis, "missing-library")]
     needs = (runtime["needs"]["cuda"], runtime["needs"]["cudnn"])
-    check(runtime["version"] == version and needs == (cuda, cudnn), f"{folder.name} is built for CUDA and cuDNN {needs}")
+    check(
+        runtime["version"] == version and needs == (cuda, cudnn), f"{folder.name} is built for CUDA and cuDNN {needs}"
+    )
     check(all(any(part in name for name in missing) for part in ("cublas", "cudnn")), f"  and misses {missing}")
 
 
@@ -55,7 +57,9 @@ def mixed_cudnn(application: Path, libraries: Path) -> None:
         os.link(new / "cudnn_graph64_9.dll", stray / "cudnn_graph64_9.dll")
     diagnosis = doctor(application, "--lib-dir", stray, "--lib-dir", old, "--lib-dir", libraries)
     said = [found["message"] for found in errors(diagnosis, "missing-symbol") if "cudnn_cnn64_9" in found["subject"]]
-    check(any("cudnn_graph64_9.dll" in text and "and 4 more" in text for text in said), "cuDNN 9.1 lacks 7 symbols in 9.6")
+    check(
+        any("cudnn_graph64_9.dll" in text and "and 4 more" in text for text in said), "cuDNN 9.1 lacks 7 symbols in 9.6"
+    )
     check(bool(errors(diagnosis, "mixed-versions")), "  and the cause is given as mixed releases")
 
 

@@ -20,6 +20,7 @@ def save(
     inputs: list[onnx.ValueInfoProto],
     outputs: list[onnx.ValueInfoProto],
     metadata: dict[str, str] | None = None,
+    /,
     **weights: np.ndarray,
 ) -> None:
     tensors = [numpy_helper.from_array(array, key) for key, array in weights.items()]
@@ -54,13 +55,22 @@ def convolutions() -> None:
 def other_inputs() -> None:
     kinds = {"f16": Type.FLOAT16, "f64": Type.DOUBLE, "u8": Type.UINT8, "i32": Type.INT32, "flag": Type.BOOL}
     inputs = [value(name, kind, [2, 3]) for name, kind in kinds.items()] + [value("scalar", Type.FLOAT, [])]
-    outputs = [value(f"{i.name}_out", i.type.tensor_type.elem_type, None) for i in inputs] + [value("z", Type.FLOAT, [1])]
+    outputs = [value(f"{i.name}_out", i.type.tensor_type.elem_type, None) for i in inputs] + [
+        value("z", Type.FLOAT, [1])
+    ]
     nodes = [node("Identity", [i.name], [f"{i.name}_out"]) for i in inputs] + [node("Add", ["scalar", "listed"], ["z"])]
     save("types", nodes, [*inputs, value("listed", Type.FLOAT, [1])], outputs, listed=np.ones(1, "float32"))
     tokens = [value(name, Type.INT64, ["batch", "sequence"]) for name in ("input_ids", "token_type_ids")]
     lookups = [node("Gather", ["words", "input_ids"], ["a"]), node("Gather", ["kinds", "token_type_ids"], ["b"])]
     words, types = np.ones((100, 2), "float32"), np.ones((2, 2), "float32")
-    save("tokens", [*lookups, node("Add", ["a", "b"], ["y"])], tokens, [value("y", Type.FLOAT, None)], words=words, kinds=types)
+    save(
+        "tokens",
+        [*lookups, node("Add", ["a", "b"], ["y"])],
+        tokens,
+        [value("y", Type.FLOAT, None)],
+        words=words,
+        kinds=types,
+    )
 
 
 def classifiers() -> None:

@@ -6,9 +6,8 @@ Needs `uv`. To add a release, list it below and redirect the output over that fi
 
 import re
 import subprocess
-from typing import Any
-
 import tomllib
+from typing import Any
 
 PACKAGES: dict[str, str] = {
     "onnxruntime": "1.19.0 1.19.2 1.20.0 1.20.1 1.21.0 1.21.1 1.22.0 1.22.1 1.23.0 1.23.1 "

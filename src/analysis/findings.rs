@@ -157,9 +157,12 @@ fn startup_dominates(subject: &Subject) -> Option<Seen> {
     let Subject { analysis, row, rivals } = subject;
     let start = &row.figures.phases.start;
     let calls = start.first_result.ms / subject.steady();
-    let loses = |question| rivals.iter().any(|&rival| analysis.beats(rival, *row, question));
-    (calls >= 10.0 && (rivals.is_empty() || loses(Question::FirstResult) || loses(Question::FirstCall)))
-        .then_some(())?;
+    // A rival that is faster at every call wins the first one for no reason of start-up.
+    let starts_sooner = |&rival: &Row| {
+        let wins = |question| analysis.beats(rival, *row, question);
+        wins(Question::FirstResult) || (wins(Question::FirstCall) && !wins(Question::Steady))
+    };
+    (calls >= 10.0 && (rivals.is_empty() || rivals.iter().any(starts_sooner))).then_some(())?;
     let (phase, longest) = start.parts().into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
     let mut evidence = format!(
         "Its first answer takes {}, as long as {} warm calls; the largest part is {phase}, {}.",
@@ -223,7 +226,9 @@ fn cache_helps(subject: &Subject) -> Option<Seen> {
 fn slow_warmup(subject: &Subject) -> Option<Seen> {
     let (phases, steady) = (&subject.row.figures.phases, subject.steady());
     let (first, warmup) = (phases.start.first_run.ms, phases.warmup);
-    let excess = (first - steady).max(0.0) + warmup.excess.ms;
+    // What new shapes cost has a finding of its own.
+    let shapes = (subject.row.candidate.model.turns() - 1) as f64 * phases.new_shape.map_or(0.0, |new| new.ms - steady);
+    let excess = (first - steady).max(0.0) + (warmup.excess.ms - shapes.max(0.0)).max(0.0);
     (excess >= (10.0 * steady).max(10.0) || !warmup.settled).then_some(())?;
     let end = if warmup.settled { "before it settles" } else { "and it has still not settled" };
     let evidence = format!(

@@ -47,11 +47,12 @@ pub fn read<Pe: ImageNtHeaders>(data: &[u8]) -> Parsed {
             needs.push(need(entry.name.get(LE), false, thunks(names)?)?);
         }
     }
-    if let Some(table) = directories.delay_load_import_table(data, &sections)? {
-        for entry in table.descriptors()?.take(MOST_LIBRARIES) {
-            let entry = entry?;
-            needs.push(need(entry.dll_name_rva.get(LE), true, thunks(entry.import_name_table_rva.get(LE))?)?);
-        }
+    // The loader does not read this table, so a flaw in it ends the table and not the file.
+    if let Ok(Some(table)) = directories.delay_load_import_table(data, &sections) {
+        needs.extend(table.descriptors()?.take(MOST_LIBRARIES).map_while(|entry| {
+            let entry = entry.ok()?;
+            need(entry.dll_name_rva.get(LE), true, thunks(entry.import_name_table_rva.get(LE)).ok()?).ok()
+        }));
     }
     let mut exports = std::collections::HashSet::new();
     if let Some(table) = file.export_table()? {

@@ -5,8 +5,8 @@ import sys
 # The current folder must not stand in for a package.
 sys.path = [folder for folder in sys.path if folder]
 
-import numpy
-import onnxruntime
+import numpy  # noqa: E402
+import onnxruntime  # noqa: E402
 
 model, provider = sys.argv[1:3]
 options = onnxruntime.SessionOptions()

@@ -8,6 +8,7 @@ use super::{Dim, Element};
 // Old enough for ONNX Runtime 1.15, and for the versions before it that the doctor meets.
 const IR_VERSION: i64 = 7;
 const OPSET: i64 = 13;
+const SHARED_BELOW: usize = 1024;
 
 /// A feature map: the value's name and its channel count.
 #[derive(Debug, Clone)]
@@ -105,15 +106,18 @@ impl Graph {
         output
     }
 
+    /// Equal small tensors are stored once, as in Ultralytics' exports.
     fn weights(&mut self, dims: &[usize], weights: Weights) -> [String; 2] {
         [(dims, weights.weight), (&dims[..1], weights.bias)].map(|(dims, values)| {
-            let name = format!("weight_{}", self.graph.initializer.len());
-            self.graph.initializer.push(Tensor {
-                dims: dims.iter().map(|&size| size as i64).collect(),
-                data_type: Element::Float32 as i32,
-                name: name.clone(),
-                raw_data: values.iter().flat_map(|value| value.to_le_bytes()).collect(),
-            });
+            let dims: Vec<_> = dims.iter().map(|&size| size as i64).collect();
+            let raw_data: Vec<_> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+            let known = &mut self.graph.initializer;
+            let is_equal = |tensor: &&Tensor| tensor.dims == dims && tensor.raw_data == raw_data;
+            if let Some(equal) = known.iter().filter(|_| values.len() < SHARED_BELOW).find(is_equal) {
+                return equal.name.clone();
+            }
+            let name = format!("weight_{}", known.len());
+            known.push(Tensor { dims, data_type: Element::Float32 as i32, name: name.clone(), raw_data });
             name
         })
     }

@@ -17,6 +17,8 @@ const CLASSES: usize = 1000;
 // does not travel, a gain near one does, at every depth.
 const BIAS: f32 = 1.5;
 const GAIN: f32 = 1.0;
+/// Weights sum to zero over this many input channels, since joined maps differ in their offsets.
+const GROUP: usize = 16;
 /// Pixels vary by about a quarter of their range.
 const STEM_GAIN: f32 = 4.0;
 /// A small residual branch keeps long chains of blocks from growing.
@@ -45,7 +47,7 @@ pub fn build(scale: Scale, dynamic: bool) -> Vec<u8> {
         map = builder.c2f(&map, (repeats as f64 * scale.depth).round() as usize);
     }
     map = builder.conv(&map, HEAD_CHANNELS, 1, 1, GAIN);
-    let weights = builder.weights(CLASSES, HEAD_CHANNELS, CLASSIFIER_GAIN);
+    let weights = builder.weights(CLASSES, HEAD_CHANNELS, 1, CLASSIFIER_GAIN);
     builder.graph.classifier(&map, weights, dynamic);
     builder.graph.encode(&[UNTRAINED, (PRESET, "yolo"), ("task", "classify"), ("imgsz", "[224, 224]")])
 }
@@ -53,7 +55,7 @@ pub fn build(scale: Scale, dynamic: bool) -> Vec<u8> {
 impl Builder {
     /// A convolution and its SiLU.
     fn conv(&mut self, input: &Map, channels: usize, kernel: usize, stride: usize, gain: f32) -> Map {
-        let weights = self.weights(channels, input.channels * kernel * kernel, gain);
+        let weights = self.weights(channels, input.channels, kernel, gain);
         let linear = self.graph.conv(input, kernel, stride, weights);
         let gate = self.graph.apply("Sigmoid", &[&linear], Vec::new());
         self.graph.apply("Mul", &[&linear, &gate], Vec::new())
@@ -74,15 +76,16 @@ impl Builder {
         self.conv(&merged, input.channels, 1, 1, GAIN)
     }
 
-    fn weights(&mut self, outputs: usize, fan_in: usize, gain: f32) -> Weights {
+    fn weights(&mut self, outputs: usize, inputs: usize, kernel: usize, gain: f32) -> Weights {
+        let (fan_in, group) = (inputs * kernel * kernel, inputs.min(GROUP) * kernel * kernel);
         let bound = gain * (3.0 / fan_in as f32).sqrt();
         let mut weight: Vec<f32> =
             (0..outputs * fan_in).map(|_| (self.random.random::<f32>() * 2.0 - 1.0) * bound).collect();
-        for row in weight.chunks_mut(fan_in) {
-            let mean = row.iter().sum::<f32>() / fan_in as f32;
+        for row in weight.chunks_mut(group) {
+            let mean = row.iter().sum::<f32>() / group as f32;
             row.iter_mut().for_each(|value| *value -= mean);
         }
-        Weights { weight, bias: vec![if gain == BRANCH_GAIN { 0.0 } else { BIAS }; outputs] }
+        Weights { weight, bias: vec![BIAS; outputs] }
     }
 }
 

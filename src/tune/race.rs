@@ -222,7 +222,7 @@ impl<'a> Race<'a> {
             if reason.is_none() && costs.is_empty() {
                 continue;
             }
-            self.ran.extend(reason.is_none().then(|| (entrant.clone(), candidate.options.clone())));
+            self.ran.extend(candidate.reason.is_none().then(|| (entrant.clone(), candidate.options.clone())));
             let ms = (!costs.is_empty()).then(|| median(&costs));
             self.trials.push(Trial { name: entrant.name(), stage, ms, rounds: costs.len(), reason });
         }

@@ -99,7 +99,7 @@ fn cuda() -> Option<(c_int, Vec<CudaDevice>)> {
         let (mut version, mut count) = (0, 0);
         // The toolkit's stub library loads too, and fails here.
         (library.get::<Out>(b"cuDriverGetVersion").ok()?(&mut version) == 0 && version > 0).then_some(())?;
-        if library.get::<unsafe extern "system" fn(c_uint) -> c_int>(b"cuInit").ok()?(0) == 0 {
+        if library.get::<unsafe extern "system" fn(c_uint) -> c_int>(b"cuInit").is_ok_and(|init| init(0) == 0) {
             library.get::<Out>(b"cuDeviceGetCount").ok()?(&mut count);
         }
         let describe = |ordinal: c_int| {

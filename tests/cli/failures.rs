@@ -8,7 +8,7 @@ use crate::support::{Desk, Done, Output, each, holds, items};
 
 /// A runtime that does this as soon as it is loaded.
 fn runtime(desk: &Desk, name: &str, body: &str) {
-    let headers = ["stdio", "stdlib", "signal", "unistd"].map(|header| format!("#include <{header}.h>\n")).concat();
+    let headers = ["stdio", "unistd"].map(|header| format!("#include <{header}.h>\n")).concat();
     desk.compile(LINUX, name, &format!("{headers}__attribute__((constructor)) void start(void) {{ {body} }}"), "");
 }
 
@@ -57,7 +57,7 @@ fn a_worker_that_crashes_hangs_or_floods_costs_only_its_candidate() {
     runtime(
         &desk,
         "crash.so",
-        r#"fprintf(stderr, "\033[31mlast words in /home/jo/x on hostname=secret\n"); raise(SIGSEGV);"#,
+        r#"fprintf(stderr, "\033[31mlast words in /home/jo/x on hostname=secret\n"); *(volatile int *)0 = 1;"#,
     );
     runtime(&desk, "hang.so", "for (;;) pause();");
     runtime(&desk, "flood.so", r#"for (;;) printf("%4000s\n", "{\"Ok\": 1}");"#);
@@ -113,9 +113,8 @@ fn no_worker_outlives_a_killed_parent() {
 #[test]
 fn a_driver_with_no_libraries_gives_the_setup_command() {
     let desk = Desk::new();
-    let driver = "int cuDriverGetVersion(int *version) { *version = 12080; return 0; }";
-    desk.compile(LINUX, "driver/libcuda.so.1", driver, "");
+    desk.driver(12080);
     let record = desk.json("conv.onnx --lib-dir driver --rounds 1");
-    holds(&record["verdict"][0], "was not measured: run `epbench setup cuda`");
+    holds(&record["verdict"][0], "The made-up GPU in this machine was not measured: run `epbench setup cuda`");
     assert_eq!(each(&record["candidates"], "status"), ["measured", "unavailable", "unavailable"]);
 }

@@ -167,12 +167,7 @@ fn a_gpu_environment_gets_all_its_problems_at_once() {
     for package in ["onnxruntime-1.18.1", "onnxruntime_gpu-1.18.1"] {
         desk.write(&format!("{packages}/{package}.dist-info/METADATA"), "");
     }
-    desk.compile(
-        LINUX,
-        "driver/libcuda.so.1",
-        "int cuDriverGetVersion(int *version) { *version = 11040; return 0; }",
-        "",
-    );
+    desk.driver(11040);
     let diagnosis = desk.run("doctor env --lib-dir driver --json").exits(1).json();
     let expected = [
         "conflicting-packages ",

@@ -125,7 +125,10 @@ fn names_stay_text_in_every_output() {
     let (desk, output) = hostile_report();
     assert!(output.stdout.contains("<script>") && !output.stdout.contains('\u{1b}'));
     let markdown = desk.read("run/summary.md");
-    assert!(!markdown.contains("<script>") && !markdown.contains("](x)") && !markdown.contains("cmd|"), "{markdown}");
+    assert!(
+        !markdown.contains("<script>") && !markdown.replace("\\]", "").contains("](x)") && !markdown.contains("cmd|"),
+        "{markdown}"
+    );
     for file in ["run/summary.csv", "run/samples.csv"] {
         let rows = rows(&desk, file);
         assert!(
@@ -141,7 +144,7 @@ fn the_page_works_offline_in_a_narrow_window_and_in_the_dark() {
         const page = this.contentDocument, style = this.contentWindow.getComputedStyle(page.body);
         const light = colour => colour.match(/\d+/g).slice(0, 3).reduce((sum, part) => sum + +part, 0) > 384;
         document.body.textContent = 'FACTS' + JSON.stringify({
-            charts: page.querySelectorAll('svg').length, scripts: page.scripts.length, first: page.querySelector('h2').textContent,
+            charts: [...page.querySelectorAll('svg')].filter(svg => svg.clientWidth > 250).length, scripts: page.scripts.length, first: page.querySelector('section, figure, table').ariaLabel,
             outside: page.querySelectorAll('[src], link:not([href^=data])').length, named: page.body.innerText.includes('document.title'),
             overflows: page.documentElement.scrollWidth > 360, lightText: light(style.color), lightPage: light(style.backgroundColor),
         }) + 'FACTS'"></iframe>"#;

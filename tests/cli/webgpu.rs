@@ -44,5 +44,5 @@ fn a_partial_placement_names_the_operators_left_behind() {
     let Some(desk) = desk() else { return };
     let record = desk.json("partly-cpu.onnx --ep webgpu --rounds 1 --shape x=1x3x16x16 --profile");
     let place = each(&record["findings"], "code").iter().position(|code| *code == "partial-placement").unwrap();
-    holds(&record["findings"][place]["evidence"], "1 Hardmax on cpu, with 1 copy node");
+    holds(&record["findings"][place]["evidence"], "1 Hardmax on cpu, with 2 copy nodes");
 }

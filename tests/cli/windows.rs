@@ -104,9 +104,10 @@ fn a_library_for_another_processor_or_a_cut_one_is_named() {
     let machine = usize::from(bytes[0x3c]) + 4;
     bytes[machine..machine + 2].copy_from_slice(&0x14cu16.to_le_bytes());
     desk.write("cuda/cudnn64_8.dll", &bytes);
-    holds(&check(&desk, "cuda", &["wrong-architecture cudnn64_8.dll"], 193)["message"], "32-bit");
+    // Wine reports any import that it cannot use as not found.
+    holds(&check(&desk, "cuda", &["wrong-architecture cudnn64_8.dll"], 126)["message"], "32-bit");
     desk.write("cuda/cudnn64_8.dll", &bytes[..200]);
-    check(&desk, "cuda", &["damaged-file cudnn64_8.dll"], 193);
+    check(&desk, "cuda", &["damaged-file cudnn64_8.dll"], 126);
 }
 
 #[test]

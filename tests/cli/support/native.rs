@@ -32,6 +32,19 @@ impl Desk {
         self.compile(compiler, name, &source, flags)
     }
 
+    /// A stand-in for NVIDIA's driver, in the folder `driver`, that has one card and runs CUDA up to `version`.
+    pub fn driver(&self, version: u32) {
+        const SOURCE: &str = r#"#include <string.h>
+            int cuDriverGetVersion(int *version) { *version = VERSION; return 0; }
+            int cuInit(unsigned flags) { return 0; }
+            int cuDeviceGetCount(int *count) { *count = 1; return 0; }
+            int cuDeviceGet(int *device, int ordinal) { *device = 0; return 0; }
+            int cuDeviceGetAttribute(int *value, int which, int device) { *value = 8; return 0; }
+            int cuDeviceGetName(char *name, int size, int device) { strcpy(name, "made-up GPU"); return 0; }
+            int cuDeviceGetPCIBusId(char *bus, int size, int device) { strcpy(bus, "none"); return 0; }"#;
+        self.compile(LINUX, "driver/libcuda.so.1", SOURCE, &format!("-DVERSION={version}"));
+    }
+
     pub fn remove(&self, name: &str) {
         std::fs::remove_file(self.path(name)).unwrap();
     }
