@@ -59,7 +59,9 @@ impl Advice {
     }
 
     pub fn command(&self, words: &str) -> String {
-        format!("epbench {words} {}", self.folder.as_deref().map_or("YOUR_PROGRAMS_FOLDER".to_owned(), shell::quote))
+        // A log's advice is typed on the machine that the log came from.
+        let quote = |folder| shell::quote_for(folder, self.system == System::Windows);
+        format!("epbench {words} {}", self.folder.as_deref().map_or("YOUR_PROGRAMS_FOLDER".to_owned(), quote))
     }
 
     pub fn cuda(&self) -> String {
@@ -112,7 +114,7 @@ impl Advice {
             String::new()
         };
         format!(
-            "If you use TensorRT, unpack TensorRT {release}{cuda} from https://developer.nvidia.com/tensorrt, and add the folder that holds its libraries to {}. pip's copy, in tensorrt_libs, is not on it. {}{setup}",
+            "If you use TensorRT, unpack TensorRT {release} (or a later {major}.x){cuda} from https://developer.nvidia.com/tensorrt, and add the folder that holds its libraries to {}. pip's copy, in tensorrt_libs, is not on it. {}{setup}",
             self.variable(),
             self.permanent()
         )

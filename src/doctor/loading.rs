@@ -182,7 +182,7 @@ fn mismatch(
     let files = list(suppliers.iter().map(|supplier| supplier.path.display().to_string()));
     let error = if asker.binary.system == System::Windows { " (error 127)" } else { "" };
     let message = format!(
-        "{} needs {names}, which {} does not have{error}.",
+        "{} needs symbols that are not in {}{error}: {names}.",
         asker.path.display(),
         if files.is_empty() { "any library" } else { &files }
     );
@@ -231,6 +231,6 @@ pub fn unshadow(older: &Path, right: &Path) -> String {
         );
     }
     format!(
-        "Remove or rename the older copy in {older}, or have {right} searched before it. On Windows only the program's and the provider's own folders come before System32."
+        "Remove or rename the copy in {older}, or have {right} searched before it. On Windows only the program's and the provider's own folders come before System32."
     )
 }

@@ -43,6 +43,10 @@ impl Target {
             None if pid.is_some() => process.program.iter().for_each(|file| inventory.add(files::folder_of(file), 4)),
             None => {
                 environments().iter().for_each(|folder| inventory.add(folder, ANY_DEPTH));
+                let conda = std::env::var_os("CONDA_PREFIX").filter(|prefix| !prefix.is_empty()).map(PathBuf::from);
+                let libraries =
+                    conda.iter().flat_map(|prefix| [prefix.join("lib"), prefix.join("Library").join("bin")]);
+                libraries.for_each(|folder| inventory.add(&folder, 1));
                 let system = std::env::var_os("SystemRoot").map(PathBuf::from);
                 let is_system = |folder: &&PathBuf| {
                     system.as_ref().is_some_and(|system| {

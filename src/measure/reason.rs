@@ -14,12 +14,16 @@ const LONGEST: usize = 600;
 pub fn explain(failure: &Failure, log: &[String], entry: &Entry, nvidia: &Nvidia) -> (Status, String) {
     let (provider, said) = (entry.spec.provider, plain(&failure.message));
     let Some(launch) = &entry.launch else { return (Status::Failed, said) };
-    if pattern!(r"(?i)unknown provider option|failed to parse|invalid (provider.)?option|unsupported \w+ (key|value)")
+    let recognised = doctor::log::recognise(&format!("{}\n{}", log.join("\n"), failure.message), None);
+    // Checking `device_id` already calls the driver, whose absence is not the option's fault.
+    if recognised.is_empty()
+        && pattern!(
+            r"(?i)unknown provider option|failed to parse|invalid (provider.)?option|unsupported \w+ (key|value)"
+        )
         .is_match(&said)
     {
         return (Status::Failed, format!("{} refused an option: {said}; correct it in --ep", provider.name));
     }
-    let recognised = doctor::log::recognise(&format!("{}\n{}", log.join("\n"), failure.message), None);
     let did_not_load = matches!(failure.stage, Stage::Load | Stage::Provider);
     let has = |code| recognised.iter().any(|finding| finding.code == code);
     if has(Code::ProviderNotBuilt) {

@@ -120,7 +120,7 @@ impl Supply {
     fn nvidia_runtime(&self, provider: &Provider, device_id: u32) -> Result<Package> {
         let suited = self.cuda.map_or_else(|| CudaMajor::suited(&self.nvidia, device_id), |major| Ok(vec![major]));
         let installed = |major: &CudaMajor| {
-            let libraries = Needs::usual(*major, provider).packages();
+            let libraries = self.packages(Needs::usual(*major, provider));
             major.runtime().is_ok_and(|runtime| fetch::is_cached(&runtime))
                 && libraries.is_ok_and(|all| all.iter().all(fetch::is_cached))
         };
@@ -132,9 +132,16 @@ impl Supply {
         }
     }
 
+    /// A TensorRT that was installed by hand, as it must be where its download fails, is not fetched.
+    fn packages(&self, needs: Needs) -> Result<Vec<Package>> {
+        let own = self.lib_dirs.iter().flat_map(|folder| files::entries(folder));
+        let has_own = Needs::of_names(own.map(|file| files::name_of(&file))).tensorrt.is_some();
+        Needs { tensorrt: needs.tensorrt.filter(|_| !has_own), ..needs }.packages_for(&pins::this_host())
+    }
+
     fn with_nvidia_libraries(&self, provider: &Provider, runtime: Package) -> Result<Vec<PathBuf>> {
         let usual = Needs::usual(CudaMajor::of_runtime(&runtime), provider);
-        let expected = [vec![runtime.clone()], usual.packages()?].concat();
+        let expected = [vec![runtime.clone()], self.packages(usual)?].concat();
         if self.nvidia.driver.is_none() && self.cuda.is_none() && !expected.iter().all(fetch::is_cached) {
             return Err(Error::unavailable(nvidia::NO_DRIVER));
         }
@@ -143,7 +150,7 @@ impl Supply {
         // The provider file knows better than any table which majors it needs.
         let needs =
             Needs::of_folder(files::folder_of(&locate::runtime(&folders[0], provider)?), provider).unwrap_or(usual);
-        let libraries = needs.packages()?;
+        let libraries = self.packages(needs)?;
         if libraries.iter().any(|package| !expected.contains(package)) {
             progress::say(format!("{runtime} needs {needs}."));
             self.fetcher.agree(&libraries, provider.name)?;

@@ -135,10 +135,6 @@ impl Needs {
         Some(Self::of_files(files.iter().flatten().map(AsRef::as_ref))).filter(|needs| needs.cuda.is_some())
     }
 
-    pub fn packages(self) -> Result<Vec<Package>> {
-        self.packages_for(&pins::this_host())
-    }
-
     pub fn packages_for(self, host: &str) -> Result<Vec<Package>> {
         let absent = || {
             Error::unavailable(format!(

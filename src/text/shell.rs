@@ -1,12 +1,16 @@
 //! Command lines that work when they are pasted.
 
 /// Quotes one argument for this platform's shells.
-pub fn quote(argument: &str) -> String {
+fn quote(argument: &str) -> String {
+    quote_for(argument, cfg!(windows))
+}
+
+pub fn quote_for(argument: &str, windows: bool) -> String {
     // PowerShell reads a bare comma as a list, and cmd knows only double quotes.
-    let plain = if cfg!(windows) { "-_./:=\\+" } else { "-_./:=,+~%" };
+    let plain = if windows { "-_./:=\\+" } else { "-_./:=,+~%" };
     if !argument.is_empty() && argument.chars().all(|c| c.is_alphanumeric() || plain.contains(c)) {
         argument.to_owned()
-    } else if cfg!(windows) {
+    } else if windows {
         format!("\"{}\"", argument.replace('"', "\\\""))
     } else {
         format!("'{}'", argument.replace('\'', r"'\''"))

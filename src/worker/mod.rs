@@ -46,7 +46,10 @@ fn obey(slot: &mut Option<Engine>, command: Command, clock: Clock) -> Reply<Stri
     match (command, slot.as_mut()) {
         (Command::Nvidia, _) => done(gpu::survey()),
         (Command::Usage, _) => done(usage()),
-        (Command::Stop, _) => done(drop(slot.take())),
+        (Command::Stop, _) => {
+            *slot = None;
+            done(())
+        }
         (Command::Start(job), _) => {
             let (engine, started) = Engine::start(*job, clock)?;
             *slot = Some(engine);

@@ -117,4 +117,8 @@ fn a_driver_with_no_libraries_gives_the_setup_command() {
     let record = desk.json("conv.onnx --lib-dir driver --rounds 1");
     holds(&record["verdict"][0], "The made-up GPU in this machine was not measured: run `epbench setup cuda`");
     assert_eq!(each(&record["candidates"], "status"), ["measured", "unavailable", "unavailable"]);
+    holds(&record["candidates"][2]["reason"], "several GB for TensorRT");
+    desk.library(LINUX, "driver/libnvinfer.so.10", "infer", "", "");
+    let by_hand = desk.run("conv.onnx --ep tensorrt --lib-dir driver").exits(3).says("`epbench setup cuda`");
+    assert!(!by_hand.stdout.contains("several GB"), "{}", by_hand.stdout);
 }

@@ -94,7 +94,8 @@ fn error_127_names_the_symbol_and_both_files() {
     desk.library(WINDOWS, "old/cublasLt64_11.dll", "older", "", "");
     // Wine loads it all the same, with a stand-in that fails when it is called.
     check(&desk, "old cuda", &["shadowed-runtime cublasLt64_11.dll", "missing-symbol cublas64_11.dll"], 0);
-    holds(&from_linux(&desk, "old cuda")["findings"][1]["message"], "cublas64_11.dll needs lt, which");
+    holds(&from_linux(&desk, "old cuda")["findings"][1]["message"], "cublas64_11.dll needs symbols that are not in");
+    holds(&from_linux(&desk, "old cuda")["findings"][1]["message"], "old/cublasLt64_11.dll (error 127): lt.");
 }
 
 #[test]

@@ -130,7 +130,7 @@ fn a_folder_keeps_its_spaces_in_the_command() {
     let text = r#"LoadLibrary failed with error 126 "" when trying to load "C:\Program Files\My App\onnxruntime_providers_cuda.dll""#;
     let spaced: String = text.chars().flat_map(|c| [c, ' ']).collect();
     for form in [text, &spaced] {
-        assert!(recognise(form, None)[0].fix.contains(r"C:\Program Files\My App"), "{form}");
+        assert!(recognise(form, None)[0].fix.contains(r#""C:\Program Files\My App""#), "{form}");
     }
 }
 
