@@ -58,11 +58,11 @@ def save(name: str, nodes: list[onnx.NodeProto], dims: list[int], weights: list[
 
 
 def chain(length: int) -> Path:
-    """Convolutions that each pass their input on, so that time follows the length and outputs agree."""
+    """Convolutions that pass their input on, so outputs agree. One kernel serves all, or longer chains miss the cache."""
     kernel = np.zeros((32, 32, 3, 3), np.float32)
     kernel[range(32), range(32), 1, 1] = 1
-    nodes = [helper.make_node("Conv", [f"x{i}", f"w{i}"], [f"x{i + 1}"], pads=[1] * 4) for i in range(length)]
-    weights = [numpy_helper.from_array(kernel, f"w{i}") for i in range(length)]
+    nodes = [helper.make_node("Conv", [f"x{i}", "w"], [f"x{i + 1}"], pads=[1] * 4) for i in range(length)]
+    weights = [numpy_helper.from_array(kernel, "w")]
     return save(f"chain-{length}.onnx", nodes, [1, 32, 16, 16], weights)
 
 

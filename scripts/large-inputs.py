@@ -26,7 +26,7 @@ def large_model(folder: Path) -> None:
         helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)]), folder / "large.onnx"
     )
     parent = subprocess.Popen(
-        [EPBENCH, "large.onnx", "--ep", "cpu", "--rounds", "1"], cwd=folder, stdout=subprocess.DEVNULL
+        [EPBENCH, "large.onnx", "--ep", "cpu", "--rounds", "1", "--out", "out"], cwd=folder, stdout=subprocess.DEVNULL
     )
     peaks = []
     while parent.poll() is None:

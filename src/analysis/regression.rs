@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::figures::{Estimate, Figures};
 use super::stats::{FEWEST, log};
 use crate::error::{Error, Result};
-use crate::provider::Spec;
+use crate::provider::{Provider, Spec};
 use crate::record::{Candidate, Record};
 use crate::text::units::{self, Millis};
 use crate::text::{distinct, list};
@@ -133,10 +133,13 @@ impl Diff {
             let reason = after.reason.as_deref().unwrap_or("it has no complete round");
             return self.regressions.push(format!("{name} no longer runs: {reason}."));
         };
-        let known = |op: &String| before.left_behind().any(|operator| operator.op == *op);
-        let fallen = distinct(after.left_behind().map(|operator| &operator.op).filter(|op| !known(op)));
+        let is_new = |op: &&String| before.left_behind().all(|operator| operator.op != **op);
+        let fallen = distinct(after.left_behind().map(|operator| &operator.op).filter(is_new));
+        let (was, is) = (nodes_elsewhere(before), nodes_elsewhere(after));
         if !fallen.is_empty() {
             self.regressions.push(format!("{name} now falls back to another provider for {}.", list(fallen)));
+        } else if is > was && before.model.nodes == after.model.nodes {
+            self.regressions.push(format!("{name} now falls back to another provider for {is} nodes, up from {was}."));
         }
         match (before.disagrees(), after.disagrees()) {
             (false, true) => self.regressions.push(format!("{name} now gives other outputs than its baseline.")),
@@ -184,6 +187,12 @@ impl Change {
             judgement,
         }
     }
+}
+
+fn nodes_elsewhere(candidate: &Candidate) -> usize {
+    let others =
+        candidate.placement.iter().filter(|(provider, _)| Provider::short_name(provider) != candidate.provider);
+    others.map(|(_, nodes)| nodes).sum()
 }
 
 /// The candidate of that name or, failing that, the one that differs only in its runtime or model.

@@ -4,7 +4,7 @@ use std::error::Error;
 
 use super::charts::{Chart, NARROW, WIDE};
 use super::table::Table;
-use super::{Report, sections};
+use super::{Report, machine, sections};
 use crate::analysis::findings::Finding;
 use crate::text::printable;
 
@@ -47,7 +47,7 @@ pub fn page(report: &Report, charts: &[Chart]) -> Result<String, Box<dyn Error>>
         let command = escape(&sections::repeat_command(&part.record));
         body += &format!(
             "<h2>Machine</h2>\n{}<h3>To repeat this run</h3>\n<pre>{command}</pre>\n",
-            table(&sections::machine(&part.record))
+            table(&machine::table(&part.record))
         );
     }
     let models = crate::text::distinct(

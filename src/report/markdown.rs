@@ -1,7 +1,7 @@
 //! `summary.md`, for pasting into a ticket.
 
 use super::table::Table;
-use super::{Report, sections};
+use super::{Report, machine, sections};
 use crate::text::printable;
 
 /// A ticket needs these beside the main table; the page has the rest.
@@ -29,7 +29,7 @@ pub fn summary(report: &Report) -> String {
         blocks.extend([format!("### {}\n\n{}\n", section.title, section.remark), table(&section.table)]);
     }
     for part in &report.parts {
-        let facts: Vec<_> = sections::machine(&part.record).rows.iter().map(|row| row.join(": ")).collect();
+        let facts: Vec<_> = machine::table(&part.record).rows.iter().map(|row| row.join(": ")).collect();
         // Escaped text, not a code block, so that no viewer can take any of it for markup.
         blocks.extend([
             "### Machine\n".to_owned(),

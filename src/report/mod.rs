@@ -5,6 +5,7 @@ mod csv;
 pub mod folder;
 mod html;
 pub mod json;
+mod machine;
 mod markdown;
 mod sections;
 pub mod table;

@@ -1,6 +1,6 @@
 //! The summary that a run prints: one table, the verdict, and the findings.
 
-use super::{Report, sections};
+use super::{Report, machine, sections};
 use crate::analysis::{Analysis, Row};
 use crate::text::units::{counted, time};
 use crate::text::{list, printable, wrap};
@@ -35,7 +35,7 @@ pub fn summary(report: &Report, detailed: bool) -> String {
                 .iter()
                 .map(|section| titled(section.title, section.remark, section.table.to_text())),
         );
-        blocks.extend(report.parts.iter().map(|part| sections::machine(&part.record).to_text()));
+        blocks.extend(report.parts.iter().map(|part| machine::table(&part.record).to_text()));
     } else {
         let (title, remark, operators) = sections::operators(&report.rows());
         blocks.extend((!operators.rows.is_empty()).then(|| titled(title, remark, operators.to_text())));
@@ -117,7 +117,7 @@ fn asides(part: &Analysis) -> Vec<String> {
         each("First call with a new shape", &|row| row.figures.phases.new_shape.map(|phase| time(phase.ms))),
         each("Without the gap", &|row| row.figures.phases.back_to_back.map(|phase| time(phase.ms))),
         agreement,
-        (!rows.is_empty()).then(|| format!("Medians of {}; ranges are 95% intervals.", sections::method(&part.record))),
+        (!rows.is_empty()).then(|| format!("Medians of {}; ranges are 95% intervals.", machine::method(&part.record))),
     ]
     .into_iter()
     .flatten()

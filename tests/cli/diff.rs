@@ -26,7 +26,7 @@ fn a_made_up_slowdown_fails_the_gate() {
     desk.run("diff old.json old.json").exits(0).says("No regression");
     let diff = desk.run("diff old.json new.json --json").exits(1).json();
     assert_eq!(diff["regression"], true);
-    holds(&diff["regressions"][0], " is 200% slower in steady");
+    holds(&diff["regressions"][0], "threads=1 is 200% slower in steady");
     holds(&diff["changes"][0], "-> ONNX Runtime 9.9.9");
     desk.run("diff new.json old.json").exits(0).says("faster");
     for lenient in ["--max-slowdown 250%", "--allowance 250%", "--gate first_result"] {

@@ -74,7 +74,7 @@ fn a_worker_that_crashes_hangs_or_floods_costs_only_its_candidate() {
 #[test]
 fn a_candidate_with_a_killed_round_is_not_compared() {
     let desk = Desk::new();
-    let parent = start(&desk, "conv.onnx --ep cpu,cpu --rounds 6 --json");
+    let parent = start(&desk, "conv.onnx --ep cpu,cpu --rounds 4 --gap 100ms --json");
     signal("KILL", &waiting_workers(&parent, 3)[2]);
     let record = Output::from(parent.wait_with_output().unwrap()).exits(3).json();
     let failed: Vec<_> =

@@ -104,8 +104,8 @@ fn several_records_stand_side_by_side() {
     let desk = Desk::new();
     desk.write("a.json", example());
     desk.write("b.json", edited(|record| record["candidates"][0]["model"]["name"] = "other.onnx".into()));
-    report(&desk, "a.json b.json --out both").exits(0).says("[2] cpu").says("models differ");
-    report(&desk, "both").exits(0).says("[2] cpu");
+    report(&desk, "a.json b.json --out both").exits(0).says("[2] openvino").says("models differ");
+    report(&desk, "both").exits(0).says("[2] openvino");
 }
 
 fn hostile_report() -> (Desk, Output) {

@@ -33,7 +33,7 @@ fn a_winner_is_confirmed_anew_and_one_that_disagrees_cannot_win() {
     let refused = desk.json(&format!("tune conv-eight-times.onnx {specs} --budget 1s"));
     assert_eq!(each(&refused["trials"], "reason"), ["null", "its outputs differ"]);
     assert_eq!(refused["defaults_are_best"], true);
-    // Whichever leads, a lead is never taken on trust.
+    // An eighth of the work leads the search, and must still be measured again.
     let tuning = desk.json(&format!("tune conv-eight-times.onnx {specs} --budget 1s --tolerance 1e30"));
     let confirmations: Vec<_> =
         items(&tuning["trials"]).iter().filter(|trial| trial["stage"] == "confirmation").collect();

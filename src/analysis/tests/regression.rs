@@ -37,6 +37,10 @@ fn a_candidate_that_stops_working_is_a_regression() {
     let on_cpu = Operator { provider: "CPUExecutionProvider".into(), op: "Conv".into(), nodes: 1, ms: None };
     assert!(regressions(|gpu| gpu.status = Status::Unavailable)[0].contains("no longer runs"));
     assert!(regressions(|gpu| gpu.operators.push(on_cpu))[0].contains("falls back to another provider for Conv"));
+    assert!(
+        regressions(|gpu| gpu.placement = [("CPUExecutionProvider".into(), 7)].into())[0]
+            .contains("7 nodes, up from 0")
+    );
     assert!(regressions(|gpu| gpu.agreement = Some(Agreement::default()))[0].contains("other outputs"));
     assert!(regressions(|gpu| *gpu = candidate("cpu", 100.0, 1.0))[0].contains("not in the new record"));
 }
