@@ -58,7 +58,7 @@ def save(name: str, nodes: list[onnx.NodeProto], dims: list[int], weights: list[
 
 
 def chain(length: int) -> Path:
-    """Convolutions that pass their input on, so outputs agree. One kernel serves all, or longer chains miss the cache."""
+    """Convolutions that pass their input on, so outputs agree. They share a kernel, so time follows the length."""
     kernel = np.zeros((32, 32, 3, 3), np.float32)
     kernel[range(32), range(32), 1, 1] = 1
     nodes = [helper.make_node("Conv", [f"x{i}", "w"], [f"x{i + 1}"], pads=[1] * 4) for i in range(length)]

@@ -185,7 +185,7 @@ fn engine_build(subject: &Subject) -> Option<Seen> {
         figures.first_ever.filter(|_| subject.is(&provider::TENSORRT))?.first_result.ms,
         figures.phases.start.first_result.ms,
     );
-    let advice = "Set trt_engine_cache_enable=1 and trt_engine_cache_path in your program.";
+    let advice = "Set trt_engine_cache_enable=True and trt_engine_cache_path in your program.";
     if subject
         .row
         .candidate

@@ -28,6 +28,8 @@ pub struct Provider {
     caches: &'static [(&'static str, &'static str)],
     /// Settings that `tune` tries, each alone at first.
     pub knobs: &'static [&'static str],
+    /// Those that can change only the start.
+    pub start_knobs: &'static [&'static str],
 }
 
 /// Which of ONNX Runtime's entry points registers a provider.
@@ -71,9 +73,11 @@ const PLAIN: Provider = Provider {
     shorthands: &[],
     caches: &[],
     knobs: &[],
+    start_knobs: &[],
 };
 
-pub static CPU: Provider = Provider { knobs: &["spin=0", "opt=extended", "opt=basic", "saved=1"], ..PLAIN };
+pub static CPU: Provider =
+    Provider { knobs: &["spin=0", "opt=extended", "opt=basic"], start_knobs: &["saved=1"], ..PLAIN };
 
 pub static CUDA: Provider = Provider {
     name: "cuda",
@@ -89,8 +93,8 @@ pub static CUDA: Provider = Provider {
         "use_tf32=0",
         "prefer_nhwc=1",
         "enable_cuda_graph=1",
-        "saved=1",
     ],
+    start_knobs: &["saved=1"],
     ..PLAIN
 };
 
@@ -107,12 +111,8 @@ pub static TENSORRT: Provider = Provider {
         ("trt_engine_cache_enable", "trt_engine_cache_path"),
         ("trt_timing_cache_enable", "trt_timing_cache_path"),
     ],
-    knobs: &[
-        "trt_fp16_enable=1",
-        "trt_builder_optimization_level=5",
-        "trt_builder_optimization_level=1",
-        "trt_engine_cache_enable=0",
-    ],
+    knobs: &["trt_fp16_enable=1", "trt_builder_optimization_level=5", "trt_builder_optimization_level=1"],
+    start_knobs: &["trt_engine_cache_enable=0"],
     ..PLAIN
 };
 

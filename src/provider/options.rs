@@ -124,7 +124,7 @@ impl Options {
                     _ => return Err("use none, basic, extended or all".into()),
                 });
             }
-            "saved" if !provider.knobs.contains(&"saved=1") => {
+            "saved" if !provider.start_knobs.contains(&"saved=1") => {
                 return Err("only cpu and cuda can save an optimised model".into());
             }
             "saved" => self.saved = switch()?,

@@ -79,7 +79,7 @@ pub fn overview(parts: &[Analysis]) -> Table {
         let about =
             [name, candidate.runtime.version.clone().unwrap_or_default(), candidate.precision.name().to_owned()];
         lines.push(about.into_iter().chain(start(&figures.phases.start)).chain(warm).collect::<Vec<_>>());
-        let first_ever = ["  first-ever start", "", ""].map(str::to_owned).into_iter();
+        let first_ever = ["  its first-ever start", "", ""].map(str::to_owned).into_iter();
         lines.extend(
             figures.slow_first_ever().map(|ever| first_ever.chain(start(ever)).chain(vec![String::new(); 3]).collect()),
         );

@@ -90,7 +90,7 @@ pub fn run(request: &Request, goal: Goal) -> Result<Tuning> {
         let by_load = race.search("load", &space::by_load(&specs, &loads), LOAD_SHARE)?;
         bases = by_load.into_iter().take(1).map(|best| best.entrant).collect();
     }
-    let singles: Vec<_> = bases.iter().flat_map(|base| space::singles(base, &specs, cores, rotates)).collect();
+    let singles: Vec<_> = bases.iter().flat_map(|base| space::singles(base, &specs, goal, cores, rotates)).collect();
     let mut ranked = race.search("one change", &singles, SINGLES_SHARE)?;
     let default = defaults.iter().find(|default| race.has_run(default)).ok_or_else(|| race.nothing_ran())?;
     if let Some(together) = space::together(&bases, &ranked) {

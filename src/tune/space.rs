@@ -46,15 +46,15 @@ pub fn by_load(specs: &[Spec], loads: &[Load]) -> Vec<Entrant> {
 }
 
 /// What the user gave, then `base`, then `base` with each change. Keys that the user set are left alone.
-pub fn singles(base: &Entrant, given: &[Spec], cores: usize, rotates: bool) -> Vec<Entrant> {
+pub fn singles(base: &Entrant, given: &[Spec], goal: Goal, cores: usize, rotates: bool) -> Vec<Entrant> {
     let provider = base.spec.provider;
     let own =
         given.iter().find(|spec| **spec == base.spec || **spec == base.spec.without("threads")).unwrap_or(&base.spec);
     let counts = [1, 2, 4, cores / 4, cores / 2, cores]
         .into_iter()
         .filter(|&count| provider.device == Device::Host && (1..=cores).contains(&count));
-    let changes =
-        counts.map(|count| format!("threads={count}")).chain(provider.knobs.iter().map(|&knob| knob.to_owned()));
+    let knobs = provider.knobs.iter().chain(provider.start_knobs.iter().filter(|_| goal == Goal::FirstResult));
+    let changes = counts.map(|count| format!("threads={count}")).chain(knobs.map(|&knob| knob.to_owned()));
     let set = Options::of(own).unwrap_or_default().session.provider;
     let is_fixed = |key: &str| own.get(key).is_some() || (set.contains_key(key) && provider.has_shorthand_for(key));
     let changed = changes.filter_map(|change| {
@@ -103,7 +103,7 @@ mod tests {
 
     fn tried(text: &str, rotates: bool) -> String {
         let base = entrant(text);
-        singles(&base, std::slice::from_ref(&base.spec), 8, rotates)
+        singles(&base, std::slice::from_ref(&base.spec), Goal::Latency, 8, rotates)
             .iter()
             .map(Entrant::name)
             .collect::<Vec<_>>()

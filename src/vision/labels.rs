@@ -27,6 +27,11 @@ pub fn read(path: &Path) -> Result<Vec<String>> {
 
 fn parse(text: &str) -> Option<Vec<String>> {
     let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{1a}');
+    // Pasted from a chat or a web page, with its code fence.
+    let text = pattern!(r"(?s)^```\w*(.*)```$")
+        .captures(text)
+        .and_then(|found| found.get(1))
+        .map_or(text, |inside| inside.as_str().trim());
     if text.contains('\0') {
         return None;
     }
@@ -64,6 +69,7 @@ mod tests {
     fn the_usual_label_files_are_read() {
         let files = [
             "cat\r\nhot dog\r\n\r\n",
+            "```json\n[\"cat\", \"hot dog\"]\n```\n",
             "0: cat\n1: hot dog",
             "n01440764 cat\nn01443537 hot dog\n",
             r#"["cat", "hot dog"]"#,

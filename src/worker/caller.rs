@@ -80,7 +80,7 @@ impl Caller {
     fn release(&mut self) {
         for output in self.outputs.iter_mut().filter(|output| !output.is_null()) {
             // SAFETY: `Run` gave this value to us, and the slot is cleared so that it is freed once.
-            unsafe { (ort::api().ReleaseValue)(std::mem::replace(output, null_mut())) };
+            unsafe { (ort::api().ReleaseValue)(std::mem::take(output)) };
         }
     }
 
@@ -89,8 +89,7 @@ impl Caller {
         let values = match &mut self.resident {
             Some(resident) => resident.download(&resident.outputs(shape)?)?,
             None => {
-                let taken =
-                    self.outputs.iter_mut().filter_map(|output| NonNull::new(std::mem::replace(output, null_mut())));
+                let taken = self.outputs.iter_mut().filter_map(|output| NonNull::new(std::mem::take(output)));
                 // SAFETY: `Run` gave each value to us, and its slot has just been cleared. The allocator
                 // is only held by `ort`; the value keeps its real one alive itself.
                 taken.map(|output| unsafe { DynValue::from_ptr(output, Some(&Allocator::default())) }).collect()

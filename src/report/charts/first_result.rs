@@ -34,7 +34,7 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
         bars.push(Bar { series, label: series.label(), start: &figures.phases.start });
         bars.extend(figures.slow_first_ever().map(|start| Bar {
             series,
-            label: format!("{}, first-ever start", series.label()),
+            label: format!("first-ever start of {}", series.label()),
             start,
         }));
     }

@@ -80,7 +80,8 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
         picture.paragraph(&crossing.describe(crossings.len() == 1));
     }
     if crossings.is_empty() && series.len() > 1 {
-        picture.paragraph("No break-even: no candidate both starts slower and is clearly faster once warm.");
+        picture
+            .paragraph("No break-even with the baseline: neither side starts slower and is clearly faster once warm.");
     }
     if series.iter().any(|series| series.row.figures.slow_first_ever().is_some()) {
         picture.paragraph("Dashed lines begin with the first-ever start, when caches are empty.");

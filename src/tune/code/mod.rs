@@ -104,6 +104,12 @@ mod tests {
     }
 
     #[test]
+    fn python_spells_tensorrts_switches_as_words() {
+        let python = code("trt:fp16=1,trt_builder_optimization_level=1").python;
+        assert!(python.contains(r#""trt_fp16_enable": "True""#) && python.contains(r#"_level": "1""#), "{python}");
+    }
+
+    #[test]
     fn every_language_gets_every_setting() {
         let Code { rust, python, csharp } = code("trt:fp16=1,threads=3,spin=0,device_id=1");
         for listing in [rust, python, csharp] {

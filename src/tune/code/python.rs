@@ -2,6 +2,7 @@
 
 use super::{Session, level_name, literal};
 use crate::provider::{CUDA, GraphLevel, Registration};
+use crate::text::pattern;
 
 pub fn of(session: &Session) -> String {
     let Session { provider, settings, .. } = session;
@@ -25,8 +26,10 @@ pub fn of(session: &Session) -> String {
         ));
     }
     let dictionary = |is_plugin| {
-        let pairs: Vec<_> =
-            session.options(is_plugin).map(|(key, value)| format!("{}: {}", literal(key), literal(value))).collect();
+        let pairs: Vec<_> = session
+            .options(is_plugin)
+            .map(|(key, value)| format!("{}: {}", literal(key), literal(spelt(key, value))))
+            .collect();
         format!("{{{}}}", pairs.join(", "))
     };
     let (name, device) = (literal(provider.ort_name), session.device_id());
@@ -59,4 +62,14 @@ pub fn of(session: &Session) -> String {
         ));
     }
     session.listing("#", lines)
+}
+
+/// Python's binding refuses 0 and 1 for TensorRT's switches, and the session then falls back.
+fn spelt<'a>(key: &str, value: &'a str) -> &'a str {
+    let is_switch = key.starts_with("trt_") && !pattern!("_(level|size|iterations|streams|mode|core)$").is_match(key);
+    match value {
+        "0" if is_switch => "False",
+        "1" if is_switch => "True",
+        _ => value,
+    }
 }

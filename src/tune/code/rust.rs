@@ -22,8 +22,10 @@ pub fn of(session: &Session) -> String {
     let (device, built) = (session.device_id(), |name: &str, calls: &str| {
         format!("ort::ep::{name}::default(){calls}.build().error_on_failure()")
     });
-    let configured: String =
-        session.options(false).map(|(key, value)| format!(".with_arbitrary_config({key:?}, {value:?})")).collect();
+    let configured: String = session
+        .options(false)
+        .map(|(key, value)| format!("\n            .with_arbitrary_config({key:?}, {value:?})"))
+        .collect();
     let on_device = format!(".with_device_id({device})");
     let providers = match provider.registration {
         Registration::BuiltIn => Vec::new(),
