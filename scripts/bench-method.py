@@ -206,9 +206,13 @@ def allowance(_: argparse.Namespace) -> None:
         times = [record["candidates"][0]["phases"][phase]["ms"] for record in records]
         changes = [100 * (times[b] / times[a] - 1) for a, b in apart]
         print(f"{phase}: 95% of {len(apart)} pairs slow down by less than {np.quantile(changes, 0.95):.1f}%")
-    tried = random.sample(apart, 200)
-    alarms = [json.loads(epbench("diff", paths[a], paths[b], "--json", accept=(0, 1)))["regression"] for a, b in tried]
-    print(f"diff raised {sum(alarms)} false alarms on {len(tried)} of them")
+    tried = random.Random(0).sample(apart, min(len(apart), 500))
+    for percent in (0, 5, 10, 15, 20, 25):
+        printed = [
+            epbench("diff", paths[a], paths[b], "--allowance", f"{percent}%", "--json", accept=(0, 1)) for a, b in tried
+        ]
+        alarms = sum(json.loads(text)["regression"] for text in printed)
+        print(f"with an allowance of {percent}%, diff raises {alarms} false alarms on {len(tried)} of them")
 
 
 def peers(args: argparse.Namespace) -> None:
