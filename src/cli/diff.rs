@@ -59,10 +59,10 @@ fn text(diff: &Diff) -> String {
         percent(allowance)
     );
     let mut text = if diff.phases.is_empty() { String::new() } else { table.to_text() + "\n" };
-    text += if diff.changes.is_empty() {
-        "The runtime, driver, model and machine are the same.\n"
-    } else {
-        "What changed:\n"
+    text += match (diff.changes.is_empty(), diff.phases.is_empty()) {
+        (false, _) => "What changed:\n",
+        (true, false) => "The runtime, driver, model and machine are the same.\n",
+        (true, true) => "No candidate was measured in both.\n",
     };
     text.extend(diff.changes.iter().map(|change| wrap(change, "- ")));
     text.extend([&rule].into_iter().chain(&diff.notes).map(|note| wrap(note, "")));
