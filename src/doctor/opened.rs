@@ -7,7 +7,7 @@ use regex::bytes::Regex;
 use super::installation::library_version;
 use super::tree::{Library, Moment};
 use crate::binary::System;
-use crate::runtime::nvidia::{Needs, OPENED_LATER};
+use crate::runtime::nvidia::{Needs, opened_later};
 use crate::text::pattern;
 
 /// TensorRT's file for building engines, whose name goes on with a version or a GPU generation.
@@ -27,7 +27,7 @@ pub fn by(library: &Library) -> Vec<(String, Moment)> {
     let mut opened = Vec::new();
     if name.contains("onnxruntime_providers_cuda") {
         if !binary.needs.iter().any(|need| need.name.to_lowercase().contains("cudnn")) {
-            let names = binary.strings(&library.path, &OPENED_LATER).into_iter();
+            let names = opened_later(&library.path, binary).into_iter();
             opened.extend(names.map(|name| (name.clone(), moment(name.contains("cudnn")))));
         }
     } else if pattern!(r"^(lib)?nvinfer(_\d+)?\.").is_match(&name) {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use super::locate;
 use super::pins::{self, Package};
-use crate::binary::Binary;
+use crate::binary::{Binary, System};
 use crate::error::{Error, Result};
 use crate::provider::{CUDA, Provider, TENSORRT};
 use crate::record::Nvidia;
@@ -84,11 +84,20 @@ impl fmt::Display for Needs {
     }
 }
 
-/// Library names among the strings of a provider that opens them only when they are used.
-pub static OPENED_LATER: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
-    regex::bytes::Regex::new(r"(?-u)(?:cudnn|cufft)64_\d+\.dll|lib(?:cudnn|cufft)\.so\.\d+")
-        .expect("the pattern is a valid literal")
-});
+/// The libraries that a CUDA provider opens only when they are used, by the traces among its strings.
+pub fn opened_later(path: &Path, provider: &Binary) -> Vec<String> {
+    static TRACES: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
+        regex::bytes::Regex::new(r"(?-u)(?:cudnn|cufft)64_\d+\.dll|lib(?:cudnn|cufft)\.so\.\d+|cudnnCreate")
+            .expect("the pattern is a valid literal")
+    });
+    let (functions, mut names): (Vec<_>, Vec<_>) =
+        provider.strings(path, &TRACES).into_iter().partition(|trace| !trace.contains('.'));
+    // A compiler can fold so short a name into the code. Every release that opens cuDNN late opens 9.
+    if !functions.is_empty() && !names.iter().any(|name| name.contains("cudnn")) {
+        names.push(if provider.system == System::Windows { "cudnn64_9.dll" } else { "libcudnn.so.9" }.to_owned());
+    }
+    names
+}
 
 impl Needs {
     pub fn usual(cuda: CudaMajor, provider: &Provider) -> Self {
@@ -124,7 +133,7 @@ impl Needs {
         for (path, binary) in files.into_iter().filter_map(|path| Some((path, Binary::read(path).ok()?))) {
             names.extend(binary.needs.iter().map(|need| need.name.clone()));
             if Self::of_names(&names).cudnn.is_none() {
-                names.extend(binary.strings(path, &OPENED_LATER));
+                names.extend(opened_later(path, &binary));
             }
         }
         Self::of_names(names)

@@ -186,3 +186,13 @@ fn run_gives_the_doctors_reason() {
     std::fs::rename(desk.path(TOP), desk.path("app/libonnxruntime.so")).unwrap();
     desk.run("conv.onnx --ep cpu --runtime app").exits(3).says("cannot find libmiddle.so; run `epbench doctor");
 }
+
+#[test]
+fn a_provider_that_only_names_cudnns_functions_needs_it_all_the_same() {
+    let desk = Desk::new();
+    for (text, expected) in [("cudnnCreate", &["missing-library libcudnn.so.9"][..]), ("no such thing", &[])] {
+        let source = format!("const char *wanted(void) {{ return \"{text}\"; }}");
+        desk.compile(LINUX, "app/libonnxruntime_providers_cuda.so", &source, "");
+        assert_eq!(errors(&desk.run("doctor app --json").json()), expected);
+    }
+}
