@@ -9,7 +9,7 @@ use super::figures::{Estimate, Figures};
 use super::stats::{FEWEST, log};
 use crate::error::{Error, Result};
 use crate::provider::{Provider, Spec};
-use crate::record::{Candidate, Record};
+use crate::record::{Candidate, InputFacts, Record};
 use crate::text::units::{self, Millis};
 use crate::text::{distinct, list};
 
@@ -216,8 +216,8 @@ type Fact = (&'static str, fn(&Record, &Candidate) -> String);
 /// What must be the same for times to be comparable.
 const WORK: [Fact; 3] = [
     ("the input shape", |_, candidate| {
-        let shapes = candidate.model.inputs.iter().map(|input| input.shapes.iter().map(|dims| units::shape(dims)));
-        shapes.map(|shapes| shapes.collect::<Vec<_>>().join("|")).collect::<Vec<_>>().join(" ")
+        // Without the inputs' names, which a new export may change.
+        candidate.model.inputs.iter().map(InputFacts::shapes_text).collect::<Vec<_>>().join(" ")
     }),
     ("the gap", |record, _| record.settings.gap()),
     ("the number of callers", |_, candidate| candidate.workload.callers.to_string()),

@@ -16,6 +16,7 @@ use std::time::{Instant, SystemTime};
 use self::plan::Plan;
 use self::process::Worker;
 pub use self::request::{ImageRequest, Request};
+pub use self::rounds::Budget;
 use crate::error::Result;
 use crate::record::{Ending, FORMAT, Record, Round, Status};
 use crate::text::units::millis;

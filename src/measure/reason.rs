@@ -1,5 +1,7 @@
 //! Says in one sentence why a candidate was not measured, with the doctor's diagnosis.
 
+use std::path::Path;
+
 use super::plan::Entry;
 use crate::doctor::{self, Code, Finding};
 use crate::files;
@@ -53,23 +55,13 @@ pub fn explain(failure: &Failure, log: &[String], entry: &Entry, nvidia: &Nvidia
     };
     let causes: Vec<_> = no_driver.then(|| NO_DRIVER.to_owned()).into_iter().chain(cause).collect();
     // Fetched libraries lie in many folders, which only `setup` knows.
-    let command = match entry.candidate.runtime.fetched {
-        true if provider.device == Device::Nvidia => vec!["doctor".to_owned()],
-        _ => {
-            let given = launch
-                .lib_dirs
-                .iter()
-                .flat_map(|folder| ["--lib-dir".to_owned(), privacy::scrub(&folder.to_string_lossy())]);
-            ["doctor".to_owned(), privacy::scrub(&files::folder_of(library).to_string_lossy())]
-                .into_iter()
-                .chain(given)
-                .collect()
-        }
-    };
-    let pointer = if command.len() > 1 {
-        format!("run `{}` for the fix", shell::command(command))
-    } else {
+    let pointer = if entry.candidate.runtime.fetched && provider.device == Device::Nvidia {
         "for an application of your own, run `epbench doctor FOLDER`".to_owned()
+    } else {
+        let shown = |folder: &Path| privacy::scrub(&folder.to_string_lossy());
+        let given = launch.lib_dirs.iter().flat_map(|folder| ["--lib-dir".to_owned(), shown(folder)]);
+        let arguments = ["doctor".to_owned(), shown(files::folder_of(library))].into_iter().chain(given);
+        format!("run `{}` for the fix", shell::command(arguments))
     };
     (Status::Unavailable, format!("{}; {pointer}", causes.join(", and ")))
 }

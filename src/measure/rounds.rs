@@ -34,13 +34,34 @@ const EXTRA_TIME: Duration = Duration::from_millis(30);
 /// A worker in the current round, and the candidate that it belongs to.
 type Seat = (usize, Live);
 
+/// Measuring time, counted from when this is made.
+pub struct Budget {
+    begun: Instant,
+    length_ms: Millis,
+}
+
+impl Budget {
+    pub fn new(length_ms: Millis) -> Self {
+        Self { begun: Instant::now(), length_ms }
+    }
+
+    /// As a share of the whole.
+    pub fn spent(&self) -> f64 {
+        units::millis(self.begun.elapsed()) / self.length_ms.max(1e-6)
+    }
+
+    /// Whether one more round, as long as those that are done, would run over.
+    pub fn is_used_up(&self, done: usize) -> bool {
+        self.spent() * (done + 1) as f64 > done as f64
+    }
+}
+
 impl Bench {
     /// Runs rounds until the answer is clear, or the rounds or the budget are used up.
     pub fn measure(&mut self) -> Ending {
-        let (begun, wanted, budget_ms) = (Instant::now(), self.plan.settings.rounds, self.plan.settings.budget_ms);
+        let (wanted, budget) = (self.plan.settings.rounds, Budget::new(self.plan.settings.budget_ms));
         self.measure_until(|bench, done| {
-            let spent = units::millis(begun.elapsed()) / budget_ms.max(1e-6);
-            let has_no_time = done >= FEWEST_ROUNDS && spent * (done + 1) as f64 > done as f64;
+            let has_no_time = done >= FEWEST_ROUNDS && budget.is_used_up(done);
             match wanted {
                 Some(wanted) if done >= wanted => Break(Ending::Rounds),
                 Some(wanted) => Continue(done as f64 / wanted as f64),
@@ -48,7 +69,7 @@ impl Bench {
                 None if stopping::is_look(done) && stopping::is_clear(&bench.record(Ending::Clear)) => {
                     Break(Ending::Clear)
                 }
-                None => Continue(spent.min(done as f64 / FEWEST_ROUNDS as f64)),
+                None => Continue(budget.spent().min(done as f64 / FEWEST_ROUNDS as f64)),
             }
         })
     }

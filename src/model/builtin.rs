@@ -1,6 +1,6 @@
 //! The models that need no file from the user.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::yolo::Scale;
 use super::{read, resnet, yolo};
@@ -36,6 +36,11 @@ pub fn names() -> String {
 impl Builtin {
     pub fn named(name: &str) -> Option<Self> {
         ALL.into_iter().find(|builtin| builtin.0.eq_ignore_ascii_case(name))
+    }
+
+    /// The one that a MODEL argument stands for. A file of that name comes first.
+    pub fn meant_by(argument: &Path) -> Option<Self> {
+        Self::named(&argument.to_string_lossy()).filter(|_| !argument.is_file())
     }
 
     pub fn name(self) -> &'static str {

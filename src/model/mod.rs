@@ -74,8 +74,8 @@ impl Model {
     pub fn open(name: &Path, dynamic: bool, offline: bool) -> Result<Self> {
         let path = crate::files::resolve(name);
         let text = name.to_string_lossy();
-        match builtin::Builtin::named(&text) {
-            Some(builtin) if !path.is_file() => {
+        match builtin::Builtin::meant_by(name) {
+            Some(builtin) => {
                 Ok(Self { name: builtin.name().to_owned(), ..Self::read(&builtin.cached(dynamic, offline)?)? })
             }
             _ if !path.exists() => Err(Error::input(format!(

@@ -63,6 +63,12 @@ pub struct SessionSettings {
     pub provider: BTreeMap<String, String>,
 }
 
+impl SessionSettings {
+    pub fn device_id(&self) -> u32 {
+        self.provider.get("device_id").and_then(|id| id.parse().ok()).unwrap_or(0)
+    }
+}
+
 /// A spec, checked and sorted into what belongs to the session and what belongs to epbench.
 #[derive(Debug, Clone, Default)]
 pub struct Options {
@@ -169,7 +175,7 @@ impl Options {
     }
 
     pub fn device_id(&self) -> u32 {
-        self.session.provider.get("device_id").and_then(|id| id.parse().ok()).unwrap_or(0)
+        self.session.device_id()
     }
 
     /// Points the provider's caches at `folder`, unless the user chose a place for them.

@@ -273,6 +273,13 @@ impl Operator {
     }
 }
 
+impl InputFacts {
+    /// Such as `1x8|1x16`.
+    pub fn shapes_text(&self) -> String {
+        self.shapes.iter().map(|dims| units::shape(dims)).collect::<Vec<_>>().join("|")
+    }
+}
+
 impl ModelFacts {
     /// What tells it from another model.
     pub fn identity(&self) -> String {
@@ -282,7 +289,7 @@ impl ModelFacts {
     /// Such as `1x3x224x224`, or `ids=1x8|1x16 mask=1x8|1x16`.
     pub fn shapes(&self) -> String {
         let of = |input: &InputFacts| {
-            let shapes = input.shapes.iter().map(|dims| units::shape(dims)).collect::<Vec<_>>().join("|");
+            let shapes = input.shapes_text();
             if self.inputs.len() > 1 { format!("{}={shapes}", input.name) } else { shapes }
         };
         self.inputs.iter().map(of).collect::<Vec<_>>().join(" ")

@@ -48,9 +48,6 @@ impl Fetcher {
         let bytes = absent.iter().map(|package| package.bytes).sum();
         let tensorrt = absent.iter().any(|package| package.is_source());
         let size = units::size(bytes) + if tensorrt { ", plus several GB for TensorRT" } else { "" };
-        // With a TensorRT of the user's own, only CUDA's packages are wanted.
-        let provider =
-            if provider == "tensorrt" && !packages.iter().any(Package::is_source) { "cuda" } else { provider };
         let is_default = !first.name.starts_with("onnxruntime")
             || provider == "cuda"
             || provider == "tensorrt"

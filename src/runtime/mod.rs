@@ -145,7 +145,12 @@ impl Supply {
         if self.nvidia.driver.is_none() && self.cuda.is_none() && !expected.iter().all(fetch::is_cached) {
             return Err(Error::unavailable(nvidia::NO_DRIVER));
         }
-        self.fetcher.agree(&expected, provider.name)?;
+        // With a TensorRT of the user's own, CUDA's set is all that there is to fetch.
+        let agree = |packages: &[Package]| {
+            let set = if packages.iter().any(Package::is_source) { provider } else { &provider::CUDA };
+            self.fetcher.agree(packages, set.name)
+        };
+        agree(&expected)?;
         let mut folders = vec![self.fetcher.install(&runtime)?];
         // The provider file knows better than any table which majors it needs.
         let needs =
@@ -153,7 +158,7 @@ impl Supply {
         let libraries = self.packages(needs)?;
         if libraries.iter().any(|package| !expected.contains(package)) {
             progress::say(format!("{runtime} needs {needs}."));
-            self.fetcher.agree(&libraries, provider.name)?;
+            agree(&libraries)?;
         }
         for package in &libraries {
             folders.push(self.fetcher.install(package)?);

@@ -58,13 +58,9 @@ pub fn for_application(needs: Needs, host: &str, provider: &str) -> Result<PathB
     {
         let link = staged.join(files::name_of(&library));
         // Links take no space; some file systems have none.
-        std::fs::hard_link(&library, &link)
-            .or_else(
-                |cause| {
-                    if link.exists() { Ok(()) } else { std::fs::copy(&library, &link).map(drop).map_err(|_| cause) }
-                },
-            )
-            .map_err(|cause| cache::unwritable(&link, cause))?;
+        if !link.exists() && std::fs::hard_link(&library, &link).is_err() {
+            std::fs::copy(&library, &link).map_err(|cause| cache::unwritable(&link, cause))?;
+        }
     }
     match std::fs::rename(staged, &target) {
         Err(cause) if !target.is_dir() => Err(cache::unwritable(&target, cause)),

@@ -107,7 +107,7 @@ pub fn run(request: &Request, goal: Goal) -> Result<Tuning> {
     let model = winner.spec.get("model").map(str::to_owned);
     let model = model.or(request.models.first().map(|path| path.to_string_lossy().into_owned()));
     let model = model.unwrap_or(builtin::DEFAULT.to_owned());
-    let built_in = Builtin::named(&model).filter(|_| !std::path::Path::new(&model).is_file());
+    let built_in = Builtin::meant_by(model.as_ref());
     let file = built_in.map_or(model, |builtin| format!("{}.onnx", builtin.name()));
     let mut verdict = vec![sentence(default, &best, confirmation, gain.is_some())];
     verdict.extend(built_in.map(|builtin| {

@@ -11,12 +11,12 @@ use crate::analysis::figures::{Figures, per_second};
 use crate::analysis::stats::{log, median, trimmed_mean};
 use crate::error::{Error, Result};
 use crate::measure::plan::Entry;
-use crate::measure::{Bench, Request};
+use crate::measure::{Bench, Budget, Request};
 use crate::progress;
 use crate::provider::Spec;
 use crate::record::{Agreement, Candidate, Ending, Record};
 use crate::text::privacy::scrub;
-use crate::text::units::{Millis, counted};
+use crate::text::units::{Millis, counted, millis};
 use crate::text::{distinct, list};
 
 const SEARCH_ROUNDS: RangeInclusive<usize> = 2..=12;
@@ -204,11 +204,14 @@ impl<'a> Race<'a> {
         rounds: RangeInclusive<usize>,
         mut goes_on: impl FnMut(&mut Bench) -> bool,
     ) -> Result<()> {
-        let begun = Instant::now();
+        let (begun, budget) = (Instant::now(), Budget::new(millis(budget)));
         let ending = bench.measure_until(|bench, done| {
-            let spent = begun.elapsed().as_secs_f64() / budget.as_secs_f64().max(1e-9);
-            let is_over = done >= *rounds.end() || (done >= *rounds.start() && spent * (done + 1) as f64 > done as f64);
-            if goes_on(bench) && !is_over { ControlFlow::Continue(spent) } else { ControlFlow::Break(Ending::Budget) }
+            let is_over = done >= *rounds.end() || (done >= *rounds.start() && budget.is_used_up(done));
+            if goes_on(bench) && !is_over {
+                ControlFlow::Continue(budget.spent())
+            } else {
+                ControlFlow::Break(Ending::Budget)
+            }
         });
         self.spent += begun.elapsed();
         if ending == Ending::Interrupted { Err(Error::interrupted()) } else { Ok(()) }

@@ -30,7 +30,7 @@ pub fn of(session: &Session) -> String {
             dictionary(false)
         )
     };
-    let device = session.device_id();
+    let device = settings.device_id();
     lines.extend(match provider.registration {
         Registration::BuiltIn => None,
         Registration::Cuda => Some(nvidia("CUDA", "CUDA")),

@@ -62,10 +62,6 @@ impl Code {
 }
 
 impl Session {
-    fn device_id(&self) -> u32 {
-        self.settings.provider.get("device_id").and_then(|id| id.parse().ok()).unwrap_or(0)
-    }
-
     /// The provider's options; for a plugin without `device_id`, which picks its device instead.
     fn options(&self, is_plugin: bool) -> impl Iterator<Item = (&String, &String)> {
         self.settings.provider.iter().filter(move |(key, _)| !is_plugin || *key != "device_id")

@@ -32,7 +32,7 @@ pub fn of(session: &Session) -> String {
             .collect();
         format!("{{{}}}", pairs.join(", "))
     };
-    let (name, device) = (literal(provider.ort_name), session.device_id());
+    let (name, device) = (literal(provider.ort_name), settings.device_id());
     let own = format!("({name}, {})", dictionary(false));
     let providers = match provider.registration {
         Registration::BuiltIn => Some(name),

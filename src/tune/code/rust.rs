@@ -19,7 +19,7 @@ pub fn of(session: &Session) -> String {
         settings.threads.iter().map(|threads| format!("with_intra_threads({threads})?")).collect();
     steps.extend(settings.level.map(level));
     steps.extend(settings.config.iter().map(|(key, value)| format!("with_config_entry({key:?}, {value:?})?")));
-    let (device, built) = (session.device_id(), |name: &str, calls: &str| {
+    let (device, built) = (settings.device_id(), |name: &str, calls: &str| {
         format!("ort::ep::{name}::default(){calls}.build().error_on_failure()")
     });
     let configured: String = session
