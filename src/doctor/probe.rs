@@ -13,11 +13,11 @@ use crate::measure::{Fault, profile};
 use crate::model::feed::{Feed, Source};
 use crate::model::{Element, graph};
 use crate::provider::{self, Options, Provider, Spec};
+use crate::runtime::OLDEST_MINOR;
 use crate::worker::protocol::{Command, Job, Stage, Started};
 use crate::{cache, files, progress};
 
 const SCRIPT: &str = include_str!("probe.py");
-const OLDEST_MINOR: u32 = 15;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Probe {

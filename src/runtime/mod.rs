@@ -17,6 +17,9 @@ use crate::record::Nvidia;
 use crate::text::pattern;
 use crate::{files, progress};
 
+/// The oldest release that a worker can drive.
+pub const OLDEST_MINOR: u32 = 15;
+
 /// One ONNX Runtime library, with the provider libraries and search folders that go with it.
 #[derive(Debug, Clone)]
 pub struct Runtime {

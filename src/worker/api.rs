@@ -5,11 +5,11 @@ use std::ffi::{CStr, CString, c_char};
 use std::mem::offset_of;
 use std::path::Path;
 
+use crate::runtime::OLDEST_MINOR;
 use ort::AsPointer;
 use ort::session::builder::SessionBuilder;
 use ort::sys::{self, OrtApi};
 
-const OLDEST_MINOR: u32 = 15;
 /// Plugins and device lists came with this version.
 pub const PLUGIN_MINOR: u32 = 22;
 
