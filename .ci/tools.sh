@@ -25,6 +25,9 @@ if [ ! -x "$TOOLS/python/bin/mypy" ]; then
     "$TOOLS/python/bin/pip" install -q --disable-pip-version-check ruff mypy numpy onnx pillow uv
 fi
 
+tests/null-cuda/build "$TOOLS/null-cuda"
+
+export EPBENCH_TEST_NULL_CUDA="$TOOLS/null-cuda"
 export PATH="$PATH:$TOOLS/python/bin:$TOOLS/conda/bin"
 export VK_ICD_FILENAMES="$TOOLS/conda/share/vulkan/icd.d/lvp_icd.x86_64.json"
 

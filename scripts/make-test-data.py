@@ -25,7 +25,8 @@ def save(
 ) -> None:
     tensors = [numpy_helper.from_array(array, key) for key, array in weights.items()]
     graph = helper.make_graph(nodes, name, inputs, outputs, tensors)
-    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
+    opset = 99 if name == "opset-99" else 13
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", opset)])
     helper.set_model_props(model, metadata or {})
     external = name == "external"
     if external:
@@ -38,11 +39,18 @@ def convolutions() -> None:
     conv, w = node("Conv", ["x", "w"], ["y"], pads=[1] * 4), RANDOM.normal(size=(3, 3, 3, 3)).astype("float32")
     save("conv", [conv], x, y, w=w)
     save("external", [conv], x, y, w=w)
+    save("opset-99", [conv], x, y, w=w)
     save("conv-other-weights", [conv], x, y, w=w[::-1].copy())
     save("conv-nan", [conv], x, y, w=w * np.nan)
     # Only the CPU provider has Hardmax.
     first = node("Conv", ["x", "w"], ["c"], pads=[1] * 4)
     save("partly-cpu", [first, node("Hardmax", ["c"], ["y"])], x, y, w=w)
+    # TensorFlow names its inputs so.
+    colon = [value("input:0", Type.FLOAT, ["batch", 3, "height", "width"])]
+    save("colon-name", [node("Conv", ["input:0", "w"], ["y"], pads=[1] * 4)], colon, y, w=w)
+    around = [first, node("Erf", ["c"], ["e"]), node("Conv", ["e", "w"], ["y"], pads=[1] * 4)]
+    save("erf-between", around, *([value(name, Type.FLOAT, ["batch", 3, 8, 8])] for name in "xy"), w=w)
+    save("erf-between-any-size", around, x, y, w=w)
     save("only-cpu", [node("Hardmax", ["x"], ["y"])], x, y)
     save("unknown-op", [node("Frobnicate", ["x"], ["y"])], x, y)
     steps = [node("QuantizeLinear", ["x", "s"], ["q"]), node("DequantizeLinear", ["q", "s"], ["d"])]
@@ -88,6 +96,16 @@ def classifiers() -> None:
         save(name, nodes, *ends, yolo if name == "colours" else None, rows=np.array([rows]), **top)
 
 
+def on_a_device() -> None:
+    """A device that only copies gets the first right, and the shape of the second's output."""
+    yolo = {"task": "classify", "imgsz": "[1, 1]", "names": "{0: 'red', 1: 'green', 2: 'blue'}"}
+    pixel, scores = [value("images", Type.FLOAT, [1, 3, 1, 1])], [value("scores", Type.FLOAT, [1, 3])]
+    save("one-pixel", [node("Flatten", ["images"], ["scores"])], pixel, scores, yolo)
+    # As with a detector, the size of the output depends on the image. Only the CPU provider has Unique.
+    nodes = [node("Unique", ["images"], ["shades"]), node("Neg", ["shades"], ["y"])]
+    save("varying-output", nodes, [value("images", Type.FLOAT, [1, 3, 16, 16])], [value("y", Type.FLOAT, ["n"])])
+
+
 def images() -> None:
     """Seen upright, each is red above and blue below."""
     image = Image.new("RGB", (32, 32), "blue")
@@ -110,4 +128,5 @@ if __name__ == "__main__":
     convolutions()
     other_inputs()
     classifiers()
+    on_a_device()
     images()

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::copies::{CopySplit, Mismatch};
 use super::stats::{self, mean, median};
 use super::warmup;
 use crate::record::{BlockKind, Candidate, ImageTimes, Round, Startup};
@@ -25,6 +26,12 @@ pub struct Figures {
     pub first_ever: Option<StartPhases>,
     pub latency: Latency,
     pub copies: Option<CopySplit>,
+    /// With several shapes, the one that `copies` is of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copies_shape: Option<String>,
+    /// Why there is no `copies`, though they were timed.
+    #[serde(skip)]
+    pub copies_mismatch: Option<Mismatch>,
     pub peak_memory_bytes: Option<u64>,
     /// Of one whole round.
     pub cpu_ms: Option<Millis>,
@@ -88,13 +95,6 @@ pub struct Latency {
     pub p99: Option<Millis>,
     pub max: Millis,
     pub per_second: f64,
-}
-
-#[derive(Debug, Clone, Copy, Serialize)]
-pub struct CopySplit {
-    pub upload_ms: Millis,
-    pub compute_ms: Millis,
-    pub download_ms: Millis,
 }
 
 /// One round, reduced to what comparisons need.
@@ -210,20 +210,26 @@ impl Figures {
             same_shape: of_kind(BlockKind::SameShape),
             back_to_back: of_kind(BlockKind::BackToBack),
         };
-        let copies = candidate.details.copies.as_ref().map(|copies| CopySplit {
-            upload_ms: median(&copies.upload_ms),
-            compute_ms: median(&copies.compute_ms),
-            download_ms: median(&copies.download_ms),
-        });
+        let is_plain = shapes == 1 && candidate.workload.callers == 1 && phases.back_to_back.is_none();
+        let timed = candidate.details.copies.as_ref().filter(|_| !candidate.on_device);
+        let split = timed.map(|copies| CopySplit::of(copies, is_plain.then_some(phases.steady.ms)));
+        let copies = split.and_then(Result::ok);
         Some(Self {
             phases,
             first_ever: candidate.priming.as_ref().map(|round| StartPhases::of(std::slice::from_ref(round))),
             latency: latency(candidate),
             copies,
+            copies_shape: copies.and_then(|_| candidate.model.first_of_several()),
+            copies_mismatch: split.and_then(Result::err),
             peak_memory_bytes: rounds.iter().filter_map(|round| round.usage.peak_memory_bytes).max(),
             cpu_ms: optional(rounds.iter().filter_map(|round| round.usage.cpu_ms).collect()).map(|cpu| cpu.ms),
             processes,
         })
+    }
+
+    /// " with 1x8", if `copies` is of one shape among several.
+    pub fn with_copies_shape(&self) -> String {
+        self.copies_shape.as_ref().map(|shape| format!(" with {shape}")).unwrap_or_default()
     }
 
     /// The first-ever start, if it is well beyond every cold start. It is a single sample.

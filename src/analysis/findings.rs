@@ -266,6 +266,8 @@ fn partial_placement(subject: &Subject) -> Option<Seen> {
             format!("{evidence} They take {} per call.", time(ms)),
             "Export the model without those operators, or at another opset.",
         ),
+        // They were profiled, and a graph's replay does not run them.
+        None if subject.analysis.record.settings.profile => None,
         None => per_call(
             subject.steady() * left as f64 / all.max(1) as f64,
             evidence,
@@ -276,10 +278,11 @@ fn partial_placement(subject: &Subject) -> Option<Seen> {
 
 fn copy_bound(subject: &Subject) -> Option<Seen> {
     let split = subject.row.figures.copies?;
-    let copies = split.upload_ms + split.download_ms;
+    let copies = split.copying_ms();
     (copies >= split.compute_ms / 2.0).then_some(())?;
     let evidence = format!(
-        "A call spends {} on upload and {} on download, against {} computing.",
+        "A call{} spends {} on upload and {} on download, against {} computing.",
+        subject.row.figures.with_copies_shape(),
         time(split.upload_ms),
         time(split.download_ms),
         time(split.compute_ms)

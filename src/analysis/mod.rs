@@ -2,6 +2,7 @@
 
 pub mod break_even;
 pub mod compare;
+pub mod copies;
 pub mod figures;
 pub mod findings;
 pub mod regression;

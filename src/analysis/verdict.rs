@@ -2,6 +2,7 @@
 
 use super::break_even::{BreakEven, Payoff};
 use super::compare::Speedup;
+use super::copies::Mismatch;
 use super::{Analysis, Question, Row, stats};
 use crate::provider::{Device, Provider};
 use crate::record::{Candidate, Ending, Record, Workload};
@@ -49,7 +50,7 @@ pub fn lines(analysis: &Analysis) -> Vec<String> {
     lines
 }
 
-/// Says so if the machine has an NVIDIA card that no row stands for, with the command that fixes it.
+/// Says so if the machine has an NVIDIA card that no row stands for, with what fixes it.
 pub fn unmeasured_card(record: &Record) -> Option<String> {
     let nvidia = &record.machine.nvidia;
     let on_nvidia = |candidate: &&Candidate| {
@@ -63,12 +64,10 @@ pub fn unmeasured_card(record: &Record) -> Option<String> {
         None => "add `--ep cuda`".to_owned(),
         Some(_) if record.ending == Ending::Interrupted => return None,
         Some(tried) => {
-            match pattern!("`epbench (?:setup|doctor)[^`]*`").find(tried.reason.as_deref().unwrap_or_default()) {
+            let reason = tried.reason.as_deref().unwrap_or_default();
+            match pattern!("`epbench (?:setup|doctor)[^`]*`").find(reason) {
                 Some(command) => format!("run {}", command.as_str()),
-                None if tried.runtime.path.is_some() && !tried.runtime.fetched => {
-                    "run `epbench setup cuda`, and leave out --runtime".to_owned()
-                }
-                None => format!("fix the reason given for {}, then run `epbench --ep cpu,cuda`", tried.name),
+                None => reason.to_owned(),
             }
         }
     };
@@ -202,6 +201,22 @@ pub fn notes(analysis: &Analysis) -> Vec<String> {
         &|row| is_nvidia(row.candidate) && row.candidate.runtime.fetched,
         "measured on GPU libraries that epbench fetched. This does not show whether your own application finds its libraries; `epbench doctor FOLDER` does.",
     );
+    about(
+        &|row| {
+            let operators = &row.candidate.operators;
+            record.settings.profile && !operators.is_empty() && operators.iter().all(|operator| operator.ms.is_none())
+        },
+        "no operator has a time, because a call replays one captured graph and the runtime sees no nodes. To profile them, leave the graph option out.",
+    );
+    notes.extend(rows.iter().filter_map(|row| {
+        let Mismatch { parts_ms, call_ms } = row.figures.copies_mismatch?;
+        Some(format!(
+            "{}: a call is not split into copies and compute, because they do not add up: {} when timed apart, against {} for the whole.",
+            row.name(),
+            time(parts_ms),
+            time(call_ms)
+        ))
+    }));
     let versions = distinct(rows.iter().filter_map(|row| row.candidate.runtime.version.as_ref()));
     if versions.len() > 1 {
         notes.push(format!(

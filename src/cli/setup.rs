@@ -8,7 +8,9 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::measure::process::{Launcher, Surroundings};
 use crate::measure::{Request, machine, plan};
 use crate::provider::{CUDA, Device, Provider, Spec, TENSORRT};
+use crate::record::Nvidia;
 use crate::report::table::Table;
+use crate::runtime::cards::Card;
 use crate::runtime::fetch::Fetcher;
 use crate::runtime::nvidia::{CudaMajor, DRIVER_PAGE, NO_DRIVER, Needs};
 use crate::runtime::{Choice, Supply, store};
@@ -53,12 +55,16 @@ pub fn run(args: Args) -> Result<Outcome> {
     }
 }
 
+fn survey() -> Result<Nvidia> {
+    Ok(machine::nvidia(&Launcher::new(None, Request::default().timeout)?, &Surroundings::default()))
+}
+
 fn for_epbench(mut providers: Vec<&'static Provider>, args: &Args) -> Result<Outcome> {
     let choice = args.runtime.as_deref().map_or(Ok(Choice::Default), Choice::parse)?;
     if matches!(choice, Choice::Path(_)) {
         return Err(Error::input("setup fetches a --runtime by its version; for an application's own, use --for PATH"));
     }
-    let nvidia = machine::nvidia(&Launcher::new(None, Request::default().timeout)?, &Surroundings::default());
+    let nvidia = survey()?;
     if providers.is_empty() {
         // TensorRT is several gigabytes more, so it has to be named.
         let suits = |provider: &&Provider| *provider != &TENSORRT && (*provider != &CUDA || nvidia.driver.is_some());
@@ -115,7 +121,7 @@ fn for_application(providers: &[&Provider], path: &Path) -> Result<Outcome> {
         }
     };
     progress::say(format!("Its {name} provider needs {needs}, for {host}."));
-    let folder = store::for_application(needs, host, name)?;
+    let folder = store::for_application(needs, host, name, Card::of(&survey()?, 0))?;
     let lines = builds[0].0.add_to_path(&[&folder]);
     print(&printable_lines(&format!("The libraries are in {}\n{lines}\n", scrub(&folder.to_string_lossy()))))?;
     Ok(Outcome::Done)

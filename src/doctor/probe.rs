@@ -80,7 +80,7 @@ pub fn run(case: &Case, launcher: &Launcher, files_are_sound: bool) -> Result<Re
             .filter(|file| file.extension().is_some_and(|ending| ending == "json"));
         let trace: String = traces.filter_map(|file| std::fs::read_to_string(file).ok()).collect();
         let ran = failure.message.is_empty()
-            && profile::operators(&trace, None).iter().any(|operator| operator.provider == provider.ort_name);
+            && profile::operators(&trace, None, 1).iter().any(|operator| operator.provider == provider.ort_name);
         output.extend(Some(failure.message).filter(|message| !message.is_empty()));
         probes.push(Probe { provider: provider.name, ran, output: if ran { Vec::new() } else { output } });
     }

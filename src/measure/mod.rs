@@ -1,6 +1,7 @@
 //! From a request to a record: plan, prepare each candidate, then measure in rounds.
 
 mod agreement;
+mod cause;
 mod images;
 pub mod machine;
 pub mod plan;
@@ -15,9 +16,10 @@ use std::time::{Instant, SystemTime};
 
 use self::plan::Plan;
 use self::process::Worker;
-pub use self::request::{ImageRequest, Request};
+pub use self::request::{ImageRequest, Load, Request};
 pub use self::rounds::Budget;
 use crate::error::Result;
+use crate::provider::shape_profiles;
 use crate::record::{Ending, FORMAT, Record, Round, Status};
 use crate::text::units::millis;
 use crate::worker::protocol::{Command, Failure, Job, Reply, Stage, Started};
@@ -61,15 +63,30 @@ impl Bench {
     }
 
     /// Starts a new process for a candidate, and takes it to its first result.
-    pub fn start(&mut self, index: usize, adjust: impl FnOnce(&mut Job)) -> Result<Live, Fault> {
+    pub fn start(&mut self, index: usize, adjust: impl Fn(&mut Job)) -> Result<Live, Fault> {
+        match self.start_once(index, &adjust) {
+            // TensorRT wants a profile for each input of each part that it is given, and only the
+            // model's own inputs are known beforehand.
+            Err((Failure { stage: Stage::Session | Stage::Run, .. }, _))
+                if self.plan.entries[index].drop_untried_profiles() =>
+            {
+                self.start_once(index, &adjust).inspect(|_| self.plan.warn(shape_profiles::ABSENT))
+            }
+            other => other,
+        }
+    }
+
+    fn start_once(&mut self, index: usize, adjust: &impl Fn(&mut Job)) -> Result<Live, Fault> {
         let entry = &mut self.plan.entries[index];
         let launch =
-            entry.launch.as_ref().ok_or_else(|| (Stage::Process.failure("it has failed already"), Vec::new()))?;
+            entry.launch.as_mut().ok_or_else(|| (Stage::Process.failure("it has failed already"), Vec::new()))?;
         let mut job = launch.job.clone();
         adjust(&mut job);
         let mut worker =
             self.plan.launcher.spawn(&launch.surroundings, self.origin).map_err(|failure| (failure, Vec::new()))?;
+        worker.tidies_up = entry.spec.provider.leaves_files;
         let started: Started = worker.ask(Command::Start(Box::new(job))).map_err(|failure| worker.fault(failure))?;
+        launch.untried_profiles = false;
         entry.candidate.runtime.version = Some(started.version);
         entry.candidate.device = started.device.or(entry.candidate.device.take());
         self.processes += 1;

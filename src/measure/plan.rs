@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::process::{Launcher, Surroundings};
-use super::request::Request;
+use super::request::{Load, Request};
 use super::{images, machine};
 use crate::cache::Scratch;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::feed::Feed;
 use crate::model::shapes::{self, Wishes};
 use crate::model::{Model, builtin};
-use crate::provider::{self, Device, Options, Spec};
+use crate::provider::{self, Device, Options, Spec, shape_profiles};
 use crate::record::{
     Candidate, DeviceFacts, Images, InputFacts, Machine, ModelFacts, Nvidia, RuntimeFacts, Settings, Status, Workload,
 };
@@ -31,7 +31,6 @@ pub struct Plan {
     pub entries: Vec<Entry>,
     pub images: Vec<PathBuf>,
     pub settings: Settings,
-    pub profile: bool,
     pub tolerance: Option<f64>,
     pub machine: Machine,
     pub warnings: Vec<String>,
@@ -46,6 +45,8 @@ pub struct Entry {
     pub spec: Spec,
     pub options: Options,
     pub class_names: Vec<String>,
+    /// The model's, with those in its loops and branches.
+    pub all_nodes: usize,
     /// The time to a first result in the process that checked its placement.
     pub cold_start_ms: Millis,
     pub launch: Option<Launch>,
@@ -56,6 +57,8 @@ pub struct Launch {
     pub surroundings: Surroundings,
     /// The part of the search path that the user gave.
     pub lib_dirs: Vec<PathBuf>,
+    /// It has shape profiles that epbench added, and has not yet started with them.
+    pub untried_profiles: bool,
 }
 
 /// A candidate whose input has been checked, and that has no runtime yet.
@@ -94,23 +97,14 @@ impl Plan {
             timeout_ms: millis(request.timeout),
             gap_ms: request.gap.filter(|gap| !gap.is_zero()).map(millis),
             schedule: request.schedule,
+            profile: request.profile,
             images: uses_images.then(|| Images { count: images.len(), bundled: request.image.path.is_none() }),
         };
         let fetcher = if request.offline { Fetcher::Offline } else { Fetcher::Careful };
         let supply = Supply { fetcher, lib_dirs, nvidia: machine.nvidia.clone(), cuda: request.cuda };
-        let (profile, tolerance, command) = (request.profile, request.tolerance, request.command.clone());
-        let mut plan = Self {
-            entries: Vec::new(),
-            images,
-            settings,
-            profile,
-            tolerance,
-            machine,
-            warnings,
-            command,
-            launcher,
-            scratch,
-        };
+        let (tolerance, command) = (request.tolerance, request.command.clone());
+        let mut plan =
+            Self { entries: Vec::new(), images, settings, tolerance, machine, warnings, command, launcher, scratch };
         // Kept, so that a download is asked for, or fails, only once.
         let mut runtimes = HashMap::new();
         for draft in drafts {
@@ -130,16 +124,12 @@ impl Plan {
     fn add(&mut self, draft: Draft, runtime: Result<Runtime>, request: &Request) -> Result<()> {
         let Draft { spec, mut options, model, feeds, preprocess, workload, .. } = draft;
         let provider = spec.provider;
+        let untried_profiles = provider == &provider::TENSORRT
+            && runtime.is_ok()
+            && self.add_shape_profiles(&mut options, &model, &feeds.sets);
         let gpu =
             self.machine.nvidia.gpus.get(options.device_id() as usize).filter(|_| provider.device == Device::Nvidia);
         let has_tf32 = gpu.and_then(|gpu| gpu.compute_capability).is_some_and(|capability| capability >= AMPERE);
-        if provider == &provider::TENSORRT {
-            let dynamic = model.inputs.iter().enumerate().filter(|(_, input)| input.is_dynamic());
-            let shapes_of = |position: usize| feeds.sets.iter().map(|set| &set[position].dims[..]).collect();
-            options.profile_shapes(
-                &dynamic.map(|(position, input)| (&input.name[..], shapes_of(position))).collect::<Vec<_>>(),
-            );
-        }
         let candidate = Candidate {
             name: self.unique(name(&spec, &workload, request)),
             provider: provider.name.to_owned(),
@@ -155,8 +145,15 @@ impl Plan {
         };
         let caches = self.scratch.subfolder(&format!("caches-{}", self.entries.len()))?;
         options.cache_in(provider, &caches);
-        let mut entry =
-            Entry { candidate, spec, options, class_names: model.metadata.names, cold_start_ms: 0.0, launch: None };
+        let mut entry = Entry {
+            candidate,
+            spec,
+            options,
+            class_names: model.metadata.names,
+            all_nodes: model.all_nodes,
+            cold_start_ms: 0.0,
+            launch: None,
+        };
         match runtime {
             Err(error) if error.kind() == ErrorKind::Unavailable => {
                 entry.give_up(Status::Unavailable, error.to_string())
@@ -179,11 +176,36 @@ impl Plan {
                     save_to: None,
                 };
                 let surroundings = Surroundings { search, isolated: false, caches: Some(caches) };
-                entry.launch = Some(Launch { job, surroundings, lib_dirs: request.lib_dirs.clone() });
+                entry.launch = Some(Launch { job, surroundings, lib_dirs: request.lib_dirs.clone(), untried_profiles });
             }
         }
         self.entries.push(entry);
         Ok(())
+    }
+
+    /// Whether it has added any. The user's own are left alone.
+    fn add_shape_profiles(&mut self, options: &mut Options, model: &Model, sets: &[Vec<Feed>]) -> bool {
+        let dynamic = model.inputs.iter().enumerate().filter(|(_, input)| input.is_dynamic());
+        let shapes_of = |position: usize| sets.iter().map(|set| &set[position].dims[..]).collect();
+        let inputs: Vec<_> = dynamic.map(|(position, input)| (&input.name[..], shapes_of(position))).collect();
+        let set = &mut options.session.provider;
+        if inputs.is_empty() || set.keys().any(|key| shape_profiles::is_key(key)) {
+            return false;
+        }
+        let Some(profiles) = shape_profiles::spanning(&inputs) else {
+            self.warn(shape_profiles::ABSENT);
+            return false;
+        };
+        set.extend(profiles);
+        true
+    }
+
+    /// Says it now, and in the record, once.
+    pub fn warn(&mut self, warning: &str) {
+        if !self.warnings.iter().any(|said| said == warning) {
+            progress::warn(warning);
+            self.warnings.push(warning.to_owned());
+        }
     }
 
     fn unique(&self, name: String) -> String {
@@ -198,6 +220,21 @@ impl Plan {
 impl Entry {
     pub fn give_up(&mut self, status: Status, reason: String) {
         (self.candidate.status, self.candidate.reason, self.launch) = (status, Some(reason), None);
+    }
+
+    /// Takes back the shape profiles that epbench added, if it has never started with them, and
+    /// whatever it has cached so far.
+    pub fn drop_untried_profiles(&mut self) -> bool {
+        let Some(launch) = self.launch.as_mut().filter(|launch| launch.untried_profiles) else { return false };
+        launch.untried_profiles = false;
+        for set in [&mut launch.job.settings.provider, &mut self.options.session.provider, &mut self.candidate.options]
+        {
+            set.retain(|key, _| !shape_profiles::is_key(key));
+        }
+        for path in launch.surroundings.caches.iter().flat_map(|folder| files::entries(folder)) {
+            let _ = if path.is_dir() { std::fs::remove_dir_all(path) } else { std::fs::remove_file(path) };
+        }
+        true
     }
 }
 
@@ -230,7 +267,10 @@ fn drafts(request: &Request, machine: &Machine, warnings: &mut Vec<String>) -> R
     let models = or_default(request.models.iter().cloned(), builtin::DEFAULT.into());
     let batches = or_default(request.batches.iter().copied().map(Some), None);
     let callers = or_default(request.callers.iter().copied(), 1);
-    let count = specs.len() * models.len() * batches.len() * callers.len();
+    let loads = batches.iter().flat_map(|&batch| callers.iter().map(move |&callers| Load { batch, callers }));
+    let mut pairs: Vec<_> = loads.flat_map(|load| specs.iter().map(move |spec| (spec.clone(), load))).collect();
+    pairs.retain(|pair| request.only.as_ref().is_none_or(|only| only.contains(pair)));
+    let count = models.len() * pairs.len();
     if count > MOST_CANDIDATES {
         return Err(Error::input(format!(
             "that is {count} candidates, and the limit is {MOST_CANDIDATES}; split them over several runs"
@@ -244,26 +284,21 @@ fn drafts(request: &Request, machine: &Machine, warnings: &mut Vec<String>) -> R
         // Exports in different folders are often all called best.onnx.
         let namesakes = models.iter().filter(|other| other.file_name() == name.file_name()).count();
         let title = if namesakes > 1 { name.to_string_lossy().into_owned() } else { main.name.clone() };
-        for (batch, callers) in batches.iter().flat_map(|&batch| callers.iter().map(move |&callers| (batch, callers))) {
-            for spec in &specs {
-                let options = Options::of(spec)?;
-                let choice =
-                    spec.get("runtime").map_or_else(|| Choice::of(request.runtime.as_deref()), Choice::parse)?;
-                let model = spec.get("model").map_or_else(|| Ok(main.clone()), |name| open(name.as_ref()))?;
-                let mut feeds = shapes::resolve(
-                    &model,
-                    &Wishes { batch, ..request.wishes.clone() },
-                    machine.memory_bytes / callers as u64,
-                )?;
-                if options.uses_graph() && (feeds.sets.len() > 1 || callers > 1) {
-                    return Err(Error::input(
-                        "a CUDA graph replays one shape for one caller; leave out the graph, the other shapes or --concurrency",
-                    ));
-                }
-                let preprocess = images::attach(&model, &request.image, &mut feeds.sets[0], warnings)?;
-                let workload = Workload { model: title.clone(), batch, callers };
-                drafts.push(Draft { spec: spec.clone(), options, choice, model, feeds, preprocess, workload });
+        for (spec, Load { batch, callers }) in pairs.iter().cloned() {
+            let options = Options::of(&spec)?;
+            let choice = spec.get("runtime").map_or_else(|| Choice::of(request.runtime.as_deref()), Choice::parse)?;
+            let model = spec.get("model").map_or_else(|| Ok(main.clone()), |name| open(name.as_ref()))?;
+            let wishes = Wishes { batch, ..request.wishes.clone() };
+            let mut feeds = shapes::resolve(&model, &wishes, machine.memory_bytes / callers as u64)?;
+            if options.uses_graph() && (feeds.sets.len() > 1 || callers > 1) {
+                let other = if callers > 1 { "--concurrency" } else { "the other shapes" };
+                return Err(Error::input(format!(
+                    "a graph replays one shape for one caller; leave out the graph of {spec}, or {other}"
+                )));
             }
+            let preprocess = images::attach(&model, &request.image, &mut feeds.sets[0], warnings)?;
+            let workload = Workload { model: title.clone(), batch, callers };
+            drafts.push(Draft { spec, options, choice, model, feeds, preprocess, workload });
         }
     }
     Ok(drafts)

@@ -1,5 +1,5 @@
 //! What happens once per candidate, outside the timed rounds: the first-ever start, and a
-//! profiled run that shows who really did the work and what came out.
+//! profiled one that shows who really did the work, what its copies cost and what came out.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::provider::{Device, GraphLevel, Provider};
 use crate::record::{Block, BlockKind, Candidate, Status};
 use crate::text::{list, printable, privacy};
-use crate::worker::protocol::{Calls, Command, Reply, Stage};
+use crate::worker::protocol::{Calls, Command, Failure, Reply, Stage};
 use crate::{files, interrupt, progress};
 
 /// Agreement uses fewer images when they take more than this.
@@ -69,16 +69,12 @@ impl Bench {
         let mut live = self.start(index, |job| job.save_to = save_to.clone())?;
         let entry = &mut self.plan.entries[index];
         let (provider, options, details) = (entry.spec.provider, &entry.options, &mut entry.candidate.details);
+        let new_shapes = (1..entry.candidate.model.turns()).map(Calls::new_shape).collect();
         live.attempt(|worker, round| {
+            // Whatever another shape builds or compiles must be cached before the cold starts.
+            round.blocks = worker.ask(Command::Run(new_shapes))?;
             if provider.device == Device::Nvidia {
                 details.gpu = worker.ask(Command::GpuState { device_id: options.device_id() })?;
-            }
-            if provider.device != Device::Host && !options.on_device {
-                details.copies = match worker.ask(Command::Copies) {
-                    // A model that cannot be bound to the device can still be timed.
-                    Err(failure) if matches!(failure.stage, Stage::Run | Stage::Provider) => None,
-                    other => Some(other?),
-                };
             }
             round.usage = worker.ask(Command::Usage)?;
             // Without a cache TensorRT would build its engine all over again.
@@ -101,8 +97,8 @@ impl Bench {
     /// `None` if its own provider got none: it has then dropped out.
     pub fn start_checked(&mut self, index: usize) -> Result<Option<Live>, Fault> {
         let prefix = self.plan.scratch.path().join(format!("trace-{index}"));
-        let mut live = self.start(index, |job| (job.profile_to, job.callers) = (Some(prefix), 1))?;
-        let calls = self.plan.profile.then_some(PROFILED_CALLS);
+        let mut live = self.start(index, |job| (job.profile_to, job.callers) = (Some(prefix.clone()), 1))?;
+        let calls = self.plan.settings.profile.then_some(PROFILED_CALLS);
         let trace = live.attempt(|worker, _| {
             if let Some(calls) = calls {
                 worker
@@ -117,7 +113,7 @@ impl Bench {
         let entry = &mut self.plan.entries[index];
         entry.cold_start_ms = live.round.startup.first_result_ms();
         let candidate = &mut entry.candidate;
-        candidate.operators = profile::operators(&trace, calls);
+        candidate.operators = profile::operators(&trace, calls, entry.all_nodes);
         for operator in candidate.operators.iter().filter(|operator| !operator.is_copy()) {
             *candidate.placement.entry(operator.provider.clone()).or_default() += operator.nodes;
         }
@@ -132,6 +128,16 @@ impl Bench {
 
     fn inspect(&mut self, index: usize, folder: PathBuf) -> Result<Option<Vec<Case>>, Fault> {
         let Some(mut live) = self.start_checked(index)? else { return Ok(None) };
+        let entry = &mut self.plan.entries[index];
+        // Not in the first-ever start, whose calls are slowed while a driver is still writing its caches.
+        if entry.spec.provider.device != Device::Host {
+            let on_device = entry.options.on_device;
+            entry.candidate.details.copies = live.attempt(|worker, _| match worker.ask(Command::Copies) {
+                // A model that cannot be bound to the device can still be timed.
+                Err(Failure { stage: Stage::Run | Stage::Provider | Stage::Input, .. }) if !on_device => Ok(None),
+                other => other.map(Some),
+            })?;
+        }
         let entry = &self.plan.entries[index];
         let rivals = self
             .active()
@@ -141,8 +147,7 @@ impl Bench {
         if rivals < 2 {
             return Ok(Some(Vec::new()));
         }
-        // A graph is tied to the input that it was captured with.
-        let takes_images = entry.candidate.model.preprocess.is_some() && !entry.options.uses_graph();
+        let takes_images = entry.candidate.model.preprocess.is_some();
         let later_images =
             self.plan.images.iter().skip(1).filter(|_| takes_images).map(|image| (0, Some(image.clone())));
         let inputs = (0..entry.candidate.model.turns()).map(|shape| (shape, None)).chain(later_images);
@@ -157,7 +162,7 @@ impl Bench {
                 }
                 let file = folder.join(format!("outputs-{}", cases.len()));
                 let outputs = worker.ask(Command::Outputs { shape, image, file: file.clone() })?;
-                cases.push(Case { file, outputs, is_photo: shape == 0 && entry.candidate.model.preprocess.is_some() });
+                cases.push(Case { file, outputs, is_photo: shape == 0 && takes_images });
             }
             Ok(Some(cases))
         })

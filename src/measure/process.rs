@@ -62,6 +62,8 @@ pub struct Worker {
     origin: Instant,
     /// The time spent waiting for this process.
     pub busy: Duration,
+    /// It gets to close its session before it is killed.
+    pub tidies_up: bool,
 }
 
 impl Surroundings {
@@ -148,6 +150,7 @@ impl Launcher {
             timeout: self.timeout,
             origin,
             busy: begun.elapsed(),
+            tidies_up: false,
         })
     }
 }
@@ -235,6 +238,10 @@ impl Worker {
     pub fn end(&mut self) {
         if self.exit.is_none() {
             let begun = Instant::now();
+            if self.tidies_up {
+                self.resume();
+                self.hang_up();
+            }
             os::kill(&mut self.child);
             self.exit = self.child.wait().ok();
             self.busy += begun.elapsed();
@@ -243,10 +250,13 @@ impl Worker {
 
     /// Lets the process close its session and exit by itself, so that drivers write their caches.
     pub fn retire(&mut self) -> Reply<()> {
-        self.ask::<()>(Command::Stop)?;
+        self.ask::<()>(Command::Stop).map(|()| self.hang_up())
+    }
+
+    /// Ends its input, at which it drops its session and exits.
+    fn hang_up(&mut self) {
         self.commands = mpsc::channel().0;
         self.wait_for_output(Duration::from_secs(5));
-        Ok(())
     }
 
     fn wait_for_output(&mut self, patience: Duration) {

@@ -5,11 +5,14 @@ use std::collections::{BTreeMap, HashSet};
 use crate::record::Operator;
 use crate::text::pattern;
 
+const COMPILED: &str = "compiled subgraph";
+
 /// The nodes of each operator on each provider and, if `calls` is given, their time per call over
-/// that many last calls. Costliest first.
+/// that many last calls. Costliest first. Compiled subgraphs count as those of the model's nodes
+/// that did not run elsewhere.
 ///
 /// The trace is not parsed as JSON: the runtime writes node names into it without escaping them.
-pub fn operators(trace: &str, calls: Option<usize>) -> Vec<Operator> {
+pub fn operators(trace: &str, calls: Option<usize>, model_nodes: usize) -> Vec<Operator> {
     let events = || trace.split("{\"cat\"").skip(1);
     let field = |event: &str, pattern: &regex::Regex| Some(pattern.captures_iter(event).last()?[1].to_owned());
     let number = |event: &str, pattern: &regex::Regex| pattern.captures(event)?[1].parse::<u64>().ok();
@@ -19,6 +22,8 @@ pub fn operators(trace: &str, calls: Option<usize>) -> Vec<Operator> {
     let timed = calls.unwrap_or(0).min(runs.len());
     let timed_from = runs.get(runs.len() - timed).copied().unwrap_or(u64::MAX);
     let mut found: BTreeMap<(String, String), (HashSet<String>, u64)> = BTreeMap::new();
+    // The replay of a graph runs no node that the runtime sees.
+    let mut has_times = false;
     for event in events() {
         let name = field(event, pattern!(r#"(?s)"name"\s*:\s*"(.*)_kernel_time""#));
         let provider = field(event, pattern!(r#""provider"\s*:\s*"(\w+)""#));
@@ -27,15 +32,14 @@ pub fn operators(trace: &str, calls: Option<usize>) -> Vec<Operator> {
         else {
             continue;
         };
-        // A subgraph that a provider has compiled is one node, named after a hash.
-        let op = if op.contains(provider.as_str()) || op.contains("subgraph") || op.starts_with("TRTKernel") {
-            "compiled subgraph".to_owned()
-        } else {
-            op
-        };
+        // The runtime names a compiled subgraph after its provider and its operator. DirectML fuses by itself.
+        let is_compiled =
+            name.starts_with(&format!("{provider}_{op}")) || pattern!("^Dml(Runtime)?FusedNode_").is_match(&op);
+        let op = if is_compiled { COMPILED.to_owned() } else { op };
         let (nodes, microseconds) = found.entry((provider, op)).or_default();
         nodes.insert(name);
         if start(event).is_some_and(|start| start >= timed_from) {
+            has_times = true;
             *microseconds += number(event, pattern!(r#""dur"\s*:\s*(\d+)"#)).unwrap_or(0);
         }
     }
@@ -43,9 +47,14 @@ pub fn operators(trace: &str, calls: Option<usize>) -> Vec<Operator> {
         provider,
         op,
         nodes: nodes.len(),
-        ms: (timed > 0).then(|| microseconds as f64 / 1e3 / timed as f64),
+        ms: has_times.then(|| microseconds as f64 / 1e3 / timed as f64),
     };
     let mut operators: Vec<_> = found.into_iter().map(operator).collect();
+    let elsewhere = operators.iter().filter(|operator| operator.op != COMPILED && !operator.is_copy());
+    let replaced = model_nodes.saturating_sub(elsewhere.map(|operator| operator.nodes).sum());
+    if let Some(compiled) = operators.iter_mut().find(|operator| operator.op == COMPILED) {
+        compiled.nodes = compiled.nodes.max(replaced);
+    }
     operators.sort_by(|a, b| b.ms.unwrap_or(0.0).total_cmp(&a.ms.unwrap_or(0.0)));
     operators
 }
@@ -65,7 +74,31 @@ mod tests {
         };
         let trace = format!("[{}{}{}]", call(0, 9000), call(10_000, 1000), call(20_000, 3000));
         let conv = Operator { provider: "CPUExecutionProvider".into(), op: "Conv".into(), nodes: 1, ms: Some(2.0) };
-        assert_eq!(operators(&trace, Some(2)), std::slice::from_ref(&conv));
-        assert_eq!(operators(&trace, None), [Operator { ms: None, ..conv }]);
+        assert_eq!(operators(&trace, Some(2), 1), std::slice::from_ref(&conv));
+        assert_eq!(operators(&trace, None, 1), [Operator { ms: None, ..conv }]);
+    }
+
+    #[test]
+    fn every_providers_compiled_subgraphs_count_as_what_they_replaced() {
+        let node = |provider: &str, name: &str, op: &str| {
+            format!(
+                r#"{{"cat" : "Node","name" :"{name}_kernel_time","args" : {{"op_name" : "{op}","provider" : "{provider}"}}}},"#
+            )
+        };
+        let others =
+            node("CPUExecutionProvider", "subgraph/erf", "Erf") + &node("CUDAExecutionProvider", "m", "MemcpyToHost");
+        for (provider, name, op) in [
+            ("CoreMLExecutionProvider", "CoreMLExecutionProvider_COREML_71_0_0", "COREML_71_0"),
+            (
+                "OpenVINOExecutionProvider",
+                "OpenVINOExecutionProvider_OpenVINO-EP-subgraph_1_0",
+                "OpenVINO-EP-subgraph_1",
+            ),
+            ("DmlExecutionProvider", "DmlFusedNode_0_3", "DmlFusedNode_0_3"),
+        ] {
+            let found = operators(&(node(provider, name, op) + &others), None, 40);
+            let compiled: Vec<_> = found.iter().filter(|operator| operator.op == COMPILED).collect();
+            assert!(matches!(compiled[..], [Operator { nodes: 39, .. }]), "{found:?}");
+        }
     }
 }

@@ -16,6 +16,8 @@ pub struct Request {
     pub specs: Vec<Spec>,
     pub batches: Vec<usize>,
     pub callers: Vec<usize>,
+    /// The specs and loads that go together, if not all of them do.
+    pub only: Option<Vec<(Spec, Load)>>,
     pub runtime: Option<String>,
     pub lib_dirs: Vec<PathBuf>,
     pub cuda: Option<CudaMajor>,
@@ -35,6 +37,12 @@ pub struct Request {
     pub command: Vec<String>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Load {
+    pub batch: Option<usize>,
+    pub callers: usize,
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct ImageRequest {
     pub path: Option<PathBuf>,
@@ -52,6 +60,7 @@ impl Default for Request {
             specs: Vec::new(),
             batches: Vec::new(),
             callers: Vec::new(),
+            only: None,
             runtime: None,
             lib_dirs: Vec::new(),
             cuda: None,

@@ -8,14 +8,15 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_pcg::Pcg64Mcg;
 
+use super::cause::Cause;
 use super::{Bench, Fault, Live, machine};
 use crate::analysis::{stats, stopping};
 use crate::error::Result;
 use crate::progress;
 use crate::provider::Device;
 use crate::record::{Block, BlockKind, Ending, Round, Schedule};
+use crate::text::distinct;
 use crate::text::units::{self, Millis};
-use crate::text::{distinct, pattern};
 use crate::worker::protocol::{Calls, Command};
 
 const FEWEST_ROUNDS: usize = 5;
@@ -77,7 +78,7 @@ impl Bench {
     /// After each round `rule` gets their number, and gives the ending or the share of the work that is done.
     pub fn measure_until(&mut self, mut rule: impl FnMut(&mut Self, usize) -> ControlFlow<Ending, f64>) -> Ending {
         if !self.fits_in_memory() {
-            self.stop_alternating();
+            self.stop_alternating(Cause::Memory);
         }
         let seed = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64);
         let (mut random, bar, mut done) = (Pcg64Mcg::seed_from_u64(seed), progress::bar(1000), 0);
@@ -120,7 +121,7 @@ impl Bench {
         Ok(true)
     }
 
-    /// `None` if the workers did not fit in memory together; the schedule has then changed.
+    /// `None` if the workers cannot run together; the schedule has then changed.
     fn take_turns(&mut self, table: &[usize], random: &mut Pcg64Mcg) -> Result<Option<Vec<(usize, Round)>>> {
         let (shared, gap) = (table.len() > 1, self.gap());
         let mut seats: Vec<Seat> = Vec::new();
@@ -137,32 +138,31 @@ impl Bench {
                     }
                     seats.push((index, live));
                 }
-                Err(fault) if !seats.is_empty() && is_out_of_memory(&fault) => {
-                    self.stop_alternating();
-                    return Ok(None);
-                }
+                Err(fault) if !seats.is_empty() && self.gives_way_to(&fault) => return Ok(None),
                 Err(fault) => self.fail(index, fault)?,
             }
         }
         let steady = self.steady_calls(&seats);
         for _ in 0..steady.1 {
             seats.shuffle(random);
-            seats = self.each(seats, shared, |bench, (index, live)| {
+            let left = self.each(seats, shared, |bench, (index, live)| {
                 let rewarm = (shared && gap.is_none()).then(|| bench.rewarm(*index));
                 live.run(rewarm.into_iter().chain([steady.0]).collect())
             })?;
+            let Some(left) = left else { return Ok(None) };
+            seats = left;
         }
         let seats = self.each(seats, shared, Self::extras)?;
-        Ok(Some(seats.into_iter().map(|(index, live)| (index, live.finish())).collect()))
+        Ok(seats.map(|seats| seats.into_iter().map(|(index, live)| (index, live.finish())).collect()))
     }
 
-    /// Gives every seat one turn, and returns those that are left.
+    /// Gives every seat one turn, and returns those that are left. `None` as for the whole table.
     fn each(
         &mut self,
         seats: Vec<Seat>,
         shared: bool,
         turn: impl Fn(&Self, &mut Seat) -> Result<(), Fault>,
-    ) -> Result<Vec<Seat>> {
+    ) -> Result<Option<Vec<Seat>>> {
         let mut left = Vec::new();
         for mut seat in seats {
             seat.1.worker.resume();
@@ -173,10 +173,11 @@ impl Bench {
                     }
                     left.push(seat);
                 }
+                Err(fault) if shared && self.gives_way_to(&fault) => return Ok(None),
                 Err(fault) => self.fail(seat.0, fault)?,
             }
         }
-        Ok(left)
+        Ok(Some(left))
     }
 
     fn gap(&self) -> Option<Duration> {
@@ -224,7 +225,7 @@ impl Bench {
         let back_to_back = self.gap().map(|_| reference(BlockKind::BackToBack, None, None));
         let same_shape = (0..shapes).map(|shape| reference(BlockKind::SameShape, Some(shape), self.gap()));
         let mut blocks: Vec<_> = back_to_back.into_iter().chain(same_shape).flatten().collect();
-        let takes_images = entry.candidate.model.preprocess.is_some() && !entry.options.uses_graph();
+        let takes_images = entry.candidate.model.preprocess.is_some();
         blocks.extend(takes_images.then_some(rewarm));
         live.run(blocks)?;
         live.attempt(|worker, round| {
@@ -261,12 +262,18 @@ impl Bench {
         })
     }
 
-    fn stop_alternating(&mut self) {
+    /// Stops alternating, if this fault may come from the other workers.
+    fn gives_way_to(&mut self, (failure, log): &Fault) -> bool {
+        Cause::of(failure, log).filter(|cause| cause.is_crowding()).map(|cause| self.stop_alternating(cause)).is_some()
+    }
+
+    fn stop_alternating(&mut self, cause: Cause) {
         if std::mem::replace(&mut self.plan.settings.schedule, Schedule::Sequential) == Schedule::Alternating {
-            let warning =
-                "the candidates do not fit in memory together, so they run one at a time and the intervals are wider";
-            progress::warn(warning);
-            self.plan.warnings.push(warning.to_owned());
+            let why = match cause {
+                Cause::GpuBusy => "the GPU is in exclusive-process mode, so the candidates",
+                _ => "the candidates do not fit in memory together, so they",
+            };
+            self.plan.warn(&format!("{why} run one at a time and the intervals are wider"));
         }
     }
 }
@@ -278,12 +285,4 @@ impl Live {
             Ok(())
         })
     }
-}
-
-fn is_out_of_memory((failure, log): &Fault) -> bool {
-    let says_so = |text: &String| {
-        pattern!(r"(?i)out.?of.?(device.)?memory|failed to allocate|alloc_failed|bad.alloc").is_match(text)
-    };
-    // A killed worker's own explanation only guesses at memory.
-    (failure.stage != crate::worker::protocol::Stage::Process && says_so(&failure.message)) || log.iter().any(says_so)
 }

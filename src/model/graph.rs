@@ -123,15 +123,20 @@ impl Graph {
     }
 }
 
-/// A model that applies `op` to each input: `in0` to `out0`, and so on.
-pub fn elementwise(op: &str, elements: &[Element]) -> Vec<u8> {
+/// A model with no nodes, whose outputs are its inputs.
+pub fn pass_through(elements: &[Element]) -> Vec<u8> {
+    let values = || elements.iter().enumerate().map(|(index, &element)| value(&format!("v{index}"), element, None));
     let mut graph = Graph::default();
-    for (index, &element) in elements.iter().enumerate() {
-        let input = format!("in{index}");
-        graph.graph.input.push(value(&input, element, None));
-        graph.node(op, &[&input], 1, Vec::new());
-        graph.output(&format!("out{index}"), element, None);
-    }
+    (graph.graph.input, graph.graph.output) = (values().collect(), values().collect());
+    graph.encode(&[])
+}
+
+/// A model that negates its one input of floats.
+pub fn negation(input: &str) -> Vec<u8> {
+    let mut graph = Graph::default();
+    graph.graph.input.push(value(input, Element::Float32, None));
+    graph.node("Neg", &[input], 1, Vec::new());
+    graph.output("negated", Element::Float32, None);
     graph.encode(&[])
 }
 

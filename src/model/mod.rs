@@ -30,6 +30,8 @@ pub struct Model {
     pub path: PathBuf,
     pub bytes: u64,
     pub nodes: usize,
+    /// With those in loops and branches.
+    pub all_nodes: usize,
     pub precision: Precision,
     pub inputs: Vec<Input>,
     pub metadata: Metadata,
@@ -106,11 +108,17 @@ impl Model {
             path: path.to_owned(),
             bytes: std::fs::metadata(path).map_or(0, |about| about.len()) + external.values().sum::<u64>(),
             nodes: graph.node.len(),
+            all_nodes: count_nodes(&graph.node),
             precision: precision_of(&graph, &inputs),
             inputs,
             metadata: Metadata::of(&outline.metadata_props),
         })
     }
+}
+
+fn count_nodes(nodes: &[onnx::NodeOutline]) -> usize {
+    let bodies = nodes.iter().flat_map(|node| &node.attribute).filter_map(|attribute| attribute.graph.as_ref());
+    nodes.len() + bodies.map(|body| count_nodes(&body.node)).sum::<usize>()
 }
 
 fn input_of(info: &onnx::ValueInfo) -> Result<Input> {

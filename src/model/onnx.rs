@@ -74,6 +74,21 @@ pub struct Node {
 pub struct NodeOutline {
     #[prost(string, tag = "4")]
     pub op_type: String,
+    #[prost(message, repeated, tag = "5")]
+    pub attribute: Vec<AttributeOutline>,
+}
+
+#[derive(Message)]
+pub struct AttributeOutline {
+    #[prost(message, optional, tag = "6")]
+    pub graph: Option<Body>,
+}
+
+/// The graph of a loop or a branch.
+#[derive(Message)]
+pub struct Body {
+    #[prost(message, repeated, tag = "1")]
+    pub node: Vec<NodeOutline>,
 }
 
 #[derive(Message)]

@@ -15,6 +15,15 @@ pub const SEARCH_PATH: &str = if cfg!(windows) {
     "LD_LIBRARY_PATH"
 };
 
+/// A graphics adapter that Direct3D can use.
+#[derive(Debug)]
+pub struct Adapter {
+    /// Its place in DXGI's plain list, which is DirectML's `device_id`.
+    pub id: u32,
+    pub name: String,
+    pub software: bool,
+}
+
 /// An error with its causes: the loader's own words are in the last.
 fn with_causes(error: &dyn std::error::Error) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());

@@ -100,6 +100,11 @@ pub fn has_nvidia_card() -> bool {
     })
 }
 
+/// There is no Direct3D here.
+pub fn display_adapters() -> Vec<super::Adapter> {
+    Vec::new()
+}
+
 /// Whether the window will close when this process ends.
 pub fn owns_its_window() -> bool {
     false

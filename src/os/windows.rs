@@ -11,6 +11,7 @@ use std::process::{Child, Command};
 use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
 
+use windows::Win32::Graphics::Dxgi as dxgi;
 use windows_sys::Win32::Devices::DeviceAndDriverInstallation as devices;
 use windows_sys::Win32::Foundation::{DUPLICATE_SAME_ACCESS, DuplicateHandle, HANDLE};
 use windows_sys::Win32::System::Diagnostics::Debug::{SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SetErrorMode};
@@ -121,6 +122,30 @@ pub fn has_nvidia_card() -> bool {
     // SAFETY: the buffer's length is passed with it.
     unsafe { devices::CM_Get_Device_ID_ListW(windows_sys::w!("PCI"), names.as_mut_ptr(), names.len() as u32, flags) };
     String::from_utf16_lossy(&names).to_uppercase().contains("VEN_10DE")
+}
+
+/// The adapters, fastest first.
+pub fn display_adapters() -> Vec<super::Adapter> {
+    /// The Basic Render Driver, which does not always say that it is software.
+    const BASIC_RENDER: (u32, u32) = (0x1414, 0x8c);
+    // SAFETY: these calls take no pointers, and the crate checks and releases what they return.
+    let (plain, by_speed) = unsafe {
+        let Ok(factory) = dxgi::CreateDXGIFactory1::<dxgi::IDXGIFactory6>() else { return Vec::new() };
+        let fast = |place| factory.EnumAdapterByGpuPreference(place, dxgi::DXGI_GPU_PREFERENCE_HIGH_PERFORMANCE);
+        let describe = |adapter: windows::core::Result<dxgi::IDXGIAdapter1>| adapter.ok()?.GetDesc1().ok();
+        let plain: Vec<_> = (0..).map_while(|id| describe(factory.EnumAdapters1(id))).collect();
+        (plain, (0..).map_while(|place| describe(fast(place))).collect::<Vec<_>>())
+    };
+    let adapter = |about: &dxgi::DXGI_ADAPTER_DESC1| {
+        let name = about.Description.split(|&unit| unit == 0).next()?;
+        Some(super::Adapter {
+            id: plain.iter().position(|known| known.AdapterLuid == about.AdapterLuid)? as u32,
+            name: String::from_utf16_lossy(name),
+            software: about.Flags & dxgi::DXGI_ADAPTER_FLAG_SOFTWARE.0 as u32 != 0
+                || (about.VendorId, about.DeviceId) == BASIC_RENDER,
+        })
+    };
+    by_speed.iter().filter_map(adapter).collect()
 }
 
 /// Whether the window will close when this process ends, as it does after a double click.

@@ -1,6 +1,7 @@
 //! What epbench knows of each execution provider. A new provider is one entry in [`ALL`].
 
 mod options;
+pub mod shape_profiles;
 mod spec;
 
 pub use options::{GraphLevel, Options, Precision, SessionSettings};
@@ -26,6 +27,8 @@ pub struct Provider {
     shorthands: &'static [(&'static str, &'static str)],
     /// Each on-disk cache: the option that turns it on, and the one that names its folder.
     caches: &'static [(&'static str, &'static str)],
+    /// It keeps files in the system's temporary folder until its session is closed.
+    pub leaves_files: bool,
     /// Settings that `tune` tries, each alone at first.
     pub knobs: &'static [&'static str],
     /// Those that can change only the start.
@@ -72,6 +75,7 @@ const PLAIN: Provider = Provider {
     defaults: &[],
     shorthands: &[],
     caches: &[],
+    leaves_files: false,
     knobs: &[],
     start_knobs: &[],
 };
@@ -152,6 +156,7 @@ pub static COREML: Provider = Provider {
     name: "coreml",
     ort_name: "CoreMLExecutionProvider",
     registration: Registration::Named("CoreML"),
+    leaves_files: true,
     ..PLAIN
 };
 

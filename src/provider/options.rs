@@ -67,6 +67,12 @@ impl SessionSettings {
     pub fn device_id(&self) -> u32 {
         self.provider.get("device_id").and_then(|id| id.parse().ok()).unwrap_or(0)
     }
+
+    /// Whether the first call is captured as a graph, which later ones replay.
+    pub fn replays(&self) -> bool {
+        let is_on = |key: &&str| self.provider.get(*key).and_then(|value| flag(value)) == Some(true);
+        ["enable_cuda_graph", "trt_cuda_graph_enable", "enableGraphCapture"].iter().any(is_on)
+    }
 }
 
 /// A spec, checked and sorted into what belongs to the session and what belongs to epbench.
@@ -91,7 +97,7 @@ impl Options {
                 .set(provider, key, value)
                 .map_err(|fix| Error::input(format!("bad option {key}={value} for {}: {fix}", provider.name)))?;
         }
-        // A CUDA graph replays fixed device addresses.
+        // A graph replays fixed device addresses.
         options.on_device |= options.uses_graph();
         // OpenVINO runs its own pool, which ONNX Runtime's thread count does not reach.
         if let (Some(threads), true) = (options.session.threads, provider == &super::OPENVINO) {
@@ -167,7 +173,7 @@ impl Options {
     }
 
     pub fn uses_graph(&self) -> bool {
-        ["enable_cuda_graph", "trt_cuda_graph_enable"].iter().any(|key| self.is_on(key) == Some(true))
+        self.session.replays()
     }
 
     pub fn caches_engine(&self) -> bool {
@@ -184,26 +190,6 @@ impl Options {
             if self.is_on(switch) == Some(true) {
                 self.session.provider.entry((*place).to_owned()).or_insert(folder.to_string_lossy().into_owned());
             }
-        }
-    }
-
-    /// Gives TensorRT the range of each dynamic input, so that it builds one engine for all the
-    /// shapes instead of another whenever a new one arrives.
-    pub fn profile_shapes(&mut self, inputs: &[(&str, Vec<&[usize]>)]) {
-        type Pick = fn(usize, usize) -> usize;
-        if inputs.is_empty() || self.session.provider.keys().any(|key| key.starts_with("trt_profile_")) {
-            return;
-        }
-        let picks: [(&str, Pick); 3] = [("min", usize::min), ("opt", |first, _| first), ("max", usize::max)];
-        for (bound, pick) in picks {
-            let shapes = inputs.iter().map(|(name, shapes)| {
-                let dims = shapes
-                    .iter()
-                    .map(|dims| dims.to_vec())
-                    .reduce(|a, b| a.iter().zip(b).map(|(&a, b)| pick(a, b)).collect());
-                format!("{name}:{}", crate::text::units::shape(&dims.unwrap_or_default()))
-            });
-            self.session.provider.insert(format!("trt_profile_{bound}_shapes"), shapes.collect::<Vec<_>>().join(","));
         }
     }
 
@@ -254,15 +240,12 @@ mod tests {
     }
 
     #[test]
-    fn tensorrt_gets_private_caches_and_the_range_of_its_shapes() {
+    fn tensorrt_gets_private_caches() {
         let mut options = options("trt:trt_timing_cache_enable=0");
         options.cache_in(&TENSORRT, Path::new("private"));
-        options.profile_shapes(&[("x", vec![&[2, 64], &[1, 128]]), ("mask", vec![&[2]])]);
         let set = &options.session.provider;
         assert_eq!(set["trt_engine_cache_path"], "private");
         assert!(!set.contains_key("trt_timing_cache_path"));
-        let bounds = ["min", "opt", "max"].map(|bound| set[&format!("trt_profile_{bound}_shapes")].as_str());
-        assert_eq!(bounds, ["x:1x64,mask:2", "x:2x64,mask:2", "x:2x128,mask:2"]);
     }
 
     #[test]

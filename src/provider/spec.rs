@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Provider;
+use super::{Options, Provider};
 use crate::error::{Error, Result};
 
 /// One candidate as the user wrote it.
@@ -71,6 +71,10 @@ impl Spec {
         let mut spec = self.clone();
         spec.pairs.retain(|(known, _)| !known.eq_ignore_ascii_case(key));
         spec
+    }
+
+    pub fn uses_graph(&self) -> bool {
+        Options::of(self).is_ok_and(|options| options.uses_graph())
     }
 
     /// The label, or else the spec itself.

@@ -43,6 +43,9 @@ pub struct Settings {
     pub timeout_ms: Millis,
     pub gap_ms: Option<Millis>,
     pub schedule: Schedule,
+    /// Operators' times were asked for.
+    #[serde(default)]
+    pub profile: bool,
     pub images: Option<Images>,
 }
 
@@ -166,6 +169,7 @@ pub struct InputFacts {
 pub struct Operator {
     pub provider: String,
     pub op: String,
+    /// Compiled subgraphs count as the model's nodes that they replaced.
     pub nodes: usize,
     /// Per call, with `--profile`.
     pub ms: Option<Millis>,
@@ -198,7 +202,7 @@ pub struct LabelAgreement {
     pub top5_same: usize,
 }
 
-/// What is measured once, in the priming process.
+/// What is measured once, before the rounds.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Details {
     pub second_session: Option<SecondSession>,
@@ -293,6 +297,13 @@ impl ModelFacts {
             if self.inputs.len() > 1 { format!("{}={shapes}", input.name) } else { shapes }
         };
         self.inputs.iter().map(of).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The first of the shapes that the calls rotate through, if they do.
+    pub fn first_of_several(&self) -> Option<String> {
+        let mut first = (self.turns() > 1).then(|| self.clone())?;
+        first.inputs.iter_mut().for_each(|input| input.shapes.truncate(1));
+        Some(first.shapes())
     }
 
     /// How many shapes the calls rotate through.

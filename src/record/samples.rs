@@ -78,12 +78,15 @@ pub struct SecondSession {
     pub first_run_ms: Millis,
 }
 
-/// A steady call in its parts, each waited for.
+/// A steady call of the first shape in its parts, each waited for.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Copies {
     pub upload_ms: Vec<Millis>,
     pub compute_ms: Vec<Millis>,
     pub download_ms: Vec<Millis>,
+    /// Whole calls from host memory, made in turn with the parts. None where data stays on the device.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub call_ms: Vec<Millis>,
 }
 
 impl Startup {

@@ -130,14 +130,22 @@ pub fn details(parts: &[Analysis]) -> Vec<Section> {
             latency(&rows),
         ),
         ("Per image", "Milliseconds. Your own preprocessing may be slower than this one.", images(&rows)),
-        ("Copies against compute", "Milliseconds of a steady call, each part waited for.", copies(&rows)),
+        (
+            "Copies against compute",
+            "Milliseconds of a steady call. Each copy is waited for, and compute is the rest.",
+            copies(&rows),
+        ),
         ("Gaps and shapes", "Milliseconds per call.", patterns(&rows)),
         (
             "Output agreement",
             "Each candidate against the baseline, on the same inputs. Label counts leave out near-ties.",
             agreement(&rows),
         ),
-        ("Node placement", "From a profiled run, after the runtime's graph optimisations.", placement(&candidates)),
+        (
+            "Node placement",
+            "From a profiled run, after the runtime's graph optimisations. A compiled subgraph counts as the nodes that it replaced.",
+            placement(&candidates),
+        ),
         operators(&rows),
         ("Not measured", "", not_measured(&candidates)),
     ];
@@ -250,9 +258,8 @@ fn images(rows: &[Row]) -> Table {
 
 fn copies(rows: &[Row]) -> Table {
     let rows = rows.iter().filter_map(|row| {
-        row.figures
-            .copies
-            .map(|split| line(row.name(), [split.upload_ms, split.compute_ms, split.download_ms].map(figure)))
+        let (split, name) = (row.figures.copies?, row.name().to_owned() + &row.figures.with_copies_shape());
+        Some(line(&name, [split.upload_ms, split.compute_ms, split.download_ms].map(figure)))
     });
     Table::new(["", "upload", "compute", "download"], rows)
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use super::nvidia::CudaMajor;
 use super::pins::Package;
 use crate::error::{Error, Result};
 use crate::text::{list, units};
@@ -25,6 +26,22 @@ pub enum Fetcher {
     Willing,
 }
 
+/// What `epbench setup` has to be told to fetch the same packages.
+#[derive(Debug, Clone, Copy)]
+pub struct Order<'a> {
+    pub provider: &'a str,
+    pub version: Option<&'a str>,
+    pub cuda: Option<CudaMajor>,
+}
+
+impl Order<'_> {
+    fn command(&self) -> String {
+        let version = self.version.map(|version| format!(" --runtime {version}")).unwrap_or_default();
+        let cuda = self.cuda.map(|major| format!(" --cuda {}", major as u32)).unwrap_or_default();
+        format!("epbench setup {}{version}{cuda}", self.provider)
+    }
+}
+
 fn folder_name(package: &Package) -> String {
     format!("{}-{}-{}", package.name, package.version, package.host)
 }
@@ -36,26 +53,19 @@ pub fn is_cached(package: &Package) -> bool {
 
 impl Fetcher {
     /// The folder of each package, fetched if need be.
-    pub fn ensure(self, packages: &[Package], provider: &str) -> Result<Vec<PathBuf>> {
-        self.agree(packages, provider)?;
+    pub fn ensure(self, packages: &[Package], order: &Order) -> Result<Vec<PathBuf>> {
+        self.agree(packages, order)?;
         packages.iter().map(|package| self.install(package)).collect()
     }
 
     /// Says what would be downloaded, and fails unless that is allowed.
-    pub fn agree(self, packages: &[Package], provider: &str) -> Result<()> {
+    pub fn agree(self, packages: &[Package], order: &Order) -> Result<()> {
         let absent: Vec<_> = packages.iter().filter(|package| !is_cached(package)).collect();
         let Some(first) = absent.first() else { return Ok(()) };
         let bytes = absent.iter().map(|package| package.bytes).sum();
         let tensorrt = absent.iter().any(|package| package.is_source());
         let size = units::size(bytes) + if tensorrt { ", plus several GB for TensorRT" } else { "" };
-        let is_default = !first.name.starts_with("onnxruntime")
-            || provider == "cuda"
-            || provider == "tensorrt"
-            || Package::newest(first.name).is_ok_and(|newest| newest == **first);
-        let setup = format!(
-            "epbench setup {provider}{}",
-            if is_default { String::new() } else { format!(" --runtime {}", first.version) }
-        );
+        let (provider, setup) = (order.provider, order.command());
         if self == Self::Offline {
             return Err(Error::unavailable(format!(
                 "{first} is not in the cache and --offline is set; run `{setup}` first, or give --runtime"

@@ -1,5 +1,6 @@
 //! Gives each candidate a runtime: the user's own, or one fetched into the cache.
 
+pub mod cards;
 pub mod fetch;
 pub mod locate;
 pub mod nvidia;
@@ -8,7 +9,8 @@ pub mod store;
 
 use std::path::{Path, PathBuf};
 
-use self::fetch::Fetcher;
+use self::cards::Card;
+use self::fetch::{Fetcher, Order};
 use self::nvidia::{CudaMajor, Needs};
 use self::pins::Package;
 use crate::error::{Error, Result};
@@ -78,10 +80,11 @@ pub struct Supply {
 
 impl Supply {
     pub fn runtime(&self, provider: &Provider, choice: &Choice, device_id: u32) -> Result<Runtime> {
+        let version = if let Choice::Version(version) = choice { Some(&version[..]) } else { None };
+        let order = Order { provider: provider.name, version, cuda: None };
         let mut runtime = match choice {
             Choice::Path(path) => given(path, provider)?,
-            Choice::Version(version) => self.fetched(provider, Some(version), device_id)?,
-            Choice::Default => self.fetched(provider, None, device_id)?,
+            _ => self.fetched(provider, order, device_id)?,
         };
         runtime.search.splice(0..0, self.lib_dirs.iter().cloned());
         if let (Registration::Plugin { package, .. }, Some(stem)) = (provider.registration, provider.library) {
@@ -89,7 +92,7 @@ impl Supply {
                 std::iter::once(files::folder_of(&runtime.library)).chain(runtime.search.iter().map(PathBuf::as_path));
             runtime.plugin = locate::library_in(nearby, stem);
             if runtime.plugin.is_none() {
-                let folders = self.fetcher.ensure(&[Package::newest(package)?], provider.name)?;
+                let folders = self.fetcher.ensure(&[Package::newest(package)?], &order)?;
                 runtime.plugin =
                     locate::library_in(locate::companion_folders(&folders[0]).iter().map(PathBuf::as_path), stem);
             }
@@ -97,18 +100,18 @@ impl Supply {
         Ok(runtime)
     }
 
-    fn fetched(&self, provider: &Provider, version: Option<&str>, device_id: u32) -> Result<Runtime> {
+    fn fetched(&self, provider: &Provider, order: Order, device_id: u32) -> Result<Runtime> {
         if provider == &provider::COREML && !cfg!(target_os = "macos") {
             return Err(Error::unavailable("Core ML exists only on macOS"));
         }
-        let package = match version {
+        let package = match order.version {
             Some(version) => Package::at(provider.package, version)?,
             None if provider.device == Device::Nvidia => self.nvidia_runtime(provider, device_id)?,
             None => Package::newest(provider.package)?,
         };
         let folders = match provider.device {
-            Device::Nvidia => self.with_nvidia_libraries(provider, package)?,
-            _ => self.fetcher.ensure(&package.with_companions(), provider.name)?,
+            Device::Nvidia => self.with_nvidia_libraries(provider, package, order, device_id)?,
+            _ => self.fetcher.ensure(&package.with_companions(), &order)?,
         };
         let library = locate::runtime(&folders[0], provider).map_err(|_| {
             let name = files::name_of(&folders[0]);
@@ -119,54 +122,70 @@ impl Supply {
         Ok(Runtime { library, search, plugin: None, fetched: true })
     }
 
-    /// The runtime of a set that is installed and suits the driver, or else of the best set.
+    /// The runtime of a set that is installed and suits the card, or else of the best set.
     fn nvidia_runtime(&self, provider: &Provider, device_id: u32) -> Result<Package> {
-        let suited = self.cuda.map_or_else(|| CudaMajor::suited(&self.nvidia, device_id), |major| Ok(vec![major]));
+        let (host, card) = (pins::this_host(), Card::of(&self.nvidia, device_id));
+        let suited = self.cuda.map_or_else(|| card.suited(&host), |major| Ok(vec![major]));
         let installed = |major: &CudaMajor| {
-            let libraries = self.packages(Needs::usual(*major, provider));
-            major.runtime().is_ok_and(|runtime| fetch::is_cached(&runtime))
+            let libraries = self.to_fetch(Needs::usual(*major, provider)).packages_for(&host);
+            major.runtime(&host).is_ok_and(|runtime| fetch::is_cached(&runtime))
                 && libraries.is_ok_and(|all| all.iter().all(fetch::is_cached))
         };
-        // With no driver an installed set is still tried, so that its own error is seen.
-        let choices = suited.clone().unwrap_or(vec![CudaMajor::Thirteen, CudaMajor::Twelve]);
+        // Where none suits, an installed set is still tried, so that its own error is seen.
+        let choices = suited.clone().unwrap_or(CudaMajor::BEST_FIRST.into());
         match choices.into_iter().find(installed) {
-            Some(major) => major.runtime(),
-            None => suited?[0].runtime(),
+            Some(major) => major.runtime(&host),
+            None => suited?[0].runtime(&host),
         }
     }
 
     /// A TensorRT that was installed by hand, as it must be where its download fails, is not fetched.
-    fn packages(&self, needs: Needs) -> Result<Vec<Package>> {
+    fn to_fetch(&self, needs: Needs) -> Needs {
         let own = self.lib_dirs.iter().flat_map(|folder| files::entries(folder));
         let has_own = Needs::of_names(own.map(|file| files::name_of(&file))).tensorrt.is_some();
-        Needs { tensorrt: needs.tensorrt.filter(|_| !has_own), ..needs }.packages_for(&pins::this_host())
+        Needs { tensorrt: needs.tensorrt.filter(|_| !has_own), ..needs }
     }
 
-    fn with_nvidia_libraries(&self, provider: &Provider, runtime: Package) -> Result<Vec<PathBuf>> {
-        let usual = Needs::usual(CudaMajor::of_runtime(&runtime), provider);
-        let expected = [vec![runtime.clone()], self.packages(usual)?].concat();
-        if self.nvidia.driver.is_none() && self.cuda.is_none() && !expected.iter().all(fetch::is_cached) {
-            return Err(Error::unavailable(nvidia::NO_DRIVER));
-        }
-        // With a TensorRT of the user's own, CUDA's set is all that there is to fetch.
-        let agree = |packages: &[Package]| {
-            let set = if packages.iter().any(Package::is_source) { provider } else { &provider::CUDA };
-            self.fetcher.agree(packages, set.name)
+    fn with_nvidia_libraries(
+        &self,
+        provider: &Provider,
+        runtime: Package,
+        order: Order,
+        device_id: u32,
+    ) -> Result<Vec<PathBuf>> {
+        let major = CudaMajor::of_runtime(&runtime);
+        // `setup` chooses for the first card.
+        let cuda = self.cuda.or((device_id > 0 && order.version.is_none()).then_some(major));
+        let agreed = |needs: Needs| {
+            let needs = self.to_fetch(needs);
+            let packages = [vec![runtime.clone()], needs.packages_for(runtime.host)?].concat();
+            if !packages.iter().all(fetch::is_cached) {
+                self.check_card(needs, &runtime, device_id)?;
+            }
+            // With a TensorRT of the user's own, CUDA's set is all that there is to fetch.
+            let set = if needs.tensorrt.is_some() { provider } else { &provider::CUDA };
+            self.fetcher.agree(&packages, &Order { provider: set.name, cuda, ..order }).map(|()| packages)
         };
-        agree(&expected)?;
-        let mut folders = vec![self.fetcher.install(&runtime)?];
+        let usual = Needs::usual(major, provider);
+        let expected = (!fetch::is_cached(&runtime)).then(|| agreed(usual)).transpose()?;
         // The provider file knows better than any table which majors it needs.
-        let needs =
-            Needs::of_folder(files::folder_of(&locate::runtime(&folders[0], provider)?), provider).unwrap_or(usual);
-        let libraries = self.packages(needs)?;
-        if libraries.iter().any(|package| !expected.contains(package)) {
-            progress::say(format!("{runtime} needs {needs}."));
-            agree(&libraries)?;
+        let library = self.fetcher.install(&runtime).and_then(|folder| locate::runtime(&folder, provider))?;
+        let needs = Needs::of_folder(files::folder_of(&library), provider).unwrap_or(usual);
+        let packages = expected.filter(|_| needs == usual).map_or_else(|| agreed(needs), Ok)?;
+        packages.iter().map(|package| self.fetcher.install(package)).collect()
+    }
+
+    /// Refuses a download that cannot work here, unless `--cuda` insists on it.
+    fn check_card(&self, needs: Needs, runtime: &Package, device_id: u32) -> Result<()> {
+        let fit = Card::of(&self.nvidia, device_id).check(needs, Some(runtime));
+        match self.cuda {
+            None if self.nvidia.driver.is_none() => Err(Error::unavailable(nvidia::NO_DRIVER)),
+            None => fit,
+            Some(_) => fit.or_else(|why| {
+                progress::warn(why.to_string());
+                Ok(())
+            }),
         }
-        for package in &libraries {
-            folders.push(self.fetcher.install(package)?);
-        }
-        Ok(folders)
     }
 }
 

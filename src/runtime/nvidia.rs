@@ -9,7 +9,6 @@ use super::pins::{self, Package};
 use crate::binary::{Binary, System};
 use crate::error::{Error, Result};
 use crate::provider::{CUDA, Provider, TENSORRT};
-use crate::record::Nvidia;
 use crate::text::{list, pattern};
 
 pub const NO_DRIVER: &str = "no NVIDIA driver found";
@@ -38,33 +37,17 @@ pub fn oldest_driver(cuda: u32) -> u32 {
 }
 
 impl CudaMajor {
-    /// The majors that the driver and the card can run, best first.
-    pub fn suited(nvidia: &Nvidia, device_id: u32) -> Result<Vec<Self>> {
-        let Some(driver) = &nvidia.driver else { return Err(Error::unavailable(NO_DRIVER)) };
-        let capability = nvidia.gpus.get(device_id as usize).and_then(|gpu| gpu.compute_capability);
-        match driver.cuda.0 {
-            13.. if capability.is_none_or(|capability| capability >= TURING) => Ok(vec![Self::Thirteen, Self::Twelve]),
-            12.. => Ok(vec![Self::Twelve]),
-            older => Err(Error::unavailable(format!(
-                "the NVIDIA driver runs only CUDA {older}; update it to {} or newer from {DRIVER_PAGE}",
-                oldest_driver(12)
-            ))),
-        }
-    }
+    pub const BEST_FIRST: [Self; 2] = [Self::Thirteen, Self::Twelve];
 
     pub fn of_runtime(runtime: &Package) -> Self {
         if runtime.minor() >= FIRST_CUDA_13_RUNTIME { Self::Thirteen } else { Self::Twelve }
     }
 
-    pub fn runtime(self) -> Result<Package> {
-        Package::newest(CUDA.package)?;
+    pub fn runtime(self, host: &str) -> Result<Package> {
         let of_this_major =
-            |pin: &Package| pin.name == CUDA.package && pin.host == pins::this_host() && Self::of_runtime(pin) == self;
+            |pin: &Package| pin.name == CUDA.package && pin.host == host && Self::of_runtime(pin) == self;
         pins::all().filter(of_this_major).last().ok_or_else(|| {
-            Error::unavailable(format!(
-                "there is no CUDA {} runtime for this platform; give one with --runtime",
-                self as u32
-            ))
+            Error::unavailable(format!("there is no CUDA {} runtime for {host}; give one with --runtime", self as u32))
         })
     }
 }
@@ -168,23 +151,6 @@ impl Needs {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::{Driver, Gpu};
-
-    fn suited(cuda: u32, capability: (u32, u32)) -> Result<Vec<CudaMajor>> {
-        let gpus = vec![Gpu { compute_capability: Some(capability), ..Gpu::default() }];
-        CudaMajor::suited(
-            &Nvidia { card_present: true, driver: Some(Driver { version: None, cuda: (cuda, 0) }), gpus },
-            0,
-        )
-    }
-
-    #[test]
-    fn the_driver_and_the_card_choose_the_cuda_major() {
-        assert_eq!(suited(13, (8, 9)).unwrap()[0], CudaMajor::Thirteen);
-        assert_eq!(suited(13, (6, 1)).unwrap(), [CudaMajor::Twelve]);
-        assert_eq!(suited(12, (8, 9)).unwrap(), [CudaMajor::Twelve]);
-        assert!(suited(11, (8, 9)).unwrap_err().to_string().contains("525"));
-    }
 
     #[test]
     fn library_names_give_the_majors() {

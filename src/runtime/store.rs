@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::fetch::{FOLDER, Fetcher};
+use super::cards::Card;
+use super::fetch::{FOLDER, Fetcher, Order};
 use super::nvidia::Needs;
 use super::{locate, pins};
 use crate::error::{Error, Result};
@@ -36,7 +37,7 @@ pub fn remove(folder: &Path) -> Result<()> {
 }
 
 /// Fetches a set of NVIDIA's libraries, and gives one folder that holds them all.
-pub fn for_application(needs: Needs, host: &str, provider: &str) -> Result<PathBuf> {
+pub fn for_application(needs: Needs, host: &str, provider: &str, card: Card) -> Result<PathBuf> {
     let packages = needs.packages_for(host)?;
     if host != pins::this_host() && packages.iter().any(pins::Package::is_source) {
         return Err(Error::unavailable(format!(
@@ -49,7 +50,10 @@ pub fn for_application(needs: Needs, host: &str, provider: &str) -> Result<PathB
     if target.is_dir() {
         return Ok(target);
     }
-    let folders = Fetcher::Willing.ensure(&packages, provider)?;
+    if host == pins::this_host() {
+        card.check(needs, None)?;
+    }
+    let folders = Fetcher::Willing.ensure(&packages, &Order { provider, version: None, cuda: None })?;
     let scratch = cache::Scratch::new()?;
     let staged = scratch.subfolder(GATHERED)?;
     let places = folders.iter().flat_map(|folder| locate::companion_folders(folder));

@@ -14,6 +14,7 @@ use crate::analysis::compare::Speedup;
 use crate::error::{Error, Result};
 use crate::measure::{Bench, Request};
 use crate::model::builtin::{self, Builtin};
+use crate::provider::Spec;
 use crate::record::{Agreement, Ending};
 use crate::text::units::Millis;
 use crate::text::{distinct, shell};
@@ -75,14 +76,17 @@ pub fn run(request: &Request, goal: Goal) -> Result<Tuning> {
             "several batch sizes or caller counts are searched only for --goal throughput; give one",
         ));
     }
-    // Checks the request and fetches its runtimes, once.
-    let given = Bench::new(request)?;
+    // Checks the request and fetches its runtimes, once. A spec need not suit every number of callers.
+    let callers = request.callers.iter().copied().min().into_iter().collect();
+    let given = Bench::new(&Request { callers, ..request.clone() })?;
     let cores = given.plan.machine.logical_cores;
     let mut race = Race::new(request, goal, &given.record(Ending::Rounds));
     let specs =
         given.plan.entries.iter().filter(|entry| entry.launch.is_some()).map(|entry| entry.spec.without("label"));
     let (specs, loads) = (distinct(specs), space::loads(request, goal, cores)?);
-    let defaults: Vec<_> = specs.iter().map(|spec| Entrant::new(spec.clone(), loads[0])).collect();
+    let first_possible =
+        |spec: &Spec| loads.iter().map(|&load| Entrant::new(spec.clone(), load)).find(Entrant::is_possible);
+    let defaults: Vec<_> = specs.iter().filter_map(first_possible).collect();
     let rotates = given.plan.entries.iter().any(|entry| entry.candidate.model.turns() > 1);
 
     let mut bases = defaults.clone();

@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 use super::{Goal, Trial};
 use crate::analysis::Verdict;
 use crate::analysis::compare::Speedup;
+use crate::analysis::copies::CopySplit;
 use crate::analysis::figures::{Figures, per_second};
 use crate::analysis::stats::{log, median, trimmed_mean};
 use crate::error::{Error, Result};
 use crate::measure::plan::Entry;
-use crate::measure::{Bench, Budget, Request};
+use crate::measure::{Bench, Budget, Load, Request};
 use crate::progress;
-use crate::provider::Spec;
+use crate::provider::{Spec, shape_profiles};
 use crate::record::{Agreement, Candidate, Ending, Record};
 use crate::text::privacy::scrub;
 use crate::text::units::{Millis, counted, millis};
@@ -26,18 +27,10 @@ const DROP_RISK: f64 = 0.2;
 /// So far behind the leader that one round shows it.
 const HOPELESS: f64 = 2.2;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Load {
-    pub batch: Option<usize>,
-    pub callers: usize,
-}
-
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Entrant {
     pub spec: Spec,
     pub load: Load,
-    /// Added to each call of settings that keep data on the device, whose timings leave it out.
-    pub copies_ms: Millis,
 }
 
 /// An entrant that ran and agreed, with what the goal measures in each round.
@@ -55,20 +48,28 @@ pub struct Race<'a> {
     pub trials: Vec<Trial>,
 }
 
-impl PartialEq for Entrant {
-    fn eq(&self, other: &Self) -> bool {
-        self.spec == other.spec && self.load == other.load
-    }
-}
-
 impl Entrant {
     pub fn new(spec: Spec, load: Load) -> Self {
-        Self { spec, load, copies_ms: 0.0 }
+        Self { spec, load }
     }
 
     fn of(entry: &Entry) -> Self {
         let workload = &entry.candidate.workload;
         Self::new(entry.spec.clone(), Load { batch: workload.batch, callers: workload.callers })
+    }
+
+    /// A graph replays for one caller only.
+    pub fn is_possible(&self) -> bool {
+        self.load.callers == 1 || !self.spec.uses_graph()
+    }
+
+    /// Without its graph, if that is what keeps it from running.
+    fn made_possible(mut self) -> Self {
+        if !self.is_possible() {
+            let provider = self.spec.provider;
+            self.spec.pairs.retain(|pair| !Spec { provider, pairs: vec![pair.clone()] }.uses_graph());
+        }
+        self
     }
 
     pub fn name(&self) -> String {
@@ -79,11 +80,14 @@ impl Entrant {
 
     fn costs(&self, candidate: &Candidate, goal: Goal) -> Vec<Millis> {
         let processes = Figures::of(candidate).map(|figures| figures.processes).unwrap_or_default();
+        // Settings that keep data on the device are charged the copies that their timings leave out.
+        let left_out = candidate.details.copies.as_ref().filter(|_| candidate.on_device);
+        let copies_ms = left_out.map_or(0.0, |copies| CopySplit::timed(copies).copying_ms());
         let costs = processes.iter().zip(&candidate.rounds).map(|(process, round)| match goal {
-            Goal::Latency => process.steady + self.copies_ms,
+            Goal::Latency => process.steady + copies_ms,
             Goal::FirstResult => process.first_result,
             Goal::Throughput => {
-                let call = 1e3 / per_second(std::slice::from_ref(round), self.load.callers) + self.copies_ms;
+                let call = 1e3 / per_second(std::slice::from_ref(round), self.load.callers) + copies_ms;
                 call / self.load.batch.unwrap_or(1) as f64
             }
         });
@@ -119,7 +123,7 @@ impl<'a> Race<'a> {
     /// The shape ranges that TensorRT was given.
     pub fn shape_profiles(&self, entrant: &Entrant) -> BTreeMap<String, String> {
         let options = self.ran.iter().filter(|(known, _)| known == entrant).flat_map(|(_, options)| options.clone());
-        options.filter(|(key, _)| key.starts_with("trt_profile_")).collect()
+        options.filter(|(key, _)| shape_profiles::is_key(key)).collect()
     }
 
     pub fn nothing_ran(&self) -> Error {
@@ -154,7 +158,7 @@ impl<'a> Race<'a> {
     pub fn confirm(&mut self, default: &Entrant, best: &Entrant) -> Result<Option<(Speedup, Option<Agreement>)>> {
         progress::say(format!("Confirming {} on new measurements", best.name()));
         // Outputs can be compared only under the same load.
-        let reference = Entrant::new(default.spec.clone(), best.load);
+        let reference = Entrant::new(default.spec.clone(), best.load).made_possible();
         let (mut bench, entrants) = self.prepare(&[default.clone(), reference, best.clone()])?;
         for (entry, entrant) in bench.plan.entries.iter_mut().zip(&entrants) {
             entry.launch.take_if(|_| entrant != default && entrant != best);
@@ -175,24 +179,13 @@ impl<'a> Race<'a> {
     fn prepare(&self, wanted: &[Entrant]) -> Result<(Bench, Vec<Entrant>)> {
         let mut bench = Bench::new(&Request {
             specs: distinct(wanted.iter().map(|entrant| entrant.spec.clone())),
-            batches: wanted.iter().filter_map(|entrant| entrant.load.batch).collect(),
-            callers: wanted.iter().map(|entrant| entrant.load.callers).collect(),
+            batches: distinct(wanted.iter().filter_map(|entrant| entrant.load.batch)),
+            callers: distinct(wanted.iter().map(|entrant| entrant.load.callers)),
+            only: Some(wanted.iter().map(|entrant| (entrant.spec.clone(), entrant.load)).collect()),
             ..self.request.clone()
         })?;
-        let find = |entry: &Entry| wanted.iter().find(|entrant| **entrant == Entrant::of(entry)).cloned();
-        bench.plan.entries.retain(|entry| find(entry).is_some());
         bench.prepare()?;
-        let mut entrants: Vec<_> = bench.plan.entries.iter().filter_map(find).collect();
-        for (entrant, entry) in
-            entrants.iter_mut().zip(&bench.plan.entries).filter(|(_, entry)| entry.candidate.on_device)
-        {
-            let alike = bench.plan.entries.iter().map(|other| &other.candidate).filter(|other| {
-                other.provider == entry.candidate.provider && other.workload == entry.candidate.workload
-            });
-            let copies = alike.filter_map(|other| other.details.copies.as_ref()).next();
-            entrant.copies_ms =
-                copies.map_or(entrant.copies_ms, |copies| median(&copies.upload_ms) + median(&copies.download_ms));
-        }
+        let entrants = bench.plan.entries.iter().map(Entrant::of).collect();
         bench.plan.entries.iter_mut().filter(|entry| entry.candidate.disagrees()).for_each(|entry| entry.launch = None);
         Ok((bench, entrants))
     }

@@ -1,9 +1,9 @@
 //! What there is to try.
 
-use super::race::{Entrant, Load, Standing};
+use super::race::{Entrant, Standing};
 use super::{Goal, WORTHWHILE};
 use crate::error::Result;
-use crate::measure::Request;
+use crate::measure::{Load, Request};
 use crate::model::{Dim, Model, builtin};
 use crate::provider::{Device, Options, Spec};
 use crate::text::distinct;
@@ -34,7 +34,7 @@ pub fn loads(request: &Request, goal: Goal, cores: usize) -> Result<Vec<Load>> {
 /// Each provider under each load. Callers that each use every core only get in each other's way.
 pub fn by_load(specs: &[Spec], loads: &[Load]) -> Vec<Entrant> {
     let under = |load: Load| {
-        specs.iter().filter(move |spec| load.callers == 1 || !uses_graph(spec)).flat_map(move |spec| {
+        specs.iter().flat_map(move |spec| {
             let shares = load.callers > 1 && spec.provider.device == Device::Host && spec.get("threads").is_none();
             [spec.clone()]
                 .into_iter()
@@ -42,7 +42,7 @@ pub fn by_load(specs: &[Spec], loads: &[Load]) -> Vec<Entrant> {
                 .map(move |spec| Entrant::new(spec, load))
         })
     };
-    loads.iter().copied().flat_map(under).collect()
+    loads.iter().copied().flat_map(under).filter(Entrant::is_possible).collect()
 }
 
 /// What the user gave, then `base`, then `base` with each change. Keys that the user set are left alone.
@@ -60,8 +60,9 @@ pub fn singles(base: &Entrant, given: &[Spec], goal: Goal, cores: usize, rotates
     let changed = changes.filter_map(|change| {
         change.split_once('=').filter(|(key, _)| !is_fixed(key)).map(|(key, value)| base.spec.with(key, value))
     });
-    let possible = changed.filter(|spec| !uses_graph(spec) || (base.load.callers == 1 && !rotates));
-    distinct([own.clone(), base.spec.clone()].into_iter().chain(possible).map(|spec| Entrant::new(spec, base.load)))
+    let specs =
+        [own.clone(), base.spec.clone()].into_iter().chain(changed.filter(|spec| !rotates || !spec.uses_graph()));
+    distinct(specs.map(|spec| Entrant::new(spec, base.load)).filter(Entrant::is_possible))
 }
 
 /// The leader with every other change that helped, if there is one.
@@ -80,15 +81,10 @@ pub fn together(bases: &[Entrant], ranked: &[Standing]) -> Option<Entrant> {
         for (key, value) in &helped.entrant.spec.pairs {
             if combined.spec.get(key).is_none() {
                 combined.spec = combined.spec.with(key, value);
-                combined.copies_ms = combined.copies_ms.max(helped.entrant.copies_ms);
             }
         }
     }
     (combined != *leader).then_some(combined)
-}
-
-fn uses_graph(spec: &Spec) -> bool {
-    Options::of(spec).is_ok_and(|options| options.uses_graph())
 }
 
 #[cfg(test)]

@@ -87,7 +87,10 @@ impl Caller {
     /// Takes the last call's outputs. Those that are not tensors of numbers are left out.
     pub fn take_outputs(&mut self, shape: usize) -> Reply<Vec<HostOutput>> {
         let values = match &mut self.resident {
-            Some(resident) => resident.download(&resident.outputs(shape)?)?,
+            Some(resident) => {
+                resident.courier.download(&resident.outputs(shape)?)?;
+                resident.courier.downloaded()?
+            }
             None => {
                 let taken = self.outputs.iter_mut().filter_map(|output| NonNull::new(std::mem::take(output)));
                 // SAFETY: `Run` gave each value to us, and its slot has just been cleared. The allocator

@@ -2,95 +2,118 @@
 //! can each be run, and waited for, alone. The same code serves every GPU provider.
 
 use std::ptr::{NonNull, null, null_mut};
-use std::time::{Duration, Instant};
 
 use ort::AsPointer;
 use ort::memory::{AllocationDevice, Allocator, AllocatorType, MemoryInfo, MemoryType};
 use ort::session::{IoBinding, Session};
 use ort::value::{DynTensor, DynValue};
 
-use super::api::call;
+use super::api::{Strings, call};
 use super::caller::{Caller, element_of};
+use super::courier::Courier;
 use super::protocol::{Job, Reply, Stage};
 use super::session::Factory;
-use crate::analysis::stats::median;
 use crate::model::feed::{Feed, Source};
 use crate::model::{Element, graph};
-use crate::provider::Device;
-use crate::record::Copies;
-use crate::text::units::millis;
-
-const COPY_SAMPLES: std::ops::Range<usize> = 5..200;
-const COPY_TIME: Duration = Duration::from_millis(500);
+use crate::provider::{Device, Registration};
 
 pub struct Resident {
     /// One per shape.
     bindings: Vec<IoBinding>,
     input_names: Vec<String>,
-    /// An Identity session with its outputs on the host: a download that every runtime version has.
-    download: (IoBinding, Session),
-    /// CUDA waits for its stream. The others only queue work, in order, so reading one number
-    /// back from the device is what proves that all earlier work is done.
-    fence: Option<Box<Caller>>,
+    output_names: Strings,
+    device: MemoryInfo<'static>,
+    /// Where a graph has its inputs. It replays the addresses that it was captured with, whatever
+    /// is bound later.
+    captured: Option<Vec<DynTensor>>,
+    pub courier: Courier,
+    wait: Wait,
+}
+
+/// How to know that the device has done its work.
+enum Wait {
+    /// A run on CUDA waits by itself, and an upload does not. TensorRT ignores a binding's request
+    /// to wait, so it is made through a session on CUDA's provider, which waits for the whole device.
+    Cuda(IoBinding),
+    /// DirectML gives each session a queue of its own, and waits for it when its binding asks.
+    Binding,
+    /// WebGPU ignores that request too. It has one queue, so reading one number back from the device
+    /// proves that all earlier work is done.
+    ReadBack(Box<Caller>),
 }
 
 impl Resident {
     /// Binds the outputs. The inputs follow with [`Resident::upload`].
-    pub fn new(factory: &mut Factory, job: &Job, session: &Session) -> Reply<Self> {
-        let device_id = job.settings.provider.get("device_id");
+    pub fn new(factory: &mut Factory, job: &Job, caller: &Caller) -> Reply<Self> {
+        let (session, provider) = (&caller.session, factory.provider);
         let elements = session
             .outputs()
             .iter()
             .map(|output| element_of(output.dtype().tensor_type()?))
             .collect::<Option<Vec<_>>>();
-        let (Some(memory), Some(elements)) = (factory.provider.device_memory(), elements) else {
-            return Err(Stage::Run.failure("only tensors of numbers can stay on a device; leave io=device out"));
+        let (Some(memory), Some(elements)) = (provider.device_memory(), elements) else {
+            return Err(Stage::Input.failure("only tensors of numbers can stay on a device; leave io=device out"));
         };
-        let ordinal =
-            device_id.filter(|_| factory.provider.device == Device::Nvidia).and_then(|id| id.parse().ok()).unwrap_or(0);
+        let ordinal = if provider.device == Device::Nvidia { job.settings.device_id() as i32 } else { 0 };
         let device =
             MemoryInfo::new(AllocationDevice::new(memory), ordinal, AllocatorType::Device, MemoryType::Default)?;
-        let bindings = job.feeds.iter().map(|_| bind_outputs(session, &device)).collect::<ort::Result<_>>()?;
-        let copier = factory.helper(&graph::elementwise("Identity", &elements), device_id)?;
-        let mut fence = None;
-        if factory.provider.device != Device::Nvidia {
-            let one =
-                Feed { name: "in0".to_owned(), element: Element::Float32, dims: vec![1], source: Source::Generated };
-            let mut caller =
-                Caller::new(factory.helper(&graph::elementwise("Neg", &[one.element]), device_id)?, &[vec![one]])?;
-            caller.call(0)?;
-            fence = Some(Box::new(caller));
-        }
-        let input_names = job.feeds[0].iter().map(|feed| feed.name.clone()).collect();
-        Ok(Self { bindings, input_names, download: (copier.create_binding()?, copier), fence })
+        let places = || {
+            let allocator = Allocator::new(session, device.to_owned())?;
+            let like = |input: &DynTensor| DynTensor::new(&allocator, *input.data_type(), input.shape().clone());
+            caller.inputs[0].iter().map(like).collect::<ort::Result<_>>()
+        };
+        let mut resident = Self {
+            bindings: job.feeds.iter().map(|_| session.create_binding()).collect::<ort::Result<_>>()?,
+            input_names: job.feeds[0].iter().map(|feed| feed.name.clone()).collect(),
+            output_names: Strings::new(session.outputs().iter().map(|output| output.name()))?,
+            captured: job.settings.replays().then(places).transpose()?,
+            courier: Courier::new(factory, job, &elements)?,
+            wait: Wait::new(factory, job)?,
+            device,
+        };
+        (0..job.feeds.len()).try_for_each(|shape| resident.bind_outputs(shape))?;
+        Ok(resident)
     }
 
-    /// Binding an input is what copies it.
+    /// Binding an input is what copies it, unless it has to go where a graph expects it.
     pub fn upload(&mut self, shape: usize, inputs: &[DynTensor]) -> ort::Result<()> {
-        for (name, tensor) in self.input_names.iter().zip(inputs) {
+        if let Some(places) = &mut self.captured {
+            self.courier.overwrite(places, inputs)?;
+        }
+        for (name, tensor) in self.input_names.iter().zip(self.captured.as_deref().unwrap_or(inputs)) {
             self.bindings[shape].bind_input(name, tensor)?;
         }
-        self.bindings[shape].synchronize_inputs()?;
-        self.wait()
+        match &self.wait {
+            Wait::Cuda(binding) => binding.synchronize_inputs(),
+            _ => self.wait(shape),
+        }
     }
 
     pub fn compute(&mut self, session: &mut Session, shape: usize) -> ort::Result<()> {
+        // A run writes into the last one's outputs, and fails if a detector now has more boxes.
+        if self.captured.is_none() {
+            self.bind_outputs(shape)?;
+        }
         // SAFETY: the binding was made from this session. `run_binding` is not used because it allocates.
         unsafe { call!(RunWithBinding(session.ptr_mut(), null(), self.bindings[shape].ptr())) }?;
-        self.wait()
+        self.wait(shape)
+    }
+
+    /// Lets the next run make its outputs on the device.
+    fn bind_outputs(&mut self, shape: usize) -> ort::Result<()> {
+        let binding = self.bindings[shape].ptr_mut();
+        // SAFETY: `self` owns all three. `bind_output_to_device` is not used because it allocates.
+        let bind = |name: &_| unsafe { call!(BindOutputToDevice(binding, *name, self.device.ptr())) };
+        self.output_names.pointers.iter().try_for_each(bind)
     }
 
     /// The last call's outputs, still on the device.
     pub fn outputs(&self, shape: usize) -> ort::Result<Vec<DynValue>> {
         let (allocator, mut values, mut count) = (Allocator::default(), null_mut(), 0);
+        let binding = self.bindings[shape].ptr();
         // SAFETY: on success `values` is an array of `count` values, from `allocator`; we own both.
         unsafe {
-            call!(GetBoundOutputValues(
-                self.bindings[shape].ptr(),
-                allocator.ptr().cast_mut(),
-                &mut values,
-                &mut count
-            ))?;
+            call!(GetBoundOutputValues(binding, allocator.ptr().cast_mut(), &mut values, &mut count))?;
             let outputs = (0..count)
                 .filter_map(|index| NonNull::new(*values.add(index)))
                 .map(|value| DynValue::from_ptr(value, Some(&allocator)))
@@ -100,54 +123,29 @@ impl Resident {
         }
     }
 
-    pub fn download(&mut self, outputs: &[DynValue]) -> ort::Result<Vec<DynValue>> {
-        let (binding, copier) = &mut self.download;
-        let host = MemoryInfo::default();
-        for (index, value) in outputs.iter().enumerate() {
-            binding.bind_input(format!("in{index}"), value)?;
-            binding.bind_output_to_device(format!("out{index}"), &host)?;
+    /// Waits for what a run leaves undone.
+    pub fn wait(&mut self, shape: usize) -> ort::Result<()> {
+        match &mut self.wait {
+            Wait::Cuda(_) => Ok(()),
+            // Both ends, since each asks only the providers of the nodes at that end.
+            Wait::Binding => self.bindings[shape].synchronize(),
+            Wait::ReadBack(caller) => caller.call(0),
         }
-        Ok(copier.run_binding(binding)?.into_iter().map(|(_, value)| value).collect())
-    }
-
-    fn wait(&mut self) -> ort::Result<()> {
-        self.fence.as_mut().map_or(Ok(()), |fence| fence.call(0))
-    }
-
-    /// Times the three parts of a call, less the cost of waiting on an idle device.
-    pub fn split(&mut self, caller: &mut Caller) -> ort::Result<Copies> {
-        let idle: Vec<_> = (0..9).map(|_| timed(|| self.wait())).collect::<ort::Result<_>>()?;
-        let idle = median(&idle);
-        let (mut copies, begun) = (Copies::default(), Instant::now());
-        for pass in 0..=COPY_SAMPLES.end {
-            let upload = timed(|| self.upload(0, &caller.inputs[0]))?;
-            let compute = timed(|| self.compute(&mut caller.session, 0))?;
-            let outputs = self.outputs(0)?;
-            let download = timed(|| self.download(&outputs).map(drop))?;
-            // The first pass allocates.
-            if pass > 0 {
-                copies.upload_ms.push((upload - idle).max(0.0));
-                copies.compute_ms.push((compute - idle).max(0.0));
-                copies.download_ms.push(download);
-            }
-            if pass >= COPY_SAMPLES.start && begun.elapsed() > COPY_TIME {
-                break;
-            }
-        }
-        Ok(copies)
     }
 }
 
-fn bind_outputs(session: &Session, memory: &MemoryInfo) -> ort::Result<IoBinding> {
-    let mut binding = session.create_binding()?;
-    for output in session.outputs() {
-        binding.bind_output_to_device(output.name(), memory)?;
+impl Wait {
+    fn new(factory: &mut Factory, job: &Job) -> Reply<Self> {
+        if factory.provider.registration == Registration::DirectMl {
+            return Ok(Self::Binding);
+        }
+        let one = Feed { name: "x".to_owned(), element: Element::Float32, dims: vec![1], source: Source::Generated };
+        let session = factory.helper(&graph::negation(&one.name), &job.settings)?;
+        if factory.provider.device == Device::Nvidia {
+            return Ok(Self::Cuda(session.create_binding()?));
+        }
+        let mut caller = Caller::new(session, &[vec![one]])?;
+        caller.call(0)?;
+        Ok(Self::ReadBack(Box::new(caller)))
     }
-    Ok(binding)
-}
-
-fn timed(step: impl FnOnce() -> ort::Result<()>) -> ort::Result<f64> {
-    let start = Instant::now();
-    step()?;
-    Ok(millis(start.elapsed()))
 }

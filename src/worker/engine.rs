@@ -11,6 +11,7 @@ use super::caller::{Caller, bytes_of};
 use super::device::Resident;
 use super::protocol::{Failure, Job, Output, Reply, Stage, Started};
 use super::session::Factory;
+use super::split;
 use super::timing::Clock;
 use crate::model::feed::Source;
 use crate::record::{Copies, ImageTimes, SecondSession, Startup};
@@ -80,7 +81,7 @@ impl Engine {
     fn add_caller(&mut self, session: Session) -> Reply<()> {
         let mut caller = Caller::new(session, &self.job.feeds)?;
         if self.job.on_device {
-            caller.resident = Some(Resident::new(&mut self.factory, &self.job, &caller.session)?);
+            caller.resident = Some(Resident::new(&mut self.factory, &self.job, &caller)?);
         }
         self.callers.push(caller);
         Ok(())
@@ -172,7 +173,12 @@ impl Engine {
 
     pub fn copies(&mut self) -> Reply<Copies> {
         let caller = &mut self.callers[0];
-        Ok(Resident::new(&mut self.factory, &self.job, &caller.session)?.split(caller)?)
+        let Some(mut own) = caller.resident.take() else {
+            return Ok(split::measure(&mut Resident::new(&mut self.factory, &self.job, caller)?, caller, true)?);
+        };
+        let copies = split::measure(&mut own, caller, false);
+        caller.resident = Some(own);
+        Ok(copies?)
     }
 }
 

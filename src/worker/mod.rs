@@ -1,12 +1,15 @@
 //! The worker process: the only place where native code is loaded.
 
+mod adapter;
 mod api;
 mod caller;
+mod courier;
 mod device;
 mod engine;
 mod gpu;
 pub mod protocol;
 mod session;
+mod split;
 mod timing;
 
 use std::io::{BufRead, Write};

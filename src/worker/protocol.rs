@@ -121,6 +121,11 @@ impl Calls {
     pub fn exactly(kind: BlockKind, count: usize) -> Self {
         Self { kind, least: count, most: count, time: Duration::ZERO, gap: None, shape: None }
     }
+
+    /// The first call with a shape.
+    pub fn new_shape(shape: usize) -> Self {
+        Self { shape: Some(shape), ..Self::exactly(BlockKind::NewShape, 1) }
+    }
 }
 
 impl Stage {

@@ -11,8 +11,10 @@ use ort::memory::DeviceType;
 use ort::session::Session;
 use ort::session::builder::{GraphOptimizationLevel, SessionBuilder};
 
+use super::adapter;
 use super::api::{self, Version};
 use super::protocol::{Job, Reply, Stage};
+use crate::os;
 use crate::provider::{self, GraphLevel, Provider, Registration, SessionSettings};
 use crate::record::DeviceFacts;
 
@@ -53,8 +55,8 @@ impl Factory {
     }
 
     /// A small session on the same device, for copies and waits.
-    pub fn helper(&mut self, model: &[u8], device_id: Option<&String>) -> Reply<Session> {
-        let options = device_id.map(|id| ("device_id".to_owned(), id.clone())).into_iter().collect();
+    pub fn helper(&mut self, model: &[u8], beside: &SessionSettings) -> Reply<Session> {
+        let options = only_the_device(&beside.provider);
         let settings =
             SessionSettings { threads: Some(1), level: Some(GraphLevel::None), ..SessionSettings::default() };
         let mut builder = configure(Session::builder(&self.environment)?, &settings)?;
@@ -76,7 +78,6 @@ impl Factory {
             return Ok(builder);
         }
         let built_in = api::built_in_providers()?;
-        let device_id = options.get("device_id");
         match provider.registration {
             Registration::Plugin { .. } if !built_in.iter().any(|name| name == provider.ort_name) => {
                 return self.register_plugin(builder, options);
@@ -89,14 +90,14 @@ impl Factory {
             Registration::Cuda => with_options(CUDA::default(), options).register(&mut builder)?,
             Registration::TensorRt => {
                 with_options(TensorRT::default(), options).register(&mut builder)?;
-                let shared = device_id.map(|id| ("device_id".to_owned(), id.clone())).into_iter().collect();
-                with_options(CUDA::default(), &shared).register(&mut builder)?;
+                with_options(CUDA::default(), &only_the_device(options)).register(&mut builder)?;
             }
             Registration::DirectMl => {
+                let wanted = options.get("device_id").and_then(|id| id.parse().ok());
+                let (id, device) = adapter::choose(&os::display_adapters(), wanted).map_err(ort::Error::new)?;
+                self.device = Some(device);
                 builder = builder.with_memory_pattern(false)?;
-                DirectML::default()
-                    .with_device_id(device_id.and_then(|id| id.parse().ok()).unwrap_or(0))
-                    .register(&mut builder)?;
+                DirectML::default().with_device_id(id as i32).register(&mut builder)?;
             }
             Registration::Named(name) | Registration::Plugin { name, .. } => {
                 api::append_provider(&mut builder, name, options)?
@@ -136,6 +137,10 @@ impl Factory {
             .collect();
         Ok(builder.with_devices([device], Some(&options))?)
     }
+}
+
+fn only_the_device(options: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    options.get_key_value("device_id").map(|(key, id)| (key.clone(), id.clone())).into_iter().collect()
 }
 
 fn with_options<E: ArbitrarilyConfigurableExecutionProvider>(provider: E, options: &BTreeMap<String, String>) -> E {

@@ -84,7 +84,7 @@ fn timed_loop(caller: &mut Caller, calls: Calls) -> Reply<Vec<(Instant, Instant)
 /// Meets each shape after the first, then calls until latency has settled or the cap is reached.
 pub fn warm_up(callers: &mut [Caller], gap: Option<Duration>, clock: Clock) -> Reply<Vec<Block>> {
     let shapes = callers[0].inputs.len();
-    let new_shape = |shape| Calls { shape: Some(shape), gap, ..Calls::exactly(BlockKind::NewShape, 1) };
+    let new_shape = |shape| Calls { gap, ..Calls::new_shape(shape) };
     let mut blocks =
         (1..shapes).map(|shape| block(&mut callers[..1], new_shape(shape), clock)).collect::<Reply<Vec<_>>>()?;
     // The curve is the first caller's; the others need only be warm.

@@ -1,5 +1,7 @@
 //! The real binary, on real runtimes and real loaders.
 
+#[cfg(target_os = "linux")]
+mod coreml;
 mod diff;
 mod doctor;
 #[cfg(target_os = "linux")]
@@ -8,6 +10,8 @@ mod images;
 #[cfg(target_os = "linux")]
 mod loaders;
 mod models;
+#[cfg(target_os = "linux")]
+mod nvidia;
 mod reports;
 mod run;
 mod setup;

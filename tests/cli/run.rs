@@ -25,7 +25,7 @@ fn the_default_comparison_measures_every_phase() {
     if cfg!(target_arch = "x86_64") && record["machine"]["nvidia"]["card_present"] == false {
         assert_eq!(each(&record["candidates"], "status"), ["measured", "measured", "unavailable", "unavailable"]);
         let openvino = &record["candidates"][1];
-        assert_eq!(openvino["placement"], serde_json::json!({"OpenVINOExecutionProvider": 1}));
+        assert_eq!(openvino["placement"], serde_json::json!({"OpenVINOExecutionProvider": 96}));
         assert_eq!(openvino["agreement"]["agrees"], true);
         assert_eq!(record["candidates"][2]["reason"], "no NVIDIA driver found");
     }

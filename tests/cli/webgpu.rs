@@ -23,9 +23,11 @@ fn a_device_gets_its_copies_caches_and_agreement_measured() {
                 && number(&candidate["first_ever"]["first_run"]["ms"]) > 0.0
         );
     }
-    for part in ["upload_ms", "compute_ms", "download_ms"] {
-        assert!(number(&host_io["copies"][part]) > 0.0);
+    for part in ["upload_ms", "compute_ms", "download_ms", "call_ms"] {
+        assert!(items(&host_io["details"]["copies"][part]).iter().any(|ms| number(ms) > 0.0), "{part}");
     }
+    // On a busy machine the parts may not add up.
+    assert_eq!(host_io["copies"].is_null(), record["notes"].to_string().contains("do not add up"));
     assert_eq!([&host_io["on_device"], &device_io["on_device"]], [false, true]);
     holds(&record["notes"][0], "software device");
 }
@@ -45,4 +47,17 @@ fn a_partial_placement_names_the_operators_left_behind() {
     let record = desk.json("partly-cpu.onnx --ep webgpu --rounds 1 --shape x=1x3x16x16 --profile");
     let place = each(&record["findings"], "code").iter().position(|code| *code == "partial-placement").unwrap();
     holds(&record["findings"][place]["evidence"], "1 Hardmax on cpu, with 2 copy nodes");
+}
+
+#[test]
+fn data_on_the_device_follows_each_new_image() {
+    let Some(desk) = desk() else { return };
+    for photo in ["tests/data/rocket.jpg", "models/chelsea.png", "tests/data/images/palette.png"] {
+        desk.copy(photo, &format!("photos/{}", photo.replace('/', "-")));
+    }
+    for (model, option) in [("colours.onnx", "enableGraphCapture=1"), ("varying-output.onnx", "io=device")] {
+        let record = desk.json(&format!("{model} --ep cpu,webgpu:{option} --image photos --rounds 1"));
+        let webgpu = &record["candidates"][1];
+        assert!(webgpu["on_device"] == true && webgpu["agreement"]["agrees"] == true, "{}", webgpu["agreement"]);
+    }
 }

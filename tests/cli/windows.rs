@@ -201,3 +201,15 @@ fn the_windows_build_compares_reports_and_examines() {
         "{imports:?}"
     );
 }
+
+#[test]
+fn a_library_in_a_worker_reads_narrow_paths_as_utf_8() {
+    let desk = Desk::new();
+    let Some(mut run) = windows_epbench(&desk, "conv.onnx --ep cpu --runtime narrow.dll") else { return };
+    // As TensorRT's provider makes its cache folder.
+    let source = r#"#include <windows.h>
+        __attribute__((constructor)) void start(void) { CreateDirectoryA("Jos\xc3\xa9", NULL); }"#;
+    desk.compile(WINDOWS, "narrow.dll", source, "");
+    run.env("LC_ALL", "C.UTF-8").done().exits(3);
+    assert!(desk.path("José").is_dir());
+}

@@ -70,9 +70,29 @@ fn partial_placement() {
 #[test]
 fn copy_bound() {
     check("copy-bound", [0.6, 0.01], "0.600 ms on upload", |upload| {
-        let copies = Copies { upload_ms: vec![upload], compute_ms: vec![0.3], download_ms: vec![0.1] };
+        let copies =
+            Copies { upload_ms: vec![upload], compute_ms: vec![0.3], download_ms: vec![0.1], call_ms: Vec::new() };
         changed(|gpu| gpu.details.copies = Some(copies))
     });
+}
+
+#[test]
+fn a_split_is_given_only_if_it_adds_up_and_then_makes_the_steady_call() {
+    let analysed = |[upload, compute, download, call]: [f64; 4]| {
+        let [upload_ms, compute_ms, download_ms, call_ms] = [upload, compute, download, call].map(|ms| vec![ms; 3]);
+        Analysis::of(changed(|gpu| gpu.details.copies = Some(Copies { upload_ms, compute_ms, download_ms, call_ms })))
+    };
+    let split = analysed([0.5, 0.4, 0.25, 1.1]).rows()[1].figures.copies.unwrap();
+    assert_eq!([split.upload_ms, split.compute_ms, split.download_ms], [0.5, 0.25, 0.25]);
+    for (times, said) in [
+        ([0.5, 1.0, 0.5, 1.0], "2.00 ms when timed apart, against 1.00 ms"),
+        ([0.3, 0.2, 0.3, 1.0], "0.800 ms when timed apart, against 1.00 ms"),
+        ([1.0, 0.1, 1.0, 2.0], "2.10 ms when timed apart, against 1.00 ms"),
+    ] {
+        let analysis = analysed(times);
+        assert!(analysis.rows()[1].figures.copies.is_none() && analysis.findings.is_empty(), "{times:?}");
+        assert!(analysis.notes[0].contains(said), "{:?}", analysis.notes);
+    }
 }
 
 #[test]
@@ -139,7 +159,8 @@ fn outputs_differ() {
 
 #[test]
 fn the_most_time_at_stake_comes_first() {
-    let copies = Some(Copies { upload_ms: vec![0.6], compute_ms: vec![0.3], download_ms: vec![0.1] });
+    let copies =
+        Some(Copies { upload_ms: vec![0.6], compute_ms: vec![0.3], download_ms: vec![0.1], call_ms: Vec::new() });
     let codes = |start| {
         let made_up =
             changed(|gpu| (gpu.rounds, gpu.details.copies) = (candidate("cuda", start, 1.0).rounds, copies.clone()));

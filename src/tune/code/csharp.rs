@@ -38,7 +38,11 @@ pub fn of(session: &Session) -> String {
             Some(format!("{}\noptions.AppendExecutionProvider_CUDA({device});", nvidia("TensorRT", "Tensorrt")))
         }
         Registration::DirectMl => {
-            Some(format!("options.EnableMemoryPattern = false;\noptions.AppendExecutionProvider_DML({device});"))
+            // By name, since `AppendExecutionProvider_DML()` takes adapter 0 and not the fastest.
+            Some(format!(
+                "options.EnableMemoryPattern = false;\noptions.AppendExecutionProvider(\"DML\", {});",
+                dictionary(false)
+            ))
         }
         Registration::Named(name) => {
             Some(format!("options.AppendExecutionProvider(\"{name}\", {});", dictionary(false)))

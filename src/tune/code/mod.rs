@@ -91,8 +91,8 @@ fn level_name(level: GraphLevel) -> &'static str {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::measure::Load;
     use crate::provider::Spec;
-    use crate::tune::race::Load;
 
     fn code(spec: &str) -> Code {
         let entrant = Entrant::new(Spec::parse_list(spec).unwrap().remove(0), Load { batch: Some(8), callers: 1 });

@@ -34,7 +34,8 @@ pub fn of(session: &Session) -> String {
         Registration::Named(name) => vec![built(name, &configured)],
         Registration::DirectMl => {
             steps.push("with_memory_pattern(false)?".to_owned());
-            vec![built("DirectML", &on_device)]
+            // With no id it takes the fastest adapter, which need not be number 0.
+            vec![built("DirectML", if settings.provider.contains_key("device_id") { &on_device } else { "" })]
         }
         Registration::Plugin { .. } => {
             let (name, file) = (provider.ort_name, libloading::library_filename(provider.library.unwrap_or_default()));

@@ -1,0 +1,161 @@
+//! Which NVIDIA cards and drivers a download can work with, known before it is made.
+
+use super::nvidia::{CudaMajor, DRIVER_PAGE, NO_DRIVER, Needs, TURING, oldest_driver};
+use super::pins::Package;
+use crate::error::{Error, Result};
+use crate::record::{Gpu, Nvidia};
+
+/// The GPU code in one `onnxruntime-gpu` wheel. 86 stands for compute capability 8.6.
+struct Code {
+    minor: u32,
+    host: &'static str,
+    /// It runs on cards of the same major version and no lower minor.
+    machine: &'static [u32],
+    /// The driver compiles it for any card that is not older.
+    ptx: Option<u32>,
+}
+
+/// Read from the wheels' CUDA providers. Each default runtime needs its rows.
+const CODE: [Code; 5] = [
+    Code { minor: 32, host: "linux-x86_64", machine: &[75, 80, 86, 89, 90, 120], ptx: None },
+    Code { minor: 32, host: "windows-x86_64", machine: &[75, 80, 86, 89, 120], ptx: Some(120) },
+    Code { minor: 32, host: "linux-aarch64", machine: &[87, 89, 90, 100, 110, 120], ptx: None },
+    Code { minor: 26, host: "linux-x86_64", machine: &[60, 70, 75, 80, 86, 90], ptx: Some(90) },
+    Code { minor: 26, host: "windows-x86_64", machine: &[52, 61, 75, 86, 89], ptx: Some(90) },
+];
+
+impl Code {
+    fn of(runtime: &Package) -> Option<&'static Self> {
+        CODE.iter().find(|code| code.minor == runtime.minor() && code.host == runtime.host)
+    }
+
+    fn runs_on(&self, (major, minor): (u32, u32)) -> bool {
+        self.machine.iter().any(|built| built / 10 == major && built % 10 <= minor)
+            || self.ptx.is_some_and(|oldest| oldest <= 10 * major + minor)
+    }
+}
+
+/// The card that a candidate is to run on, and its driver. Whatever is unknown refuses nothing.
+#[derive(Clone, Copy)]
+pub struct Card<'a> {
+    driver_cuda: Option<u32>,
+    gpu: Option<&'a Gpu>,
+}
+
+impl<'a> Card<'a> {
+    pub fn of(nvidia: &'a Nvidia, device_id: u32) -> Self {
+        Self {
+            driver_cuda: nvidia.driver.as_ref().map(|driver| driver.cuda.0),
+            gpu: nvidia.gpus.get(device_id as usize),
+        }
+    }
+
+    /// The CUDA majors whose runtime for `host` can work, best first.
+    pub fn suited(self, host: &str) -> Result<Vec<CudaMajor>> {
+        let driver = self.driver_cuda.ok_or_else(|| Error::unavailable(NO_DRIVER))?;
+        CudaMajor::Thirteen.runtime(host)?;
+        let has_code = |major: &CudaMajor| major.runtime(host).is_ok_and(|runtime| self.has_code_in(&runtime));
+        let fitting: Vec<_> = CudaMajor::BEST_FIRST.into_iter().filter(has_code).collect();
+        match fitting.last() {
+            None => Err(Error::unavailable(format!(
+                "no ONNX Runtime package for this system has code for {}; try --ep webgpu, or give a build that has with --runtime",
+                self.described()
+            ))),
+            Some(&oldest) => self.check_driver(oldest as u32),
+        }?;
+        Ok(fitting.into_iter().filter(|&major| major as u32 <= driver).collect())
+    }
+
+    /// Fails if these libraries, or the runtime that they are for, cannot work.
+    pub fn check(self, needs: Needs, runtime: Option<&Package>) -> Result<()> {
+        let (card, is_old) = (self.described(), self.capability().is_some_and(|capability| capability < TURING));
+        let why = match (runtime, needs.tensorrt, needs.cuda) {
+            // 10.0 dropped Pascal, and 10.5 Volta.
+            (_, Some(major @ 10..), _) if is_old => {
+                format!("TensorRT {major} does not support {card}; use cuda instead")
+            }
+            (Some(runtime), ..) if !self.has_code_in(runtime) => {
+                format!("{runtime} has no code for {card}; without --runtime and --cuda, one that has is chosen")
+            }
+            (.., Some(cuda @ 13..)) if is_old => {
+                format!("CUDA {cuda} does not support {card}; use a build for CUDA 12")
+            }
+            (.., cuda) => return self.check_driver(cuda.unwrap_or(0)),
+        };
+        Err(Error::unavailable(why))
+    }
+
+    fn check_driver(self, cuda: u32) -> Result<()> {
+        self.driver_cuda.filter(|&newest| newest < cuda).map_or(Ok(()), |newest| {
+            Err(Error::unavailable(format!(
+                "the NVIDIA driver runs only CUDA {newest}, and the runtime for {} needs {cuda}; update the driver to {} or newer from {DRIVER_PAGE}",
+                self.described(),
+                oldest_driver(cuda)
+            )))
+        })
+    }
+
+    fn has_code_in(self, runtime: &Package) -> bool {
+        Code::of(runtime).zip(self.capability()).is_none_or(|(code, capability)| code.runs_on(capability))
+    }
+
+    fn capability(self) -> Option<(u32, u32)> {
+        self.gpu?.compute_capability
+    }
+
+    fn described(self) -> String {
+        let known = self.gpu.zip(self.capability());
+        known.map_or("this machine".to_owned(), |(gpu, (major, minor))| {
+            format!("the {} (compute capability {major}.{minor})", gpu.name)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::Driver;
+
+    const HOSTS: [&str; 3] = ["linux-x86_64", "windows-x86_64", "linux-aarch64"];
+
+    fn machine(cuda: u32, card: u32) -> Nvidia {
+        let gpus = vec![Gpu { compute_capability: Some((card / 10, card % 10)), ..Gpu::default() }];
+        Nvidia { card_present: true, driver: Some(Driver { version: None, cuda: (cuda, 0) }), gpus }
+    }
+
+    /// On each host: the best CUDA, the driver to update to, or "none".
+    fn chosen(cuda: u32, card: u32) -> [String; 3] {
+        HOSTS.map(|host| match Card::of(&machine(cuda, card), 0).suited(host) {
+            Ok(majors) => (majors[0] as u32).to_string(),
+            Err(error) if error.to_string().contains("has code for") => "none".to_owned(),
+            Err(error) => error.to_string().split_once("driver to ").unwrap().1[..3].to_owned(),
+        })
+    }
+
+    #[test]
+    fn the_driver_and_the_code_in_the_wheels_choose_the_cuda_major() {
+        for (card, driver, expected) in [
+            (89, 13, ["13", "13", "13"]),
+            (89, 12, ["12", "12", "580"]),
+            (89, 11, ["525", "525", "580"]),
+            (50, 12, ["none", "none", "none"]),
+            (52, 13, ["none", "12", "none"]),
+            (60, 13, ["12", "none", "none"]),
+            (61, 13, ["12", "12", "none"]),
+            (70, 13, ["12", "none", "none"]),
+            (80, 12, ["12", "580", "none"]),
+            (90, 13, ["13", "12", "13"]),
+            (103, 13, ["12", "12", "13"]),
+            (121, 13, ["13", "13", "13"]),
+        ] {
+            assert_eq!(chosen(driver, card), expected, "card {card}, driver {driver}");
+        }
+    }
+
+    #[test]
+    fn every_default_runtime_has_its_code_listed() {
+        for runtime in HOSTS.iter().flat_map(|host| CudaMajor::BEST_FIRST.map(|major| major.runtime(host))).flatten() {
+            assert!(Code::of(&runtime).is_some(), "{runtime} for {}", runtime.host);
+        }
+    }
+}

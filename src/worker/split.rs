@@ -1,0 +1,42 @@
+//! Times upload, compute and download apart, in turn with the whole call that they should add up to.
+
+use std::time::{Duration, Instant};
+
+use super::caller::Caller;
+use super::device::Resident;
+use crate::record::Copies;
+use crate::text::units::{Millis, millis};
+
+const SAMPLES: std::ops::Range<usize> = 5..200;
+const TIME: Duration = Duration::from_millis(500);
+
+/// With the first shape, and less the cost of waiting on an idle device. `caller` makes the whole
+/// call from host memory, if `whole` is set.
+pub fn measure(resident: &mut Resident, caller: &mut Caller, whole: bool) -> ort::Result<Copies> {
+    let (mut copies, begun) = (Copies::default(), Instant::now());
+    for pass in 0..=SAMPLES.end {
+        let call = whole.then(|| timed(|| caller.call(0))).transpose()?;
+        let upload = timed(|| resident.upload(0, &caller.inputs[0]))?;
+        let compute = timed(|| resident.compute(&mut caller.session, 0))?;
+        let outputs = resident.outputs(0)?;
+        let download = timed(|| resident.courier.download(&outputs))?;
+        let idle = timed(|| resident.wait(0))?;
+        // The first pass allocates.
+        if pass > 0 {
+            copies.call_ms.extend(call);
+            copies.upload_ms.push((upload - idle).max(0.0));
+            copies.compute_ms.push((compute - idle).max(0.0));
+            copies.download_ms.push(download);
+        }
+        if pass >= SAMPLES.start && begun.elapsed() > TIME {
+            break;
+        }
+    }
+    Ok(copies)
+}
+
+fn timed(step: impl FnOnce() -> ort::Result<()>) -> ort::Result<Millis> {
+    let start = Instant::now();
+    step()?;
+    Ok(millis(start.elapsed()))
+}

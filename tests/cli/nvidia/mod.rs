@@ -1,0 +1,73 @@
+//! ONNX Runtime's real CUDA and TensorRT providers, on the null device of `tests/null-cuda`.
+//!
+//! No test has a time limit. They count what the device did, or check that a known cost was paid.
+
+mod cuda;
+mod failures;
+mod setup;
+mod tensorrt;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::support::tools::needed;
+use crate::support::{Desk, Done, Output, items, number};
+
+/// A desk with a null device that no other test shares.
+struct Rig {
+    desk: Desk,
+    folder: PathBuf,
+    settings: String,
+}
+
+impl Rig {
+    /// `settings` are the device's variables, without their `NULL_`.
+    fn new(settings: &str) -> Option<Self> {
+        let folder = std::env::var_os("EPBENCH_TEST_NULL_CUDA");
+        let folder = needed("the null device of tests/null-cuda, named by EPBENCH_TEST_NULL_CUDA", folder)?;
+        let quick = "CUDA_CONTEXT_MS=1 CUDA_PLAN_MS=1 TRT_BUILD_MS=1 TRT_LOAD_MS=1 CUDA_STATE=state CUDA_LOG=log";
+        let folder = std::path::absolute(folder).unwrap();
+        Some(Self { desk: Desk::new(), folder, settings: format!("{quick} {settings}") })
+    }
+
+    /// With the device in place of the driver, and no runtime given.
+    fn bare(&self, arguments: &str) -> Command {
+        let mut command = self.desk.command(arguments);
+        let settings = self.settings.split_whitespace().map(|setting| setting.split_once('=').unwrap());
+        command.envs(settings.map(|(name, value)| (format!("NULL_{name}"), value)));
+        command.env("LD_LIBRARY_PATH", self.folder.join("lib"));
+        command
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        self.desk.write("log", "");
+        let mut command = self.bare(arguments);
+        command.arg("--runtime").arg(self.folder.join("runtime"));
+        command
+    }
+
+    fn run(&self, arguments: &str) -> Output {
+        self.command(arguments).done()
+    }
+
+    #[track_caller]
+    fn json(&self, arguments: &str) -> Value {
+        self.run(&format!("{arguments} --json")).exits(0).json()
+    }
+
+    /// How often the device logged this during the last command.
+    fn count(&self, event: &str) -> usize {
+        self.desk.read("log").lines().filter(|line| line.starts_with(event)).count()
+    }
+}
+
+fn finding<'a>(record: &'a Value, code: &str) -> Option<&'a Value> {
+    items(&record["findings"]).iter().find(|finding| finding["code"] == code)
+}
+
+#[track_caller]
+fn least(samples: &Value) -> f64 {
+    items(samples).iter().map(number).reduce(f64::min).unwrap()
+}
