@@ -49,7 +49,8 @@ def convolutions() -> None:
     colon = [value("input:0", Type.FLOAT, ["batch", 3, "height", "width"])]
     save("colon-name", [node("Conv", ["input:0", "w"], ["y"], pads=[1] * 4)], colon, y, w=w)
     around = [first, node("Erf", ["c"], ["e"]), node("Conv", ["e", "w"], ["y"], pads=[1] * 4)]
-    save("erf-between", around, *([value(name, Type.FLOAT, ["batch", 3, 8, 8])] for name in "xy"), w=w)
+    small_x, small_y = ([value(name, Type.FLOAT, ["batch", 3, 8, 8])] for name in "xy")
+    save("erf-between", around, small_x, small_y, w=w)
     save("erf-between-any-size", around, x, y, w=w)
     save("only-cpu", [node("Hardmax", ["x"], ["y"])], x, y)
     save("unknown-op", [node("Frobnicate", ["x"], ["y"])], x, y)

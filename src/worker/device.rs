@@ -34,7 +34,7 @@ pub struct Resident {
 enum Wait {
     /// A run on CUDA waits by itself, and an upload does not. TensorRT ignores a binding's request
     /// to wait, so it is made through a session on CUDA's provider, which waits for the whole device.
-    Cuda(IoBinding),
+    Cuda(Box<IoBinding>),
     /// DirectML gives each session a queue of its own, and waits for it when its binding asks.
     Binding,
     /// WebGPU ignores that request too. It has one queue, so reading one number back from the device
@@ -142,7 +142,7 @@ impl Wait {
         let one = Feed { name: "x".to_owned(), element: Element::Float32, dims: vec![1], source: Source::Generated };
         let session = factory.helper(&graph::negation(&one.name), &job.settings)?;
         if factory.provider.device == Device::Nvidia {
-            return Ok(Self::Cuda(session.create_binding()?));
+            return Ok(Self::Cuda(Box::new(session.create_binding()?)));
         }
         let mut caller = Caller::new(session, &[vec![one]])?;
         caller.call(0)?;
