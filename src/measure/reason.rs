@@ -30,7 +30,8 @@ pub fn explain(failure: &Failure, log: &[String], entry: &Entry, nvidia: &Nvidia
     if let Some(cause) = cause {
         return with_fix(cause, &said, entry, nvidia);
     }
-    let did_not_load = matches!(failure.stage, Stage::Load | Stage::Provider);
+    // With no driver, the CUDA provider of runtime 1.20 crashes as it loads.
+    let did_not_load = no_driver || matches!(failure.stage, Stage::Load | Stage::Provider);
     let has = |code| recognised.iter().any(|finding| finding.code == code);
     if has(Code::ProviderNotBuilt) {
         let fix = if entry.candidate.runtime.fetched {
@@ -43,13 +44,14 @@ pub fn explain(failure: &Failure, log: &[String], entry: &Entry, nvidia: &Nvidia
     if !did_not_load && recognised.is_empty() {
         return (Status::Failed, said + advice(failure.stage, provider));
     }
-    // The libraries are all there, so no file is the cause.
-    let is_the_card = |finding: &&Finding| !no_driver && matches!(finding.code, Code::Driver | Code::GpuArchitecture);
-    if let Some(finding) = recognised.first().filter(is_the_card) {
-        return (Status::Unavailable, format!("{} {}", finding.message, finding.fix.trim_end_matches('.')));
-    }
     let (library, search) = (&launch.job.library, &launch.surroundings.search);
     let obstacles = doctor::obstacles(library, search, provider, nvidia);
+    // CUDA itself has answered, so no missing file is the cause. The files may still say more of the versions.
+    let is_the_card = |finding: &&Finding| !no_driver && matches!(finding.code, Code::Driver | Code::GpuArchitecture);
+    if let Some(said) = recognised.first().filter(is_the_card) {
+        let finding = obstacles.iter().find(is_the_card).unwrap_or(said);
+        return (Status::Unavailable, format!("{} {}", finding.message, finding.fix.trim_end_matches('.')));
+    }
     let causes: Vec<&Finding> = if obstacles.is_empty() { &recognised } else { &obstacles }
         .iter()
         .filter(|finding| !(no_driver && finding.code == Code::Driver))

@@ -6,7 +6,7 @@
 
 use ort::memory::MemoryInfo;
 use ort::session::{IoBinding, Session};
-use ort::value::{DynTensor, DynValue};
+use ort::value::{DynTensor, DynValue, Value, ValueTypeMarker};
 
 use super::protocol::{Job, Reply};
 use super::session::Factory;
@@ -25,7 +25,7 @@ struct Route {
 }
 
 impl Courier {
-    pub fn new(factory: &mut Factory, job: &Job, outputs: &[Element]) -> Reply<Self> {
+    pub fn new(factory: &mut Factory, job: &Job, outputs: &[Element], device: &MemoryInfo) -> Reply<Self> {
         let elements: Vec<_> = job.feeds[0].iter().map(|feed| feed.element).chain(outputs.iter().copied()).collect();
         let session = factory.helper(&graph::pass_through(&elements), &job.settings)?;
         let (inputs, outputs) = session.inputs().split_at(job.feeds[0].len());
@@ -33,28 +33,41 @@ impl Courier {
             let names = values.iter().map(|value| value.name().to_owned()).collect();
             session.create_binding().map(|binding| Route { binding, names })
         });
-        Ok(Self { up: up?, down: down?, session })
+        let mut up = up?;
+        up.bind_outputs(device)?;
+        Ok(Self { up, down: down?, session })
     }
 
-    /// Overwrites the device's tensors, which stay where they are.
-    pub fn overwrite(&mut self, on_device: &mut [DynTensor], with: &[DynTensor]) -> ort::Result<()> {
-        let Route { binding, names } = &mut self.up;
-        for ((name, from), to) in names.iter().zip(with).zip(on_device) {
-            binding.bind_input(name, from)?;
-            binding.bind_output(name, to)?;
-        }
-        if names.is_empty() { Ok(()) } else { self.session.run_binding(binding).map(drop) }
+    /// Always to the same addresses, since a run writes into the last one's outputs.
+    pub fn upload(&mut self, on_host: &[DynTensor]) -> ort::Result<Vec<DynValue>> {
+        self.up.bind_inputs(on_host)?;
+        self.up.run(&mut self.session)
     }
 
     /// Only the copy, so that it can be timed. [`Courier::downloaded`] gives the values.
     pub fn download(&mut self, on_device: &[DynValue]) -> ort::Result<()> {
-        let Route { binding, names } = &mut self.down;
-        names.iter().zip(on_device).try_for_each(|(name, value)| binding.bind_input(name, value))
+        self.down.bind_inputs(on_device)
     }
 
     pub fn downloaded(&mut self) -> ort::Result<Vec<DynValue>> {
-        let Route { binding, names } = &mut self.down;
-        names.iter().try_for_each(|name| binding.bind_output_to_device(name, &MemoryInfo::default()))?;
-        Ok(self.session.run_binding(binding)?.into_iter().map(|(_, value)| value).collect())
+        self.down.bind_outputs(&MemoryInfo::default())?;
+        self.down.run(&mut self.session)
+    }
+}
+
+impl Route {
+    fn bind_inputs<T: ValueTypeMarker + ?Sized>(&mut self, values: &[Value<T>]) -> ort::Result<()> {
+        self.names.iter().zip(values).try_for_each(|(name, value)| self.binding.bind_input(name, value))
+    }
+
+    fn bind_outputs(&mut self, memory: &MemoryInfo) -> ort::Result<()> {
+        self.names.iter().try_for_each(|name| self.binding.bind_output_to_device(name, memory))
+    }
+
+    fn run(&self, session: &mut Session) -> ort::Result<Vec<DynValue>> {
+        if self.names.is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(session.run_binding(&self.binding)?.into_iter().map(|(_, value)| value).collect())
     }
 }

@@ -23,9 +23,8 @@ pub struct Resident {
     input_names: Vec<String>,
     output_names: Strings,
     device: MemoryInfo<'static>,
-    /// Where a graph has its inputs. It replays the addresses that it was captured with, whatever
-    /// is bound later.
-    captured: Option<Vec<DynTensor>>,
+    /// A graph replays the addresses that it was captured with, whatever is bound later.
+    replays: bool,
     pub courier: Courier,
     wait: Wait,
 }
@@ -44,8 +43,8 @@ enum Wait {
 
 impl Resident {
     /// Binds the outputs. The inputs follow with [`Resident::upload`].
-    pub fn new(factory: &mut Factory, job: &Job, caller: &Caller) -> Reply<Self> {
-        let (session, provider) = (&caller.session, factory.provider);
+    pub fn new(factory: &mut Factory, job: &Job, session: &Session) -> Reply<Self> {
+        let provider = factory.provider;
         let elements = session
             .outputs()
             .iter()
@@ -57,17 +56,12 @@ impl Resident {
         let ordinal = if provider.device == Device::Nvidia { job.settings.device_id() as i32 } else { 0 };
         let device =
             MemoryInfo::new(AllocationDevice::new(memory), ordinal, AllocatorType::Device, MemoryType::Default)?;
-        let places = || {
-            let allocator = Allocator::new(session, device.to_owned())?;
-            let like = |input: &DynTensor| DynTensor::new(&allocator, *input.data_type(), input.shape().clone());
-            caller.inputs[0].iter().map(like).collect::<ort::Result<_>>()
-        };
         let mut resident = Self {
             bindings: job.feeds.iter().map(|_| session.create_binding()).collect::<ort::Result<_>>()?,
             input_names: job.feeds[0].iter().map(|feed| feed.name.clone()).collect(),
             output_names: Strings::new(session.outputs().iter().map(|output| output.name()))?,
-            captured: job.settings.replays().then(places).transpose()?,
-            courier: Courier::new(factory, job, &elements)?,
+            replays: job.settings.replays(),
+            courier: Courier::new(factory, job, &elements, &device)?,
             wait: Wait::new(factory, job)?,
             device,
         };
@@ -77,11 +71,11 @@ impl Resident {
 
     /// Binding an input is what copies it, unless it has to go where a graph expects it.
     pub fn upload(&mut self, shape: usize, inputs: &[DynTensor]) -> ort::Result<()> {
-        if let Some(places) = &mut self.captured {
-            self.courier.overwrite(places, inputs)?;
-        }
-        for (name, tensor) in self.input_names.iter().zip(self.captured.as_deref().unwrap_or(inputs)) {
-            self.bindings[shape].bind_input(name, tensor)?;
+        let (binding, names) = (&mut self.bindings[shape], self.input_names.iter());
+        if self.replays {
+            names.zip(self.courier.upload(inputs)?).try_for_each(|(name, value)| binding.bind_input(name, &value))?;
+        } else {
+            names.zip(inputs).try_for_each(|(name, tensor)| binding.bind_input(name, tensor))?;
         }
         match &self.wait {
             Wait::Cuda(binding) => binding.synchronize_inputs(),
@@ -91,7 +85,7 @@ impl Resident {
 
     pub fn compute(&mut self, session: &mut Session, shape: usize) -> ort::Result<()> {
         // A run writes into the last one's outputs, and fails if a detector now has more boxes.
-        if self.captured.is_none() {
+        if !self.replays {
             self.bind_outputs(shape)?;
         }
         // SAFETY: the binding was made from this session. `run_binding` is not used because it allocates.

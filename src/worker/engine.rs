@@ -81,7 +81,7 @@ impl Engine {
     fn add_caller(&mut self, session: Session) -> Reply<()> {
         let mut caller = Caller::new(session, &self.job.feeds)?;
         if self.job.on_device {
-            caller.resident = Some(Resident::new(&mut self.factory, &self.job, &caller)?);
+            caller.resident = Some(Resident::new(&mut self.factory, &self.job, &caller.session)?);
         }
         self.callers.push(caller);
         Ok(())
@@ -174,7 +174,8 @@ impl Engine {
     pub fn copies(&mut self) -> Reply<Copies> {
         let caller = &mut self.callers[0];
         let Some(mut own) = caller.resident.take() else {
-            return Ok(split::measure(&mut Resident::new(&mut self.factory, &self.job, caller)?, caller, true)?);
+            let mut resident = Resident::new(&mut self.factory, &self.job, &caller.session)?;
+            return Ok(split::measure(&mut resident, caller, true)?);
         };
         let copies = split::measure(&mut own, caller, false);
         caller.resident = Some(own);

@@ -122,3 +122,12 @@ fn a_driver_with_no_libraries_gives_the_setup_command() {
     let by_hand = desk.run("conv.onnx --ep tensorrt --lib-dir driver").exits(3).says("`epbench setup cuda`");
     assert!(!by_hand.stdout.contains("several GB"), "{}", by_hand.stdout);
 }
+
+#[test]
+fn a_gpu_runtime_that_crashes_without_a_driver_blames_the_driver() {
+    let desk = Desk::new();
+    runtime(&desk, "crash.so", "*(volatile int *)0 = 1;");
+    // The toolkit's stub, which hides any real driver.
+    desk.driver(0);
+    desk.run("conv.onnx --ep cuda --runtime crash.so --lib-dir driver").exits(3).says("no NVIDIA driver found");
+}

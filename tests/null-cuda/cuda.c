@@ -34,6 +34,7 @@ static void open_device(void) {
 static cudaError_t context(void) {
     static atomic_int ready[MOST_DEVICES];
     if (ready[current]) return cudaSuccess;
+    if (null_driver() / 1000 < CUDART_VERSION / 1000) return cudaErrorInsufficientDriver;
     if (null_devices() == 0) return cudaErrorNoDevice;
     pthread_mutex_lock(&mutex);
     if (!ready[current] && null_join(current)) {
@@ -213,6 +214,7 @@ const char *cudaGetErrorName(cudaError_t status) { return cudaGetErrorString(sta
 const char *cudaGetErrorString(cudaError_t status) {
     switch (status) {
         case cudaErrorMemoryAllocation: return "out of memory";
+        case cudaErrorInsufficientDriver: return "CUDA driver version is insufficient for CUDA runtime version";
         case cudaErrorDevicesUnavailable: return "CUDA-capable device(s) is/are busy or unavailable";
         case cudaErrorNoDevice: return "no CUDA-capable device is detected";
         case cudaErrorInvalidDevice: return "invalid device ordinal";
@@ -257,6 +259,13 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, in
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *kernel, int threads,
                                                                    size_t shared, unsigned flags) {
     return give(blocks, 1);
+}
+
+/* CUB's sorts and scans refuse a kernel that is for no architecture. */
+cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *about, const void *kernel) {
+    int built = null_capability(current);
+    *about = (struct cudaFuncAttributes){.maxThreadsPerBlock = THREADS, .ptxVersion = built, .binaryVersion = built};
+    return cudaSuccess;
 }
 
 void **__cudaRegisterFatBinary(void *code) { return calloc(1, sizeof(void *)); }

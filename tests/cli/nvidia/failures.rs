@@ -13,6 +13,7 @@ fn each_failure_gets_its_own_fix() {
         ("", "conv.onnx --ep cuda:gpu_mem_limit=100", "failed", "raise that limit"),
         ("CUDA_DEVICES=0", "conv.onnx --ep cuda", "unavailable", "CUDA finds no GPU"),
         ("CUDA_DEVICES=0", "conv.onnx --ep tensorrt:device_id=0", "unavailable", "CUDA finds no GPU"),
+        ("CUDA_DRIVER=12080", "conv.onnx --ep cuda", "unavailable", "CUDA 13. Install NVIDIA's driver (580 or newer"),
         ("", "conv.onnx --ep cuda:device_id=3", "failed", "no GPU number 3; give one that CUDA has: device_id=0"),
         ("", "conv.onnx --ep cuda:use_tf33=1", "failed", "\"use_tf33\"; correct it in --ep"),
         ("", "conv.onnx --ep tensorrt:trt_max_workspace_size=much", "failed", "correct it in --ep"),
