@@ -6,7 +6,7 @@ use crate::analysis::compare::Speedup;
 use crate::analysis::figures::StartPhases;
 use crate::analysis::{Analysis, Estimate, Row};
 use crate::provider::Provider;
-use crate::record::{Candidate, ModelFacts, Record};
+use crate::record::{Candidate, DeviceFacts, ModelFacts, Record};
 use crate::text::units::{self, count, counted, figure};
 use crate::text::{distinct, list, shell};
 
@@ -19,8 +19,28 @@ pub struct Section {
     pub table: Table,
 }
 
-/// One line per model: its name, shapes and precision.
+/// The models, then the devices.
 pub fn headings(record: &Record) -> Vec<String> {
+    [models(record), devices(record)].concat()
+}
+
+/// One line per GPU. A software device has a note of its own.
+pub fn devices(record: &Record) -> Vec<String> {
+    let devices = record.measured().filter_map(|candidate| candidate.device.as_ref()).filter(|device| !device.software);
+    let devices = distinct(devices);
+    let has_several = devices.len() > 1;
+    let line = |device: &DeviceFacts| {
+        let users = record.measured().filter(|candidate| candidate.device.as_ref() == Some(device));
+        // Two rows of one provider can be on two cards.
+        let names = users.map(|candidate| if has_several { &candidate.name } else { &candidate.provider });
+        let who = list(distinct(names));
+        format!("{who} ran on {}", device.name)
+    };
+    devices.into_iter().map(line).collect()
+}
+
+/// One line per model: its name, shapes and precision.
+pub fn models(record: &Record) -> Vec<String> {
     let heading = |model: &ModelFacts| {
         let untrained = if model.untrained { " (untrained weights: timings only)" } else { "" };
         let assumed = if model.assumed.is_empty() {

@@ -3,7 +3,7 @@
 use super::{Report, machine, sections};
 use crate::analysis::{Analysis, Row};
 use crate::text::units::{counted, time};
-use crate::text::{distinct, list, printable, wrap};
+use crate::text::{list, printable, wrap};
 
 /// Of a failed worker's output; the record keeps more.
 const LAST_LINES: usize = 3;
@@ -78,16 +78,6 @@ fn asides(part: &Analysis) -> Vec<String> {
         );
         Some(time(image.end_to_end.ms) + if own_images.is_some() { &parts } else { "" })
     };
-    // A software device has a note of its own.
-    let device =
-        |row: &Row| row.candidate.device.as_ref().filter(|device| !device.software).map(|device| device.name.clone());
-    let devices: Vec<_> = distinct(rows.iter().filter_map(device))
-        .into_iter()
-        .map(|name| {
-            let users = rows.iter().filter(|row| device(row).as_ref() == Some(&name));
-            format!("{} ran on {name}", list(users.map(|row| row.name())))
-        })
-        .collect();
     let copies = |row: &Row| {
         row.figures.copies.map(|split| {
             format!(
@@ -123,7 +113,6 @@ fn asides(part: &Analysis) -> Vec<String> {
         )
     });
     [
-        (!devices.is_empty()).then(|| devices.join("; ") + "."),
         each("Per image, end to end", &image).map(|line| line + " Your own preprocessing may be slower."),
         each("In a steady call", &copies),
         each("First call with a new shape", &|row| row.figures.phases.new_shape.map(|phase| time(phase.ms))),

@@ -101,7 +101,7 @@ pub fn of(report: &Report) -> Vec<Chart<'_>> {
         }
     });
     let series: Vec<_> = series.collect();
-    let headings = distinct(report.parts.iter().flat_map(|part| sections::headings(&part.record)));
+    let headings = distinct(report.parts.iter().flat_map(|part| sections::models(&part.record)));
     let untrained = if series.iter().any(|series| series.row.candidate.model.untrained) {
         " (untrained weights: timings only)"
     } else {
@@ -111,6 +111,9 @@ pub fn of(report: &Report) -> Vec<Chart<'_>> {
         [only] => only.clone(),
         _ => crate::text::list(distinct(series.iter().map(|series| &series.row.candidate.model.name))) + untrained,
     };
+    // A picture is passed on by itself, so it says whose times these are.
+    let devices = distinct(report.parts.iter().flat_map(|part| sections::devices(&part.record)));
+    let subtitle = [vec![subtitle], devices].concat().join("; ");
     let chart = |(name, title, caption, lay_out): Kind| Chart {
         name,
         title,

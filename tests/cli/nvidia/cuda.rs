@@ -27,7 +27,9 @@ fn the_default_run_measures_all_three_providers_on_a_photo() {
     assert!(number(&tensorrt["phases"]["steady"]["ms"]) >= 0.15 + 0.27);
     let gpu = &record["machine"]["nvidia"]["gpus"][0];
     assert!(gpu["memory_bytes"] == 8u64 << 30 && gpu["idle"]["power_state"] == 8, "{gpu}");
-    rig.desk.run("report out").exits(0).says("cuda and tensorrt ran on Null device 0 (not a GPU).");
+    rig.desk.run("report out").exits(0).says("cuda and tensorrt ran on Null device 0 (not a GPU)");
+    let page = rig.desk.read("out/report.html");
+    assert!(page.split("<figure").all(|part| part.contains("Null device")), "a chart does not name its device");
 }
 
 #[test]
