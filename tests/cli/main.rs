@@ -15,6 +15,8 @@ mod nvidia;
 mod reports;
 mod run;
 mod setup;
+#[cfg(unix)]
+mod snapshots;
 mod support;
 mod tune;
 mod webgpu;

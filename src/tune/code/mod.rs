@@ -88,7 +88,8 @@ fn level_name(level: GraphLevel) -> &'static str {
     }
 }
 
-#[cfg(test)]
+// A plugin's file is named as on this system.
+#[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
     use crate::measure::Load;
@@ -100,26 +101,22 @@ mod tests {
     }
 
     #[test]
-    fn python_spells_tensorrts_switches_as_words() {
-        let python = code("trt:fp16=1,trt_builder_optimization_level=1").python;
-        assert!(python.contains(r#""trt_fp16_enable": "True""#) && python.contains(r#"_level": "1""#), "{python}");
-    }
-
-    #[test]
-    fn every_language_gets_every_setting() {
-        let Code { rust, python, csharp } = code("trt:fp16=1,threads=3,spin=0,device_id=1");
-        for listing in [rust, python, csharp] {
-            for part in [
-                "trt_fp16_enable",
-                "trt_engine_cache_path",
-                "3",
-                "allow_spinning",
-                "CUDA",
-                "Pass 8 items",
-                r#""C:\\a \"b\".onnx""#,
-            ] {
-                assert!(listing.contains(part), "{part} in {listing}");
-            }
-        }
+    fn snapshot_of_every_route_and_setting() {
+        let specs = [
+            "cpu",
+            "cpu:threads=3,spin=0,opt=basic,saved=1",
+            "cuda:graph=1,cudnn_conv_algo_search=HEURISTIC",
+            "trt:fp16=1,trt_builder_optimization_level=1,device_id=1",
+            "openvino:threads=2",
+            "webgpu:preferredLayout=NCHW,device_id=1",
+            "directml",
+            "directml:device_id=1",
+            "coreml:ModelFormat=MLProgram",
+        ];
+        let listings = specs.map(|spec| {
+            let Code { rust, python, csharp } = code(spec);
+            format!("== {spec}\n{rust}\n{python}\n{csharp}\n")
+        });
+        insta::assert_snapshot!("code", listings.concat());
     }
 }

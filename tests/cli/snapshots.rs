@@ -1,0 +1,93 @@
+//! Every output, word for word, from stored records and logs. `INSTA_UPDATE=always cargo test snapshot` rewrites them.
+
+use insta::assert_snapshot;
+use serde_json::Value;
+
+use crate::support::{Desk, in_repository, items};
+
+const EXAMPLE: &str = "results/example/result.json";
+const RECORDS: [&str; 4] = ["loads", "not-installed", "nvidia", "shapes"];
+
+/// Each record's name, and a desk on which it is `run/result.json`.
+fn stored() -> impl Iterator<Item = (&'static str, Desk)> {
+    let others = RECORDS.map(|name| (name, format!("tests/data/records/{name}.json")));
+    [("example", EXAMPLE.to_owned())].into_iter().chain(others).map(|(name, file)| {
+        let desk = Desk::new();
+        desk.copy(&file, "run/result.json");
+        (name, desk)
+    })
+}
+
+#[test]
+fn reports() {
+    let svg = regex::Regex::new("(?s)<svg.*?</svg>\n?").unwrap();
+    for (name, desk) in stored() {
+        assert_snapshot!(format!("{name}.terminal"), desk.run("report run --details").exits(0).stdout);
+        assert_snapshot!(format!("{name}.markdown"), desk.read("run/summary.md"));
+        let page = desk.read("run/report.html");
+        assert_snapshot!(format!("{name}.html"), svg.replace_all(&page, "[chart]"));
+        // Each chart is drawn wide, then narrow. Only `loads` has the last kind.
+        let wide: Vec<_> = svg.find_iter(&page).step_by(2).map(|chart| chart.as_str()).collect();
+        match name {
+            "example" => assert_snapshot!("example.svg", wide.concat()),
+            "loads" => assert_snapshot!("loads.svg", wide.last().unwrap()),
+            _ => {}
+        }
+    }
+}
+
+#[track_caller]
+fn is_close(stored: &Value, computed: &Value, place: &str) {
+    match (stored, computed) {
+        (Value::Object(stored), Value::Object(_)) => {
+            stored.iter().for_each(|(key, value)| is_close(value, &computed[key], &format!("{place}.{key}")));
+        }
+        (Value::Array(stored), Value::Array(computed)) => {
+            assert_eq!(stored.len(), computed.len(), "{place}");
+            stored.iter().zip(computed).for_each(|(stored, computed)| is_close(stored, computed, place));
+        }
+        // The last digits of a logarithm differ between systems.
+        _ => match stored.as_f64().zip(computed.as_f64()) {
+            Some((a, b)) => assert!((a - b).abs() <= 1e-9 * a.abs(), "{place}: {a} is now {b}"),
+            None => assert_eq!(stored, computed, "{place}"),
+        },
+    }
+}
+
+#[test]
+fn a_stored_analysis_is_what_its_samples_give() {
+    for (name, desk) in stored() {
+        let stored: Value = serde_json::from_str(&desk.read("run/result.json")).unwrap();
+        let computed = desk.json("report run");
+        assert!(!items(&stored["verdict"]).is_empty());
+        for field in ["verdict", "comparisons", "winners", "findings"] {
+            is_close(&stored[field], &computed[field], &format!("{name}: {field}"));
+        }
+    }
+}
+
+#[test]
+fn the_doctor_on_logs() {
+    let (desk, logs) = (Desk::new(), in_repository("tests/data/logs"));
+    let expected = std::fs::read_to_string(logs.join("expected.tsv")).unwrap();
+    let diagnosis = |line: &str| {
+        let file = line.split('\t').next().unwrap();
+        format!("== {file}\n{}\n", desk.run_with("doctor --log", logs.join(file)).exits(1).stdout)
+    };
+    assert_snapshot!("doctor-logs", expected.lines().skip(1).map(diagnosis).collect::<String>());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_doctor_on_a_windows_application() {
+    use crate::support::native::WINDOWS;
+    let (desk, Some(_)) = (Desk::new(), crate::support::tools::program(&[WINDOWS])) else { return };
+    desk.library(WINDOWS, "app/onnxruntime.dll", "OrtGetApiBase", "", "");
+    for (provider, folder, library) in [("cuda", "app/bin", "cublas64_12"), ("tensorrt", "gone", "nvinfer_10")] {
+        let library = format!("{folder}/{library}.dll");
+        desk.library(WINDOWS, &library, "needed", "", "");
+        desk.library(WINDOWS, &format!("app/onnxruntime_providers_{provider}.dll"), "GetProvider", "needed", &library);
+    }
+    let text = desk.run("doctor app").exits(1).stdout;
+    assert_snapshot!("doctor-files", text.replace(desk.path("").to_str().unwrap(), ""));
+}
