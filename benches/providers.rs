@@ -90,7 +90,8 @@ fn comparison() -> Comparison {
         ("EPBENCH_EP", Comparison::provider),
         ("EPBENCH_RUNTIME", Comparison::runtime),
     ];
-    settings.into_iter().fold(Comparison::new().worker(env!("CARGO_BIN_EXE_epbench")), |comparison, (variable, set)| {
+    let plain = Comparison::new().interactive(true).worker(env!("CARGO_BIN_EXE_epbench"));
+    settings.into_iter().fold(plain, |comparison, (variable, set)| {
         std::env::var(variable).into_iter().filter(|value| !value.is_empty()).fold(comparison, set)
     })
 }

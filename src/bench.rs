@@ -4,15 +4,16 @@
 
 use std::time::{Duration, Instant};
 
-use crate::analysis::{stats, verdict, warmup};
+use crate::analysis::nvidia;
 use crate::cache::Scratch;
 use crate::error::{Error, Result};
-use crate::measure::{Bench, Fault, Live};
+use crate::measure::{Bench, Live};
 use crate::model::Element;
-use crate::record::{Block, BlockKind, Ending, SecondSession};
+use crate::record::{BlockKind, Ending};
+use crate::stats::{self, warmup};
 use crate::text::units::{Millis, duration};
 use crate::vision::{self, Layout, Preprocess, Preset};
-use crate::worker::protocol::{Calls, Command};
+use crate::worker::protocol::{Calls, Reply, Run, SecondSession, WarmUp};
 use crate::{Comparison, Report};
 
 /// What one iteration times.
@@ -46,86 +47,67 @@ impl Stopwatch {
 
     /// The names of the candidates that are not known to fail.
     pub fn candidates(&self) -> Vec<String> {
-        self.bench.active().into_iter().map(|index| self.bench.plan.entries[index].candidate.name.clone()).collect()
+        self.bench.active().into_iter().map(|index| self.bench.candidates()[index].name.clone()).collect()
     }
 
     /// Drops the candidates that are not `wanted`. The others get their first-ever start and the
     /// check of their placement, which must come before any timing.
     pub fn prepare(&mut self, wanted: impl Fn(&str) -> bool) -> Result<()> {
-        self.bench.plan.entries.retain(|entry| wanted(&entry.candidate.name) || entry.launch.is_none());
+        self.bench.retain(|candidate| wanted(&candidate.name));
         self.bench.prepare()
     }
 
     /// Each candidate that cannot be measured, with the reason.
     pub fn skipped(&self) -> Vec<(String, String)> {
-        self.bench
-            .record(Ending::Rounds)
-            .candidates
-            .into_iter()
-            .zip(&self.bench.plan.entries)
-            .filter(|(_, entry)| entry.launch.is_none())
-            .map(|(candidate, _)| (candidate.name, candidate.reason.unwrap_or_default()))
-            .collect()
+        let candidates = self.bench.draft(Ending::Rounds).candidates;
+        candidates.into_iter().filter_map(|candidate| Some((candidate.name, candidate.reason?))).collect()
     }
 
     /// A sentence with the fix, if the machine has an NVIDIA card that no candidate uses.
     pub fn unmeasured_card(&self) -> Option<String> {
-        let mut record = self.bench.record(Ending::Rounds);
-        record.candidates = self.bench.plan.entries.iter().map(|entry| entry.candidate.clone()).collect();
-        verdict::unmeasured_card(&record)
+        nvidia::unmeasured_card(&self.bench.draft(Ending::Rounds))
     }
 
     /// Roughly how long one iteration takes, so that a harness can leave out what would take hours.
     pub fn cost(&self, candidate: &str, phase: Phase) -> Result<Duration> {
-        let entry = &self.bench.plan.entries[self.index(candidate)?];
-        let second = entry.candidate.details.second_session;
+        let (index, cold_start_ms) = self.prepared(candidate)?;
+        let second = self.bench.candidates()[index].details.second_session;
         Ok(duration(match phase {
             Phase::Inference => second.map_or(0.0, |second| second.first_run_ms),
-            Phase::SessionCreation => {
-                second.map_or(entry.cold_start_ms, |second| second.session_ms + second.first_run_ms)
-            }
-            _ => entry.cold_start_ms,
+            Phase::SessionCreation => second.map_or(cold_start_ms, |second| second.session_ms + second.first_run_ms),
+            _ => cold_start_ms,
         }))
     }
 
     /// The sum of the phase's times over that many iterations. With none, it only gets a process
     /// ready. A candidate that fails is not available afterwards.
     pub fn time(&mut self, candidate: &str, phase: Phase, iterations: u64) -> Result<Duration> {
-        let index = self.index(candidate)?;
-        match self.total(index, phase, iterations) {
-            Ok(ms) => Ok(duration(ms)),
-            Err(fault) => {
-                self.warm = None;
-                self.bench.fail(index, fault)?;
-                Err(Error::unavailable(self.bench.plan.entries[index].candidate.reason.clone().unwrap_or_default()))
-            }
-        }
+        let (index, _) = self.prepared(candidate)?;
+        self.total(index, phase, iterations).map(duration).or_else(|fault| {
+            self.warm = None;
+            Err(self.bench.fail(index, fault)?.into())
+        })
     }
 
     /// Runs the comparison itself, with the candidates taking turns. Where a start takes long it
     /// runs only the fewest rounds that give a verdict.
-    pub fn compare(mut self) -> Report {
-        self.warm = None;
-        if self.bench.plan.entries.iter().any(|entry| entry.cold_start_ms > self.bench.plan.settings.budget_ms) {
-            self.bench.plan.settings.rounds.get_or_insert(stats::FEWEST);
-        }
-        let ending = self.bench.measure();
-        Report::of(vec![self.bench.record(ending)])
+    pub fn compare(self) -> Report {
+        let Self { warm, mut bench } = self;
+        drop(warm);
+        let is_slow =
+            bench.active().into_iter().any(|index| bench.cold_start_ms(index) > Some(bench.settings().budget_ms));
+        let ending = if is_slow { bench.measure_rounds(stats::FEWEST) } else { bench.measure() };
+        Report::of(vec![bench.record(ending)])
     }
 
-    fn index(&self, candidate: &str) -> Result<usize> {
-        let is_ready = |entry: &crate::measure::plan::Entry| {
-            entry.candidate.name == candidate && entry.launch.is_some() && entry.cold_start_ms > 0.0
-        };
-        self.bench
-            .plan
-            .entries
-            .iter()
-            .position(is_ready)
-            .ok_or_else(|| Error::unavailable(format!("{candidate} is not among the prepared candidates")))
+    /// A candidate's place, and its time to a first result.
+    fn prepared(&self, name: &str) -> Result<(usize, Millis)> {
+        let index = self.bench.candidates().iter().position(|candidate| candidate.name == name);
+        let found = index.and_then(|index| Some((index, self.bench.cold_start_ms(index)?)));
+        found.ok_or_else(|| Error::unavailable(format!("{name} is not among the prepared candidates")))
     }
 
-    fn total(&mut self, index: usize, phase: Phase, iterations: u64) -> Result<Millis, Fault> {
+    fn total(&mut self, index: usize, phase: Phase, iterations: u64) -> Reply<Millis> {
         /// Bounds the size of one reply.
         const MOST_CALLS: u64 = 100_000;
         let kept = self.warm.take().filter(|(owner, _)| *owner == index);
@@ -136,34 +118,31 @@ impl Stopwatch {
         let (_, live) = match kept {
             Some(kept) => self.warm.insert(kept),
             None => {
-                let mut live = self.bench.start(index, |_| ())?;
-                live.attempt(|worker, _| worker.ask::<Vec<Block>>(Command::WarmUp { gap: None }))?;
+                let mut live = self.bench.start(index)?;
+                live.attempt(|worker, _| worker.ask(WarmUp { gap: None }))?;
                 self.warm.insert((index, live))
             }
         };
         live.attempt(|worker, _| match phase {
-            Phase::SessionCreation => {
-                (0..iterations).map(|_| Ok(worker.ask::<SecondSession>(Command::SecondSession)?.session_ms)).sum()
-            }
+            Phase::SessionCreation => (0..iterations).map(|_| Ok(worker.ask(SecondSession {})?.session_ms)).sum(),
             _ => {
                 let counts = (0..iterations)
                     .step_by(MOST_CALLS as usize)
                     .map(|done| (iterations - done).min(MOST_CALLS) as usize);
-                let blocks = counts.map(|count| {
-                    worker.ask::<Vec<Block>>(Command::Run(vec![Calls::exactly(BlockKind::Steady, count)]))
-                });
+                let blocks =
+                    counts.map(|count| worker.ask(Run { blocks: vec![Calls::exactly(BlockKind::Steady, count)] }));
                 blocks.map(|blocks| Ok(blocks?.iter().flat_map(|block| &block.ms).sum::<Millis>())).sum()
             }
         })
     }
 
-    fn in_new_process(&mut self, index: usize, phase: Phase) -> Result<Millis, Fault> {
-        let mut live = self.bench.start(index, |_| ())?;
+    fn in_new_process(&mut self, index: usize, phase: Phase) -> Reply<Millis> {
+        let mut live = self.bench.start(index)?;
         let startup = live.round.startup.clone();
         Ok(match phase {
             Phase::ColdStart => startup.first_result_ms(),
             Phase::Warmup => {
-                live.round.blocks = live.attempt(|worker, _| worker.ask(Command::WarmUp { gap: None }))?;
+                live.round.blocks = live.attempt(|worker, _| worker.ask(WarmUp { gap: None }))?;
                 let calls = live.round.samples(BlockKind::Warmup);
                 let slow = warmup::settling(&calls, 1, stats::median(&calls[calls.len() / 2..])).calls;
                 startup.first_run_ms + calls[..slow].iter().sum::<Millis>()

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
-use crate::measure::{Bench, Request};
+use crate::measure::Bench;
+use crate::plan::{Plan, Request};
+use crate::progress::Progress;
 use crate::provider::Spec;
 use crate::report::Report;
 
@@ -66,6 +68,13 @@ impl Comparison {
         self
     }
 
+    /// Shows progress and warnings on stderr, and on a terminal asks before a large download.
+    /// Otherwise nothing is printed, and such a download is left to `epbench setup`.
+    pub fn interactive(mut self, interactive: bool) -> Self {
+        self.request.progress = if interactive { Progress::Stderr } else { Progress::Silent };
+        self
+    }
+
     /// Runs rounds in this `epbench` executable, for a program that cannot call
     /// [`serve_if_worker`](crate::serve_if_worker). It must be of the same version.
     pub fn worker(mut self, executable: impl Into<PathBuf>) -> Self {
@@ -96,6 +105,6 @@ impl Comparison {
             );
         let arguments = request.models.iter().map(text).chain(flags.flat_map(|(flag, value)| [flag.to_owned(), value]));
         request.command = std::iter::once("run".to_owned()).chain(arguments).collect();
-        Bench::new(&request)
+        Ok(Bench::new(Plan::new(&request, request.host()?)?))
     }
 }

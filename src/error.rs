@@ -3,12 +3,14 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use crate::failure::{Code, Failure};
+
 /// What went wrong, in a sentence that names the cause and the fix.
 #[derive(Debug, Clone, thiserror::Error)]
-#[error("{message}")]
+#[error("{failure}")]
 pub struct Error {
     kind: ErrorKind,
-    message: String,
+    failure: Failure,
 }
 
 /// The broad cause of an [`Error`].
@@ -34,7 +36,12 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, failure: Code::Unknown.because(message) }
+    }
+
+    /// The failure, if it costs one candidate and not the whole command.
+    pub(crate) fn into_absence(self) -> Result<Failure> {
+        if self.kind == ErrorKind::Unavailable { Ok(self.failure) } else { Err(self) }
     }
 
     pub(crate) fn input(message: impl Into<String>) -> Self {
@@ -59,6 +66,12 @@ impl Error {
             ErrorKind::Output,
             format!("cannot write {path}: {cause}; free some space or choose another place with --out"),
         )
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self { kind: ErrorKind::Unavailable, failure }
     }
 }
 

@@ -5,9 +5,9 @@
 
 use serde::Serialize;
 
-use super::compare::Verdict;
 use super::figures::Figures;
-use super::stats::{Margin, Test};
+use super::speedup::Verdict;
+use crate::stats::{Margin, Test};
 use crate::text::units::Millis;
 
 /// A count beyond this is as good as never.

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::stats::median;
 use crate::record::Copies;
+use crate::stats::median;
 use crate::text::units::Millis;
 
 /// How far the parts may be from the call: a share of it, or what three waits can cost.

@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::copies::{CopySplit, Mismatch};
-use super::stats::{self, mean, median};
-use super::warmup;
 use crate::record::{BlockKind, Candidate, ImageTimes, Round, Startup};
+use crate::stats::warmup;
+use crate::stats::{self, mean, median};
 use crate::text::units::Millis;
 
 /// With fewer calls, the chance that none of them reaches the percentile is above 5% (Wilks 1941).

@@ -2,11 +2,13 @@
 
 use serde::Serialize;
 
-use super::compare::{Speedup, Verdict};
+use super::compare::Question;
+use super::compared::{Compared, Row};
 use super::figures::{level, shape_level};
-use super::{Analysis, Question, Row, stats};
-use crate::provider::{self, Device, Provider};
+use super::speedup::{Speedup, Verdict};
+use crate::provider::{Class, Compiles, Provider};
 use crate::record::BlockKind;
+use crate::stats;
 use crate::text::list;
 use crate::text::units::{Millis, counted, figure, time};
 
@@ -35,7 +37,7 @@ struct Seen {
 
 /// A row, and the others that do the same work.
 struct Subject<'a> {
-    analysis: &'a Analysis,
+    compared: &'a Compared,
     row: Row<'a>,
     rivals: Vec<Row<'a>>,
 }
@@ -59,12 +61,12 @@ const RULES: [(&str, Rule); 13] = [
 ];
 
 /// The findings, most time at stake first.
-pub fn of(analysis: &Analysis) -> Vec<Finding> {
+pub fn of(compared: &Compared) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (_, rows) in analysis.groups() {
+    for (_, rows) in compared.groups() {
         for &row in &rows {
             let subject = Subject {
-                analysis,
+                compared,
                 row,
                 rivals: rows.iter().copied().filter(|other| other.index != row.index).collect(),
             };
@@ -93,10 +95,6 @@ impl Subject<'_> {
         self.row.time(Question::Steady)
     }
 
-    fn is(&self, provider: &Provider) -> bool {
-        self.row.candidate.provider == provider.name
-    }
-
     /// How much slower steady calls are than the reference calls of the same process, if notably.
     fn slower_than(&self, reference: BlockKind) -> Option<f64> {
         let shapes = self.row.candidate.model.turns();
@@ -110,13 +108,12 @@ impl Subject<'_> {
         (ratio.verdict == Verdict::Faster && ratio.speedup >= NOTABLE).then_some(ratio.speedup)
     }
 
-    /// Reports on cuDNN's search conflict, so it is to be measured, not set.
-    fn or_convolution_search(&self, advice: &'static str) -> &'static str {
-        if self.is(&provider::CUDA) {
-            "Measure whether another convolution search helps here: add --ep cuda:cudnn_conv_algo_search=HEURISTIC."
-        } else {
-            advice
-        }
+    /// Reports on the searches conflict, so it is to be measured, not set.
+    fn or_convolution_search(&self, advice: &str) -> String {
+        let setup = &self.row.candidate.setup;
+        setup.other_search().map_or(advice.to_owned(), |option| {
+            format!("Measure whether another convolution search helps here: add --ep {}:{option}.", setup.provider)
+        })
     }
 }
 
@@ -154,12 +151,12 @@ fn outputs_differ(subject: &Subject) -> Option<Seen> {
 }
 
 fn startup_dominates(subject: &Subject) -> Option<Seen> {
-    let Subject { analysis, row, rivals } = subject;
+    let Subject { compared, row, rivals } = subject;
     let start = &row.figures.phases.start;
     let calls = start.first_result.ms / subject.steady();
     // A rival that is faster at every call wins the first one for no reason of start-up.
     let starts_sooner = |&rival: &Row| {
-        let wins = |question| analysis.beats(rival, *row, question);
+        let wins = |question| compared.beats(rival, *row, question);
         wins(Question::FirstResult) || (wins(Question::FirstCall) && !wins(Question::Steady))
     };
     (calls >= 10.0 && (rivals.is_empty() || rivals.iter().any(starts_sooner))).then_some(())?;
@@ -180,32 +177,29 @@ fn startup_dominates(subject: &Subject) -> Option<Seen> {
 }
 
 fn engine_build(subject: &Subject) -> Option<Seen> {
-    let figures = subject.row.figures;
-    let (ever, cold) = (
-        figures.first_ever.filter(|_| subject.is(&provider::TENSORRT))?.first_result.ms,
-        figures.phases.start.first_result.ms,
-    );
-    let advice = "Set trt_engine_cache_enable=True and trt_engine_cache_path in your program.";
-    if subject
-        .row
-        .candidate
-        .options
-        .get("trt_engine_cache_enable")
-        .is_some_and(|value| value == "0" || value.eq_ignore_ascii_case("false"))
-    {
-        return once(
-            cold,
-            format!("With no engine cache, every start builds the engine and takes {}.", time(cold)),
-            advice,
-        );
+    let (figures, setup) = (subject.row.figures, &subject.row.candidate.setup);
+    let ever = figures.first_ever.filter(|_| setup.compiles == Compiles::Engine)?.first_result.ms;
+    let cold = figures.phases.start.first_result.ms;
+    let cache = setup.engine_cache().filter(|_| !setup.saved).and_then(|cache| Some((cache.switch?, cache.place)));
+    let advice = match cache {
+        Some((switch, place)) => format!("Set {switch}=True and {place} in your program."),
+        None if setup.saved => {
+            "Save the compiled model in your program too; `epbench tune` prints the code.".to_owned()
+        }
+        None => format!("Save the compiled model once, and load that; --ep {}:saved=1 measures it.", setup.provider),
+    };
+    if setup.rebuilds() {
+        let evidence = format!("With no engine cache, every start builds the engine and takes {}.", time(cold));
+        return once(cold, evidence, &advice);
     }
     figures.slow_first_ever()?;
     let evidence = format!(
-        "The first-ever start builds the engine and takes {}; with the engine cached it takes {}. The cache is off by default, and a program without it pays the first figure every time.",
+        "The first-ever start builds the engine and takes {}; with the engine cached it takes {}. \
+         The cache is off by default, and a program without it pays the first figure every time.",
         time(ever),
         time(cold)
     );
-    once(ever - cold, evidence, advice)
+    once(ever - cold, evidence, &advice)
 }
 
 fn cache_helps(subject: &Subject) -> Option<Seen> {
@@ -267,7 +261,7 @@ fn partial_placement(subject: &Subject) -> Option<Seen> {
             "Export the model without those operators, or at another opset.",
         ),
         // They were profiled, and a graph's replay does not run them.
-        None if subject.analysis.record.settings.profile => None,
+        None if subject.compared.record.settings.profile => None,
         None => per_call(
             subject.steady() * left as f64 / all.max(1) as f64,
             evidence,
@@ -300,13 +294,13 @@ fn copy_bound(subject: &Subject) -> Option<Seen> {
 fn model_too_small(subject: &Subject) -> Option<Seen> {
     /// Launching kernels and waiting for them takes a GPU about this long on a small network.
     const SMALL_MS: Millis = 2.0;
-    let Subject { analysis, row, rivals } = subject;
+    let Subject { compared, row, rivals } = subject;
     let software = row.candidate.device.as_ref().is_some_and(|device| device.software);
-    Provider::named(&row.candidate.provider).ok().filter(|provider| provider.device != Device::Host && !software)?;
+    (row.candidate.setup.device.class == Class::Gpu && !software).then_some(())?;
     let cpu = rivals.iter().find(|rival| {
-        rival.candidate.provider == provider::CPU.name
+        rival.candidate.setup.is_base()
             && rival.time(Question::Steady) < SMALL_MS
-            && analysis.beats(**rival, *row, Question::Steady)
+            && compared.beats(**rival, *row, Question::Steady)
     })?;
     let cpu_ms = cpu.time(Question::Steady);
     let evidence = format!(
@@ -324,7 +318,8 @@ fn preprocess_bound(subject: &Subject) -> Option<Seen> {
     let is_fastest = subject.rivals.iter().all(|rival| rival.time(Question::Steady) >= subject.steady());
     (is_fastest && around > subject.steady()).then_some(())?;
     let evidence = format!(
-        "An image takes {} to decode, {} to preprocess and {} to postprocess, against {} in the model, so a faster provider gains little. Your own preprocessing may be slower than this one.",
+        "An image takes {} to decode, {} to preprocess and {} to postprocess, against {} in the model, \
+         so a faster provider gains little. Your own preprocessing may be slower than this one.",
         time(image.decode.ms),
         time(image.preprocess.ms),
         time(image.postprocess.ms),
@@ -334,7 +329,7 @@ fn preprocess_bound(subject: &Subject) -> Option<Seen> {
 }
 
 fn slow_after_idle(subject: &Subject) -> Option<Seen> {
-    let (ratio, gap) = (subject.slower_than(BlockKind::BackToBack)?, subject.analysis.record.settings.gap_ms?);
+    let (ratio, gap) = (subject.slower_than(BlockKind::BackToBack)?, subject.compared.record.settings.gap_ms?);
     let busy = subject.row.figures.phases.back_to_back?.ms;
     let evidence = format!(
         "After {} idle a call takes {}, {}x the {} that it takes back to back.",
@@ -353,7 +348,7 @@ fn slow_after_idle(subject: &Subject) -> Option<Seen> {
 fn shape_change(subject: &Subject) -> Option<Seen> {
     let (candidate, phases) = (subject.row.candidate, &subject.row.figures.phases);
     let (same, shapes) = (phases.same_shape?.ms, candidate.model.turns());
-    let advice = subject.or_convolution_search("Pad inputs to one shape, or run each shape once at start-up.");
+    let advice = &subject.or_convolution_search("Pad inputs to one shape, or run each shape once at start-up.");
     if subject.slower_than(BlockKind::SameShape).is_some() {
         let evidence = format!(
             "Calls take {} while {shapes} shapes alternate, against {} when each is repeated.",

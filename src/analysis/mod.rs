@@ -1,33 +1,31 @@
 //! Record in, figures and findings out. Nothing here reads a clock, a file or the machine.
 
 pub mod break_even;
-pub mod compare;
+mod compare;
+mod compared;
 pub mod copies;
 pub mod figures;
 pub mod findings;
+pub mod nvidia;
 pub mod regression;
-pub mod stats;
+mod risk;
+mod speedup;
 pub mod stopping;
 #[cfg(test)]
 mod tests;
 pub mod verdict;
-pub mod warmup;
 pub mod winners;
 
-pub use self::compare::{Comparison, Question, Verdict};
+pub use self::compared::{Compared, Row};
 pub use self::figures::{Estimate, Figures};
 use self::findings::Finding;
-use self::stopping::Risk;
+pub use self::speedup::{Speedup, Verdict};
 use self::winners::Stretch;
-use crate::record::{Candidate, Record, Workload};
-use crate::text::distinct;
+use crate::record::Record;
 
 #[derive(Debug, Clone)]
 pub struct Analysis {
-    pub record: Record,
-    /// In the order of the record's candidates.
-    pub figures: Vec<Option<Figures>>,
-    pub comparisons: Vec<Comparison>,
+    compared: Compared,
     pub winners: Vec<Stretch>,
     pub verdict: Vec<String>,
     /// What a reader must know to trust the verdict.
@@ -35,111 +33,19 @@ pub struct Analysis {
     pub findings: Vec<Finding>,
 }
 
-/// A measured candidate.
-#[derive(Debug, Clone, Copy)]
-pub struct Row<'a> {
-    pub index: usize,
-    pub candidate: &'a Candidate,
-    pub figures: &'a Figures,
-}
-
 impl Analysis {
     pub fn of(record: Record) -> Self {
-        let figures = figures_of(&record);
-        let comparisons = pairs(&record, &figures);
-        let mut analysis = Self {
-            record,
-            figures,
-            comparisons,
-            winners: Vec::new(),
-            verdict: Vec::new(),
-            notes: Vec::new(),
-            findings: Vec::new(),
-        };
-        analysis.winners = winners::of(&analysis);
-        analysis.verdict = verdict::lines(&analysis);
-        analysis.notes = verdict::notes(&analysis);
-        analysis.findings = findings::of(&analysis);
-        analysis
-    }
-
-    pub fn rows(&self) -> Vec<Row<'_>> {
-        rows(&self.record, &self.figures)
-    }
-
-    /// The measured candidates of each workload, its baseline first.
-    pub fn groups(&self) -> Vec<(&Workload, Vec<Row<'_>>)> {
-        let rows = self.rows();
-        let members =
-            |workload| (workload, rows.iter().copied().filter(|row| &row.candidate.workload == workload).collect());
-        distinct(rows.iter().map(|row| &row.candidate.workload)).into_iter().map(members).collect()
-    }
-
-    /// Any two rows against each other, in either order, as strictly as the listed comparisons.
-    pub fn compare(&self, baseline: Row, candidate: Row) -> Comparison {
-        match self.comparisons.iter().find(|known| known.pair == (baseline.index, candidate.index)) {
-            Some(known) => known.clone(),
-            None => Comparison::of(baseline.side(), candidate.side(), self.risk()),
-        }
-    }
-
-    /// Whether `row` is clearly faster than `other`.
-    pub fn beats(&self, row: Row, other: Row, question: Question) -> bool {
-        self.comparisons.iter().any(|known| match known.speedup(question).verdict {
-            Verdict::Faster => known.pair == (other.index, row.index),
-            Verdict::Slower => known.pair == (row.index, other.index),
-            Verdict::Undecided => false,
-        })
-    }
-
-    fn risk(&self) -> Risk {
-        Risk::of(&self.record, self.comparisons.len())
+        let compared = Compared::of(record);
+        let winners = winners::of(&compared);
+        let (verdict, notes) = (verdict::lines(&compared, &winners), verdict::notes(&compared));
+        Self { findings: findings::of(&compared), compared, winners, verdict, notes }
     }
 }
 
-impl<'a> Row<'a> {
-    pub fn name(self) -> &'a str {
-        &self.candidate.name
+impl std::ops::Deref for Analysis {
+    type Target = Compared;
+
+    fn deref(&self) -> &Compared {
+        &self.compared
     }
-
-    fn side(self) -> compare::Side<'a> {
-        (self.index, self.name(), self.figures)
-    }
-
-    /// An item is one row of a batch.
-    pub fn items_per_second(self) -> f64 {
-        self.figures.latency.per_second * self.candidate.workload.batch.unwrap_or(1) as f64
-    }
-
-    pub fn time(self, question: Question) -> f64 {
-        let phases = &self.figures.phases;
-        match question {
-            Question::FirstCall => phases.start.first_call.ms,
-            Question::FirstResult => phases.start.first_result.ms,
-            Question::Steady => phases.steady.ms,
-        }
-    }
-}
-
-fn figures_of(record: &Record) -> Vec<Option<Figures>> {
-    record.candidates.iter().map(Figures::of).collect()
-}
-
-fn rows<'a>(record: &'a Record, figures: &'a [Option<Figures>]) -> Vec<Row<'a>> {
-    let row = |(index, (candidate, figures)): (usize, (_, &'a Option<Figures>))| {
-        Some(Row { index, candidate, figures: figures.as_ref()? })
-    };
-    record.candidates.iter().zip(figures).enumerate().filter_map(row).collect()
-}
-
-/// Every pair that does the same work, the baseline's pairs first.
-fn pairs(record: &Record, figures: &[Option<Figures>]) -> Vec<Comparison> {
-    let rows = rows(record, figures);
-    let all = rows
-        .iter()
-        .enumerate()
-        .flat_map(|(place, &first)| rows[place + 1..].iter().map(move |&second| (first, second)));
-    let alike: Vec<_> = all.filter(|(first, second)| first.candidate.workload == second.candidate.workload).collect();
-    let risk = Risk::of(record, alike.len());
-    alike.into_iter().map(|(baseline, candidate)| Comparison::of(baseline.side(), candidate.side(), risk)).collect()
 }

@@ -6,10 +6,10 @@
 use serde::Serialize;
 
 use super::figures::{Estimate, Figures};
-use super::stats::{FEWEST, log};
 use crate::error::{Error, Result};
-use crate::provider::{Provider, Spec};
+use crate::provider::Spec;
 use crate::record::{Candidate, InputFacts, Record};
+use crate::stats::{FEWEST, log};
 use crate::text::units::{self, Millis};
 use crate::text::{distinct, list};
 
@@ -190,8 +190,7 @@ impl Change {
 }
 
 fn nodes_elsewhere(candidate: &Candidate) -> usize {
-    let others =
-        candidate.placement.iter().filter(|(provider, _)| Provider::short_name(provider) != candidate.provider);
+    let others = candidate.placement.iter().filter(|(provider, _)| **provider != candidate.setup.own.name);
     others.map(|(_, nodes)| nodes).sum()
 }
 

@@ -1,18 +1,20 @@
 //! The verdict in plain words, and the notes that qualify it.
 
 use super::break_even::{BreakEven, Payoff};
-use super::compare::Speedup;
+use super::compare::Question;
+use super::compared::{Compared, Row};
 use super::copies::Mismatch;
-use super::{Analysis, Question, Row, stats};
-use crate::provider::{Device, Provider};
-use crate::record::{Candidate, Ending, Record, Workload};
-use crate::runtime::nvidia::DRIVER_PAGE;
+use super::nvidia::unmeasured_card;
+use super::speedup::Speedup;
+use super::winners::Stretch;
+use crate::record::{Ending, Workload};
+use crate::stats;
 use crate::text::units::{self, time};
-use crate::text::{distinct, list, pattern};
+use crate::text::{distinct, list};
 
-pub fn lines(analysis: &Analysis) -> Vec<String> {
-    let mut lines: Vec<_> = unmeasured_card(&analysis.record).into_iter().collect();
-    let groups = analysis.groups();
+pub fn lines(compared: &Compared, winners: &[Stretch]) -> Vec<String> {
+    let mut lines: Vec<_> = unmeasured_card(&compared.record).into_iter().collect();
+    let groups = compared.groups();
     if groups.is_empty() {
         lines.push("Nothing could be measured.".to_owned());
     }
@@ -34,51 +36,20 @@ pub fn lines(analysis: &Analysis) -> Vec<String> {
             ))),
             [only] => lines.push(alone(only)),
             _ if groups.len() > 1 => {
-                lines.push(heading(format!("once warm, {}", answer(analysis, &sound, Question::Steady))))
+                lines.push(heading(format!("once warm, {}", answer(compared, &sound, Question::Steady))))
             }
             _ => {
-                lines.push(format!("The first call alone: {}", answer(analysis, &sound, Question::FirstCall)));
+                lines.push(format!("The first call alone: {}", answer(compared, &sound, Question::FirstCall)));
                 lines.push(format!(
                     "From program start to the first answer: {}",
-                    answer(analysis, &sound, Question::FirstResult)
+                    answer(compared, &sound, Question::FirstResult)
                 ));
-                lines.push(format!("Once warm: {}", answer(analysis, &sound, Question::Steady)));
-                lines.extend(by_count(analysis));
+                lines.push(format!("Once warm: {}", answer(compared, &sound, Question::Steady)));
+                lines.extend(by_count(winners));
             }
         }
     }
     lines
-}
-
-/// Says so if the machine has an NVIDIA card that no row stands for, with what fixes it.
-pub fn unmeasured_card(record: &Record) -> Option<String> {
-    let nvidia = &record.machine.nvidia;
-    let on_nvidia = |candidate: &&Candidate| {
-        is_nvidia(candidate) || candidate.device.as_ref().is_some_and(|device| device.name.contains("NVIDIA"))
-    };
-    if !nvidia.card_present || record.candidates.iter().filter(on_nvidia).any(|candidate| candidate.reason.is_none()) {
-        return None;
-    }
-    let fix = match record.candidates.iter().find(on_nvidia) {
-        _ if nvidia.driver.is_none() => format!("install its driver from {DRIVER_PAGE}, then run `epbench setup cuda`"),
-        None => "add `--ep cuda`".to_owned(),
-        Some(_) if record.ending == Ending::Interrupted => return None,
-        Some(tried) => {
-            let reason = tried.reason.as_deref().unwrap_or_default();
-            match pattern!("`epbench (?:setup|doctor)[^`]*`").find(reason) {
-                Some(command) => format!("run {}", command.as_str()),
-                None => reason.to_owned(),
-            }
-        }
-    };
-    Some(format!(
-        "The {} in this machine was not measured: {fix}.",
-        nvidia.gpus.first().map_or("NVIDIA card", |gpu| &gpu.name)
-    ))
-}
-
-fn is_nvidia(candidate: &Candidate) -> bool {
-    Provider::named(&candidate.provider).is_ok_and(|provider| provider.device == Device::Nvidia)
 }
 
 /// The parts of a workload that differ from the others.
@@ -100,13 +71,13 @@ fn alone(row: Row) -> String {
     )
 }
 
-fn answer(analysis: &Analysis, rows: &[Row], question: Question) -> String {
-    let wins = |row: Row| rows.iter().filter(|&&other| analysis.beats(row, other, question)).count();
+fn answer(compared: &Compared, rows: &[Row], question: Question) -> String {
+    let wins = |row: Row| rows.iter().filter(|&&other| compared.beats(row, other, question)).count();
     let mut ranked = rows.to_vec();
     ranked.sort_by(|&a, &b| wins(b).cmp(&wins(a)).then(a.time(question).total_cmp(&b.time(question))));
     let best = ranked[0];
     let (beaten, level): (Vec<Row>, Vec<Row>) =
-        ranked[1..].iter().partition(|&&other| analysis.beats(best, other, question));
+        ranked[1..].iter().partition(|&&other| compared.beats(best, other, question));
     let Some(&against) = beaten.iter().find(|row| row.index == rows[0].index).or(beaten.first()) else {
         let few = best.figures.processes.len() < stats::FEWEST;
         return if few {
@@ -115,7 +86,7 @@ fn answer(analysis: &Analysis, rows: &[Row], question: Question) -> String {
             "undecided, no clear difference.".to_owned()
         };
     };
-    let comparison = analysis.compare(against, best);
+    let comparison = compared.compare(against, best);
     let mut text = format!("{} is {}", best.name(), faster(comparison.speedup(question), against.name()));
     if !level.is_empty() {
         text += &format!("; against {} it is undecided", list(level.iter().map(|row| row.name())));
@@ -164,9 +135,8 @@ pub fn about(count: u64) -> String {
     units::count((count + step / 2) / step * step)
 }
 
-fn by_count(analysis: &Analysis) -> Option<String> {
-    let decided: Vec<_> =
-        analysis.winners.iter().filter_map(|stretch| Some((stretch.winner.as_ref()?, stretch))).collect();
+fn by_count(winners: &[Stretch]) -> Option<String> {
+    let decided: Vec<_> = winners.iter().filter_map(|stretch| Some((stretch.winner.as_ref()?, stretch))).collect();
     let ranges = decided.iter().map(|(winner, stretch)| match (stretch.from, stretch.to) {
         (1, None) => format!("{winner} at any number of inferences"),
         (1, Some(1)) => format!("{winner} for a single inference"),
@@ -174,12 +144,12 @@ fn by_count(analysis: &Analysis) -> Option<String> {
         (from, None) => format!("{winner} from {} inferences", about(from)),
         (from, Some(to)) => format!("{winner} from {} to {}", about(from), about(to)),
     });
-    let otherwise = if decided.len() < analysis.winners.len() { "; otherwise undecided" } else { "" };
+    let otherwise = if decided.len() < winners.len() { "; otherwise undecided" } else { "" };
     (!decided.is_empty()).then(|| format!("Least total time: {}{otherwise}.", ranges.collect::<Vec<_>>().join(", ")))
 }
 
-pub fn notes(analysis: &Analysis) -> Vec<String> {
-    let (record, rows) = (&analysis.record, analysis.rows());
+pub fn notes(compared: &Compared) -> Vec<String> {
+    let (record, rows) = (&compared.record, compared.rows());
     let mut notes = Vec::new();
     let mut about = |applies: &dyn Fn(&Row) -> bool, note: &str| {
         let names: Vec<_> = rows.iter().filter(|row| applies(row)).map(|row| row.name()).collect();
@@ -198,7 +168,7 @@ pub fn notes(analysis: &Analysis) -> Vec<String> {
         "the warm-up did not settle within its cap, so the steady time may be too high.",
     );
     about(
-        &|row| is_nvidia(row.candidate) && row.candidate.runtime.fetched,
+        &|row| row.candidate.setup.device.is_nvidia() && row.candidate.runtime.fetched,
         "measured on GPU libraries that epbench fetched. This does not show whether your own application finds its libraries; `epbench doctor FOLDER` does.",
     );
     about(

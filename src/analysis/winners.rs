@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::break_even::Race;
-use super::{Analysis, Question, Row};
+use super::compare::Question;
+use super::compared::{Compared, Row};
 use crate::record::Workload;
 
 const DECADES: u32 = 7;
@@ -19,29 +20,29 @@ pub struct Stretch {
     pub winner: Option<String>,
 }
 
-pub fn of(analysis: &Analysis) -> Vec<Stretch> {
+pub fn of(compared: &Compared) -> Vec<Stretch> {
     let mut stretches = Vec::new();
-    for (workload, mut rows) in analysis.groups() {
+    for (workload, mut rows) in compared.groups() {
         rows.retain(|row| !row.candidate.disagrees());
         if rows.len() > 1 {
-            stretches.extend(of_group(analysis, workload, &rows));
+            stretches.extend(of_group(compared, workload, &rows));
         }
     }
     stretches
 }
 
-fn of_group(analysis: &Analysis, workload: &Workload, rows: &[Row]) -> Vec<Stretch> {
+fn of_group(compared: &Compared, workload: &Workload, rows: &[Row]) -> Vec<Stretch> {
     // A lead counts only for a row that has won a verdict, so that trying hundreds of counts adds
     // no chance of a false winner.
     let race = |row: Row<'_>, other: Row<'_>| {
-        [Question::FirstResult, Question::Steady].iter().any(|&question| analysis.beats(row, other, question))
+        [Question::FirstResult, Question::Steady].iter().any(|&question| compared.beats(row, other, question))
     };
     let races: Vec<Option<Vec<Race>>> = rows
         .iter()
         .map(|&row| {
             let others = rows.iter().filter(|other| other.index != row.index);
             others
-                .map(|&other| race(row, other).then(|| Race::new(other.figures, row.figures, analysis.risk().steady)))
+                .map(|&other| race(row, other).then(|| Race::new(other.figures, row.figures, compared.risk().steady)))
                 .collect()
         })
         .collect();

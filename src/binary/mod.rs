@@ -109,6 +109,12 @@ impl Arch {
     }
 }
 
+/// A file's bytes, so that a 700 MB provider need not be read whole.
+pub fn map(path: &Path) -> std::io::Result<memmap2::Mmap> {
+    // SAFETY: the map is only read, with every bound checked. The file could only hurt by shrinking meanwhile.
+    unsafe { memmap2::Mmap::map(&File::open(path)?) }
+}
+
 impl Binary {
     /// Reads the headers and tables. The error says what is wrong with the file.
     pub fn read(path: &Path) -> Result<Self, String> {
@@ -116,10 +122,7 @@ impl Binary {
         if !std::fs::metadata(path).map_err(|cause| cause.to_string())?.is_file() {
             return Err("it is not a file".to_owned());
         }
-        let file = File::open(path).map_err(|cause| cause.to_string())?;
-        // SAFETY: the map is only read, by a parser that checks every bound. It is what keeps a
-        // 700 MB provider from being read whole; the file could only hurt by shrinking meanwhile.
-        let data = unsafe { memmap2::Mmap::map(&file) }.map_err(|cause| cause.to_string())?;
+        let data = map(path).map_err(|cause| cause.to_string())?;
         #[cfg(unix)]
         let _ = data.advise(memmap2::Advice::Random);
         match object::FileKind::parse(&*data) {

@@ -7,14 +7,16 @@ use serde::Serialize;
 use super::flags::{Shared, parse_count};
 use super::{Outcome, print};
 use crate::error::{Error, ErrorKind, Result};
-use crate::measure::{Bench, Live, Request};
+use crate::measure::{Bench, Live};
+use crate::plan::{Plan, Request};
+use crate::progress::Progress::Stderr;
 use crate::provider::{self, Spec};
-use crate::report::json;
+use crate::text::json;
 use crate::text::{printable, units};
 use crate::vision::scores::Score;
 use crate::vision::{folder, labels};
-use crate::worker::protocol::{Command, Stage};
-use crate::{files, interrupt, progress};
+use crate::worker::protocol::{Classify, Ranking, Stage};
+use crate::{files, interrupt};
 
 const UNTRAINED: &str = "this model is untrained, so its labels mean nothing; try `epbench classify resnet18 IMAGE`";
 
@@ -69,7 +71,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     let mut request = Request { models: vec![args.model], ..args.shared.into_request()? };
     request.image.required = true;
     match request.specs.len() {
-        0 => request.specs.push(Spec::plain(&provider::CPU)),
+        0 => request.specs.push(Spec::plain(provider::BASE)),
         1 => {}
         _ => {
             return Err(Error::input(
@@ -86,32 +88,31 @@ pub fn run(args: Args) -> Result<Outcome> {
         }
     }
     interrupt::catch();
-    let mut bench = Bench::new(&request)?;
+    let plan = Plan::new(&request, request.host()?)?;
+    let names = own_names.clone().unwrap_or_else(|| plan.entries[0].class_names.clone());
+    answer.untrained = plan.entries[0].candidate.model.untrained;
+    let mut bench = Bench::new(plan);
     let mut live = start(&mut bench)?;
-    let entry = &bench.plan.entries[0];
-    answer.untrained = entry.candidate.model.untrained;
     if answer.untrained {
-        progress::warn(UNTRAINED);
+        Stderr.warn(UNTRAINED);
     }
-    let names = own_names.as_ref().unwrap_or(&entry.class_names);
     for image in &images {
-        match live.worker.ask::<(usize, Vec<Score>)>(Command::Classify { image: files::resolve(image), top: args.top })
-        {
-            Ok((classes, _)) if own_names.is_some() && classes != names.len() => {
+        match live.worker.ask(Classify { image: files::resolve(image), top: args.top }) {
+            Ok(Ranking { classes, .. }) if own_names.is_some() && classes != names.len() => {
                 let labels = units::counted(names.len(), "label");
                 return Err(Error::input(format!(
                     "--labels holds {labels}, but the model has {classes} classes; give one name per class, with no heading"
                 )));
             }
-            Ok((_, scores)) => answer.add(image, &scores, names),
-            Err(failure) if failure.stage == Stage::Input && args.images.len() + images.len() > 2 => {
-                answer.skip(image, failure.message)
+            Ok(ranking) => answer.add(image, &ranking.likeliest, &names),
+            Err(fault) if fault.stage == Stage::Input && args.images.len() + images.len() > 2 => {
+                answer.skip(image, fault.failure.to_string())
             }
-            Err(failure) if failure.stage == Stage::Interrupted => break,
-            Err(failure) if failure.stage == Stage::Process => {
-                return Err(Error::unavailable(format!("{}: {}", image.display(), failure.message)));
+            Err(fault) if fault.is_interrupt() => break,
+            Err(fault) if fault.stage == Stage::Process => {
+                return Err(Error::unavailable(format!("{}: {}", image.display(), fault.failure)));
             }
-            Err(failure) => return Err(Error::input(failure.message)),
+            Err(fault) => return Err(Error::input(fault.failure.to_string())),
         }
     }
     print(&if args.json { json::text(&answer) } else { answer.to_text() })?;
@@ -120,16 +121,10 @@ pub fn run(args: Args) -> Result<Outcome> {
 }
 
 fn start(bench: &mut Bench) -> Result<Live> {
-    if !bench.active().is_empty() {
-        match bench.start_checked(0) {
-            Ok(Some(live)) => return Ok(live),
-            Ok(None) => {}
-            Err(fault) => bench.fail(0, fault)?,
-        }
-    }
-    let candidate = &bench.plan.entries[0].candidate;
-    let reason = crate::text::privacy::scrub(candidate.reason.as_deref().unwrap_or_default());
-    Err(Error::unavailable(format!("{} cannot run the model: {reason}", candidate.name)))
+    bench.start_checked(0).or_else(|fault| {
+        let reason = crate::text::privacy::scrub(&bench.fail(0, fault)?.to_string());
+        Err(Error::unavailable(format!("{} cannot run the model: {reason}", bench.candidates()[0].name)))
+    })
 }
 
 impl Answer {
@@ -145,7 +140,7 @@ impl Answer {
     fn skip(&mut self, path: &Path, reason: String) {
         let path = path.to_string_lossy().into_owned();
         let named = if reason.contains(&files::name_of(path.as_ref())) { String::new() } else { format!("{path}: ") };
-        progress::warn(printable(&format!("skipped: {named}{reason}")));
+        Stderr.warn(printable(&format!("skipped: {named}{reason}")));
         self.skipped.push(Skipped { path, reason });
     }
 

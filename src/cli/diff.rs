@@ -6,8 +6,8 @@ use super::{Outcome, print};
 use crate::analysis::regression::{Change, Diff, Gate, Judgement, Phase};
 use crate::error::{Error, Result};
 use crate::record::{Record, file};
-use crate::report::json;
 use crate::report::table::Table;
+use crate::text::json;
 use crate::text::units::{parse_percent, time};
 use crate::text::{list, wrap};
 

@@ -6,9 +6,10 @@ use std::time::Duration;
 use super::{Outcome, print};
 use crate::doctor::{self, Target};
 use crate::error::Result;
-use crate::measure::plan::library_folders;
-use crate::measure::process::Launcher;
-use crate::report::json;
+use crate::host::Launcher;
+use crate::plan::library_folders;
+use crate::progress::Progress;
+use crate::text::json;
 use crate::text::units::parse_duration;
 
 #[derive(clap::Args)]
@@ -42,7 +43,7 @@ pub fn run(args: Args) -> Result<Outcome> {
         None => {
             let target = Target::find(args.path.as_deref(), args.pid, library_folders(&args.lib_dir)?)?;
             crate::interrupt::catch();
-            doctor::examine(&target, &Launcher::new(None, args.timeout)?, !args.no_probe)?
+            doctor::examine(&target, &Launcher::new(None, args.timeout)?, !args.no_probe, Progress::Stderr)?
         }
     };
     print(&if args.json { json::text(&diagnosis) } else { diagnosis.to_string() })?;

@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use crate::error::Result;
 use crate::files;
-use crate::measure::{ImageRequest, Request};
 use crate::model::shapes::{NamedShape, Wishes};
-use crate::provider::Spec;
+use crate::plan::{ImageRequest, Request};
+use crate::progress::Progress;
+use crate::provider::{self, Spec};
 use crate::runtime::nvidia::CudaMajor;
 use crate::text::units::parse_duration;
 use crate::vision::Preset;
 
 #[derive(clap::Args)]
 pub struct Shared {
-    /// A candidate, as PROVIDER[:key=value,...]: cpu, cuda, tensorrt, openvino, webgpu, directml or coreml
-    #[arg(long, value_name = "SPEC")]
+    #[arg(long, value_name = "SPEC", help = ep_help())]
     ep: Vec<String>,
 
     /// An ONNX Runtime library, a folder that holds one, or a version to fetch [env: ORT_DYLIB_PATH]
@@ -64,12 +64,18 @@ impl Shared {
             lib_dirs: self.lib_dir,
             cuda: self.cuda,
             offline: self.offline,
+            progress: Progress::Stderr,
             timeout: self.timeout,
             wishes: Wishes { shapes, files: self.input.iter().map(file).collect(), batch: None },
             image: ImageRequest { preset: self.preprocess, mean: self.mean, std: self.std, ..ImageRequest::default() },
             ..Request::default()
         })
     }
+}
+
+fn ep_help() -> String {
+    let others = "plugin:library=PATH, or ONNX Runtime's own name for a provider of your runtime";
+    format!("A candidate, as PROVIDER[:key=value,...]: {}, {others}", provider::names())
 }
 
 fn parse_channels(text: &str) -> Result<[f32; 3], String> {

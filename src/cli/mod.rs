@@ -8,6 +8,7 @@ mod model;
 mod report;
 mod run;
 mod setup;
+mod setup_nvidia;
 mod tune;
 
 use std::ffi::OsString;
@@ -17,7 +18,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::{os, progress};
+use crate::os;
+use crate::progress::Progress::Stderr;
 
 /// Compares ONNX Runtime's execution providers from cold start to steady state, and says why one
 /// does not load. With no command it runs a comparison.
@@ -78,12 +80,12 @@ pub fn run_cli() -> ExitCode {
         Ok(Outcome::No) => 1,
         Ok(Outcome::Partly(kind)) => kind.exit_code(),
         Err(error) => {
-            progress::say(format!("error: {}", crate::text::printable(&error.to_string())));
+            Stderr.say(format!("error: {}", crate::text::printable(&error.to_string())));
             error.kind().exit_code()
         }
     };
     if clicked {
-        progress::say("\nPress Enter to close this window.");
+        Stderr.say("\nPress Enter to close this window.");
         let _ = std::io::stdin().read_line(&mut String::new());
     }
     ExitCode::from(code)

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use super::Outcome;
 use crate::error::{Error, ErrorKind, Result};
+use crate::files;
 use crate::model::builtin::{self, Builtin};
-use crate::{files, progress};
+use crate::progress::Progress::Stderr;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +30,7 @@ pub fn run(Args { name, out, dynamic, force, offline }: Args) -> Result<Outcome>
     let builtin = Builtin::named(&name).ok_or_else(|| {
         Error::input(format!("there is no built-in model \"{name}\"; choose one of {}", builtin::names()))
     })?;
-    let bytes = builtin.build(dynamic, offline)?;
+    let bytes = builtin.build(dynamic, offline, Stderr)?;
     // The user's own trained yolov8n-cls.onnx may well have this very name.
     if !force
         && out.is_file()
@@ -45,6 +46,6 @@ pub fn run(Args { name, out, dynamic, force, offline }: Args) -> Result<Outcome>
         .and_then(|()| files::replace(&out, &bytes))
         .map_err(|cause| Error::unwritable(&out, cause))?;
     let weights = if builtin.is_trained() { "" } else { " (untrained weights: timings only)" };
-    progress::say(format!("Wrote {}{weights} to {}", builtin.name(), out.display()));
+    Stderr.say(format!("Wrote {}{weights} to {}", builtin.name(), out.display()));
     Ok(Outcome::Done)
 }

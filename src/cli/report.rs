@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use super::{Outcome, print};
 use crate::error::Result;
+use crate::files;
+use crate::progress::Progress::Stderr;
 use crate::record::file;
 use crate::report::{self, Report};
-use crate::{files, progress};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,6 +58,6 @@ pub fn run(args: Args) -> Result<Outcome> {
         Some(folder) if holds_this_record(&folder) => report.render(&folder).map(|()| folder)?,
         other => report.save(other.as_deref())?,
     };
-    progress::say(format!("\nReport: {}", report::page_in(&folder).display()));
+    Stderr.say(format!("\nReport: {}", report::page_in(&folder).display()));
     Ok(Outcome::Done)
 }

@@ -6,11 +6,13 @@ use std::time::Duration;
 use super::flags::{Shared, parse_count, parse_tolerance};
 use super::{Outcome, print};
 use crate::error::{Error, ErrorKind, Result};
-use crate::measure::{Bench, Request};
+use crate::measure::Bench;
+use crate::plan::{Plan, Request};
+use crate::progress::Progress::Stderr;
 use crate::record::{Ending, Record, Schedule};
 use crate::report::{self, Report};
 use crate::text::units::parse_duration;
-use crate::{files, interrupt, progress};
+use crate::{files, interrupt};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -86,7 +88,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     };
     request.image.path = image;
     interrupt::catch();
-    let mut bench = Bench::new(&request)?;
+    let mut bench = Bench::new(Plan::new(&request, request.host()?)?);
     let folder = report::folder::claim(out.as_deref())?;
     let record = bench.run().inspect_err(|_| drop(std::fs::remove_dir(&folder)))?;
     let outcome = outcome(&record);
@@ -94,7 +96,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     // Each is tried whatever becomes of the other, so that the results end up somewhere.
     let saved = report.save_in(folder).and_then(|folder| keep_traces(&bench, &folder).map(|()| folder));
     let printed = print(&format.of(&report));
-    progress::say(format!("\nReport: {}", report::page_in(&saved?).display()));
+    Stderr.say(format!("\nReport: {}", report::page_in(&saved?).display()));
     printed.map(|()| outcome)
 }
 
@@ -108,9 +110,10 @@ fn outcome(record: &Record) -> Outcome {
 }
 
 fn keep_traces(bench: &Bench, folder: &Path) -> Result<()> {
-    bench.traces.iter().try_for_each(|(index, trace)| {
-        let path = folder.join(format!("trace-{}-{}.json", index + 1, bench.plan.entries[*index].candidate.provider));
-        files::replace(&path, trace.as_bytes()).map_err(|cause| Error::unwritable(&path, cause))
+    bench.traces().iter().try_for_each(|trace| {
+        let provider = &bench.candidates()[trace.candidate].provider;
+        let path = folder.join(format!("trace-{}-{provider}.json", trace.candidate + 1));
+        files::replace(&path, trace.text.as_bytes()).map_err(|cause| Error::unwritable(&path, cause))
     })
 }
 

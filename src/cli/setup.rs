@@ -1,27 +1,29 @@
 //! `epbench setup`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::{Outcome, print};
-use crate::doctor::Target;
+use super::{Outcome, print, setup_nvidia};
 use crate::error::{Error, ErrorKind, Result};
-use crate::measure::process::{Launcher, Surroundings};
-use crate::measure::{Request, machine, plan};
-use crate::provider::{CUDA, Device, Provider, Spec, TENSORRT};
-use crate::record::Nvidia;
+use crate::failure::Code;
+use crate::host::{Surroundings, survey};
+use crate::machine::{DRIVER_PAGE, Nvidia};
+use crate::model::Precision;
+use crate::plan::Request;
+use crate::progress::Progress::Stderr;
+use crate::provider::{self, NvidiaLibraries, Provider, Spec};
 use crate::report::table::Table;
-use crate::runtime::cards::Card;
-use crate::runtime::fetch::Fetcher;
-use crate::runtime::nvidia::{CudaMajor, DRIVER_PAGE, NO_DRIVER, Needs};
+use crate::runtime::fetch::{Fetcher, Leave};
+use crate::runtime::nvidia::{CudaMajor, no_driver};
 use crate::runtime::{Choice, Supply, store};
 use crate::text::privacy::scrub;
-use crate::text::{distinct, printable, printable_lines, units};
-use crate::{cache, files, interrupt, progress};
+use crate::text::{distinct, printable, units};
+use crate::{cache, files, interrupt};
+
+const FETCHER: Fetcher = Fetcher { leave: Leave::Given, progress: Stderr };
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// cpu, cuda, tensorrt, openvino, webgpu or directml [default: what a plain run needs here]
-    #[arg(value_name = "PROVIDER", value_delimiter = ',')]
+    #[arg(value_name = "PROVIDER", value_delimiter = ',', help = providers_help())]
     providers: Vec<String>,
     /// Fetch the libraries that this application's provider needs, and say how it finds them
     #[arg(long = "for", value_name = "PATH", conflicts_with_all = ["cuda", "runtime"])]
@@ -49,82 +51,67 @@ pub fn run(args: Args) -> Result<Outcome> {
         return remove(&args.providers);
     }
     let providers = distinct(args.providers.iter().map(|name| Provider::named(name)).collect::<Result<Vec<_>>>()?);
+    let nvidia = survey::nvidia(&*Request::default().host()?, &Surroundings::default());
     match &args.application {
-        Some(path) => for_application(&providers, path),
-        None => for_epbench(providers, &args),
+        Some(path) => setup_nvidia::run(&providers, path, &nvidia, FETCHER),
+        None => for_epbench(providers, nvidia, &args),
     }
 }
 
-fn survey() -> Result<Nvidia> {
-    Ok(machine::nvidia(&Launcher::new(None, Request::default().timeout)?, &Surroundings::default()))
+fn providers_help() -> String {
+    let fetched = provider::ALL.into_iter().filter(|provider| provider.packages.can_be_fetched());
+    let names: Vec<_> = fetched.map(|provider| provider.name).collect();
+    format!("{} [default: what a plain run needs here]", names.join(", "))
 }
 
-fn for_epbench(mut providers: Vec<&'static Provider>, args: &Args) -> Result<Outcome> {
+fn for_epbench(mut providers: Vec<&'static Provider>, nvidia: Nvidia, args: &Args) -> Result<Outcome> {
     let choice = args.runtime.as_deref().map_or(Ok(Choice::Default), Choice::parse)?;
     if matches!(choice, Choice::Path(_)) {
         return Err(Error::input("setup fetches a --runtime by its version; for an application's own, use --for PATH"));
     }
-    let nvidia = survey()?;
     if providers.is_empty() {
-        // TensorRT is several gigabytes more, so it has to be named.
-        let suits = |provider: &&Provider| *provider != &TENSORRT && (*provider != &CUDA || nvidia.driver.is_some());
-        providers =
-            plan::default_specs(&nvidia).into_iter().map(|Spec { provider, .. }| provider).filter(suits).collect();
+        providers = provider::defaults(&nvidia);
+        providers.retain(|provider| match provider.packages.nvidia {
+            // It is several gigabytes more, so it has to be named.
+            Some(NvidiaLibraries::CudaAndTensorRt) => false,
+            other => other.is_none() || nvidia.driver.is_some(),
+        });
     }
-    let supply = Supply { fetcher: Fetcher::Willing, lib_dirs: Vec::new(), nvidia, cuda: args.cuda };
+    let supply = Supply { fetcher: FETCHER, lib_dirs: Vec::new(), nvidia, cuda: args.cuda };
     let mut outcome = Outcome::Done;
     for provider in providers {
-        match supply.runtime(provider, &choice, 0) {
-            Ok(runtime) => {
-                let folder = scrub(&files::folder_of(&runtime.library).to_string_lossy());
+        match fetch(provider, &supply, &choice) {
+            Ok(library) => {
+                let folder = scrub(&files::folder_of(&library).to_string_lossy());
                 print(&format!("{} is in the cache: {}\n", provider.name, printable(&folder)))?;
-                if provider.device == Device::Nvidia && supply.nvidia.driver.is_none() {
-                    progress::warn(format!("{NO_DRIVER}, so {} will not run here", provider.name));
+                if provider.packages.nvidia.is_some() && supply.nvidia.driver.is_none() {
+                    Stderr.warn(format!("{}, so {} will not run here", no_driver(), provider.name));
                 }
             }
-            Err(error) if error.kind() == ErrorKind::Unavailable => {
-                let fix =
-                    format!("; install it from {DRIVER_PAGE}, or fetch without one by adding --cuda 12 or --cuda 13");
-                let fix = if error.to_string() == NO_DRIVER { &fix } else { "" };
-                progress::say(format!("error: {}: {error}{fix}", provider.name));
+            Err(error) => {
+                let mut failure = error.into_absence()?;
+                if failure.code == Code::NoDriver {
+                    let without = "or fetch without one by adding --cuda 12 or --cuda 13";
+                    failure = failure.fix(format!("install it from {DRIVER_PAGE}, {without}"));
+                }
+                Stderr.say(format!("error: {}: {failure}", provider.name));
                 outcome = Outcome::Partly(ErrorKind::Unavailable);
             }
-            Err(error) => return Err(error),
         }
     }
     Ok(outcome)
 }
 
-fn for_application(providers: &[&Provider], path: &Path) -> Result<Outcome> {
-    if let Some(other) = providers.iter().find(|provider| provider.device != Device::Nvidia) {
-        return Err(Error::input(format!(
-            "--for fetches NVIDIA's libraries, so it takes cuda or tensorrt, not {}",
-            other.name
-        )));
+/// The provider's plugin, or else its runtime.
+fn fetch(provider: &'static Provider, supply: &Supply, choice: &Choice) -> Result<PathBuf> {
+    if !provider.packages.can_be_fetched() {
+        let failure = Code::NoPackage.because("there is no package of it to fetch");
+        return Err(failure.fix("run with a --runtime that has it, or with --ep plugin:library=PATH").into());
     }
-    let provider = if providers.contains(&&TENSORRT) { &TENSORRT } else { &CUDA };
-    let mut builds = Target::find(Some(path), None, Vec::new())?.builds(provider);
-    builds.iter_mut().filter(|_| provider == &CUDA).for_each(|(advice, _)| advice.needs.tensorrt = None);
-    let wanted: Vec<(Needs, &String)> = distinct(builds.iter().map(|(advice, host)| (advice.needs, host)));
-    let (name, shown) = (provider.name, path.display());
-    let (needs, host) = match wanted[..] {
-        [only] if only.0.cuda.is_some() => only,
-        [] | [_] => {
-            return Err(Error::input(format!(
-                "{shown} holds no readable {name} provider; `epbench doctor` with that path says what it does hold"
-            )));
-        }
-        _ => {
-            return Err(Error::input(format!(
-                "{shown} holds {name} providers that need different libraries; give the folder of one, as `epbench doctor` lists them"
-            )));
-        }
-    };
-    progress::say(format!("Its {name} provider needs {needs}, for {host}."));
-    let folder = store::for_application(needs, host, name, Card::of(&survey()?, 0))?;
-    let lines = builds[0].0.add_to_path(&[&folder]);
-    print(&printable_lines(&format!("The libraries are in {}\n{lines}\n", scrub(&folder.to_string_lossy()))))?;
-    Ok(Outcome::Done)
+    let setup = provider::resolve(&Spec::plain(provider), Precision::Fp32, &supply.nvidia)?;
+    let plugin = supply.plugin(&setup, choice, None)?;
+    let runtime = supply.runtime(&setup, choice)?;
+    Ok(plugin.unwrap_or(runtime.library))
 }
 
 fn list() -> Result<Outcome> {
@@ -149,12 +136,12 @@ fn remove(names: &[String]) -> Result<Outcome> {
             None => {
                 let provider = Provider::named(name)
                     .map_err(|error| Error::input(format!("{error}, or a name from `epbench setup --list`")))?;
-                chosen.extend(installed.iter().filter(|folder| store::belongs_to(folder, provider)).cloned());
+                chosen.extend(installed.iter().filter(|folder| store::belongs_to(folder, &provider.packages)).cloned());
             }
         }
     }
     if chosen.is_empty() {
-        progress::say("There was nothing to remove.");
+        Stderr.say("There was nothing to remove.");
     }
     for folder in distinct(chosen) {
         store::remove(&folder)?;

@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::flags::{Shared, parse_count, parse_tolerance};
 use super::{Outcome, print};
 use crate::error::{ErrorKind, Result};
-use crate::measure::Request;
-use crate::report::json;
+use crate::plan::Request;
 use crate::report::table::Table;
+use crate::text::json;
 use crate::text::units::{figure, parse_duration, time};
 use crate::text::{printable_lines, wrap};
 use crate::tune::{self, Goal, Tuning};
@@ -52,7 +52,7 @@ pub fn run(args: Args) -> Result<Outcome> {
         Request { models, budget, gap, batches: batch, callers: concurrency, tolerance, ..shared.into_request()? };
     request.image.path = image;
     crate::interrupt::catch();
-    let tuning = tune::run(&request, goal)?;
+    let tuning = tune::run(&request, request.host()?, goal)?;
     print(&if json { json::text(&tuning) } else { text(&tuning) })?;
     Ok(if tuning.missed_a_provider { Outcome::Partly(ErrorKind::Unavailable) } else { Outcome::Done })
 }

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use super::names::Family;
 use crate::binary::System;
-use crate::runtime::nvidia::{DRIVER_PAGE, Needs, oldest_driver};
+use crate::files;
+use crate::machine::DRIVER_PAGE;
+use crate::runtime::nvidia::{Needs, oldest_driver};
 use crate::text::privacy::scrub;
 use crate::text::{list, shell};
 
@@ -46,6 +48,7 @@ impl Advice {
         match Family::of(name) {
             Family::Cuda | Family::Cudnn => self.cuda(),
             Family::TensorRt => self.tensorrt(),
+            Family::TensorRtRtx => self.with_the_plugin(),
             Family::Zlib => ZLIB.to_owned(),
             Family::Driver => driver(self.needs.cuda),
             Family::VisualCpp => VISUAL_CPP.to_owned(),
@@ -56,6 +59,21 @@ impl Advice {
             Family::Runtime => format!("Copy all of ONNX Runtime's files into one folder. {REINSTALL}"),
             Family::Python | Family::Other => format!("Put it in a folder on {}. {REINSTALL}", self.variable()),
         }
+    }
+
+    pub fn with_the_plugin(&self) -> String {
+        let variable = self.variable();
+        format!(
+            "It comes with the plugin. Keep all the files of its package in one folder, and put that on {variable}."
+        )
+    }
+
+    /// For a Linux library that lacks the link by which it is asked for, as it does when it comes from a wheel.
+    pub fn link(&self, file: &Path, name: &str) -> String {
+        let folder = files::folder_of(file);
+        let [file, link] = [files::name_of(file), scrub(&folder.join(name).to_string_lossy())]
+            .map(|path| shell::quote_for(&path, false));
+        format!("Make the link:\n  ln -s {file} {link}\n{}", self.add_to_path(&[folder]))
     }
 
     pub fn command(&self, words: &str) -> String {

@@ -6,9 +6,11 @@ use serde::Serialize;
 
 use super::case::Case;
 use super::finding::{Finding, Severity};
+use super::library::Moment;
 use super::names::Family;
+use super::nvidia;
 use super::probe::Probe;
-use super::tree::{Link, Moment, Target, Tree};
+use super::tree::{Link, Target, Tree};
 use crate::binary::System;
 use crate::runtime::nvidia::Needs;
 use crate::text::privacy::scrub;
@@ -31,6 +33,8 @@ pub struct Examined {
     system: System,
     architecture: &'static str,
     providers: Vec<&'static str>,
+    #[serde(skip)]
+    has_nvidia_provider: bool,
     needs: Needs,
     probes: Vec<Probe>,
     libraries: Vec<Node>,
@@ -55,6 +59,7 @@ impl Examined {
             system: installation.system,
             architecture: installation.arch.name(),
             providers: installation.providers.iter().map(|(provider, _)| provider.name).collect(),
+            has_nvidia_provider: installation.providers.iter().any(|(provider, _)| provider.packages.nvidia.is_some()),
             needs: case.advice.needs,
             probes,
             libraries: nodes(&case.tree, None, 0),
@@ -154,9 +159,8 @@ impl Examined {
         let mut text = wrap(&format!("{what} for {system:?}, {architecture}, in {folder}"), "");
         if needs.cuda.is_some() {
             text += &format!("Its files ask for {needs}.\n");
-        } else if self.version.is_some() && !self.providers.contains(&"cuda") {
-            text +=
-                "It has no CUDA provider. For an NVIDIA card, use onnxruntime-gpu or Microsoft.ML.OnnxRuntime.Gpu.\n";
+        } else if self.version.is_some() && !self.has_nvidia_provider {
+            text += nvidia::NO_PROVIDER;
         }
         for (ran, outcome) in [(true, "ran"), (false, "did NOT run")] {
             let providers = list(self.probes.iter().filter(|probe| probe.ran == ran).map(|probe| probe.provider));

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::provider::Provider;
+use crate::failure::Failure;
+use crate::provider::{BASE, Provider};
 
 /// In the order in which they are to be fixed: an earlier one often causes the later ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,7 +54,7 @@ pub struct Finding {
     pub fix: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
-    /// The provider that it keeps from loading. `cpu` stands for the runtime itself.
+    /// The provider that it keeps from loading. [`BASE`] stands for the runtime itself.
     #[serde(skip)]
     pub blocks: Option<&'static Provider>,
 }
@@ -85,6 +86,17 @@ impl Code {
         let (subject, message, fix) = (subject.into(), message.into(), fix.into());
         Finding { code: self, severity: Severity::Error, subject, message, fix, cause: None, blocks: None }
     }
+
+    /// For what a run of that provider would fail with.
+    pub fn for_failure(self, provider: &'static Provider, failure: &Failure) -> Finding {
+        let fix = failure.fix.as_ref().map(|fix| sentence(fix)).unwrap_or_default();
+        self.of("", format!("{} cannot run: {}.", provider.name, failure.cause), fix).blocking(provider)
+    }
+}
+
+fn sentence(words: &str) -> String {
+    let mut letters = words.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
 }
 
 impl Serialize for Code {
@@ -96,6 +108,11 @@ impl Serialize for Code {
 impl Finding {
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
+    }
+
+    /// Whether it keeps that provider from loading.
+    pub fn concerns(&self, provider: &Provider) -> bool {
+        self.blocks.is_some_and(|blocked| [Some(provider), Some(BASE), provider.behind].contains(&Some(blocked)))
     }
 
     /// No graver than `severity`.

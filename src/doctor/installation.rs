@@ -32,6 +32,11 @@ pub fn is_part(name: &str) -> bool {
         && (locate::is_runtime(&name) || locate::is_python_extension(&name) || name.contains("onnxruntime_providers_"))
 }
 
+/// A plugin is left out unless the doctor can tell whether the machine has its hardware.
+pub fn is_probed(provider: &Provider) -> bool {
+    !provider.is_plugin() || provider.packages.nvidia.is_some()
+}
+
 /// Every installation in the inventory, without those that only repeat another.
 pub fn all(inventory: &Inventory) -> Vec<Installation> {
     let mut folders: BTreeMap<&Path, Vec<PathBuf>> = BTreeMap::new();
@@ -53,10 +58,12 @@ impl Installation {
         };
         let stemmed = |stem: &str| find(&|name| name.contains(&format!("{stem}.")));
         let (library, extension) = (find(&locate::is_runtime), find(&locate::is_python_extension));
-        let providers: Vec<_> =
-            provider::ALL.into_iter().filter_map(|provider| Some((provider, stemmed(provider.library?)?))).collect();
+        let providers: Vec<_> = provider::ALL
+            .into_iter()
+            .filter_map(|provider| Some((provider, stemmed(provider.packages.library?)?)))
+            .collect();
         // A plugin's package holds no runtime.
-        let own_providers = providers.iter().filter(|(provider, _)| *provider != &provider::WEBGPU);
+        let own_providers = providers.iter().filter(|(provider, _)| !provider.is_plugin());
         let main: Vec<_> = extension.iter().chain(&library).chain(own_providers.map(|(_, file)| file)).collect();
         let by_name = if files::name_of(main.first()?).contains(".so") { System::Linux } else { System::Windows };
         let binary = main.iter().find_map(|file| Binary::read(file).ok());
@@ -64,7 +71,31 @@ impl Installation {
         let program = folder.ancestors().find_map(|above| main_program(above, programs));
         let program = program.filter(|_| system == System::Windows && extension.is_none());
         let bridge = stemmed("onnxruntime_providers_shared");
-        Some(Self { folder: folder.to_owned(), system, arch, library, extension, bridge, providers, program })
+        let mut found =
+            Self { folder: folder.to_owned(), system, arch, library, extension, bridge, providers, program };
+        let installed =
+            provider::ALL.into_iter().filter(|provider| is_probed(provider) && found.provider(provider).is_none());
+        let installed: Vec<_> =
+            installed.filter_map(|provider| Some((provider, found.plugin_in_packages(provider)?))).collect();
+        found.providers.extend(installed);
+        Some(found)
+    }
+
+    /// The library of a plugin that is installed in the same Python environment.
+    pub fn plugin_in_packages(&self, provider: &Provider) -> Option<PathBuf> {
+        let module = self.site_packages()?.join(provider.packages.plugin.as_ref()?.module);
+        Some(module.join(self.system.library(provider.packages.library?))).filter(|file| file.is_file())
+    }
+
+    /// The file of that name that a plugin, or its Python module, loads from the plugin's own folder.
+    pub fn loaded_by_plugin(&self, provider: &Provider, name: &str) -> Option<PathBuf> {
+        let (preloads, folder) =
+            (provider.packages.plugin.as_ref()?.preloads?, files::folder_of(self.provider(provider)?));
+        if self.system == System::Windows {
+            return Some(folder.join(name)).filter(|file| file.is_file());
+        }
+        self.plugin_in_packages(provider).filter(|_| name.starts_with(preloads))?;
+        files::entries(folder).into_iter().rfind(|file| files::name_of(file).starts_with(name))
     }
 
     /// The file that the application loads first.

@@ -1,12 +1,13 @@
 //! What stops the loader: files that it does not find or cannot use, and symbols that they lack.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::advice;
 use super::case::{Case, folder};
 use super::finding::{Cause, Code, Finding, Severity};
+use super::library::{Library, Moment};
 use super::names::Family;
-use super::tree::{Library, Link, Moment, Target};
+use super::tree::{Link, Target};
 use crate::binary::{Binary, System};
 use crate::files;
 use crate::text::{distinct, list};
@@ -54,7 +55,17 @@ fn file(case: &Case, link: &Link) -> Option<Finding> {
     let missing = |cause, how: String, fix| {
         Some(Finding { cause: Some(cause), ..code.of(name, format!("{needs}, {how}."), fix) })
     };
+    let get = || match link.provider.is_plugin() && Family::of(name).is_nvidias() {
+        true => case.advice.with_the_plugin(),
+        false => case.advice.get(name),
+    };
+    let is_unlinked = |other: &&PathBuf| files::name_of(other).starts_with(&format!("{name}."));
     match &link.target {
+        Target::Missing(others) if let Some(file) = others.iter().find(is_unlinked) => {
+            let how =
+                format!("which is in {} only as {}, with no link of that name", folder(file), files::name_of(file));
+            missing(Cause::OffPath, how, case.advice.link(file, name))
+        }
         Target::Library(index) if case.tree.libraries[*index].off_path => {
             let place = folder(&case.tree.libraries[*index].path);
             missing(
@@ -67,11 +78,11 @@ fn file(case: &Case, link: &Link) -> Option<Finding> {
             .iter()
             .max_by_key(|other| files::name_of(other).contains(char::is_numeric))
         {
-            None => missing(Cause::Absent, "which was not found".to_owned(), case.advice.get(name)),
+            None => missing(Cause::Absent, "which was not found".to_owned(), get()),
             Some(other) => {
                 let how =
                     format!("but another major version is installed: {} in {}", files::name_of(other), folder(other));
-                missing(Cause::WrongMajor, how, case.advice.get(name))
+                missing(Cause::WrongMajor, how, get())
             }
         },
         Target::Damaged(path, why) => {

@@ -2,49 +2,51 @@
 
 mod advice;
 mod case;
+mod cause;
 mod diagnosis;
+mod explain;
 mod finding;
 mod installation;
 mod inventory;
+mod library;
 mod loading;
 pub mod log;
 mod names;
+mod nvidia;
 mod opened;
+mod predict;
 mod probe;
 mod releases;
 mod search;
 mod target;
 mod tree;
 
-use std::path::Path;
-
-pub use self::advice::Advice;
 use self::case::Case;
-pub use self::diagnosis::Diagnosis;
-use self::diagnosis::Examined;
-use self::finding::Severity;
-pub use self::finding::{Code, Finding};
+pub use self::cause::Cause;
+use self::diagnosis::{Diagnosis, Examined};
+pub use self::explain::explain;
+use self::finding::{Code, Finding, Severity};
 use self::probe::Probe;
 pub use self::target::Target;
-use crate::binary::Arch;
 use crate::error::Result;
-use crate::measure::machine;
-use crate::measure::process::{Launcher, Surroundings};
-use crate::provider::{CPU, CUDA, Provider, TENSORRT};
-use crate::record::Nvidia;
+use crate::failure;
+use crate::host::{Launcher, Surroundings, survey};
+use crate::progress::Progress;
+use crate::provider::Provider;
 use crate::text::list;
 
 /// With `probing` off, nothing of the application is run.
-pub fn examine(target: &Target, launcher: &Launcher, probing: bool) -> Result<Diagnosis> {
+pub fn examine(target: &Target, launcher: &Launcher, probing: bool, progress: Progress) -> Result<Diagnosis> {
     let search = [&target.process.lib_dirs[..], &target.process.path].concat();
-    let nvidia = machine::nvidia(launcher, &Surroundings { search, isolated: true, caches: None });
+    let nvidia = survey::nvidia(launcher, &Surroundings { search, isolated: true, caches: None });
     let (mut findings, mut runtimes) = (about_the_search(target), Vec::new());
     for case in target.cases() {
-        let mut own = case.findings(&nvidia);
+        let mut own = predict::findings(&case, &nvidia);
         let probed = match probing {
             true => probe::run(
                 &case,
                 launcher,
+                progress,
                 !own.iter().any(|finding| finding.is_error() && finding.code != Code::Driver),
             )?,
             false => Err("--no-probe was given"),
@@ -62,49 +64,11 @@ pub fn examine(target: &Target, launcher: &Launcher, probing: bool) -> Result<Di
     Ok(Diagnosis::new(findings, runtimes))
 }
 
-/// The errors that the files show for one provider of a runtime, root cause first.
-pub fn obstacles(library: &Path, search: &[std::path::PathBuf], provider: &Provider, nvidia: &Nvidia) -> Vec<Finding> {
-    let Ok(target) = Target::find(Some(library), None, search.to_vec()) else { return Vec::new() };
-    let findings = target.cases().flat_map(|case| case.findings(nvidia));
-    // TensorRT's absence is only a warning to those who have not asked for it.
-    let is_grave = |finding: &Finding| {
-        finding.is_error()
-            || (provider == &TENSORRT && finding.code == Code::MissingLibrary && finding.blocks == Some(provider))
-    };
-    findings.filter(|finding| is_grave(finding) && concerns(finding, provider)).collect()
-}
-
-impl Target {
-    fn cases(&self) -> impl Iterator<Item = Case<'_>> {
-        self.installations.iter().map(|installation| Case::new(installation, &self.inventory, &self.process))
-    }
-
-    /// What each installation that has this provider was built for, and its host as packages name it.
-    pub fn builds(&self, provider: &Provider) -> Vec<(Advice, String)> {
-        let host = |case: &Case| {
-            let arch = match case.installation.arch {
-                Arch::X64 => "x86_64",
-                Arch::Arm64 => "aarch64",
-                other => other.name(),
-            };
-            format!("{:?}-{arch}", case.installation.system).to_lowercase()
-        };
-        let having = self.cases().filter(|case| case.installation.provider(provider).is_some());
-        having.map(|case| (case.advice.clone(), host(&case))).collect()
-    }
-}
-
-fn concerns(finding: &Finding, provider: &Provider) -> bool {
-    finding
-        .blocks
-        .is_some_and(|blocked| blocked == provider || blocked == &CPU || (blocked == &CUDA && provider == &TENSORRT))
-}
-
 /// What really happened outranks what the files predict.
 fn reconcile(findings: &mut Vec<Finding>, probe: &Probe, case: &Case) {
     let Ok(provider) = Provider::named(probe.provider) else { return };
     let predicted = |finding: &&mut Finding| {
-        concerns(finding, provider) || (!probe.ran && finding.code == Code::ConflictingPackages)
+        finding.concerns(provider) || (!probe.ran && finding.code == Code::ConflictingPackages)
     };
     let mut predicted: Vec<_> = findings.iter_mut().filter(predicted).collect();
     if probe.ran {
@@ -112,22 +76,21 @@ fn reconcile(findings: &mut Vec<Finding>, probe: &Probe, case: &Case) {
             finding.severity = Severity::Warning;
             finding.message += " A small model ran all the same.";
         }
-    } else if !predicted
-        .iter()
-        .any(|finding| finding.is_error() || (provider == &TENSORRT && finding.blocks == Some(provider)))
-    {
-        let mut explained = log::recognise(&probe.output.join("\n"), Some(&case.advice));
-        if explained.is_empty() {
-            let said = probe.output.last().map_or("another provider ran it instead", String::as_str);
-            let message = format!("The files look right, but a small convolution failed on {}: {said}", provider.name);
-            explained.push(Code::ProbeFailed.of(
-                "",
-                message,
-                "Add this output to your report of the problem; --json has all that was printed.",
-            ));
-        }
+    } else if !predicted.iter().any(|finding| finding.is_error() || nvidia::is_excused(finding, provider)) {
+        let explained = match &probe.failure {
+            Some(known) if known.code == failure::Code::ProviderNotBuilt => vec![log::not_built(&case.advice)],
+            Some(known) if known.code == failure::Code::NoDevice => vec![Code::Driver.for_failure(provider, known)],
+            _ => log::recognise(&probe.output.join("\n"), Some(&case.advice)),
+        };
+        let explained = if explained.is_empty() { vec![unexplained(probe)] } else { explained };
         findings.extend(explained.into_iter().map(|finding| finding.blocking(provider)));
     }
+}
+
+fn unexplained(probe: &Probe) -> Finding {
+    let said = probe.output.last().map_or("another provider ran it instead", String::as_str);
+    let message = format!("The files look right, but a small convolution failed on {}: {said}", probe.provider);
+    Code::ProbeFailed.of("", message, "Add this output to your report of the problem; --json has all that was printed.")
 }
 
 fn about_the_search(target: &Target) -> Vec<Finding> {

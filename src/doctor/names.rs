@@ -8,6 +8,7 @@ pub enum Family {
     Cuda,
     Cudnn,
     TensorRt,
+    TensorRtRtx,
     Zlib,
     Driver,
     VisualCpp,
@@ -28,6 +29,7 @@ impl Family {
             (Self::Cudnn, pattern!(r"(?i)^(lib)?cudnn")),
             (Self::Cuda, pattern!(r"(?i)^(lib)?(cudart|cublas|cufft|curand|cusparse|cusolver|nvrtc|nvjitlink)")),
             (Self::TensorRt, pattern!(r"(?i)^(lib)?(nvinfer|nvonnxparser)")),
+            (Self::TensorRtRtx, pattern!(r"(?i)^(lib)?tensorrt_(rtx|onnxparser_rtx|plugins|shim)")),
             (Self::Zlib, pattern!(r"(?i)^zlibwapi\.dll")),
             (Self::VisualCpp, pattern!(r"(?i)^(msvcp|msvcr|vcruntime|concrt|vcomp)1\d\d")),
             (Self::LinuxRuntime, pattern!(r"^(ld-linux|lib(c|m|dl|rt|util|pthread|gcc_s|stdc\+\+|atomic|gomp)\.so)")),
@@ -54,7 +56,7 @@ impl Family {
     }
 
     pub fn is_nvidias(self) -> bool {
-        matches!(self, Self::Cuda | Self::Cudnn | Self::TensorRt)
+        matches!(self, Self::Cuda | Self::Cudnn | Self::TensorRt | Self::TensorRtRtx)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use super::installation::library_version;
-use super::tree::{Library, Moment};
+use super::library::{Library, Moment};
 use crate::binary::System;
 use crate::runtime::nvidia::{Needs, opened_later};
 use crate::text::pattern;

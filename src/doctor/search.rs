@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::installation::Installation;
+use super::library::{Library, Moment};
 use super::names::unversioned;
-use super::tree::{Library, Moment};
 use crate::binary::System;
 use crate::files;
 use crate::text::distinct;

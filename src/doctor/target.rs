@@ -4,11 +4,14 @@ use std::path::{Path, PathBuf};
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, UpdateKind};
 
+use super::advice::Advice;
+use super::case::Case;
 use super::installation::{self, Installation};
 use super::inventory::Inventory;
 use super::search::Process;
 use crate::binary::{Arch, Binary, System};
 use crate::error::{Error, Result};
+use crate::provider::Provider;
 use crate::runtime::locate;
 use crate::text::distinct;
 use crate::{files, os};
@@ -82,6 +85,24 @@ impl Target {
         let all = installations.clone();
         let (installations, other_platforms) = installations.into_iter().partition(|one| is_meant(one, &all));
         Ok(Self { installations, other_platforms, inventory, process })
+    }
+
+    pub(super) fn cases(&self) -> impl Iterator<Item = Case<'_>> {
+        self.installations.iter().map(|installation| Case::new(installation, &self.inventory, &self.process))
+    }
+
+    /// What each installation that has this provider was built for, and its host as packages name it.
+    pub fn builds(&self, provider: &Provider) -> Vec<(Advice, String)> {
+        let host = |case: &Case| {
+            let arch = match case.installation.arch {
+                Arch::X64 => "x86_64",
+                Arch::Arm64 => "aarch64",
+                other => other.name(),
+            };
+            format!("{:?}-{arch}", case.installation.system).to_lowercase()
+        };
+        let having = self.cases().filter(|case| case.installation.provider(provider).is_some());
+        having.map(|case| (case.advice.clone(), host(&case))).collect()
     }
 }
 

@@ -4,42 +4,16 @@ use std::path::{Path, PathBuf};
 
 use super::installation::Installation;
 use super::inventory::Inventory;
+use super::library::{Library, Moment};
 use super::names::{Family, unversioned};
 use super::opened;
 use super::search::Search;
 use crate::binary::{Arch, Binary, Need, System};
 use crate::files;
-use crate::provider::{self, Provider};
+use crate::provider::{BASE, Provider};
 
 /// Far above any real installation.
 const MOST_LIBRARIES: usize = 2000;
-
-/// When a library is loaded.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Moment {
-    /// By its full path: the runtime, or a provider.
-    Start,
-    /// With the library that needs it.
-    Import,
-    /// At its first use, which any model comes to.
-    Use,
-    /// At a use that most models never come to.
-    RareUse,
-}
-
-#[derive(Debug)]
-pub struct Library {
-    pub name: String,
-    pub path: PathBuf,
-    pub binary: Binary,
-    pub moment: Moment,
-    /// The library that first asked for it.
-    pub parent: Option<usize>,
-    /// The loader would not find it here, but it is followed so that every problem is seen.
-    pub off_path: bool,
-    /// The copies that come after it on the search path.
-    pub hidden: Vec<PathBuf>,
-}
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Target {
@@ -60,7 +34,7 @@ pub struct Link {
     pub from: Option<usize>,
     pub need: Need,
     pub moment: Moment,
-    /// The provider that led here. `cpu` stands for the runtime itself.
+    /// The provider that led here. [`BASE`] stands for the runtime itself.
     pub provider: &'static Provider,
     pub target: Target,
 }
@@ -81,8 +55,8 @@ struct Walk<'a> {
 impl Tree {
     pub fn of(installation: &Installation, search: &Search, inventory: &Inventory) -> Self {
         let mut walk = Walk { tree: Self::default(), installation, search, inventory };
-        installation.core().into_iter().for_each(|core| walk.start(core, &provider::CPU));
-        let first = installation.providers.first().map(|(provider, _)| *provider);
+        installation.core().into_iter().for_each(|core| walk.start(core, BASE));
+        let first = installation.providers.iter().map(|(provider, _)| *provider).find(|provider| !provider.is_plugin());
         installation.bridge.iter().zip(first).for_each(|(bridge, provider)| walk.start(bridge, provider));
         installation.providers.iter().for_each(|(provider, file)| walk.start(file, provider));
         walk.tree
@@ -130,14 +104,14 @@ impl Walk<'_> {
             let later =
                 opened::by(library).into_iter().map(|(name, moment)| (Need { name, ..Need::default() }, moment));
             for (need, moment) in imports.chain(later).collect::<Vec<_>>() {
-                let target = self.resolve(&need.name, next, moment);
+                let target = self.resolve(&need.name, next, moment, provider);
                 self.tree.links.push(Link { from: Some(next), need, moment, provider, target });
             }
             next += 1;
         }
     }
 
-    fn resolve(&mut self, name: &str, from: usize, moment: Moment) -> Target {
+    fn resolve(&mut self, name: &str, from: usize, moment: Moment, provider: &Provider) -> Target {
         let (family, windows) = (Family::of(name), self.installation.system == System::Windows);
         let is_it = |library: &Library| library.name == name || (windows && library.name.eq_ignore_ascii_case(name));
         if let Some(index) = self.tree.libraries.iter().position(is_it) {
@@ -151,7 +125,8 @@ impl Walk<'_> {
             let found = beside || !self.search.matching(&chain, moment, is_resource).is_empty();
             return if found { Target::System } else { Target::Missing(Vec::new()) };
         }
-        let copies = self.search.copies(name, &chain, moment);
+        let own = self.installation.loaded_by_plugin(provider, name);
+        let copies: Vec<_> = own.into_iter().chain(self.search.copies(name, &chain, moment)).collect();
         let is_api_set = name.to_lowercase().starts_with("api-ms-") || name.to_lowercase().starts_with("ext-ms-");
         let in_system =
             |copy: &PathBuf| self.search.windows_folders().iter().any(|folder| files::folder_of(copy) == folder);

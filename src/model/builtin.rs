@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::yolo::Scale;
 use super::{read, resnet, yolo};
 use crate::error::Result;
+use crate::progress::Progress;
 use crate::{cache, files};
 
 pub const DEFAULT: &str = "yolov8n-cls";
@@ -51,22 +52,23 @@ impl Builtin {
         matches!(self.1, Network::Resnet)
     }
 
-    pub fn build(self, dynamic: bool, offline: bool) -> Result<Vec<u8>> {
+    pub fn build(self, dynamic: bool, offline: bool, progress: Progress) -> Result<Vec<u8>> {
         match self.1 {
             Network::Yolo(scale) => Ok(yolo::build(scale, dynamic)),
-            Network::Resnet => resnet::build(&resnet::WEIGHTS.get(offline)?, dynamic),
+            Network::Resnet => resnet::build(&resnet::WEIGHTS.get(offline, progress)?, dynamic),
         }
     }
 
     /// The model's file in the cache, built if it is absent or damaged.
-    pub fn cached(self, dynamic: bool, offline: bool) -> Result<PathBuf> {
+    pub fn cached(self, dynamic: bool, offline: bool, progress: Progress) -> Result<PathBuf> {
         let path = cache::folder("models")?.join(format!(
             "{}{}-{EDITION}.onnx",
             self.0,
             if dynamic { "-dynamic" } else { "" }
         ));
         if read::outline(&path).is_err() {
-            files::replace(&path, &self.build(dynamic, offline)?).map_err(|cause| cache::unwritable(&path, cause))?;
+            files::replace(&path, &self.build(dynamic, offline, progress)?)
+                .map_err(|cause| cache::unwritable(&path, cause))?;
         }
         Ok(path)
     }

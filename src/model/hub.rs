@@ -8,8 +8,9 @@ use sha2::{Digest, Sha256};
 use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::error::{Error, Result};
+use crate::files;
+use crate::progress::Progress;
 use crate::text::units;
-use crate::{files, progress};
 
 pub struct HubFile {
     pub repository: &'static str,
@@ -20,7 +21,7 @@ pub struct HubFile {
 }
 
 impl HubFile {
-    pub fn get(&self, offline: bool) -> Result<Vec<u8>> {
+    pub fn get(&self, offline: bool, progress: Progress) -> Result<Vec<u8>> {
         let folder = hub_cache().join(format!("models--{}", self.repository.replace('/', "--")));
         let blob = folder.join("blobs").join(self.sha256);
         // Without symbolic links, as on Windows, the Python client keeps only the snapshot.
@@ -39,17 +40,17 @@ impl HubFile {
                 self.repository
             )));
         }
-        progress::say(format!("Fetching {} ({})", self.repository, units::size(self.bytes)));
-        let bytes = self.download()?;
+        progress.say(format!("Fetching {} ({})", self.repository, units::size(self.bytes)));
+        let bytes = self.download(progress)?;
         if let Err(cause) =
             std::fs::create_dir_all(files::folder_of(&blob)).and_then(|()| files::replace(&blob, &bytes))
         {
-            progress::warn(format!("cannot keep the download in {}: {cause}", folder.display()));
+            progress.warn(format!("cannot keep the download in {}: {cause}", folder.display()));
         }
         Ok(bytes)
     }
 
-    fn download(&self) -> Result<Vec<u8>> {
+    fn download(&self, progress: Progress) -> Result<Vec<u8>> {
         let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned());
         let agent: ureq::Agent = ureq::Agent::config_builder()
             .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
@@ -75,7 +76,7 @@ impl HubFile {
         };
         let body = response.map_err(|cause| failed(&cause))?.into_body().into_reader().take(self.bytes + 1);
         let mut bytes = Vec::with_capacity(self.bytes as usize + 1);
-        progress::bar(self.bytes).wrap_read(body).read_to_end(&mut bytes).map_err(|cause| failed(&cause))?;
+        progress.bar(self.bytes).wrap_read(body).read_to_end(&mut bytes).map_err(|cause| failed(&cause))?;
         if self.is(&bytes) { Ok(bytes) } else { Err(failed(&"the download does not have the expected SHA-256 hash")) }
     }
 

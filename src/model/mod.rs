@@ -8,6 +8,7 @@ mod hub;
 mod metadata;
 mod npy;
 mod onnx;
+mod precision;
 mod read;
 mod resnet;
 pub mod shapes;
@@ -19,9 +20,10 @@ use std::path::{Path, PathBuf};
 
 pub use element::Element;
 pub use metadata::Metadata;
+pub use precision::Precision;
 
 use crate::error::{Error, Result};
-use crate::provider::Precision;
+use crate::progress::Progress;
 
 /// A model file as the parent knows it: everything but the weights.
 #[derive(Debug, Clone)]
@@ -73,13 +75,14 @@ impl Input {
 
 impl Model {
     /// Opens a file or a built-in model. `dynamic` asks for a built-in that takes any batch and size.
-    pub fn open(name: &Path, dynamic: bool, offline: bool) -> Result<Self> {
+    pub fn open(name: &Path, dynamic: bool, offline: bool, progress: Progress) -> Result<Self> {
         let path = crate::files::resolve(name);
         let text = name.to_string_lossy();
         match builtin::Builtin::meant_by(name) {
-            Some(builtin) => {
-                Ok(Self { name: builtin.name().to_owned(), ..Self::read(&builtin.cached(dynamic, offline)?)? })
-            }
+            Some(builtin) => Ok(Self {
+                name: builtin.name().to_owned(),
+                ..Self::read(&builtin.cached(dynamic, offline, progress)?)?
+            }),
             _ if !path.exists() => Err(Error::input(format!(
                 "the model \"{text}\" does not exist; give the path of an .onnx file, or one of {}",
                 builtin::names()

@@ -97,7 +97,8 @@ mod tests {
     use super::super::onnx::Outline;
 
     fn graph_of(size: char) -> (Vec<String>, i64) {
-        let bytes = Builtin::named(&format!("yolov8{size}-cls")).unwrap().build(false, true).unwrap();
+        let bytes =
+            Builtin::named(&format!("yolov8{size}-cls")).unwrap().build(false, true, Default::default()).unwrap();
         let graph = Outline::decode(&bytes[..]).unwrap().graph.unwrap();
         let parameters = graph.initializer.iter().map(|tensor| tensor.dims.iter().product::<i64>()).sum();
         (graph.node.into_iter().map(|node| node.op_type).collect(), parameters)

@@ -18,7 +18,7 @@ pub const SEARCH_PATH: &str = if cfg!(windows) {
 /// A graphics adapter that Direct3D can use.
 #[derive(Debug)]
 pub struct Adapter {
-    /// Its place in DXGI's plain list, which is DirectML's `device_id`.
+    /// Its place in DXGI's plain list, which is its `device_id`.
     pub id: u32,
     pub name: String,
     pub software: bool,

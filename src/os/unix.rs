@@ -53,6 +53,10 @@ pub fn resume(child: &Child) {
     signal(child, libc::SIGCONT);
 }
 
+pub fn was_killed(status: std::process::ExitStatus) -> bool {
+    std::os::unix::process::ExitStatusExt::signal(&status) == Some(libc::SIGKILL)
+}
+
 /// Ends a child and whatever it started.
 pub fn kill(child: &mut Child) {
     signal(child, libc::SIGKILL);
@@ -117,4 +121,8 @@ pub fn loaded_libraries(pid: u32) -> io::Result<Vec<std::path::PathBuf>> {
     Ok(crate::text::distinct(
         maps.lines().filter_map(|line| Some(line[line.find('/')?..].trim_end_matches(" (deleted)").into())),
     ))
+}
+
+pub fn link(file: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(file, link)
 }

@@ -184,3 +184,13 @@ pub fn loaded_libraries(pid: u32) -> io::Result<Vec<PathBuf>> {
         Ok(modules.iter().take(bytes as usize / size_of::<HANDLE>()).map(|&module| path_of(module)).collect())
     }
 }
+
+/// An exit code does not tell.
+pub fn was_killed(_: std::process::ExitStatus) -> bool {
+    false
+}
+
+/// A symbolic link would need an administrator.
+pub fn link(file: &Path, link: &Path) -> io::Result<()> {
+    std::fs::hard_link(file, link)
+}

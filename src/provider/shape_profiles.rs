@@ -1,23 +1,55 @@
-//! Gives TensorRT the range of each dynamic input, so that it builds one engine for all the shapes
-//! instead of another whenever a new one arrives.
+//! Gives an engine the range of each dynamic input, so that one is built for all the shapes instead
+//! of another whenever a new one arrives.
 
-use std::collections::BTreeMap;
-
+use super::setup::Setup;
+use crate::model::Model;
+use crate::model::feed::Feed;
 use crate::text::units;
 
 /// What a user is told when a model cannot have them.
-pub const ABSENT: &str = "TensorRT cannot take shape profiles for this model, so it builds or loads its engine in the first run, and builds it again for a shape outside the range that it has seen";
+pub const NO_PROFILES: &str = "TensorRT cannot take shape profiles for this model, so it builds or loads its engine \
+    in the first run, and builds it again for a shape outside the range that it has seen";
 
-pub fn is_key(key: &str) -> bool {
-    key.starts_with("trt_profile_")
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Profiles {
+    /// The provider or the model needs none, or the user has given some.
+    LeftAlone,
+    Added,
+    /// A name holds one of the options' own separators, as TensorFlow's `input:0` does.
+    Impossible,
 }
 
-/// The options that span these shapes. `None` if a name holds one of the options' own separators,
-/// as TensorFlow's `input:0` does.
-pub fn spanning(inputs: &[(&str, Vec<&[usize]>)]) -> Option<BTreeMap<String, String>> {
+impl Setup {
+    /// `sets` are the inputs of each shape that will be measured.
+    pub fn add_profiles(&mut self, model: &Model, sets: &[Vec<Feed>]) -> Profiles {
+        let dynamic = model.inputs.iter().enumerate().filter(|(_, input)| input.is_dynamic());
+        let shapes_of = |position: usize| sets.iter().map(|set| &set[position].dims[..]).collect();
+        let inputs: Vec<_> = dynamic.map(|(position, input)| (&input.name[..], shapes_of(position))).collect();
+        let is_free = |prefix: &&str| !inputs.is_empty() && !self.own.options.keys().any(|key| key.starts_with(prefix));
+        let Some(prefix) = self.profile_prefix().filter(is_free) else { return Profiles::LeftAlone };
+        if inputs.iter().any(|(name, _)| name.contains([':', ','])) {
+            return Profiles::Impossible;
+        }
+        self.own.options.extend(spanning(&inputs).map(|(bound, shapes)| (format!("{prefix}{bound}_shapes"), shapes)));
+        Profiles::Added
+    }
+
+    pub fn drop_profiles(&mut self) {
+        if let Some(prefix) = self.profile_prefix() {
+            self.own.options.retain(|key, _| !key.starts_with(prefix));
+        }
+    }
+
+    /// How the keys of its profiles begin.
+    pub fn profile_prefix(&self) -> Option<&'static str> {
+        self.entry().profiles
+    }
+}
+
+fn spanning(inputs: &[(&str, Vec<&[usize]>)]) -> [(&'static str, String); 3] {
     type Pick = fn(usize, usize) -> usize;
     let picks: [(&str, Pick); 3] = [("min", usize::min), ("opt", |first, _| first), ("max", usize::max)];
-    let option = |(bound, pick): (&str, Pick)| {
+    picks.map(|(bound, pick)| {
         let shapes = inputs.iter().map(|(name, shapes)| {
             let dims = shapes
                 .iter()
@@ -25,9 +57,8 @@ pub fn spanning(inputs: &[(&str, Vec<&[usize]>)]) -> Option<BTreeMap<String, Str
                 .reduce(|a, b| a.iter().zip(b).map(|(&a, b)| pick(a, b)).collect());
             format!("{name}:{}", units::shape(&dims.unwrap_or_default()))
         });
-        (format!("trt_profile_{bound}_shapes"), shapes.collect::<Vec<_>>().join(","))
-    };
-    inputs.iter().all(|(name, _)| !name.contains([':', ','])).then(|| picks.map(option).into())
+        (bound, shapes.collect::<Vec<_>>().join(","))
+    })
 }
 
 #[cfg(test)]
@@ -36,9 +67,7 @@ mod tests {
 
     #[test]
     fn the_range_spans_every_shape() {
-        let set = spanning(&[("x", vec![&[2, 64], &[1, 128]]), ("mask", vec![&[2]])]).unwrap();
-        let bounds = ["min", "opt", "max"].map(|bound| set[&format!("trt_profile_{bound}_shapes")].as_str());
+        let bounds = spanning(&[("x", vec![&[2, 64], &[1, 128]]), ("mask", vec![&[2]])]).map(|(_, shapes)| shapes);
         assert_eq!(bounds, ["x:1x64,mask:2", "x:2x64,mask:2", "x:2x128,mask:2"]);
-        assert_eq!([spanning(&[("x:0", vec![&[1]])]), spanning(&[("a,b", vec![&[1]])])], [None, None]);
     }
 }

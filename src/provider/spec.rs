@@ -2,19 +2,41 @@
 
 use std::fmt;
 
-use super::{Options, Provider};
+use super::entry::{Keys, Provider, Saves};
+use super::known::{self, PLUGIN, UNLISTED};
+use super::session;
+use super::setup::CONTEXT_SWITCH;
 use crate::error::{Error, Result};
+use crate::text::pattern;
+
+/// The keys that are epbench's, and not the session's or a provider's.
+const OURS: [&str; 8] = ["label", "runtime", "model", "saved", "io", "fp16", "library", "device_id"];
 
 /// One candidate as the user wrote it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Spec {
     pub provider: &'static Provider,
+    /// ONNX Runtime's name for a provider that has no entry of its own.
+    unlisted: Option<String>,
     pub pairs: Vec<(String, String)>,
 }
 
 impl Spec {
     pub fn plain(provider: &'static Provider) -> Self {
-        Self { provider, pairs: Vec::new() }
+        Self { provider, unlisted: None, pairs: Vec::new() }
+    }
+
+    fn named(name: &str) -> Result<Self> {
+        match Provider::find(name) {
+            Some(provider) => Ok(Self::plain(provider)),
+            None if pattern!(r"^\w+ExecutionProvider$").is_match(name) => {
+                Ok(Self { unlisted: Some(name.to_owned()), ..Self::plain(&UNLISTED) })
+            }
+            None => Err(Error::input(format!(
+                "unknown provider \"{name}\"; use one of {}, plugin:library=PATH, or ONNX Runtime's own name for one",
+                known::names()
+            ))),
+        }
     }
 
     /// Reads one `--ep` value, which may hold several: `cpu:threads=1,spin=0,cuda`.
@@ -28,7 +50,7 @@ impl Spec {
                 None => (None, item),
             };
             if let Some(head) = head {
-                specs.push(Self::plain(Provider::named(head)?));
+                specs.push(Self::named(head.trim())?);
             }
             if pair.trim().is_empty() {
                 continue;
@@ -73,19 +95,83 @@ impl Spec {
         spec
     }
 
-    pub fn uses_graph(&self) -> bool {
-        Options::of(self).is_ok_and(|options| options.uses_graph())
+    /// Whether it sets this, under any of its names.
+    pub fn sets(&self, key: &str) -> bool {
+        self.pairs.iter().any(|(known, _)| self.own_key(known) == self.own_key(key))
+    }
+
+    /// Whether it asks for a graph that is replayed.
+    pub fn replays(&self) -> bool {
+        self.pairs.iter().any(|(key, value)| self.is_replay(key) && session::flag(value) == Ok(true))
+    }
+
+    pub fn without_replay(&self) -> Self {
+        Self { pairs: self.pairs.iter().filter(|(key, _)| !self.is_replay(key)).cloned().collect(), ..self.clone() }
+    }
+
+    fn is_replay(&self, key: &str) -> bool {
+        self.provider.replay == Some(&self.own_key(key))
+    }
+
+    /// The one key that all the names of an option stand for.
+    pub(super) fn own_key(&self, key: &str) -> String {
+        let (lower, provider) = (key.to_lowercase(), self.provider);
+        // The runtime passes an entry of this form on to the provider, as an option.
+        let passed_on = key.strip_prefix(&format!("ep.{}.", self.ort_name().to_lowercase()));
+        match provider.shorthands.iter().find(|&&(short, own)| lower == short || lower == own) {
+            Some((_, own)) => (*own).to_owned(),
+            None if lower == CONTEXT_SWITCH && provider.saves.is_some_and(|saves| saves != Saves::Optimised) => {
+                // Every process would write that file again, beside the user's model.
+                "saved".to_owned()
+            }
+            None if OURS.contains(&&*lower) => lower,
+            None => match (session::key_of(key), passed_on) {
+                (Some(setting), _) => setting.to_owned(),
+                (_, Some(option)) if provider.keys != Keys::None => option.to_owned(),
+                _ if provider.keys == Keys::LowerCase && !session::is_entry(key) => lower,
+                _ => key.to_owned(),
+            },
+        }
+    }
+
+    /// Whether both are of one provider.
+    pub fn is_of(&self, other: &Self) -> bool {
+        self.provider_name() == other.provider_name() && self.get("library") == other.get("library")
+    }
+
+    /// Whether only its library can tell which provider it is.
+    pub fn is_any_plugin(&self) -> bool {
+        self.provider == &PLUGIN
+    }
+
+    /// The same, once its library has offered a provider of this name, if that has an entry of its own.
+    pub fn recognised_as(&self, ort_name: &str) -> Option<Self> {
+        let provider = Provider::find(ort_name).filter(|known| known.is_plugin() && known.ort_name == ort_name)?;
+        Some(Self { provider, ..self.clone() })
+    }
+
+    pub(super) fn provider_name(&self) -> &str {
+        self.unlisted.as_deref().unwrap_or(self.provider.name)
+    }
+
+    pub(super) fn ort_name(&self) -> &str {
+        self.unlisted.as_deref().unwrap_or(self.provider.ort_name)
     }
 
     /// The label, or else the spec itself.
     pub fn name(&self) -> String {
         self.get("label").map_or_else(|| self.to_string(), str::to_owned)
     }
+
+    /// As [`Spec::name`], with what a plugin calls itself in place of its file.
+    pub fn name_as(&self, ort_name: &str) -> String {
+        Self { unlisted: Some(ort_name.to_owned()), ..self.without("library") }.name()
+    }
 }
 
 impl fmt::Display for Spec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.provider.name)?;
+        f.write_str(self.provider_name())?;
         for (index, (key, value)) in self.pairs.iter().enumerate() {
             let quote = match (value.contains(','), value.contains('"')) {
                 (false, _) => "",
@@ -138,6 +224,7 @@ mod tests {
         assert_eq!(names("CPU, CUDAExecutionProvider,trt"), ["cpu", "cuda", "tensorrt"]);
         assert_eq!(names("cpu:threads=1,spin=0,cpu:threads=2"), ["cpu:threads=1,spin=0", "cpu:threads=2"]);
         assert_eq!(names("cpu:label=Jo's"), ["Jo's"]);
+        assert_eq!(names("DnnlExecutionProvider,NewExecutionProvider:a=1"), ["dnnl", "NewExecutionProvider:a=1"]);
     }
 
     #[test]

@@ -7,6 +7,9 @@ use serde::Deserialize;
 
 use super::{BlockKind, Candidate, FORMAT, Record, Round, Status};
 use crate::error::{Error, Result};
+use crate::failure::{Code, Failure};
+use crate::provider;
+use crate::text::pattern;
 
 pub const NAME: &str = "result.json";
 const LARGEST_BYTES: u64 = 2_000_000_000;
@@ -56,13 +59,29 @@ fn parse(text: &str) -> Result<Vec<Record>, String> {
         (_, Some(_)) => serde_json::from_str(text).map(|several: Several| several.records),
         (_, None) => serde_json::from_str(text).map(|record| vec![record]),
     };
-    let records = records.map_err(|cause| damaged(&cause))?;
+    let mut records = records.map_err(|cause| damaged(&cause))?;
+    records.iter_mut().for_each(upgrade);
     if records.is_empty() || records.iter().any(|record| record.candidates.is_empty()) {
         return Err(damaged(&"it has no candidates"));
     }
     match records.iter().flat_map(|record| &record.candidates).find(|candidate| !is_sound(candidate)) {
         Some(candidate) => Err(damaged(&format!("the samples of {} are missing or impossible", candidate.name))),
         None => Ok(records),
+    }
+}
+
+/// Gives each candidate the `setup` and the `failure` that early records lack.
+fn upgrade(record: &mut Record) {
+    for candidate in &mut record.candidates {
+        let Candidate { provider, spec, options, model, setup, reason, failure, .. } = candidate;
+        if setup.provider.is_empty() {
+            *setup = provider::recall(provider, spec, options, model.precision, &record.machine.nvidia);
+        }
+        if let (Some(reason), None) = (reason, &failure) {
+            let command =
+                pattern!("`(epbench (?:setup|doctor)[^`]*)`").captures(reason).map(|found| found[1].to_owned());
+            *failure = Some(Failure { command, ..Code::Unknown.because(&*reason) });
+        }
     }
 }
 

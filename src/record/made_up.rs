@@ -19,9 +19,11 @@ pub fn block(kind: BlockKind, ms: &[Millis]) -> Block {
 /// Ten rounds within 1% of these times.
 pub fn candidate(spec: &str, start: Millis, steady: Millis) -> Candidate {
     let wobble = |index: usize| 1.0 + 0.005 * (((index + spec.len()) % 5) as f64 - 2.0);
+    let provider = spec.split(':').next().unwrap().to_owned();
     Candidate {
         name: spec.to_owned(),
-        provider: spec.split(':').next().unwrap().to_owned(),
+        setup: crate::provider::recall(&provider, spec, &Default::default(), Default::default(), &Default::default()),
+        provider,
         spec: spec.to_owned(),
         rounds: (0..10).map(|index| round(start * wobble(index), steady * wobble(index))).collect(),
         ..Candidate::default()

@@ -3,7 +3,6 @@
 //! Stored records must open in every later release. A new field needs a default.
 
 pub mod file;
-mod machine;
 #[cfg(test)]
 pub mod made_up;
 mod samples;
@@ -12,10 +11,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::machine::{Driver, Gpu, GpuState, Machine, Nvidia};
 pub use self::samples::{Block, BlockKind, Copies, ImageTimes, Round, SecondSession, Startup, Usage};
-use crate::model::Element;
-use crate::provider::{Precision, Provider};
+use crate::failure::Failure;
+use crate::machine::{GpuState, Machine};
+use crate::model::{Element, Precision};
+use crate::provider::Setup;
 use crate::text::privacy::scrub;
 use crate::text::units::{self, Millis};
 
@@ -91,10 +91,16 @@ pub struct Candidate {
     pub name: String,
     pub provider: String,
     pub spec: String,
+    /// Filled in when a record without one is opened.
+    #[serde(default)]
+    pub setup: Setup,
     /// Asked for by name, not tried by default.
     pub requested: bool,
     pub status: Status,
+    /// The failure, as text.
     pub reason: Option<String>,
+    #[serde(default)]
+    pub failure: Option<Failure>,
     /// The last lines that a failed worker printed.
     pub log: Vec<String>,
     pub runtime: RuntimeFacts,
@@ -218,7 +224,13 @@ impl Record {
         let clean = |text: &mut String| *text = scrub(text);
         self.command.iter_mut().chain(&mut self.warnings).for_each(clean);
         for candidate in &mut self.candidates {
-            let Candidate { name, spec, reason, log, runtime, options, workload, model, agreement, .. } = candidate;
+            let Candidate {
+                name, spec, setup, reason, failure, log, runtime, options, workload, model, agreement, ..
+            } = candidate;
+            setup.scrub(scrub);
+            if let Some(Failure { cause, fix, command, .. }) = failure {
+                [cause].into_iter().chain(fix).chain(command).for_each(clean);
+            }
             let texts = [name, spec, &mut workload.model, &mut model.name]
                 .into_iter()
                 .chain(reason)
@@ -254,6 +266,17 @@ impl Status {
 }
 
 impl Candidate {
+    /// Also sets the fields that repeat parts of it.
+    pub fn set_up(&mut self, setup: Setup) {
+        (self.provider, self.options) = (setup.provider.clone(), setup.own.options.clone());
+        (self.precision, self.on_device, self.setup) = (setup.precision, setup.on_device, setup);
+    }
+
+    pub fn fail(&mut self, failure: Failure) {
+        self.status = if failure.code.is_absence() { Status::Unavailable } else { Status::Failed };
+        (self.reason, self.failure) = (Some(failure.to_string()), Some(failure));
+    }
+
     pub fn is_measured(&self) -> bool {
         self.status == Status::Measured && !self.rounds.is_empty()
     }
@@ -264,9 +287,7 @@ impl Candidate {
 
     /// The operators that ran on another provider than the one it is named for.
     pub fn left_behind(&self) -> impl Iterator<Item = &Operator> {
-        self.operators
-            .iter()
-            .filter(|operator| Provider::short_name(&operator.provider) != self.provider && !operator.is_copy())
+        self.operators.iter().filter(|operator| operator.provider != self.setup.own.name && !operator.is_copy())
     }
 }
 

@@ -1,97 +1,85 @@
 //! `report.html`: one file, with no scripts and nothing to fetch.
 
 use std::error::Error;
+use std::fmt;
+
+use askama::Template;
+use askama::filters::Escaper;
 
 use super::charts::{Chart, NARROW, WIDE};
+use super::sections::Section;
 use super::table::Table;
 use super::{Report, machine, sections};
+use crate::analysis::Analysis;
 use crate::analysis::findings::Finding;
-use crate::text::printable;
+use crate::text::{distinct, list, printable};
 
 pub const NAME: &str = "report.html";
-const STYLE: &str = include_str!("page.css");
+
+/// The template escapes every text but the style and the charts.
+#[derive(Template)]
+#[template(path = "page.html")]
+struct Page<'a> {
+    title: String,
+    style: &'static str,
+    warnings: &'a [String],
+    parts: Vec<Part<'a>>,
+    figures: Vec<Figure<'a>>,
+    overview: Table,
+    findings: Vec<&'a Finding>,
+    details: Vec<Section>,
+}
+
+struct Part<'a> {
+    analysis: &'a Analysis,
+    headings: Vec<String>,
+    machine: Table,
+    command: String,
+}
+
+/// Drawn twice, because text that is scaled down to a phone's width cannot be read.
+struct Figure<'a> {
+    chart: &'a Chart<'a>,
+    wide: String,
+    narrow: String,
+}
 
 pub fn page(report: &Report, charts: &[Chart]) -> Result<String, Box<dyn Error>> {
-    let mut body = paragraphs(&report.warnings, "warning");
-    for (place, part) in report.parts.iter().enumerate() {
-        let origin = (report.parts.len() > 1).then(|| sections::origin(place, &part.record));
-        body += &paragraphs(&origin.into_iter().chain(sections::headings(&part.record)).collect::<Vec<_>>(), "faint");
-        body += &format!(
-            "<section class=\"verdict\" aria-label=\"Verdict\">\n{}</section>\n",
-            paragraphs(&part.verdict, "line")
-        );
-        body += &(paragraphs(&part.notes, "faint") + &paragraphs(&part.record.warnings, "warning"));
-    }
-    for chart in charts.iter().filter(|_| !report.rows().is_empty()) {
-        // Drawn twice, because text that is scaled down to a phone's width cannot be read.
-        let (wide, narrow, title, caption) = (chart.svg(WIDE)?, chart.svg(NARROW)?, chart.title, chart.caption);
-        body += &format!(
-            "<figure aria-label=\"{title}\"><div class=\"wide\">{wide}</div><div class=\"narrow\">{narrow}</div><figcaption>{caption}</figcaption></figure>\n"
-        );
-    }
-    body += &format!("<h2>Times</h2>\n{}", table(&sections::overview(&report.parts)));
-    let findings: String = report.parts.iter().flat_map(|part| &part.findings).map(finding).collect();
-    if !findings.is_empty() {
-        body += &format!("<h2>Findings</h2>\n<ol class=\"findings\">\n{findings}</ol>\n");
-    }
-    body += "<h2>Details</h2>\n";
-    for section in sections::details(&report.parts) {
-        body += &format!(
-            "<h3>{}</h3>\n<p class=\"faint\">{}</p>\n{}",
-            section.title,
-            section.remark,
-            table(&section.table)
-        );
-    }
-    for part in &report.parts {
-        let command = escape(&sections::repeat_command(&part.record));
-        body += &format!(
-            "<h2>Machine</h2>\n{}<h3>To repeat this run</h3>\n<pre>{command}</pre>\n",
-            table(&machine::table(&part.record))
-        );
-    }
-    let models = crate::text::distinct(
-        report.parts.iter().flat_map(|part| &part.record.candidates).map(|candidate| &candidate.workload.model),
-    );
-    let title = escape(&format!("epbench: {}", crate::text::list(models)));
-    Ok(format!(
-        "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <title>{title}</title>\n<style>\n{STYLE}</style>\n</head>\n<body>\n<h1>{title}</h1>\n{body}</body>\n</html>\n"
-    ))
-}
-
-fn finding(finding: &Finding) -> String {
-    let [candidate, evidence, advice] =
-        [&finding.candidate, &finding.evidence, &finding.advice].map(|text| escape(text));
-    let class = if finding.at_stake_ms.is_none() { " class=\"warning\"" } else { "" };
-    format!("<li{class}><b>{candidate}</b> <code>{}</code><br>{evidence} <b>{advice}</b></li>\n", finding.code)
-}
-
-fn paragraphs(lines: &[String], class: &str) -> String {
-    lines.iter().map(|line| format!("<p class=\"{class}\">{}</p>\n", escape(line))).collect()
-}
-
-fn table(table: &Table) -> String {
-    let line = |row: &Vec<String>, in_header: bool| {
-        let cell = |(column, text): (usize, &String)| {
-            let tag = if in_header || column == 0 { "th" } else { "td" };
-            let attribute = match column {
-                1 if table.is_remark(row) => format!(" colspan=\"{}\"", table.header.len().max(2) - 1),
-                _ if column >= table.words => " class=\"figure\"".to_owned(),
-                _ => String::new(),
-            };
-            format!("<{tag}{attribute}>{}</{tag}>", escape(text))
-        };
-        format!("<tr>{}</tr>\n", row.iter().enumerate().map(cell).collect::<String>())
+    let part = |(place, analysis)| part(analysis, (report.parts.len() > 1).then_some(place));
+    let figure = |chart| Ok(Figure { chart, wide: chart.svg(WIDE)?, narrow: chart.svg(NARROW)? });
+    let candidates = report.parts.iter().flat_map(|part| &part.record.candidates);
+    let page = Page {
+        title: format!("epbench: {}", list(distinct(candidates.map(|candidate| &candidate.workload.model)))),
+        style: include_str!("page.css"),
+        warnings: &report.warnings,
+        parts: report.parts.iter().enumerate().map(part).collect(),
+        figures: charts
+            .iter()
+            .filter(|_| !report.rows().is_empty())
+            .map(figure)
+            .collect::<Result<_, Box<dyn Error>>>()?,
+        overview: sections::overview(&report.parts),
+        findings: report.parts.iter().flat_map(|part| &part.findings).collect(),
+        details: sections::details(&report.parts),
     };
-    let head =
-        if table.header.is_empty() { String::new() } else { format!("<thead>{}</thead>", line(&table.header, true)) };
-    format!(
-        "<div class=\"scroll\"><table>{head}<tbody>\n{}</tbody></table></div>\n",
-        table.rows.iter().map(|row| line(row, false)).collect::<String>()
-    )
+    Ok(page.render()?)
 }
 
-fn escape(text: &str) -> String {
-    printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+/// `place` is given where several records stand side by side.
+fn part(analysis: &Analysis, place: Option<usize>) -> Part<'_> {
+    let record = &analysis.record;
+    let origin = place.map(|place| sections::origin(place, record));
+    let headings = origin.into_iter().chain(sections::headings(record)).collect();
+    Part { analysis, headings, machine: machine::table(record), command: sections::repeat_command(record) }
+}
+
+/// The escaper that `askama.toml` names. Unlike askama's own, it defuses control codes too.
+#[derive(Clone, Copy)]
+struct Text;
+
+impl Escaper for Text {
+    fn write_escaped_str<W: fmt::Write>(&self, mut page: W, text: &str) -> fmt::Result {
+        let text = printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        page.write_str(&text.replace('"', "&quot;"))
+    }
 }

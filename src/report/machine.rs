@@ -2,7 +2,8 @@
 
 use super::sections::line;
 use super::table::Table;
-use crate::record::{Ending, GpuState, Record, Schedule};
+use crate::machine::GpuState;
+use crate::record::{Ending, Record, Schedule};
 use crate::text::units::{self, counted, time};
 use crate::text::{distinct, list};
 

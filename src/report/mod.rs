@@ -4,7 +4,7 @@ mod charts;
 mod csv;
 pub mod folder;
 mod html;
-pub mod json;
+mod json;
 mod machine;
 mod markdown;
 mod sections;
@@ -18,7 +18,7 @@ use crate::analysis::{Analysis, Row};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::record::{self, Record};
-use crate::text::{distinct, list};
+use crate::text::{self, distinct, list};
 
 /// The results of one comparison, or of several side by side.
 ///
@@ -77,7 +77,7 @@ impl Report {
 
     /// The contents of `result.json`.
     pub fn to_json(&self) -> String {
-        json::text(&json::document(self))
+        text::json::text(&json::document(self))
     }
 
     /// Writes `result.json`, the page, the charts and the summaries, and returns their folder.
@@ -127,7 +127,7 @@ impl Report {
     }
 
     fn rows(&self) -> Vec<Row<'_>> {
-        self.parts.iter().flat_map(Analysis::rows).collect()
+        self.parts.iter().flat_map(|part| part.rows()).collect()
     }
 }
 

@@ -1,8 +1,8 @@
 //! What the reports say, as tables. The terminal, the page and the Markdown all draw on these.
 
 use super::table::Table;
+use crate::analysis::Speedup;
 use crate::analysis::break_even::{BreakEven, Payoff};
-use crate::analysis::compare::Speedup;
 use crate::analysis::figures::StartPhases;
 use crate::analysis::{Analysis, Estimate, Row};
 use crate::provider::Provider;
@@ -32,7 +32,7 @@ pub fn devices(record: &Record) -> Vec<String> {
     let line = |device: &DeviceFacts| {
         let users = record.measured().filter(|candidate| candidate.device.as_ref() == Some(device));
         // Two rows of one provider can be on two cards.
-        let names = users.map(|candidate| if has_several { &candidate.name } else { &candidate.provider });
+        let names = users.map(|candidate| if has_several { &candidate.name } else { candidate.setup.title() });
         let who = list(distinct(names));
         format!("{who} ran on {}", device.name)
     };
@@ -76,7 +76,7 @@ fn reason(candidate: &Candidate) -> Vec<String> {
 
 /// The main table.
 pub fn overview(parts: &[Analysis]) -> Table {
-    let rows: Vec<Row> = parts.iter().flat_map(Analysis::rows).collect();
+    let rows: Vec<Row> = parts.iter().flat_map(|part| part.rows()).collect();
     let shows_precision =
         distinct(rows.iter().flat_map(|row| [row.candidate.precision, row.candidate.model.precision])).len() > 1;
     let start = |start: &StartPhases| {
@@ -131,7 +131,7 @@ pub fn overview(parts: &[Analysis]) -> Table {
 
 /// The tables after the main one, without those that have nothing to say.
 pub fn details(parts: &[Analysis]) -> Vec<Section> {
-    let rows: Vec<Row> = parts.iter().flat_map(Analysis::rows).collect();
+    let rows: Vec<Row> = parts.iter().flat_map(|part| part.rows()).collect();
     let candidates: Vec<&Candidate> = parts.iter().flat_map(|part| &part.record.candidates).collect();
     let sections = [
         (

@@ -1,9 +1,11 @@
 //! Which NVIDIA cards and drivers a download can work with, known before it is made.
 
-use super::nvidia::{CudaMajor, DRIVER_PAGE, NO_DRIVER, Needs, TURING, oldest_driver};
+use super::nvidia::{CudaMajor, Needs, TURING, no_driver, oldest_driver};
 use super::pins::Package;
-use crate::error::{Error, Result};
-use crate::record::{Gpu, Nvidia};
+use crate::error::Result;
+use crate::failure::{self, Failure};
+use crate::machine::{DRIVER_PAGE, Gpu, Nvidia};
+use crate::text::list;
 
 /// The GPU code in one `onnxruntime-gpu` wheel. 86 stands for compute capability 8.6.
 struct Code {
@@ -52,47 +54,45 @@ impl<'a> Card<'a> {
 
     /// The CUDA majors whose runtime for `host` can work, best first.
     pub fn suited(self, host: &str) -> Result<Vec<CudaMajor>> {
-        let driver = self.driver_cuda.ok_or_else(|| Error::unavailable(NO_DRIVER))?;
+        let driver = self.driver_cuda.ok_or_else(no_driver)?;
         CudaMajor::Thirteen.runtime(host)?;
         let has_code = |major: &CudaMajor| major.runtime(host).is_ok_and(|runtime| self.has_code_in(&runtime));
         let fitting: Vec<_> = CudaMajor::BEST_FIRST.into_iter().filter(has_code).collect();
         match fitting.last() {
-            None => Err(Error::unavailable(format!(
-                "no ONNX Runtime package for this system has code for {}; try --ep webgpu, or give a build that has with --runtime",
-                self.described()
-            ))),
+            None => unfit(
+                format!("no ONNX Runtime package for this system has code for {}", self.described()),
+                "try --ep webgpu, or give a build that has with --runtime",
+            ),
             Some(&oldest) => self.check_driver(oldest as u32),
         }?;
         Ok(fitting.into_iter().filter(|&major| major as u32 <= driver).collect())
     }
 
     /// Fails if these libraries, or the runtime that they are for, cannot work.
-    pub fn check(self, needs: Needs, runtime: Option<&Package>) -> Result<()> {
+    pub fn check(self, needs: Needs, runtime: Option<&Package>) -> Result<(), Failure> {
         let (card, is_old) = (self.described(), self.capability().is_some_and(|capability| capability < TURING));
-        let why = match (runtime, needs.tensorrt, needs.cuda) {
+        match (runtime, needs.tensorrt, needs.cuda) {
             // 10.0 dropped Pascal, and 10.5 Volta.
             (_, Some(major @ 10..), _) if is_old => {
-                format!("TensorRT {major} does not support {card}; use cuda instead")
+                unfit(format!("TensorRT {major} does not support {card}"), "use cuda instead")
             }
-            (Some(runtime), ..) if !self.has_code_in(runtime) => {
-                format!("{runtime} has no code for {card}; without --runtime and --cuda, one that has is chosen")
-            }
+            (Some(runtime), ..) if !self.has_code_in(runtime) => unfit(
+                format!("{runtime} has no code for {card}"),
+                "without --runtime and --cuda, one that has is chosen",
+            ),
             (.., Some(cuda @ 13..)) if is_old => {
-                format!("CUDA {cuda} does not support {card}; use a build for CUDA 12")
+                unfit(format!("CUDA {cuda} does not support {card}"), "use a build for CUDA 12")
             }
-            (.., cuda) => return self.check_driver(cuda.unwrap_or(0)),
-        };
-        Err(Error::unavailable(why))
+            (.., cuda) => self.check_driver(cuda.unwrap_or(0)),
+        }
     }
 
-    fn check_driver(self, cuda: u32) -> Result<()> {
-        self.driver_cuda.filter(|&newest| newest < cuda).map_or(Ok(()), |newest| {
-            Err(Error::unavailable(format!(
-                "the NVIDIA driver runs only CUDA {newest}, and the runtime for {} needs {cuda}; update the driver to {} or newer from {DRIVER_PAGE}",
-                self.described(),
-                oldest_driver(cuda)
-            )))
-        })
+    fn check_driver(self, cuda: u32) -> Result<(), Failure> {
+        let Some(newest) = self.driver_cuda.filter(|&newest| newest < cuda) else { return Ok(()) };
+        let cause =
+            format!("the NVIDIA driver runs only CUDA {newest}, and the runtime for {} needs {cuda}", self.described());
+        let fix = format!("update the driver to {} or newer from {DRIVER_PAGE}", oldest_driver(cuda));
+        Err(failure::Code::Driver.because(cause).fix(fix))
     }
 
     fn has_code_in(self, runtime: &Package) -> bool {
@@ -111,10 +111,27 @@ impl<'a> Card<'a> {
     }
 }
 
+/// Fails if TensorRT-RTX, built for that CUDA, takes none of the cards. Its header lists those that it does.
+pub fn check_rtx(nvidia: &Nvidia, cuda: u32) -> Result<(), Failure> {
+    let cards: Vec<_> = (0..nvidia.gpus.len().max(1) as u32).map(|id| Card::of(nvidia, id)).collect();
+    let is_taken = |card: &&Card| card.capability().is_none_or(|known| matches!(known, (8, 6 | 9) | (12.., _)));
+    match cards.iter().find(is_taken) {
+        Some(card) => card.check_driver(cuda),
+        None => unfit(
+            format!("TensorRT-RTX does not support {}", list(cards.iter().map(|card| card.described()))),
+            "it needs a GeForce RTX 30 or later, so use cuda instead",
+        ),
+    }
+}
+
+fn unfit(cause: String, fix: &str) -> Result<(), Failure> {
+    Err(failure::Code::GpuArchitecture.because(cause).fix(fix))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::Driver;
+    use crate::machine::Driver;
 
     const HOSTS: [&str; 3] = ["linux-x86_64", "windows-x86_64", "linux-aarch64"];
 

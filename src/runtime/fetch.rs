@@ -6,24 +6,33 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use super::nvidia::CudaMajor;
+use super::nvidia::{self, CudaMajor};
 use super::pins::Package;
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::failure::{Code, Failure};
+use crate::progress::Progress;
 use crate::text::{list, units};
-use crate::{cache, interrupt, progress};
+use crate::{cache, interrupt};
 
 const ASK_ABOVE_BYTES: u64 = 200_000_000;
 /// Any Python's wheel holds the same libraries; the pins are this one's.
 const PYTHON: &str = "3.12";
 pub const FOLDER: &str = "packages";
 
+#[derive(Debug, Clone, Copy)]
+pub struct Fetcher {
+    pub leave: Leave,
+    pub progress: Progress,
+}
+
+/// Whether it may download.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Fetcher {
-    Offline,
-    /// Asks before a large download.
-    Careful,
+pub enum Leave {
+    Refused,
+    /// It asks before a large download.
+    IfSmall,
     /// The user has asked for the download.
-    Willing,
+    Given,
 }
 
 /// What `epbench setup` has to be told to fetch the same packages.
@@ -63,23 +72,19 @@ impl Fetcher {
         let absent: Vec<_> = packages.iter().filter(|package| !is_cached(package)).collect();
         let Some(first) = absent.first() else { return Ok(()) };
         let bytes = absent.iter().map(|package| package.bytes).sum();
-        let tensorrt = absent.iter().any(|package| package.is_source());
-        let size = units::size(bytes) + if tensorrt { ", plus several GB for TensorRT" } else { "" };
-        let (provider, setup) = (order.provider, order.command());
-        if self == Self::Offline {
-            return Err(Error::unavailable(format!(
-                "{first} is not in the cache and --offline is set; run `{setup}` first, or give --runtime"
-            )));
+        let builds = absent.iter().any(|package| package.is_source());
+        let size = units::size(bytes) + if builds { nvidia::SOURCE_SIZE } else { "" };
+        if self.leave == Leave::Refused {
+            let failure = Code::NotInstalled.because(format!("{first} is not in the cache and --offline is set"));
+            return Err(failure.run(order.command(), " first, or give --runtime").into());
         }
-        let large = bytes > ASK_ABOVE_BYTES || tensorrt;
-        if self == Self::Careful
-            && large
-            && progress::confirm(&format!("{provider} needs a download of {size}. Fetch it now?")) != Some(true)
-        {
+        let question = format!("{} needs a download of {size}. Fetch it now?", order.provider);
+        if self.leave == Leave::IfSmall && (bytes > ASK_ABOVE_BYTES || builds) && !self.progress.agrees(&question) {
             interrupt::check()?;
-            return Err(Error::unavailable(format!("its libraries are not installed; run `{setup}` ({size})")));
+            let failure = Code::NotInstalled.because("its libraries are not installed");
+            return Err(failure.run(order.command(), &format!(" ({size})")).into());
         }
-        progress::say(format!("Fetching {} ({size})", list(absent.iter().map(ToString::to_string))));
+        self.progress.say(format!("Fetching {} ({size})", list(absent.iter().map(ToString::to_string))));
         Ok(())
     }
 
@@ -89,16 +94,14 @@ impl Fetcher {
         if target.is_dir() {
             return Ok(target);
         }
-        let _turn = wait_for_turn(&cache::folder(FOLDER)?.join(format!("{name}.lock")))?;
+        let _turn = wait_for_turn(&cache::folder(FOLDER)?.join(format!("{name}.lock")), self.progress)?;
         if target.is_dir() {
             return Ok(target);
         }
         if package.is_source() {
-            progress::say(format!(
-                "{package} is a small source package whose hash is checked. Its build tools, and the real wheel that they download from NVIDIA, are not hash-checked by epbench."
-            ));
+            self.progress.say(format!("{package} {}", nvidia::SOURCE_REMARK));
         } else if package.sha256.is_none() {
-            progress::warn(format!("{package} is newer than this epbench, so it has no pinned hash"));
+            self.progress.warn(format!("{package} is newer than this epbench, so it has no pinned hash"));
         }
         let scratch = cache::Scratch::new()?;
         let hash = package.sha256.map(|hash| format!(" --hash=sha256:{hash}")).unwrap_or_default();
@@ -109,21 +112,24 @@ impl Fetcher {
         command.arg("--target").arg(&unpacked).arg("-r").arg(requirements);
         // Several gigabytes would not fit in a /tmp that lives in memory.
         command.env("TMPDIR", scratch.subfolder("tmp")?);
-        let status = command.stdin(Stdio::null()).stdout(std::io::stderr()).status();
+        if self.progress == Progress::Stderr {
+            command.stdout(std::io::stderr()).stderr(Stdio::inherit());
+        }
+        let ended = command.stdin(Stdio::null()).output();
         interrupt::check()?;
-        if !status.is_ok_and(|status| status.success()) {
-            return Err(failure(package));
+        if !ended.as_ref().is_ok_and(|ended| ended.status.success()) {
+            return Err(failure(package, &ended.map(|ended| ended.stderr).unwrap_or_default()).into());
         }
         std::fs::rename(&unpacked, &target).map_err(|cause| cache::unwritable(&target, cause))?;
         Ok(target)
     }
 }
 
-fn wait_for_turn(path: &Path) -> Result<File> {
+fn wait_for_turn(path: &Path, progress: Progress) -> Result<File> {
     let lock = File::create(path).map_err(|cause| cache::unwritable(path, cause))?;
     let busy = || matches!(lock.try_lock(), Err(std::fs::TryLockError::WouldBlock));
     if busy() {
-        progress::say("Waiting for another epbench that is fetching the same package");
+        progress.say("Waiting for another epbench that is fetching the same package");
         while busy() {
             interrupt::check()?;
             std::thread::sleep(Duration::from_millis(200));
@@ -132,19 +138,15 @@ fn wait_for_turn(path: &Path) -> Result<File> {
     Ok(lock)
 }
 
-fn failure(package: &Package) -> Error {
-    Error::unavailable(if package.is_source() {
-        let major = package.version.split('.').next().unwrap_or_default();
-        let cuda = package.name.trim_start_matches("tensorrt-cu").trim_end_matches("-libs");
-        format!(
-            "cannot fetch {package}, whose build step downloads from NVIDIA. To install it by hand: download TensorRT {major} for CUDA {cuda} \
-             from https://developer.nvidia.com/tensorrt, unpack it, and add --lib-dir with the folder that holds its nvinfer library"
-        )
-    } else {
-        format!(
-            "cannot fetch {package} (the package client's message is above); check the network and its settings, or give --runtime"
-        )
-    })
+/// `printed` is what the client said, unless the user has seen that.
+fn failure(package: &Package, printed: &[u8]) -> Failure {
+    if package.is_source() {
+        return nvidia::by_hand(package);
+    }
+    let printed = String::from_utf8_lossy(printed);
+    let said = printed.trim().lines().last().unwrap_or("the package client's message is above");
+    let failure = Code::FetchFailed.because(format!("cannot fetch {package} ({said})"));
+    failure.fix("check the network and its settings, or give --runtime")
 }
 
 enum Client {
@@ -171,10 +173,9 @@ impl Client {
             works.then_some(Self::Pip(program, prefix))
         });
         pip.or_else(|| which::which("uv").ok().map(Self::Uv)).ok_or_else(|| {
-            Error::unavailable(
-                "fetching a runtime needs pip or uv, and neither was found; install Python from https://www.python.org/downloads/ \
-                 or uv from https://docs.astral.sh/uv/, or give a runtime that you have with --runtime",
-            )
+            let fix = "install Python from https://www.python.org/downloads/ or uv from https://docs.astral.sh/uv/, \
+                or give a runtime that you have with --runtime";
+            Code::FetchFailed.because("fetching a runtime needs pip or uv, and neither was found").fix(fix).into()
         })
     }
 

@@ -7,12 +7,10 @@ use walkdir::WalkDir;
 
 use crate::binary::{Binary, System};
 use crate::error::{Error, Result};
-use crate::provider::Provider;
+use crate::progress::Progress;
+use crate::provider::{self, Packages};
 use crate::text::{distinct, pattern};
-use crate::{files, progress};
-
-/// Folders in which Python packages keep the native libraries that providers need.
-const COMPANIONS: [&str; 4] = ["nvidia", "tensorrt_libs", "openvino/libs", "onnxruntime_ep_webgpu"];
+use crate::{files, os};
 
 pub fn is_runtime(file_name: &str) -> bool {
     pattern!(r"^(?:(?i:onnxruntime\.dll)|libonnxruntime\.so[.\d]*|libonnxruntime[.\d]*\.dylib)$").is_match(file_name)
@@ -27,7 +25,7 @@ pub fn is_library(file_name: &str) -> bool {
 }
 
 /// The runtime library at or below `path` that best suits this machine and the provider.
-pub fn runtime(path: &Path, provider: &Provider) -> Result<PathBuf> {
+pub fn runtime(path: &Path, packages: &Packages, progress: Progress) -> Result<PathBuf> {
     let refuse = |why: &str| Err(Error::input(format!("{} {why}", path.display())));
     if path.is_file() {
         return match Binary::read(path) {
@@ -55,7 +53,7 @@ pub fn runtime(path: &Path, provider: &Provider) -> Result<PathBuf> {
             && Binary::read(file).map_or(true, |binary| binary.runs_here())
     };
     let has_provider =
-        |file: &PathBuf| provider.library.is_some_and(|stem| library_in([files::folder_of(file)], stem).is_some());
+        |file: &PathBuf| packages.library.is_some_and(|stem| library_in([files::folder_of(file)], stem).is_some());
     let mut usable: Vec<_> = libraries.iter().filter(native).collect();
     usable.sort_by_key(|file| {
         (!has_provider(file), !file.to_string_lossy().contains(dotnet_arch()), file.components().count())
@@ -63,7 +61,7 @@ pub fn runtime(path: &Path, provider: &Provider) -> Result<PathBuf> {
     match usable.first() {
         Some(&chosen) => {
             if distinct(usable.iter().map(|file| file.metadata().map(|about| about.len()).ok())).len() > 1 {
-                progress::warn(format!("{} holds several runtimes; using {}", path.display(), chosen.display()));
+                progress.warn(format!("{} holds several runtimes; using {}", path.display(), chosen.display()));
             }
             Ok(chosen.clone())
         }
@@ -94,12 +92,30 @@ pub fn site_packages(library: &Path) -> Option<&Path> {
     library.parent().filter(|folder| folder.ends_with("onnxruntime/capi"))?.parent()?.parent()
 }
 
-/// Where NVIDIA's, Intel's and the plugins' packages under `packages` keep their libraries.
+/// Where the plugins under `packages`, and the packages that providers need, keep their libraries.
 pub fn companion_folders(packages: &Path) -> Vec<PathBuf> {
-    let files = COMPANIONS
-        .iter()
+    let of_providers = provider::ALL.into_iter().flat_map(|provider| {
+        let Packages { companion, plugin, .. } = &provider.packages;
+        companion.iter().map(|with| with.folder).chain(plugin.iter().map(|plugin| plugin.module))
+    });
+    let files = (provider::nvidia::FOLDERS.into_iter().chain(of_providers))
         .flat_map(|name| WalkDir::new(packages.join(name)).max_depth(4).sort_by_file_name().into_iter().flatten());
     let libraries = files.filter(|entry| is_library(&entry.file_name().to_string_lossy()));
     // Rebuilt from its parts, so that a Windows path shows one kind of slash.
     distinct(libraries.map(|entry| files::folder_of(entry.path()).components().collect()))
+}
+
+/// The names under which a library such as `libx.so.1.7.1` is asked for. A wheel can hold no links, so
+/// those that `folder` lacks are made in `private`, which is to be searched as well.
+pub fn link_sonames(folder: &Path, private: &Path) -> std::io::Result<()> {
+    for library in files::entries(folder) {
+        let name = files::name_of(&library);
+        let Some(found) = pattern!(r"^((.+\.so)\.\d+)\.[\d.]+$").captures(&name) else { continue };
+        for link in [&found[1], &found[2]] {
+            if !folder.join(link).exists() && !private.join(link).exists() {
+                os::link(&library, &private.join(link))?;
+            }
+        }
+    }
+    Ok(())
 }

@@ -7,12 +7,12 @@ use std::sync::LazyLock;
 use super::locate;
 use super::pins::{self, Package};
 use crate::binary::{Binary, System};
-use crate::error::{Error, Result};
-use crate::provider::{CUDA, Provider, TENSORRT};
+use crate::error::Result;
+use crate::failure::{Code, Failure};
+use crate::provider::nvidia::{CUDA, PACKAGE};
+use crate::provider::{NvidiaLibraries, Packages};
 use crate::text::{list, pattern};
 
-pub const NO_DRIVER: &str = "no NVIDIA driver found";
-pub const DRIVER_PAGE: &str = "https://www.nvidia.com/drivers";
 /// CUDA 13 and TensorRT dropped the cards before Turing.
 pub const TURING: (u32, u32) = (7, 5);
 /// From this release the default GPU package is built for CUDA 13.
@@ -24,6 +24,25 @@ pub enum CudaMajor {
     Twelve = 12,
     #[value(name = "13")]
     Thirteen = 13,
+}
+
+pub fn no_driver() -> Failure {
+    Code::NoDriver.because("no NVIDIA driver found")
+}
+
+/// What a package that holds only a build step adds to a download's size, and what it leaves unchecked.
+pub const SOURCE_SIZE: &str = ", plus several GB for TensorRT";
+pub const SOURCE_REMARK: &str = "is a small source package whose hash is checked. Its build tools, and the real wheel \
+    that they download from NVIDIA, are not hash-checked by epbench.";
+
+/// When such a package cannot be fetched.
+pub fn by_hand(package: &Package) -> Failure {
+    let major = package.version.split('.').next().unwrap_or_default();
+    let cuda = package.name.trim_start_matches("tensorrt-cu").trim_end_matches("-libs");
+    Code::FetchFailed.because(format!("cannot fetch {package}, whose build step downloads from NVIDIA.")).fix(format!(
+        "To install it by hand: download TensorRT {major} for CUDA {cuda} from https://developer.nvidia.com/tensorrt, \
+         unpack it, and add --lib-dir with the folder that holds its nvinfer library"
+    ))
 }
 
 /// The oldest driver series that runs a CUDA major.
@@ -44,10 +63,10 @@ impl CudaMajor {
     }
 
     pub fn runtime(self, host: &str) -> Result<Package> {
-        let of_this_major =
-            |pin: &Package| pin.name == CUDA.package && pin.host == host && Self::of_runtime(pin) == self;
+        let of_this_major = |pin: &Package| pin.name == PACKAGE && pin.host == host && Self::of_runtime(pin) == self;
         pins::all().filter(of_this_major).last().ok_or_else(|| {
-            Error::unavailable(format!("there is no CUDA {} runtime for {host}; give one with --runtime", self as u32))
+            let failure = Code::NoPackage.because(format!("there is no CUDA {} runtime for {host}", self as u32));
+            failure.fix("give one with --runtime").into()
         })
     }
 }
@@ -83,8 +102,9 @@ pub fn opened_later(path: &Path, provider: &Binary) -> Vec<String> {
 }
 
 impl Needs {
-    pub fn usual(cuda: CudaMajor, provider: &Provider) -> Self {
-        Self { cuda: Some(cuda as u32), cudnn: Some(9), tensorrt: (provider == &TENSORRT).then_some(10) }
+    pub fn usual(cuda: CudaMajor, packages: &Packages) -> Self {
+        let tensorrt = (packages.nvidia == Some(NvidiaLibraries::CudaAndTensorRt)).then_some(10);
+        Self { cuda: Some(cuda as u32), cudnn: Some(9), tensorrt }
     }
 
     /// What these library names stand for.
@@ -92,9 +112,11 @@ impl Needs {
         let mut needs = Self::default();
         for name in names {
             let name = name.as_ref().to_lowercase();
-            let Some(found) = pattern!(r"^(?:lib)?(cudart|cublas|cublaslt|cudnn|nvinfer|nvonnxparser)(?:_[a-z_]+?)?(?:64)?(?:(?:_|\.so\.)(\d+)|\.dll)").captures(&name) else {
-                continue;
-            };
+            let numbered = pattern!(
+                r"(?x) ^ (?:lib)? (cudart|cublas|cublaslt|cudnn|nvinfer|nvonnxparser) (?:_[a-z_]+?)? (?:64)?
+                  (?: (?:_|\.so\.) (\d+) | \.dll )"
+            );
+            let Some(found) = numbered.captures(&name) else { continue };
             // TensorRT's Windows files had no number before 10, and CUDA 11's runtime is "110".
             let major = found
                 .get(2)
@@ -122,16 +144,15 @@ impl Needs {
         Self::of_names(names)
     }
 
-    pub fn of_folder(folder: &Path, provider: &Provider) -> Option<Self> {
-        let files = [&CUDA, provider].map(|provider| locate::library_in([folder], provider.library?));
+    pub fn of_folder(folder: &Path, packages: &Packages) -> Option<Self> {
+        let files = [&CUDA.packages, packages].map(|packages| locate::library_in([folder], packages.library?));
         Some(Self::of_files(files.iter().flatten().map(AsRef::as_ref))).filter(|needs| needs.cuda.is_some())
     }
 
     pub fn packages_for(self, host: &str) -> Result<Vec<Package>> {
         let absent = || {
-            Error::unavailable(format!(
-                "NVIDIA has no packages of {self} for {host}; install them from https://developer.nvidia.com and give their folders to --lib-dir"
-            ))
+            let failure = Code::NoPackage.because(format!("NVIDIA has no packages of {self} for {host}"));
+            failure.fix("install them from https://developer.nvidia.com and give their folders to --lib-dir")
         };
         let cuda = self.cuda.ok_or_else(absent)?;
         let suffix = if cuda >= 13 { String::new() } else { format!("-cu{cuda}") };
@@ -143,7 +164,7 @@ impl Needs {
         wanted.extend(self.tensorrt.map(|major| (format!("tensorrt-cu{cuda}-libs"), major.to_string())));
         wanted
             .iter()
-            .map(|(name, major)| Package::find(name, major, host).filter(|_| cuda <= 13).ok_or_else(absent))
+            .map(|(name, major)| Ok(Package::find(name, major, host).filter(|_| cuda <= 13).ok_or_else(absent)?))
             .collect()
     }
 }

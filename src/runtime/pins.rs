@@ -3,7 +3,9 @@
 use std::env::consts::{ARCH, OS};
 use std::fmt;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::failure::Code;
+use crate::provider::Packages;
 
 const PINS: &str = include_str!("pins.tsv");
 
@@ -47,10 +49,8 @@ pub fn numbers(version: &str) -> Vec<u32> {
 impl Package {
     pub fn newest(name: &str) -> Result<Self> {
         Self::find(name, "", &this_host()).ok_or_else(|| {
-            Error::unavailable(format!(
-                "there is no {name} package for {}; give a runtime that has the provider with --runtime",
-                this_host()
-            ))
+            let failure = Code::NoPackage.because(format!("there is no {name} package for {}", this_host()));
+            failure.fix("give a runtime that has the provider with --runtime").into()
         })
     }
 
@@ -65,10 +65,8 @@ impl Package {
         }
         let known: Vec<_> =
             all().filter(|pin| pin.name == name && pin.host == newest.host).map(|pin| pin.version).collect();
-        Err(Error::unavailable(format!(
-            "there is no {name} {version} to fetch; choose one of {}, or give a folder",
-            known.join(", ")
-        )))
+        let failure = Code::NoPackage.because(format!("there is no {name} {version} to fetch"));
+        Err(failure.fix(format!("choose one of {}, or give a folder", known.join(", "))).into())
     }
 
     /// The newest pin whose version starts with `prefix`.
@@ -86,18 +84,12 @@ impl Package {
         self.tag == "source"
     }
 
-    /// This package, and any that it cannot load without.
-    pub fn with_companions(self) -> Vec<Self> {
-        // The Windows wheel leaves OpenVINO itself out, and needs the release that it was built on.
-        let openvino = match (self.name, self.minor()) {
-            ("onnxruntime-openvino", minor) if self.host.starts_with("windows") => Self::find(
-                "openvino",
-                ["2025.0", "2025.1", "2025.3", "2025.4"][minor.clamp(21, 24) as usize - 21],
-                self.host,
-            ),
-            _ => None,
-        };
-        std::iter::once(self).chain(openvino).collect()
+    /// This runtime, and the package that it cannot load without.
+    pub fn with_companion(self, packages: &Packages) -> Vec<Self> {
+        let companion = packages.companion.as_ref();
+        let found =
+            companion.and_then(|with| Self::find(with.name, (with.release)(self.minor(), self.host)?, self.host));
+        std::iter::once(self).chain(found).collect()
     }
 }
 
@@ -114,7 +106,8 @@ mod tests {
 
     #[test]
     fn openvino_on_windows_brings_its_libraries() {
-        let packages = |host| Package::find("onnxruntime-openvino", "", host).unwrap().with_companions();
+        let own = &crate::provider::Provider::named("openvino").unwrap().packages;
+        let packages = |host| Package::find("onnxruntime-openvino", "", host).unwrap().with_companion(own);
         assert_eq!(packages("windows-x86_64")[1].to_string(), "openvino 2025.4.1");
         assert_eq!(packages("linux-x86_64").len(), 1);
     }

@@ -1,5 +1,6 @@
 //! Text on its way in from users and out to them.
 
+pub mod json;
 pub mod privacy;
 pub mod shell;
 pub mod units;

@@ -2,42 +2,33 @@
 //! winner against the default in new processes, so that its gain is not the luck of being picked.
 
 mod code;
+mod goal;
 mod race;
 mod space;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
 
 use serde::Serialize;
 
-use self::code::Code;
-use self::race::{Entrant, Race, Standing};
-use crate::analysis::Verdict;
-use crate::analysis::compare::Speedup;
+use self::code::{Code, Script};
+pub use self::goal::Goal;
+use self::race::{Race, Standing, Trial, name};
+use self::space::WORTHWHILE;
+use crate::analysis::{Speedup, Verdict};
 use crate::error::{Error, Result};
-use crate::measure::{Bench, Request};
+use crate::host::Host;
 use crate::model::builtin::{self, Builtin};
+use crate::plan::{Plan, Request, Wanted};
 use crate::provider::Spec;
-use crate::record::{Agreement, Ending};
-use crate::text::units::Millis;
+use crate::record::Agreement;
 use crate::text::{distinct, shell};
 
 /// The shares of the budget. What a stage leaves goes to the confirmation.
 const LOAD_SHARE: f64 = 0.25;
 const SINGLES_SHARE: f64 = 0.35;
 const TOGETHER_SHARE: f64 = 0.1;
-/// A smaller gain is not worth a line of settings.
-const WORTHWHILE: f64 = 1.02;
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum Goal {
-    /// The shortest warm call
-    #[default]
-    Latency,
-    /// The shortest time from program start to the first answer
-    #[value(alias = "first_result")]
-    FirstResult,
-    /// The most items a second, with batches and concurrent callers
-    Throughput,
-}
 
 #[derive(Debug, Serialize)]
 pub struct Tuning {
@@ -58,19 +49,7 @@ pub struct Tuning {
     pub missed_a_provider: bool,
 }
 
-/// How one set of settings did in one stage.
-#[derive(Debug, Serialize)]
-pub struct Trial {
-    pub name: String,
-    pub stage: &'static str,
-    /// For throughput, per item.
-    pub ms: Option<Millis>,
-    pub rounds: usize,
-    /// Why it could not win.
-    pub reason: Option<String>,
-}
-
-pub fn run(request: &Request, goal: Goal) -> Result<Tuning> {
+pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Tuning> {
     if goal != Goal::Throughput && (request.batches.len() > 1 || request.callers.len() > 1) {
         return Err(Error::input(
             "several batch sizes or caller counts are searched only for --goal throughput; give one",
@@ -78,16 +57,16 @@ pub fn run(request: &Request, goal: Goal) -> Result<Tuning> {
     }
     // Checks the request and fetches its runtimes, once. A spec need not suit every number of callers.
     let callers = request.callers.iter().copied().min().into_iter().collect();
-    let given = Bench::new(&Request { callers, ..request.clone() })?;
-    let cores = given.plan.machine.logical_cores;
-    let mut race = Race::new(request, goal, &given.record(Ending::Rounds));
-    let specs =
-        given.plan.entries.iter().filter(|entry| entry.launch.is_some()).map(|entry| entry.spec.without("label"));
-    let (specs, loads) = (distinct(specs), space::loads(request, goal, cores)?);
+    let given = Plan::new(&Request { callers, ..request.clone() }, Arc::clone(&host))?;
+    let cores = given.conditions.machine.logical_cores;
+    let mut race = Race::new(request, host, goal, &given.entries);
+    let usable: Vec<_> = given.entries.iter().filter(|entry| entry.launch.is_ok()).collect();
+    let bases = usable.iter().map(|entry| space::Given::of(entry));
+    let (specs, loads) = (distinct(bases), space::loads(request, goal, cores)?);
     let first_possible =
-        |spec: &Spec| loads.iter().map(|&load| Entrant::new(spec.clone(), load)).find(Entrant::is_possible);
-    let defaults: Vec<_> = specs.iter().filter_map(first_possible).collect();
-    let rotates = given.plan.entries.iter().any(|entry| entry.candidate.model.turns() > 1);
+        |spec: &Spec| loads.iter().map(|&load| Wanted { spec: spec.clone(), load }).find(Wanted::is_possible);
+    let defaults: Vec<_> = specs.iter().filter_map(|given| first_possible(&given.spec)).collect();
+    let rotates = given.entries.iter().any(|entry| entry.candidate.model.turns() > 1);
 
     let mut bases = defaults.clone();
     if loads.len() > 1 {
@@ -96,9 +75,9 @@ pub fn run(request: &Request, goal: Goal) -> Result<Tuning> {
     }
     let singles: Vec<_> = bases.iter().flat_map(|base| space::singles(base, &specs, goal, cores, rotates)).collect();
     let mut ranked = race.search("one change", &singles, SINGLES_SHARE)?;
-    let default = defaults.iter().find(|default| race.has_run(default)).ok_or_else(|| race.nothing_ran())?;
+    let default = defaults.iter().find(|default| race.setup_of(default).is_some()).ok_or_else(|| race.nothing_ran())?;
     if let Some(together) = space::together(&bases, &ranked) {
-        let base = bases.iter().find(|base| base.spec.provider == together.spec.provider).cloned();
+        let base = bases.iter().find(|base| base.spec.is_of(&together.spec)).cloned();
         let entrants: Vec<_> = base.into_iter().chain([ranked[0].entrant.clone(), together]).collect();
         ranked = race.search("together", &entrants, TOGETHER_SHARE)?;
     }
@@ -108,6 +87,7 @@ pub fn run(request: &Request, goal: Goal) -> Result<Tuning> {
     let (confirmation, agreement) = confirmed.unzip();
     let gain = confirmation.filter(|gain| gain.verdict == Verdict::Faster && gain.speedup >= WORTHWHILE);
     let winner = if gain.is_some() { &best } else { default };
+    let setup = race.setup_of(winner).cloned().ok_or_else(|| race.nothing_ran())?;
     let model = winner.spec.get("model").map(str::to_owned);
     let model = model.or(request.models.first().map(|path| path.to_string_lossy().into_owned()));
     let model = model.unwrap_or(builtin::DEFAULT.to_owned());
@@ -123,23 +103,22 @@ pub fn run(request: &Request, goal: Goal) -> Result<Tuning> {
     Ok(Tuning {
         goal,
         verdict,
-        default: default.name(),
-        winner: winner.name(),
+        default: name(default),
+        winner: name(winner),
         defaults_are_best: gain.is_none(),
         batch: winner.load.batch,
         callers: winner.load.callers,
         confirmation,
         agreement: agreement.flatten(),
-        code: Code::of(winner, &file, &race.shape_profiles(winner))?,
+        code: Code::of(&Script::new(setup, winner.load, &file, winner.spec.sets("library"))),
         missed_a_provider: !request.specs.is_empty()
-            && (given.active().len() < given.plan.entries.len()
-                || !defaults.iter().all(|default| race.has_run(default))),
+            && (usable.len() < given.entries.len() || defaults.iter().any(|default| race.setup_of(default).is_none())),
         trials: race.trials,
     })
 }
 
-fn sentence(default: &Entrant, best: &Entrant, confirmation: Option<Speedup>, won: bool) -> String {
-    let (default_name, name) = (default.name(), best.name());
+fn sentence(default: &Wanted, best: &Wanted, confirmation: Option<Speedup>, won: bool) -> String {
+    let (default_name, name) = (name(default), name(best));
     let gain = confirmation.map(|Speedup { speedup, low, high, .. }| {
         format!(
             "{speedup:.2}x as fast as {default_name} ({:.2}-{:.2})",

@@ -5,22 +5,21 @@ use std::ffi::{CStr, CString, c_char};
 use std::mem::offset_of;
 use std::path::Path;
 
-use crate::runtime::OLDEST_MINOR;
 use ort::AsPointer;
 use ort::session::builder::SessionBuilder;
 use ort::sys::{self, OrtApi};
 
-/// Plugins and device lists came with this version.
-pub const PLUGIN_MINOR: u32 = 22;
+use super::protocol::OLDEST_MINOR;
 
-pub struct Version {
-    pub text: String,
+pub struct Library {
+    handle: &'static libloading::Library,
+    pub version: String,
     pub minor: u32,
 }
 
 /// Loads the library for the rest of the process's life, and makes it the one that `ort` calls.
-pub fn open(path: &Path) -> Result<Version, String> {
-    let library = Box::leak(Box::new(crate::os::load_library(path)?));
+pub fn open(path: &Path) -> Result<Library, String> {
+    let library: &'static _ = Box::leak(Box::new(crate::os::load_library(path)?));
     // SAFETY: this is the signature of `OrtGetApiBase` in every release.
     let entry = unsafe { library.get::<unsafe extern "system" fn() -> *const sys::OrtApiBase>(b"OrtGetApiBase") };
     let entry = entry.map_err(|_| {
@@ -48,7 +47,23 @@ pub fn open(path: &Path) -> Result<Version, String> {
     }
     api.SessionOptionsSetEpSelectionPolicy = keep_default_policy;
     ort::set_api(api);
-    Ok(Version { text, minor })
+    Ok(Library { handle: library, version: text, minor })
+}
+
+impl Library {
+    /// Registers a provider through a function that the library exports.
+    pub fn append_exported(&self, builder: &mut SessionBuilder, name: &str, argument: Option<u32>) -> ort::Result<()> {
+        type Bare = unsafe extern "system" fn(*mut sys::OrtSessionOptions) -> sys::OrtStatusPtr;
+        type WithNumber = unsafe extern "system" fn(*mut sys::OrtSessionOptions, u32) -> sys::OrtStatusPtr;
+        let absent = |_| ort::Error::new(format!("the runtime does not export {name}"));
+        // SAFETY: each provider's entry gives the function's argument as ONNX Runtime's headers declare it.
+        unsafe {
+            ort::Error::result_from_status(match argument {
+                None => self.handle.get::<Bare>(name).map_err(absent)?(builder.ptr_mut()),
+                Some(number) => self.handle.get::<WithNumber>(name).map_err(absent)?(builder.ptr_mut(), number),
+            })
+        }
+    }
 }
 
 /// The size of a version's table: the offset of the first function of the next.
@@ -112,11 +127,7 @@ pub fn built_in_providers() -> ort::Result<Vec<String>> {
 }
 
 /// Registers a provider by its short name. `ort` passes the long one, which runtimes before 1.22 reject.
-pub fn append_provider(
-    builder: &mut SessionBuilder,
-    name: &str,
-    options: &BTreeMap<String, String>,
-) -> ort::Result<()> {
+pub fn append_named(builder: &mut SessionBuilder, name: &str, options: &BTreeMap<String, String>) -> ort::Result<()> {
     let (name, keys, values) = (CString::new(name)?, Strings::new(options.keys())?, Strings::new(options.values())?);
     // SAFETY: both arrays hold `options.len()` strings that outlive the call.
     unsafe {

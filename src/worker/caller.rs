@@ -1,31 +1,16 @@
-//! One session with its inputs, ready to be called with no allocation.
+//! One session, called from host memory or with its data on the device.
 
-use std::ptr::{NonNull, null, null_mut};
+use ort::value::{DynTensor, DynTensorValueType, DynValue, ValueType};
 
-use ort::AsPointer;
-use ort::memory::Allocator;
-use ort::session::Session;
-use ort::sys::OrtValue;
-use ort::value::{DynTensor, DynTensorValueType, DynValue, TensorElementType, ValueType};
-
-use super::api::{Strings, call};
 use super::device::Resident;
-use super::protocol::{Output, Reply, Stage};
-use crate::model::Element;
-use crate::model::feed::Feed;
+use super::direct::Direct;
+use super::protocol::{Output, Reply};
+use super::tensors::{bytes_of, element_of};
 
 pub struct Caller {
-    // Fields drop in this order: whatever holds the session's memory goes before the session.
-    /// Present when inputs and outputs stay on the device.
+    /// Present when inputs and outputs stay on the device. It holds the session's memory, so it drops first.
     pub resident: Option<Resident>,
-    /// The last call's outputs, or nulls.
-    outputs: Vec<*mut OrtValue>,
-    /// One set per shape.
-    pub inputs: Vec<Vec<DynTensor>>,
-    input_pointers: Vec<Vec<*const OrtValue>>,
-    input_names: Strings,
-    output_names: Strings,
-    pub session: Session,
+    pub direct: Direct,
 }
 
 // SAFETY: the pointers are to objects that this value owns, and ONNX Runtime ties none to a thread.
@@ -38,50 +23,22 @@ pub struct HostOutput {
 }
 
 impl Caller {
-    pub fn new(session: Session, feeds: &[Vec<Feed>]) -> Reply<Self> {
-        let tensors = |set: &Vec<Feed>| set.iter().enumerate().map(|(position, feed)| tensor(feed, position)).collect();
-        let inputs: Vec<Vec<DynTensor>> = feeds.iter().map(tensors).collect::<Reply<_>>()?;
-        Ok(Self {
-            resident: None,
-            outputs: vec![null_mut(); session.outputs().len()],
-            input_pointers: inputs.iter().map(|set| set.iter().map(|tensor| tensor.ptr()).collect()).collect(),
-            inputs,
-            input_names: Strings::new(feeds[0].iter().map(|feed| &feed.name))?,
-            output_names: Strings::new(session.outputs().iter().map(|output| output.name()))?,
-            session,
-        })
-    }
-
-    /// One inference. It includes freeing the last one's outputs, as a real program's does.
+    /// One inference.
     #[inline]
     pub fn call(&mut self, shape: usize) -> ort::Result<()> {
-        if let Some(resident) = &mut self.resident {
-            return resident.compute(&mut self.session, shape);
-        }
-        self.release();
-        let (names, values) = (&self.input_names.pointers, &self.input_pointers[shape]);
-        let (wanted, outputs) = (self.output_names.pointers.as_ptr(), self.outputs.as_mut_ptr());
-        // SAFETY: names and values are of equal length, as are `wanted` and the null `outputs`, and
-        // `self` owns them all. `Session::run` is not used because it allocates.
-        unsafe {
-            call!(Run(
-                self.session.ptr_mut(),
-                null(),
-                names.as_ptr(),
-                values.as_ptr(),
-                values.len(),
-                wanted,
-                self.outputs.len(),
-                outputs
-            ))
+        match &mut self.resident {
+            Some(resident) => resident.compute(&mut self.direct.session, shape),
+            None => self.direct.call(shape),
         }
     }
 
-    fn release(&mut self) {
-        for output in self.outputs.iter_mut().filter(|output| !output.is_null()) {
-            // SAFETY: `Run` gave this value to us, and the slot is cleared so that it is freed once.
-            unsafe { (ort::api().ReleaseValue)(std::mem::take(output)) };
-        }
+    /// Takes a shape's inputs to the device, if they are to stay there.
+    pub fn upload(&mut self, shape: usize) -> ort::Result<()> {
+        self.resident.as_mut().map_or(Ok(()), |resident| resident.upload(shape, &self.direct.inputs[shape]))
+    }
+
+    pub fn shapes(&self) -> usize {
+        self.direct.inputs.len()
     }
 
     /// Takes the last call's outputs. Those that are not tensors of numbers are left out.
@@ -91,12 +48,7 @@ impl Caller {
                 resident.courier.download(&resident.outputs(shape)?)?;
                 resident.courier.downloaded()?
             }
-            None => {
-                let taken = self.outputs.iter_mut().filter_map(|output| NonNull::new(std::mem::take(output)));
-                // SAFETY: `Run` gave each value to us, and its slot has just been cleared. The allocator
-                // is only held by `ort`; the value keeps its real one alive itself.
-                taken.map(|output| unsafe { DynValue::from_ptr(output, Some(&Allocator::default())) }).collect()
-            }
+            None => self.direct.take_outputs(),
         };
         let host_output = |(value, outlet): (DynValue, &ort::value::Outlet)| {
             let ValueType::Tensor { ty, shape, .. } = value.dtype() else { return None };
@@ -107,17 +59,7 @@ impl Caller {
             };
             Some(HostOutput { about, tensor: value.downcast::<DynTensorValueType>().ok()? })
         };
-        Ok(values.into_iter().zip(self.session.outputs()).filter_map(host_output).collect())
-    }
-
-    pub fn end_profile(&mut self) -> ort::Result<String> {
-        self.session.end_profiling()
-    }
-}
-
-impl Drop for Caller {
-    fn drop(&mut self) {
-        self.release();
+        Ok(values.into_iter().zip(self.direct.session.outputs()).filter_map(host_output).collect())
     }
 }
 
@@ -126,35 +68,3 @@ impl HostOutput {
         bytes_of(&mut self.tensor)
     }
 }
-
-fn tensor(feed: &Feed, position: usize) -> Reply<DynTensor> {
-    let kind = TYPES
-        .iter()
-        .find(|(element, _)| *element == feed.element)
-        .map_or(TensorElementType::Undefined, |(_, kind)| *kind);
-    let mut tensor =
-        DynTensor::new(&Allocator::default(), kind, feed.dims.clone()).map_err(|cause| Stage::Input.failure(cause))?;
-    feed.fill(position, bytes_of(&mut tensor))?;
-    Ok(tensor)
-}
-
-/// The contents of a tensor; nothing, unless it holds numbers in host memory.
-pub fn bytes_of(tensor: &mut DynTensor) -> &mut [u8] {
-    let length =
-        element_of(*tensor.data_type()).map_or(0, Element::size) * tensor.shape().iter().product::<i64>() as usize;
-    if length == 0 || !tensor.memory_info().is_cpu_accessible() {
-        return &mut [];
-    }
-    // SAFETY: the tensor owns `length` bytes of host memory, and is borrowed for as long as the slice.
-    unsafe { std::slice::from_raw_parts_mut(tensor.data_ptr_mut().cast(), length) }
-}
-
-pub fn element_of(kind: TensorElementType) -> Option<Element> {
-    TYPES.iter().find(|(_, known)| *known == kind).map(|(element, _)| *element)
-}
-
-macro_rules! same_names {
-    ($($name:ident)*) => { [$((Element::$name, TensorElementType::$name)),*] };
-}
-const TYPES: [(Element, TensorElementType); 13] =
-    same_names!(Float32 Uint8 Int8 Uint16 Int16 Int32 Int64 Bool Float16 Float64 Uint32 Uint64 Bfloat16);

@@ -27,7 +27,7 @@ struct Route {
 impl Courier {
     pub fn new(factory: &mut Factory, job: &Job, outputs: &[Element], device: &MemoryInfo) -> Reply<Self> {
         let elements: Vec<_> = job.feeds[0].iter().map(|feed| feed.element).chain(outputs.iter().copied()).collect();
-        let session = factory.helper(&graph::pass_through(&elements), &job.settings)?;
+        let session = factory.helper(&graph::pass_through(&elements), &job.setup)?;
         let (inputs, outputs) = session.inputs().split_at(job.feeds[0].len());
         let [up, down] = [inputs, outputs].map(|values| {
             let names = values.iter().map(|value| value.name().to_owned()).collect();

@@ -9,13 +9,15 @@ use ort::session::{IoBinding, Session};
 use ort::value::{DynTensor, DynValue};
 
 use super::api::{Strings, call};
-use super::caller::{Caller, element_of};
 use super::courier::Courier;
+use super::direct::Direct;
 use super::protocol::{Job, Reply, Stage};
 use super::session::Factory;
+use super::tensors::element_of;
+use crate::failure::Code;
 use crate::model::feed::{Feed, Source};
 use crate::model::{Element, graph};
-use crate::provider::{Device, Registration};
+use crate::provider::Wait;
 
 pub struct Resident {
     /// One per shape.
@@ -26,43 +28,38 @@ pub struct Resident {
     /// A graph replays the addresses that it was captured with, whatever is bound later.
     replays: bool,
     pub courier: Courier,
-    wait: Wait,
+    waiter: Waiter,
 }
 
-/// How to know that the device has done its work.
-enum Wait {
-    /// A run on CUDA waits by itself, and an upload does not. TensorRT ignores a binding's request
-    /// to wait, so it is made through a session on CUDA's provider, which waits for the whole device.
-    Cuda(Box<IoBinding>),
-    /// DirectML gives each session a queue of its own, and waits for it when its binding asks.
+/// Each [`Wait`], with what it needs.
+enum Waiter {
+    Device(Box<IoBinding>),
     Binding,
-    /// WebGPU ignores that request too. It has one queue, so reading one number back from the device
-    /// proves that all earlier work is done.
-    ReadBack(Box<Caller>),
+    ReadBack(Box<Direct>),
 }
 
 impl Resident {
     /// Binds the outputs. The inputs follow with [`Resident::upload`].
     pub fn new(factory: &mut Factory, job: &Job, session: &Session) -> Reply<Self> {
-        let provider = factory.provider;
         let elements = session
             .outputs()
             .iter()
             .map(|output| element_of(output.dtype().tensor_type()?))
             .collect::<Option<Vec<_>>>();
-        let (Some(memory), Some(elements)) = (provider.device_memory(), elements) else {
-            return Err(Stage::Input.failure("only tensors of numbers can stay on a device; leave io=device out"));
+        let (Some(memory), Some(elements)) = (job.setup.memory(), elements) else {
+            let failure = Code::BadOption.because("only tensors of numbers can stay on a device");
+            return Err(Stage::Input.fault(failure.fix("leave io=device out")));
         };
-        let ordinal = if provider.device == Device::Nvidia { job.settings.device_id() as i32 } else { 0 };
+        let ordinal = job.setup.device.card.unwrap_or(0) as i32;
         let device =
-            MemoryInfo::new(AllocationDevice::new(memory), ordinal, AllocatorType::Device, MemoryType::Default)?;
+            MemoryInfo::new(AllocationDevice::new(memory.name), ordinal, AllocatorType::Device, MemoryType::Default)?;
         let mut resident = Self {
             bindings: job.feeds.iter().map(|_| session.create_binding()).collect::<ort::Result<_>>()?,
             input_names: job.feeds[0].iter().map(|feed| feed.name.clone()).collect(),
             output_names: Strings::new(session.outputs().iter().map(|output| output.name()))?,
-            replays: job.settings.replays(),
+            replays: job.setup.replays,
             courier: Courier::new(factory, job, &elements, &device)?,
-            wait: Wait::new(factory, job)?,
+            waiter: Waiter::new(memory.wait, factory, job)?,
             device,
         };
         (0..job.feeds.len()).try_for_each(|shape| resident.bind_outputs(shape))?;
@@ -77,8 +74,8 @@ impl Resident {
         } else {
             names.zip(inputs).try_for_each(|(name, tensor)| binding.bind_input(name, tensor))?;
         }
-        match &self.wait {
-            Wait::Cuda(binding) => binding.synchronize_inputs(),
+        match &self.waiter {
+            Waiter::Device(binding) => binding.synchronize_inputs(),
             _ => self.wait(shape),
         }
     }
@@ -119,27 +116,27 @@ impl Resident {
 
     /// Waits for what a run leaves undone.
     pub fn wait(&mut self, shape: usize) -> ort::Result<()> {
-        match &mut self.wait {
-            Wait::Cuda(_) => Ok(()),
+        match &mut self.waiter {
+            Waiter::Device(_) => Ok(()),
             // Both ends, since each asks only the providers of the nodes at that end.
-            Wait::Binding => self.bindings[shape].synchronize(),
-            Wait::ReadBack(caller) => caller.call(0),
+            Waiter::Binding => self.bindings[shape].synchronize(),
+            Waiter::ReadBack(direct) => direct.call(0),
         }
     }
 }
 
-impl Wait {
-    fn new(factory: &mut Factory, job: &Job) -> Reply<Self> {
-        if factory.provider.registration == Registration::DirectMl {
-            return Ok(Self::Binding);
-        }
+impl Waiter {
+    fn new(wait: Wait, factory: &mut Factory, job: &Job) -> Reply<Self> {
         let one = Feed { name: "x".to_owned(), element: Element::Float32, dims: vec![1], source: Source::Generated };
-        let session = factory.helper(&graph::negation(&one.name), &job.settings)?;
-        if factory.provider.device == Device::Nvidia {
-            return Ok(Self::Cuda(Box::new(session.create_binding()?)));
-        }
-        let mut caller = Caller::new(session, &[vec![one]])?;
-        caller.call(0)?;
-        Ok(Self::ReadBack(Box::new(caller)))
+        let mut session = || factory.helper(&graph::negation(&one.name), &job.setup);
+        Ok(match wait {
+            Wait::Binding => Self::Binding,
+            Wait::Device => Self::Device(Box::new(session()?.create_binding()?)),
+            Wait::ReadBack => {
+                let mut direct = Direct::new(session()?, &[vec![one]])?;
+                direct.call(0)?;
+                Self::ReadBack(Box::new(direct))
+            }
+        })
     }
 }

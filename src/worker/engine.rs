@@ -7,11 +7,13 @@ use std::time::{Duration, Instant};
 use ort::session::Session;
 use ort::session::builder::SessionBuilder;
 
-use super::caller::{Caller, bytes_of};
+use super::caller::Caller;
 use super::device::Resident;
-use super::protocol::{Failure, Job, Output, Reply, Stage, Started};
+use super::direct::Direct;
+use super::protocol::{Fault, Job, Output, Ranking, Reply, Stage, Started};
 use super::session::Factory;
 use super::split;
+use super::tensors::bytes_of;
 use super::timing::Clock;
 use crate::model::feed::Source;
 use crate::record::{Copies, ImageTimes, SecondSession, Startup};
@@ -21,8 +23,6 @@ use crate::vision::{self, scores};
 /// What postprocessing is timed to produce.
 const TOP_LABELS: usize = 5;
 const FEWEST_IMAGES: usize = 2;
-
-type Ranking = (usize, Vec<scores::Score>);
 
 pub struct Engine {
     /// One session each.
@@ -34,11 +34,10 @@ pub struct Engine {
 impl Engine {
     pub fn start(job: Job, clock: Clock) -> Reply<(Self, Started)> {
         let start_ms = clock.at(Instant::now());
-        let (factory, load_ms) = timed(|| Factory::load(&job))?;
-        let version = factory.version.text.clone();
+        let (factory, load_ms) = timed(|| Factory::load(&job.library))?;
+        let version = factory.library.version.clone();
         let mut engine = Self { callers: Vec::new(), factory, job };
-        let startup =
-            engine.first_result(clock).map_err(|failure| Failure { version: Some(version.clone()), ..failure })?;
+        let startup = engine.first_result(clock).map_err(|fault| Fault { version: Some(version.clone()), ..fault })?;
         let started = Started {
             version,
             device: engine.factory.device.clone(),
@@ -48,12 +47,9 @@ impl Engine {
     }
 
     fn first_result(&mut self, clock: Clock) -> Reply<Startup> {
-        let (mut builder, provider_ms) = timed(|| self.factory.builder(&self.job.settings))?;
+        let (mut builder, provider_ms) = timed(|| self.factory.builder(&self.job.setup))?;
         if let Some(prefix) = &self.job.profile_to {
             builder = builder.with_profiling(prefix).map_err(ort::Error::from)?;
-        }
-        if let Some(path) = &self.job.save_to {
-            builder = builder.with_optimized_model_path(path).map_err(ort::Error::from)?;
         }
         let (session, session_ms) = timed(|| self.commit(builder))?;
         self.add_caller(session)?;
@@ -62,28 +58,24 @@ impl Engine {
             None => (None, timed(|| upload_and_call(&mut self.callers[0], 0))?.1),
         };
         for _ in 1..self.job.callers {
-            let builder = self.factory.builder(&self.job.settings)?;
+            let builder = self.factory.builder(&self.job.setup)?;
             self.add_caller(self.commit(builder)?)?;
         }
         // What stays on the device has to get there once.
         for (index, caller) in self.callers.iter_mut().enumerate() {
-            for (shape, inputs) in caller.inputs.iter().enumerate().skip(usize::from(index == 0)) {
-                caller.resident.as_mut().map(|resident| resident.upload(shape, inputs)).transpose()?;
-            }
+            (usize::from(index == 0)..caller.shapes()).try_for_each(|shape| caller.upload(shape))?;
         }
         Ok(Startup { provider_ms, session_ms, first_run_ms, first_image, ..Startup::default() })
     }
 
     fn commit(&self, mut builder: SessionBuilder) -> Reply<Session> {
-        builder.commit_from_file(&self.job.model).map_err(|cause| Stage::Session.failure(cause))
+        builder.commit_from_file(&self.job.model).map_err(|cause| Stage::Session.said(cause))
     }
 
     fn add_caller(&mut self, session: Session) -> Reply<()> {
-        let mut caller = Caller::new(session, &self.job.feeds)?;
-        if self.job.on_device {
-            caller.resident = Some(Resident::new(&mut self.factory, &self.job, &caller.session)?);
-        }
-        self.callers.push(caller);
+        let direct = Direct::new(session, &self.job.feeds)?;
+        let resident = self.job.setup.on_device.then(|| Resident::new(&mut self.factory, &self.job, &direct.session));
+        self.callers.push(Caller { resident: resident.transpose()?, direct });
         Ok(())
     }
 
@@ -91,10 +83,10 @@ impl Engine {
     fn load_image(&mut self, path: &Path) -> Reply<(Millis, Millis)> {
         let feed = self.job.feeds[0].iter().enumerate().find(|(_, feed)| feed.source == Source::Image);
         let (Some((position, feed)), Some((_, preprocess))) = (feed, &self.job.image) else {
-            return Err(Stage::Input.failure("the model takes no image"));
+            return Err(Stage::Input.said("the model takes no image"));
         };
         let (image, decode_ms) = timed(|| Ok(vision::decode(path)?))?;
-        let tensor = bytes_of(&mut self.callers[0].inputs[0][position]);
+        let tensor = bytes_of(&mut self.callers[0].direct.inputs[0][position]);
         let ((), preprocess_ms) = timed(|| Ok(preprocess.apply(&image, &feed.dims, feed.element, tensor)?))?;
         Ok((decode_ms, preprocess_ms))
     }
@@ -117,7 +109,7 @@ impl Engine {
         };
         let element = output.about.element;
         let row = output.bytes().chunks(classes * element.size()).next().unwrap_or_default();
-        Ok(Ok((classes, scores::top(element.read(row), count))))
+        Ok(Ok(Ranking { classes, likeliest: scores::top(element.read(row), count) }))
     }
 
     pub fn pipeline(&mut self, images: &[PathBuf], time: Duration, clock: Clock) -> Reply<Vec<ImageTimes>> {
@@ -135,15 +127,12 @@ impl Engine {
         self.load_image(image)?;
         upload_and_call(&mut self.callers[0], 0)?;
         let refuse = |shape| {
-            Stage::Run
-                .failure(format!("the model's first output is {shape}, not one score per class; give a classifier"))
+            Stage::Run.said(format!("the model's first output is {shape}, not one score per class; give a classifier"))
         };
         let ranking = self.top_scores(count)?.map_err(refuse)?;
-        if ranking.1.iter().any(|score| !score.probability.is_finite()) {
-            return Err(Stage::Input.failure(format!(
-                "the model's scores for {} are NaN or infinite; check --preprocess",
-                image.display()
-            )));
+        if ranking.likeliest.iter().any(|score| !score.probability.is_finite()) {
+            return Err(Stage::Input
+                .said(format!("the model's scores for {} are NaN or infinite; check --preprocess", image.display())));
         }
         Ok(ranking)
     }
@@ -156,7 +145,7 @@ impl Engine {
         let mut outputs = self.callers[0].take_outputs(shape)?;
         let written = std::fs::File::create(file)
             .and_then(|mut file| outputs.iter_mut().try_for_each(|output| file.write_all(output.bytes())));
-        written.map_err(|cause| Stage::Input.failure(crate::cache::unwritable(file, cause)))?;
+        written.map_err(|cause| Stage::Input.said(crate::cache::unwritable(file, cause)))?;
         Ok(outputs.into_iter().map(|output| output.about).collect())
     }
 
@@ -164,7 +153,7 @@ impl Engine {
     /// the first session, so that the two need not fit in memory together.
     pub fn second_session(&mut self) -> Reply<SecondSession> {
         self.callers.clear();
-        let builder = self.factory.builder(&self.job.settings)?;
+        let builder = self.factory.builder(&self.job.setup)?;
         let (session, session_ms) = timed(|| self.commit(builder))?;
         self.add_caller(session)?;
         let ((), first_run_ms) = timed(|| upload_and_call(&mut self.callers[0], 0))?;
@@ -172,22 +161,17 @@ impl Engine {
     }
 
     pub fn copies(&mut self) -> Reply<Copies> {
-        let caller = &mut self.callers[0];
-        let Some(mut own) = caller.resident.take() else {
-            let mut resident = Resident::new(&mut self.factory, &self.job, &caller.session)?;
-            return Ok(split::measure(&mut resident, caller, true)?);
-        };
-        let copies = split::measure(&mut own, caller, false);
-        caller.resident = Some(own);
-        Ok(copies?)
+        let Caller { resident, direct } = &mut self.callers[0];
+        Ok(match resident {
+            Some(own) => split::measure(own, direct, false)?,
+            None => split::measure(&mut Resident::new(&mut self.factory, &self.job, &direct.session)?, direct, true)?,
+        })
     }
 }
 
 /// A call whose inputs are new, so that a device does not have them yet.
 fn upload_and_call(caller: &mut Caller, shape: usize) -> Reply<()> {
-    if let Some(resident) = &mut caller.resident {
-        resident.upload(shape, &caller.inputs[shape])?;
-    }
+    caller.upload(shape)?;
     Ok(caller.call(shape)?)
 }
 

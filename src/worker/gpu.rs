@@ -7,8 +7,8 @@ use nvml_wrapper::enum_wrappers::device::Clock;
 use nvml_wrapper::enums::device::UsedGpuMemory;
 use nvml_wrapper::{Device, Nvml};
 
+use crate::machine::{Driver, Gpu, GpuState, Nvidia};
 use crate::os;
-use crate::record::{Driver, Gpu, GpuState, Nvidia};
 
 /// `CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR` and `_MINOR`.
 const CAPABILITY: [c_int; 2] = [75, 76];
@@ -49,9 +49,9 @@ pub fn survey() -> Nvidia {
 }
 
 /// Reads the GPU's state straight after `work`, while its clocks are still those of a busy GPU.
-pub fn state_after(device_id: u32, work: impl FnOnce() -> bool) -> Option<GpuState> {
+pub fn state_after(card: u32, work: impl FnOnce() -> bool) -> Option<GpuState> {
     let nvml = Nvml::init().ok()?;
-    let bus = cuda()?.1.into_iter().nth(device_id as usize)?.bus;
+    let bus = cuda()?.1.into_iter().nth(card as usize)?.bus;
     let device = nvml.device_by_pci_bus_id(bus).ok()?;
     work().then(|| state(&device))
 }

@@ -5,19 +5,21 @@ mod api;
 mod caller;
 mod courier;
 mod device;
+mod direct;
 mod engine;
 mod gpu;
+pub mod plugin;
 pub mod protocol;
 mod session;
 mod split;
+mod tensors;
 mod timing;
 
 use std::io::{BufRead, Write};
 
-use serde::Serialize;
-
 use self::engine::Engine;
-use self::protocol::{Command, Reply, Request, Stage};
+use self::protocol::{Ask, Command, Reply, Request, Stage};
+use self::session::Factory;
 use self::timing::Clock;
 use crate::os;
 use crate::record::Usage;
@@ -38,54 +40,50 @@ fn serve() -> Option<()> {
     let mut engine = None;
     for line in std::io::stdin().lock().lines() {
         let request: Request = serde_json::from_str(&line.ok()?).ok()?;
-        let reply = obey(&mut engine, request.command, Clock::reading(request.clock_ms));
-        let line = reply.unwrap_or_else(|failure| json(&Reply::<()>::Err(failure)));
+        let line = obey(&mut engine, request.command, Clock::reading(request.clock_ms)) + "\n";
         replies.write_all(line.as_bytes()).ok()?;
     }
     Some(())
 }
 
-fn obey(slot: &mut Option<Engine>, command: Command, clock: Clock) -> Reply<String> {
-    match (command, slot.as_mut()) {
-        (Command::Nvidia, _) => done(gpu::survey()),
-        (Command::Usage, _) => done(usage()),
-        (Command::Stop, _) => {
+fn obey(slot: &mut Option<Engine>, command: Command, clock: Clock) -> String {
+    match command {
+        Command::Survey(asked) => asked.answer(|_| Ok(gpu::survey())),
+        Command::Offers(asked) => asked.answer(|asked| Factory::load(&asked.library)?.offers(asked.plugin.as_ref())),
+        Command::Usage(asked) => asked.answer(|_| Ok(usage())),
+        Command::Stop(asked) => asked.answer(|_| {
             *slot = None;
-            done(())
-        }
-        (Command::Start(job), _) => {
-            let (engine, started) = Engine::start(*job, clock)?;
+            Ok(())
+        }),
+        Command::Start(asked) => asked.answer(|asked| {
+            let (engine, started) = Engine::start(*asked.job, clock)?;
             *slot = Some(engine);
-            done(started)
+            Ok(started)
+        }),
+        Command::WarmUp(asked) => asked.answer(|asked| timing::warm_up(&mut started(slot)?.callers, asked.gap, clock)),
+        Command::Run(asked) => asked.answer(|asked| {
+            let callers = &mut started(slot)?.callers;
+            asked.blocks.into_iter().map(|calls| timing::block(callers, calls, clock)).collect()
+        }),
+        Command::Pipeline(asked) => asked.answer(|asked| started(slot)?.pipeline(&asked.images, asked.time, clock)),
+        Command::SecondSession(asked) => asked.answer(|_| started(slot)?.second_session()),
+        Command::Copies(asked) => asked.answer(|_| started(slot)?.copies()),
+        Command::Outputs(asked) => {
+            asked.answer(|asked| started(slot)?.write_outputs(asked.shape, asked.image.as_deref(), &asked.file))
         }
-        (_, None) => Err(Stage::Process.failure("the worker has no session")),
-        (Command::WarmUp { gap }, Some(engine)) => done(timing::warm_up(&mut engine.callers, gap, clock)?),
-        (Command::Run(blocks), Some(engine)) => done(
-            blocks
-                .into_iter()
-                .map(|calls| timing::block(&mut engine.callers, calls, clock))
-                .collect::<Reply<Vec<_>>>()?,
-        ),
-        (Command::Pipeline { images, time }, Some(engine)) => done(engine.pipeline(&images, time, clock)?),
-        (Command::SecondSession, Some(engine)) => done(engine.second_session()?),
-        (Command::Copies, Some(engine)) => done(engine.copies()?),
-        (Command::Outputs { shape, image, file }, Some(engine)) => {
-            done(engine.write_outputs(shape, image.as_deref(), &file)?)
+        Command::Classify(asked) => asked.answer(|asked| started(slot)?.classify(&asked.image, asked.top)),
+        Command::EndProfile(asked) => {
+            asked.answer(|_| Ok(started(slot)?.callers[0].direct.session.end_profiling()?.into()))
         }
-        (Command::Classify { image, top }, Some(engine)) => done(engine.classify(&image, top)?),
-        (Command::EndProfile, Some(engine)) => done(engine.callers[0].end_profile()?),
-        (Command::GpuState { device_id }, Some(engine)) => {
-            done(gpu::state_after(device_id, || timing::warm_up(&mut engine.callers, None, clock).is_ok()))
-        }
+        Command::CardState(asked) => asked.answer(|asked| {
+            let callers = &mut started(slot)?.callers;
+            Ok(gpu::state_after(asked.card, || timing::warm_up(callers, None, clock).is_ok()))
+        }),
     }
 }
 
-fn done(value: impl Serialize) -> Reply<String> {
-    Ok(json(&Reply::Ok(value)))
-}
-
-fn json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default() + "\n"
+fn started(slot: &mut Option<Engine>) -> Reply<&mut Engine> {
+    slot.as_mut().ok_or_else(|| Stage::Process.said("the worker has no session"))
 }
 
 fn usage() -> Usage {

@@ -3,17 +3,23 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::failure::{Code, Failure};
+use crate::machine::{GpuState, Nvidia};
 use crate::model::Element;
 use crate::model::feed::Feed;
-use crate::provider::SessionSettings;
-use crate::record::{BlockKind, DeviceFacts, Startup};
+use crate::provider::{Class, Plugin, Setup};
+use crate::record::{self, Block, BlockKind, DeviceFacts, ImageTimes, Startup};
 use crate::text::units::Millis;
 use crate::vision::Preprocess;
+use crate::vision::scores::Score;
 
 /// The only argument of a worker process.
 pub const WORKER_FLAG: &str = "--epbench-worker";
+/// The oldest release that a worker can drive.
+pub const OLDEST_MINOR: u32 = 15;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Request {
@@ -22,50 +28,78 @@ pub struct Request {
     pub command: Command,
 }
 
-/// Each variant names its reply.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Command {
-    /// [`Started`]: everything up to the first inference.
-    Start(Box<Job>),
-    /// `Vec<Block>`: each new shape, then calls until they settle.
-    WarmUp { gap: Option<Duration> },
-    /// `Vec<Block>`: one block per entry, with no pause between them.
-    Run(Vec<Calls>),
-    /// `Vec<ImageTimes>`: these images in turn, until the time is up.
-    Pipeline { images: Vec<PathBuf>, time: Duration },
-    /// `SecondSession`
-    SecondSession,
-    /// `Copies`
-    Copies,
-    /// `Vec<Output>`: one call, its outputs written one after another to `file`.
-    Outputs { shape: usize, image: Option<PathBuf>, file: PathBuf },
-    /// `(usize, Vec<Score>)`: the number of classes, and the likeliest.
-    Classify { image: PathBuf, top: usize },
-    /// `PathBuf`: the trace.
-    EndProfile,
-    /// `Usage`
-    Usage,
-    /// `Nvidia`
-    Nvidia,
-    /// `Option<GpuState>`: that GPU's state straight after some calls.
-    GpuState { device_id: u32 },
-    /// `()`: closes the session in order, so that caches are written.
-    Stop,
+/// A command, and what it is answered with.
+pub trait Ask: Into<Command> {
+    type Answer: Serialize + DeserializeOwned;
+
+    /// The line that answers it.
+    fn answer(self, work: impl FnOnce(Self) -> Reply<Self::Answer>) -> String {
+        serde_json::to_string(&work(self)).unwrap_or_default()
+    }
+}
+
+macro_rules! commands {
+    ($($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* } -> $answer:ty;)*) => {
+        #[derive(Debug, Serialize, Deserialize)]
+        pub enum Command {
+            $($name($name)),*
+        }
+        $(
+            $(#[$doc])*
+            #[derive(Debug, Serialize, Deserialize)]
+            pub struct $name {
+                $(pub $field: $type),*
+            }
+
+            impl From<$name> for Command {
+                fn from(command: $name) -> Self {
+                    Self::$name(command)
+                }
+            }
+
+            impl Ask for $name {
+                type Answer = $answer;
+            }
+        )*
+    };
+}
+
+commands! {
+    /// Everything up to the first inference.
+    Start { job: Box<Job> } -> Started;
+    /// Each new shape, then calls until they settle.
+    WarmUp { gap: Option<Duration> } -> Vec<Block>;
+    /// One block per entry, with no pause between them.
+    Run { blocks: Vec<Calls> } -> Vec<Block>;
+    /// These images in turn, until the time is up.
+    Pipeline { images: Vec<PathBuf>, time: Duration } -> Vec<ImageTimes>;
+    SecondSession {} -> record::SecondSession;
+    Copies {} -> record::Copies;
+    /// One call, its outputs written one after another to `file`.
+    Outputs { shape: usize, image: Option<PathBuf>, file: PathBuf } -> Vec<Output>;
+    Classify { image: PathBuf, top: usize } -> Ranking;
+    /// Gives the trace's file.
+    EndProfile {} -> PathBuf;
+    Usage {} -> record::Usage;
+    /// NVIDIA's driver and cards.
+    Survey {} -> Nvidia;
+    /// What a runtime has, and what a plugin adds to it.
+    Offers { library: PathBuf, plugin: Option<Plugin> } -> Offered;
+    /// That card's state straight after some calls.
+    CardState { card: u32 } -> Option<GpuState>;
+    /// Closes the session in order, so that caches are written.
+    Stop {} -> ();
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Job {
     pub library: PathBuf,
-    pub plugin: Option<PathBuf>,
-    pub provider: String,
-    pub settings: SessionSettings,
-    pub on_device: bool,
+    pub setup: Setup,
     pub model: PathBuf,
     pub feeds: Vec<Vec<Feed>>,
     pub callers: usize,
     pub image: Option<(PathBuf, Preprocess)>,
     pub profile_to: Option<PathBuf>,
-    pub save_to: Option<PathBuf>,
 }
 
 /// A block ends once it has `least` calls and `time` has passed, or at `most` calls.
@@ -94,14 +128,40 @@ pub struct Output {
     pub dims: Vec<usize>,
 }
 
-pub type Reply<T> = Result<T, Failure>;
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Ranking {
+    pub classes: usize,
+    pub likeliest: Vec<Score>,
+}
 
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Offered {
+    /// ONNX Runtime's names.
+    pub built_in: Vec<String>,
+    pub devices: Vec<Offer>,
+}
+
+/// One device of a plugin.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Failure {
+pub struct Offer {
+    pub provider: String,
+    /// Of the hardware.
+    pub class: Class,
+    pub name: String,
+}
+
+pub type Reply<T> = Result<T, Fault>;
+
+/// A failure in a worker. Where its code is unknown, its cause is the runtime's own words.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Fault {
     pub stage: Stage,
-    pub message: String,
+    pub failure: Box<Failure>,
     /// The runtime's, if it got as far as loading.
     pub version: Option<String>,
+    /// The worker's last lines, once it has been ended.
+    #[serde(skip)]
+    pub log: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -113,7 +173,6 @@ pub enum Stage {
     Run,
     /// The process itself crashed, hung or could not start.
     Process,
-    Interrupted,
 }
 
 impl Calls {
@@ -129,19 +188,30 @@ impl Calls {
 }
 
 impl Stage {
-    pub fn failure(self, cause: impl std::fmt::Display) -> Failure {
-        Failure { stage: self, message: cause.to_string(), version: None }
+    pub fn fault(self, failure: Failure) -> Fault {
+        Fault { stage: self, failure: Box::new(failure), version: None, log: Vec::new() }
+    }
+
+    /// A fault of which only these words are known.
+    pub fn said(self, words: impl std::fmt::Display) -> Fault {
+        self.fault(Code::Unknown.because(words.to_string()))
     }
 }
 
-impl From<ort::Error> for Failure {
+impl Fault {
+    pub fn is_interrupt(&self) -> bool {
+        self.failure.code == Code::Interrupted
+    }
+}
+
+impl From<ort::Error> for Fault {
     fn from(error: ort::Error) -> Self {
-        Stage::Run.failure(error)
+        Stage::Run.said(error)
     }
 }
 
-impl From<crate::Error> for Failure {
+impl From<crate::Error> for Fault {
     fn from(error: crate::Error) -> Self {
-        Stage::Input.failure(error)
+        Stage::Input.fault(Code::BadInput.because(error.to_string()))
     }
 }

@@ -1,157 +1,134 @@
-//! Creates sessions on one provider, with no way to fall back silently.
+//! Creates sessions as a [`Setup`] says, with no way to fall back silently.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::Path;
 
-use ort::device::Device;
 use ort::environment::Environment;
-use ort::ep::{ArbitrarilyConfigurableExecutionProvider, CUDA, DirectML, ExecutionProvider, TensorRT};
+use ort::ep::{CPU as Base, ExecutionProvider};
 use ort::logging::LogLevel;
-use ort::memory::DeviceType;
 use ort::session::Session;
 use ort::session::builder::{GraphOptimizationLevel, SessionBuilder};
 
-use super::adapter;
-use super::api::{self, Version};
-use super::protocol::{Job, Reply, Stage};
+use super::api::{self, Library};
+use super::plugin::Plugins;
+use super::protocol::{Fault, Offered, Reply, Stage};
+use super::{adapter, plugin};
+use crate::failure::Code;
 use crate::os;
-use crate::provider::{self, GraphLevel, Provider, Registration, SessionSettings};
+use crate::provider::{GraphLevel, Plugin, Provider, Registration, Route, SessionSettings, Setup};
 use crate::record::DeviceFacts;
+use crate::text::list;
 
-/// A loaded runtime, and the provider to use on it.
+/// A loaded runtime.
 pub struct Factory {
     environment: Environment,
-    pub version: Version,
-    pub provider: &'static Provider,
-    /// Taken when it is registered, which is once per process.
-    plugin: Option<PathBuf>,
+    pub library: Library,
+    plugins: Plugins,
+    /// The one that was last chosen, where a provider is given its device.
     pub device: Option<DeviceFacts>,
 }
 
 impl Factory {
     /// The `load` phase.
-    pub fn load(job: &Job) -> Reply<Self> {
-        let version = api::open(&job.library).map_err(|cause| Stage::Load.failure(cause))?;
-        let environment = ort::init()
-            .with_name("epbench")
-            .with_telemetry(false)
-            .build()
-            .map_err(|cause| Stage::Load.failure(cause))?;
+    pub fn load(library: &Path) -> Reply<Self> {
+        let library = api::open(library).map_err(|cause| Stage::Load.said(cause))?;
+        let environment =
+            ort::init().with_name("epbench").with_telemetry(false).build().map_err(|cause| Stage::Load.said(cause))?;
         // Why a provider takes no nodes is often only a warning.
         environment.set_log_level(LogLevel::Warning);
-        Ok(Self {
-            environment,
-            version,
-            provider: Provider::named(&job.provider)?,
-            plugin: job.plugin.clone(),
-            device: None,
-        })
+        Ok(Self { environment, library, plugins: Plugins::default(), device: None })
+    }
+
+    pub fn offers(&mut self, plugin: Option<&Plugin>) -> Reply<Offered> {
+        let devices =
+            plugin.map(|plugin| self.plugins.devices(&self.environment, &self.library, plugin)).transpose()?;
+        let devices = devices.iter().flatten().map(plugin::offer).collect();
+        Ok(Offered { built_in: api::built_in_providers()?, devices })
     }
 
     /// The `provider` phase.
-    pub fn builder(&mut self, settings: &SessionSettings) -> Reply<SessionBuilder> {
-        let builder = configure(Session::builder(&self.environment)?, settings)?;
-        self.register(builder, &settings.provider).map_err(|cause| Stage::Provider.failure(cause))
+    pub fn builder(&mut self, setup: &Setup) -> Reply<SessionBuilder> {
+        let builder = configure(Session::builder(&self.environment)?, &setup.session)
+            .map_err(|cause| Stage::Session.said(cause))?;
+        let registered = setup.registrations().try_fold(builder, |builder, one| self.register(builder, one, setup));
+        registered.map_err(|fault| Fault { stage: Stage::Provider, ..fault })
     }
 
     /// A small session on the same device, for copies and waits.
-    pub fn helper(&mut self, model: &[u8], beside: &SessionSettings) -> Reply<Session> {
-        let options = only_the_device(&beside.provider);
-        let settings =
-            SessionSettings { threads: Some(1), level: Some(GraphLevel::None), ..SessionSettings::default() };
-        let mut builder = configure(Session::builder(&self.environment)?, &settings)?;
-        match self.provider.device {
-            // TensorRT shares CUDA's memory, and would build an engine.
-            provider::Device::Nvidia => with_options(CUDA::default(), &options).register(&mut builder)?,
-            _ => builder = self.register(builder, &options)?,
-        }
-        Ok(builder.commit_from_memory(model)?)
+    pub fn helper(&mut self, model: &[u8], beside: &Setup) -> Reply<Session> {
+        Ok(self.builder(&beside.helper())?.commit_from_memory(model)?)
     }
 
-    fn register(
-        &mut self,
-        mut builder: SessionBuilder,
-        options: &BTreeMap<String, String>,
-    ) -> ort::Result<SessionBuilder> {
-        let provider = self.provider;
-        if provider.registration == Registration::BuiltIn {
-            return Ok(builder);
+    fn register(&mut self, mut builder: SessionBuilder, one: &Registration, setup: &Setup) -> Reply<SessionBuilder> {
+        let route = one.route();
+        if !matches!(route, Route::Always | Route::Plugin) {
+            check_built_in(one)?;
         }
-        let built_in = api::built_in_providers()?;
-        match provider.registration {
-            Registration::Plugin { .. } if !built_in.iter().any(|name| name == provider.ort_name) => {
-                return self.register_plugin(builder, options);
-            }
-            _ if !built_in.iter().any(|name| name == provider.ort_name) => {
-                let (name, has) = (provider.ort_name, built_in.join(", "));
-                return Err(ort::Error::new(format!("{name} is not in available provider names: {has}")));
-            }
-            Registration::BuiltIn => {}
-            Registration::Cuda => with_options(CUDA::default(), options).register(&mut builder)?,
-            Registration::TensorRt => {
-                with_options(TensorRT::default(), options).register(&mut builder)?;
-                with_options(CUDA::default(), &only_the_device(options)).register(&mut builder)?;
-            }
-            Registration::DirectMl => {
-                let wanted = options.get("device_id").and_then(|id| id.parse().ok());
-                let (id, device) = adapter::choose(&os::display_adapters(), wanted).map_err(ort::Error::new)?;
+        match route {
+            Route::Always => {}
+            Route::Function { append, .. } => append(&mut builder, &one.options)?,
+            Route::Adapter { append } => {
+                let chosen = adapter::choose(&setup.provider, &os::display_adapters(), setup.device.id);
+                let (id, device) = chosen.map_err(|failure| Stage::Provider.fault(failure))?;
                 self.device = Some(device);
-                builder = builder.with_memory_pattern(false)?;
-                DirectML::default().with_device_id(id as i32).register(&mut builder)?;
+                append(&mut builder, id)?;
             }
-            Registration::Named(name) | Registration::Plugin { name, .. } => {
-                api::append_provider(&mut builder, name, options)?
+            Route::Named { older: Some((since, argument)) } if self.library.minor < since => {
+                if one.options.keys().any(|key| key != "device_id") {
+                    let (version, name) = (&self.library.version, &setup.provider);
+                    let failure =
+                        Code::BadOption.because(format!("ONNX Runtime {version} takes no options for {name}"));
+                    return Err(
+                        Stage::Provider.fault(failure.fix(format!("leave them out, or use 1.{since} or newer")))
+                    );
+                }
+                self.library.append_exported(&mut builder, &one.export(), argument.value(setup.device.id))?;
+            }
+            Route::Named { .. } => api::append_named(&mut builder, one.short_name(), &one.options)?,
+            Route::Exported(argument) => {
+                self.library.append_exported(&mut builder, &one.export(), argument.value(setup.device.id))?;
+            }
+            Route::Plugin => {
+                let device = self.plugins.chosen(&self.environment, &self.library, setup)?;
+                self.device = Some(plugin::facts(&device, setup));
+                let prefixed = |(key, value): (_, &String)| (format!("{}.{key}", one.name), value.clone());
+                let options: Vec<_> = one.given_options().map(prefixed).collect();
+                builder = builder.with_devices([device], Some(&options)).map_err(ort::Error::from)?;
             }
         }
         Ok(builder)
     }
+}
 
-    fn register_plugin(
-        &mut self,
-        builder: SessionBuilder,
-        options: &BTreeMap<String, String>,
-    ) -> ort::Result<SessionBuilder> {
-        let Provider { name, ort_name, .. } = self.provider;
-        if self.version.minor < api::PLUGIN_MINOR {
-            return Err(ort::Error::new(format!(
-                "ONNX Runtime {} cannot load plugins; give a newer --runtime",
-                self.version.text
-            )));
-        }
-        if let Some(plugin) = self.plugin.take() {
-            self.environment.register_ep_library(*name, plugin)?;
-        }
-        let index = options.get("device_id").and_then(|id| id.parse().ok()).unwrap_or(0);
-        // An empty list of devices would be accepted, and the CPU would run the model.
-        let device = self.environment.devices().filter(|device| device.ep().is_ok_and(|ep| ep == *ort_name)).nth(index);
-        let device = device.ok_or_else(|| {
-            ort::Error::new(format!(
-                "{name} found no GPU number {index}; it needs a Vulkan, Direct3D 12 or Metal driver"
-            ))
-        })?;
-        self.device = Some(describe(&device));
-        let options: Vec<_> = options
-            .iter()
-            .filter(|(key, _)| *key != "device_id")
-            .map(|(key, value)| (format!("{ort_name}.{key}"), value.clone()))
-            .collect();
-        Ok(builder.with_devices([device], Some(&options))?)
+fn check_built_in(one: &Registration) -> Reply<()> {
+    let built_in = api::built_in_providers()?;
+    if built_in.contains(&one.name) {
+        return Ok(());
     }
-}
-
-fn only_the_device(options: &BTreeMap<String, String>) -> BTreeMap<String, String> {
-    options.get_key_value("device_id").map(|(key, id)| (key.clone(), id.clone())).into_iter().collect()
-}
-
-fn with_options<E: ArbitrarilyConfigurableExecutionProvider>(provider: E, options: &BTreeMap<String, String>) -> E {
-    options.iter().fold(provider, |provider, (key, value)| provider.with_arbitrary_config(key, value))
+    let (name, has) = (Provider::short_name(&one.name), list(built_in.iter().map(|name| Provider::short_name(name))));
+    Err(Stage::Provider
+        .fault(Code::ProviderNotBuilt.because(format!("this runtime was built without {name} (it has {has})"))))
 }
 
 fn configure(mut builder: SessionBuilder, settings: &SessionSettings) -> ort::Result<SessionBuilder> {
-    if let Some(threads) = settings.threads {
+    let SessionSettings { threads, inter_threads, parallel, arena, mem_pattern, level, entries, optimised_file } =
+        settings;
+    if let Some(threads) = *threads {
         builder = builder.with_intra_threads(threads)?;
     }
-    if let Some(level) = settings.level {
+    if let Some(threads) = *inter_threads {
+        builder = builder.with_inter_threads(threads)?;
+    }
+    if let Some(parallel) = *parallel {
+        builder = builder.with_parallel_execution(parallel)?;
+    }
+    if let Some(arena) = *arena {
+        // In `ort` this sets the session's option, and registers nothing.
+        Base::default().with_arena_allocator(arena).register(&mut builder)?;
+    }
+    if let Some(pattern) = *mem_pattern {
+        builder = builder.with_memory_pattern(pattern)?;
+    }
+    if let Some(level) = level {
         builder = builder.with_optimization_level(match level {
             GraphLevel::None => GraphOptimizationLevel::Disable,
             GraphLevel::Basic => GraphOptimizationLevel::Level1,
@@ -159,19 +136,11 @@ fn configure(mut builder: SessionBuilder, settings: &SessionSettings) -> ort::Re
             GraphLevel::All => GraphOptimizationLevel::All,
         })?;
     }
-    for (key, value) in &settings.config {
+    if let Some(file) = optimised_file {
+        builder = builder.with_optimized_model_path(file)?;
+    }
+    for (key, value) in entries {
         builder = builder.with_config_entry(key, value)?;
     }
     Ok(builder)
-}
-
-fn describe(device: &Device<'_>) -> DeviceFacts {
-    let hardware = device.hardware_device();
-    let metadata = api::device_metadata(&hardware);
-    let name = metadata
-        .get("Description")
-        .cloned()
-        .unwrap_or_else(|| format!("{} GPU", hardware.vendor().unwrap_or_default()).trim().to_owned());
-    let software = hardware.ty() == DeviceType::CPU || name.contains("Basic Render");
-    DeviceFacts { name: if software { "software GPU on the processor".to_owned() } else { name }, software }
 }

@@ -2,22 +2,22 @@
 
 use std::time::{Duration, Instant};
 
-use super::caller::Caller;
 use super::device::Resident;
+use super::direct::Direct;
 use crate::record::Copies;
 use crate::text::units::{Millis, millis};
 
 const SAMPLES: std::ops::Range<usize> = 5..200;
 const TIME: Duration = Duration::from_millis(500);
 
-/// With the first shape, and less the cost of waiting on an idle device. `caller` makes the whole
+/// With the first shape, and less the cost of waiting on an idle device. `direct` makes the whole
 /// call from host memory, if `whole` is set.
-pub fn measure(resident: &mut Resident, caller: &mut Caller, whole: bool) -> ort::Result<Copies> {
+pub fn measure(resident: &mut Resident, direct: &mut Direct, whole: bool) -> ort::Result<Copies> {
     let (mut copies, begun) = (Copies::default(), Instant::now());
     for pass in 0..=SAMPLES.end {
-        let call = whole.then(|| timed(|| caller.call(0))).transpose()?;
-        let upload = timed(|| resident.upload(0, &caller.inputs[0]))?;
-        let compute = timed(|| resident.compute(&mut caller.session, 0))?;
+        let call = whole.then(|| timed(|| direct.call(0))).transpose()?;
+        let upload = timed(|| resident.upload(0, &direct.inputs[0]))?;
+        let compute = timed(|| resident.compute(&mut direct.session, 0))?;
         let outputs = resident.outputs(0)?;
         let download = timed(|| resident.courier.download(&outputs))?;
         let idle = timed(|| resident.wait(0))?;

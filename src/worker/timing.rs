@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::caller::Caller;
 use super::protocol::{Calls, Reply, Stage};
-use crate::analysis::warmup;
 use crate::record::{Block, BlockKind};
+use crate::stats::warmup;
 use crate::text::units::{Millis, millis};
 
 /// A warm-up that has not settled by either of these is given up.
@@ -49,7 +49,7 @@ pub fn block(callers: &mut [Caller], calls: Calls, clock: Clock) -> Reply<Block>
                 let threads: Vec<_> = several.iter_mut().map(run).collect();
                 let joined = threads
                     .into_iter()
-                    .map(|thread| thread.join().unwrap_or_else(|_| Err(Stage::Run.failure("a caller panicked"))));
+                    .map(|thread| thread.join().unwrap_or_else(|_| Err(Stage::Run.said("a caller panicked"))));
                 joined.collect::<Reply<Vec<_>>>()
             })?
             .concat()
@@ -61,7 +61,7 @@ pub fn block(callers: &mut [Caller], calls: Calls, clock: Clock) -> Reply<Block>
 
 /// Nothing here allocates, logs or does I/O. A block ends only on a whole turn of the shapes.
 fn timed_loop(caller: &mut Caller, calls: Calls) -> Reply<Vec<(Instant, Instant)>> {
-    let (first_shape, turn) = calls.shape.map_or((0, caller.inputs.len()), |shape| (shape, 1));
+    let (first_shape, turn) = calls.shape.map_or((0, caller.shapes()), |shape| (shape, 1));
     let mut samples = Vec::with_capacity(calls.most + turn);
     let deadline = Instant::now() + calls.time;
     loop {
@@ -83,7 +83,7 @@ fn timed_loop(caller: &mut Caller, calls: Calls) -> Reply<Vec<(Instant, Instant)
 
 /// Meets each shape after the first, then calls until latency has settled or the cap is reached.
 pub fn warm_up(callers: &mut [Caller], gap: Option<Duration>, clock: Clock) -> Reply<Vec<Block>> {
-    let shapes = callers[0].inputs.len();
+    let shapes = callers[0].shapes();
     let new_shape = |shape| Calls { gap, ..Calls::new_shape(shape) };
     let mut blocks =
         (1..shapes).map(|shape| block(&mut callers[..1], new_shape(shape), clock)).collect::<Reply<Vec<_>>>()?;

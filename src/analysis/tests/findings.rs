@@ -1,9 +1,8 @@
 use crate::analysis::Analysis;
+use crate::machine::GpuState;
 use crate::model::Element;
 use crate::record::made_up::{block, candidate, record, round};
-use crate::record::{
-    Agreement, Block, BlockKind, Candidate, Copies, GpuState, ImageTimes, InputFacts, Operator, Record, Round,
-};
+use crate::record::{Agreement, Block, BlockKind, Candidate, Copies, ImageTimes, InputFacts, Operator, Record, Round};
 
 /// A record in which nothing is wrong, but for `change` to its GPU's row.
 fn changed(change: impl FnOnce(&mut Candidate)) -> Record {

@@ -1,7 +1,8 @@
 use crate::analysis::regression::{Diff, Gate, Phase};
 use crate::error::Result;
+use crate::machine::Driver;
 use crate::record::made_up::{candidate, record, round};
-use crate::record::{Agreement, Candidate, Driver, Operator, Record, Status};
+use crate::record::{Agreement, Candidate, Operator, Record, Status};
 
 fn diff(max_slowdown: f64, allowance: f64, change: impl FnOnce(&mut Record)) -> Result<Diff> {
     let old = record([candidate("cuda", 100.0, 1.0)]);

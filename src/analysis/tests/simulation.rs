@@ -5,9 +5,12 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
 
-use crate::analysis::{Estimate, Figures, Question, Verdict, figures_of, pairs, stats, stopping};
+use crate::analysis::compare::Question;
+use crate::analysis::compared::{figures_of, pairs};
+use crate::analysis::{Estimate, Figures, Verdict, stopping};
 use crate::record::made_up::{block, candidate, record, round};
 use crate::record::{BlockKind, Candidate, Ending, Record, Round};
+use crate::stats;
 
 const COMPARISONS: u64 = 2000;
 

@@ -1,7 +1,9 @@
 use crate::analysis::break_even::Payoff;
 use crate::analysis::{Analysis, Verdict};
+use crate::failure::Code;
+use crate::machine::Driver;
 use crate::record::made_up::{block, candidate, record, round};
-use crate::record::{Agreement, BlockKind, Candidate, Driver, Status};
+use crate::record::{Agreement, BlockKind, Candidate, Status};
 
 fn against_cpu(other: Candidate) -> Analysis {
     Analysis::of(record([candidate("cpu", 130.0, 5.0), other]))
@@ -82,8 +84,8 @@ fn a_candidate_that_failed_or_disagrees_is_never_recommended() {
 
 #[test]
 fn an_unmeasured_card_comes_first_with_its_fix() {
-    let reason = Some("its libraries are not installed; run `epbench setup cuda` (2 GB)".into());
-    let absent = Candidate { status: Status::Unavailable, reason, rounds: Vec::new(), ..candidate("cuda", 2.0, 1.0) };
+    let mut absent = Candidate { rounds: Vec::new(), ..candidate("cuda", 2.0, 1.0) };
+    absent.fail(Code::NotInstalled.because("it is not installed").run("epbench setup cuda".into(), " (2 GB)"));
     let mut made_up = record([candidate("cpu", 130.0, 5.0), absent]);
     made_up.machine.nvidia.card_present = true;
     assert!(Analysis::of(made_up.clone()).verdict[0].contains("install its driver"));

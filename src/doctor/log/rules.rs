@@ -1,5 +1,5 @@
 //! The messages that the log reader knows. Patterns are written as the messages read; they are
-//! matched without spaces or letter case, and never rely on text that a system translates.
+//! matched without white space or letter case, and never rely on text that a system translates.
 
 /// What a message shows.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -22,6 +22,7 @@ pub enum Kind {
     OldDriver,
     NoDevice,
     NoKernel,
+    NotRtx,
     NotBuilt,
     OldRuntime,
     ToCpu,
@@ -54,7 +55,8 @@ pub const RULES: &[(Kind, &str)] = &[
     // .NET
     (
         Kind::NotLoaded,
-        r"unable to load (?:dll|shared library) Q (?<file>[\w.]{0,40}onnxruntime[\w.]{0,40}) Q (?: GAP 0x8007 (?<hex>[0-9a-f]{4}))?",
+        r"unable to load (?:dll|shared library) Q (?<file>[\w.]{0,40}onnxruntime[\w.]{0,40}) Q
+          (?: GAP 0x8007 (?<hex>[0-9a-f]{4}))?",
     ),
     (Kind::NotBuilt, r"entry point named Q ortsessionoptionsappendexecutionprovider"),
     (Kind::OldRuntime, r"entry point named Q ortget"),
@@ -78,36 +80,56 @@ pub const RULES: &[(Kind, &str)] = &[
     (Kind::Initialisation, r"\(dll\) initiali[sz]ation routine failed"),
     (
         Kind::OldRuntime,
-        r"requested api version \[ \d+ \] is not available|given version \[ \d+ \] is not supported|is not compatible with the onnx runtime binary",
+        r"requested api version \[ \d+ \] is not available
+          | given version \[ \d+ \] is not supported
+          | is not compatible with the onnx runtime binary",
     ),
     // The providers.
     (Kind::CudaPath, r"cuda_path is set but cuda wasn"),
     (
         Kind::Vague,
-        r"failed to create (?:cuda|tensorrt) executionprovider|please install tensorrt libraries|failed to find (?:cuda|tensorrt) shared provider",
+        r"failed to create (?:cuda|tensorrt) executionprovider
+          | please install tensorrt libraries
+          | failed to find (?:cuda|tensorrt) shared provider",
     ),
     (
         Kind::Vague,
-        r"_(?:cuda|tensorrt) : failed to load shared library|cudnn_status_sublibrary_loading_failed|invalid handle\. cannot load symbol cudnn|cudnn is (?:unavailable|not available)",
+        r"_(?:cuda|tensorrt) : failed to load shared library
+          | cudnn_status_sublibrary_loading_failed
+          | invalid handle\. cannot load symbol cudnn
+          | cudnn is (?:unavailable|not available)",
     ),
     (Kind::MixedCudnn, r"cudnn_status_(?:sublibrary_)?version_mismatch|cudnn version incompatibility"),
     (
         Kind::OldDriver,
-        r"cuda failure (?:35|222|803|804) :|driver version is insufficient for cuda|cudaerrorinsufficientdriver|initialization failure with error : 35|ptx was compiled with an unsupported toolchain",
+        r"cuda failure (?:35|222|803|804) :
+          | driver version is insufficient for cuda
+          | cudaerrorinsufficientdriver
+          | initialization failure with error : 35
+          | ptx was compiled with an unsupported toolchain",
     ),
     (Kind::NoDevice, r"cuda failure 100 :|no cuda-capable device is detected|cudaerrornodevice|found no nvidia driver"),
     (
         Kind::NoKernel,
-        r"no kernel image is available|cudaerrornokernelimagefordevice|cuda failure 209 :|cu(?:blas|dnn)_status_(?:not_supported_)?arch_mismatch|unsupported sm :",
+        r"no kernel image is available
+          | cudaerrornokernelimagefordevice
+          | cuda failure 209 :
+          | cu(?:blas|dnn)_status_(?:not_supported_)?arch_mismatch
+          | unsupported sm :",
     ),
     (
         Kind::NotBuilt,
-        r"is not in available provider names|execution provider is not (?:enabled|supported) in this build|is not supported in this build of onnx",
+        r"is not in available provider names
+          | execution provider is not (?:enabled|supported) in this build
+          | is not supported in this build of onnx",
     ),
     (
         Kind::NotBuilt,
-        r"binary was not compiled with \w{1,12} support|corresponding cargo feature is (?:not enabled|disabled)|\[ (?:cuda|tensorrt|dml) \] backend not found",
+        r"binary was not compiled with \w{1,12} support
+          | corresponding cargo feature is (?:not enabled|disabled)
+          | \[ (?:cuda|tensorrt|dml) \] backend not found",
     ),
+    (Kind::NotRtx, r"only supports rtx devices with compute capabilities"),
     (Kind::ToCpu, r"(?:falling|fall) back to [^\w]{0,3} cpu"),
     (Kind::ToCuda, r"falling back to [^\w]{0,3} cuda"),
 ];
@@ -119,5 +141,7 @@ pub fn expand(pattern: &str) -> String {
         ("Q", r#"(?:\\{0,3}["'`]|\xe2\x80[\x98\x99\x9c\x9d]|&quot;)?"#),
         ("GAP", r"[^/]{0,240}?"),
     ];
-    parts.iter().fold(format!("(?-u){}", pattern.replace(' ', "")), |pattern, (name, part)| pattern.replace(name, part))
+    parts
+        .iter()
+        .fold(format!("(?-u){}", pattern.replace([' ', '\n'], "")), |pattern, (name, part)| pattern.replace(name, part))
 }

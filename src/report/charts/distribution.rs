@@ -4,7 +4,7 @@ use super::Series;
 use super::axis::{Ruler, Scale, Unit, extent};
 use super::picture::{INK, Picture, RULE};
 use crate::analysis::figures::steady_calls;
-use crate::analysis::stats::quantile;
+use crate::stats::quantile;
 use crate::text::units::time;
 
 /// The slowest calls would squeeze all others into one bar. They are counted in the last one.

@@ -3,8 +3,8 @@
 use super::axis::{Plot, Scale, Unit, extent};
 use super::picture::Picture;
 use super::{Series, legend};
-use crate::analysis::stats::median;
 use crate::record::{BlockKind, Round};
+use crate::stats::median;
 
 const CALLS_SHOWN: std::ops::RangeInclusive<usize> = 12..=600;
 const MOST_MARKERS: usize = 25;

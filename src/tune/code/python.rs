@@ -1,75 +1,78 @@
 //! For the `onnxruntime` package.
 
-use super::{Session, level_name, literal};
-use crate::provider::{CUDA, GraphLevel, Registration};
-use crate::text::pattern;
+use super::script::{Saved, Script, indented, level_name, literal, mode_name};
+use crate::provider::{GraphLevel, Registration, Route, SessionSettings, Setup};
 
-pub fn of(session: &Session) -> String {
-    let Session { provider, settings, .. } = session;
-    let mut lines: Vec<String> = session.saved.iter().map(|_| "import os".to_owned()).collect();
-    lines.extend(["import onnxruntime as ort", "", "options = ort.SessionOptions()"].map(str::to_owned));
-    lines.extend(settings.threads.map(|threads| format!("options.intra_op_num_threads = {threads}")));
-    let level = |level| format!("options.graph_optimization_level = ort.{}", level_name(level));
-    lines.extend(settings.level.map(level));
-    lines.extend(
-        settings
-            .config
-            .iter()
-            .map(|(key, value)| format!("options.add_session_config_entry({}, {})", literal(key), literal(value))),
-    );
-    lines.push(format!("model = {}", literal(&session.model)));
-    if let Some(saved) = &session.saved {
-        lines.push(format!(
-            "saved = {}\nif os.path.exists(saved):\n    model = saved\n    {}\nelse:\n    options.optimized_model_filepath = saved",
-            literal(saved),
-            level(GraphLevel::None)
-        ));
+pub fn of(script: &Script) -> String {
+    let Script { setup, model, saved, module, .. } = script;
+    let imports = (!matches!(saved, Saved::No)).then_some("os").into_iter().chain(*module);
+    let mut lines: Vec<_> = imports.chain(["onnxruntime as ort\n"]).map(|name| format!("import {name}")).collect();
+    if let Some(plugin) = &setup.own.plugin {
+        let file =
+            module.map_or(literal(&plugin.library.to_string_lossy()), |name| format!("{name}.get_library_path()"));
+        lines.push(format!("ort.register_execution_provider_library({}, {file})", literal(&plugin.name)));
+        let name = literal(&setup.own.name);
+        lines.push(format!("devices = [device for device in ort.get_ep_devices() if device.ep_name == {name}]"));
     }
-    let dictionary = |is_plugin| {
-        let pairs: Vec<_> = session
-            .options(is_plugin)
-            .map(|(key, value)| format!("{}: {}", literal(key), literal(spelt(key, value))))
-            .collect();
-        format!("{{{}}}", pairs.join(", "))
-    };
-    let (name, device) = (literal(provider.ort_name), settings.device_id());
-    let own = format!("({name}, {})", dictionary(false));
-    let providers = match provider.registration {
-        Registration::BuiltIn => Some(name),
-        Registration::TensorRt => Some(format!("{own}, ({}, {{\"device_id\": \"{device}\"}})", literal(CUDA.ort_name))),
-        Registration::Plugin { package, .. } => {
-            let module = package.replace('-', "_");
-            lines.insert(0, format!("import {module}"));
-            lines.push(format!(
-                "ort.register_execution_provider_library(\"{}\", {module}.get_library_path())",
-                provider.name
-            ));
-            lines.push(format!("devices = [device for device in ort.get_ep_devices() if device.ep_name == {name}]"));
-            lines.push(format!("options.add_provider_for_devices([devices[{device}]], {})", dictionary(true)));
-            None
-        }
-        _ => Some(own),
-    };
-    lines.extend(
-        (provider.registration == Registration::DirectMl).then(|| "options.enable_mem_pattern = False".to_owned()),
-    );
-    let providers = providers.map(|providers| format!(", providers=[{providers}]")).unwrap_or_default();
-    lines.push(format!("session = ort.InferenceSession(model, options{providers})"));
-    if provider.registration != Registration::BuiltIn {
-        lines.push(format!(
-            "assert session.get_providers()[0] == {}, \"the provider did not load\"",
-            literal(provider.ort_name)
-        ));
+    if let Saved::Compiled(saving, source) = saved {
+        let compile = [options(&saving.session), session(saving, &literal(source))].concat();
+        lines.push(format!("if not os.path.exists({}):\n{}", literal(model), indented(compile)));
     }
-    session.listing("#", lines)
+    lines.extend(options(&setup.session));
+    lines.push(format!("model = {}", literal(model)));
+    if let Saved::Optimised(file) = saved {
+        lines.extend([
+            format!("saved = {}", literal(file)),
+            format!("if os.path.exists(saved):\n    model = saved\n    {}", level(GraphLevel::None)),
+            "else:\n    options.optimized_model_filepath = saved".to_owned(),
+        ]);
+    }
+    lines.extend(session(setup, "model"));
+    script.listing("#", lines)
 }
 
-/// Python's binding refuses 0 and 1 for TensorRT's switches, and the session then falls back.
-fn spelt<'a>(key: &str, value: &'a str) -> &'a str {
-    let is_switch = key.starts_with("trt_") && !pattern!("_(level|size|iterations|streams|mode|core)$").is_match(key);
-    match value {
-        "0" if is_switch => "False",
-        "1" if is_switch => "True",
-        _ => value,
+fn level(level: GraphLevel) -> String {
+    format!("options.graph_optimization_level = ort.{}", level_name(level))
+}
+
+fn options(settings: &SessionSettings) -> Vec<String> {
+    let word = |on| if on { "True" } else { "False" };
+    let fields = [
+        Some("options = ort.SessionOptions()".to_owned()),
+        settings.threads.map(|threads| format!("options.intra_op_num_threads = {threads}")),
+        settings.inter_threads.map(|threads| format!("options.inter_op_num_threads = {threads}")),
+        settings.parallel.map(|on| format!("options.execution_mode = ort.{}", mode_name(on))),
+        settings.arena.map(|on| format!("options.enable_cpu_mem_arena = {}", word(on))),
+        settings.mem_pattern.map(|on| format!("options.enable_mem_pattern = {}", word(on))),
+        settings.level.map(level),
+    ];
+    let entry = |(key, value): (&String, &String)| {
+        format!("options.add_session_config_entry({}, {})", literal(key), literal(value))
+    };
+    fields.into_iter().flatten().chain(settings.entries.iter().map(entry)).collect()
+}
+
+fn session(setup: &Setup, model: &str) -> Vec<String> {
+    let (mut lines, mut providers) = (Vec::new(), Vec::new());
+    for one in setup.registrations() {
+        let (name, options, id) = (literal(&one.name), dictionary(one), setup.device.id.unwrap_or(0));
+        match one.route() {
+            Route::Always => providers.push(name),
+            Route::Plugin => lines.push(format!("options.add_provider_for_devices([devices[{id}]], {options})")),
+            _ => providers.push(format!("({name}, {options})")),
+        }
     }
+    let providers =
+        if providers.is_empty() { String::new() } else { format!(", providers=[{}]", providers.join(", ")) };
+    lines.push(format!("session = ort.InferenceSession({model}, options{providers})"));
+    if !setup.is_base() {
+        let name = literal(&setup.own.name);
+        lines.push(format!("assert session.get_providers()[0] == {name}, \"the provider did not load\""));
+    }
+    lines
+}
+
+fn dictionary(one: &Registration) -> String {
+    let pair = |(key, value): (&String, &String)| format!("{}: {}", literal(key), literal(one.in_python(key, value)));
+    format!("{{{}}}", one.given_options().map(pair).collect::<Vec<_>>().join(", "))
 }

@@ -1,72 +1,117 @@
 //! For the `ort` crate, at the version that epbench is built on.
 
-use super::Session;
-use crate::provider::{GraphLevel, Registration};
+use super::script::{Saved, Script, indented};
+use crate::provider::{GraphLevel, Registration, Route, Setup};
 
-pub fn of(session: &Session) -> String {
-    let Session { provider, settings, .. } = session;
-    let level = |level| {
-        let name = match level {
-            GraphLevel::None => "Disable",
-            GraphLevel::Basic => "Level1",
-            GraphLevel::Extended => "Level2",
-            GraphLevel::All => "All",
-        };
-        format!("with_optimization_level(ort::session::builder::GraphOptimizationLevel::{name})?")
-    };
+const WITH_OPTION: &str = "with_arbitrary_config";
+
+pub fn of(script: &Script) -> String {
+    let Script { setup, model, saved, .. } = script;
     let mut lines = vec!["let environment = ort::init().build()?;".to_owned()];
-    let mut steps: Vec<String> =
-        settings.threads.iter().map(|threads| format!("with_intra_threads({threads})?")).collect();
-    steps.extend(settings.level.map(level));
-    steps.extend(settings.config.iter().map(|(key, value)| format!("with_config_entry({key:?}, {value:?})?")));
-    let (device, built) = (settings.device_id(), |name: &str, calls: &str| {
-        format!("ort::ep::{name}::default(){calls}.build().error_on_failure()")
-    });
-    let configured: String = session
-        .options(false)
-        .map(|(key, value)| format!("\n            .with_arbitrary_config({key:?}, {value:?})"))
-        .collect();
-    let on_device = format!(".with_device_id({device})");
-    let providers = match provider.registration {
-        Registration::BuiltIn => Vec::new(),
-        Registration::Cuda => vec![built("CUDA", &configured)],
-        Registration::TensorRt => vec![built("TensorRT", &configured), built("CUDA", &on_device)],
-        Registration::Named(name) => vec![built(name, &configured)],
-        Registration::DirectMl => {
-            steps.push("with_memory_pattern(false)?".to_owned());
-            // With no id it takes the fastest adapter, which need not be number 0.
-            vec![built("DirectML", if settings.provider.contains_key("device_id") { &on_device } else { "" })]
-        }
-        Registration::Plugin { .. } => {
-            let (name, file) = (provider.ort_name, libloading::library_filename(provider.library.unwrap_or_default()));
-            let pairs: Vec<_> = session
-                .options(true)
-                .map(|(key, value)| format!("({:?}.into(), {value:?}.into())", format!("{name}.{key}")))
-                .collect();
-            lines.push(format!("environment.register_ep_library({:?}, {file:?})?;", provider.name));
-            lines.push(format!(
-                "let device = environment.devices().filter(|device| device.ep().is_ok_and(|ep| ep == {name:?})).nth({device}).expect(\"no GPU\");"
-            ));
-            steps.push(format!("with_devices([device], Some(&[{}]))?", pairs.join(", ")));
-            Vec::new()
-        }
-    };
-    if providers.iter().any(|provider| provider.contains("with_arbitrary_config")) {
-        lines.insert(0, "use ort::ep::ArbitrarilyConfigurableExecutionProvider;\n".to_owned());
+    if let Some(plugin) = &setup.own.plugin {
+        let (name, id) = (&setup.own.name, setup.device.id.unwrap_or(0));
+        lines.push(format!("environment.register_ep_library({:?}, {:?})?;", plugin.name, plugin.library));
+        lines.push(format!(
+            "let device = || environment.devices().filter(|device| device.ep().is_ok_and(|ep| ep == {name:?})).nth({id});"
+        ));
     }
-    if !providers.is_empty() {
-        let listed: String = providers.iter().map(|provider| format!("\n        {provider},")).collect();
-        steps.push(format!("with_execution_providers([{listed}\n    ])?"));
+    if let Saved::Compiled(saving, source) = saved {
+        let compile = indented(vec![format!("{}\n    .commit_from_file({source:?})?;", builder(saving))]);
+        lines.push(format!("if !std::path::Path::new({model:?}).exists() {{\n{compile}\n}}"));
     }
-    let steps: String = steps.iter().map(|step| format!("\n    .{step}")).collect();
-    let (builder, model) = (format!("ort::session::Session::builder(&environment)?{steps}"), &session.model);
-    lines.push(match &session.saved {
-        None => format!("let mut session = {builder}\n    .commit_from_file({model:?})?;"),
-        Some(saved) => format!(
-            "let builder = {builder};\nlet saved = {saved:?};\nlet mut session = if std::path::Path::new(saved).exists() {{\n    \
-             builder.{}.commit_from_file(saved)?\n}} else {{\n    builder.with_optimized_model_path(saved)?.commit_from_file({model:?})?\n}};",
+    let builder = builder(setup);
+    lines.push(match saved {
+        Saved::Optimised(file) => format!(
+            "let builder = {builder};\nlet saved = {file:?};\n\
+             let mut session = if std::path::Path::new(saved).exists() {{\n    \
+             builder.{}.commit_from_file(saved)?\n}} else {{\n    \
+             builder.with_optimized_model_path(saved)?.commit_from_file({model:?})?\n}};",
             level(GraphLevel::None)
         ),
+        _ => format!("let mut session = {builder}\n    .commit_from_file({model:?})?;"),
     });
-    session.listing("//", lines)
+    if lines.iter().any(|line| line.contains(WITH_OPTION)) {
+        lines.insert(0, "use ort::ep::ArbitrarilyConfigurableExecutionProvider;\n".to_owned());
+    }
+    script.listing("//", lines)
+}
+
+fn level(level: GraphLevel) -> String {
+    let name = match level {
+        GraphLevel::None => "Disable",
+        GraphLevel::Basic => "Level1",
+        GraphLevel::Extended => "Level2",
+        GraphLevel::All => "All",
+    };
+    format!("with_optimization_level(ort::session::builder::GraphOptimizationLevel::{name})?")
+}
+
+/// An expression for the session's builder.
+fn builder(setup: &Setup) -> String {
+    let settings = &setup.session;
+    let fields = [
+        settings.threads.map(|threads| format!("with_intra_threads({threads})?")),
+        settings.inter_threads.map(|threads| format!("with_inter_threads({threads})?")),
+        settings.parallel.map(|on| format!("with_parallel_execution({on})?")),
+        settings.mem_pattern.map(|on| format!("with_memory_pattern({on})?")),
+        settings.level.map(level),
+    ];
+    let mut steps: Vec<_> = fields.into_iter().flatten().collect();
+    steps.extend(settings.entries.iter().map(|(key, value)| format!("with_config_entry({key:?}, {value:?})?")));
+    let (mut providers, mut untyped) = (Vec::new(), None);
+    for one in setup.registrations() {
+        match (one.route(), one.rust_type()) {
+            (Route::Always, _) => {}
+            (Route::Plugin, _) => steps.push(with_device(one)),
+            (route, Some(name)) => providers.push(format!("{name}::default(){}", calls(one, route, setup.device.id))),
+            (_, None) => untyped = Some(one),
+        }
+    }
+    providers.extend(settings.arena.map(|on| format!("CPU::default().with_arena_allocator({on})")));
+    if !providers.is_empty() {
+        let listed = |provider| format!("\n        ort::ep::{provider}.build().error_on_failure(),");
+        steps.push(format!("with_execution_providers([{}\n    ])?", providers.iter().map(listed).collect::<String>()));
+    }
+    let steps: String = steps.iter().map(|step| format!("\n    .{step}")).collect();
+    let builder = format!("ort::session::Session::builder(&environment)?{steps}");
+    untyped.map_or(builder.clone(), |one| by_name(one, &builder))
+}
+
+fn calls(one: &Registration, route: Route, device_id: Option<u32>) -> String {
+    match route {
+        // With no id an adapter is the fastest, which need not be number 0.
+        Route::Adapter { .. } | Route::Exported(_) => {
+            device_id.map(|id| format!(".with_device_id({id})")).unwrap_or_default()
+        }
+        _ => one
+            .given_options()
+            .map(|(key, value)| format!("\n            .{WITH_OPTION}({key:?}, {value:?})"))
+            .collect(),
+    }
+}
+
+fn with_device(one: &Registration) -> String {
+    let pair = |(key, value)| format!("({:?}.into(), {value:?}.into())", format!("{}.{key}", one.name));
+    let options = one.given_options().map(pair).collect::<Vec<_>>().join(", ");
+    format!("with_devices([device().expect(\"the plugin found no device\")], Some(&[{options}]))?")
+}
+
+/// Through the C API, for a provider that `ort` has no type for, or none that takes its options.
+fn by_name(one: &Registration, builder: &str) -> String {
+    let array =
+        |texts: Vec<&String>| texts.iter().map(|text| format!("c{text:?}.as_ptr()")).collect::<Vec<_>>().join(", ");
+    let (keys, values): (Vec<_>, Vec<_>) = one.given_options().unzip();
+    let lines = vec![
+        format!("let mut builder = {builder};"),
+        format!("let (keys, values) = ([{}], [{}]);", array(keys), array(values)),
+        "let (append, options) = (ort::api().SessionOptionsAppendExecutionProvider, ort::AsPointer::ptr_mut(&mut builder));"
+            .to_owned(),
+        "// SAFETY: the two arrays hold as many static strings as is said.".to_owned(),
+        format!(
+            "unsafe {{ ort::Error::result_from_status(append(options, c{:?}.as_ptr(), keys.as_ptr(), values.as_ptr(), keys.len()))? }};",
+            one.short_name()
+        ),
+        "builder".to_owned(),
+    ];
+    format!("({{\n{}\n}})", indented(lines))
 }

@@ -1,6 +1,8 @@
-//! The machine that a record was made on, with nothing that identifies it.
+//! A machine's processor, memory and NVIDIA cards, with nothing that identifies it.
 
 use serde::{Deserialize, Serialize};
+
+pub const DRIVER_PAGE: &str = "https://www.nvidia.com/drivers";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Machine {

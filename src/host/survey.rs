@@ -1,12 +1,10 @@
 //! Describes this machine.
 
-use std::time::Instant;
-
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
-use super::process::{Launcher, Surroundings};
-use crate::record::{Machine, Nvidia};
-use crate::worker::protocol::Command;
+use super::traits::{Host, Surroundings};
+use crate::machine::{Machine, Nvidia};
+use crate::worker::protocol::Survey;
 
 pub fn describe(nvidia: Nvidia) -> Machine {
     let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
@@ -39,7 +37,7 @@ pub fn memory() -> Memory {
 }
 
 /// Asked in a worker, because a broken driver can crash or hang whoever loads it.
-pub fn nvidia(launcher: &Launcher, surroundings: &Surroundings) -> Nvidia {
-    let survey = launcher.spawn(surroundings, Instant::now()).and_then(|mut worker| worker.ask(Command::Nvidia));
+pub fn nvidia(host: &(dyn Host + 'static), surroundings: &Surroundings) -> Nvidia {
+    let survey = host.ask(surroundings, Survey {});
     survey.unwrap_or_else(|_| Nvidia { card_present: crate::os::has_nvidia_card(), ..Nvidia::default() })
 }

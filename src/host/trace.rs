@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use crate::provider;
 use crate::record::Operator;
 use crate::text::pattern;
 
@@ -32,10 +33,7 @@ pub fn operators(trace: &str, calls: Option<usize>, model_nodes: usize) -> Vec<O
         else {
             continue;
         };
-        // The runtime names a compiled subgraph after its provider and its operator. DirectML fuses by itself.
-        let is_compiled =
-            name.starts_with(&format!("{provider}_{op}")) || pattern!("^Dml(Runtime)?FusedNode_").is_match(&op);
-        let op = if is_compiled { COMPILED.to_owned() } else { op };
+        let op = if provider::is_compiled(&provider, &name, &op) { COMPILED.to_owned() } else { op };
         let (nodes, microseconds) = found.entry((provider, op)).or_default();
         nodes.insert(name);
         if start(event).is_some_and(|start| start >= timed_from) {

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::RegexSet;
 
-use crate::worker::protocol::{Failure, Stage};
+use crate::failure::Code;
+use crate::worker::protocol::Fault;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Cause {
@@ -12,8 +13,6 @@ pub enum Cause {
     GpuBusy,
     NoGpu,
     NoSuchGpu,
-    /// epbench's own message, which has its fix.
-    NoAdapter,
     MemoryLimit,
     HostMemory,
     /// Of wherever the provider computes.
@@ -28,11 +27,10 @@ pub enum Cause {
 }
 
 /// The first that matches counts.
-const SIGNS: [(Cause, &str); 13] = [
+const SIGNS: [(Cause, &str); 12] = [
     (Cause::GpuBusy, r"cuda failure 46\b|busy or unavailable|cudaErrorDevicesUnavailable"),
     (Cause::NoGpu, r"cuda failure 100\b|no cuda-capable device"),
     (Cause::NoSuchGpu, r"cuda failure 101\b|invalid device (id|ordinal)"),
-    (Cause::NoAdapter, r"^\w+ found no GPU"),
     (Cause::MemoryLimit, r"available memory of \d+ is smaller"),
     (Cause::HostMemory, r"bad.alloc|host_allocation_failed"),
     (Cause::Memory, r"out.?of.?(device.)?memory|failed to allocate|alloc(ation)?_failed|8007000E"),
@@ -48,15 +46,14 @@ const SIGNS: [(Cause, &str); 13] = [
 ];
 
 impl Cause {
-    pub fn of(failure: &Failure, log: &[String]) -> Option<Self> {
+    pub fn of(fault: &Fault) -> Option<Self> {
         static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
             RegexSet::new(SIGNS.map(|(_, sign)| format!("(?i){sign}"))).expect("each sign is a valid literal")
         });
         let find = |text: &String| PATTERNS.matches(text).iter().next().map(|place| SIGNS[place].0);
-        // A killed worker's own explanation only guesses at memory.
-        let said = find(&failure.message).filter(|_| failure.stage != Stage::Process);
+        let said = find(&fault.failure.cause).filter(|_| fault.failure.code == Code::Unknown);
         // TensorRT only says that it failed, and prints that it lacked memory.
-        said.or_else(|| log.iter().rev().filter_map(find).find(|cause| cause.is_crowding()))
+        said.or_else(|| fault.log.iter().rev().filter_map(find).find(|cause| cause.is_crowding()))
     }
 
     /// Whether the other workers of a round can be what causes it.
@@ -68,14 +65,17 @@ impl Cause {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::worker::protocol::Stage;
 
     #[test]
     fn what_was_printed_counts_only_for_crowding_and_after_the_message() {
-        let cause = |message, printed: &str| Cause::of(&Stage::Session.failure(message), &[printed.to_owned()]);
+        let cause = |message, printed: &str| {
+            Cause::of(&Fault { log: vec![printed.to_owned()], ..Stage::Session.said(message) })
+        };
         let (no_engine, no_memory) = ("TensorRT EP failed to create engine", "Error Code 2: OutOfMemory");
         assert_eq!(cause(no_engine, no_memory), Some(Cause::Memory));
         assert_eq!(cause(no_engine, "failed to parse the cached profile"), None);
         assert_eq!(cause("Unknown provider option: \"x\"", no_memory), Some(Cause::BadOption));
-        assert_eq!(Cause::of(&Stage::Process.failure("killed; perhaps it ran out of memory"), &[]), None);
+        assert_eq!(Cause::of(&Stage::Process.fault(Code::Crashed.because("killed; perhaps out of memory"))), None);
     }
 }

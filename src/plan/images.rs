@@ -9,6 +9,7 @@ use crate::cache::Scratch;
 use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::model::feed::{Feed, Source};
+use crate::progress::Warnings;
 use crate::text::{list, units};
 use crate::vision::{self, Layout, Preprocess, Preset};
 use crate::{files, interrupt};
@@ -16,14 +17,17 @@ use crate::{files, interrupt};
 const MOST_IMAGES: usize = 200;
 
 /// The user's images that decode, or else the sample photo.
-pub fn gather(request: &Request, scratch: &Scratch, warnings: &mut Vec<String>) -> Result<Vec<PathBuf>> {
+pub fn gather(request: &Request, scratch: &Scratch, warnings: &mut Warnings) -> Result<Vec<PathBuf>> {
+    if cfg!(debug_assertions) {
+        warnings.add("this is a debug build, whose image steps are many times slower; build with --release");
+    }
     let Some(path) = &request.image.path else { return Ok(vec![scratch.write("photo.png", vision::SAMPLE_PHOTO)?]) };
     let found = vision::folder::candidates(&files::resolve(path))?;
     let mut usable = Vec::new();
     for image in &found {
         interrupt::check()?;
         if usable.len() == MOST_IMAGES {
-            warnings.push(format!("only the first {MOST_IMAGES} of {} are used", units::counted(found.len(), "image")));
+            warnings.add(format!("only the first {MOST_IMAGES} of {} are used", units::counted(found.len(), "image")));
             break;
         }
         let named = image
@@ -32,7 +36,7 @@ pub fn gather(request: &Request, scratch: &Scratch, warnings: &mut Vec<String>) 
         match named.and_then(|_| vision::decode(image)) {
             Ok(_) => usable.push(image.clone()),
             Err(error) if found.len() == 1 => return Err(error),
-            Err(error) => warnings.push(format!("skipped: {error}")),
+            Err(error) => warnings.add(format!("skipped: {error}")),
         }
     }
     if usable.is_empty() {
@@ -50,7 +54,7 @@ pub fn attach(
     model: &Model,
     wish: &ImageRequest,
     feeds: &mut [Feed],
-    warnings: &mut Vec<String>,
+    warnings: &mut Warnings,
 ) -> Result<Option<Preprocess>> {
     let (metadata, required) = (&model.metadata, wish.required || wish.path.is_some());
     let own = metadata.preset.as_ref().and_then(|name| Preset::from_str(name, true).ok()).or(
@@ -80,8 +84,7 @@ pub fn attach(
     };
     feed.source = Source::Image;
     if own.is_none() && !described {
-        warnings
-            .push(format!("{} does not say how to prepare images, so --preprocess imagenet is assumed", model.name));
+        warnings.add(format!("{} does not say how to prepare images, so --preprocess imagenet is assumed", model.name));
     }
     let preset = Preprocess::new(wish.preset.or(own).unwrap_or(Preset::Imagenet), layout);
     Ok(Some(Preprocess { mean: wish.mean.unwrap_or(preset.mean), std: wish.std.unwrap_or(preset.std), ..preset }))

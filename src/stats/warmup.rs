@@ -1,6 +1,6 @@
 //! Finds the end of warm-up in the samples.
 
-use super::stats::{mean, median};
+use super::{mean, median};
 use crate::text::units::Millis;
 
 /// The fewest calls in which a plateau can be seen.

@@ -1,9 +1,14 @@
 //! What the user asked for, before any file is opened.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
+use crate::error::{Error, Result};
+use crate::files;
+use crate::host::{Host, Launcher};
 use crate::model::shapes::Wishes;
+use crate::progress::Progress;
 use crate::provider::Spec;
 use crate::record::Schedule;
 use crate::runtime::nvidia::CudaMajor;
@@ -16,12 +21,11 @@ pub struct Request {
     pub specs: Vec<Spec>,
     pub batches: Vec<usize>,
     pub callers: Vec<usize>,
-    /// The specs and loads that go together, if not all of them do.
-    pub only: Option<Vec<(Spec, Load)>>,
     pub runtime: Option<String>,
     pub lib_dirs: Vec<PathBuf>,
     pub cuda: Option<CudaMajor>,
     pub offline: bool,
+    pub progress: Progress,
     pub wishes: Wishes,
     pub image: ImageRequest,
     pub gap: Option<Duration>,
@@ -35,12 +39,6 @@ pub struct Request {
     pub worker: Option<PathBuf>,
     /// The arguments that repeat the run.
     pub command: Vec<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Load {
-    pub batch: Option<usize>,
-    pub callers: usize,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -60,11 +58,11 @@ impl Default for Request {
             specs: Vec::new(),
             batches: Vec::new(),
             callers: Vec::new(),
-            only: None,
             runtime: None,
             lib_dirs: Vec::new(),
             cuda: None,
             offline: false,
+            progress: Progress::Silent,
             wishes: Wishes::default(),
             image: ImageRequest::default(),
             gap: None,
@@ -78,4 +76,33 @@ impl Default for Request {
             command: Vec::new(),
         }
     }
+}
+
+impl Request {
+    /// For a scripted host, which never opens the runtime.
+    #[cfg(test)]
+    pub fn scripted(specs: &str) -> Self {
+        Self {
+            models: vec![concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/models/conv.onnx").into()],
+            specs: Spec::parse_list(specs).unwrap(),
+            runtime: std::env::current_exe().unwrap().to_str().map(str::to_owned),
+            ..Self::default()
+        }
+    }
+
+    /// This machine.
+    pub fn host(&self) -> Result<Arc<dyn Host>> {
+        Ok(Arc::new(Launcher::new(self.worker.clone(), self.timeout)?))
+    }
+}
+
+pub fn library_folders(given: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let check = |path: &PathBuf| match files::resolve(path) {
+        folder if folder.is_dir() => Ok(folder),
+        _ => Err(Error::input(format!(
+            "--lib-dir {} is not a folder; give the folder that holds the libraries",
+            path.display()
+        ))),
+    };
+    given.iter().map(check).collect()
 }

@@ -1,0 +1,112 @@
+//! A record's figures, and every pair of its rows against each other.
+
+use super::compare::{Comparison, Question, Side};
+use super::figures::Figures;
+use super::risk::Risk;
+use super::speedup::Verdict;
+use crate::record::{Candidate, Record, Workload};
+use crate::text::distinct;
+
+#[derive(Debug, Clone)]
+pub struct Compared {
+    pub record: Record,
+    /// In the order of the record's candidates.
+    pub figures: Vec<Option<Figures>>,
+    pub comparisons: Vec<Comparison>,
+}
+
+/// A measured candidate.
+#[derive(Debug, Clone, Copy)]
+pub struct Row<'a> {
+    pub index: usize,
+    pub candidate: &'a Candidate,
+    pub figures: &'a Figures,
+}
+
+impl Compared {
+    pub fn of(record: Record) -> Self {
+        let figures = figures_of(&record);
+        let comparisons = pairs(&record, &figures);
+        Self { record, figures, comparisons }
+    }
+
+    pub fn rows(&self) -> Vec<Row<'_>> {
+        rows(&self.record, &self.figures)
+    }
+
+    /// The measured candidates of each workload, its baseline first.
+    pub fn groups(&self) -> Vec<(&Workload, Vec<Row<'_>>)> {
+        let rows = self.rows();
+        let members =
+            |workload| (workload, rows.iter().copied().filter(|row| &row.candidate.workload == workload).collect());
+        distinct(rows.iter().map(|row| &row.candidate.workload)).into_iter().map(members).collect()
+    }
+
+    /// Any two rows against each other, in either order, as strictly as the listed comparisons.
+    pub fn compare(&self, baseline: Row, candidate: Row) -> Comparison {
+        match self.comparisons.iter().find(|known| known.pair == (baseline.index, candidate.index)) {
+            Some(known) => known.clone(),
+            None => Comparison::of(baseline.side(), candidate.side(), self.risk()),
+        }
+    }
+
+    /// Whether `row` is clearly faster than `other`.
+    pub fn beats(&self, row: Row, other: Row, question: Question) -> bool {
+        self.comparisons.iter().any(|known| match known.speedup(question).verdict {
+            Verdict::Faster => known.pair == (other.index, row.index),
+            Verdict::Slower => known.pair == (row.index, other.index),
+            Verdict::Undecided => false,
+        })
+    }
+
+    pub fn risk(&self) -> Risk {
+        Risk::of(&self.record, self.comparisons.len())
+    }
+}
+
+impl<'a> Row<'a> {
+    pub fn name(self) -> &'a str {
+        &self.candidate.name
+    }
+
+    fn side(self) -> Side<'a> {
+        (self.index, self.name(), self.figures)
+    }
+
+    /// An item is one row of a batch.
+    pub fn items_per_second(self) -> f64 {
+        self.figures.latency.per_second * self.candidate.workload.batch.unwrap_or(1) as f64
+    }
+
+    pub fn time(self, question: Question) -> f64 {
+        let phases = &self.figures.phases;
+        match question {
+            Question::FirstCall => phases.start.first_call.ms,
+            Question::FirstResult => phases.start.first_result.ms,
+            Question::Steady => phases.steady.ms,
+        }
+    }
+}
+
+pub fn figures_of(record: &Record) -> Vec<Option<Figures>> {
+    record.candidates.iter().map(Figures::of).collect()
+}
+
+fn rows<'a>(record: &'a Record, figures: &'a [Option<Figures>]) -> Vec<Row<'a>> {
+    let row = |(index, (candidate, figures)): (usize, (_, &'a Option<Figures>))| {
+        Some(Row { index, candidate, figures: figures.as_ref()? })
+    };
+    record.candidates.iter().zip(figures).enumerate().filter_map(row).collect()
+}
+
+/// Every pair that does the same work, the baseline's pairs first.
+pub fn pairs(record: &Record, figures: &[Option<Figures>]) -> Vec<Comparison> {
+    let rows = rows(record, figures);
+    let all = rows
+        .iter()
+        .enumerate()
+        .flat_map(|(place, &first)| rows[place + 1..].iter().map(move |&second| (first, second)));
+    let alike: Vec<_> = all.filter(|(first, second)| first.candidate.workload == second.candidate.workload).collect();
+    let risk = Risk::of(record, alike.len());
+    alike.into_iter().map(|(baseline, candidate)| Comparison::of(baseline.side(), candidate.side(), risk)).collect()
+}

@@ -1,0 +1,32 @@
+//! One library that a loader would come to.
+
+use std::path::PathBuf;
+
+use crate::binary::Binary;
+
+/// When a library is loaded.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Moment {
+    /// By its full path: the runtime, or a provider.
+    Start,
+    /// With the library that needs it.
+    Import,
+    /// At its first use, which any model comes to.
+    Use,
+    /// At a use that most models never come to.
+    RareUse,
+}
+
+#[derive(Debug)]
+pub struct Library {
+    pub name: String,
+    pub path: PathBuf,
+    pub binary: Binary,
+    pub moment: Moment,
+    /// The library that first asked for it.
+    pub parent: Option<usize>,
+    /// The loader would not find it here, but it is followed so that every problem is seen.
+    pub off_path: bool,
+    /// The copies that come after it on the search path.
+    pub hidden: Vec<PathBuf>,
+}

@@ -1,0 +1,12 @@
+//! The parent's side of a worker: starting it, its limits, and what it leaves behind.
+
+mod launcher;
+mod process;
+#[cfg(test)]
+pub mod scripted;
+pub mod survey;
+pub mod trace;
+mod traits;
+
+pub use self::launcher::{Ended, Launcher};
+pub use self::traits::{Host, Surroundings, Worker};

@@ -1,0 +1,178 @@
+//! A machine whose workers follow a script, on a clock of its own. Nothing is started or measured.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use super::traits::{Host, Surroundings, Worker};
+use crate::machine::Nvidia;
+use crate::model::Element;
+use crate::record::{Block, BlockKind, SecondSession, Startup, Usage};
+use crate::text::units::{Millis, duration};
+use crate::worker::protocol::{Ask, Calls, Command, Job, Output, Reply, Stage, Started};
+
+pub const FREE_BYTES: u64 = 1000;
+
+/// What one worker does.
+#[derive(Clone)]
+pub struct Part {
+    pub start_ms: Millis,
+    pub call_ms: Millis,
+    pub peak_bytes: u64,
+    /// The model's one output.
+    pub answer: f32,
+    /// The provider that gets the model's one node, if not its own.
+    pub placed_on: Option<&'static str>,
+    /// What the runtime says instead of starting.
+    pub error: Option<&'static str>,
+}
+
+#[derive(Default)]
+pub struct World {
+    pub clock_ms: Millis,
+    /// Workers that have been given a job, and those of them that are still there.
+    pub started: usize,
+    pub alive: usize,
+    pub most_alive: usize,
+    awake: usize,
+    pub most_awake: usize,
+}
+
+type Script = dyn Fn(&Job, &World) -> Part + Send + Sync;
+
+#[derive(Clone)]
+pub struct Scripted {
+    script: Arc<Script>,
+    world: Arc<Mutex<World>>,
+    origin: Instant,
+}
+
+struct Actor {
+    host: Scripted,
+    role: Option<(Box<Job>, Part)>,
+    awake: bool,
+}
+
+impl Part {
+    pub fn taking(start_ms: Millis, call_ms: Millis) -> Self {
+        Self { start_ms, call_ms, peak_bytes: 1, answer: 1.0, placed_on: None, error: None }
+    }
+}
+
+impl Scripted {
+    /// `script` casts each new worker, and does not yet see it in the world.
+    pub fn new(script: impl Fn(&Job, &World) -> Part + Send + Sync + 'static) -> Arc<Self> {
+        Arc::new(Self { script: Arc::new(script), world: Arc::default(), origin: Instant::now() })
+    }
+
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        self.world.lock().unwrap()
+    }
+}
+
+impl Host for Scripted {
+    fn spawn(&self, _: &Surroundings, _: Instant) -> Reply<Box<dyn Worker>> {
+        Ok(Box::new(Actor { host: self.clone(), role: None, awake: false }))
+    }
+
+    fn now(&self) -> Instant {
+        self.origin + duration(self.world().clock_ms)
+    }
+
+    fn free_memory(&self) -> u64 {
+        FREE_BYTES
+    }
+}
+
+impl Actor {
+    fn start(&mut self, job: Box<Job>) -> Reply<Started> {
+        let mut world = self.host.world();
+        let part = (self.host.script)(&job, &world);
+        (world.started, world.alive) = (world.started + 1, world.alive + 1);
+        (world.most_alive, world.clock_ms) = (world.most_alive.max(world.alive), world.clock_ms + part.start_ms);
+        drop(world);
+        let startup =
+            Startup { session_ms: part.start_ms - part.call_ms, first_run_ms: part.call_ms, ..Startup::default() };
+        let started = Started { version: "scripted".to_owned(), device: None, startup };
+        let reply = part.error.map_or(Ok(started), |words| Err(Stage::Session.said(words)));
+        self.role = Some((job, part));
+        self.resume();
+        reply
+    }
+
+    fn part(&self) -> &Part {
+        &self.role.as_ref().unwrap().1
+    }
+
+    fn block(&self, calls: Calls) -> Block {
+        assert!(self.awake, "a suspended worker was asked to work");
+        let (ms, mut world) = (self.part().call_ms, self.host.world());
+        let count = ((calls.time.as_secs_f64() * 1e3 / ms) as usize).clamp(calls.least, calls.most);
+        let start_ms = (0..count).map(|call| world.clock_ms + call as f64 * ms).collect();
+        world.clock_ms += count as f64 * ms;
+        Block { kind: calls.kind, shape: calls.shape, start_ms, ms: vec![ms; count] }
+    }
+
+    fn write_trace(&self) -> PathBuf {
+        let (job, part) = self.role.as_ref().unwrap();
+        let (provider, file) = (part.placed_on.unwrap_or(&job.setup.own.name), job.profile_to.clone().unwrap());
+        let node =
+            format!(r#"{{"cat":"Node","name":"n_kernel_time","args":{{"op_name":"Conv","provider":"{provider}"}}}}"#);
+        std::fs::write(&file, node).unwrap();
+        file
+    }
+}
+
+impl Worker for Actor {
+    fn exchange(&mut self, command: Command) -> Reply<String> {
+        Ok(match command {
+            Command::Survey(asked) => asked.answer(|_| Ok(Nvidia::default())),
+            Command::Start(asked) => asked.answer(|asked| self.start(asked.job)),
+            Command::WarmUp(asked) => asked.answer(|_| Ok(vec![self.block(Calls::exactly(BlockKind::Warmup, 6))])),
+            Command::Run(asked) => {
+                asked.answer(|asked| Ok(asked.blocks.iter().map(|&calls| self.block(calls)).collect()))
+            }
+            Command::Usage(asked) => {
+                asked.answer(|_| Ok(Usage { peak_memory_bytes: Some(self.part().peak_bytes), cpu_ms: None }))
+            }
+            Command::SecondSession(asked) => asked.answer(|_| Ok(SecondSession::default())),
+            Command::CardState(asked) => asked.answer(|_| Ok(None)),
+            Command::EndProfile(asked) => asked.answer(|_| Ok(self.write_trace())),
+            Command::Outputs(asked) => asked.answer(|asked| {
+                std::fs::write(asked.file, self.part().answer.to_le_bytes()).unwrap();
+                Ok(vec![Output { name: "y".to_owned(), element: Element::Float32, dims: vec![1] }])
+            }),
+            Command::Stop(asked) => asked.answer(|_| Ok(())),
+            other => panic!("the script has no answer to {other:?}"),
+        })
+    }
+
+    fn suspend(&mut self) {
+        self.host.world().awake -= usize::from(std::mem::take(&mut self.awake));
+    }
+
+    fn resume(&mut self) {
+        let mut world = self.host.world();
+        world.awake += usize::from(!std::mem::replace(&mut self.awake, true));
+        world.most_awake = world.most_awake.max(world.awake);
+    }
+
+    fn retire(&mut self) {}
+
+    fn end(&mut self) -> Duration {
+        self.suspend();
+        self.host.world().alive -= usize::from(self.role.take().is_some());
+        Duration::ZERO
+    }
+
+    fn last_lines(&mut self) -> Vec<String> {
+        self.end();
+        Vec::new()
+    }
+}
+
+impl Drop for Actor {
+    fn drop(&mut self) {
+        self.end();
+    }
+}

@@ -1,0 +1,161 @@
+//! A comparison under way.
+
+use std::time::SystemTime;
+
+use rand::SeedableRng;
+use rand_pcg::Pcg64Mcg;
+
+use super::prepare::{self, Trace};
+use super::round;
+use super::rule::{self, Lap, Next};
+use super::runner::{Live, Runner, Venue};
+use crate::error::{ErrorKind, Result};
+use crate::failure::{Code, Failure};
+use crate::plan::Plan;
+use crate::record::{Candidate, Ending, FORMAT, Record, Settings, Status};
+use crate::text::units::{Millis, millis};
+use crate::worker::protocol::{Fault, Reply};
+
+/// Candidates go by their place in the plan.
+pub struct Bench {
+    runners: Vec<Runner>,
+    venue: Venue,
+    traces: Vec<Trace>,
+}
+
+impl Bench {
+    pub fn new(Plan { entries, conditions }: Plan) -> Self {
+        let venue = Venue { origin: conditions.host.now(), conditions, processes: 0 };
+        Self { runners: entries.into_iter().map(Runner::new).collect(), venue, traces: Vec::new() }
+    }
+
+    /// Prepares and measures every candidate. After Ctrl-C the record holds the complete rounds.
+    pub fn run(&mut self) -> Result<Record> {
+        let ending = match self.prepare() {
+            Err(error) if error.kind() == ErrorKind::Interrupted => Ending::Interrupted,
+            Err(error) => return Err(error),
+            Ok(()) => self.measure(),
+        };
+        Ok(self.record(ending))
+    }
+
+    pub fn prepare(&mut self) -> Result<()> {
+        prepare::all(&mut self.runners, &mut self.venue, &mut self.traces)
+    }
+
+    pub fn measure(&mut self) -> Ending {
+        self.measure_until(|bench, lap| rule::usual(lap, bench.settings(), |ending| bench.record(ending)))
+    }
+
+    /// Runs exactly this many rounds, unless the plan has a number of its own.
+    pub fn measure_rounds(&mut self, rounds: usize) -> Ending {
+        self.venue.conditions.settings.rounds.get_or_insert(rounds);
+        self.measure()
+    }
+
+    /// `rule` is asked after each round.
+    pub fn measure_until(&mut self, mut rule: impl FnMut(&Self, Lap) -> Next) -> Ending {
+        round::check_memory(&self.runners, &mut self.venue);
+        let seed = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64);
+        let (begun, bar) = (self.venue.conditions.host.now(), self.venue.conditions.warnings.progress.bar(1000));
+        let (mut random, mut rounds) = (Pcg64Mcg::seed_from_u64(seed), 0);
+        while !self.active().is_empty() {
+            bar.set_message(format!("round {}", rounds + 1));
+            match round::run(&mut self.runners, &mut self.venue, &mut random) {
+                Ok(complete) => rounds += usize::from(complete),
+                Err(_) => return Ending::Interrupted,
+            }
+            match rule(self, Lap { rounds, elapsed_ms: millis(self.venue.conditions.host.now() - begun) }) {
+                Next::End(ending) => return ending,
+                Next::Round { share, without } => {
+                    without.into_iter().for_each(|index| self.runners[index].withdraw());
+                    bar.set_position((share * 1000.0) as u64);
+                }
+            }
+        }
+        Ending::Budget
+    }
+
+    /// Stops measuring those that are `unwanted`. They stay in the record.
+    pub fn withdraw(&mut self, unwanted: impl Fn(usize, &Candidate) -> bool) {
+        for (index, runner) in self.runners.iter_mut().enumerate() {
+            if unwanted(index, &runner.candidate) {
+                runner.withdraw();
+            }
+        }
+    }
+
+    /// Forgets the candidates that are not `wanted`, unless they have a failure to show. The others move up.
+    pub fn retain(&mut self, wanted: impl Fn(&Candidate) -> bool) {
+        self.runners.retain(|runner| wanted(&runner.candidate) || !runner.is_active());
+    }
+
+    /// A new process, at its first result.
+    pub fn start(&mut self, index: usize) -> Reply<Live> {
+        self.runners[index].start(&mut self.venue, |_| ())
+    }
+
+    /// The same for a candidate that has not been prepared, with its placement checked.
+    pub fn start_checked(&mut self, index: usize) -> Reply<Live> {
+        prepare::start_checked(&mut self.runners[index], index, &mut self.venue).map(|(live, _)| live)
+    }
+
+    /// Takes a candidate out of the comparison, and gives the reason. Ctrl-C is passed on instead.
+    pub fn fail(&mut self, index: usize, fault: Fault) -> Result<Failure> {
+        self.runners[index].fail(fault, &self.venue)
+    }
+
+    /// The candidates that can still be measured.
+    pub fn active(&self) -> Vec<usize> {
+        (0..self.runners.len()).filter(|&index| self.runners[index].is_active()).collect()
+    }
+
+    /// As they stand, with nothing scrubbed.
+    pub fn candidates(&self) -> Vec<&Candidate> {
+        self.runners.iter().map(|runner| &runner.candidate).collect()
+    }
+
+    /// The time to a first result, of a candidate that has been prepared and is still measured.
+    pub fn cold_start_ms(&self, index: usize) -> Option<Millis> {
+        self.runners[index].cold_start_ms()
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.venue.conditions.settings
+    }
+
+    /// With `--profile`.
+    pub fn traces(&self) -> &[Trace] {
+        &self.traces
+    }
+
+    /// The record so far, in which a candidate with no rounds has not failed for that.
+    pub fn draft(&self, ending: Ending) -> Record {
+        let conditions = &self.venue.conditions;
+        let mut record = Record {
+            format: FORMAT,
+            epbench: env!("CARGO_PKG_VERSION").to_owned(),
+            created: humantime::format_rfc3339_seconds(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string(),
+            command: conditions.command.clone(),
+            machine: conditions.machine.clone(),
+            settings: conditions.settings.clone(),
+            ending,
+            warnings: conditions.warnings.said.clone(),
+            candidates: self.candidates().into_iter().cloned().collect(),
+        };
+        record.scrub();
+        record
+    }
+
+    pub fn record(&self, ending: Ending) -> Record {
+        let mut record = self.draft(ending);
+        for candidate in record.candidates.iter_mut().filter(|candidate| candidate.rounds.is_empty()) {
+            // Its placement may never have been checked, so its first-ever start could be another provider's.
+            (candidate.priming, candidate.details) = Default::default();
+            if candidate.status == Status::Measured {
+                candidate.fail(Code::Interrupted.because("interrupted before its first complete round"));
+            }
+        }
+        record
+    }
+}

@@ -1,0 +1,140 @@
+//! The schedule. Each round starts a new process per candidate; these then take short turns in
+//! random order, so that the machine's drift hits them alike.
+
+use rand::seq::SliceRandom;
+use rand_pcg::Pcg64Mcg;
+
+use super::runner::{Live, Runner, Venue};
+use super::turns;
+use crate::doctor::Cause;
+use crate::error::Result;
+use crate::plan::Conditions;
+use crate::record::{Candidate, Round, Schedule};
+use crate::text::distinct;
+use crate::worker::protocol::{Fault, Reply, WarmUp};
+
+/// A worker in the current round, and the candidate that it belongs to.
+type Seat = (usize, Live);
+
+/// The workers that are alive together.
+struct Table<'a> {
+    runners: &'a mut [Runner],
+    venue: &'a mut Venue,
+    seats: Vec<Seat>,
+    shared: bool,
+}
+
+/// Whether the round was completed. It is kept for all or for none, so that round `i` of each
+/// candidate is a pair.
+pub fn run(runners: &mut [Runner], venue: &mut Venue, random: &mut Pcg64Mcg) -> Result<bool> {
+    let mut order: Vec<_> = (0..runners.len()).filter(|&index| runners[index].is_active()).collect();
+    order.shuffle(random);
+    let workload = |index: &usize| &runners[*index].candidate.workload;
+    let parties: Vec<Vec<usize>> = match venue.conditions.settings.schedule {
+        Schedule::Sequential => order.iter().map(|&index| vec![index]).collect(),
+        Schedule::Alternating => distinct(order.iter().map(workload))
+            .iter()
+            .map(|job| order.iter().copied().filter(|index| workload(index) == *job).collect())
+            .collect(),
+    };
+    let mut rounds = Vec::new();
+    for party in parties {
+        let table = Table { runners, venue, seats: Vec::new(), shared: party.len() > 1 };
+        let Some(complete) = table.take_turns(&party, random)? else { return Ok(false) };
+        rounds.extend(complete);
+    }
+    rounds.into_iter().for_each(|(index, round)| runners[index].candidate.rounds.push(round));
+    Ok(true)
+}
+
+impl Table<'_> {
+    /// `None` if the workers cannot run together; the schedule has then changed.
+    fn take_turns(mut self, party: &[usize], random: &mut Pcg64Mcg) -> Result<Option<Vec<(usize, Round)>>> {
+        let (shared, gap) = (self.shared, turns::gap(&self.venue.conditions.settings));
+        for &index in party {
+            let seated = self.runners[index].start(self.venue, |_| ()).and_then(|mut live| {
+                live.round.blocks = live.attempt(|worker, _| worker.ask(WarmUp { gap }))?;
+                Ok(live)
+            });
+            if !self.settle(index, seated, !self.seats.is_empty())? {
+                return Ok(None);
+            }
+        }
+        let (steady, count) = turns::steady(self.seats.iter().map(|(_, live)| live), &self.venue.conditions.settings);
+        for _ in 0..count {
+            self.seats.shuffle(random);
+            let went_on = self.each(|candidate, live, _| {
+                let rewarm = (shared && gap.is_none()).then(|| turns::rewarm(candidate));
+                live.run(rewarm.into_iter().chain([steady]).collect())
+            })?;
+            if !went_on {
+                return Ok(None);
+            }
+        }
+        let is_complete = self.each(turns::extras)?;
+        Ok(is_complete.then(|| self.seats.into_iter().map(|(index, live)| (index, live.finish())).collect()))
+    }
+
+    /// Gives every seat one turn. False as for [`Table::settle`].
+    fn each(&mut self, turn: impl Fn(&Candidate, &mut Live, &Conditions) -> Reply<()>) -> Result<bool> {
+        for (index, mut live) in std::mem::take(&mut self.seats) {
+            live.worker.resume();
+            let outcome = turn(&self.runners[index].candidate, &mut live, &self.venue.conditions).map(|()| live);
+            if !self.settle(index, outcome, self.shared)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Seats a worker after its turn, or takes its candidate out. False if the fault may come from
+    /// the others, which must then make way.
+    fn settle(&mut self, index: usize, outcome: Result<Live, Fault>, has_company: bool) -> Result<bool> {
+        match outcome {
+            Ok(mut live) => {
+                // An idle runtime keeps its threads spinning, and would slow whoever runs next.
+                if self.shared {
+                    live.worker.suspend();
+                }
+                self.seats.push((index, live));
+            }
+            Err(fault) => match Cause::of(&fault).filter(|cause| has_company && cause.is_crowding()) {
+                Some(cause) => {
+                    stop_alternating(cause, self.venue);
+                    return Ok(false);
+                }
+                None => drop(self.runners[index].fail(fault, self.venue)?),
+            },
+        }
+        Ok(true)
+    }
+}
+
+/// Stops alternating if the workers would not fit, judged from the priming processes with a fifth to spare.
+pub fn check_memory(runners: &[Runner], venue: &mut Venue) {
+    let active = || runners.iter().filter(|runner| runner.is_active()).map(|runner| &runner.candidate);
+    let (free, gpus) = (venue.conditions.host.free_memory(), &venue.conditions.machine.nvidia.gpus);
+    let fits = active().all(|candidate| {
+        let together = || active().filter(|other| other.workload == candidate.workload);
+        let host: u64 = together().filter_map(|other| other.priming.as_ref()?.usage.peak_memory_bytes).sum();
+        let card = candidate.setup.device.card;
+        let on_same_card = together().filter(|other| other.setup.device.card == card);
+        let device: u64 = on_same_card.filter_map(|other| other.details.gpu.as_ref()?.peak_memory_bytes).sum();
+        let device_free = card.and_then(|card| gpus.get(card as usize)?.idle.free_memory_bytes).unwrap_or(u64::MAX);
+        together().count() == 1 || (host <= free / 5 * 4 && device <= device_free / 5 * 4)
+    });
+    if !fits {
+        stop_alternating(Cause::Memory, venue);
+    }
+}
+
+fn stop_alternating(cause: Cause, venue: &mut Venue) {
+    let Conditions { settings, warnings, .. } = &mut venue.conditions;
+    if std::mem::replace(&mut settings.schedule, Schedule::Sequential) == Schedule::Alternating {
+        let why = match cause {
+            Cause::GpuBusy => "the GPU is in exclusive-process mode, so the candidates",
+            _ => "the candidates do not fit in memory together, so they",
+        };
+        warnings.add(format!("{why} run one at a time and the intervals are wider"));
+    }
+}

@@ -1,0 +1,169 @@
+//! One candidate under way: its state, its record so far, and the processes that it starts.
+
+use std::time::Instant;
+
+use crate::error::{Error, Result};
+use crate::failure::{Code, Failure};
+use crate::host::{Surroundings, Worker};
+use crate::plan::{Conditions, Entry, Launch};
+use crate::provider::NO_PROFILES;
+use crate::record::{Candidate, Round};
+use crate::text::units::{Millis, millis};
+use crate::worker::protocol::{Calls, Fault, Job, Reply, Run, Stage, Start};
+use crate::{doctor, files};
+
+/// Where the candidates run.
+pub struct Venue {
+    pub conditions: Conditions,
+    /// The start of the comparison's clock.
+    pub origin: Instant,
+    /// How many have given a first result.
+    pub processes: usize,
+}
+
+pub struct Runner {
+    pub candidate: Candidate,
+    state: State,
+}
+
+enum State {
+    /// Nothing shows yet that its own provider does the work.
+    Unchecked(Launch),
+    /// With the time to a first result in the process that checked its placement.
+    Checked(Launch, Millis),
+    /// Sound, but no longer wanted. It keeps its rounds.
+    Withdrawn,
+    /// It had no runtime, or has failed. Its record says why.
+    Out,
+}
+
+/// A worker that has given its first result, and what it has measured so far.
+pub struct Live {
+    pub worker: Box<dyn Worker>,
+    pub round: Round,
+}
+
+impl Runner {
+    pub fn new(Entry { mut candidate, launch, .. }: Entry) -> Self {
+        let state = launch.map(State::Unchecked).unwrap_or_else(|failure| {
+            candidate.fail(failure);
+            State::Out
+        });
+        Self { candidate, state }
+    }
+
+    pub fn is_active(&self) -> bool {
+        matches!(self.state, State::Unchecked(_) | State::Checked(..))
+    }
+
+    /// `None` until its placement has been checked, and once it is no longer measured.
+    pub fn cold_start_ms(&self) -> Option<Millis> {
+        if let State::Checked(_, ms) = self.state { Some(ms) } else { None }
+    }
+
+    pub fn launch(&mut self) -> Reply<&mut Launch> {
+        match &mut self.state {
+            State::Unchecked(launch) | State::Checked(launch, _) => Ok(launch),
+            State::Withdrawn | State::Out => Err(Stage::Process.said("it is no longer measured")),
+        }
+    }
+
+    pub fn pass_check(&mut self, cold_start_ms: Millis) {
+        self.state = match std::mem::replace(&mut self.state, State::Out) {
+            State::Unchecked(launch) => State::Checked(launch, cold_start_ms),
+            other => other,
+        };
+    }
+
+    pub fn withdraw(&mut self) {
+        if self.is_active() {
+            self.state = State::Withdrawn;
+        }
+    }
+
+    /// Takes it out of the comparison, and gives the reason. Ctrl-C is passed on instead.
+    pub fn fail(&mut self, fault: Fault, venue: &Venue) -> Result<Failure> {
+        if fault.is_interrupt() {
+            return Err(Error::interrupted());
+        }
+        let failure = match self.launch() {
+            Ok(Launch { job, runtime, .. }) => {
+                doctor::explain(&fault, &job.setup, runtime, &venue.conditions.machine.nvidia)
+            }
+            Err(_) => return Ok(self.candidate.failure.clone().unwrap_or(*fault.failure)),
+        };
+        self.candidate.runtime.version = self.candidate.runtime.version.take().or(fault.version);
+        self.candidate.log = fault.log;
+        self.candidate.fail(failure.clone());
+        self.state = State::Out;
+        Ok(failure)
+    }
+
+    /// Starts a new process, and takes it to its first result.
+    pub fn start(&mut self, venue: &mut Venue, adjust: impl Fn(&mut Job)) -> Reply<Live> {
+        match self.start_once(venue, &adjust) {
+            // An engine needs a profile for each input of each part that it is given, and only the
+            // model's own inputs are known beforehand.
+            Err(fault)
+                if matches!(fault.stage, Stage::Session | Stage::Run)
+                    && fault.failure.code == Code::Unknown
+                    && self.drop_untried_profiles()? =>
+            {
+                self.start_once(venue, &adjust).inspect(|_| venue.conditions.warnings.add(NO_PROFILES))
+            }
+            other => other,
+        }
+    }
+
+    fn start_once(&mut self, venue: &mut Venue, adjust: &impl Fn(&mut Job)) -> Reply<Live> {
+        let launch = self.launch()?;
+        let mut job = Box::new(launch.job.clone());
+        adjust(&mut job);
+        let surroundings = Surroundings {
+            search: launch.runtime.search.clone(),
+            isolated: false,
+            caches: Some(launch.caches.clone()),
+        };
+        let mut worker = venue.conditions.host.spawn(&surroundings, venue.origin)?;
+        let started = worker.attempt(|worker| worker.ask(Start { job }))?;
+        launch.untried_profiles = false;
+        self.candidate.runtime.version = Some(started.version);
+        // The driver knows a card's name better than a plugin does.
+        self.candidate.device = self.candidate.device.take().or(started.device);
+        venue.processes += 1;
+        Ok(Live { worker, round: Round { process: venue.processes - 1, startup: started.startup, ..Round::default() } })
+    }
+
+    /// Takes back the shape profiles that epbench added, if it has never started with them, and
+    /// whatever it has cached so far.
+    fn drop_untried_profiles(&mut self) -> Reply<bool> {
+        let launch = self.launch()?;
+        if !std::mem::take(&mut launch.untried_profiles) {
+            return Ok(false);
+        }
+        launch.job.setup.drop_profiles();
+        for path in files::entries(&launch.caches) {
+            let _ = if path.is_dir() { std::fs::remove_dir_all(path) } else { std::fs::remove_file(path) };
+        }
+        let mut setup = self.candidate.setup.clone();
+        setup.drop_profiles();
+        self.candidate.set_up(setup);
+        Ok(true)
+    }
+}
+
+impl Live {
+    /// Runs `steps` on the worker, keeping its last lines if one fails.
+    pub fn attempt<T>(&mut self, steps: impl FnOnce(&mut (dyn Worker + 'static), &mut Round) -> Reply<T>) -> Reply<T> {
+        self.worker.attempt(|worker| steps(worker, &mut self.round))
+    }
+
+    pub fn run(&mut self, blocks: Vec<Calls>) -> Reply<()> {
+        self.attempt(|worker, round| worker.ask(Run { blocks }).map(|blocks| round.blocks.extend(blocks)))
+    }
+
+    /// Ends the process.
+    pub fn finish(mut self) -> Round {
+        Round { wall_ms: millis(self.worker.end()), ..self.round }
+    }
+}

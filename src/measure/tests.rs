@@ -1,0 +1,119 @@
+//! The schedules and the stopping rule, on scripted workers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Bench;
+use crate::analysis::{Analysis, Verdict};
+use crate::failure::Code;
+use crate::host::scripted::{FREE_BYTES, Part, Scripted, World};
+use crate::plan::{Plan, Request};
+use crate::record::{BlockKind, Ending, Record, Schedule, Status};
+use crate::worker::protocol::Job;
+
+const TWO: &str = "cpu:threads=1,cpu:threads=2";
+const NO_MEMORY: &str = "Failed to allocate memory for requested buffer of size 4096";
+
+fn run(request: Request, host: &Arc<Scripted>) -> Record {
+    Bench::new(Plan::new(&request, host.clone()).unwrap()).run().unwrap()
+}
+
+fn rounds(record: &Record) -> Vec<usize> {
+    record.candidates.iter().map(|candidate| candidate.rounds.len()).collect()
+}
+
+fn is_second(job: &Job) -> bool {
+    job.setup.session.threads == Some(2)
+}
+
+/// The second candidate is three times as fast, give or take 1%.
+fn clear(job: &Job, world: &World) -> Part {
+    let scale = if is_second(job) { 1.0 } else { 3.0 } * (1.0 + 0.005 * (world.started % 3) as f64);
+    Part::taking(100.0 * scale, scale)
+}
+
+/// They lead by turns, each by half.
+fn unclear(job: &Job, world: &World) -> Part {
+    Part::taking(100.0, if is_second(job) == (world.started / 2).is_multiple_of(2) { 1.0 } else { 1.5 })
+}
+
+#[test]
+fn a_clear_answer_ends_at_the_first_look() {
+    let host = Scripted::new(clear);
+    let record = run(Request::scripted(TWO), &host);
+    assert_eq!((record.ending, rounds(&record)), (Ending::Clear, vec![8, 8]));
+    let steady = Analysis::of(record).comparisons[0].steady;
+    assert!(steady.verdict == Verdict::Faster && (steady.speedup - 3.0).abs() < 0.03, "{steady:?}");
+}
+
+#[test]
+fn an_unclear_one_uses_its_budget_and_no_more() {
+    let host = Scripted::new(unclear);
+    let record = run(Request::scripted(TWO), &host);
+    // Each is started twice before the budget begins, and a round takes about 0.7 s.
+    let spent_ms = host.world().clock_ms - 4.0 * 100.0;
+    assert!(record.ending == Ending::Budget && (19_200.0..=20_000.0).contains(&spent_ms), "{spent_ms}");
+    assert_eq!(Analysis::of(record).comparisons[0].steady.verdict, Verdict::Undecided);
+}
+
+#[test]
+fn five_rounds_run_whatever_the_budget_and_two_hundred_at_most() {
+    for (budget, expected) in [(Duration::from_millis(1), 5), (Duration::from_secs(86_400), 200)] {
+        let record = run(Request { budget, ..Request::scripted(TWO) }, &Scripted::new(unclear));
+        assert_eq!((record.ending, rounds(&record)), (Ending::Budget, vec![expected; 2]));
+    }
+}
+
+#[test]
+fn workers_take_turns_or_have_the_machine_to_themselves() {
+    for (schedule, alive, turns) in [(Schedule::Alternating, 2, 10), (Schedule::Sequential, 1, 0)] {
+        let host = Scripted::new(clear);
+        let record = run(Request { schedule, rounds: Some(3), ..Request::scripted(TWO) }, &host);
+        let World { most_alive, most_awake, .. } = *host.world();
+        assert_eq!((most_alive, most_awake, rounds(&record)), (alive, 1, vec![3, 3]));
+        assert_eq!(record.candidates[0].rounds[0].blocks_of(BlockKind::Rewarm).count(), turns);
+        assert!(record.warnings.is_empty() && host.world().alive == 0);
+    }
+}
+
+#[test]
+fn workers_that_would_not_fit_together_are_never_tried_together() {
+    for (share, alive) in [(0.39, 2), (0.41, 1)] {
+        let peak_bytes = (FREE_BYTES as f64 * share) as u64;
+        let host = Scripted::new(move |job, world| Part { peak_bytes, ..clear(job, world) });
+        let record = run(Request::scripted(TWO), &host);
+        assert_eq!((host.world().most_alive, record.warnings.len()), (alive, 2 - alive));
+    }
+}
+
+#[test]
+fn running_out_of_memory_in_company_changes_the_schedule_and_keeps_the_pairs() {
+    // After four starts to prepare, and two rounds.
+    let is_short = |world: &World| world.alive > 0 && world.started > 8;
+    let host =
+        Scripted::new(move |job, world| Part { error: is_short(world).then_some(NO_MEMORY), ..clear(job, world) });
+    let record = run(Request { rounds: Some(5), ..Request::scripted(TWO) }, &host);
+    assert_eq!((record.settings.schedule, rounds(&record)), (Schedule::Sequential, vec![5, 5]));
+    assert!(record.warnings[0].contains("do not fit in memory together"));
+    assert_eq!(host.world().started, 4 + 2 * 5 + 2);
+}
+
+#[test]
+fn running_out_of_memory_alone_is_that_candidates_failure() {
+    let is_short = |job: &Job, world: &World| is_second(job) && world.started > 8;
+    let host =
+        Scripted::new(move |job, world| Part { error: is_short(job, world).then_some(NO_MEMORY), ..clear(job, world) });
+    let record = run(Request { rounds: Some(5), ..Request::scripted(TWO) }, &host);
+    let [first, second] = &record.candidates[..] else { panic!() };
+    assert_eq!((first.status, first.rounds.len(), second.status), (Status::Measured, 5, Status::Failed));
+    assert_eq!(second.failure.as_ref().unwrap().code, Code::OutOfMemory);
+}
+
+#[test]
+fn falling_to_the_provider_behind_is_a_fallback_too() {
+    let host = Scripted::new(|_, _| Part { placed_on: Some("CUDAExecutionProvider"), ..Part::taking(100.0, 1.0) });
+    let candidate = run(Request::scripted("tensorrt"), &host).candidates.remove(0);
+    let failure = candidate.failure.unwrap();
+    assert_eq!(failure.cause, "no nodes were placed on tensorrt: cuda ran them all (Conv)");
+    assert!(failure.code == Code::NoNodes && candidate.rounds.is_empty() && candidate.priming.is_none());
+}

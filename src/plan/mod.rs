@@ -1,0 +1,173 @@
+//! Checks a request and turns it into an exact list of setups. Bad input is refused before a runtime is fetched.
+
+mod draft;
+mod equip;
+mod images;
+mod request;
+mod wanted;
+mod work;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use self::draft::Draft;
+use self::equip::Outfitter;
+pub use self::request::{ImageRequest, Request, library_folders};
+pub use self::wanted::{Load, Wanted};
+use crate::cache::Scratch;
+use crate::error::Result;
+use crate::failure::Failure;
+use crate::host::{Host, Surroundings, survey};
+use crate::machine::{Machine, Nvidia};
+use crate::progress::Warnings;
+use crate::provider::{NO_PROFILES, Profiles};
+use crate::record::{Candidate, DeviceFacts, Images, RuntimeFacts, Settings};
+use crate::runtime::fetch::{Fetcher, Leave};
+use crate::runtime::{Runtime, Supply};
+use crate::text::units::millis;
+use crate::worker::protocol::Job;
+
+pub struct Plan {
+    pub entries: Vec<Entry>,
+    pub conditions: Conditions,
+}
+
+/// What all the candidates share.
+pub struct Conditions {
+    pub host: Arc<dyn Host>,
+    pub images: Vec<PathBuf>,
+    pub settings: Settings,
+    pub tolerance: Option<f64>,
+    pub machine: Machine,
+    pub warnings: Warnings,
+    pub command: Vec<String>,
+    pub scratch: Scratch,
+}
+
+/// One candidate: the beginning of its record, and how to start it or why it cannot be.
+pub struct Entry {
+    pub wanted: Wanted,
+    pub candidate: Candidate,
+    pub class_names: Vec<String>,
+    pub launch: Result<Launch, Failure>,
+}
+
+pub struct Launch {
+    pub job: Job,
+    pub runtime: Runtime,
+    /// A private folder for on-disk caches.
+    pub caches: PathBuf,
+    /// The model's, with those in its loops and branches.
+    pub all_nodes: usize,
+    /// It has shape profiles that epbench added, and has not yet started with them.
+    pub untried_profiles: bool,
+}
+
+impl Plan {
+    /// Every spec of the request under every load.
+    pub fn new(request: &Request, host: Arc<dyn Host>) -> Result<Self> {
+        Self::of(request, host, |nvidia| Wanted::all(request, nvidia))
+    }
+
+    /// Just these, in this order, whatever specs and loads the request has.
+    pub fn exactly(request: &Request, host: Arc<dyn Host>, list: &[Wanted]) -> Result<Self> {
+        Self::of(request, host, |_| list.to_vec())
+    }
+
+    fn of(request: &Request, host: Arc<dyn Host>, list: impl FnOnce(&Nvidia) -> Vec<Wanted>) -> Result<Self> {
+        let (lib_dirs, progress) = (library_folders(&request.lib_dirs)?, request.progress);
+        let nvidia = survey::nvidia(&*host, &Surroundings { search: lib_dirs.clone(), ..Surroundings::default() });
+        let (machine, scratch) = (survey::describe(nvidia), Scratch::new()?);
+        let mut warnings = Warnings { progress, said: Vec::new() };
+        let drafts = draft::all(request, &list(&machine.nvidia), &machine, &mut warnings)?;
+        let uses_images = drafts.iter().any(|draft| draft.work.preprocess.is_some());
+        let images = if uses_images { images::gather(request, &scratch, &mut warnings)? } else { Vec::new() };
+        let settings = Settings {
+            budget_ms: millis(request.budget),
+            rounds: request.rounds,
+            timeout_ms: millis(request.timeout),
+            gap_ms: request.gap.filter(|gap| !gap.is_zero()).map(millis),
+            schedule: request.schedule,
+            profile: request.profile,
+            images: uses_images.then(|| Images { count: images.len(), bundled: request.image.path.is_none() }),
+        };
+        let fetcher = Fetcher { leave: if request.offline { Leave::Refused } else { Leave::IfSmall }, progress };
+        let supply = Supply { fetcher, lib_dirs, nvidia: machine.nvidia.clone(), cuda: request.cuda };
+        let mut outfitter =
+            Outfitter { supply, host: &*host, requested: !request.specs.is_empty(), found: HashMap::new() };
+        let (tolerance, command) = (request.tolerance, request.command.clone());
+        let conditions =
+            Conditions { host: Arc::clone(&host), images, settings, tolerance, machine, warnings, command, scratch };
+        let mut plan = Self { entries: Vec::new(), conditions };
+        for mut draft in drafts {
+            let launch = match plan.launch(&mut draft, &mut outfitter) {
+                Ok(launch) => Ok(launch),
+                Err(error) => Err(error.into_absence()?),
+            };
+            plan.add(draft, launch, request);
+        }
+        Ok(plan)
+    }
+
+    fn launch(&mut self, draft: &mut Draft, outfitter: &mut Outfitter) -> Result<Launch> {
+        let Conditions { scratch, warnings, images, .. } = &mut self.conditions;
+        let [links, caches] =
+            ["links", "caches"].map(|name| scratch.subfolder(&format!("{name}-{}", self.entries.len())));
+        let (runtime, caches) = (outfitter.equip(draft, &links?, warnings)?, caches?);
+        let Draft { setup, work, .. } = draft;
+        let profiles = setup.add_profiles(&work.model, &work.feeds.sets);
+        if profiles == Profiles::Impossible {
+            warnings.add(NO_PROFILES);
+        }
+        let mut job = Job {
+            library: runtime.library.clone(),
+            setup: setup.clone(),
+            model: work.model.path.clone(),
+            feeds: work.feeds.sets.clone(),
+            callers: work.load.callers,
+            image: images.first().cloned().zip(work.preprocess.clone()),
+            profile_to: None,
+        };
+        // The record's setup has no folder that is gone when it is read.
+        job.setup.cache_in(&caches);
+        Ok(Launch {
+            job,
+            runtime,
+            caches,
+            all_nodes: work.model.all_nodes,
+            untried_profiles: profiles == Profiles::Added,
+        })
+    }
+
+    fn add(&mut self, draft: Draft, launch: Result<Launch, Failure>, request: &Request) {
+        let name = self.unique(draft.full_name(request));
+        let Draft { wanted, setup, work, workload, .. } = draft;
+        let gpu = setup.device.card.and_then(|card| self.conditions.machine.nvidia.gpus.get(card as usize));
+        let runtime = launch.as_ref().map(|Launch { runtime, .. }| RuntimeFacts {
+            version: None,
+            path: Some(runtime.library.to_string_lossy().into_owned()),
+            fetched: runtime.fetched,
+        });
+        let mut candidate = Candidate {
+            name,
+            spec: wanted.spec.to_string(),
+            requested: !request.specs.is_empty(),
+            runtime: runtime.unwrap_or_default(),
+            device: gpu.map(|gpu| DeviceFacts { name: gpu.name.clone(), software: false }),
+            model: work.facts(),
+            workload,
+            ..Candidate::default()
+        };
+        candidate.set_up(setup);
+        self.entries.push(Entry { wanted, candidate, class_names: work.model.metadata.names.clone(), launch });
+    }
+
+    fn unique(&self, name: String) -> String {
+        let taken = |name: &String| self.entries.iter().any(|entry| entry.candidate.name == *name);
+        std::iter::once(name.clone())
+            .chain((2..).map(|number| format!("{name}#{number}")))
+            .find(|name| !taken(name))
+            .unwrap_or_default()
+    }
+}

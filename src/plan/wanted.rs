@@ -1,0 +1,43 @@
+//! The exact list of what is to be measured.
+
+use super::request::Request;
+use crate::machine::Nvidia;
+use crate::provider::{self, Spec};
+use crate::text::distinct;
+
+/// One candidate, for each model of a request.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Wanted {
+    pub spec: Spec,
+    pub load: Load,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Load {
+    pub batch: Option<usize>,
+    pub callers: usize,
+}
+
+impl Load {
+    /// Every pair. Either list may be empty, for its default.
+    pub fn all(batches: &[usize], callers: &[usize]) -> Vec<Self> {
+        let batches = if batches.is_empty() { vec![None] } else { distinct(batches.iter().copied().map(Some)) };
+        let callers = if callers.is_empty() { vec![1] } else { distinct(callers.iter().copied()) };
+        batches.iter().flat_map(|&batch| callers.iter().map(move |&callers| Self { batch, callers })).collect()
+    }
+}
+
+impl Wanted {
+    /// Every spec of a request under every load.
+    pub fn all(request: &Request, nvidia: &Nvidia) -> Vec<Self> {
+        let defaults = provider::defaults(nvidia).into_iter().map(Spec::plain);
+        let specs = if request.specs.is_empty() { defaults.collect() } else { request.specs.clone() };
+        let loads = Load::all(&request.batches, &request.callers);
+        loads.into_iter().flat_map(|load| specs.iter().map(move |spec| Self { spec: spec.clone(), load })).collect()
+    }
+
+    /// A graph is replayed for one caller only.
+    pub fn is_possible(&self) -> bool {
+        self.load.callers == 1 || !self.spec.replays()
+    }
+}

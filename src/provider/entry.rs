@@ -1,0 +1,214 @@
+//! The form that each provider fills in.
+
+use std::collections::BTreeMap;
+
+use ort::ep::{ArbitrarilyConfigurableExecutionProvider, ExecutionProvider};
+use ort::session::builder::SessionBuilder;
+
+use super::device::{Class, Memory};
+use super::packages::Packages;
+use super::session::SessionSettings;
+use crate::machine::Gpu;
+use crate::model::Precision;
+
+pub type Options = BTreeMap<String, String>;
+
+#[derive(Debug)]
+pub struct Provider {
+    pub name: &'static str,
+    /// The name in ONNX Runtime's own lists and profiles.
+    pub ort_name: &'static str,
+    /// The name by which old runtimes register it, as new ones do too.
+    pub(super) short_name: Option<&'static str>,
+    pub(super) aliases: &'static [&'static str],
+    pub(super) route: Route,
+    /// Its type in the `ort` crate, if that takes its options.
+    pub(super) rust_type: Option<&'static str>,
+    /// Registered after it, for the nodes that it does not take.
+    pub behind: Option<&'static Provider>,
+    pub packages: Packages,
+    pub(super) class: Class,
+    /// Where epbench can keep tensors on its device.
+    pub(super) memory: Option<Memory>,
+    pub(super) keys: Keys,
+    /// Short keys for its switches, and its own key for each.
+    pub(super) shorthands: &'static [(&'static str, &'static str)],
+    /// The switch that makes it capture the first call as a graph, and replay that.
+    pub(super) replay: Option<&'static str>,
+    /// Whether Python's binding wants this option as `True` or `False`.
+    pub(super) is_python_switch: fn(&str) -> bool,
+    pub(super) caches: &'static [Cache],
+    /// How its options for the ranges of dynamic inputs begin.
+    pub(super) profiles: Option<&'static str>,
+    pub(super) compiles: Compiles,
+    pub(super) saves: Option<Saves>,
+    /// It keeps files in the system's temporary folder until its session is closed.
+    pub(super) leaves_files: bool,
+    /// Settings that `tune` tries, each alone at first.
+    pub knobs: &'static [&'static str],
+    /// Those that can change only the start.
+    pub start_knobs: &'static [&'static str],
+    /// One that may make new shapes cheaper, by another convolution search.
+    pub(super) search_knob: Option<&'static str>,
+    /// Fills in its defaults, and what follows from the user's options.
+    pub(super) settle: fn(&mut Choices),
+}
+
+/// Which of ONNX Runtime's entry points registers a provider.
+#[derive(Debug, Clone, Copy)]
+pub enum Route {
+    /// Every session has it.
+    Always,
+    /// A function of its own. In C#, the names in its options' class and in its method.
+    Function { append: Append, csharp: Option<(&'static str, &'static str)> },
+    /// A function of its own, which takes the number of a display adapter.
+    Adapter { append: fn(&mut SessionBuilder, u32) -> ort::Result<()> },
+    /// By its name. Runtimes before that minor version have only an exported function.
+    Named { older: Option<(u32, Argument)> },
+    /// A function that the library exports under its name.
+    Exported(Argument),
+    /// From a library, or by its name if the runtime has it built in.
+    Plugin,
+}
+
+pub type Append = fn(&mut SessionBuilder, &Options) -> ort::Result<()>;
+
+/// All that an exported function takes.
+#[derive(Debug, Clone, Copy)]
+pub enum Argument {
+    Nothing,
+    Number(u32),
+    DeviceId,
+}
+
+/// The keys that go to the provider.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Keys {
+    None,
+    OnlyDevice,
+    LowerCase,
+    AsWritten,
+}
+
+/// A cache on disk, which epbench turns on and keeps private.
+#[derive(Debug, PartialEq)]
+pub struct Cache {
+    pub switch: Option<&'static str>,
+    /// The option that names its folder.
+    pub place: &'static str,
+    pub holds_engine: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Compiles {
+    /// It runs the model node by node.
+    #[default]
+    Nothing,
+    Graph,
+    /// Into an engine, which can take minutes.
+    Engine,
+}
+
+/// What `saved=1` writes.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Saves {
+    Optimised,
+    /// An EPContext model.
+    Compiled,
+    /// The same, through options of its own: the switch, and the one that names the file.
+    CompiledBy(&'static str, &'static str),
+}
+
+/// What a provider settles about one candidate.
+pub(super) struct Choices<'a> {
+    pub options: Options,
+    pub session: SessionSettings,
+    pub saved: bool,
+    /// Its NVIDIA card.
+    pub gpu: Option<&'a Gpu>,
+    pub class: Class,
+    pub precision: Precision,
+}
+
+impl Provider {
+    /// A provider of which nothing is known but that the runtime has it.
+    pub(super) const PLAIN: Self = Self {
+        name: "",
+        ort_name: "",
+        short_name: None,
+        aliases: &[],
+        route: Route::Named { older: None },
+        rust_type: None,
+        behind: None,
+        packages: Packages::NONE,
+        class: Class::Unknown,
+        memory: None,
+        keys: Keys::AsWritten,
+        shorthands: &[],
+        replay: None,
+        is_python_switch: |_| false,
+        caches: &[],
+        profiles: None,
+        compiles: Compiles::Nothing,
+        saves: None,
+        leaves_files: false,
+        knobs: &[],
+        start_knobs: &[],
+        search_knob: None,
+        settle: |_| (),
+    };
+
+    pub fn is_plugin(&self) -> bool {
+        matches!(self.route, Route::Plugin)
+    }
+}
+
+impl PartialEq for Provider {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Argument {
+    pub fn value(self, device_id: Option<u32>) -> Option<u32> {
+        match self {
+            Self::Nothing => None,
+            Self::Number(number) => Some(number),
+            Self::DeviceId => Some(device_id.unwrap_or(0)),
+        }
+    }
+}
+
+impl Choices<'_> {
+    pub fn default_to(&mut self, key: &str, value: impl ToString) {
+        self.options.entry(key.to_owned()).or_insert(value.to_string());
+    }
+
+    pub fn switch(&self, key: &str) -> Option<bool> {
+        switch(&self.options, key)
+    }
+
+    pub fn is_on(&self, key: &str) -> bool {
+        self.switch(key) == Some(true)
+    }
+
+    /// In upper case, and empty if it is not set.
+    pub fn word(&self, key: &str) -> String {
+        self.options.get(key).map(|value| value.to_uppercase()).unwrap_or_default()
+    }
+}
+
+pub(super) fn switch(options: &Options, key: &str) -> Option<bool> {
+    options.get(key).and_then(|value| super::session::flag(value).ok())
+}
+
+pub(super) fn append<E>(builder: &mut SessionBuilder, options: &Options) -> ort::Result<()>
+where
+    E: ArbitrarilyConfigurableExecutionProvider + ExecutionProvider + Default,
+{
+    options
+        .iter()
+        .fold(E::default(), |provider, (key, value)| provider.with_arbitrary_config(key, value))
+        .register(builder)
+}

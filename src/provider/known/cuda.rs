@@ -1,0 +1,41 @@
+//! NVIDIA's cards, node by node.
+
+use crate::model::Precision;
+use crate::provider::device::{Class, Memory, Wait};
+use crate::provider::entry::{Choices, Keys, Provider, Route, Saves, append};
+use crate::provider::packages::{NvidiaLibraries, Packages};
+
+pub const PACKAGE: &str = "onnxruntime-gpu";
+pub const MEMORY: Memory = Memory { name: "Cuda", wait: Wait::Device };
+const HEURISTIC: &str = "cudnn_conv_algo_search=HEURISTIC";
+
+pub static CUDA: Provider = Provider {
+    name: "cuda",
+    ort_name: "CUDAExecutionProvider",
+    route: Route::Function { append: append::<ort::ep::CUDA>, csharp: Some(("CUDA", "CUDA")) },
+    rust_type: Some("CUDA"),
+    packages: Packages {
+        runtime: Some(PACKAGE),
+        library: Some("onnxruntime_providers_cuda"),
+        nvidia: Some(NvidiaLibraries::Cuda),
+        ..Packages::NONE
+    },
+    class: Class::Gpu,
+    memory: Some(MEMORY),
+    keys: Keys::LowerCase,
+    shorthands: &[("tf32", "use_tf32"), ("graph", "enable_cuda_graph")],
+    replay: Some("enable_cuda_graph"),
+    saves: Some(Saves::Optimised),
+    knobs: &[HEURISTIC, "cudnn_conv_algo_search=DEFAULT", "use_tf32=0", "prefer_nhwc=1", "enable_cuda_graph=1"],
+    start_knobs: &["saved=1"],
+    search_knob: Some(HEURISTIC),
+    settle: |choices| choices.precision = precision(choices),
+    ..Provider::PLAIN
+};
+
+pub fn precision(choices: &Choices) -> Precision {
+    /// TF32 came with it.
+    const AMPERE: (u32, u32) = (8, 0);
+    let has_tf32 = choices.gpu.and_then(|gpu| gpu.compute_capability).is_some_and(|capability| capability >= AMPERE);
+    if has_tf32 && choices.switch("use_tf32") != Some(false) { Precision::Tf32 } else { Precision::Fp32 }
+}

@@ -1,0 +1,60 @@
+//! NVIDIA's cards, through an engine that is built for one of them.
+
+use super::cuda;
+use crate::model::Precision;
+use crate::provider::device::Class;
+use crate::provider::entry::{Cache, Choices, Compiles, Keys, Provider, Route, Saves, append};
+use crate::provider::packages::{NvidiaLibraries, Packages};
+use crate::text::pattern;
+
+const ENGINE_CACHE: &str = "trt_engine_cache_enable";
+
+pub static TENSORRT: Provider = Provider {
+    name: "tensorrt",
+    ort_name: "TensorrtExecutionProvider",
+    aliases: &["trt"],
+    route: Route::Function { append: append::<ort::ep::TensorRT>, csharp: Some(("TensorRT", "Tensorrt")) },
+    rust_type: Some("TensorRT"),
+    behind: Some(&cuda::CUDA),
+    packages: Packages {
+        runtime: Some(cuda::PACKAGE),
+        library: Some("onnxruntime_providers_tensorrt"),
+        nvidia: Some(NvidiaLibraries::CudaAndTensorRt),
+        ..Packages::NONE
+    },
+    class: Class::Gpu,
+    memory: Some(cuda::MEMORY),
+    keys: Keys::LowerCase,
+    shorthands: &[("fp16", "trt_fp16_enable"), ("graph", "trt_cuda_graph_enable")],
+    replay: Some("trt_cuda_graph_enable"),
+    is_python_switch: |key| {
+        key.starts_with("trt_") && !pattern!("_(level|size|iterations|streams|mode|core)$").is_match(key)
+    },
+    caches: &[
+        Cache { switch: Some(ENGINE_CACHE), place: "trt_engine_cache_path", holds_engine: true },
+        Cache { switch: Some("trt_timing_cache_enable"), place: "trt_timing_cache_path", holds_engine: false },
+    ],
+    profiles: Some("trt_profile_"),
+    compiles: Compiles::Engine,
+    // Only the C API hands the session's own entries on to it.
+    saves: Some(Saves::CompiledBy("trt_dump_ep_context_model", "trt_ep_context_file_path")),
+    knobs: &["trt_fp16_enable=1", "trt_builder_optimization_level=5", "trt_builder_optimization_level=1"],
+    start_knobs: &["trt_engine_cache_enable=0", "saved=1"],
+    settle,
+    ..Provider::PLAIN
+};
+
+fn settle(choices: &mut Choices) {
+    if choices.saved {
+        // An engine beside the model would need a relative cache path.
+        choices.default_to("trt_ep_context_embed_mode", 1);
+        choices.default_to(ENGINE_CACHE, 0);
+    }
+    let coarse = [
+        ("trt_int8_enable", Precision::Int8),
+        ("trt_bf16_enable", Precision::Bf16),
+        ("trt_fp16_enable", Precision::Fp16),
+    ];
+    let chosen = coarse.into_iter().find(|(switch, _)| choices.is_on(switch));
+    choices.precision = chosen.map_or(cuda::precision(choices), |(_, precision)| precision);
+}

@@ -1,0 +1,217 @@
+//! One candidate, as everything after the plan knows it.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::device::{Device, Memory};
+use super::entry::{Cache, Compiles, Options, Provider, Route, Saves, switch};
+use super::known::{PLUGIN, UNLISTED};
+use super::packages::Packages;
+use super::session::{GraphLevel, SessionSettings};
+use crate::model::Precision;
+
+pub(super) const CONTEXT_SWITCH: &str = "ep.context_enable";
+pub(super) const CONTEXT_FILE: &str = "ep.context_file_path";
+
+/// It is part of the record, so a new field needs a default. What is the same for every candidate
+/// of a provider is not stored, but asked of its entry.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Setup {
+    /// The provider's name here.
+    pub provider: String,
+    pub own: Registration,
+    /// Registered second, for the nodes that the first does not take.
+    pub behind: Option<Registration>,
+    pub session: SessionSettings,
+    pub device: Device,
+    pub precision: Precision,
+    pub compiles: Compiles,
+    /// The first call is captured as a graph, which later ones replay at the same addresses.
+    pub replays: bool,
+    /// Inputs and outputs stay in device memory between calls.
+    pub on_device: bool,
+    /// Sessions load a model that the first-ever start has saved.
+    pub saved: bool,
+}
+
+/// One provider on a session.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Registration {
+    /// ONNX Runtime's name for it.
+    pub name: String,
+    pub options: Options,
+    /// Absent where the runtime has it built in.
+    pub plugin: Option<Plugin>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Plugin {
+    /// What the library is registered as. Some plugins name their provider after it.
+    pub name: String,
+    pub library: PathBuf,
+}
+
+impl Setup {
+    pub(super) fn entry(&self) -> &'static Provider {
+        Provider::find(&self.provider).unwrap_or(&UNLISTED)
+    }
+
+    /// The provider's name, or a plugin's own.
+    pub fn title(&self) -> &String {
+        if self.entry() == &PLUGIN { &self.own.name } else { &self.provider }
+    }
+
+    /// In order.
+    pub fn registrations(&self) -> impl Iterator<Item = &Registration> {
+        std::iter::once(&self.own).chain(&self.behind)
+    }
+
+    /// It is the runtime's own provider.
+    pub fn is_base(&self) -> bool {
+        matches!(self.own.route(), Route::Always)
+    }
+
+    pub fn packages(&self) -> &'static Packages {
+        &self.entry().packages
+    }
+
+    pub fn memory(&self) -> Option<Memory> {
+        self.entry().memory
+    }
+
+    /// Whether its session has to be closed, lest it leave temporary files.
+    pub fn leaves_files(&self) -> bool {
+        self.entry().leaves_files
+    }
+
+    /// An option, as `key=value`, that makes it search for its convolutions in another way.
+    pub fn other_search(&self) -> Option<&'static str> {
+        self.entry().search_knob
+    }
+
+    /// The cache that can hold its engine, whether it is on or not.
+    pub fn engine_cache(&self) -> Option<&'static Cache> {
+        self.entry().caches.iter().find(|cache| cache.holds_engine)
+    }
+
+    /// Whether every new session builds an engine.
+    pub fn rebuilds(&self) -> bool {
+        self.compiles == Compiles::Engine && !self.saved && !self.engine_cache().is_some_and(|cache| self.uses(cache))
+    }
+
+    fn uses(&self, cache: &Cache) -> bool {
+        cache.switch.is_none_or(|key| switch(&self.own.options, key) == Some(true))
+    }
+
+    /// Points its caches at `folder`, unless the user chose a place for them.
+    pub fn cache_in(&mut self, folder: &Path) {
+        for cache in self.entry().caches {
+            if self.uses(cache) {
+                self.own.options.entry(cache.place.to_owned()).or_insert(folder.to_string_lossy().into_owned());
+            }
+        }
+    }
+
+    pub fn saves(&self) -> Option<Saves> {
+        self.entry().saves.filter(|_| self.saved)
+    }
+
+    /// Where the user wants the saved model.
+    pub fn saved_file(&self) -> Option<&str> {
+        self.session.entries.get(CONTEXT_FILE).map(String::as_str)
+    }
+
+    /// For the session that writes the saved model.
+    pub fn saving(&self, file: &Path) -> Self {
+        let (mut setup, path) = (self.clone(), file.to_string_lossy().into_owned());
+        let pairs = |switch: &str, place: &str| [(switch.to_owned(), "1".to_owned()), (place.to_owned(), path.clone())];
+        match self.saves() {
+            Some(Saves::Optimised) => setup.session.optimised_file = Some(path),
+            Some(Saves::Compiled) => setup.session.entries.extend(pairs(CONTEXT_SWITCH, CONTEXT_FILE)),
+            Some(Saves::CompiledBy(switch, place)) => setup.own.options.extend(pairs(switch, place)),
+            None => {}
+        }
+        setup
+    }
+
+    /// For the sessions that load it.
+    pub fn loading(&self) -> Self {
+        let mut setup = self.clone();
+        if self.saves() == Some(Saves::Optimised) {
+            setup.session.level = Some(GraphLevel::None);
+        }
+        setup
+    }
+
+    /// For a small session beside this one, which copies and waits. It has only the last provider,
+    /// which shares the first one's memory and builds no engine.
+    pub fn helper(&self) -> Self {
+        let mut own = self.behind.as_ref().unwrap_or(&self.own).clone();
+        own.options.retain(|key, _| key == "device_id");
+        let session = SessionSettings {
+            threads: Some(1),
+            level: Some(GraphLevel::None),
+            mem_pattern: self.session.mem_pattern,
+            ..SessionSettings::default()
+        };
+        Self { own, behind: None, session, ..self.clone() }
+    }
+
+    /// Where to find the plugin of a provider that is known by name.
+    pub fn load_from(&mut self, library: PathBuf) {
+        self.own.plugin = Some(Plugin { name: self.own.name.clone(), library });
+    }
+
+    /// Applies `clean` to every text that can hold a path.
+    pub fn scrub(&mut self, clean: impl Fn(&str) -> String) {
+        self.own.options.values_mut().chain(self.session.entries.values_mut()).for_each(|text| *text = clean(text));
+        if let Some(Plugin { library, .. }) = &mut self.own.plugin {
+            *library = clean(&library.to_string_lossy()).into();
+        }
+    }
+}
+
+impl Registration {
+    fn entry(&self) -> &'static Provider {
+        Provider::find(&self.name).unwrap_or(&UNLISTED)
+    }
+
+    pub fn route(&self) -> Route {
+        match (&self.plugin, self.entry().route) {
+            (Some(_), _) => Route::Plugin,
+            (None, Route::Plugin) => Route::Named { older: None },
+            (None, route) => route,
+        }
+    }
+
+    /// The name that registers it, which old runtimes know as well as new ones.
+    pub fn short_name(&self) -> &str {
+        self.entry().short_name.unwrap_or(&self.name)
+    }
+
+    /// The function that the library exports for it, if it exports one.
+    pub fn export(&self) -> String {
+        format!("OrtSessionOptionsAppendExecutionProvider_{}", self.short_name())
+    }
+
+    pub fn rust_type(&self) -> Option<&'static str> {
+        self.entry().rust_type
+    }
+
+    /// An option's value as Python wants it. With another, the session falls back.
+    pub fn in_python<'a>(&self, key: &str, value: &'a str) -> &'a str {
+        match value {
+            "0" if (self.entry().is_python_switch)(key) => "False",
+            "1" if (self.entry().is_python_switch)(key) => "True",
+            _ => value,
+        }
+    }
+
+    /// Those that the provider reads. A plugin's `device_id` picks its device instead.
+    pub fn given_options(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.options.iter().filter(|(key, _)| self.plugin.is_none() || *key != "device_id")
+    }
+}

@@ -1,0 +1,90 @@
+//! What a listing has to do, in any language.
+
+use std::path::Path;
+
+use crate::plan::Load;
+use crate::provider::{GraphLevel, Saves, Setup};
+
+pub struct Script {
+    pub setup: Setup,
+    /// The file that the session opens.
+    pub model: String,
+    pub saved: Saved,
+    /// The Python module that knows where its plugin is.
+    pub module: Option<&'static str>,
+    /// What a program must do besides.
+    remarks: Vec<String>,
+}
+
+pub enum Saved {
+    No,
+    /// The first start writes this file, and later ones open it instead.
+    Optimised(String),
+    /// If `model` is absent, a session with this setup on this source writes it first.
+    Compiled(Box<Setup>, String),
+}
+
+impl Script {
+    /// With `own_plugin`, the user has named the plugin's file.
+    pub fn new(mut setup: Setup, load: Load, model: &str, own_plugin: bool) -> Self {
+        setup.cache_in(Path::new("engine_cache"));
+        let package = setup.packages().plugin.as_ref().filter(|_| setup.own.plugin.is_some());
+        let remarks = [
+            load.batch.filter(|&batch| batch > 1).map(|batch| format!("Pass {batch} items in each call.")),
+            (load.callers > 1)
+                .then(|| format!("Create {} such sessions, and call each from its own thread.", load.callers)),
+            setup.on_device.then(|| {
+                "Run it through I/O binding, with inputs and outputs that stay at the same device addresses.".to_owned()
+            }),
+            setup.saved.then(|| {
+                "The saved model suits only this machine and runtime. Delete it when either, or the model, changes."
+                    .to_owned()
+            }),
+            package.filter(|package| package.preloads.is_some() && cfg!(target_os = "linux")).map(|_| {
+                "The plugin's folder must be on LD_LIBRARY_PATH, with its libraries' links; `epbench doctor` checks that."
+                    .to_owned()
+            }),
+        ];
+        let beside = |ending| Path::new(model).with_extension(ending).to_string_lossy().into_owned();
+        let (model, saved) = match setup.saves() {
+            None => (model.to_owned(), Saved::No),
+            Some(Saves::Optimised) => (model.to_owned(), Saved::Optimised(beside("optimised.onnx"))),
+            Some(_) => {
+                let file = setup.saved_file().map_or(beside("compiled.onnx"), str::to_owned);
+                let saving = Box::new(setup.saving(file.as_ref()));
+                (file, Saved::Compiled(saving, model.to_owned()))
+            }
+        };
+        let module = package.filter(|_| !own_plugin).map(|package| package.module);
+        Self { setup, model, saved, module, remarks: remarks.into_iter().flatten().collect() }
+    }
+
+    /// The remarks as comments, then the lines.
+    pub fn listing(&self, comment: &str, lines: Vec<String>) -> String {
+        self.remarks.iter().map(|remark| format!("{comment} {remark}")).chain(lines).map(|line| line + "\n").collect()
+    }
+}
+
+pub fn indented(lines: Vec<String>) -> String {
+    textwrap::indent(&lines.join("\n"), "    ")
+}
+
+/// A string literal for Python and C#, both of which read JSON's.
+pub fn literal(text: &str) -> String {
+    crate::text::json::text(&text).trim_end().to_owned()
+}
+
+/// The name that Python and C# share.
+pub fn level_name(level: GraphLevel) -> &'static str {
+    match level {
+        GraphLevel::None => "GraphOptimizationLevel.ORT_DISABLE_ALL",
+        GraphLevel::Basic => "GraphOptimizationLevel.ORT_ENABLE_BASIC",
+        GraphLevel::Extended => "GraphOptimizationLevel.ORT_ENABLE_EXTENDED",
+        GraphLevel::All => "GraphOptimizationLevel.ORT_ENABLE_ALL",
+    }
+}
+
+/// Likewise.
+pub fn mode_name(parallel: bool) -> &'static str {
+    if parallel { "ExecutionMode.ORT_PARALLEL" } else { "ExecutionMode.ORT_SEQUENTIAL" }
+}

@@ -1,0 +1,84 @@
+//! One session with its inputs in host memory, ready to be called with no allocation.
+
+use std::ptr::{NonNull, null, null_mut};
+
+use ort::AsPointer;
+use ort::memory::Allocator;
+use ort::session::Session;
+use ort::sys::OrtValue;
+use ort::value::{DynTensor, DynValue};
+
+use super::api::{Strings, call};
+use super::protocol::Reply;
+use super::tensors;
+use crate::model::feed::Feed;
+
+pub struct Direct {
+    // Fields drop in this order: whatever holds the session's memory goes before the session.
+    /// The last call's outputs, or nulls.
+    outputs: Vec<*mut OrtValue>,
+    /// One set per shape.
+    pub inputs: Vec<Vec<DynTensor>>,
+    input_pointers: Vec<Vec<*const OrtValue>>,
+    input_names: Strings,
+    output_names: Strings,
+    pub session: Session,
+}
+
+impl Direct {
+    pub fn new(session: Session, feeds: &[Vec<Feed>]) -> Reply<Self> {
+        let fill =
+            |set: &Vec<Feed>| set.iter().enumerate().map(|(position, feed)| tensors::filled(feed, position)).collect();
+        let inputs: Vec<Vec<DynTensor>> = feeds.iter().map(fill).collect::<Reply<_>>()?;
+        Ok(Self {
+            outputs: vec![null_mut(); session.outputs().len()],
+            input_pointers: inputs.iter().map(|set| set.iter().map(|tensor| tensor.ptr()).collect()).collect(),
+            inputs,
+            input_names: Strings::new(feeds[0].iter().map(|feed| &feed.name))?,
+            output_names: Strings::new(session.outputs().iter().map(|output| output.name()))?,
+            session,
+        })
+    }
+
+    /// One inference. It includes freeing the last one's outputs, as a real program's does.
+    #[inline]
+    pub fn call(&mut self, shape: usize) -> ort::Result<()> {
+        self.release();
+        let (names, values) = (&self.input_names.pointers, &self.input_pointers[shape]);
+        let (wanted, outputs) = (self.output_names.pointers.as_ptr(), self.outputs.as_mut_ptr());
+        // SAFETY: names and values are of equal length, as are `wanted` and the null `outputs`, and
+        // `self` owns them all. `Session::run` is not used because it allocates.
+        unsafe {
+            call!(Run(
+                self.session.ptr_mut(),
+                null(),
+                names.as_ptr(),
+                values.as_ptr(),
+                values.len(),
+                wanted,
+                self.outputs.len(),
+                outputs
+            ))
+        }
+    }
+
+    fn release(&mut self) {
+        for output in self.outputs.iter_mut().filter(|output| !output.is_null()) {
+            // SAFETY: `Run` gave this value to us, and the slot is cleared so that it is freed once.
+            unsafe { (ort::api().ReleaseValue)(std::mem::take(output)) };
+        }
+    }
+
+    pub fn take_outputs(&mut self) -> Vec<DynValue> {
+        let taken = self.outputs.iter_mut().filter_map(|output| NonNull::new(std::mem::take(output)));
+        // SAFETY: `Run` gave each value to us, and its slot has just been cleared. The allocator
+        // is only held by `ort`; the value keeps its real one alive itself.
+        taken.map(|output| unsafe { DynValue::from_ptr(output, Some(&Allocator::default())) }).collect()
+    }
+}
+
+impl Drop for Direct {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
