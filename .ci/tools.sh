@@ -10,14 +10,14 @@ if ! dpkg -s "${debian[@]}" >/dev/null 2>&1; then
     $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${debian[@]}" >/dev/null
 fi
 
-# Debian's software Vulkan device is too old for the WebGPU provider.
-if [ ! -x "$TOOLS/conda/bin/actionlint" ]; then
+# Debian's software Vulkan device is too old for the WebGPU provider, and OpenVINO's wheel lacks its IR front end.
+if [ ! -x "$TOOLS/conda/bin/actionlint" ] || [ ! -e "$TOOLS/conda/lib/libpugixml.so.1" ]; then
     conda=$(command -v micromamba || command -v mamba || command -v conda) || {
-        echo "install micromamba first: it fetches Mesa, actionlint and Rust's sources from conda-forge" >&2
+        echo "install micromamba first: it fetches Mesa, actionlint, Rust's sources and a part of OpenVINO from conda-forge" >&2
         return 1
     }
     "$conda" create -y -q -p "$TOOLS/conda" -c conda-forge "mesa-lavapipe>=26" actionlint \
-        "rust-src=$(rustc --version | cut -d' ' -f2)" >/dev/null
+        libopenvino-ir-frontend=2025.4.1 "rust-src=$(rustc --version | cut -d' ' -f2)" >/dev/null
 fi
 
 if [ ! -x "$TOOLS/python/bin/mypy" ]; then
@@ -28,6 +28,7 @@ fi
 tests/null-cuda/build "$TOOLS/null-cuda"
 
 export EPBENCH_TEST_NULL_CUDA="$TOOLS/null-cuda"
+export EPBENCH_TEST_OPENVINO_IR="$TOOLS/conda/lib" EPBENCH_TEST_QNN=1
 export PATH="$PATH:$TOOLS/python/bin:$TOOLS/conda/bin"
 export VK_ICD_FILENAMES="$TOOLS/conda/share/vulkan/icd.d/lvp_icd.x86_64.json"
 

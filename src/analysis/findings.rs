@@ -204,7 +204,10 @@ fn engine_build(subject: &Subject) -> Option<Seen> {
 
 fn cache_helps(subject: &Subject) -> Option<Seen> {
     let (figures, bytes) = (subject.row.figures, subject.row.candidate.details.cache_bytes);
-    let ever = figures.slow_first_ever().filter(|_| bytes > 0)?.first_result.ms;
+    // A first-ever start that also compiles and saves the model says nothing of the caches.
+    let setup = &subject.row.candidate.setup;
+    let compiles_once = setup.saved && setup.compiles != Compiles::Nothing;
+    let ever = figures.slow_first_ever().filter(|_| bytes > 0 && !compiles_once)?.first_result.ms;
     let (cold, size) = (time(figures.phases.start.first_result.ms), crate::text::units::size(bytes));
     let evidence = format!(
         "With empty caches its first answer takes {}; with the {size} that this leaves on disk, {cold}.",

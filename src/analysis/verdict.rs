@@ -7,7 +7,8 @@ use super::copies::Mismatch;
 use super::nvidia::unmeasured_card;
 use super::speedup::Speedup;
 use super::winners::Stretch;
-use crate::record::{Ending, Workload};
+use crate::provider::Class;
+use crate::record::{Candidate, Ending, Workload};
 use crate::stats;
 use crate::text::units::{self, time};
 use crate::text::{distinct, list};
@@ -155,10 +156,13 @@ pub fn notes(compared: &Compared) -> Vec<String> {
         let names: Vec<_> = rows.iter().filter(|row| applies(row)).map(|row| row.name()).collect();
         notes.extend((!names.is_empty()).then(|| format!("{}: {note}", list(names))));
     };
-    about(
-        &|row| row.candidate.device.as_ref().is_some_and(|device| device.software),
-        "measured on a software device, which says nothing of a real GPU's speed.",
-    );
+    for (is_npu, kind) in [(false, "GPU"), (true, "NPU")] {
+        let is_it = |row: &Row| {
+            let Candidate { device, setup, .. } = row.candidate;
+            device.as_ref().is_some_and(|device| device.software) && (setup.device.class == Class::Npu) == is_npu
+        };
+        about(&is_it, &format!("measured on a software device, which says nothing of a real {kind}'s speed."));
+    }
     about(
         &|row| row.candidate.on_device,
         "data stays on the device, so steady times leave out the copies that the other rows include.",

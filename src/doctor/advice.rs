@@ -49,6 +49,11 @@ impl Advice {
             Family::Cuda | Family::Cudnn => self.cuda(),
             Family::TensorRt => self.tensorrt(),
             Family::TensorRtRtx => self.with_the_plugin(),
+            Family::Rocm => format!(
+                "Install AMD's ROCm with MIGraphX, in the release that has this file, from https://rocm.docs.amd.com, \
+                 and add its library folder to {}.",
+                self.variable()
+            ),
             Family::Zlib => ZLIB.to_owned(),
             Family::Driver => driver(self.needs.cuda),
             Family::VisualCpp => VISUAL_CPP.to_owned(),

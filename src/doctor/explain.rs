@@ -43,6 +43,11 @@ pub fn explain(fault: &Fault, setup: &Setup, runtime: &Runtime, nvidia: &Nvidia)
         let failure = Code::ProviderNotBuilt.because(format!("this runtime was built without {}", setup.title()));
         return not_built(failure, runtime);
     }
+    if fault.stage == Stage::Reload {
+        let folders = [&runtime.search[..], &[files::folder_of(&runtime.library).to_owned()]].concat();
+        let failure = Code::NotSaved.because(format!("{} saved the model, and cannot load it ({said})", setup.title()));
+        return failure.fix(setup.lacks_to_reload(&folders).unwrap_or("leave saved=1 out"));
+    }
     // With no driver, the CUDA provider of runtime 1.20 crashes as it loads.
     if lacks_driver || matches!(fault.stage, Stage::Load | Stage::Provider) || !recognised.is_empty() {
         return Unloaded { setup, runtime, nvidia, lacks_driver }.failure(fault.stage, &recognised, said);
@@ -168,7 +173,7 @@ fn advice(stage: Stage, setup: &Setup) -> Option<String> {
         Stage::Session => "if --ep cpu runs the model, try this provider with other options or another --runtime",
         Stage::Run => "if the inputs are the cause, give real ones with --shape or --input",
         Stage::Process => "try another --runtime; its last lines are under `log` in result.json",
-        Stage::Load | Stage::Provider | Stage::Input => return None,
+        Stage::Load | Stage::Provider | Stage::Reload | Stage::Input => return None,
     };
     Some(advice.to_owned())
 }

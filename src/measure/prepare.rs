@@ -9,10 +9,11 @@ use super::runner::{Live, Runner, Venue};
 use crate::error::Result;
 use crate::failure::{Code, Failure};
 use crate::host::trace;
+use crate::model::Model;
 use crate::provider::{Compiles, Provider};
 use crate::record::{BlockKind, Candidate};
 use crate::text::{distinct, list, printable, privacy};
-use crate::worker::protocol::{self as ask, Calls, Fault, Reply, Stage};
+use crate::worker::protocol::{self as ask, Calls, Fault, Job, Reply, Stage};
 use crate::{cache, files, interrupt};
 
 /// Agreement uses fewer images when they take more than this.
@@ -40,7 +41,10 @@ pub fn all(runners: &mut [Runner], venue: &mut Venue, traces: &mut Vec<Trace>) -
         let folder = venue.conditions.scratch.subfolder(&format!("work-{index}"))?;
         let _spinner = announce(&runner.candidate, venue);
         let prepared = prime(runner, venue, &folder).and_then(|()| {
-            let (mut live, trace) = start_checked(runner, index, venue)?;
+            let (mut live, trace) = start_checked(runner, index, venue).map_err(|fault| match fault.stage {
+                Stage::Session if runner.candidate.setup.saved => Fault { stage: Stage::Reload, ..fault },
+                _ => fault,
+            })?;
             traces.extend(trace);
             split_copies(&mut runner.candidate, &mut live)?;
             if rivals > 1 { outputs(&runner.candidate, &mut live, venue, &folder) } else { Ok(Vec::new()) }
@@ -93,14 +97,23 @@ fn prime(runner: &mut Runner, venue: &mut Venue, folder: &Path) -> Reply<()> {
     runner.candidate.priming = Some(live.finish());
     runner.candidate.details.cache_bytes = files::bytes_in(&runner.launch()?.caches);
     if let Some(file) = saved {
-        if !file.is_file() {
-            let failure = Code::NotSaved.because(format!("{} saved no compiled model", setup.title()));
-            return Err(Stage::Session.fault(failure.fix("leave saved=1 out, to see whether it takes any nodes")));
-        }
         let job = &mut runner.launch()?.job;
+        check_saved(&file, job).map_err(|failure| Stage::Session.fault(failure))?;
         (job.model, job.setup) = (file, job.setup.loading());
     }
     Ok(())
+}
+
+/// A provider that takes only part of a model may save only that part, which would then be timed for the whole.
+fn check_saved(file: &Path, job: &Job) -> Result<(), Failure> {
+    let (cause, fix) = match (Model::read(file), Model::read(&job.model)) {
+        (Err(_), _) => ("saved no model", "leave saved=1 out, to see whether it takes any nodes"),
+        (Ok(saved), Ok(whole)) if saved.ends() != whole.ends() => {
+            ("saved only the part of the model that it takes", "leave saved=1 out")
+        }
+        _ => return Ok(()),
+    };
+    Err(Code::NotSaved.because(format!("{} {cause}", job.setup.title())).fix(fix))
 }
 
 /// Starts a candidate with the profiler on, and records which provider got which nodes. It fails

@@ -117,3 +117,19 @@ fn falling_to_the_provider_behind_is_a_fallback_too() {
     assert_eq!(failure.cause, "no nodes were placed on tensorrt: cuda ran them all (Conv)");
     assert!(failure.code == Code::NoNodes && candidate.rounds.is_empty() && candidate.priming.is_none());
 }
+
+#[test]
+fn an_engine_gets_profiles_and_a_private_cache_and_does_without_profiles_if_it_must() {
+    for (refuses, expected) in [(false, Some("x:1x3x224x224")), (true, None)] {
+        let host = Scripted::new(move |job, _| {
+            let options = &job.setup.own.options;
+            assert!(std::path::Path::new(&options["trt_engine_cache_path"]).is_dir());
+            let error = (refuses && options.contains_key("trt_profile_max_shapes")).then_some("no");
+            Part { error, ..Part::taking(100.0, 1.0) }
+        });
+        let record = run(Request { rounds: Some(1), ..Request::scripted("tensorrt") }, &host);
+        let candidate = &record.candidates[0];
+        assert_eq!(candidate.options.get("trt_profile_max_shapes").map(String::as_str), expected);
+        assert_eq!((candidate.status, record.warnings.len()), (Status::Measured, usize::from(refuses)));
+    }
+}

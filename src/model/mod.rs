@@ -36,6 +36,7 @@ pub struct Model {
     pub all_nodes: usize,
     pub precision: Precision,
     pub inputs: Vec<Input>,
+    outputs: Vec<String>,
     pub metadata: Metadata,
 }
 
@@ -91,6 +92,11 @@ impl Model {
         }
     }
 
+    /// The names of its inputs and of its outputs.
+    pub fn ends(&self) -> [HashSet<&str>; 2] {
+        [self.inputs.iter().map(|input| &input.name[..]).collect(), self.outputs.iter().map(String::as_str).collect()]
+    }
+
     pub fn read(path: &Path) -> Result<Self> {
         let outline = read::outline(path)?;
         let graph = outline.graph.unwrap_or_default();
@@ -114,6 +120,7 @@ impl Model {
             all_nodes: count_nodes(&graph.node),
             precision: precision_of(&graph, &inputs),
             inputs,
+            outputs: graph.output.iter().map(|output| output.name.clone()).collect(),
             metadata: Metadata::of(&outline.metadata_props),
         })
     }

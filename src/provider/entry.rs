@@ -42,6 +42,8 @@ pub struct Provider {
     pub(super) profiles: Option<&'static str>,
     pub(super) compiles: Compiles,
     pub(super) saves: Option<Saves>,
+    /// Part of the name of a library that it needs only to load a saved model, and the fix if that is absent.
+    pub(super) reloads_with: Option<(&'static str, &'static str)>,
     /// It keeps files in the system's temporary folder until its session is closed.
     pub(super) leaves_files: bool,
     /// Settings that `tune` tries, each alone at first.
@@ -152,6 +154,7 @@ impl Provider {
         profiles: None,
         compiles: Compiles::Nothing,
         saves: None,
+        reloads_with: None,
         leaves_files: false,
         knobs: &[],
         start_knobs: &[],

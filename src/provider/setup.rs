@@ -9,6 +9,7 @@ use super::entry::{Cache, Compiles, Options, Provider, Route, Saves, switch};
 use super::known::{PLUGIN, UNLISTED};
 use super::packages::Packages;
 use super::session::{GraphLevel, SessionSettings};
+use crate::files;
 use crate::model::Precision;
 
 pub(super) const CONTEXT_SWITCH: &str = "ep.context_enable";
@@ -144,6 +145,13 @@ impl Setup {
             setup.session.level = Some(GraphLevel::None);
         }
         setup
+    }
+
+    /// The fix, if none of `folders` holds the library with which it loads a saved model.
+    pub fn lacks_to_reload(&self, folders: &[PathBuf]) -> Option<&'static str> {
+        let (part, fix) = self.entry().reloads_with?;
+        let mut all = folders.iter().flat_map(|folder| files::entries(folder));
+        (!all.any(|file| files::name_of(&file).contains(part))).then_some(fix)
     }
 
     /// For a small session beside this one, which copies and waits. It has only the last provider,

@@ -169,6 +169,8 @@ pub enum Stage {
     Load,
     Provider,
     Session,
+    /// A session on the model that the first-ever start has saved.
+    Reload,
     Input,
     Run,
     /// The process itself crashed, hung or could not start.

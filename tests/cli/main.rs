@@ -1,17 +1,20 @@
 //! The real binary, on real runtimes and real loaders.
 
-#[cfg(target_os = "linux")]
-mod coreml;
 mod diff;
 mod doctor;
 #[cfg(target_os = "linux")]
+mod dressed;
+#[cfg(target_os = "linux")]
 mod failures;
 mod images;
+mod layout;
 #[cfg(target_os = "linux")]
 mod loaders;
 mod models;
 #[cfg(target_os = "linux")]
 mod nvidia;
+#[cfg(target_os = "linux")]
+mod providers;
 mod reports;
 mod run;
 mod setup;

@@ -1,5 +1,6 @@
 //! Reports from stored records, with no runtime present.
 
+use std::collections::HashMap;
 use std::process::Command;
 
 use serde_json::Value;
@@ -65,9 +66,17 @@ fn format_1_opens_whole_and_gives_every_file() {
         .collect();
     assert_eq!(charts.len(), 4);
     for chart in charts {
-        let colours: std::collections::HashSet<_> =
-            image::open(chart.path()).unwrap().to_rgb8().pixels().copied().collect();
-        assert!(colours.len() > 50, "{chart:?} is blank");
+        // Text and axes are grey, and the legend is at the top.
+        let picture = image::open(chart.path()).unwrap().to_rgb8();
+        let is_colour = |pixel: &image::Rgb<u8>| pixel.0.iter().max().unwrap() - pixel.0.iter().min().unwrap() > 80;
+        let below_legend =
+            picture.enumerate_pixels().filter(|(_, y, pixel)| *y > picture.height() / 3 && is_colour(pixel));
+        let colours = below_legend.fold(HashMap::<_, usize>::new(), |mut counts, (.., pixel)| {
+            *counts.entry(pixel.0).or_default() += 1;
+            counts
+        });
+        let series = colours.values().filter(|&&count| count > 300).count();
+        assert!(series >= 2, "{chart:?} shows {series} series");
     }
     assert_eq!(rows(&desk, "run/summary.csv").len(), items(&stored["candidates"]).len());
     let blocks = items(&stored["candidates"])

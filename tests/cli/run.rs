@@ -33,6 +33,19 @@ fn the_default_comparison_measures_every_phase() {
 }
 
 #[test]
+fn with_no_rounds_given_the_budget_ends_it_on_either_schedule() {
+    for schedule in ["alternating", "sequential"] {
+        let record = Desk::new().json(&format!("conv.onnx --ep cpu,cpu --budget 1ms --schedule {schedule}"));
+        assert_eq!((&record["ending"], &record["settings"]["schedule"]), (&"budget".into(), &schedule.into()));
+        let rounds = items(&record["candidates"][1]["rounds"]);
+        assert_eq!(
+            (rounds.len(), each(&rounds[0]["blocks"], "kind").contains(&"rewarm")),
+            (5, schedule == "alternating")
+        );
+    }
+}
+
+#[test]
 fn one_binary_drives_an_old_and_a_new_runtime() {
     let record = Desk::new().json("conv.onnx --ep cpu:runtime=1.20.1 --ep CPUExecutionProvider --rounds 1");
     let versions = [0, 1].map(|place| &record["candidates"][place]["runtime"]["version"]);

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::support::tools::python;
-use crate::support::{Desk, Done, each, items};
+use crate::support::{Desk, Done, each, holds, items};
 
 #[test]
 fn the_python_form_creates_a_session_with_the_settings() {
@@ -38,7 +38,9 @@ fn a_winner_is_confirmed_anew_and_one_that_disagrees_cannot_win() {
     let confirmations: Vec<_> =
         items(&tuning["trials"]).iter().filter(|trial| trial["stage"] == "confirmation").collect();
     assert!(confirmations.len() == 2 && confirmations.iter().all(|trial| trial["rounds"] == 5), "{tuning}");
-    assert_eq!(tuning["defaults_are_best"], tuning["confirmation"]["verdict"] != "faster");
+    holds(&tuning["winner"], "model=conv.onnx");
+    holds(&tuning["code"]["python"], "model = \"conv.onnx\"");
+    assert_eq!(tuning["defaults_are_best"], false);
     assert_eq!(tuning["agreement"]["agrees"], true);
 }
 

@@ -61,3 +61,31 @@ fn data_on_the_device_follows_each_new_image() {
         assert!(webgpu["on_device"] == true && webgpu["agreement"]["agrees"] == true, "{}", webgpu["agreement"]);
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_same_library_runs_as_any_plugin_would() {
+    let Some(desk) = desk() else { return };
+    desk.run("setup webgpu").exits(0);
+    let library = "onnxruntime_ep_webgpu/libonnxruntime_providers_webgpu.so";
+    std::fs::copy(crate::setup::cached("onnxruntime-ep-webgpu-0.4.0").join(library), desk.path("mine.so")).unwrap();
+    let specs = "--ep cpu,plugin:library=mine.so,plugin:library=mine.so,io=device,plugin:library=mine.so,device_id=1";
+    let record = desk.run(&format!("conv.onnx {specs} --shape x=1x3x16x16 --rounds 1 --json")).exits(3).json();
+    let candidates = items(&record["candidates"]);
+    assert_eq!(
+        each(&record["candidates"], "name")[1..3],
+        ["WebGpuExecutionProvider", "WebGpuExecutionProvider:io=device"]
+    );
+    for candidate in &candidates[1..3] {
+        assert!(
+            number(&candidate["placement"]["WebGpuExecutionProvider"]) >= 1.0
+                && candidate["agreement"]["agrees"] == true
+        );
+        assert_eq!(candidate["device"]["software"], true);
+    }
+    holds(
+        &candidates[3]["reason"],
+        "mine.so has no device number 1; give one of device_id=0 (WebGpuExecutionProvider on",
+    );
+    desk.run("only-cpu.onnx --ep plugin:library=mine.so").exits(3).says("no nodes were placed");
+}

@@ -20,6 +20,12 @@ pub static OPENVINO: Provider = Provider {
     keys: Keys::LowerCase,
     compiles: Compiles::Graph,
     saves: Some(Saves::Compiled),
+    reloads_with: Some((
+        "openvino_ir_frontend",
+        "OpenVINO needs its IR front end for that, which the Linux package leaves out. Copy libopenvino_ir_frontend \
+         and libpugixml of the same OpenVINO release, from conda-forge's libopenvino-ir-frontend, beside libopenvino; \
+         or leave saved=1 out",
+    )),
     knobs: &["opt=none"],
     start_knobs: &["saved=1"],
     settle,

@@ -4,6 +4,7 @@
 
 mod cuda;
 mod failures;
+mod rtx;
 mod setup;
 mod tensorrt;
 

@@ -36,6 +36,18 @@ fn the_card_chooses_the_wheel() {
 }
 
 #[test]
+fn the_driver_chooses_tensorrt_rtxs_one_package() {
+    for (driver, cuda) in [(13000, 13), (12080, 12)] {
+        let Some(rig) = Rig::new(&format!("CUDA_DRIVER={driver} CUDA_DEVICES=2 CUDA_CAPABILITY=61,120")) else {
+            return;
+        };
+        assert_eq!(rig.fetching("setup tensorrt-rtx").1, format!("onnxruntime-ep-nv-tensorrt-rtx-cu{cuda}==0.5.0\n"));
+        rig.fetching("setup --remove tensorrt cuda").0.exits(0).says("nothing to remove");
+        rig.fetching("setup --remove rtx").0.exits(0).says("Removed");
+    }
+}
+
+#[test]
 fn what_cannot_work_is_refused_before_any_download() {
     for (settings, arguments, said) in [
         ("CUDA_CAPABILITY=52", "setup cuda", "no ONNX Runtime package for this system has code for the Null device"),
@@ -44,6 +56,9 @@ fn what_cannot_work_is_refused_before_any_download() {
         ("CUDA_CAPABILITY=70", "setup tensorrt --for runtime", "use cuda instead"),
         ("CUDA_CAPABILITY=100", "setup cuda --runtime 1.32.0", "onnxruntime-gpu 1.32.0 has no code for"),
         ("CUDA_CAPABILITY=61", "setup cuda --runtime 1.30.0", "CUDA 13 does not support"),
+        ("CUDA_CAPABILITY=75", "setup tensorrt-rtx", "TensorRT-RTX does not support the Null device"),
+        ("CUDA_CAPABILITY=90", "conv.onnx --ep tensorrt-rtx --runtime runtime", "RTX 30 or later, so use cuda"),
+        ("CUDA_DRIVER=11080", "setup tensorrt-rtx", "update the driver to 525"),
         ("CUDA_DRIVER=12080", "setup cuda --runtime 1.32.0", "update the driver to 580"),
     ] {
         let Some(rig) = Rig::new(settings) else { return };

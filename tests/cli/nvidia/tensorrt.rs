@@ -78,3 +78,13 @@ fn a_provider_that_gets_no_nodes_has_no_timing() {
         holds(&record["verdict"][0], reason);
     }
 }
+
+#[test]
+fn a_saved_model_is_built_once_and_only_if_it_is_whole() {
+    let Some(rig) = Rig::new("") else { return };
+    let record = rig.json("conv.onnx --ep tensorrt:saved=1 --rounds 2");
+    assert_eq!((rig.count("build"), &record["candidates"][0]["options"]["trt_engine_cache_enable"]), (1, &"0".into()));
+    // What it saves of this one has the model's input, and would run.
+    let Some(rig) = Rig::new("TRT_UNSUPPORTED=Softmax") else { return };
+    rig.run("--ep tensorrt:saved=1").exits(3).says("saved only the part of the model that it takes");
+}
