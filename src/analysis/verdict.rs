@@ -67,7 +67,8 @@ pub fn title<T>(workload: &Workload, all: &[(&Workload, T)]) -> String {
 fn alone(row: Row) -> String {
     let (start, steady) = (time(row.time(Question::FirstResult)), time(row.time(Question::Steady)));
     format!(
-        "{} takes {start} from program start to the first answer, and {steady} per call once warm. There is nothing to compare it with.",
+        "{} takes {start} from program start to the first answer, and {steady} per call once warm. There is nothing \
+         to compare it with.",
         row.name()
     )
 }
@@ -173,19 +174,22 @@ pub fn notes(compared: &Compared) -> Vec<String> {
     );
     about(
         &|row| row.candidate.setup.device.is_nvidia() && row.candidate.runtime.fetched,
-        "measured on GPU libraries that epbench fetched. This does not show whether your own application finds its libraries; `epbench doctor FOLDER` does.",
+        "measured on GPU libraries that epbench fetched. This does not show whether your own application finds its \
+         libraries; `epbench doctor FOLDER` does.",
     );
     about(
         &|row| {
             let operators = &row.candidate.operators;
             record.settings.profile && !operators.is_empty() && operators.iter().all(|operator| operator.ms.is_none())
         },
-        "no operator has a time, because a call replays one captured graph and the runtime sees no nodes. To profile them, leave the graph option out.",
+        "no operator has a time, because a call replays one captured graph and the runtime sees no nodes. To profile \
+         them, leave the graph option out.",
     );
     notes.extend(rows.iter().filter_map(|row| {
         let Mismatch { parts_ms, call_ms } = row.figures.copies_mismatch?;
         Some(format!(
-            "{}: a call is not split into copies and compute, because they do not add up: {} when timed apart, against {} for the whole.",
+            "{}: a call is not split into copies and compute, because they do not add up: {} when timed apart, \
+             against {} for the whole.",
             row.name(),
             time(parts_ms),
             time(call_ms)

@@ -10,13 +10,20 @@ use crate::runtime::nvidia::{Needs, oldest_driver};
 use crate::text::privacy::scrub;
 use crate::text::{list, shell};
 
-pub const VISUAL_CPP: &str = "Install the newest Visual C++ Redistributable from https://aka.ms/vs/17/release/vc_redist.x64.exe, and delete any older msvcp140.dll or vcruntime140.dll that lies beside the program.";
-pub const LINUX_RUNTIME: &str = "Use a newer distribution or container image, or an older ONNX Runtime. If the old libstdc++ is conda's, run `conda install -c conda-forge libstdcxx`.";
-pub const ONE_PACKAGE: &str = "Remove them all, then install only the one that you want:\n  pip uninstall -y onnxruntime onnxruntime-gpu onnxruntime-directml onnxruntime-openvino\n  pip install onnxruntime-gpu";
-pub const ONE_CUDNN: &str = "Keep one cuDNN: delete every other cudnn file from the folders on the search path, and copy all the files of one release together.";
+pub const VISUAL_CPP: &str = "Install the newest Visual C++ Redistributable from \
+    https://aka.ms/vs/17/release/vc_redist.x64.exe, and delete any older msvcp140.dll or vcruntime140.dll that lies \
+    beside the program.";
+pub const LINUX_RUNTIME: &str = "Use a newer distribution or container image, or an older ONNX Runtime. If the old \
+    libstdc++ is conda's, run `conda install -c conda-forge libstdcxx`.";
+pub const ONE_PACKAGE: &str = "Remove them all, then install only the one that you want:\n  pip uninstall -y \
+    onnxruntime onnxruntime-gpu onnxruntime-directml onnxruntime-openvino\n  pip install onnxruntime-gpu";
+pub const ONE_CUDNN: &str = "Keep one cuDNN: delete every other cudnn file from the folders on the search path, and \
+    copy all the files of one release together.";
 pub const REINSTALL: &str = "Install the package or the application that it came with again.";
-pub const OTHER_GPU_BUILD: &str = "Use a build that knows your card. Before Turing (GTX 16, RTX 20) that is a CUDA 12 build, such as onnxruntime-gpu 1.26.0 or older; for a new card, the newest ONNX Runtime.";
-const ZLIB: &str = "Get the 64-bit zlibwapi.dll, zlib 1.2.3 (zlib123dllx64.zip from https://www.winimage.com/zLibDll/), and put it beside cudnn64_8.dll, or move to cuDNN 8.9.7.";
+pub const OTHER_GPU_BUILD: &str = "Use a build that knows your card. Before Turing (GTX 16, RTX 20) that is a CUDA \
+    12 build, such as onnxruntime-gpu 1.26.0 or older; for a new card, the newest ONNX Runtime.";
+const ZLIB: &str = "Get the 64-bit zlibwapi.dll, zlib 1.2.3 (zlib123dllx64.zip from \
+    https://www.winimage.com/zLibDll/), and put it beside cudnn64_8.dll, or move to cuDNN 8.9.7.";
 
 /// TensorRT's file names give only its major; its minor follows the runtime's.
 const TENSORRT_BY_RUNTIME: [(u32, &str); 9] = [
@@ -109,8 +116,10 @@ impl Advice {
         };
         let zlib = self.needs.cudnn == Some(8) && self.system == System::Windows;
         format!(
-            "This fetches the right libraries, with no administrator rights, and prints the line that makes the program find them:\n  {}\n\
-             Or install {cuda} (https://developer.nvidia.com/cuda-toolkit-archive) and {cudnn} for that CUDA (https://developer.nvidia.com/{page}), \
+            "This fetches the right libraries, with no administrator rights, and prints the line that makes the \
+             program find them:\n  {}\n\
+             Or install {cuda} (https://developer.nvidia.com/cuda-toolkit-archive) and {cudnn} for that CUDA \
+             (https://developer.nvidia.com/{page}), \
              and add their library folders to {}. Another major version does not do.{} {}",
             self.command("setup cuda --for"),
             self.variable(),
@@ -137,7 +146,9 @@ impl Advice {
             String::new()
         };
         format!(
-            "If you use TensorRT, unpack TensorRT {release} (or a later {major}.x){cuda} from https://developer.nvidia.com/tensorrt, and add the folder that holds its libraries to {}. pip's copy, in tensorrt_libs, is not on it. {}{setup}",
+            "If you use TensorRT, unpack TensorRT {release} (or a later {major}.x){cuda} from \
+             https://developer.nvidia.com/tensorrt, and add the folder that holds its libraries to {}. pip's copy, \
+             in tensorrt_libs, is not on it. {}{setup}",
             self.variable(),
             self.permanent()
         )
@@ -183,7 +194,8 @@ impl Advice {
     fn permanent(&self) -> &'static str {
         match self.system {
             System::Windows => {
-                "To make it permanent, open Start, choose \"Edit environment variables for your account\", add each folder to Path, and sign out and in."
+                "To make it permanent, open Start, choose \"Edit environment variables for your account\", add each \
+                 folder to Path, and sign out and in."
             }
             System::Linux => "To make it permanent, export LD_LIBRARY_PATH in ~/.profile.",
         }
@@ -194,6 +206,7 @@ pub fn driver(cuda: Option<u32>) -> String {
     let oldest = |cuda| format!("{} or newer for CUDA {cuda}", oldest_driver(cuda));
     let series = cuda.map_or_else(|| list([11, 12, 13].map(oldest)), oldest);
     format!(
-        "Install NVIDIA's driver ({series}) from {DRIVER_PAGE}, restart, and check it with `nvidia-smi`. In a container, start it with `--gpus all`."
+        "Install NVIDIA's driver ({series}) from {DRIVER_PAGE}, restart, and check it with `nvidia-smi`. In a \
+         container, start it with `--gpus all`."
     )
 }

@@ -90,7 +90,7 @@ impl Code {
     /// For what a run of that provider would fail with.
     pub fn for_failure(self, provider: &'static Provider, failure: &Failure) -> Finding {
         let fix = failure.fix.as_ref().map(|fix| sentence(fix)).unwrap_or_default();
-        self.of("", format!("{} cannot run: {}.", provider.name, failure.cause), fix).blocking(provider)
+        self.of("", format!("A provider cannot run: {}.", failure.cause), fix).blocking(provider)
     }
 }
 

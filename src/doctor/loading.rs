@@ -114,7 +114,8 @@ fn off_path_fix(case: &Case) -> String {
         .site_packages()
         .is_some_and(|packages| folders.iter().any(|folder| folder.starts_with(packages)));
     let preload = if in_packages && case.advice.minor >= Some(21) {
-        "\nIn your own Python code, calling onnxruntime.preload_dlls() before the first session does the same for CUDA and cuDNN."
+        "\nIn your own Python code, calling onnxruntime.preload_dlls() before the first session does the same for \
+         CUDA and cuDNN."
     } else {
         ""
     };
@@ -238,10 +239,12 @@ pub fn unshadow(older: &Path, right: &Path) -> String {
     let (older, right) = (folder(older), folder(right));
     if is_torch {
         return format!(
-            "PyTorch loads its own copies from {older}. Upgrade PyTorch, or create the ONNX Runtime session before `import torch`."
+            "PyTorch loads its own copies from {older}. Upgrade PyTorch, or create the ONNX Runtime session before \
+             `import torch`."
         );
     }
     format!(
-        "Remove or rename the copy in {older}, or have {right} searched before it. On Windows only the program's and the provider's own folders come before System32."
+        "Remove or rename the copy in {older}, or have {right} searched before it. On Windows only the program's and \
+         the provider's own folders come before System32."
     )
 }

@@ -106,7 +106,8 @@ fn about_the_search(target: &Target) -> Vec<Finding> {
         )
     });
     let none = target.installations.is_empty().then(|| {
-        let fix = "Give the folder of the application or of its Python environment, or drop it on epbench. For an error message, use --log FILE.";
+        let fix = "Give the folder of the application or of its Python environment, or drop it on epbench. For an \
+            error message, use --log FILE.";
         Code::NoRuntime.of("", "No ONNX Runtime for Windows or Linux was found.", fix)
     });
     let others = (!target.other_platforms.is_empty()).then(|| {

@@ -16,8 +16,11 @@ pub const BUILDER_RESOURCE: &str = "nvinfer_builder_resource";
 const ZLIB_IN_DOUBT: [u32; 3] = [8, 9, 4];
 
 static NAMES: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?-u)cudnn_[a-z_]+64_\d+\.dll|libcudnn_[a-z_]+\.so|zlibwapi\.dll|cublas(?:Lt)?64_\d+\.dll|libcublas(?:Lt)?\.so\.\d+|nvinfer_builder_resource")
-        .expect("the pattern is a valid literal")
+    Regex::new(
+        r"(?x-u) cudnn_[a-z_]+64_\d+\.dll | libcudnn_[a-z_]+\.so | zlibwapi\.dll | nvinfer_builder_resource
+          | cublas(?:Lt)?64_\d+\.dll | libcublas(?:Lt)?\.so\.\d+",
+    )
+    .expect("the pattern is a valid literal")
 });
 
 pub fn by(library: &Library) -> Vec<(String, Moment)> {

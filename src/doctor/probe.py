@@ -12,6 +12,8 @@ sys.path = [folder for folder in sys.path if folder]
 import numpy  # noqa: E402
 import onnxruntime  # noqa: E402
 
+NO_DEVICE = 70
+
 model, provider, *plugin = sys.argv[1:]
 options = onnxruntime.SessionOptions()
 options.enable_profiling = True
@@ -21,7 +23,7 @@ if plugin:
     onnxruntime.register_execution_provider_library(provider, plugin[0])
     devices = [device for device in onnxruntime.get_ep_devices() if device.ep_name == provider]
     if not devices:
-        sys.exit("the plugin loaded, and found no device")
+        sys.exit(NO_DEVICE)
     options.add_provider_for_devices(devices[:1], {})
 session = onnxruntime.InferenceSession(model, options, providers=None if plugin else [provider])
 session.disable_fallback()

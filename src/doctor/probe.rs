@@ -15,10 +15,13 @@ use crate::model::feed::{Feed, Source};
 use crate::model::{Element, Precision, graph};
 use crate::progress::Progress;
 use crate::provider::{self, BASE, Provider, Setup, Spec};
+use crate::worker::plugin::no_device;
 use crate::worker::protocol::{EndProfile, Job, OLDEST_MINOR, Start};
 use crate::{cache, files};
 
 const SCRIPT: &str = include_str!("probe.py");
+/// Its exit code when a plugin offers none.
+const NO_DEVICE: u8 = 70;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Probe {
@@ -88,8 +91,11 @@ pub fn run(
             }
         };
         crate::interrupt::check()?;
-        let ran = outcome.is_ok() && has_run(provider, folder.path());
-        let failure = outcome.err();
+        let ran = outcome == Ok(0) && has_run(provider, folder.path());
+        let needs = provider.packages.plugin.as_ref().map(|package| package.needs);
+        // After any other exit, its last line is the error.
+        let failure =
+            if outcome == Ok(NO_DEVICE) { Some(no_device(provider.name, 0, &[], needs)) } else { outcome.err() };
         output.extend(failure.as_ref().map(Failure::to_string));
         probes.push(Probe { provider: provider.name, ran, output: if ran { Vec::new() } else { output }, failure });
     }
@@ -130,7 +136,7 @@ fn in_worker(launcher: &Launcher, surroundings: &Surroundings, job: Box<Job>) ->
         Err(fault) => Ended { outcome: Err(*fault.failure), printed: Vec::new() },
         Ok(mut worker) => {
             let outcome = worker.ask(Start { job }).and_then(|_| worker.ask(EndProfile {}));
-            Ended { outcome: outcome.map(drop).map_err(|fault| *fault.failure), printed: worker.last_lines() }
+            Ended { outcome: outcome.map(|_| 0).map_err(|fault| *fault.failure), printed: worker.last_lines() }
         }
     }
 }

@@ -97,7 +97,9 @@ fn shadowed_runtime(case: &Case) -> Option<Finding> {
     let when = if unplaced { "Unless the program lies beside its own copy or loads it by its full path, " } else { "" };
     let message = format!("{when}{} is found before {}.", named(first, theirs), named(own, ours));
     let fix = match installation.system {
-        System::Windows => "Put the application's onnxruntime.dll and its providers beside its .exe: that folder comes before System32 and PATH. In Rust, ORT_DYLIB_PATH can name the file.".to_owned(),
+        System::Windows => "Put the application's onnxruntime.dll and its providers beside its .exe: that folder \
+            comes before System32 and PATH. In Rust, ORT_DYLIB_PATH can name the file."
+            .to_owned(),
         System::Linux => case.advice.add_to_path(&[&installation.folder]),
     };
     let certain = is_older.is_some()
@@ -148,7 +150,8 @@ fn mixed_cudnn(case: &Case, asker: &Library, library: &Library) -> Option<Findin
 fn other_cuda(case: &Case, library: &Library) -> Option<Finding> {
     let (theirs, ours) = (opened::cuda_of(library)?, case.advice.needs.cuda?);
     let message = format!(
-        "The cuDNN in {} is built for CUDA {theirs}, and the runtime for CUDA {ours}. The two builds have the same file names.",
+        "The cuDNN in {} is built for CUDA {theirs}, and the runtime for CUDA {ours}. The two builds have the same \
+         file names.",
         folder(&library.path)
     );
     (theirs != ours)

@@ -24,7 +24,8 @@ pub struct Launcher {
 
 /// How a process did, and its last lines.
 pub struct Ended {
-    pub outcome: Result<(), Failure>,
+    /// Its exit code.
+    pub outcome: Result<u8, Failure>,
     pub printed: Vec<String>,
 }
 

@@ -79,12 +79,12 @@ impl Process {
         })
     }
 
-    /// For a program that sends no reply, so that the wait ends when it does.
-    pub fn wait_for_exit(&mut self) -> Result<(), Failure> {
-        match self.wait_for_reply(Instant::now() + self.timeout) {
-            Err(failure) if !self.exit.is_some_and(|exit| exit.success()) => Err(failure),
-            _ => Ok(()),
-        }
+    /// For a program that sends no reply, so that the wait ends when it does. Gives its exit code,
+    /// unless that is one of those with which Windows reports a crash.
+    pub fn wait_for_exit(&mut self) -> Result<u8, Failure> {
+        let Err(failure) = self.wait_for_reply(Instant::now() + self.timeout) else { return Ok(0) };
+        let code = self.exit.and_then(|exit| u8::try_from(exit.code()?).ok());
+        code.filter(|_| failure.code == Code::Crashed).ok_or(failure)
     }
 
     fn wait_for_reply(&mut self, deadline: Instant) -> Result<String, Failure> {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::traits::{Host, Surroundings, Worker};
 use crate::machine::Nvidia;
 use crate::model::Element;
-use crate::record::{Block, BlockKind, SecondSession, Startup, Usage};
+use crate::record::{Block, BlockKind, Copies, SecondSession, Startup, Usage};
 use crate::text::units::{Millis, duration};
 use crate::worker::protocol::{Ask, Calls, Command, Job, Output, Reply, Stage, Started};
 
@@ -136,6 +136,7 @@ impl Worker for Actor {
                 asked.answer(|_| Ok(Usage { peak_memory_bytes: Some(self.part().peak_bytes), cpu_ms: None }))
             }
             Command::SecondSession(asked) => asked.answer(|_| Ok(SecondSession::default())),
+            Command::Copies(asked) => asked.answer(|_| Ok(Copies::default())),
             Command::CardState(asked) => asked.answer(|_| Ok(None)),
             Command::EndProfile(asked) => asked.answer(|_| Ok(self.write_trace())),
             Command::Outputs(asked) => asked.answer(|asked| {

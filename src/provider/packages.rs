@@ -14,6 +14,8 @@ pub struct Packages {
     pub import: Option<&'static str>,
     pub nvidia: Option<NvidiaLibraries>,
     pub companion: Option<Companion>,
+    /// Where other Python packages keep the libraries that it needs.
+    pub folder: Option<&'static str>,
     /// The only system that has it, as Rust names that, and what to say on the others.
     pub only_on: Option<(&'static str, &'static str)>,
 }
@@ -45,15 +47,21 @@ pub enum NvidiaLibraries {
 #[derive(Debug)]
 pub struct Companion {
     pub name: &'static str,
-    /// Where its libraries lie.
-    pub folder: &'static str,
     /// The release for a runtime's minor version on a host, if that needs one.
     pub release: fn(u32, &str) -> Option<&'static str>,
 }
 
 impl Packages {
-    pub(super) const NONE: Self =
-        Self { runtime: None, plugin: None, library: None, import: None, nvidia: None, companion: None, only_on: None };
+    pub(super) const NONE: Self = Self {
+        runtime: None,
+        plugin: None,
+        library: None,
+        import: None,
+        nvidia: None,
+        companion: None,
+        folder: None,
+        only_on: None,
+    };
 
     pub fn can_be_fetched(&self) -> bool {
         self.runtime.is_some() || self.plugin.is_some()

@@ -22,11 +22,13 @@ impl Choice {
         }
         match pattern!(r"^[vV]?(1\.(\d{1,3})(?:\.\d{1,3})?)$").captures(text.trim()) {
             Some(found) if found[2].parse().is_ok_and(|minor: u32| minor < 19) => Err(Error::input(format!(
-                "ONNX Runtime {text} cannot be fetched: packages before 1.19 hold no library; unpack that release and give its folder to --runtime"
+                "ONNX Runtime {text} cannot be fetched: packages before 1.19 hold no library; unpack that release \
+                 and give its folder to --runtime"
             ))),
             Some(found) => Ok(Self::Version(found[1].to_owned())),
             None => Err(Error::input(format!(
-                "the runtime \"{text}\" does not exist; give an ONNX Runtime library, a folder that holds one, or a version such as 1.32.0"
+                "the runtime \"{text}\" does not exist; give an ONNX Runtime library, a folder that holds one, or a \
+                 version such as 1.32.0"
             ))),
         }
     }

@@ -69,7 +69,8 @@ pub fn runtime(path: &Path, packages: &Packages, progress: Progress) -> Result<P
             refuse("holds ONNX Runtime only for other platforms; give one for this machine")
         }
         None if !extensions.is_empty() => refuse(
-            "holds only ONNX Runtime's Python extension, as packages before 1.19 do; upgrade the package, or unpack that release's C library and give its folder",
+            "holds only ONNX Runtime's Python extension, as packages before 1.19 do; upgrade the package, or unpack \
+             that release's C library and give its folder",
         ),
         None => refuse(&format!(
             "holds no {DLL_PREFIX}onnxruntime{DLL_SUFFIX}; give a folder that does, or a version such as 1.32.0"
@@ -94,11 +95,8 @@ pub fn site_packages(library: &Path) -> Option<&Path> {
 
 /// Where the plugins under `packages`, and the packages that providers need, keep their libraries.
 pub fn companion_folders(packages: &Path) -> Vec<PathBuf> {
-    let of_providers = provider::ALL.into_iter().flat_map(|provider| {
-        let Packages { companion, plugin, .. } = &provider.packages;
-        companion.iter().map(|with| with.folder).chain(plugin.iter().map(|plugin| plugin.module))
-    });
-    let files = (provider::nvidia::FOLDERS.into_iter().chain(of_providers))
+    let files = (provider::ALL.into_iter().map(|provider| &provider.packages))
+        .filter_map(|own| own.plugin.as_ref().map(|plugin| plugin.module).or(own.folder))
         .flat_map(|name| WalkDir::new(packages.join(name)).max_depth(4).sort_by_file_name().into_iter().flatten());
     let libraries = files.filter(|entry| is_library(&entry.file_name().to_string_lossy()));
     // Rebuilt from its parts, so that a Windows path shows one kind of slash.

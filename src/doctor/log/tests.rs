@@ -8,7 +8,10 @@ const FORMS: &[(&str, &str, &str)] = &[
     (
         "missing-library",
         "cublasLt64_12.dll",
-        r#"FAIL : Error loading "C:\a b\onnxruntime_providers_cuda.dll" which depends on "cublasLt64_12.dll" which is missing. (Error 126: "Das angegebene Modul wurde nicht gefunden.")"#,
+        concat!(
+            r#"FAIL : Error loading "C:\a b\onnxruntime_providers_cuda.dll" which depends on "#,
+            r#""cublasLt64_12.dll" which is missing. (Error 126: "Das angegebene Modul wurde nicht gefunden.")"#
+        ),
     ),
     (
         "missing-library",
@@ -18,7 +21,10 @@ const FORMS: &[(&str, &str, &str)] = &[
     (
         "missing-library",
         "onnxruntime_providers_cuda.dll",
-        r#"{"error": "LoadLibrary failed with error 126 \"\" when trying to load \"C:\\x\\onnxruntime_providers_cuda.dll\""}"#,
+        concat!(
+            r#"{"error": "LoadLibrary failed with error 126 \"\" when trying to load "#,
+            r#"\"C:\\x\\onnxruntime_providers_cuda.dll\""}"#
+        ),
     ),
     (
         "missing-symbol",
@@ -28,18 +34,25 @@ const FORMS: &[(&str, &str, &str)] = &[
     (
         "missing-symbol",
         "onnxruntime_providers_cuda.dll",
-        r#"Error loading "C:\x\onnxruntime_providers_cuda.dll". (Error 127: "La procédure spécifiée est introuvable.")"#,
+        concat!(
+            r#"Error loading "C:\x\onnxruntime_providers_cuda.dll". (Error 127: "La procédure spécifiée est "#,
+            r#"introuvable.")"#
+        ),
     ),
     ("wrong-architecture", "cudnn_cnn_infer64_8.dll", "Could not load library cudnn_cnn_infer64_8.dll. Error code 193"),
     (
         "missing-symbol",
         "cudnn_cnn64_9.dll",
-        r#"OSError: [WinError 127] The specified procedure could not be found. Error loading "C:\v\torch\lib\cudnn_cnn64_9.dll" or one of its dependencies."#,
+        concat!(
+            r#"OSError: [WinError 127] The specified procedure could not be found. Error loading "#,
+            r#""C:\v\torch\lib\cudnn_cnn64_9.dll" or one of its dependencies."#
+        ),
     ),
     (
         "missing-library",
         "onnxruntime",
-        "System.DllNotFoundException: Unable to load DLL 'onnxruntime' or one of its dependencies: The specified module could not be found. (0x8007007E)",
+        "System.DllNotFoundException: Unable to load DLL 'onnxruntime' or one of its dependencies: The specified \
+         module could not be found. (0x8007007E)",
     ),
     (
         "wrong-architecture",
@@ -49,7 +62,8 @@ const FORMS: &[(&str, &str, &str)] = &[
     (
         "provider-not-built",
         "",
-        "System.EntryPointNotFoundException: Unable to find an entry point named 'OrtSessionOptionsAppendExecutionProvider_CUDA' in DLL 'onnxruntime'.",
+        "System.EntryPointNotFoundException: Unable to find an entry point named \
+         'OrtSessionOptionsAppendExecutionProvider_CUDA' in DLL 'onnxruntime'.",
     ),
     (
         "missing-library",
@@ -59,7 +73,8 @@ const FORMS: &[(&str, &str, &str)] = &[
     (
         "system-runtime",
         "",
-        "ImportError: DLL load failed while importing onnxruntime_pybind11_state: A dynamic link library (DLL) initialization routine failed.",
+        "ImportError: DLL load failed while importing onnxruntime_pybind11_state: A dynamic link library (DLL) \
+         initialization routine failed.",
     ),
     (
         "missing-library",
@@ -74,12 +89,14 @@ const FORMS: &[(&str, &str, &str)] = &[
     (
         "missing-library",
         "libcudnn.so.9",
-        "Failed to load library libonnxruntime_providers_cuda.so with error: libcudnn.so.9: Kann die Shared-Object-Datei nicht öffnen\nFailed to create CUDAExecutionProvider. Require cuDNN 9.*",
+        "Failed to load library libonnxruntime_providers_cuda.so with error: libcudnn.so.9: Kann die \
+         Shared-Object-Datei nicht öffnen\nFailed to create CUDAExecutionProvider. Require cuDNN 9.*",
     ),
     (
         "missing-library",
         "libcudnn_graph.so.9.1.0",
-        "Unable to load any of {libcudnn_graph.so.9.1.0, libcudnn_graph.so.9}\nInvalid handle. Cannot load symbol cudnnCreate",
+        "Unable to load any of {libcudnn_graph.so.9.1.0, libcudnn_graph.so.9}\nInvalid handle. Cannot load symbol \
+         cudnnCreate",
     ),
     ("driver", "libcuda.so.1", "with error: libcuda.so.1: cannot open shared object file: No such file or directory"),
     (
@@ -90,7 +107,8 @@ const FORMS: &[(&str, &str, &str)] = &[
     (
         "missing-symbol",
         "libcudnn_cnn_infer.so.8",
-        "Could not load library libcudnn_cnn_infer.so.8. Error: /opt/libcudnn_cnn_infer.so.8: undefined symbol: _ZN5cudnn3ops, version libcudnn_ops_infer.so.8",
+        "Could not load library libcudnn_cnn_infer.so.8. Error: /opt/libcudnn_cnn_infer.so.8: undefined symbol: \
+         _ZN5cudnn3ops, version libcudnn_ops_infer.so.8",
     ),
     ("mixed-versions", "", "CUDNN failure 1002: CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH"),
     ("driver", "", "CUDA failure 100: no CUDA-capable device is detected ; GPU=-1"),

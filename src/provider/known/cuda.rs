@@ -17,6 +17,7 @@ pub static CUDA: Provider = Provider {
     packages: Packages {
         runtime: Some(PACKAGE),
         library: Some("onnxruntime_providers_cuda"),
+        folder: Some("nvidia"),
         nvidia: Some(NvidiaLibraries::Cuda),
         ..Packages::NONE
     },

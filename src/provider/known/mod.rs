@@ -22,9 +22,6 @@ use crate::machine::Nvidia;
 pub mod nvidia {
     pub use super::cuda::{CUDA, PACKAGE};
     pub use super::tensorrt::TENSORRT;
-
-    /// Where NVIDIA's Python packages keep their libraries.
-    pub const FOLDERS: [&str; 2] = ["nvidia", "tensorrt_libs"];
 }
 
 pub static ALL: [&Provider; 11] = [

@@ -14,7 +14,8 @@ pub static OPENVINO: Provider = Provider {
     packages: Packages {
         runtime: Some("onnxruntime-openvino"),
         library: Some("onnxruntime_providers_openvino"),
-        companion: Some(Companion { name: "openvino", folder: "openvino/libs", release }),
+        companion: Some(Companion { name: "openvino", release }),
+        folder: Some("openvino/libs"),
         ..Packages::NONE
     },
     keys: Keys::LowerCase,

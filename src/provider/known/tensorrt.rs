@@ -19,6 +19,7 @@ pub static TENSORRT: Provider = Provider {
     packages: Packages {
         runtime: Some(cuda::PACKAGE),
         library: Some("onnxruntime_providers_tensorrt"),
+        folder: Some("tensorrt_libs"),
         nvidia: Some(NvidiaLibraries::CudaAndTensorRt),
         ..Packages::NONE
     },

@@ -12,7 +12,8 @@ pub fn of(script: &Script) -> String {
         let (name, id) = (&setup.own.name, setup.device.id.unwrap_or(0));
         lines.push(format!("environment.register_ep_library({:?}, {:?})?;", plugin.name, plugin.library));
         lines.push(format!(
-            "let device = || environment.devices().filter(|device| device.ep().is_ok_and(|ep| ep == {name:?})).nth({id});"
+            "let device = || environment.devices().filter(|device| device.ep().is_ok_and(|ep| ep == \
+             {name:?})).nth({id});"
         ));
     }
     if let Saved::Compiled(saving, source) = saved {
@@ -104,11 +105,13 @@ fn by_name(one: &Registration, builder: &str) -> String {
     let lines = vec![
         format!("let mut builder = {builder};"),
         format!("let (keys, values) = ([{}], [{}]);", array(keys), array(values)),
-        "let (append, options) = (ort::api().SessionOptionsAppendExecutionProvider, ort::AsPointer::ptr_mut(&mut builder));"
+        "let (append, options) = (ort::api().SessionOptionsAppendExecutionProvider, ort::AsPointer::ptr_mut(&mut \
+         builder));"
             .to_owned(),
         "// SAFETY: the two arrays hold as many static strings as is said.".to_owned(),
         format!(
-            "unsafe {{ ort::Error::result_from_status(append(options, c{:?}.as_ptr(), keys.as_ptr(), values.as_ptr(), keys.len()))? }};",
+            "unsafe {{ ort::Error::result_from_status(append(options, c{:?}.as_ptr(), keys.as_ptr(), \
+             values.as_ptr(), keys.len()))? }};",
             one.short_name()
         ),
         "builder".to_owned(),

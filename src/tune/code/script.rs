@@ -41,7 +41,8 @@ impl Script {
                     .to_owned()
             }),
             package.filter(|package| package.preloads.is_some() && cfg!(target_os = "linux")).map(|_| {
-                "The plugin's folder must be on LD_LIBRARY_PATH, with its libraries' links; `epbench doctor` checks that."
+                "The plugin's folder must be on LD_LIBRARY_PATH, with its libraries' links; `epbench doctor` checks \
+                 that."
                     .to_owned()
             }),
         ];
