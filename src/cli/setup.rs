@@ -1,6 +1,6 @@
 //! `epbench setup`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Outcome, print, setup_nvidia};
 use crate::error::{Error, ErrorKind, Result};
@@ -81,9 +81,10 @@ fn for_epbench(mut providers: Vec<&'static Provider>, nvidia: Nvidia, args: &Arg
     let mut outcome = Outcome::Done;
     for provider in providers {
         match fetch(provider, &supply, &choice) {
-            Ok(library) => {
-                let folder = scrub(&files::folder_of(&library).to_string_lossy());
-                print(&format!("{} is in the cache: {}\n", provider.name, printable(&folder)))?;
+            Ok((runtime, plugin)) => {
+                let shown = |path: &Path| printable(&scrub(&path.to_string_lossy()));
+                print(&format!("{} is in the cache: {}\n", provider.name, shown(files::folder_of(&runtime))))?;
+                plugin.iter().try_for_each(|plugin| print(&format!("  with the plugin {}\n", shown(plugin))))?;
                 if provider.packages.nvidia.is_some() && supply.nvidia.driver.is_none() {
                     Stderr.warn(format!("{}, so {} will not run here", no_driver(), provider.name));
                 }
@@ -102,16 +103,15 @@ fn for_epbench(mut providers: Vec<&'static Provider>, nvidia: Nvidia, args: &Arg
     Ok(outcome)
 }
 
-/// The provider's plugin, or else its runtime.
-fn fetch(provider: &'static Provider, supply: &Supply, choice: &Choice) -> Result<PathBuf> {
+/// The runtime's library, and the plugin's.
+fn fetch(provider: &'static Provider, supply: &Supply, choice: &Choice) -> Result<(PathBuf, Option<PathBuf>)> {
     if !provider.packages.can_be_fetched() {
         let failure = Code::NoPackage.because("there is no package of it to fetch");
         return Err(failure.fix("run with a --runtime that has it, or with --ep plugin:library=PATH").into());
     }
     let setup = provider::resolve(&Spec::plain(provider), Precision::Fp32, &supply.nvidia)?;
     let plugin = supply.plugin(&setup, choice, None)?;
-    let runtime = supply.runtime(&setup, choice)?;
-    Ok(plugin.unwrap_or(runtime.library))
+    Ok((supply.runtime(&setup, choice)?.library, plugin))
 }
 
 fn list() -> Result<Outcome> {

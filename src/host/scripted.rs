@@ -1,5 +1,6 @@
 //! A machine whose workers follow a script, on a clock of its own. Nothing is started or measured.
 
+use std::panic::RefUnwindSafe;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -38,7 +39,7 @@ pub struct World {
     pub most_awake: usize,
 }
 
-type Script = dyn Fn(&Job, &World) -> Part + Send + Sync;
+type Script = dyn Fn(&Job, &World) -> Part + Send + Sync + RefUnwindSafe;
 
 #[derive(Clone)]
 pub struct Scripted {
@@ -61,7 +62,7 @@ impl Part {
 
 impl Scripted {
     /// `script` casts each new worker, and does not yet see it in the world.
-    pub fn new(script: impl Fn(&Job, &World) -> Part + Send + Sync + 'static) -> Arc<Self> {
+    pub fn new(script: impl Fn(&Job, &World) -> Part + Send + Sync + RefUnwindSafe + 'static) -> Arc<Self> {
         Arc::new(Self { script: Arc::new(script), world: Arc::default(), origin: Instant::now() })
     }
 

@@ -1,5 +1,6 @@
 //! All that measuring needs of a machine and of a worker, so that tests can script both.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -17,7 +18,8 @@ pub struct Surroundings {
     pub caches: Option<PathBuf>,
 }
 
-pub trait Host: Send + Sync {
+// The public `Stopwatch` holds both, and so has their auto traits.
+pub trait Host: Send + Sync + RefUnwindSafe {
     /// `origin` is the start of the comparison's clock.
     fn spawn(&self, surroundings: &Surroundings, origin: Instant) -> Reply<Box<dyn Worker>>;
     fn now(&self) -> Instant;
@@ -26,7 +28,7 @@ pub trait Host: Send + Sync {
 }
 
 /// It ends when it is dropped.
-pub trait Worker: Send {
+pub trait Worker: Send + UnwindSafe + RefUnwindSafe {
     /// Sends a command, and sleeps until the line that answers it.
     fn exchange(&mut self, command: Command) -> Reply<String>;
     fn suspend(&mut self);

@@ -70,17 +70,19 @@ fn parse(text: &str) -> Result<Vec<Record>, String> {
     }
 }
 
-/// Gives each candidate the `setup` and the `failure` that early records lack.
+/// Gives each candidate the `setup` and the `failure` that early records lack. Those fields repeat older
+/// ones, which count where a program has edited them.
 fn upgrade(record: &mut Record) {
     for candidate in &mut record.candidates {
         let Candidate { provider, spec, options, model, setup, reason, failure, .. } = candidate;
-        if setup.provider.is_empty() {
+        if setup.provider != *provider || setup.own.options != *options {
             *setup = provider::recall(provider, spec, options, model.precision, &record.machine.nvidia);
         }
-        if let (Some(reason), None) = (reason, &failure) {
-            let command =
-                pattern!("`(epbench (?:setup|doctor)[^`]*)`").captures(reason).map(|found| found[1].to_owned());
-            *failure = Some(Failure { command, ..Code::Unknown.because(&*reason) });
+        if failure.as_ref().map(Failure::to_string) != *reason {
+            *failure = reason.as_ref().map(|reason| {
+                let command = pattern!("`(epbench (?:setup|doctor)[^`]*)`").captures(reason);
+                Failure { command: command.map(|found| found[1].to_owned()), ..Code::Unknown.because(reason) }
+            });
         }
     }
 }

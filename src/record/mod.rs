@@ -228,14 +228,12 @@ impl Record {
                 name, spec, setup, reason, failure, log, runtime, options, workload, model, agreement, ..
             } = candidate;
             setup.scrub(scrub);
-            if let Some(Failure { cause, fix, command, .. }) = failure {
-                [cause].into_iter().chain(fix).chain(command).for_each(clean);
+            if let Some(failure) = failure {
+                [&mut failure.cause].into_iter().chain(&mut failure.fix).chain(&mut failure.command).for_each(clean);
+                *reason = Some(failure.to_string());
             }
-            let texts = [name, spec, &mut workload.model, &mut model.name]
-                .into_iter()
-                .chain(reason)
-                .chain(log)
-                .chain(&mut runtime.path);
+            let texts =
+                [name, spec, &mut workload.model, &mut model.name].into_iter().chain(log).chain(&mut runtime.path);
             texts
                 .chain(options.values_mut())
                 .chain(agreement.iter_mut().map(|agreement| &mut agreement.baseline))

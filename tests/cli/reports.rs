@@ -194,3 +194,14 @@ fn shared_files_hold_no_user_name_or_home() {
         assert!(!String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()).contains("zaphod"), "{file:?}");
     }
 }
+
+#[test]
+fn an_old_record_gets_a_setup_and_a_failure_which_then_stay() {
+    let desk = Desk::new();
+    desk.copy("tests/data/records/not-installed.json", "old.json");
+    let first = report(&desk, "old.json --out new --json").exits(0).json();
+    let tensorrt = &first["candidates"][2];
+    assert_eq!(tensorrt["setup"]["behind"]["name"], "CUDAExecutionProvider");
+    assert_eq!(tensorrt["failure"]["command"], "epbench setup tensorrt");
+    assert_eq!(report(&desk, "new --json").exits(0).json(), first);
+}
