@@ -22,12 +22,14 @@ pub enum Cause {
     ShapeProfiles,
     /// TensorRT takes only part of the model, and the shapes between the parts are not known.
     NoShapes,
+    /// For a plugin.
+    OldRuntime,
     Opset,
     UnknownOperator,
 }
 
 /// The first that matches counts.
-const SIGNS: [(Cause, &str); 12] = [
+const SIGNS: [(Cause, &str); 13] = [
     (Cause::GpuBusy, r"cuda failure 46\b|busy or unavailable|cudaErrorDevicesUnavailable"),
     (Cause::NoGpu, r"cuda failure 100\b|no cuda-capable device"),
     (Cause::NoSuchGpu, r"cuda failure 101\b|invalid device (id|ordinal)"),
@@ -41,6 +43,7 @@ const SIGNS: [(Cause, &str); 12] = [
     (Cause::NoGraph, r"cannot use the (graph capture|cuda graph) feature|cuda failure 90[01]\b"),
     (Cause::ShapeProfiles, r"no associated shape profiles|satisfy any optimization profile"),
     (Cause::NoShapes, r"has no shape specified"),
+    (Cause::OldRuntime, r"is below the minimum required version"),
     (Cause::Opset, r"unsupported model ir version|released onnx opset"),
     (Cause::UnknownOperator, r"no op registered for|is not a registered function|could not find an implementation"),
 ];

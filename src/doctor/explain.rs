@@ -157,6 +157,7 @@ fn with_fix(cause: Cause, said: &str, setup: &Setup, nvidia: &Nvidia) -> Failure
                 "export it with fixed sizes, or run \
                  `python -m onnxruntime.tools.symbolic_shape_infer --input MODEL --output NEW --auto_merge`",
             ),
+        Cause::OldRuntime => Code::OldRuntime.because(said).fix("give a newer --runtime"),
         Cause::Opset => {
             Code::ModelTooNew.because(said).fix("export the model again at an older opset, or try a newer --runtime")
         }

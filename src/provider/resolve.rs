@@ -77,7 +77,7 @@ pub fn recall(provider: &str, spec: &str, options: &Options, model: Precision, n
     let resolved = |text| resolve(&Spec::parse_list(text).ok()?.pop()?, model, nvidia).ok();
     let known = resolved(spec).filter(|setup| setup.provider == provider).or_else(|| resolved(provider));
     let mut setup = known.unwrap_or_else(|| Setup { provider: provider.to_owned(), ..Setup::default() });
-    setup.own.options = options.clone();
+    setup.own.options.extend(options.clone());
     setup
 }
 

@@ -58,7 +58,9 @@ fn check_age(runtime: &Library, oldest: u32, what: &str) -> Reply<()> {
         return Ok(());
     }
     let failure = Code::OldRuntime.because(format!("ONNX Runtime {} cannot load {what}", runtime.version));
-    Err(Stage::Provider.fault(failure.fix(format!("give a newer --runtime, from 1.{oldest}"))))
+    // The first version with plugins is too old for most of them.
+    let from = if oldest > OLDEST_MINOR { format!(", from 1.{oldest}") } else { String::new() };
+    Err(Stage::Provider.fault(failure.fix(format!("give a newer --runtime{from}"))))
 }
 
 /// `needs` is what the plugin's devices need, if that is known.

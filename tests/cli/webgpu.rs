@@ -87,5 +87,8 @@ fn the_same_library_runs_as_any_plugin_would() {
         &candidates[3]["reason"],
         "mine.so has no device number 1; give one of device_id=0 (WebGpuExecutionProvider on",
     );
+    desk.run("conv.onnx --ep plugin:library=mine.so --runtime 1.23.2")
+        .exits(3)
+        .says("\"1.24.4\"; give a newer --runtime");
     desk.run("only-cpu.onnx --ep plugin:library=mine.so").exits(3).says("no nodes were placed");
 }
