@@ -47,7 +47,7 @@ impl Stopwatch {
 
     /// The names of the candidates that are not known to fail.
     pub fn candidates(&self) -> Vec<String> {
-        self.bench.active().into_iter().map(|index| self.bench.candidates()[index].name.clone()).collect()
+        self.bench.active().into_iter().map(|index| self.bench.candidate(index).name.clone()).collect()
     }
 
     /// Drops the candidates that are not `wanted`. The others get their first-ever start and the
@@ -71,7 +71,7 @@ impl Stopwatch {
     /// Roughly how long one iteration takes, so that a harness can leave out what would take hours.
     pub fn cost(&self, candidate: &str, phase: Phase) -> Result<Duration> {
         let (index, cold_start_ms) = self.prepared(candidate)?;
-        let second = self.bench.candidates()[index].details.second_session;
+        let second = self.bench.candidate(index).details.second_session;
         Ok(duration(match phase {
             Phase::Inference => second.map_or(0.0, |second| second.first_run_ms),
             Phase::SessionCreation => second.map_or(cold_start_ms, |second| second.session_ms + second.first_run_ms),

@@ -123,7 +123,7 @@ pub fn run(args: Args) -> Result<Outcome> {
 fn start(bench: &mut Bench) -> Result<Live> {
     bench.start_checked(0).or_else(|fault| {
         let reason = crate::text::privacy::scrub(&bench.fail(0, fault)?.to_string());
-        Err(Error::unavailable(format!("{} cannot run the model: {reason}", bench.candidates()[0].name)))
+        Err(Error::unavailable(format!("{} cannot run the model: {reason}", bench.candidate(0).name)))
     })
 }
 

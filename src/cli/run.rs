@@ -111,7 +111,7 @@ fn outcome(record: &Record) -> Outcome {
 
 fn keep_traces(bench: &Bench, folder: &Path) -> Result<()> {
     bench.traces().iter().try_for_each(|trace| {
-        let provider = &bench.candidates()[trace.candidate].provider;
+        let provider = &bench.candidate(trace.candidate).provider;
         let path = folder.join(format!("trace-{}-{provider}.json", trace.candidate + 1));
         files::replace(&path, trace.text.as_bytes()).map_err(|cause| Error::unwritable(&path, cause))
     })

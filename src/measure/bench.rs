@@ -115,6 +115,10 @@ impl Bench {
         self.runners.iter().map(|runner| &runner.candidate).collect()
     }
 
+    pub fn candidate(&self, index: usize) -> &Candidate {
+        &self.runners[index].candidate
+    }
+
     /// The time to a first result, of a candidate that has been prepared and is still measured.
     pub fn cold_start_ms(&self, index: usize) -> Option<Millis> {
         self.runners[index].cold_start_ms()

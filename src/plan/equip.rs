@@ -13,7 +13,8 @@ use crate::worker::plugin;
 use crate::worker::protocol::{Offered, Offers};
 use crate::{doctor, files};
 
-type Key = (String, Choice, Option<u32>);
+/// The provider, the runtime asked for, the card, and the plugin that the user gave.
+type Key = (String, Choice, Option<u32>, Option<PathBuf>);
 
 pub struct Outfitter<'a> {
     pub supply: Supply,
@@ -27,16 +28,12 @@ pub struct Outfitter<'a> {
 impl Outfitter<'_> {
     /// `private` is a folder for this candidate alone.
     pub fn equip(&mut self, draft: &mut Draft, private: &Path, warnings: &mut Warnings) -> Result<Runtime> {
-        let mut runtime = match draft.setup.own.plugin {
-            Some(_) => self.supply.runtime(&draft.setup, &draft.choice)?,
-            None => {
-                let key = (draft.setup.provider.clone(), draft.choice.clone(), draft.setup.device.card);
-                let found = self.found.get(&key).cloned().unwrap_or_else(|| self.find(&draft.setup, &draft.choice));
-                let (runtime, plugin) = self.found.entry(key).or_insert(found).clone()?;
-                plugin.into_iter().for_each(|library| draft.setup.load_from(library));
-                runtime
-            }
-        };
+        let Draft { setup, choice, .. } = draft;
+        let given = setup.own.plugin.as_ref().map(|plugin| plugin.library.clone());
+        let key = (setup.provider.clone(), choice.clone(), setup.device.card, given);
+        let found = self.found.get(&key).cloned().unwrap_or_else(|| self.find(setup, choice));
+        let (mut runtime, plugin) = self.found.entry(key).or_insert(found).clone()?;
+        plugin.into_iter().for_each(|library| setup.load_from(library));
         if let Some(Plugin { library, .. }) = &draft.setup.own.plugin {
             let folder = files::folder_of(library);
             locate::link_sonames(folder, private).map_err(|cause| crate::cache::unwritable(private, cause))?;
@@ -54,7 +51,8 @@ impl Outfitter<'_> {
             return Err(nvidia::no_driver().into());
         }
         let runtime = self.supply.runtime(setup, choice)?;
-        if setup.packages().plugin.is_none() || self.offers(setup, &runtime)?.built_in.contains(&setup.own.name) {
+        let lacks_plugin = setup.packages().plugin.is_some() && setup.own.plugin.is_none();
+        if !lacks_plugin || self.offers(setup, &runtime)?.built_in.contains(&setup.own.name) {
             return Ok((runtime, None));
         }
         let plugin = self.supply.plugin(setup, choice, Some(&runtime))?;

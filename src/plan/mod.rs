@@ -67,15 +67,21 @@ pub struct Launch {
 impl Plan {
     /// Every spec of the request under every load.
     pub fn new(request: &Request, host: Arc<dyn Host>) -> Result<Self> {
-        Self::of(request, host, |nvidia| Wanted::all(request, nvidia))
+        Self::of(request, host, !request.specs.is_empty(), |nvidia| Wanted::all(request, nvidia))
     }
 
     /// Just these, in this order, whatever specs and loads the request has.
     pub fn exactly(request: &Request, host: Arc<dyn Host>, list: &[Wanted]) -> Result<Self> {
-        Self::of(request, host, |_| list.to_vec())
+        Self::of(request, host, true, |_| list.to_vec())
     }
 
-    fn of(request: &Request, host: Arc<dyn Host>, list: impl FnOnce(&Nvidia) -> Vec<Wanted>) -> Result<Self> {
+    /// `requested` is whether the providers were named, and are not just those tried by default.
+    fn of(
+        request: &Request,
+        host: Arc<dyn Host>,
+        requested: bool,
+        list: impl FnOnce(&Nvidia) -> Vec<Wanted>,
+    ) -> Result<Self> {
         let (lib_dirs, progress) = (library_folders(&request.lib_dirs)?, request.progress);
         let nvidia = survey::nvidia(&*host, &Surroundings { search: lib_dirs.clone(), ..Surroundings::default() });
         let (machine, scratch) = (survey::describe(nvidia), Scratch::new()?);
@@ -94,8 +100,7 @@ impl Plan {
         };
         let fetcher = Fetcher { leave: if request.offline { Leave::Refused } else { Leave::IfSmall }, progress };
         let supply = Supply { fetcher, lib_dirs, nvidia: machine.nvidia.clone(), cuda: request.cuda };
-        let mut outfitter =
-            Outfitter { supply, host: &*host, requested: !request.specs.is_empty(), found: HashMap::new() };
+        let mut outfitter = Outfitter { supply, host: &*host, requested, found: HashMap::new() };
         let (tolerance, command) = (request.tolerance, request.command.clone());
         let conditions =
             Conditions { host: Arc::clone(&host), images, settings, tolerance, machine, warnings, command, scratch };
@@ -105,7 +110,7 @@ impl Plan {
                 Ok(launch) => Ok(launch),
                 Err(error) => Err(error.into_absence()?),
             };
-            plan.add(draft, launch, request);
+            plan.add(draft, launch, request, requested);
         }
         Ok(plan)
     }
@@ -140,7 +145,7 @@ impl Plan {
         })
     }
 
-    fn add(&mut self, draft: Draft, launch: Result<Launch, Failure>, request: &Request) {
+    fn add(&mut self, draft: Draft, launch: Result<Launch, Failure>, request: &Request, requested: bool) {
         let name = self.unique(draft.full_name(request));
         let Draft { wanted, setup, work, workload, .. } = draft;
         let gpu = setup.device.card.and_then(|card| self.conditions.machine.nvidia.gpus.get(card as usize));
@@ -152,7 +157,7 @@ impl Plan {
         let mut candidate = Candidate {
             name,
             spec: wanted.spec.to_string(),
-            requested: !request.specs.is_empty(),
+            requested,
             runtime: runtime.unwrap_or_default(),
             device: gpu.map(|gpu| DeviceFacts { name: gpu.name.clone(), software: false }),
             model: work.facts(),

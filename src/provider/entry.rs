@@ -196,6 +196,12 @@ impl Choices<'_> {
         self.switch(key) == Some(true)
     }
 
+    /// The coarsest that a switch such as `{prefix}_fp16_enable` turns on.
+    pub fn enabled_precision(&self, prefix: &str) -> Option<Precision> {
+        let is_enabled = |precision: &Precision| self.is_on(&format!("{prefix}_{}_enable", precision.name()));
+        [Precision::Int8, Precision::Bf16, Precision::Fp16].into_iter().find(is_enabled)
+    }
+
     /// In upper case, and empty if it is not set.
     pub fn word(&self, key: &str) -> String {
         self.options.get(key).map(|value| value.to_uppercase()).unwrap_or_default()

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::device::{Device, Vendor};
-use super::entry::{Choices, Keys, Options, Provider, Route, switch};
+use super::entry::{Choices, Keys, Options, Provider};
 use super::known::{ALL, PLUGIN};
 use super::packages::NvidiaLibraries;
 use super::session::{self, SessionSettings, flag};
@@ -51,8 +51,8 @@ pub fn resolve(spec: &Spec, model: Precision, nvidia: &Nvidia) -> Result<Setup> 
     let mut choices = Choices { options, session, saved, gpu, class: provider.class, precision: Precision::Fp32 };
     (provider.settle)(&mut choices);
     provider.caches.iter().filter_map(|cache| cache.switch).for_each(|key| choices.default_to(key, 1));
+    let replays = provider.replay.is_some_and(|key| choices.is_on(key));
     let Choices { options, session, class, precision, .. } = choices;
-    let replays = provider.replay.is_some_and(|key| switch(&options, key) == Some(true));
     let behind = provider.behind.map(|behind| Registration {
         name: behind.ort_name.to_owned(),
         options: id.iter().map(|id| ("device_id".to_owned(), id.to_string())).collect(),
@@ -150,7 +150,7 @@ fn plugin(provider: &Provider, path: &str) -> Result<Plugin, String> {
     }
     let file = files::name_of(&library);
     let stem = pattern!(r"^lib|\..*$").replace_all(&file, "");
-    let has_stem = |known: &&Provider| matches!(known.route, Route::Plugin) && known.packages.library == Some(&stem);
+    let has_stem = |known: &&Provider| known.is_plugin() && known.packages.library == Some(&stem);
     let known = Some(provider).filter(|provider| *provider != &PLUGIN).or(ALL.into_iter().find(has_stem));
     Ok(Plugin { name: known.map_or(&*stem, |known| known.ort_name).to_owned(), library })
 }

@@ -222,4 +222,9 @@ impl Registration {
     pub fn given_options(&self) -> impl Iterator<Item = (&String, &String)> {
         self.options.iter().filter(|(key, _)| self.plugin.is_none() || *key != "device_id")
     }
+
+    /// The same as `ort` wants them with a plugin's device: each key after the provider's name.
+    pub fn prefixed_options(&self) -> Vec<(String, String)> {
+        self.given_options().map(|(key, value)| (format!("{}.{key}", self.name), value.clone())).collect()
+    }
 }

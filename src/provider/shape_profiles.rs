@@ -27,10 +27,8 @@ impl Setup {
         let inputs: Vec<_> = dynamic.map(|(position, input)| (&input.name[..], shapes_of(position))).collect();
         let is_free = |prefix: &&str| !inputs.is_empty() && !self.own.options.keys().any(|key| key.starts_with(prefix));
         let Some(prefix) = self.profile_prefix().filter(is_free) else { return Profiles::LeftAlone };
-        if inputs.iter().any(|(name, _)| name.contains([':', ','])) {
-            return Profiles::Impossible;
-        }
-        self.own.options.extend(spanning(&inputs).map(|(bound, shapes)| (format!("{prefix}{bound}_shapes"), shapes)));
+        let Some(bounds) = spanning(&inputs) else { return Profiles::Impossible };
+        self.own.options.extend(bounds.map(|(bound, shapes)| (format!("{prefix}{bound}_shapes"), shapes)));
         Profiles::Added
     }
 
@@ -46,10 +44,13 @@ impl Setup {
     }
 }
 
-fn spanning(inputs: &[(&str, Vec<&[usize]>)]) -> [(&'static str, String); 3] {
+fn spanning(inputs: &[(&str, Vec<&[usize]>)]) -> Option<[(&'static str, String); 3]> {
+    if inputs.iter().any(|(name, _)| name.contains([':', ','])) {
+        return None;
+    }
     type Pick = fn(usize, usize) -> usize;
     let picks: [(&str, Pick); 3] = [("min", usize::min), ("opt", |first, _| first), ("max", usize::max)];
-    picks.map(|(bound, pick)| {
+    Some(picks.map(|(bound, pick)| {
         let shapes = inputs.iter().map(|(name, shapes)| {
             let dims = shapes
                 .iter()
@@ -58,7 +59,7 @@ fn spanning(inputs: &[(&str, Vec<&[usize]>)]) -> [(&'static str, String); 3] {
             format!("{name}:{}", units::shape(&dims.unwrap_or_default()))
         });
         (bound, shapes.collect::<Vec<_>>().join(","))
-    })
+    }))
 }
 
 #[cfg(test)]
@@ -67,7 +68,9 @@ mod tests {
 
     #[test]
     fn the_range_spans_every_shape() {
-        let bounds = spanning(&[("x", vec![&[2, 64], &[1, 128]]), ("mask", vec![&[2]])]).map(|(_, shapes)| shapes);
+        let bounds =
+            spanning(&[("x", vec![&[2, 64], &[1, 128]]), ("mask", vec![&[2]])]).unwrap().map(|(_, shapes)| shapes);
         assert_eq!(bounds, ["x:1x64,mask:2", "x:2x64,mask:2", "x:2x128,mask:2"]);
+        assert_eq!([spanning(&[("x:0", vec![&[1]])]), spanning(&[("a,b", vec![&[1]])])], [None, None]);
     }
 }

@@ -133,10 +133,7 @@ impl<'a> Race<'a> {
 
     /// A bench of just these entrants, in their order, that measures those which agree.
     fn prepare(&self, entrants: &[Wanted]) -> Result<Bench> {
-        // They are named, even where the user named none.
-        let request =
-            Request { specs: entrants.iter().map(|entrant| entrant.spec.clone()).collect(), ..self.request.clone() };
-        let mut bench = Bench::new(Plan::exactly(&request, Arc::clone(&self.host), entrants)?);
+        let mut bench = Bench::new(Plan::exactly(self.request, Arc::clone(&self.host), entrants)?);
         bench.prepare()?;
         bench.withdraw(|_, candidate| candidate.disagrees());
         Ok(bench)
@@ -187,7 +184,7 @@ fn standings(
     indices: impl IntoIterator<Item = usize>,
 ) -> Vec<(usize, Standing)> {
     let standing = |index: usize| {
-        let costs = goal.costs(bench.candidates()[index]);
+        let costs = goal.costs(bench.candidate(index));
         (!costs.is_empty()).then(|| (index, Standing { entrant: entrants[index].clone(), costs }))
     };
     let mut standings: Vec<_> = indices.into_iter().filter_map(standing).collect();

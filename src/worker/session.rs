@@ -90,9 +90,7 @@ impl Factory {
             Route::Plugin => {
                 let device = self.plugins.chosen(&self.environment, &self.library, setup)?;
                 self.device = Some(plugin::facts(&device, setup));
-                let prefixed = |(key, value): (_, &String)| (format!("{}.{key}", one.name), value.clone());
-                let options: Vec<_> = one.given_options().map(prefixed).collect();
-                builder = builder.with_devices([device], Some(&options)).map_err(ort::Error::from)?;
+                builder = builder.with_devices([device], Some(&one.prefixed_options())).map_err(ort::Error::from)?;
             }
         }
         Ok(builder)

@@ -25,7 +25,5 @@ pub static MIGRAPHX: Provider = Provider {
 };
 
 fn settle(choices: &mut Choices) {
-    let coarse = [("int8", Precision::Int8), ("bf16", Precision::Bf16), ("fp16", Precision::Fp16)];
-    let chosen = coarse.into_iter().find(|(name, _)| choices.is_on(&format!("migraphx_{name}_enable")));
-    choices.precision = chosen.map_or(Precision::Fp32, |(_, precision)| precision);
+    choices.precision = choices.enabled_precision("migraphx").unwrap_or(Precision::Fp32);
 }

@@ -1,7 +1,6 @@
 //! NVIDIA's cards, through an engine that is built for one of them.
 
 use super::cuda;
-use crate::model::Precision;
 use crate::provider::device::Class;
 use crate::provider::entry::{Cache, Choices, Compiles, Keys, Provider, Route, Saves, append};
 use crate::provider::packages::{NvidiaLibraries, Packages};
@@ -51,11 +50,5 @@ fn settle(choices: &mut Choices) {
         choices.default_to("trt_ep_context_embed_mode", 1);
         choices.default_to(ENGINE_CACHE, 0);
     }
-    let coarse = [
-        ("trt_int8_enable", Precision::Int8),
-        ("trt_bf16_enable", Precision::Bf16),
-        ("trt_fp16_enable", Precision::Fp16),
-    ];
-    let chosen = coarse.into_iter().find(|(switch, _)| choices.is_on(switch));
-    choices.precision = chosen.map_or(cuda::precision(choices), |(_, precision)| precision);
+    choices.precision = choices.enabled_precision("trt").unwrap_or(cuda::precision(choices));
 }

@@ -92,8 +92,8 @@ fn calls(one: &Registration, route: Route, device_id: Option<u32>) -> String {
 }
 
 fn with_device(one: &Registration) -> String {
-    let pair = |(key, value)| format!("({:?}.into(), {value:?}.into())", format!("{}.{key}", one.name));
-    let options = one.given_options().map(pair).collect::<Vec<_>>().join(", ");
+    let pair = |(key, value)| format!("({key:?}.into(), {value:?}.into())");
+    let options = one.prefixed_options().into_iter().map(pair).collect::<Vec<_>>().join(", ");
     format!("with_devices([device().expect(\"the plugin found no device\")], Some(&[{options}]))?")
 }
 
