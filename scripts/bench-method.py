@@ -21,9 +21,9 @@ from datetime import datetime
 from pathlib import Path
 
 import numpy as np
-import onnx
 from common import ROOT, WORK, Json, epbench, run
-from onnx import TensorProto, helper, numpy_helper
+from graphs import save
+from onnx import helper, numpy_helper
 from scipy import stats
 
 QUESTIONS = ("steady", "first_call", "first_result")
@@ -45,16 +45,6 @@ print(json.dumps(times[int(warmup):]))
 
 def output(*command: object) -> str:
     return subprocess.check_output([str(word) for word in command], text=True, stderr=subprocess.DEVNULL)
-
-
-def save(name: str, nodes: list[onnx.NodeProto], dims: list[int], weights: list[onnx.TensorProto]) -> Path:
-    ends = [
-        [helper.make_tensor_value_info(end, TensorProto.FLOAT, dims)]
-        for end in (nodes[0].input[0], nodes[-1].output[0])
-    ]
-    graph = helper.make_graph(nodes, name, ends[0], ends[1], weights)
-    onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)]), WORK / name)
-    return WORK / name
 
 
 def chain(length: int) -> Path:

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::analysis::nvidia;
 use crate::cache::Scratch;
 use crate::error::{Error, Result};
-use crate::measure::{Bench, Live};
+use crate::measure::{Bench, Costs, Live};
 use crate::model::Element;
 use crate::record::{BlockKind, Ending};
 use crate::stats::{self, warmup};
@@ -70,12 +70,12 @@ impl Stopwatch {
 
     /// Roughly how long one iteration takes, so that a harness can leave out what would take hours.
     pub fn cost(&self, candidate: &str, phase: Phase) -> Result<Duration> {
-        let (index, cold_start_ms) = self.prepared(candidate)?;
+        let (index, Costs { start_ms, call_ms, .. }) = self.prepared(candidate)?;
         let second = self.bench.candidate(index).details.second_session;
         Ok(duration(match phase {
-            Phase::Inference => second.map_or(0.0, |second| second.first_run_ms),
-            Phase::SessionCreation => second.map_or(cold_start_ms, |second| second.session_ms + second.first_run_ms),
-            _ => cold_start_ms,
+            Phase::Inference => call_ms,
+            Phase::SessionCreation => second.map_or(start_ms, |second| second.session_ms + second.first_run_ms),
+            _ => start_ms,
         }))
     }
 
@@ -94,16 +94,16 @@ impl Stopwatch {
     pub fn compare(self) -> Report {
         let Self { warm, mut bench } = self;
         drop(warm);
-        let is_slow =
-            bench.active().into_iter().any(|index| bench.cold_start_ms(index) > Some(bench.settings().budget_ms));
+        let mut costs = bench.active().into_iter().filter_map(|index| bench.costs(index));
+        let is_slow = costs.any(|costs| costs.start_ms > bench.settings().budget_ms);
         let ending = if is_slow { bench.measure_rounds(stats::FEWEST) } else { bench.measure() };
         Report::of(vec![bench.record(ending)])
     }
 
-    /// A candidate's place, and its time to a first result.
-    fn prepared(&self, name: &str) -> Result<(usize, Millis)> {
+    /// A candidate's place, and what it costs.
+    fn prepared(&self, name: &str) -> Result<(usize, Costs)> {
         let index = self.bench.candidates().iter().position(|candidate| candidate.name == name);
-        let found = index.and_then(|index| Some((index, self.bench.cold_start_ms(index)?)));
+        let found = index.and_then(|index| Some((index, self.bench.costs(index)?)));
         found.ok_or_else(|| Error::unavailable(format!("{name} is not among the prepared candidates")))
     }
 
@@ -119,7 +119,7 @@ impl Stopwatch {
             Some(kept) => self.warm.insert(kept),
             None => {
                 let mut live = self.bench.start(index)?;
-                live.attempt(|worker, _| worker.ask(WarmUp { gap: None, shape: None }))?;
+                live.attempt(|worker, _| worker.ask(WarmUp::WHOLE))?;
                 self.warm.insert((index, live))
             }
         };
@@ -144,7 +144,7 @@ impl Stopwatch {
         Ok(match phase {
             Phase::ColdStart => startup.first_result_ms(),
             Phase::Warmup => {
-                live.round.blocks = live.attempt(|worker, _| worker.ask(WarmUp { gap: None, shape: None }))?;
+                live.round.blocks = live.attempt(|worker, _| worker.ask(WarmUp::WHOLE))?;
                 let calls = live.round.samples(BlockKind::Warmup);
                 let slow = warmup::settling(&calls, 1, stats::median(&calls[calls.len() / 2..])).calls;
                 startup.first_run_ms + calls[..slow].iter().sum::<Millis>()

@@ -58,7 +58,7 @@ impl Comparison {
 
     /// Limits the measuring time.
     pub fn budget(mut self, budget: Duration) -> Self {
-        self.request.budget = budget;
+        self.request.budget = Some(budget);
         self
     }
 
@@ -99,10 +99,7 @@ impl Comparison {
             .chain(request.runtime.clone().map(|runtime| ("--runtime", runtime)))
             .chain(request.lib_dirs.iter().map(|folder| ("--lib-dir", text(folder))))
             .chain(request.rounds.map(|rounds| ("--rounds", rounds.to_string())))
-            .chain(
-                (request.budget != Request::default().budget)
-                    .then(|| ("--budget", humantime::format_duration(request.budget).to_string())),
-            );
+            .chain(request.budget.map(|budget| ("--budget", humantime::format_duration(budget).to_string())));
         let arguments = request.models.iter().map(text).chain(flags.flat_map(|(flag, value)| [flag.to_owned(), value]));
         request.command = std::iter::once("run".to_owned()).chain(arguments).collect();
         Ok(Bench::new(Plan::new(&request, request.host()?)?))

@@ -45,12 +45,16 @@ pub fn bytes_in(folder: &Path) -> u64 {
 
 /// Writes `path` atomically, replacing any file of that name.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    staged(path, bytes)?.persist(path).map(drop).map_err(|failure| failure.error)
+    replace_with(path, |file| file.write_all(bytes))
+}
+
+pub fn replace_with(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    staged(path, write)?.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 /// Writes `path` atomically, and fails if it exists.
 pub fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    staged(path, bytes)?.persist_noclobber(path).map(drop).map_err(|failure| failure.error)
+    staged(path, |file| file.write_all(bytes))?.persist_noclobber(path).map(drop).map_err(|failure| failure.error)
 }
 
 /// A file that goes when it is dropped, unless it is given its name.
@@ -59,9 +63,11 @@ pub fn stage_in(folder: &Path) -> io::Result<NamedTempFile> {
     tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name))
 }
 
-fn staged(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+fn staged(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<NamedTempFile> {
     let mut file = stage_in(folder_of(path))?;
-    file.as_file_mut().write_all(bytes)?;
+    let mut buffered = io::BufWriter::new(file.as_file_mut());
+    write(&mut buffered)?;
+    buffered.into_inner()?;
     file.as_file().sync_all()?;
     Ok(file)
 }

@@ -1,11 +1,14 @@
 //! Progress, warnings and questions. They are on stderr, or nowhere.
 
 use std::io::{IsTerminal, Write};
-use std::time::Duration;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::text::printable_lines;
+use crate::text::{printable, units};
+
+const BEAT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Progress {
@@ -16,11 +19,18 @@ pub enum Progress {
 }
 
 impl Progress {
+    /// One line, whatever a file's name holds.
     pub fn say(self, message: impl AsRef<str>) {
         if self == Self::Stderr {
             // A closed stderr must not end a measurement.
-            let _ = writeln!(std::io::stderr(), "{}", printable_lines(message.as_ref()));
+            let _ = writeln!(std::io::stderr(), "{}", printable(message.as_ref()));
         }
+    }
+
+    /// The same, after an empty line.
+    pub fn say_apart(self, message: impl AsRef<str>) {
+        self.say("");
+        self.say(message);
     }
 
     pub fn warn(self, message: impl AsRef<str>) {
@@ -32,7 +42,7 @@ impl Progress {
         if self == Self::Silent || !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
             return false;
         }
-        let _ = write!(std::io::stderr(), "{question} [y/N] ");
+        let _ = write!(std::io::stderr(), "{} [y/N] ", printable(question));
         let mut answer = String::new();
         std::io::stdin().read_line(&mut answer).is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
     }
@@ -45,11 +55,33 @@ impl Progress {
     /// Shows the elapsed time of one long step, such as an engine build.
     pub fn elapsed(self, message: String) -> ProgressBar {
         let spinner = self.styled(ProgressBar::new_spinner(), "{elapsed:>4} {wide_msg}");
-        spinner.set_message(printable_lines(&message));
+        spinner.set_message(printable(&message));
         if !spinner.is_hidden() {
             spinner.enable_steady_tick(Duration::from_secs(1));
         }
         spinner
+    }
+
+    /// In a log or a pipe, where no bar is drawn, says now and then what is going on.
+    pub fn pulse(self) -> Pulse {
+        if self == Self::Silent || std::io::stderr().is_terminal() {
+            return Pulse::default();
+        }
+        let (sender, news) = mpsc::channel();
+        std::thread::spawn(move || {
+            let (begun, mut due, mut doing) = (Instant::now(), BEAT, String::new());
+            loop {
+                match news.recv_timeout(due.saturating_sub(begun.elapsed())) {
+                    Ok(now) => doing = now,
+                    Err(RecvTimeoutError::Disconnected) => return,
+                    Err(RecvTimeoutError::Timeout) => {
+                        self.say(format!("After {}: {doing}", units::roughly(units::millis(begun.elapsed()))));
+                        due = begun.elapsed() + BEAT.max(begun.elapsed() / 10);
+                    }
+                }
+            }
+        });
+        Pulse(Some(sender))
     }
 
     fn styled(self, bar: ProgressBar, template: &str) -> ProgressBar {
@@ -58,6 +90,16 @@ impl Progress {
         }
         let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
         bar.with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
+    }
+}
+
+/// It stops when it is dropped. The default says nothing.
+#[derive(Debug, Default)]
+pub struct Pulse(Option<Sender<String>>);
+
+impl Pulse {
+    pub fn set(&self, doing: String) {
+        self.0.iter().for_each(|sender| drop(sender.send(doing.clone())));
     }
 }
 

@@ -12,7 +12,7 @@ use crate::text::units::Millis;
 
 /// With fewer calls, the chance that none of them reaches the percentile is above 5% (Wilks 1941).
 const FEWEST_FOR_P90: usize = 29;
-const FEWEST_FOR_P99: usize = 299;
+pub const FEWEST_FOR_P99: usize = 299;
 
 /// The median over processes, and its 95% interval.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
@@ -270,16 +270,24 @@ impl Figures {
 
 /// An image's inference is the steady call, so that the whole is the sum of what is shown.
 fn image_phases(candidate: &Candidate, processes: &[Process], steady: Millis) -> Option<ImagePhases> {
-    let with_images = || candidate.rounds.iter().zip(processes).filter(|(round, _)| !round.images.is_empty());
+    // Beside a slow call only the first image is timed.
+    let images = |round: &Round| {
+        if round.images.is_empty() { round.startup.first_image.into_iter().collect() } else { round.images.clone() }
+    };
+    let with_images = || candidate.rounds.iter().zip(processes).filter(|(round, _)| !images(round).is_empty());
     let typical =
-        |round: &Round, time: fn(&ImageTimes) -> Millis| median(&round.images.iter().map(time).collect::<Vec<_>>());
+        |round: &Round, time: fn(&ImageTimes) -> Millis| median(&images(round).iter().map(time).collect::<Vec<_>>());
     let phase = |time| Estimate::of(with_images().map(|(round, _)| typical(round, time)));
     with_images().next()?;
     let [decode, preprocess, postprocess] =
         [phase(|image| image.decode_ms), phase(|image| image.preprocess_ms), phase(|image| image.postprocess_ms)];
     // Steady calls leave out the upload of data that stays on the device, which each new image needs.
-    let inference = |round, steady: Millis| {
-        if candidate.on_device { steady.max(typical(round, |image| image.run_ms)) } else { steady }
+    let inference = |round: &Round, steady: Millis| {
+        if candidate.on_device && !round.images.is_empty() {
+            steady.max(typical(round, |image| image.run_ms))
+        } else {
+            steady
+        }
     };
     let whole = Estimate::of(
         with_images().map(|(round, process)| typical(round, ImageTimes::around_ms) + inference(round, process.steady)),

@@ -7,11 +7,13 @@ mod compared;
 pub mod copies;
 pub mod figures;
 pub mod findings;
+pub mod gate;
 mod notes;
 pub mod nvidia;
 mod recommendation;
 pub mod regression;
 mod risk;
+mod shortfall;
 mod speedup;
 pub mod stopping;
 #[cfg(test)]
@@ -24,6 +26,7 @@ pub use self::compare::Question;
 pub use self::compared::{Compared, Row};
 pub use self::figures::{Estimate, Figures};
 use self::findings::Finding;
+use self::gate::Gate;
 use self::recommendation::Recommendation;
 pub use self::speedup::{Speedup, Verdict};
 use self::winners::Stretch;
@@ -41,6 +44,7 @@ pub struct Analysis {
     /// What a reader must know to trust the verdict.
     pub notes: Vec<String>,
     pub findings: Vec<Finding>,
+    pub gate: Option<Gate>,
 }
 
 impl Analysis {
@@ -50,7 +54,10 @@ impl Analysis {
         let (verdict, notes) = (verdict::lines(&compared, &winners), notes::of(&compared));
         let Recommendation { sentence: recommendation, hinge } = recommendation::of(&compared);
         let findings = findings::of(&compared, hinge);
-        Self { recommendation, reasons: findings::reasons(&findings), findings, compared, winners, verdict, notes }
+        let gate = Gate::of(&compared);
+        let reasons =
+            gate.iter().map(Gate::sentence).chain(findings::reasons(&findings)).chain(shortfall::verdict(&compared));
+        Self { recommendation, reasons: reasons.collect(), gate, findings, compared, winners, verdict, notes }
     }
 
     /// The lines that every report starts with.

@@ -2,10 +2,14 @@
 
 use super::compared::{Compared, Row};
 use super::copies::Mismatch;
+use super::shortfall;
 use crate::provider::Class;
 use crate::record::{Candidate, Ending, Obstacle};
 use crate::text::units::time;
 use crate::text::{distinct, list, list_some};
+
+/// Operators that sum to more calls than this are mostly the cost of timing them.
+const PROFILER_DOMINATES: f64 = 2.0;
 
 pub fn of(compared: &Compared) -> Vec<String> {
     let (record, rows) = (&compared.record, compared.rows());
@@ -26,7 +30,7 @@ pub fn of(compared: &Compared) -> Vec<String> {
         "data stays on the device, so steady times leave out the copies that the other rows include.",
     );
     about(
-        &|row| !row.figures.phases.warmup.settled,
+        &|row| !row.figures.phases.warmup.settled && !shortfall::lacks_warm_up(row.candidate),
         "the warm-up did not settle within its cap, so the steady time may be too high.",
     );
     about(
@@ -52,6 +56,21 @@ pub fn of(compared: &Compared) -> Vec<String> {
             time(call_ms)
         ))
     }));
+    notes.extend(rows.iter().filter_map(|row| {
+        let (profiled_ms, call_ms) = (row.candidate.operators.iter().filter_map(|one| one.ms).sum::<f64>(), row.figures.latency.mean);
+        (profiled_ms > PROFILER_DOMINATES * call_ms).then(|| {
+            format!(
+                "{}: profiling itself dominates the operators' times, which sum to {} against {} for a call without it. \
+                 They show which operators are many, not which are slow.",
+                row.name(),
+                time(profiled_ms),
+                time(call_ms)
+            )
+        })
+    }));
+    notes.extend(
+        [shortfall::warm_up, shortfall::decision, shortfall::p99].into_iter().filter_map(|note| note(compared)),
+    );
     let versions = distinct(rows.iter().filter_map(|row| row.candidate.runtime.version.as_ref()));
     if versions.len() > 1 {
         notes.push(format!(

@@ -1,17 +1,23 @@
 //! When a comparison has had rounds enough.
 
+use super::compare::Comparison;
 use super::compared::{figures_of, pairs};
 use super::figures::Estimate;
+use super::gate;
 use super::risk::LOOKS;
 use super::speedup::{Speedup, Verdict};
 use crate::record::Record;
 
-/// Differences below these do not keep a comparison running.
-const NEGLIGIBLE_STEADY: f64 = 1.02;
-const NEGLIGIBLE_START: f64 = 1.05;
+pub const FIRST_LOOK: usize = LOOKS[0].0;
+/// A smaller difference does not keep a comparison running.
+pub const NEGLIGIBLE: f64 = 1.02;
+/// Nor do starts that seem to be this close.
+const ALIKE_STARTS: f64 = 1.25;
+/// An interval that reaches no further than this on either side is narrow.
+const NARROW: f64 = 1.1;
 
 pub fn is_look(rounds: usize) -> bool {
-    LOOKS.contains(&rounds)
+    LOOKS.iter().any(|(look, _)| *look == rounds)
 }
 
 /// Whether more rounds would add little. The record's ending must be `Clear`, for the stricter
@@ -20,20 +26,20 @@ pub fn is_clear(record: &Record) -> bool {
     let figures = figures_of(record);
     let comparisons = pairs(record, &figures);
     if comparisons.is_empty() {
-        let is_narrow = |steady: Estimate| {
-            steady.low.zip(steady.high).is_some_and(|(low, high)| high <= low * NEGLIGIBLE_START.powi(2))
-        };
+        let is_narrow = |steady: Estimate| steady.low.zip(steady.high).is_some_and(|(low, high)| high <= low * NARROW);
         return figures.iter().flatten().all(|figures| is_narrow(figures.phases.steady));
     }
-    comparisons
-        .iter()
-        .all(|pair| is_settled(&pair.steady, NEGLIGIBLE_STEADY) && is_settled(&pair.first_result, NEGLIGIBLE_START))
+    match record.settings.max_slowdown {
+        Some(limit) => gate::with_baseline(&comparisons).all(|pair| gate::is_beyond_doubt(pair.steady, limit)),
+        None => comparisons.iter().all(is_settled),
+    }
 }
 
-/// Either no difference that matters, or one whose size is known to within a third.
-fn is_settled(speedup: &Speedup, negligible: f64) -> bool {
-    let Some((low, high)) = speedup.low.zip(speedup.high) else { return false };
-    let known = speedup.verdict != Verdict::Undecided
-        && (high / low).ln() / 2.0 <= (speedup.speedup.ln().abs() / 3.0).max(negligible.ln());
-    known || (low >= 1.0 / negligible && high <= negligible)
+fn is_settled(Comparison { steady, first_result: start, .. }: &Comparison) -> bool {
+    let Speedup { verdict, speedup, low: Some(low), high: Some(high) } = *steady else { return false };
+    let is_known =
+        verdict != Verdict::Undecided && (high / low).ln() / 2.0 <= (speedup.ln().abs() / 2.0).max(NARROW.ln());
+    let is_negligible = low >= 1.0 / NEGLIGIBLE && high <= NEGLIGIBLE;
+    (is_known || is_negligible)
+        && (start.verdict != Verdict::Undecided || start.speedup.ln().abs() <= ALIKE_STARTS.ln())
 }

@@ -58,13 +58,11 @@ impl Warmed {
         }
     }
 
-    /// The sentence for a call that took `before`.
-    pub fn cures(self, before: Millis) -> String {
+    /// The sentence for that `call`, which took `before`.
+    pub fn cures(self, call: &str, before: Millis) -> String {
         let [before, after] = [before, self.ms].map(crate::text::units::time);
-        let (brings, call) = (
-            if self.calls() == 1 { "brings" } else { "bring" },
-            if self.shapes == 1 { "that call" } else { "the slowest" },
-        );
+        let (brings, call) =
+            (if self.calls() == 1 { "brings" } else { "bring" }, if self.shapes == 1 { call } else { "the slowest" });
         format!("{} at start-up {brings} {call} from {before} to {after} (measured).", self.in_words())
     }
 }
@@ -76,7 +74,8 @@ fn shapes(candidate: &Candidate) -> usize {
 
 fn later_turns(candidate: &Candidate, round: &Round) -> Vec<Millis> {
     // Where every size is new, no warm-up makes a call faster than the steady ones.
-    if !candidate.model.ranges.is_empty() {
+    // With no room for a warm-up, the steady calls are the next.
+    if !candidate.model.ranges.is_empty() || round.blocks_of(BlockKind::Warmup).next().is_none() {
         return vec![mean(&round.samples(BlockKind::Steady))];
     }
     round

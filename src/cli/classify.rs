@@ -89,7 +89,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     }
     interrupt::catch();
     let plan = Plan::new(&request, request.host()?)?;
-    let names = own_names.clone().unwrap_or_else(|| plan.entries[0].class_names.clone());
+    let names = own_names.clone().unwrap_or_else(|| plan.entries[0].model.metadata.names.clone());
     answer.untrained = plan.entries[0].candidate.model.untrained;
     let mut bench = Bench::new(plan);
     let mut live = start(&mut bench)?;

@@ -81,12 +81,12 @@ pub fn run_cli() -> ExitCode {
         Ok(Outcome::No) => 1,
         Ok(Outcome::Partly(kind)) => kind.exit_code(),
         Err(error) => {
-            Stderr.say(format!("error: {}", crate::text::printable(&error.to_string())));
+            Stderr.say(format!("error: {error}"));
             error.kind().exit_code()
         }
     };
     if clicked {
-        Stderr.say("\nPress Enter to close this window.");
+        Stderr.say_apart("Press Enter to close this window.");
         let _ = std::io::stdin().read_line(&mut String::new());
     }
     ExitCode::from(code)

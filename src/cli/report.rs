@@ -58,6 +58,6 @@ pub fn run(args: Args) -> Result<Outcome> {
         Some(folder) if holds_this_record(&folder) => report.render(&folder).map(|()| folder)?,
         other => report.save(other.as_deref())?,
     };
-    Stderr.say(format!("\nReport: {}", report::page_in(&folder).display()));
+    Stderr.say_apart(format!("Report: {}", report::page_in(&folder).display()));
     Ok(Outcome::Done)
 }

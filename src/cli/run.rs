@@ -1,5 +1,7 @@
 //! `epbench run`
 
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,7 +13,8 @@ use crate::plan::{Plan, Request};
 use crate::progress::Progress::Stderr;
 use crate::record::{Ending, Record, Schedule};
 use crate::report::{self, Report};
-use crate::text::units::parse_duration;
+use crate::text::privacy::scrub_paths;
+use crate::text::units::{parse_duration, parse_percent};
 use crate::{files, interrupt};
 
 #[derive(clap::Args)]
@@ -25,9 +28,12 @@ pub struct Args {
     #[arg(long, value_name = "PATH", help_heading = "Inputs")]
     image: Option<PathBuf>,
 
-    /// Stop measuring after this long, or sooner if the answer is clear; 5 rounds run in any case
-    #[arg(long, value_name = "TIME", default_value = "20s", value_parser = parse_duration, help_heading = "Measuring")]
-    budget: Duration,
+    /// Stop measuring after this long, or sooner if the answer is clear [default: 20s, or 5 rounds of a slow model]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Measuring")]
+    budget: Option<Duration>,
+    /// Make at least this many steady calls with each candidate, whatever the budget; a p99 needs 300
+    #[arg(long, value_name = "N", value_parser = parse_count::<1_000_000>, help_heading = "Measuring")]
+    calls: Option<usize>,
     /// Run exactly this many rounds, each a new process per candidate
     #[arg(long, value_name = "N", value_parser = parse_count::<10_000>, help_heading = "Measuring")]
     rounds: Option<usize>,
@@ -50,6 +56,13 @@ pub struct Args {
     #[arg(long, value_name = "SHARE", value_parser = parse_tolerance, help_heading = "Measuring")]
     tolerance: Option<f64>,
 
+    /// Exit with 1 if a candidate is slower than the first by more than this, or gives other outputs
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, help_heading = "Gate")]
+    max_slowdown: Option<f64>,
+    /// Also exit with 1 if that could not be judged
+    #[arg(long, requires = "max_slowdown", help_heading = "Gate")]
+    strict: bool,
+
     /// Where to write the results [default: a new folder in results/]
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     out: Option<PathBuf>,
@@ -63,6 +76,9 @@ pub fn run(args: Args) -> Result<Outcome> {
         shared,
         image,
         budget,
+        calls,
+        max_slowdown,
+        strict,
         rounds,
         gap,
         batch,
@@ -76,6 +92,8 @@ pub fn run(args: Args) -> Result<Outcome> {
     let mut request = Request {
         models,
         budget,
+        calls,
+        max_slowdown,
         rounds,
         gap,
         batches: batch,
@@ -88,16 +106,25 @@ pub fn run(args: Args) -> Result<Outcome> {
         ..shared.into_request()?
     };
     request.image.path = image;
+    if max_slowdown.is_some() && request.specs.len() < 2 {
+        return Err(Error::input(
+            "--max-slowdown holds candidates against the first, so name at least two, such as \
+             old.onnx --ep cpu --ep cpu:model=new.onnx",
+        ));
+    }
     interrupt::catch();
     let mut bench = Bench::new(Plan::new(&request, request.host()?)?);
     let folder = report::folder::claim(out.as_deref())?;
     let record = bench.run().inspect_err(|_| drop(std::fs::remove_dir(&folder)))?;
     let outcome = outcome(&record);
     let report = Report::of(vec![record]);
+    let is_refused =
+        report.gate().is_some_and(|gate| !gate.failures.is_empty() || (strict && !gate.not_judged.is_empty()));
+    let outcome = if is_refused && outcome == Outcome::Done { Outcome::No } else { outcome };
     // Each is tried whatever becomes of the other, so that the results end up somewhere.
     let saved = report.save_in(folder).and_then(|folder| keep_traces(&bench, &folder).map(|()| folder));
     let printed = print(&format.of(&report));
-    Stderr.say(format!("\nReport: {}", report::page_in(&saved?).display()));
+    Stderr.say_apart(format!("Report: {}", report::page_in(&saved?).display()));
     printed.map(|()| outcome)
 }
 
@@ -114,7 +141,15 @@ fn keep_traces(bench: &Bench, folder: &Path) -> Result<()> {
     bench.traces().iter().try_for_each(|trace| {
         let provider = &bench.candidate(trace.candidate).provider;
         let path = folder.join(format!("trace-{}-{provider}.json", trace.candidate + 1));
-        files::replace(&path, trace.text.as_bytes()).map_err(|cause| Error::unwritable(&path, cause))
+        copy_scrubbed(&trace.file, &path).map_err(|cause| Error::unwritable(&path, cause))
+    })
+}
+
+/// Line by line, since a trace can be larger than the memory.
+fn copy_scrubbed(from: &Path, to: &Path) -> io::Result<()> {
+    files::replace_with(to, |file| {
+        let mut lines = BufReader::new(File::open(from)?).split(b'\n');
+        lines.try_for_each(|line| writeln!(file, "{}", scrub_paths(&String::from_utf8_lossy(&line?))))
     })
 }
 

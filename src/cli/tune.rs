@@ -25,7 +25,7 @@ pub struct Args {
     /// An image or a folder of them, on which outputs must agree
     #[arg(long, value_name = "PATH", help_heading = "Inputs")]
     image: Option<PathBuf>,
-    /// The measuring time for the search and its confirmation; a few rounds of each run in any case
+    /// The time for the search and its confirmation, apart from engine builds; it may run over by a third
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = parse_duration, help_heading = "Measuring")]
     budget: Duration,
     /// Leave this much idle time before each call, as a camera does
@@ -48,8 +48,15 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Outcome> {
     let Args { model, goal, shared, image, budget, gap, batch, concurrency, tolerance, json } = args;
     let models = model.into_iter().collect();
-    let mut request =
-        Request { models, budget, gap, batches: batch, callers: concurrency, tolerance, ..shared.into_request()? };
+    let mut request = Request {
+        models,
+        budget: Some(budget),
+        gap,
+        batches: batch,
+        callers: concurrency,
+        tolerance,
+        ..shared.into_request()?
+    };
     request.image.path = image;
     crate::interrupt::catch();
     let tuning = tune::run(&request, request.host()?, goal)?;

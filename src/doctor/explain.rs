@@ -48,8 +48,20 @@ pub fn explain(fault: &Fault, setup: &Setup, runtime: &Runtime, nvidia: &Nvidia)
         let failure = Code::NotSaved.because(format!("{} saved the model, and cannot load it ({said})", setup.title()));
         return failure.fix(setup.lacks_to_reload(&folders).unwrap_or("leave saved=1 out"));
     }
+    // The loader maps a truncated library without a word, and the process dies when it reads past the end.
+    let is_damaged = || {
+        let obstacles = predict::obstacles(
+            &runtime.library,
+            &runtime.search,
+            Provider::find(&setup.provider).unwrap_or(BASE),
+            nvidia,
+        );
+        obstacles.iter().any(|finding| finding.code == finding::Code::DamagedFile)
+    };
+    let has_not_loaded =
+        matches!(fault.stage, Stage::Load | Stage::Provider) || (known.code == Code::Crashed && is_damaged());
     // With no driver, the CUDA provider of runtime 1.20 crashes as it loads.
-    if lacks_driver || matches!(fault.stage, Stage::Load | Stage::Provider) || !recognised.is_empty() {
+    if lacks_driver || has_not_loaded || !recognised.is_empty() {
         return Unloaded { setup, runtime, nvidia, lacks_driver }.failure(fault.stage, &recognised, said);
     }
     Failure { cause: said, fix: known.fix.clone().or_else(|| advice(fault.stage, setup)), ..known }
@@ -117,7 +129,7 @@ impl Unloaded<'_> {
 }
 
 fn with_fix(cause: Cause, said: &str, setup: &Setup, nvidia: &Nvidia) -> Failure {
-    const LESS: &str = "close other programs that use it, or give a smaller model, --batch or --shape";
+    const LESS: &str = "close other programs that use it, or give a smaller model, smaller inputs or fewer callers";
     match cause {
         Cause::NoSuchGpu if !nvidia.gpus.is_empty() => {
             let known = nvidia.gpus.iter().enumerate().map(|(id, gpu)| format!("device_id={id} ({})", gpu.name));

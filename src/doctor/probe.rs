@@ -118,8 +118,8 @@ fn providers(case: &Case) -> Vec<&'static Provider> {
 fn has_run(provider: &Provider, folder: &Path) -> bool {
     let traces =
         files::entries(folder).into_iter().filter(|file| file.extension().is_some_and(|ending| ending == "json"));
-    let text: String = traces.filter_map(|file| std::fs::read_to_string(file).ok()).collect();
-    trace::Trace::parse(&text).operators(None, 1).iter().any(|operator| operator.provider == provider.ort_name)
+    let traces = traces.filter_map(|file| std::fs::File::open(file).and_then(trace::Trace::read).ok());
+    traces.flat_map(|trace| trace.operators(None, 1)).any(|operator| operator.provider == provider.ort_name)
 }
 
 fn job(library: &Path, setup: Setup, model: &Path) -> Box<Job> {

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use super::clock::Clock;
+use super::meter::Meter;
 use super::process::Process;
 use super::survey;
 use super::traits::{Host, Surroundings, Worker};
@@ -20,6 +22,7 @@ const CACHE_VARIABLES: [&str; 4] =
 pub struct Launcher {
     program: PathBuf,
     timeout: Duration,
+    clock: Clock,
 }
 
 /// How a process did, and its last lines.
@@ -42,11 +45,12 @@ impl Launcher {
             program: program
                 .map_err(|cause| Error::unavailable(format!("cannot find this program's own file: {cause}")))?,
             timeout,
+            clock: Clock::start(),
         })
     }
 
     pub fn run_to_end(&self, command: Command, surroundings: &Surroundings) -> Ended {
-        match self.start(command, surroundings, Instant::now()) {
+        match self.start(command, surroundings, self.now()) {
             Ok(mut process) => Ended { outcome: process.wait_for_exit(), printed: process.last_lines() },
             Err(fault) => Ended { outcome: Err(*fault.failure), printed: Vec::new() },
         }
@@ -63,7 +67,7 @@ impl Launcher {
             command.envs(CACHE_VARIABLES.map(|name| (name, folder)));
         }
         let program = command.get_program().display().to_string();
-        Process::start(command, self.timeout, origin)
+        Process::start(command, self.timeout, self.clock.clone(), origin)
             .map_err(|cause| Stage::Process.fault(Code::Crashed.because(format!("cannot start {program}: {cause}"))))
     }
 }
@@ -76,7 +80,15 @@ impl Host for Launcher {
     }
 
     fn now(&self) -> Instant {
-        Instant::now()
+        self.clock.now()
+    }
+
+    fn suspended(&self) -> Duration {
+        self.clock.suspended()
+    }
+
+    fn meter(&self) -> Option<Meter> {
+        Meter::start()
     }
 
     fn free_memory(&self) -> u64 {

@@ -1,6 +1,8 @@
 //! The parent's side of a worker: starting it, its limits, and what it leaves behind.
 
+mod clock;
 mod launcher;
+mod meter;
 mod process;
 #[cfg(test)]
 pub mod scripted;

@@ -7,11 +7,12 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::clock::Clock;
 use super::traits::Worker;
 use crate::failure::{Code, Failure};
 use crate::text::units::{self, millis};
 use crate::text::{pattern, printable, privacy, shorten};
-use crate::worker::protocol::{Command, Reply, Request, Stage};
+use crate::worker::protocol::{Command, Reply, Request, Stage, Start};
 use crate::{interrupt, os};
 
 /// How often a waiting parent wakes to look for Ctrl-C.
@@ -35,7 +36,10 @@ pub struct Process {
     output: Arc<Mutex<VecDeque<u8>>>,
     output_ended: bool,
     timeout: Duration,
+    clock: Clock,
     origin: Instant,
+    /// Of its job: how many sets of inputs, and how many callers.
+    load: (usize, usize),
     /// The time spent waiting for this process.
     busy: Duration,
     /// It gets to close its session before it is killed.
@@ -43,8 +47,13 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn start(mut command: std::process::Command, timeout: Duration, origin: Instant) -> std::io::Result<Self> {
-        let begun = Instant::now();
+    pub fn start(
+        mut command: std::process::Command,
+        timeout: Duration,
+        clock: Clock,
+        origin: Instant,
+    ) -> std::io::Result<Self> {
+        let begun = clock.now();
         // Native libraries print to stdout, so replies have a pipe of their own.
         let ((replies, replies_end), (printed, printed_end)) = (std::io::pipe()?, std::io::pipe()?);
         command.stdin(Stdio::piped()).stdout(printed_end.try_clone()?).stderr(printed_end);
@@ -74,7 +83,9 @@ impl Process {
             output_ended: false,
             timeout,
             origin,
-            busy: begun.elapsed(),
+            load: (1, 1),
+            busy: clock.now() - begun,
+            clock,
             tidies_up: false,
         })
     }
@@ -82,7 +93,7 @@ impl Process {
     /// For a program that sends no reply, so that the wait ends when it does. Gives its exit code,
     /// unless that is one of those with which Windows reports a crash.
     pub fn wait_for_exit(&mut self) -> Result<u8, Failure> {
-        let Err(failure) = self.wait_for_reply(Instant::now() + self.timeout) else { return Ok(0) };
+        let Err(failure) = self.wait_for_reply(self.clock.now() + self.timeout) else { return Ok(0) };
         let code = self.exit.and_then(|exit| u8::try_from(exit.code()?).ok());
         code.filter(|_| failure.code == Code::Crashed).ok_or(failure)
     }
@@ -92,7 +103,7 @@ impl Process {
             if interrupt::requested() {
                 return Err(Code::Interrupted.because("interrupted"));
             }
-            match self.events.recv_timeout(WAKE.min(deadline.saturating_duration_since(Instant::now()))) {
+            match self.events.recv_timeout(WAKE.min(deadline.saturating_duration_since(self.clock.now()))) {
                 Ok(Event::Reply(line)) => return Ok(line),
                 Ok(Event::OutputEnded) => self.output_ended = true,
                 Ok(Event::Flood) => {
@@ -100,7 +111,7 @@ impl Process {
                     break Code::Crashed.because(format!("the worker was stopped after it printed more than {limit}"));
                 }
                 Ok(Event::Closed) | Err(RecvTimeoutError::Disconnected) => break self.obituary(),
-                Err(RecvTimeoutError::Timeout) if Instant::now() < deadline => {}
+                Err(RecvTimeoutError::Timeout) if self.clock.now() < deadline => {}
                 Err(RecvTimeoutError::Timeout) => {
                     let cause = format!("the worker timed out after {}", humantime::format_duration(self.timeout));
                     break Code::TimedOut.because(cause).fix("raise --timeout if it needs longer");
@@ -135,13 +146,16 @@ impl Process {
 
 impl Worker for Process {
     fn exchange(&mut self, command: Command) -> Reply<String> {
-        let begun = Instant::now();
-        self.tidies_up |= matches!(&command, Command::Start(start) if start.job.setup.leaves_files());
-        let request = serde_json::to_string(&Request { clock_ms: millis(self.origin.elapsed()), command });
+        if let Command::Start(Start { job }) = &command {
+            (self.tidies_up, self.load) = (job.setup.leaves_files(), (job.feeds.len(), job.callers));
+        }
+        let begun = self.clock.now();
+        let deadline = begun + self.timeout + command.most_idle(self.load.0, self.load.1);
+        let request = serde_json::to_string(&Request { clock_ms: millis(begun - self.origin), command });
         let refuse = |cause| Code::BadInput.because(format!("{cause}")).fix("rename the file or its folder");
         let _ = self.commands.send(request.map_err(|cause| Stage::Input.fault(refuse(cause)))?);
-        let line = self.wait_for_reply(begun + self.timeout).map_err(|failure| Stage::Process.fault(failure))?;
-        self.busy += begun.elapsed();
+        let line = self.wait_for_reply(deadline).map_err(|failure| Stage::Process.fault(failure))?;
+        self.busy += self.clock.now() - begun;
         Ok(line)
     }
 
@@ -165,14 +179,14 @@ impl Worker for Process {
 
     fn end(&mut self) -> Duration {
         if self.exit.is_none() {
-            let begun = Instant::now();
+            let begun = self.clock.now();
             if self.tidies_up {
                 self.resume();
                 self.retire();
             }
             os::kill(&mut self.child);
-            self.exit = self.child.wait().ok();
-            self.busy += begun.elapsed();
+            self.exit = os::wait(&mut self.child);
+            self.busy += self.clock.now() - begun;
         }
         self.busy
     }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use super::meter::Meter;
 use super::traits::{Host, Surroundings, Worker};
 use crate::machine::Nvidia;
 use crate::model::Element;
@@ -27,11 +28,15 @@ pub struct Part {
     pub placed_on: Option<&'static str>,
     /// What the runtime says instead of starting.
     pub error: Option<&'static str>,
+    /// The parent is suspended while it starts.
+    pub suspends: bool,
 }
 
 #[derive(Default)]
 pub struct World {
     pub clock_ms: Millis,
+    pub calls: usize,
+    pub suspended: Duration,
     /// Workers that have been given a job, and those of them that are still there.
     pub started: usize,
     pub alive: usize,
@@ -53,11 +58,12 @@ struct Actor {
     host: Scripted,
     role: Option<(Box<Job>, Part)>,
     awake: bool,
+    busy_ms: Millis,
 }
 
 impl Part {
     pub fn taking(start_ms: Millis, call_ms: Millis) -> Self {
-        Self { start_ms, call_ms, peak_bytes: 1, answer: 1.0, placed_on: None, error: None }
+        Self { start_ms, call_ms, peak_bytes: 1, answer: 1.0, placed_on: None, error: None, suspends: false }
     }
 }
 
@@ -74,11 +80,19 @@ impl Scripted {
 
 impl Host for Scripted {
     fn spawn(&self, _: &Surroundings, _: Instant) -> Reply<Box<dyn Worker>> {
-        Ok(Box::new(Actor { host: self.clone(), role: None, awake: false }))
+        Ok(Box::new(Actor { host: self.clone(), role: None, awake: false, busy_ms: 0.0 }))
     }
 
     fn now(&self) -> Instant {
         self.origin + duration(self.world().clock_ms)
+    }
+
+    fn suspended(&self) -> Duration {
+        self.world().suspended
+    }
+
+    fn meter(&self) -> Option<Meter> {
+        None
     }
 
     fn free_memory(&self) -> u64 {
@@ -92,6 +106,8 @@ impl Actor {
         let part = (self.host.script)(&job, &world);
         (world.started, world.alive) = (world.started + 1, world.alive + 1);
         (world.most_alive, world.clock_ms) = (world.most_alive.max(world.alive), world.clock_ms + part.start_ms);
+        world.suspended += Duration::from_secs(part.suspends.into());
+        world.calls += 1;
         drop(world);
         let startup =
             Startup { session_ms: part.start_ms - part.call_ms, first_run_ms: part.call_ms, ..Startup::default() };
@@ -111,7 +127,7 @@ impl Actor {
         let (ms, mut world) = (self.part().call_ms, self.host.world());
         let count = ((calls.time.as_secs_f64() * 1e3 / ms) as usize).clamp(calls.least, calls.most);
         let start_ms = (0..count).map(|call| world.clock_ms + call as f64 * ms).collect();
-        world.clock_ms += count as f64 * ms;
+        (world.clock_ms, world.calls) = (world.clock_ms + count as f64 * ms, world.calls + count);
         Block { kind: calls.kind, shape: calls.shape, sizes: Vec::new(), start_ms, ms: vec![ms; count] }
     }
 
@@ -127,10 +143,13 @@ impl Actor {
 
 impl Worker for Actor {
     fn exchange(&mut self, command: Command) -> Reply<String> {
-        Ok(match command {
+        let begun_ms = self.host.world().clock_ms;
+        let line = match command {
             Command::Survey(asked) => asked.answer(|_| Ok(Nvidia::default())),
             Command::Start(asked) => asked.answer(|asked| self.start(asked.job)),
-            Command::WarmUp(asked) => asked.answer(|_| Ok(vec![self.block(Calls::exactly(BlockKind::Warmup, 6))])),
+            Command::WarmUp(asked) => asked.answer(|asked| {
+                Ok(vec![self.block(Calls { least: 1, time: asked.patience, ..Calls::exactly(BlockKind::Warmup, 6) })])
+            }),
             Command::Run(asked) => {
                 asked.answer(|asked| Ok(asked.blocks.iter().map(|&calls| self.block(calls)).collect()))
             }
@@ -148,12 +167,15 @@ impl Worker for Actor {
             Command::CardState(asked) => asked.answer(|_| Ok(None)),
             Command::EndProfile(asked) => asked.answer(|_| Ok(self.write_trace())),
             Command::Outputs(asked) => asked.answer(|asked| {
+                self.block(Calls::exactly(BlockKind::Rewarm, (!asked.of_last_call).into()));
                 std::fs::write(asked.file, self.part().answer.to_le_bytes()).unwrap();
                 Ok(vec![Form { name: "y".to_owned(), element: Element::Float32, dims: vec![1] }])
             }),
             Command::Stop(asked) => asked.answer(|_| Ok(())),
             other => panic!("the script has no answer to {other:?}"),
-        })
+        };
+        self.busy_ms += self.host.world().clock_ms - begun_ms;
+        Ok(line)
     }
 
     fn suspend(&mut self) {
@@ -171,7 +193,7 @@ impl Worker for Actor {
     fn end(&mut self) -> Duration {
         self.suspend();
         self.host.world().alive -= usize::from(self.role.take().is_some());
-        Duration::ZERO
+        duration(self.busy_ms)
     }
 
     fn last_lines(&mut self) -> Vec<String> {

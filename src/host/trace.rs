@@ -2,20 +2,24 @@
 //! what a start consists of.
 
 use std::collections::{BTreeMap, HashSet};
+use std::io::{self, BufRead, BufReader, Read};
 
 use crate::provider::{self, COMPILED};
 use crate::record::{Operator, OperatorStart, SessionSteps, StartProfile};
-use crate::text::pattern;
 use crate::text::units::Millis;
 
+const STEPS: [&str; 3] = ["model_run", "model_loading", "session_initialization"];
 /// Their time is that of the nodes inside them, which the trace lists too.
 const CONTAINERS: [&str; 7] = ["If", "Loop", "Scan", "BeamSearch", "WhisperBeamSearch", "GreedySearch", "Sampling"];
 
-/// It is not parsed as JSON: the runtime writes node names into it without escaping them.
+/// It is not parsed as JSON: the runtime writes node names into it without escaping them. Nor is it held in
+/// memory: it has a kilobyte for each node in each call.
+#[derive(Default)]
 pub struct Trace {
     /// Of the session's own steps, each with its name.
-    steps: Vec<(String, Span)>,
-    nodes: Vec<Node>,
+    steps: Vec<(&'static str, Span)>,
+    /// By provider and operator.
+    kinds: BTreeMap<(String, String), Kind>,
 }
 
 /// In microseconds.
@@ -25,11 +29,11 @@ struct Span {
     length: u64,
 }
 
-struct Node {
-    name: String,
-    /// Its provider and its operator.
-    kind: (String, String),
-    span: Span,
+#[derive(Default)]
+struct Kind {
+    nodes: HashSet<String>,
+    /// Of any of them.
+    runs: Vec<Span>,
 }
 
 impl Span {
@@ -43,44 +47,49 @@ impl Span {
 }
 
 impl Trace {
-    pub fn parse(text: &str) -> Self {
-        let field = |event: &str, pattern: &regex::Regex| Some(pattern.captures_iter(event).last()?[1].to_owned());
-        let number = |event: &str, pattern: &regex::Regex| {
-            pattern.captures(event).and_then(|found| found[1].parse().ok()).unwrap_or(0)
-        };
-        let mut trace = Self { steps: Vec::new(), nodes: Vec::new() };
-        for event in text.split("{\"cat\"").skip(1) {
-            let span = Span {
-                start: number(event, pattern!(r#""ts"\s*:\s*(\d+)"#)),
-                length: number(event, pattern!(r#""dur"\s*:\s*(\d+)"#)),
-            };
-            let Some(name) = field(event, pattern!(r#"(?s)"name"\s*:\s*"(.*)_kernel_time""#)) else {
-                let step = field(event, pattern!(r#""name"\s*:\s*"(model_run|model_loading|session_initialization)"#));
-                trace.steps.extend(step.map(|step| (step, span)));
-                continue;
-            };
-            let provider = field(event, pattern!(r#""provider"\s*:\s*"(\w+)""#));
-            if let Some((provider, op)) = provider.zip(field(event, pattern!(r#""op_name"\s*:\s*"([^"]*)""#))) {
-                let op = if provider::is_compiled(&provider, &name, &op) { COMPILED.to_owned() } else { op };
-                trace.nodes.push(Node { name, kind: (provider, op), span });
+    pub fn read(source: impl Read) -> io::Result<Self> {
+        let (mut trace, mut event) = (Self::default(), String::new());
+        for line in BufReader::new(source).split(b'\n') {
+            for (place, part) in String::from_utf8_lossy(&line?).split("{\"cat\"").enumerate() {
+                if place > 0 {
+                    trace.add(&event);
+                    event.clear();
+                }
+                event.push_str(part);
             }
         }
-        trace
+        trace.add(&event);
+        Ok(trace)
+    }
+
+    /// A node's name can hold anything, so what stands before it is sought there, and the rest after it.
+    fn add(&mut self, event: &str) -> Option<()> {
+        let (head, named) = event.split_once("\"name\"")?;
+        let named = named.trim_start_matches([' ', ':']).strip_prefix('"')?;
+        let number = |key| value(head, key).and_then(|digits| digits.parse().ok()).unwrap_or(0);
+        let span = Span { start: number("\"ts\""), length: number("\"dur\"") };
+        let Some((name, tail)) = named.rsplit_once("_kernel_time\"") else {
+            let step = STEPS.into_iter().find(|step| named.starts_with(step))?;
+            self.steps.push((step, span));
+            return Some(());
+        };
+        let (provider, op) = (value(tail, "\"provider\"")?, value(tail, "\"op_name\"")?);
+        let op = if provider::is_compiled(provider, name, op) { COMPILED } else { op };
+        let kind = self.kinds.entry((provider.to_owned(), op.to_owned())).or_default();
+        kind.nodes.insert(name.to_owned());
+        kind.runs.push(span);
+        Some(())
     }
 
     fn spans(&self, step: &str) -> Vec<Span> {
-        self.steps.iter().filter(|(name, _)| name == step).map(|(_, span)| *span).collect()
+        self.steps.iter().filter(|(name, _)| *name == step).map(|(_, span)| *span).collect()
     }
 
     /// Each provider and operator, with its number of nodes and the time of those that began within `span`.
     fn kinds(&self, span: Span) -> BTreeMap<&(String, String), (usize, Millis)> {
-        let mut found: BTreeMap<_, (HashSet<&str>, Millis)> = BTreeMap::new();
-        for node in &self.nodes {
-            let (names, ms) = found.entry(&node.kind).or_default();
-            names.insert(&node.name);
-            *ms += if (span.start..span.end()).contains(&node.span.start) { node.span.ms() } else { 0.0 };
-        }
-        found.into_iter().map(|(kind, (names, ms))| (kind, (names.len(), ms))).collect()
+        let within = |run: &&Span| (span.start..span.end()).contains(&run.start);
+        let ms = |kind: &Kind| kind.runs.iter().filter(within).fold(0.0, |sum, run| sum + run.ms());
+        self.kinds.iter().map(|(key, kind)| (key, (kind.nodes.len(), ms(kind)))).collect()
     }
 
     /// The nodes of each operator on each provider and, if `calls` is given, their time per call over
@@ -92,7 +101,7 @@ impl Trace {
         let span =
             runs.get(runs.len() - timed).map(|run| Span { start: run.start, length: u64::MAX }).unwrap_or_default();
         // The replay of a graph runs no node that the runtime sees.
-        let has_times = timed > 0 && self.nodes.iter().any(|node| node.span.start >= span.start);
+        let has_times = timed > 0 && self.kinds.values().flat_map(|kind| &kind.runs).any(|run| run.start >= span.start);
         let operator = |((provider, op), (nodes, ms)): (&(String, String), (usize, Millis))| Operator {
             provider: provider.clone(),
             op: op.clone(),
@@ -124,7 +133,8 @@ impl Trace {
     /// The first run against the fastest of the `warm` runs that follow it, and against that of a `second` session.
     pub fn start(&self, warm: usize, second: Option<&Self>) -> Option<StartProfile> {
         let runs = self.spans("model_run");
-        let (first, warm) = (*runs.first()?, *runs.iter().skip(1).take(warm).min_by_key(|run| run.length)?);
+        let first = *runs.first()?;
+        let warm = runs.into_iter().skip(1).take(warm).min_by_key(|run| run.length).unwrap_or(first);
         let (warm_kinds, again) =
             (self.kinds(warm), second.and_then(|second| Some(second.kinds(*second.spans("model_run").first()?))));
         let operator = |(kind, (nodes, first_ms)): (&(String, String), (usize, Millis))| OperatorStart {
@@ -147,9 +157,21 @@ impl Trace {
     }
 }
 
+/// The number or the text that follows a key.
+fn value<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+    let rest = text.split_once(key)?.1.trim_start_matches([' ', ':']);
+    rest.strip_prefix('"').map_or(rest.split([',', ' ', '}']).next(), |text| text.split('"').next())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    impl Trace {
+        fn parse(text: &str) -> Self {
+            Self::read(text.as_bytes()).unwrap()
+        }
+    }
 
     #[test]
     fn nodes_count_once_and_only_the_last_calls_are_timed() {

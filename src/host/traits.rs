@@ -5,6 +5,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use super::meter::Meter;
 use crate::failure::Code;
 use crate::worker::protocol::{Ask, Command, Fault, Reply, Stage};
 
@@ -24,7 +25,11 @@ pub struct Surroundings {
 pub trait Host: Send + Sync + RefUnwindSafe {
     /// `origin` is the start of the comparison's clock.
     fn spawn(&self, surroundings: &Surroundings, origin: Instant) -> Reply<Box<dyn Worker>>;
+    /// It stands still while this process is suspended.
     fn now(&self) -> Instant;
+    /// For how long that has been, in all.
+    fn suspended(&self) -> Duration;
+    fn meter(&self) -> Option<Meter>;
     /// In bytes.
     fn free_memory(&self) -> u64;
 }

@@ -42,6 +42,17 @@ impl Wishes {
         !is_sized && self.values.is_empty() && self.batch.is_none()
     }
 
+    /// Those that were given, of the flags that make inputs large.
+    pub fn sizing_flags(&self) -> Vec<&'static str> {
+        let given = [
+            ("--batch", self.batch.is_some()),
+            ("--shape", !self.shapes.is_empty()),
+            ("--dim", !self.sizes.is_empty() || !self.ranges.is_empty()),
+            ("--input", !self.values.is_empty()),
+        ];
+        given.into_iter().filter_map(|(flag, is_given)| is_given.then_some(flag)).collect()
+    }
+
     pub fn changes_sizes(&self) -> bool {
         !self.ranges.is_empty()
     }

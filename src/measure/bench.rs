@@ -1,42 +1,59 @@
 //! A comparison under way.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 
-use super::prepare::{self, Trace};
-use super::round;
+use super::forecast::Forecast;
+use super::pace::{self, Effort};
+use super::prepare::{self, KeptTrace};
 use super::rule::{self, Lap, Next};
-use super::runner::{Live, Runner, Venue};
+use super::runner::{Costs, Live, Runner, Venue};
+use super::{placement, round};
 use crate::error::{ErrorKind, Result};
 use crate::failure::{Code, Failure};
 use crate::plan::Plan;
-use crate::record::{Candidate, Ending, FORMAT, Record, Settings, Status};
+use crate::progress::Pulse;
+use crate::record::{Candidate, Ending, FORMAT, OtherPrograms, Record, Settings, Status};
 use crate::text::units::{Millis, millis};
 use crate::worker::protocol::{Fault, Reply, TakeOver};
 
+/// A machine that stalls in every round must still get to an end.
+const MOST_DROPPED_IN_A_ROW: usize = 3;
+
 /// Candidates go by their place in the plan.
 pub struct Bench {
-    runners: Vec<Runner>,
-    venue: Venue,
-    traces: Vec<Trace>,
+    pub(super) runners: Vec<Runner>,
+    pub(super) venue: Venue,
+    traces: Vec<KeptTrace>,
+    other_programs: Option<OtherPrograms>,
 }
 
 impl Bench {
     pub fn new(Plan { entries, conditions }: Plan) -> Self {
-        let venue = Venue { origin: conditions.host.now(), conditions, processes: 0 };
-        Self { runners: entries.into_iter().map(Runner::new).collect(), venue, traces: Vec::new() }
+        let origin = conditions.host.now();
+        let venue =
+            Venue { conditions, origin, processes: 0, building_ms: 0.0, forecast: None, pulse: Pulse::default() };
+        Self {
+            runners: entries.into_iter().map(Runner::new).collect(),
+            venue,
+            traces: Vec::new(),
+            other_programs: None,
+        }
     }
 
     /// Prepares and measures every candidate. After Ctrl-C the record holds the complete rounds.
     pub fn run(&mut self) -> Result<Record> {
+        self.venue.forecast = Some(Forecast::since(self.venue.origin));
+        self.venue.pulse = self.venue.conditions.warnings.progress.pulse();
         let ending = match self.prepare() {
-            Err(error) if error.kind() == ErrorKind::Interrupted => Ending::Interrupted,
-            Err(error) => return Err(error),
-            Ok(()) => self.measure(),
+            Err(error) if error.kind() == ErrorKind::Interrupted => Ok(Ending::Interrupted),
+            prepared => prepared.map(|()| self.measure()),
         };
-        Ok(self.record(ending))
+        self.venue.pulse = Pulse::default();
+        Ok(self.record(ending?))
     }
 
     pub fn prepare(&mut self) -> Result<()> {
@@ -44,7 +61,9 @@ impl Bench {
     }
 
     pub fn measure(&mut self) -> Ending {
-        self.measure_until(|bench, lap| rule::usual(lap, bench.settings(), |ending| bench.record(ending)))
+        self.measure_until(Effort::Verdict, |bench, lap| {
+            rule::usual(lap, &bench.venue.conditions, |ending| bench.record(ending))
+        })
     }
 
     /// Runs exactly this many rounds, unless the plan has a number of its own.
@@ -54,18 +73,37 @@ impl Bench {
     }
 
     /// `rule` is asked after each round.
-    pub fn measure_until(&mut self, mut rule: impl FnMut(&Self, Lap) -> Next) -> Ending {
+    pub fn measure_until(&mut self, effort: Effort, mut rule: impl FnMut(&Self, Lap) -> Next) -> Ending {
         round::check_memory(&self.runners, &mut self.venue);
         let seed = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64);
-        let (begun, bar) = (self.venue.conditions.host.now(), self.venue.conditions.warnings.progress.bar(1000));
-        let (mut random, mut rounds) = (Pcg64Mcg::seed_from_u64(seed), 0);
+        let (host, bar) = (Arc::clone(&self.venue.conditions.host), self.venue.conditions.warnings.progress.bar(1000));
+        let (mut random, mut meter) = (Pcg64Mcg::seed_from_u64(seed), host.meter());
+        let (mut rounds, mut elapsed_ms, mut dropped) = (0, 0.0, 0);
         while !self.active().is_empty() {
             bar.set_message(format!("round {}", rounds + 1));
-            match round::run(&mut self.runners, &mut self.venue, &mut random) {
-                Ok(complete) => rounds += usize::from(complete),
-                Err(_) => return Ending::Interrupted,
+            self.venue.pulse.set(bar.message());
+            let (begun, suspended) = (host.now(), host.suspended());
+            let Ok(round) = round::run(&mut self.runners, &mut self.venue, (effort, rounds), &mut random) else {
+                return Ending::Interrupted;
+            };
+            // The workers' clocks went on.
+            let is_spoilt = host.suspended() > suspended && dropped < MOST_DROPPED_IN_A_ROW;
+            if let Some(meter) = &mut meter {
+                meter.read(!is_spoilt);
+                self.other_programs = meter.found().or(self.other_programs);
             }
-            match rule(self, Lap { rounds, elapsed_ms: millis(self.venue.conditions.host.now() - begun) }) {
+            if is_spoilt {
+                bar.suspend(|| {
+                    self.venue.conditions.warnings.add("a round was repeated, because epbench was suspended in it")
+                });
+                dropped += 1;
+                continue;
+            }
+            (rounds, elapsed_ms, dropped) =
+                (rounds + usize::from(round.is_some()), elapsed_ms + millis(host.now() - begun), 0);
+            round.into_iter().flatten().for_each(|(index, round)| self.runners[index].candidate.rounds.push(round));
+            let owes_calls = pace::owed_calls(&self.runners, self.settings()) > 0;
+            match rule(self, Lap { rounds, elapsed_ms, owes_calls }) {
                 Next::End(ending) => return ending,
                 Next::Round { share, without } => {
                     without.into_iter().for_each(|index| self.runners[index].withdraw());
@@ -74,15 +112,6 @@ impl Bench {
             }
         }
         Ending::Budget
-    }
-
-    /// Stops measuring those that are `unwanted`. They stay in the record.
-    pub fn withdraw(&mut self, unwanted: impl Fn(usize, &Candidate) -> bool) {
-        for (index, runner) in self.runners.iter_mut().enumerate() {
-            if unwanted(index, &runner.candidate) {
-                runner.withdraw();
-            }
-        }
     }
 
     /// Forgets the candidates that are not `wanted`, unless they have a failure to show. The others move up.
@@ -97,7 +126,7 @@ impl Bench {
 
     /// The same for a candidate that has not been prepared, with its placement checked.
     pub fn start_checked(&mut self, index: usize) -> Reply<Live> {
-        prepare::start_checked(&mut self.runners[index], index, &mut self.venue).map(|(live, _)| live)
+        placement::start_checked(&mut self.runners[index], index, &mut self.venue, 1).map(|(live, _)| live)
     }
 
     /// In a new process that first answers on the processor: the time to that answer, and from there until
@@ -129,9 +158,14 @@ impl Bench {
         &self.runners[index].candidate
     }
 
-    /// The time to a first result, of a candidate that has been prepared and is still measured.
-    pub fn cold_start_ms(&self, index: usize) -> Option<Millis> {
-        self.runners[index].cold_start_ms()
+    /// Of a candidate that has been prepared and is still measured.
+    pub fn costs(&self, index: usize) -> Option<Costs> {
+        self.runners[index].costs().filter(|_| self.runners[index].is_checked())
+    }
+
+    /// What other programs used during the last rounds, if that was enough to bias the times.
+    pub fn busy(&self) -> Option<OtherPrograms> {
+        self.other_programs.filter(|others| others.are_busy())
     }
 
     pub fn settings(&self) -> &Settings {
@@ -139,7 +173,7 @@ impl Bench {
     }
 
     /// With `--profile`.
-    pub fn traces(&self) -> &[Trace] {
+    pub fn traces(&self) -> &[KeptTrace] {
         &self.traces
     }
 
@@ -154,6 +188,7 @@ impl Bench {
             machine: conditions.machine.clone(),
             settings: conditions.settings.clone(),
             ending,
+            other_programs: self.other_programs,
             warnings: conditions.warnings.said.clone(),
             candidates: self.candidates().into_iter().cloned().collect(),
         };

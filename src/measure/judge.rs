@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use super::agreement::{self, Outcome, Reference};
 use super::case::Case;
+use super::digest;
 use super::runner::{Live, Runner, Venue};
 use crate::cache;
 use crate::error::Result;
 use crate::model::stored::Stored;
 use crate::plan::Work;
 use crate::record::{Candidate, EXPECTED, Obstacle, OutputFacts};
+use crate::text::units::{self, Millis};
 use crate::worker::protocol::{Outputs, Reply, Stage};
 
 /// Fewer images are used when they take a candidate longer, or all the candidates more room.
@@ -21,6 +23,26 @@ const MOST_BYTES: u64 = 1_000_000_000;
 /// A coin that a model tosses can fall the same way a few times.
 const MOST_REPEATS: usize = 12;
 const REPEAT_TIME: Duration = Duration::from_millis(300);
+
+/// Whom a candidate's outputs will be held against.
+#[derive(Clone, Copy)]
+pub struct Company {
+    /// How many candidates do this work, itself included.
+    rivals: usize,
+    /// For its images.
+    time: Duration,
+}
+
+impl Company {
+    pub fn of(rivals: usize) -> Self {
+        Self { rivals, time: MOST_TIME }
+    }
+
+    /// A dozen settings may come, and the budget is for them all.
+    pub fn in_a_search(budget_ms: Millis) -> Self {
+        Self { rivals: 12, time: units::duration(budget_ms / 30.0).clamp(Duration::from_secs(1), MOST_TIME) }
+    }
+}
 
 /// What one candidate gave.
 pub struct Answers {
@@ -33,20 +55,23 @@ pub struct Answers {
 }
 
 impl Answers {
-    /// `rivals` is how many candidates do this work, itself included.
     pub fn collect(
         (index, runner): (usize, &mut Runner),
         live: &mut Live,
-        rivals: usize,
+        Company { rivals, time }: Company,
         venue: &Venue,
         folder: &Path,
     ) -> Reply<Self> {
         let (work, conditions) = (Arc::clone(&runner.launch()?.work), &venue.conditions);
         let (takes_images, begun) = (work.preprocess.is_some(), conditions.host.now());
         let unreadable = |cause| Stage::Input.said(cache::unwritable(folder, cause));
+        // So far its calls have all had the one set of inputs, and a slow one is not made again for its outputs.
+        let mut of_last_call = runner.is_slow() && work.sets.len() == 1 && runner.candidate.details.copies.is_none();
         let mut call = |name: &str, shape, image: Option<&Path>| {
+            let of_last_call = std::mem::take(&mut of_last_call);
             let (file, image) = (folder.join(format!("outputs-{name}")), image.map(Path::to_owned));
-            let forms = live.attempt(|worker, _| worker.ask(Outputs { shape, image, file: file.clone() }))?;
+            let forms =
+                live.attempt(|worker, _| worker.ask(Outputs { shape, image, of_last_call, file: file.clone() }))?;
             Case::read(file, forms, shape == 0 && takes_images).map_err(unreadable)
         };
         let sets = (0..work.sets.len()).map(|shape| call(&shape.to_string(), shape, None));
@@ -56,9 +81,9 @@ impl Answers {
         let (repeats, tolerance) = if is_random {
             (MOST_REPEATS, 0.0)
         } else {
-            (1, conditions.tolerance.unwrap_or(0.0).max(precision.tolerance()))
+            (usize::from(!runner.is_slow()), conditions.tolerance.unwrap_or(0.0).max(precision.tolerance()))
         };
-        for _ in (0..repeats).filter(|_| rivals > 1 || !work.recipe.expected().is_empty()) {
+        for _ in (0..repeats).filter(|_| rivals > 1 || is_random || !work.recipe.expected().is_empty()) {
             varying = changed(&cases[0], &call("again", 0, None)?, tolerance).map_err(unreadable)?;
             if !varying.is_empty() || conditions.host.now() - begun > REPEAT_TIME {
                 break;
@@ -66,7 +91,7 @@ impl Answers {
         }
         for image in conditions.images.iter().skip(1).filter(|_| takes_images && rivals > 1) {
             let bytes = cases.iter().map(Case::bytes).sum::<u64>() * rivals as u64;
-            if conditions.host.now() - begun > MOST_TIME || bytes > MOST_BYTES {
+            if conditions.host.now() - begun > time || bytes > MOST_BYTES {
                 break;
             }
             cases.push(call(&cases.len().to_string(), 0, Some(image))?);
@@ -104,12 +129,16 @@ impl Answers {
     }
 }
 
-/// Judges those that do the same work.
-pub fn all(runners: &mut [Runner], answers: &[Answers], venue: &Venue) -> Result<()> {
+/// Judges each against the best that did the same work: of the earliest of the `earlier` stages that has one,
+/// or else among themselves.
+pub fn all(runners: &mut [Runner], earlier: &[Vec<Answers>], answers: &[Answers], venue: &Venue) -> Result<()> {
     let scratch = venue.conditions.scratch.path();
     for own in answers {
-        let alike = answers.iter().filter(|other| other.work.inputs == own.work.inputs);
-        let best = alike.min_by_key(|other| other.doubt(&runners[other.index])).unwrap_or(own);
+        let is_alike = |other: &&Answers| other.work.inputs == own.work.inputs && other.work.load == own.work.load;
+        let mut stages = earlier.iter().map(Vec::as_slice).chain([answers]);
+        let best = stages
+            .find_map(|stage| stage.iter().filter(is_alike).min_by_key(|other| other.doubt(&runners[other.index])));
+        let best = best.unwrap_or(own);
         let files = own.work.recipe.expected().iter().enumerate();
         let expected = files.map(|(number, outputs)| expected(outputs, &scratch.join(format!("expected-{number}"))));
         let expected = expected.collect::<Result<Vec<_>>>()?;
@@ -130,6 +159,9 @@ pub fn all(runners: &mut [Runner], answers: &[Answers], venue: &Venue) -> Result
         } else if own.work.inputs.is_apart() && answers.iter().any(|other| !other.work.inputs.is_apart()) {
             facts.not_compared = outlets.map(|outlet| (outlet.name.clone(), Obstacle::OtherInputs)).collect();
         }
+        let tolerance = venue.conditions.tolerance.unwrap_or(candidate.precision.tolerance());
+        let digest = digest::of(&own.cases[0], &own.work, &venue.conditions.images, tolerance, &own.varying);
+        facts.digest = Some(digest.map_err(|cause| cache::unwritable(scratch, cause))?);
         let candidate = &mut runners[own.index].candidate;
         (candidate.agreement, candidate.outputs) = (agreement, Some(facts));
     }

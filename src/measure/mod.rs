@@ -3,8 +3,13 @@
 mod agreement;
 mod bench;
 mod case;
+mod digest;
 mod error_scale;
+mod field;
+mod forecast;
 mod judge;
+mod pace;
+mod placement;
 mod prepare;
 mod round;
 mod rule;
@@ -14,5 +19,7 @@ mod tests;
 mod turns;
 
 pub use self::bench::Bench;
+pub use self::field::Field;
+pub use self::pace::Effort;
 pub use self::rule::Next;
-pub use self::runner::Live;
+pub use self::runner::{Costs, Live};

@@ -6,14 +6,15 @@ use std::ops::Range;
 use rand::seq::SliceRandom;
 use rand_pcg::Pcg64Mcg;
 
+use super::pace::{Effort, Pace};
 use super::runner::{Live, Runner, Venue};
 use super::turns;
 use crate::doctor::Cause;
 use crate::error::Result;
 use crate::plan::Conditions;
-use crate::record::{BlockKind, Round, Schedule};
+use crate::record::{Round, Schedule};
 use crate::text::distinct;
-use crate::worker::protocol::{Fault, Reply};
+use crate::worker::protocol::{Fault, Reply, Usage};
 
 /// A worker in the current round, and the candidate that it belongs to.
 type Seat = (usize, Live);
@@ -24,13 +25,21 @@ struct Table<'a> {
     venue: &'a mut Venue,
     seats: Vec<Seat>,
     shared: bool,
+    effort: Effort,
+    pace: Pace,
     /// The numbers of its steady calls, where sizes are drawn for them.
     draws: Range<usize>,
 }
 
-/// Whether the round was completed. It is kept for all or for none, so that round `i` of each
-/// candidate is a pair.
-pub fn run(runners: &mut [Runner], venue: &mut Venue, random: &mut Pcg64Mcg) -> Result<bool> {
+/// The round of each candidate, or `None` if it could not be completed. It is to be kept for all or for none,
+/// so that round `i` of each candidate is a pair.
+pub fn run(
+    runners: &mut [Runner],
+    venue: &mut Venue,
+    (effort, done): (Effort, usize),
+    random: &mut Pcg64Mcg,
+) -> Result<Option<Vec<(usize, Round)>>> {
+    let pace = Pace::of(effort, runners, &venue.conditions, done);
     let mut order: Vec<_> = (0..runners.len()).filter(|&index| runners[index].is_active()).collect();
     order.shuffle(random);
     let workload = |index: &usize| &runners[*index].candidate.workload;
@@ -43,52 +52,46 @@ pub fn run(runners: &mut [Runner], venue: &mut Venue, random: &mut Pcg64Mcg) -> 
     };
     let draws = |party: &Vec<usize>| {
         let rivals = order.iter().filter(|index| workload(index) == workload(&party[0]));
-        turns::draws(rivals.map(|&index| &runners[index].candidate), &venue.conditions.settings)
+        turns::draws(rivals.map(|&index| &runners[index].candidate), pace)
     };
     let (all_draws, mut rounds) = (parties.iter().map(draws).collect::<Vec<_>>(), Vec::new());
     for (party, draws) in parties.into_iter().zip(all_draws) {
-        let table = Table { runners, venue, seats: Vec::new(), shared: party.len() > 1, draws };
-        let Some(complete) = table.take_turns(&party, random)? else { return Ok(false) };
+        let table = Table { runners, venue, seats: Vec::new(), shared: party.len() > 1, effort, pace, draws };
+        let Some(complete) = table.take_turns(&party, random)? else { return Ok(None) };
         rounds.extend(complete);
     }
-    rounds.into_iter().for_each(|(index, round)| runners[index].candidate.rounds.push(round));
-    Ok(true)
+    Ok(Some(rounds))
 }
 
 impl Table<'_> {
     /// `None` if the workers cannot run together; the schedule has then changed.
     fn take_turns(mut self, party: &[usize], random: &mut Pcg64Mcg) -> Result<Option<Vec<(usize, Round)>>> {
-        let (shared, gap) = (self.shared, turns::gap(&self.venue.conditions.settings));
+        let Self { shared, effort, pace, .. } = self;
         for &index in party {
             let runner = &mut self.runners[index];
             let seated = (runner.start(self.venue, |_| ()))
-                .and_then(|mut live| turns::warm_up(&runner.candidate.model, &mut live, gap).map(|()| live));
+                .and_then(|mut live| turns::warm_up(runner, &mut live, pace).map(|()| live));
             if !self.settle(index, seated, !self.seats.is_empty())? {
                 return Ok(None);
             }
         }
-        let (steady, count) = turns::steady(self.seats.iter().map(|(_, live)| live), &self.venue.conditions.settings);
+        let costs = self.seats.iter().filter_map(|(index, _)| self.runners[*index].costs());
+        let (steady, count) = pace.steady(costs.max_by(|a, b| a.call_ms.total_cmp(&b.call_ms)).unwrap_or_default());
         let draws = self.draws.clone();
         for turn in 0..count {
             self.seats.shuffle(random);
             let [from, to] = [turn, turn + 1].map(|turn| draws.start + draws.len() * turn / count);
-            let went_on = self.each(|runner, live, _| {
-                let rewarm = (shared && gap.is_none()).then(|| turns::rewarm(&runner.candidate));
-                if !turns::is_fed_anew(&runner.candidate) {
-                    return live.run(rewarm.into_iter().chain([steady]).collect());
-                }
-                if from < to {
-                    live.run(rewarm.into_iter().collect())?;
-                    turns::draw(runner, live, from..to, BlockKind::Steady, gap)?;
-                }
-                Ok(())
-            })?;
-            if !went_on {
+            if !self.each(|runner, live, _| turns::steady(runner, live, steady, from..to, shared))? {
                 return Ok(None);
             }
         }
-        let is_complete =
-            self.each(|runner, live, conditions| turns::extras(runner, live, draws.clone(), conditions))?;
+        let is_complete = self.each(|runner, live, conditions| {
+            if effort == Effort::Verdict {
+                turns::extras(runner, live, (draws.clone(), pace), conditions)?;
+            }
+            runner.learn(live);
+            live.attempt(|worker, round| worker.ask(Usage {}).map(|usage| round.usage = usage))
+        })?;
         Ok(is_complete.then(|| self.seats.into_iter().map(|(index, live)| (index, live.finish())).collect()))
     }
 

@@ -2,17 +2,20 @@
 
 use std::time::Instant;
 
+use super::forecast::Forecast;
+use super::pace::SLOW_MS;
 use crate::error::{Error, Result};
 use crate::failure::{Code, Failure};
 use crate::host::{Surroundings, Worker};
 use crate::model::feed::Origin;
 use crate::plan::{Conditions, Entry, Launch};
-use crate::provider::NO_PROFILES;
-use crate::record::{Candidate, InputFacts, ModelFacts, Round};
+use crate::progress::Pulse;
+use crate::provider::{Class, Compiles, NO_PROFILES};
+use crate::record::{BlockKind, Candidate, InputFacts, ModelFacts, Round};
 use crate::text::list_some;
 use crate::text::units::{Millis, millis};
 use crate::worker::protocol::{Calls, Fault, Job, Reply, Run, Stage, Start};
-use crate::{doctor, files};
+use crate::{doctor, files, stats};
 
 /// Where the candidates run.
 pub struct Venue {
@@ -21,23 +24,37 @@ pub struct Venue {
     pub origin: Instant,
     /// How many have given a first result.
     pub processes: usize,
+    /// Spent on first-ever starts that built an engine.
+    pub building_ms: Millis,
+    pub forecast: Option<Forecast>,
+    pub pulse: Pulse,
 }
 
 pub struct Runner {
     pub candidate: Candidate,
     /// It names a model of its own.
     pub is_other_export: bool,
+    costs: Option<Costs>,
     state: State,
+}
+
+/// What a candidate's last process took. It sets the pace, and is never reported.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Costs {
+    /// From a new process to its first result.
+    pub start_ms: Millis,
+    /// Zero while only a first call is known that says little of the next.
+    pub call_ms: Millis,
+    pub shapes: usize,
 }
 
 enum State {
     /// Nothing shows yet that its own provider does the work.
     Unchecked(Launch),
-    /// With the time to a first result in the process that checked its placement.
-    Checked(Launch, Millis),
-    /// Sound, but no longer wanted. It keeps its rounds.
-    Withdrawn,
-    /// It had no runtime, or has failed. Its record says why.
+    Checked(Launch),
+    /// Sound, but not wanted for now. It keeps its rounds.
+    Withdrawn(Launch),
+    /// It had no runtime, has failed, or was withdrawn unchecked.
     Out,
 }
 
@@ -47,6 +64,14 @@ pub struct Live {
     pub round: Round,
     /// If it is profiled, the part of its session that its engine took.
     pub engine_ms: Option<Millis>,
+    start_ms: Millis,
+}
+
+impl Costs {
+    /// One call with each shape.
+    pub fn turn_ms(self) -> Millis {
+        self.call_ms * self.shapes as f64
+    }
 }
 
 impl Runner {
@@ -55,36 +80,68 @@ impl Runner {
             candidate.fail(failure);
             State::Out
         });
-        Self { candidate, is_other_export: wanted.spec.get("model").is_some(), state }
+        Self { candidate, is_other_export: wanted.spec.get("model").is_some(), costs: None, state }
     }
 
     pub fn is_active(&self) -> bool {
-        matches!(self.state, State::Unchecked(_) | State::Checked(..))
+        matches!(self.state, State::Unchecked(_) | State::Checked(_))
     }
 
-    /// `None` until its placement has been checked, and once it is no longer measured.
-    pub fn cold_start_ms(&self) -> Option<Millis> {
-        if let State::Checked(_, ms) = self.state { Some(ms) } else { None }
+    /// It is measured, and its placement has been checked.
+    pub fn is_checked(&self) -> bool {
+        matches!(self.state, State::Checked(_))
+    }
+
+    /// `None` until it has started.
+    pub fn costs(&self) -> Option<Costs> {
+        self.costs
+    }
+
+    pub fn is_slow(&self) -> bool {
+        self.costs.is_some_and(|costs| costs.call_ms > SLOW_MS)
+    }
+
+    /// Takes its costs from the warmest calls that this process has made.
+    pub fn learn(&mut self, live: &Live) {
+        let Candidate { setup, model, .. } = &self.candidate;
+        let kinds = [BlockKind::Steady, BlockKind::Warmup, BlockKind::Rewarm];
+        let call_ms = match kinds.into_iter().map(|kind| live.round.samples(kind)).find(|ms| !ms.is_empty()) {
+            Some(ms) => stats::trimmed_mean(&ms[ms.len() / 2..]),
+            None if setup.device.class == Class::Cpu && setup.compiles == Compiles::Nothing => {
+                live.round.startup.first_run_ms
+            }
+            None => self.costs.map_or(0.0, |costs| costs.call_ms),
+        };
+        let shapes = if model.ranges.is_empty() { model.turns() } else { 1 };
+        self.costs = Some(Costs { start_ms: live.start_ms, call_ms, shapes });
     }
 
     pub fn launch(&mut self) -> Reply<&mut Launch> {
         match &mut self.state {
-            State::Unchecked(launch) | State::Checked(launch, _) => Ok(launch),
-            State::Withdrawn | State::Out => Err(Stage::Process.said("it is no longer measured")),
+            State::Unchecked(launch) | State::Checked(launch) => Ok(launch),
+            State::Withdrawn(_) | State::Out => Err(Stage::Process.said("it is no longer measured")),
         }
     }
 
-    pub fn pass_check(&mut self, cold_start_ms: Millis) {
+    pub fn pass_check(&mut self) {
         self.state = match std::mem::replace(&mut self.state, State::Out) {
-            State::Unchecked(launch) => State::Checked(launch, cold_start_ms),
+            State::Unchecked(launch) => State::Checked(launch),
             other => other,
         };
     }
 
     pub fn withdraw(&mut self) {
-        if self.is_active() {
-            self.state = State::Withdrawn;
-        }
+        self.state = match std::mem::replace(&mut self.state, State::Out) {
+            State::Checked(launch) | State::Withdrawn(launch) => State::Withdrawn(launch),
+            State::Unchecked(_) | State::Out => State::Out,
+        };
+    }
+
+    pub fn recall(&mut self) {
+        self.state = match std::mem::replace(&mut self.state, State::Out) {
+            State::Withdrawn(launch) => State::Checked(launch),
+            other => other,
+        };
     }
 
     /// Takes it out of the comparison, and gives the reason. Ctrl-C is passed on instead.
@@ -134,6 +191,7 @@ impl Runner {
             caches: Some(launch.caches.clone()),
             variables: launch.job.setup.variables.clone(),
         };
+        let begun = venue.conditions.host.now();
         let mut worker = venue.conditions.host.spawn(&surroundings, venue.origin)?;
         let started = worker.attempt(|worker| worker.ask(Start { job }))?;
         launch.untried_profiles = false;
@@ -144,6 +202,7 @@ impl Runner {
         Ok(Live {
             worker,
             engine_ms: started.engine_ms,
+            start_ms: millis(venue.conditions.host.now() - begun),
             round: Round { process: venue.processes - 1, startup: started.startup, ..Round::default() },
         })
     }

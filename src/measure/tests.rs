@@ -59,7 +59,7 @@ fn an_unclear_one_uses_its_budget_and_no_more() {
 #[test]
 fn five_rounds_run_whatever_the_budget_and_two_hundred_at_most() {
     for (budget, expected) in [(Duration::from_millis(1), 5), (Duration::from_secs(86_400), 200)] {
-        let record = run(Request { budget, ..Request::scripted(TWO) }, &Scripted::new(unclear));
+        let record = run(Request { budget: Some(budget), ..Request::scripted(TWO) }, &Scripted::new(unclear));
         assert_eq!((record.ending, rounds(&record)), (Ending::Budget, vec![expected; 2]));
     }
 }

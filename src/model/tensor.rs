@@ -1,8 +1,7 @@
 //! A tensor's form and its values, wherever they come from.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::Element;
 
@@ -38,7 +37,7 @@ impl Form {
 impl Values {
     /// As [`Element::read`] takes them.
     pub fn into_bytes(self) -> Vec<u8> {
-        let digest = |text: &String| BuildHasherDefault::<DefaultHasher>::new().hash_one(text).to_le_bytes();
+        let digest = |text: &String| Sha256::digest(text).into_iter().take(8);
         match self {
             Self::Numbers(bytes) => bytes,
             Self::Texts(texts) => texts.iter().flat_map(digest).collect(),

@@ -5,7 +5,8 @@ use std::io::{self, PipeWriter};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command};
+use std::process::{Child, Command, ExitStatus};
+use std::time::Duration;
 
 /// Starts a child that the terminal's Ctrl-C does not reach and that dies with this process.
 /// It is given `replies`, and the text that [`reply_channel`] turns back into it is returned.
@@ -32,7 +33,7 @@ pub fn reply_channel(greeting: &str) -> Option<File> {
     if cfg!(not(target_os = "linux")) {
         std::thread::spawn(move || {
             while std::os::unix::process::parent_id() == parent {
-                std::thread::sleep(std::time::Duration::from_secs(1));
+                std::thread::sleep(Duration::from_secs(1));
             }
             exit_now(1)
         });
@@ -53,13 +54,47 @@ pub fn resume(child: &Child) {
     signal(child, libc::SIGCONT);
 }
 
-pub fn was_killed(status: std::process::ExitStatus) -> bool {
+pub fn was_killed(status: ExitStatus) -> bool {
     std::os::unix::process::ExitStatusExt::signal(&status) == Some(libc::SIGKILL)
 }
 
 /// Ends a child and whatever it started.
 pub fn kill(child: &mut Child) {
     signal(child, libc::SIGKILL);
+}
+
+pub fn wait(child: &mut Child) -> Option<ExitStatus> {
+    child.wait().ok()
+}
+
+/// Of this process, and of the children that [`wait`] has seen end.
+pub fn own_processor_time() -> Duration {
+    let times = [libc::RUSAGE_SELF, libc::RUSAGE_CHILDREN].into_iter().filter_map(usage);
+    let times = times.flat_map(|usage| [usage.ru_utime, usage.ru_stime]);
+    times.map(|time| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000)).sum()
+}
+
+fn usage(who: libc::c_int) -> Option<libc::rusage> {
+    // SAFETY: `rusage` is plain data, which the call fills in.
+    unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::getrusage(who, &mut usage) == 0).then_some(usage)
+    }
+}
+
+#[cfg(target_os = "linux")]
+pub fn may_run_on(core: usize) -> bool {
+    // SAFETY: the set is plain data whose size is passed with it, and `core` is checked to be within it.
+    unsafe {
+        let mut set: libc::cpu_set_t = std::mem::zeroed();
+        libc::sched_getaffinity(0, size_of_val(&set), &mut set) != 0
+            || (core < libc::CPU_SETSIZE as usize && libc::CPU_ISSET(core, &set))
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn may_run_on(_: usize) -> bool {
+    true
 }
 
 fn signal(child: &Child, signal: i32) {
@@ -95,11 +130,7 @@ pub fn peak_memory_bytes() -> Option<u64> {
             status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?.parse().ok()?;
         return Some(kilobytes * 1024);
     }
-    // SAFETY: `rusage` is plain data, which the call fills in.
-    unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        (libc::getrusage(libc::RUSAGE_SELF, &mut usage) == 0).then_some(usage.ru_maxrss as u64)
-    }
+    usage(libc::RUSAGE_SELF).map(|usage| usage.ru_maxrss as u64)
 }
 
 /// Looks at the PCI bus, so it needs no driver.

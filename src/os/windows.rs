@@ -7,13 +7,15 @@ use std::os::windows::ffi::OsStringExt;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::{Child, Command, ExitStatus};
 use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use windows::Win32::Graphics::Dxgi as dxgi;
 use windows_sys::Win32::Devices::DeviceAndDriverInstallation as devices;
-use windows_sys::Win32::Foundation::{DUPLICATE_SAME_ACCESS, DuplicateHandle, HANDLE};
+use windows_sys::Win32::Foundation::{DUPLICATE_SAME_ACCESS, DuplicateHandle, FILETIME, HANDLE};
 use windows_sys::Win32::System::Diagnostics::Debug::{SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SetErrorMode};
 use windows_sys::Win32::System::{Console, JobObjects as jobs, ProcessStatus as status, Threading as threads};
 
@@ -87,6 +89,36 @@ pub fn resume(child: &Child) {
 
 pub fn kill(child: &mut Child) {
     let _ = child.kill();
+}
+
+/// The processor time of the children that have ended, in nanoseconds.
+static CHILDREN_NS: AtomicU64 = AtomicU64::new(0);
+
+pub fn wait(child: &mut Child) -> Option<ExitStatus> {
+    let status = child.wait().ok();
+    CHILDREN_NS.fetch_add(processor_ns(child.as_raw_handle()), Ordering::Relaxed);
+    status
+}
+
+/// Of this process, and of the children that [`wait`] has seen end.
+pub fn own_processor_time() -> Duration {
+    // SAFETY: a plain system call.
+    let own = processor_ns(unsafe { threads::GetCurrentProcess() });
+    Duration::from_nanos(own + CHILDREN_NS.load(Ordering::Relaxed))
+}
+
+fn processor_ns(process: HANDLE) -> u64 {
+    let [mut created, mut ended, mut kernel, mut user] = [FILETIME::default(); 4];
+    // SAFETY: the handle is open, and the four times are plain data.
+    unsafe { threads::GetProcessTimes(process, &mut created, &mut ended, &mut kernel, &mut user) };
+    [kernel, user]
+        .iter()
+        .map(|time| ((u64::from(time.dwHighDateTime) << 32) | u64::from(time.dwLowDateTime)) * 100)
+        .sum()
+}
+
+pub fn may_run_on(_: usize) -> bool {
+    true
 }
 
 /// Skips the exit handlers of native libraries, which can crash or hang.
@@ -191,7 +223,7 @@ pub fn loaded_libraries(pid: u32) -> io::Result<Vec<PathBuf>> {
 }
 
 /// An exit code does not tell.
-pub fn was_killed(_: std::process::ExitStatus) -> bool {
+pub fn was_killed(_: ExitStatus) -> bool {
     false
 }
 

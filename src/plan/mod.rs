@@ -23,12 +23,13 @@ use crate::error::Result;
 use crate::failure::Failure;
 use crate::host::{Host, Surroundings, survey};
 use crate::machine::{Machine, Nvidia};
+use crate::model::Model;
 use crate::progress::Warnings;
 use crate::provider::{NO_PROFILES, Profiles};
-use crate::record::{Candidate, DeviceFacts, Images, RuntimeFacts, Settings};
+use crate::record::{Candidate, DeviceFacts, Images, Looks, RuntimeFacts, Settings};
 use crate::runtime::fetch::{Fetcher, Leave};
 use crate::runtime::{Runtime, Supply};
-use crate::text::units::millis;
+use crate::text::units::{Millis, millis};
 use crate::worker::protocol::Job;
 
 pub struct Plan {
@@ -41,6 +42,8 @@ pub struct Conditions {
     pub host: Arc<dyn Host>,
     pub images: Vec<PathBuf>,
     pub settings: Settings,
+    /// The most that the first few rounds may take, whatever the budget.
+    pub limit_ms: Millis,
     pub tolerance: Option<f64>,
     pub machine: Machine,
     pub warnings: Warnings,
@@ -52,7 +55,7 @@ pub struct Conditions {
 pub struct Entry {
     pub wanted: Wanted,
     pub candidate: Candidate,
-    pub class_names: Vec<String>,
+    pub model: Arc<Model>,
     pub launch: Result<Launch, Failure>,
 }
 
@@ -69,10 +72,15 @@ pub struct Launch {
 impl Plan {
     /// Every spec of the request under every load.
     pub fn new(request: &Request, host: Arc<dyn Host>) -> Result<Self> {
-        Self::of(request, host, !request.specs.is_empty(), |nvidia| Wanted::all(request, nvidia))
+        let mut plan = Self::of(request, host, !request.specs.is_empty(), |nvidia| Wanted::all(request, nvidia))?;
+        let mut hashes = HashMap::new();
+        for Entry { candidate, model, .. } in &mut plan.entries {
+            candidate.model.sha256 = Some(hashes.entry(model.path.clone()).or_insert_with(|| model.sha256()).clone()?);
+        }
+        Ok(plan)
     }
 
-    /// Just these, in this order, whatever specs and loads the request has.
+    /// Just these, in this order, whatever specs and loads the request has. Their models are not hashed.
     pub fn exactly(request: &Request, host: Arc<dyn Host>, list: &[Wanted]) -> Result<Self> {
         Self::of(request, host, true, |_| list.to_vec())
     }
@@ -92,8 +100,12 @@ impl Plan {
         let drafts = draft::all(request, &list(&machine.nvidia), &machine, &mut warnings)?;
         let uses_images = drafts.iter().any(|draft| draft.work.preprocess.is_some());
         let images = if uses_images { images::gather(request, &scratch, &mut warnings)? } else { Vec::new() };
+        let (budget, limit) = request.budget_and_limit();
         let settings = Settings {
-            budget_ms: millis(request.budget),
+            budget_ms: millis(budget),
+            calls: request.calls,
+            max_slowdown: request.max_slowdown,
+            looks: Looks::FromFour,
             rounds: request.rounds,
             timeout_ms: millis(request.timeout),
             gap_ms: request.gap.filter(|gap| !gap.is_zero()).map(millis),
@@ -104,19 +116,25 @@ impl Plan {
         let fetcher = Fetcher { leave: if request.offline { Leave::Refused } else { Leave::IfSmall }, progress };
         let supply = Supply { fetcher, lib_dirs, nvidia: machine.nvidia.clone(), cuda: request.cuda };
         let mut outfitter = Outfitter { supply, host: &*host, requested, found: HashMap::new() };
-        let (tolerance, command) = (request.tolerance, request.command.clone());
-        let conditions =
-            Conditions { host: Arc::clone(&host), images, settings, tolerance, machine, warnings, command, scratch };
+        let (tolerance, command, limit_ms) = (request.tolerance, request.command.clone(), millis(limit));
+        let conditions = Conditions {
+            host: Arc::clone(&host),
+            images,
+            settings,
+            limit_ms,
+            tolerance,
+            machine,
+            warnings,
+            command,
+            scratch,
+        };
         let mut plan = Self { entries: Vec::new(), conditions };
-        let mut hashes = HashMap::new();
         for mut draft in drafts {
             let launch = match plan.launch(&mut draft, &mut outfitter, &custom_ops) {
                 Ok(launch) => Ok(launch),
                 Err(error) => Err(error.into_absence()?),
             };
-            let model = &draft.work.model;
-            let sha256 = hashes.entry(model.path.clone()).or_insert_with(|| model.sha256()).clone()?;
-            plan.add(draft, launch, request, requested).model.sha256 = Some(sha256);
+            plan.add(draft, launch, request, requested);
         }
         Ok(plan)
     }
@@ -147,13 +165,7 @@ impl Plan {
         Ok(Launch { job, runtime, caches, work: Arc::clone(work), untried_profiles: profiles == Profiles::Added })
     }
 
-    fn add(
-        &mut self,
-        draft: Draft,
-        launch: Result<Launch, Failure>,
-        request: &Request,
-        requested: bool,
-    ) -> &mut Candidate {
+    fn add(&mut self, draft: Draft, launch: Result<Launch, Failure>, request: &Request, requested: bool) {
         let name = self.unique(draft.full_name(request));
         let Draft { wanted, setup, work, workload, pads, .. } = draft;
         let gpu = setup.device.card.and_then(|card| self.conditions.machine.nvidia.gpus.get(card as usize));
@@ -174,10 +186,7 @@ impl Plan {
             ..Candidate::default()
         };
         candidate.set_up(setup);
-        &mut self
-            .entries
-            .push_mut(Entry { wanted, candidate, class_names: work.model.metadata.names.clone(), launch })
-            .candidate
+        self.entries.push(Entry { wanted, candidate, model: Arc::clone(&work.model), launch });
     }
 
     fn unique(&self, name: String) -> String {

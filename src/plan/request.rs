@@ -33,7 +33,10 @@ pub struct Request {
     pub image: ImageRequest,
     pub gap: Option<Duration>,
     pub rounds: Option<usize>,
-    pub budget: Duration,
+    pub calls: Option<usize>,
+    /// `None` leaves a slow model more time.
+    pub budget: Option<Duration>,
+    pub max_slowdown: Option<f64>,
     pub timeout: Duration,
     pub schedule: Schedule,
     pub profile: bool,
@@ -72,7 +75,9 @@ impl Default for Request {
             image: ImageRequest::default(),
             gap: None,
             rounds: None,
-            budget: Duration::from_secs(20),
+            calls: None,
+            budget: None,
+            max_slowdown: None,
             timeout: Duration::from_secs(600),
             schedule: Schedule::default(),
             profile: false,
@@ -92,6 +97,14 @@ impl Request {
             specs: Spec::parse_list(specs).unwrap(),
             runtime: std::env::current_exe().unwrap().to_str().map(str::to_owned),
             ..Self::default()
+        }
+    }
+
+    /// The time for the rounds, and the most that the first few may take.
+    pub fn budget_and_limit(&self) -> (Duration, Duration) {
+        match self.budget {
+            Some(budget) => (budget, (budget * 3 / 2).max(Duration::from_secs(6))),
+            None => (Duration::from_secs(20), Duration::from_secs(120)),
         }
     }
 

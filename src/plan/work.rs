@@ -24,6 +24,8 @@ pub struct Work {
     /// One full set of inputs per shape. Calls take them in turn, unless the recipe has ranges.
     pub sets: Vec<Vec<Feed>>,
     assumed: Vec<String>,
+    /// The flags that set the inputs' sizes.
+    sized_by: Vec<&'static str>,
     pub load: Load,
     pub preprocess: Option<Preprocess>,
     pub inputs: Inputs,
@@ -75,26 +77,28 @@ impl Work {
             (recipe.image, preprocess) = image.unzip();
             // A photo is the same input at any size and in any layout.
             let own = own.filter(|_| preprocess.is_none() || model.inputs.len() > 1 || lead.inputs.len() > 1);
-            works.push(Self::new(Arc::clone(model), recipe, load, preprocess, Inputs { own, padded: false })?);
+            let (sets, assumed) = sets_of(&recipe)?;
+            let (model, inputs) = (Arc::clone(model), Inputs { own, padded: false });
+            works.push(Self {
+                model,
+                recipe,
+                sets,
+                assumed,
+                sized_by: wishes.sizing_flags(),
+                load,
+                preprocess,
+                inputs,
+            });
         }
         Ok(works)
-    }
-
-    fn new(
-        model: Arc<Model>,
-        recipe: Recipe,
-        load: Load,
-        preprocess: Option<Preprocess>,
-        inputs: Inputs,
-    ) -> Result<Self> {
-        let (sets, assumed): (Vec<_>, Vec<_>) = recipe.sets()?.into_iter().map(|set| (set.feeds, set.assumed)).unzip();
-        Ok(Self { model, recipe, sets, assumed: distinct(assumed.concat()), load, preprocess, inputs })
     }
 
     /// The same at the largest size of each range.
     pub fn padded(&self) -> Result<Self> {
         let inputs = Inputs { padded: true, ..self.inputs };
-        Self::new(Arc::clone(&self.model), self.recipe.padded(), self.load, self.preprocess.clone(), inputs)
+        let recipe = self.recipe.padded();
+        let (sets, assumed) = sets_of(&recipe)?;
+        Ok(Self { recipe, sets, assumed, inputs, ..self.clone() })
     }
 
     pub fn check_memory(&self, memory_bytes: u64) -> Result<()> {
@@ -103,14 +107,21 @@ impl Work {
         let bytes = |feed: &Feed| feed.element.bytes(feed.count()) as u64;
         let one_caller = self.sets.iter().flatten().map(bytes).fold(0, u64::saturating_add);
         let needed = one_caller.saturating_mul(COPIES * self.load.callers as u64);
+        let flags: Vec<_> =
+            self.sized_by.iter().copied().chain((self.load.callers > 1).then_some("--concurrency")).collect();
+        let fix = match flags.is_empty() {
+            true if self.assumed.is_empty() => "export the model with a smaller size".to_owned(),
+            true => "give smaller sizes with --shape or --dim".to_owned(),
+            false => format!("use a smaller {}", flags.join(" or ")),
+        };
         match self.sets.iter().flat_map(|set| set.iter().zip(&self.model.inputs)).max_by_key(|(feed, _)| bytes(feed)) {
             Some((feed, input)) if needed > memory_bytes => Err(Error::input(format!(
                 "the shape {} of the input \"{}\", which accepts {input}, needs at least {} of memory, and this \
-                 machine has {}; use a smaller --shape or --dim",
+                 machine has {}; {fix}",
                 units::shape(&feed.dims),
                 feed.name,
                 units::size(needed),
-                units::size(memory_bytes)
+                units::size(memory_bytes),
             ))),
             _ => Ok(()),
         }
@@ -155,6 +166,12 @@ impl Work {
             preprocess: preprocess.as_ref().map(|preprocess| preprocess.preset.name()),
         }
     }
+}
+
+/// With the sizes that were assumed for them.
+fn sets_of(recipe: &Recipe) -> Result<(Vec<Vec<Feed>>, Vec<String>)> {
+    let (sets, assumed): (Vec<_>, Vec<_>) = recipe.sets()?.into_iter().map(|set| (set.feeds, set.assumed)).unzip();
+    Ok((sets, distinct(assumed.concat())))
 }
 
 /// How many inputs have no rank, and how many dimensions no size.

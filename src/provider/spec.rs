@@ -50,7 +50,7 @@ impl Spec {
                 None => (None, item),
             };
             if let Some(head) = head {
-                specs.push(Self::named(head.trim())?);
+                specs.push(Self::named(head.trim()).map_err(|unknown| after_a_comma(specs.last(), item, unknown))?);
             }
             if pair.trim().is_empty() {
                 continue;
@@ -181,6 +181,17 @@ impl fmt::Display for Spec {
             write!(f, "{}{key}={quote}{value}{quote}", if index == 0 { ':' } else { ',' })?;
         }
         Ok(())
+    }
+}
+
+/// `item` is no provider, and may be the rest of the value before it.
+fn after_a_comma(last: Option<&Spec>, item: &str, unknown: Error) -> Error {
+    let Some((spec, (key, value))) = last.and_then(|spec| Some((spec, spec.pairs.last()?))) else { return unknown };
+    // These quotes pass through every shell.
+    let fix = format!("put the whole value in quotes: --ep \"{}:{key}='{value},{item}'\"", spec.provider_name());
+    match item.contains(['/', '\\', '.', ' ']) {
+        true => Error::input(format!("the comma in \"{value},{item}\" ends the value of {key}; {fix}")),
+        false => Error::input(format!("{unknown}. If the comma is part of {key}, {fix}")),
     }
 }
 

@@ -20,7 +20,7 @@ const KEPT: [&str; 15] = [
     "--gap",
     "--tolerance",
 ];
-const WITHOUT_A_VALUE: [&str; 4] = ["--offline", "--profile", "--details", "--json"];
+const WITHOUT_A_VALUE: [&str; 5] = ["--offline", "--profile", "--strict", "--details", "--json"];
 
 impl Record {
     /// The model, the flags and the spec of one candidate.

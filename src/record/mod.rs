@@ -3,6 +3,7 @@
 //! Stored records must open in every later release. A new field needs a default.
 
 mod command;
+pub mod digest;
 pub mod file;
 #[cfg(test)]
 pub mod made_up;
@@ -37,6 +38,9 @@ pub struct Record {
     pub machine: Machine,
     pub settings: Settings,
     pub ending: Ending,
+    /// While the rounds ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other_programs: Option<OtherPrograms>,
     pub warnings: Vec<String>,
     pub candidates: Vec<Candidate>,
 }
@@ -52,6 +56,31 @@ pub struct Settings {
     #[serde(default)]
     pub profile: bool,
     pub images: Option<Images>,
+    /// The fewest steady calls that each candidate was to make.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calls: Option<usize>,
+    /// The limit of the gate, as a share of the baseline's time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_slowdown: Option<f64>,
+    #[serde(default)]
+    pub looks: Looks,
+}
+
+/// After which rounds the data was looked at. The intervals depend on it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Looks {
+    #[default]
+    FromEight,
+    FromFour,
+}
+
+/// The processor use of all but epbench, as a mean number of logical cores.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct OtherPrograms {
+    pub cores_used: f64,
+    /// Of so many that the workers could run on.
+    pub cores: usize,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
@@ -209,6 +238,29 @@ impl Record {
     pub fn measured(&self) -> impl Iterator<Item = &Candidate> {
         self.candidates.iter().filter(|candidate| candidate.is_measured())
     }
+
+    /// Those that every measured candidate has.
+    pub fn rounds(&self) -> usize {
+        self.measured().map(|candidate| candidate.rounds.len()).min().unwrap_or(0)
+    }
+
+    /// What other programs used, if that was enough to bias the times.
+    pub fn busy(&self) -> Option<OtherPrograms> {
+        self.other_programs.filter(|others| others.are_busy())
+    }
+}
+
+impl OtherPrograms {
+    /// A desktop that is left alone stays below this.
+    pub fn are_busy(self) -> bool {
+        self.cores_used >= (0.1 * self.cores as f64).max(0.25)
+    }
+}
+
+impl std::fmt::Display for OtherPrograms {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:.1} of {}", self.cores_used, units::counted(self.cores, "core"))
+    }
 }
 
 impl Settings {
@@ -251,6 +303,10 @@ impl Candidate {
 
     pub fn is_measured(&self) -> bool {
         self.status == Status::Measured && !self.rounds.is_empty()
+    }
+
+    pub fn steady_calls(&self) -> usize {
+        self.rounds.iter().flat_map(|round| round.blocks_of(BlockKind::Steady)).map(|block| block.ms.len()).sum()
     }
 
     pub fn disagrees(&self) -> bool {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::digest::Digest;
 use crate::inputs::SizeRange;
 use crate::model::feed::Origin;
 use crate::model::{Element, Precision};
@@ -41,7 +42,7 @@ pub struct InputFacts {
     pub values: Vec<String>,
 }
 
-/// What is wrong with a candidate's outputs, each by its name.
+/// What is known of a candidate's outputs, each by its name.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct OutputFacts {
@@ -53,6 +54,8 @@ pub struct OutputFacts {
     pub random: Vec<String>,
     /// There was a reference, and these were not compared with it.
     pub not_compared: BTreeMap<String, Obstacle>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -123,6 +123,11 @@ impl Round {
 }
 
 impl Block {
+    pub fn append(&mut self, later: Self) {
+        self.start_ms.extend(later.start_ms);
+        self.ms.extend(later.ms);
+    }
+
     /// From the start of its first call to the end of its last.
     pub fn span_ms(&self) -> Millis {
         let end = self.start_ms.iter().zip(&self.ms).map(|(start, ms)| start + ms).reduce(f64::max);

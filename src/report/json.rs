@@ -25,14 +25,15 @@ pub fn document(report: &Report) -> Value {
 }
 
 fn analysed(analysis: &Analysis) -> Value {
-    let Analysis { recommendation, reasons, winners, verdict, notes, findings, .. } = analysis;
+    let Analysis { recommendation, reasons, winners, verdict, notes, findings, gate, .. } = analysis;
     let Compared { record, figures, comparisons } = &**analysis;
     // What people look for comes before the samples.
     let summary = json!({
         "format": FORMAT, "recommendation": recommendation, "reasons": reasons, "verdict": verdict, "notes": notes,
         "findings": findings, "comparisons": comparisons, "winners": winners,
     });
-    let mut document = merged(summary, json!(record));
+    let gate = gate.as_ref().map_or(Value::Null, |gate| json!({"gate": gate}));
+    let mut document = merged(merged(summary, gate), json!(record));
     for (candidate, figures) in document["candidates"].as_array_mut().into_iter().flatten().zip(figures) {
         let figures = figures
             .as_ref()

@@ -2,14 +2,13 @@
 
 use super::table::Table;
 use super::{Report, machine, sections};
-use crate::text::printable;
+use crate::text::{pattern, printable};
 
 /// A ticket needs these beside the main table; the page has the rest.
 const SECTIONS: [&str; 5] =
     ["The start by cause", "Per image", "Output agreement", "Node placement", "Costliest operators"];
 
 pub fn summary(report: &Report) -> String {
-    let bullets = |lines: &[String]| lines.iter().map(|line| format!("- {}\n", escape(line))).collect::<String>();
     let mut blocks = vec![bullets(&report.warnings)];
     for (place, part) in report.parts.iter().enumerate() {
         let origin = (report.parts.len() > 1).then(|| sections::origin(place, &part.record));
@@ -27,7 +26,7 @@ pub fn summary(report: &Report) -> String {
         blocks.push(bullets(&[&part.notes[..], &part.record.warnings].concat()));
         if !part.findings.is_empty() {
             let findings = part.findings.iter().map(|finding| {
-                format!("- **{}** (`{}`): {}\n", escape(&finding.candidate), finding.code, escape(&finding.message))
+                format!("- **{}** (`{}`): {}\n", escape(&finding.candidate), finding.code, sentence(&finding.message))
             });
             blocks.extend(["### Findings\n".to_owned(), findings.collect()]);
         }
@@ -37,17 +36,37 @@ pub fn summary(report: &Report) -> String {
     }
     for part in &report.parts {
         let facts: Vec<_> = machine::table(&part.record).rows.iter().map(|row| row.join(": ")).collect();
-        // Escaped text, not a code block, so that no viewer can take any of it for markup.
-        blocks.extend([
-            "### Machine\n".to_owned(),
-            bullets(&[facts, vec![format!("To repeat: {}", sections::repeat_command(&part.record))]].concat()),
-        ]);
+        let repeat = code_block(&sections::repeat_command(&part.record));
+        blocks.extend(["### Machine\n".to_owned(), bullets(&facts), "To repeat:\n".to_owned(), repeat]);
     }
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n")
 }
 
-fn table(table: &Table) -> String {
+pub fn bullets(lines: &[String]) -> String {
+    lines.iter().map(|line| format!("- {}\n", sentence(line))).collect()
+}
+
+/// A command in it stays one that can be copied. Its marks are the only ones left unescaped, so they pair.
+fn sentence(text: &str) -> String {
+    let (text, mut written, mut done) = (printable(text).trim().to_owned(), String::new(), 0);
+    for found in pattern!(r"(^|\s)`(epbench [^`]*)`|\bCode: (epbench [^`]*)$").captures_iter(&text) {
+        let Some((whole, command)) = found.get(0).zip(found.get(2).or(found.get(3))) else { continue };
+        written +=
+            &format!("{} `{}`", escape_all(text[done..command.start()].trim_end_matches(['`', ' '])), command.as_str());
+        done = whole.end();
+    }
+    without_a_bullet((written + &escape_all(&text[done..])).trim())
+}
+
+/// Its fence is longer than any run of marks in it.
+fn code_block(line: &str) -> String {
+    let longest = line.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(3.max(longest + 1));
+    format!("{fence}\n{}\n{fence}\n", printable(line))
+}
+
+pub fn table(table: &Table) -> String {
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
     let escaped = |row: &Vec<String>| {
         line(
@@ -63,7 +82,7 @@ fn table(table: &Table) -> String {
     let (remarks, rows): (Vec<_>, Vec<_>) = table.rows.iter().partition(|row| table.is_remark(row));
     let remarks: String = remarks
         .iter()
-        .map(|row| format!("- {}\n", escape(&row.join(" is ").replacen(" is failed:", " failed:", 1))))
+        .map(|row| format!("- {}\n", sentence(&row.join(" is ").replacen(" is failed:", " failed:", 1))))
         .collect();
     format!(
         "{}{rule}{}{}{remarks}",
@@ -74,14 +93,21 @@ fn table(table: &Table) -> String {
 }
 
 fn escape(text: &str) -> String {
+    without_a_bullet(&escape_all(printable(text).trim()))
+}
+
+fn without_a_bullet(text: &str) -> String {
+    if text.starts_with(['-', '+']) { format!("\\{text}") } else { text.to_owned() }
+}
+
+fn escape_all(text: &str) -> String {
     let mut escaped = String::new();
-    for c in printable(text).trim().chars() {
+    for c in text.chars() {
         match c {
             '<' => escaped.push_str("&lt;"),
             '>' => escaped.push_str("&gt;"),
             '&' => escaped.push_str("&amp;"),
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '#' | '~' | '$' | '!' | '@' => escaped.extend(['\\', c]),
-            '-' | '+' if escaped.is_empty() => escaped.extend(['\\', c]),
             c => escaped.push(c),
         }
     }

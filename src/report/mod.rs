@@ -2,6 +2,7 @@
 
 mod charts;
 mod csv;
+pub mod diff;
 pub mod folder;
 mod html;
 mod json;
@@ -14,6 +15,7 @@ mod terminal;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use crate::analysis::gate::Gate;
 use crate::analysis::{Analysis, Row};
 use crate::error::{Error, Result};
 use crate::files;
@@ -124,6 +126,10 @@ impl Report {
         } else {
             self.originals.iter().collect()
         }
+    }
+
+    pub(crate) fn gate(&self) -> Option<&Gate> {
+        self.parts.first()?.gate.as_ref()
     }
 
     /// The summary with every table of the page.

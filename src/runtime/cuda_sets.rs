@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::cards::{self, Card};
 use super::fetch::{self, FOLDER, Fetcher, Leave, Order};
-use super::locate;
 use super::nvidia::{CudaMajor, Needs, no_driver};
 use super::pins::{self, Package};
+use super::{locate, store};
+use crate::binary::Binary;
 use crate::error::Result;
 use crate::failure::{Code, Failure};
 use crate::machine::Nvidia;
@@ -137,7 +138,8 @@ pub fn for_application(needs: Needs, host: &str, provider: &str, card: Card, fet
     let parts = [("cuda", needs.cuda), ("cudnn", needs.cudnn), ("tensorrt", needs.tensorrt)];
     let versions: String = parts.iter().filter_map(|(name, major)| Some(format!("-{name}{}", (*major)?))).collect();
     let target = cache::folder(FOLDER)?.join(format!("{GATHERED}{versions}-{host}"));
-    if target.is_dir() {
+    let is_sound = |file: &PathBuf| Binary::read(file).is_ok();
+    if target.is_dir() && files::entries(&target).iter().all(is_sound) {
         return Ok(target);
     }
     if host == pins::this_host() {
@@ -155,6 +157,9 @@ pub fn for_application(needs: Needs, host: &str, provider: &str, card: Card, fet
         if !link.exists() && std::fs::hard_link(&library, &link).is_err() {
             std::fs::copy(&library, &link).map_err(|cause| cache::unwritable(&link, cause))?;
         }
+    }
+    if target.is_dir() && !files::entries(&target).iter().all(is_sound) {
+        store::remove(&target)?;
     }
     match std::fs::rename(staged, &target) {
         Err(cause) if !target.is_dir() => Err(cache::unwritable(&target, cause)),

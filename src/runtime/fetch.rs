@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::nvidia::{self, CudaMajor};
 use super::pins::Package;
+use super::store;
 use crate::error::Result;
 use crate::failure::{Code, Failure};
 use crate::progress::Progress;
@@ -55,9 +56,13 @@ fn folder_name(package: &Package) -> String {
     format!("{}-{}-{}", package.name, package.version, package.host)
 }
 
-/// A folder gets its name only once it is complete.
+fn folder_of(package: &Package) -> PathBuf {
+    cache::root().join(FOLDER).join(folder_name(package))
+}
+
+/// A folder gets its name only once it is complete, but a full disk or a restored CI cache can damage it later.
 pub fn is_cached(package: &Package) -> bool {
-    cache::root().join(FOLDER).join(folder_name(package)).is_dir()
+    folder_of(package).is_dir() && store::damage(&folder_of(package)).is_none()
 }
 
 impl Fetcher {
@@ -74,14 +79,19 @@ impl Fetcher {
         let bytes = absent.iter().map(|package| package.bytes).sum();
         let builds = absent.iter().any(|package| package.is_source());
         let size = units::size(bytes) + if builds { nvidia::SOURCE_SIZE } else { "" };
+        let damage = absent.iter().find_map(|package| {
+            Some(format!("{package} is damaged in the cache ({})", store::damage(&folder_of(package))?))
+        });
         if self.leave == Leave::Refused {
-            let failure = Code::NotInstalled.because(format!("{first} is not in the cache and --offline is set"));
+            let lack = damage.unwrap_or(format!("{first} is not in the cache"));
+            let failure = Code::NotInstalled.because(format!("{lack} and --offline is set"));
             return Err(failure.run(order.command(), " first, or give --runtime").into());
         }
+        damage.iter().for_each(|damage| self.progress.warn(format!("{damage}, and has to be fetched again")));
         let question = format!("{} needs a download of {size}. Fetch it now?", order.provider);
         if self.leave == Leave::IfSmall && (bytes > ASK_ABOVE_BYTES || builds) && !self.progress.agrees(&question) {
             interrupt::check()?;
-            let failure = Code::NotInstalled.because("its libraries are not installed");
+            let failure = Code::NotInstalled.because(damage.unwrap_or("its libraries are not installed".to_owned()));
             return Err(failure.run(order.command(), &format!(" ({size})")).into());
         }
         self.progress.say(format!("Fetching {} ({size})", list(absent.iter().map(ToString::to_string))));
@@ -89,13 +99,12 @@ impl Fetcher {
     }
 
     pub fn install(self, package: &Package) -> Result<PathBuf> {
-        let name = folder_name(package);
-        let target = cache::root().join(FOLDER).join(&name);
-        if target.is_dir() {
+        let (name, target) = (folder_name(package), folder_of(package));
+        if is_cached(package) {
             return Ok(target);
         }
         let _turn = wait_for_turn(&cache::folder(FOLDER)?.join(format!("{name}.lock")), self.progress)?;
-        if target.is_dir() {
+        if is_cached(package) {
             return Ok(target);
         }
         if package.is_source() {
@@ -119,6 +128,9 @@ impl Fetcher {
         interrupt::check()?;
         if !ended.as_ref().is_ok_and(|ended| ended.status.success()) {
             return Err(failure(package, &ended.map(|ended| ended.stderr).unwrap_or_default()).into());
+        }
+        if target.is_dir() {
+            store::remove(&target)?;
         }
         std::fs::rename(&unpacked, &target).map_err(|cause| cache::unwritable(&target, cause))?;
         Ok(target)

@@ -111,6 +111,28 @@ impl Test {
     }
 }
 
+/// How far the interval of a mean would reach with `count` values that spread as these do.
+pub fn reach_with(count: usize, values: &[f64], alpha: f64) -> f64 {
+    let variance = squares(values) / (values.len().max(2) - 1) as f64;
+    critical(alpha, count as f64 - 1.0) * (variance / count as f64).sqrt()
+}
+
+/// A 95% interval for a high quantile of all the calls, which come in one list for each process.
+///
+/// It is that of the share of calls above the quantile (Woodruff 1952). Slow calls come in bursts, so that
+/// share's error is taken from the differences between processes, where those make it larger.
+pub fn tail_interval(processes: &[Vec<f64>], share: f64) -> Option<(f64, f64)> {
+    if processes.len() < FEWEST {
+        return None;
+    }
+    let all = sorted(&processes.concat());
+    let (cut, calls, count) = (quantile(&all, share), all.len() as f64, processes.len() as f64);
+    let surplus = |own: &Vec<f64>| own.iter().filter(|&&ms| ms > cut).count() as f64 - (1.0 - share) * own.len() as f64;
+    let between = squares(&processes.iter().map(surplus).collect::<Vec<_>>()) * count / (count - 1.0);
+    let reach = critical(0.05, count - 1.0) * between.max(calls * share * (1.0 - share)).sqrt() / calls;
+    Some((quantile(&all, share - reach), quantile(&all, share + reach)))
+}
+
 /// A 95% interval for the median of times in the order in which they were measured.
 ///
 /// A machine that drifts makes neighbours alike, so they count as fewer independent values. The

@@ -26,6 +26,11 @@ pub fn has_settled(ms: &[Millis], shapes: usize) -> bool {
 
 pub fn settling(ms: &[Millis], shapes: usize, steady: Millis) -> Settling {
     let turns = per_turn(ms, shapes);
+    // Calls so slow that few were made can only be held against the steady ones.
+    if turns.len() < FEWEST {
+        let slow = turns.iter().take_while(|&&turn| turn > steady * (1.0 + MARGIN)).count();
+        return Settling { calls: slow * shapes, settled: true };
+    }
     let (level, limit) = plateau(&turns);
     if !has_settled(ms, shapes) {
         return Settling { calls: ms.len(), settled: false };
@@ -67,6 +72,13 @@ mod tests {
     fn the_count_comes_from_the_samples() {
         for slow in [&[][..], &[9.0], &[9.0, 4.0, 2.0, 1.3], &[5.0, 1.0, 5.0, 5.0, 5.0]] {
             assert_eq!(settling(&then_steady(slow), 1, 1.0), Settling { calls: slow.len(), settled: true }, "{slow:?}");
+        }
+    }
+
+    #[test]
+    fn a_short_warm_up_is_held_against_the_steady_calls() {
+        for (calls, slow) in [(&[][..], 0), (&[1.05], 0), (&[1.5, 1.0], 1)] {
+            assert_eq!(settling(calls, 1, 1.0), Settling { calls: slow, settled: true });
         }
     }
 

@@ -78,7 +78,8 @@ pub fn scrub(text: &str) -> String {
 /// The same for a command, an option or a name, whose meaning must stay: only folders are changed,
 /// and those of two people stay two.
 pub fn scrub_paths(text: &str) -> String {
-    IDENTITY.scrub_paths(text)
+    // A trace has a million lines with no path in them.
+    if text.contains('/') || text.contains('\\') { IDENTITY.scrub_paths(text) } else { text.to_owned() }
 }
 
 /// A scrubbed path with this machine's names in it again.

@@ -11,7 +11,9 @@ pub fn quote_for(argument: &str, windows: bool) -> String {
     if !argument.is_empty() && argument.chars().all(|c| c.is_alphanumeric() || plain.contains(c)) {
         argument.to_owned()
     } else if windows {
-        format!("\"{}\"", argument.replace('"', "\\\""))
+        // Backslashes are doubled only where a quote follows them.
+        let doubled = super::pattern!(r#"(\\+)("|$)"#).replace_all(argument, "$1$1$2");
+        format!("\"{}\"", doubled.replace('"', "\\\""))
     } else {
         format!("'{}'", argument.replace('\'', r"'\''"))
     }
@@ -20,4 +22,15 @@ pub fn quote_for(argument: &str, windows: bool) -> String {
 /// An `epbench` command with these arguments.
 pub fn command<S: AsRef<str>>(arguments: impl IntoIterator<Item = S>) -> String {
     arguments.into_iter().fold("epbench".to_owned(), |line, argument| format!("{line} {}", quote(argument.as_ref())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_backslash_never_escapes_the_closing_quote() {
+        let quoted = [r"C:\My App\", r"C:\App\", r#"a\"b c"#, r"\\host\a b"].map(|text| quote_for(text, true));
+        assert_eq!(quoted, [r#""C:\My App\\""#, r"C:\App\", r#""a\\\"b c""#, r#""\\host\a b""#]);
+    }
 }

@@ -38,6 +38,32 @@ pub fn time(ms: Millis) -> String {
     format!("{} {unit}", figure(value))
 }
 
+/// A time that is only an estimate.
+pub fn roughly(ms: Millis) -> String {
+    let (value, unit) = scaled(ms.max(1e3));
+    format!("{value:.0} {unit}")
+}
+
+/// A round time of at least this length, as a flag takes it.
+pub fn as_flag(ms: Millis) -> String {
+    match (ms / 1e3).ceil() as u64 {
+        seconds @ ..=20 => format!("{seconds}s"),
+        seconds @ ..=115 => format!("{}s", seconds.next_multiple_of(5)),
+        seconds => format!("{}m", seconds.div_ceil(60)),
+    }
+}
+
+/// 0.025 as "2.5%".
+pub fn percent(share: f64) -> String {
+    format!("{}%", (share * 1e4).round() / 100.0)
+}
+
+/// A change, such as "+172%" or "-3.1%".
+pub fn signed_percent(share: f64) -> String {
+    let decimals = usize::from(share.abs() < 0.0995);
+    format!("{:+.decimals$}%", (100.0 * share).min(99_999.0))
+}
+
 /// "390 of 397 ms".
 pub fn time_of(part: Millis, whole: Millis) -> String {
     let part = if scaled(part).1 == scaled(whole).1 { figure(scaled(part).0) } else { time(part) };

@@ -5,15 +5,15 @@ use super::race::{Race, name};
 use crate::analysis::warmed::Warmed;
 use crate::analysis::{Figures, Speedup, Verdict};
 use crate::error::Result;
+use crate::measure::Effort;
 use crate::plan::Wanted;
-use crate::provider::{self, Spec};
 use crate::record::Candidate;
 use crate::stats::median;
 use crate::text::units::{Millis, time};
 
 /// A first call that is slower than the next by less is not worth code.
 const WORTH_A_WARM_UP: f64 = 1.25;
-const HANDOVERS: usize = 5;
+const MOST_HANDOVERS: usize = 5;
 
 pub struct Cure {
     pub before_ms: Millis,
@@ -24,8 +24,13 @@ pub struct Cure {
     pub lines: Vec<String>,
 }
 
-/// `default` and `cured` took turns in the same rounds. They are one if no setting won.
-pub fn of(race: &mut Race, winner: &Wanted, default: &Candidate, cured: &Candidate) -> Result<Cure> {
+/// All took turns in the same rounds. `default` and `cured` are one if no setting won.
+pub fn of(
+    race: &mut Race,
+    winner: &Wanted,
+    (default, cured): (&Candidate, &Candidate),
+    processor: Option<&Candidate>,
+) -> Result<Cure> {
     let (warmed, first_calls) = (Warmed::of(cured), Warmed::before(cured));
     let gain = Speedup::of(first_calls.iter().copied().zip(Warmed::after(cured, warmed.turns)), 0.05);
     let warm_up = Some(warmed).filter(|_| gain.verdict == Verdict::Faster && gain.speedup >= WORTH_A_WARM_UP);
@@ -33,8 +38,8 @@ pub fn of(race: &mut Race, winner: &Wanted, default: &Candidate, cured: &Candida
         Goal::FirstCall => first_call(winner, default, median(&first_calls), warm_up),
         _ => first_result(winner, default, cured, warm_up),
     };
-    if !cured.setup.is_base() {
-        beside_the_processor(race, winner, &mut cure)?;
+    if let Some(processor) = processor.filter(|_| !cured.setup.is_base()) {
+        beside_the_processor(race, winner, [cured, processor], &mut cure)?;
     }
     Ok(cure)
 }
@@ -42,7 +47,7 @@ pub fn of(race: &mut Race, winner: &Wanted, default: &Candidate, cured: &Candida
 fn first_call(winner: &Wanted, default: &Candidate, unwarmed: Millis, warm_up: Option<Warmed>) -> Cure {
     let (before_ms, who) = (median(&Warmed::before(default)), name(winner));
     let line = match warm_up {
-        Some(warmed) => format!("Use {who}, whose first call is slow. {}", warmed.cures(before_ms)),
+        Some(warmed) => format!("Use {who}, whose first call is slow. {}", warmed.cures("that call", before_ms)),
         None => format!(
             "Use {who} with no warm-up: its first call takes {}, and later ones are not clearly faster.",
             time(unwarmed)
@@ -80,23 +85,19 @@ fn first_result(winner: &Wanted, default: &Candidate, cured: &Candidate, warm_up
         None => format!("Use {who}: the first answer then takes {after}, against {before} with {}.", default.spec),
     }];
     lines.extend(warm_up.map(|warmed| {
-        let cures = warmed.cures(median(&Warmed::before(cured))).replacen("that call", "its first call", 1);
+        let cures = warmed.cures("its first call", median(&Warmed::before(cured)));
         format!("{cures} That moves the wait to start-up, and does not shorten it.")
     }));
     Cure { before_ms, after_ms, warm_up, hands_over: false, lines }
 }
 
 /// Says if the processor answers sooner, and lets it answer meanwhile where that wins.
-fn beside_the_processor(race: &mut Race, winner: &Wanted, cure: &mut Cure) -> Result<()> {
-    let runtime = winner.spec.get("runtime").into_iter();
-    let spec = runtime.fold(Spec::plain(provider::BASE), |spec, runtime| spec.with("runtime", runtime));
-    let mut bench = race.beside(winner, &Wanted { spec, load: winner.load })?;
-    let (own, base) = (bench.candidate(0).clone(), bench.candidate(1).clone());
-    let against = |goal: Goal| Speedup::of(goal.costs(&own).into_iter().zip(goal.costs(&base)), 0.05).verdict;
+fn beside_the_processor(race: &mut Race, winner: &Wanted, [own, base]: [&Candidate; 2], cure: &mut Cure) -> Result<()> {
+    let against = |goal: Goal| Speedup::of(goal.costs(own).into_iter().zip(goal.costs(base)), 0.05).verdict;
     if against(Goal::FirstResult) != Verdict::Faster {
         return Ok(());
     }
-    let [(own_ms, own_warm), (base_ms, base_warm)] = [&own, &base]
+    let [(own_ms, own_warm), (base_ms, base_warm)] = [own, base]
         .map(|candidate| (Goal::FirstResult.costs(candidate), time(median(&Goal::Latency.costs(candidate)))));
     let (who, other) = (name(winner), &base.provider);
     let sooner = format!(
@@ -113,15 +114,19 @@ fn beside_the_processor(race: &mut Race, winner: &Wanted, cure: &mut Cure) -> Re
         && against(Goal::Latency) == Verdict::Slower
         && !own.disagrees()
         && !base.disagrees();
-    let mut starts = Vec::new();
-    for _ in (0..HANDOVERS).filter(|_| may_hand_over && !own.on_device) {
-        match bench.hand_over(0) {
+    let (place, mut starts) = (race.enter(std::slice::from_ref(winner))?[0], Vec::new());
+    for done in (0..MOST_HANDOVERS).filter(|_| may_hand_over && !own.on_device) {
+        if done > 0 && race.spent_ms() + race.field.process_ms(place, Effort::Verdict) > race.allowance.ceiling_ms() {
+            break;
+        }
+        match race.field.bench.hand_over(place) {
             Ok(times) => starts.push(times),
-            Err(fault) => return bench.fail(0, fault).map(|_| cure.lines.push(line)),
+            Err(fault) => return race.field.bench.fail(place, fault).map(|_| cure.lines.push(line)),
         }
     }
+    // The processor's start is known to be clearly shorter. These show that it stays so in such a program.
     let (answers, waits): (Vec<_>, Vec<_>) = starts.into_iter().unzip();
-    if Speedup::of(own_ms.iter().copied().zip(answers.iter().copied()), 0.05).verdict != Verdict::Faster {
+    if answers.is_empty() || own_ms.iter().any(|&own| own <= median(&answers)) {
         cure.lines.push(line);
         return Ok(());
     }

@@ -1,7 +1,9 @@
 //! Searches for the best settings: each change alone, then those that helped together, then the
 //! winner against the default in new processes, so that its gain is not the luck of being picked.
 
+mod allowance;
 mod code;
+mod confirm;
 mod cure;
 mod goal;
 mod race;
@@ -13,9 +15,11 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use self::allowance::{Allowance, LOAD, PROVIDER, SINGLES, TOGETHER};
 use self::code::{Code, Script, WarmUp};
+use self::confirm::Confirmation;
 pub use self::goal::Goal;
-use self::race::{Confirmation, Race, Standing, Trial, name};
+use self::race::{Race, Standing, Trial, name};
 use self::space::WORTHWHILE;
 use crate::analysis::{Speedup, Verdict};
 use crate::error::{Error, Result};
@@ -27,13 +31,8 @@ use crate::plan::{Plan, Request, Wanted};
 use crate::provider::Spec;
 use crate::record::Agreement;
 use crate::stats::median;
-use crate::text::units::Millis;
+use crate::text::units::{Millis, as_flag, counted, millis, roughly};
 use crate::text::{distinct, shell};
-
-/// The shares of the budget. What a stage leaves goes to the confirmation.
-const LOAD_SHARE: f64 = 0.25;
-const SINGLES_SHARE: f64 = 0.35;
-const TOGETHER_SHARE: f64 = 0.1;
 
 #[derive(Debug, Serialize)]
 pub struct Tuning {
@@ -70,7 +69,7 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Tuning>
     let callers = request.callers.iter().copied().min().into_iter().collect();
     let given = Plan::new(&Request { callers, ..request.clone() }, Arc::clone(&host))?;
     let cores = given.conditions.machine.logical_cores;
-    let mut race = Race::new(request, host, goal, &given.entries);
+    let allowance = Allowance::start(Arc::clone(&host), millis(request.budget_and_limit().0));
     let usable: Vec<_> = given.entries.iter().filter(|entry| entry.launch.is_ok()).collect();
     let bases = usable.iter().map(|entry| space::Given::of(entry));
     let (specs, loads) = (distinct(bases), space::loads(request, goal, cores)?);
@@ -79,19 +78,27 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Tuning>
     let defaults: Vec<_> = specs.iter().filter_map(|given| first_possible(&given.spec)).collect();
     let rotates = given.entries.iter().any(|entry| entry.candidate.model.turns() > 1);
 
+    let unavailable = Trial::unavailable(&given.entries, goal);
+    if defaults.is_empty() {
+        return Err(Trial::nothing_ran(&unavailable));
+    }
+    request.progress.say(format!("Expected to take up to {}, and any engine builds", roughly(allowance.ceiling_ms())));
+    let mut race = Race::new(request, (host, allowance), goal, &defaults, unavailable)?;
+
     let mut bases = defaults.clone();
     if loads.len() > 1 {
-        let by_load = race.search("load", goal, &space::by_load(&specs, &loads), LOAD_SHARE)?;
+        let by_load = race.search(LOAD, goal, &space::by_load(&specs, &loads))?;
         bases = by_load.into_iter().take(1).map(|best| best.entrant).collect();
     }
     if goal == Goal::FirstCall && bases.len() > 1 {
-        bases =
-            race.search("provider", goal, &bases, LOAD_SHARE)?.into_iter().take(1).map(|best| best.entrant).collect();
+        bases = race.search(PROVIDER, goal, &bases)?.into_iter().take(1).map(|best| best.entrant).collect();
     }
     // After a warm-up all settings make about the same call, so the best is the one that is warm soonest.
     let measure = if goal == Goal::FirstCall { Goal::FirstResult } else { goal };
-    let singles: Vec<_> = bases.iter().flat_map(|base| space::singles(base, &specs, goal, cores, rotates)).collect();
-    let mut ranked = race.search("one change", measure, &singles, SINGLES_SHARE)?;
+    let promising = race.by_promise(measure, &bases)?;
+    let singles: Vec<_> =
+        promising.iter().flat_map(|base| space::singles(base, &specs, goal, cores, rotates)).collect();
+    let mut ranked = race.search(SINGLES, measure, &singles)?;
     let default = if goal == Goal::FirstCall { &bases } else { &defaults }
         .iter()
         .find(|default| race.setup_of(default).is_some());
@@ -99,12 +106,13 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Tuning>
     if let Some(together) = space::together(&bases, &ranked, goal) {
         let base = bases.iter().find(|base| base.spec.is_of(&together.spec)).cloned();
         let entrants: Vec<_> = base.into_iter().chain([ranked[0].entrant.clone(), together]).collect();
-        ranked = race.search("together", measure, &entrants, TOGETHER_SHARE)?;
+        ranked = race.search(TOGETHER, measure, &entrants)?;
     }
     let Standing { entrant: best, costs } = ranked.into_iter().next().ok_or_else(|| race.nothing_ran())?;
 
-    let confirmed =
-        (best != *default || goal.is_of_a_start()).then(|| race.confirm(measure, default, &best)).transpose()?;
+    let confirmed = (best != *default || goal.is_of_a_start())
+        .then(|| confirm::of(&mut race, measure, default, &best))
+        .transpose()?;
     let (confirmation, agreement) =
         confirmed.as_ref().map(|found| (found.speedup, found.agreement.clone())).unwrap_or_default();
     let gain = confirmation.filter(|gain| gain.verdict == Verdict::Faster && gain.speedup >= WORTHWHILE);
@@ -114,7 +122,9 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Tuning>
         .as_ref()
         .map(|Confirmation { default, best, .. }| (default, if gain.is_some() { best } else { default }));
     let cure = match pair.filter(|(_, cured)| cured.is_measured()) {
-        Some((default, cured)) if goal.is_of_a_start() => Some(cure::of(&mut race, winner, default, cured)?),
+        Some(pair) if goal.is_of_a_start() => {
+            Some(cure::of(&mut race, winner, pair, confirmed.as_ref().and_then(|found| found.processor.as_ref()))?)
+        }
         None if goal.is_of_a_start() => return Err(race.nothing_ran()),
         _ => None,
     };
@@ -151,7 +161,15 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Tuning>
     }
     script.hands_over = cure.as_ref().is_some_and(|cure| cure.hands_over);
     let mut verdict = cure.map(|cure| cure.lines).unwrap_or_default();
-    verdict.push(sentence(goal, (default, &best), confirmation, gain.is_some(), agreement.is_some()));
+    let untried = distinct(race.trials.iter().filter(|trial| trial.was_not_tried()).map(|trial| &trial.name)).len();
+    verdict.push(sentence(goal, (default, &best), confirmation, (gain.is_some(), agreement.is_some(), untried > 0)));
+    let is_doubtful =
+        confirmation.is_some_and(|found| found.verdict == Verdict::Undecided && found.speedup >= WORTHWHILE);
+    let rounds = confirmed.as_ref().map_or(0, |found| found.best.rounds.len());
+    verdict.extend(shortfall(&race, untried, is_doubtful && rounds < confirm::USUAL_ROUNDS));
+    verdict.extend(race.field.bench.busy().map(|others| {
+        format!("Other programs used {others} meanwhile, which favours fewer threads. Close them and tune again.")
+    }));
     verdict.extend(meanwhile);
     verdict.extend(built_in.map(|builtin| {
         let arguments =
@@ -180,24 +198,35 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Tuning>
     })
 }
 
+/// The budget that would have had room for what this one had not.
+fn shortfall(race: &Race, untried: usize, is_unconfirmed: bool) -> Option<String> {
+    let lacks = match untried {
+        0 if is_unconfirmed => "a full confirmation".to_owned(),
+        0 => return None,
+        _ => counted(untried, "more setting"),
+    };
+    let enough = as_flag(1.5 * (race.spent_ms().max(race.allowance.budget_ms) + race.missing_ms));
+    Some(format!("The budget had no room for {lacks}; --budget {enough} should do."))
+}
+
 fn sentence(
     goal: Goal,
     (default, best): (&Wanted, &Wanted),
     confirmation: Option<Speedup>,
-    won: bool,
-    agrees: bool,
+    (won, agrees, is_partial): (bool, bool, bool),
 ) -> String {
     let (default_name, name) = (name(default), name(best));
     let (at, defaults) =
         if goal.is_of_a_start() { (" to start", "The default settings") } else { ("", "The defaults") };
+    let best_of = if is_partial { "best of those tried" } else { "best" };
     let gain = confirmation.map(|gain| format!("{} as fast{at} as {default_name}{}", gain.times(), gain.in_brackets()));
     match gain {
         Some(gain) if won => {
             let outputs = if agrees { "and its outputs agree" } else { "but its outputs were not compared" };
-            format!("{name} is best: on new measurements it is {gain}, {outputs}.")
+            format!("{name} is {best_of}: on new measurements it is {gain}, {outputs}.")
         }
-        Some(gain) => format!("{defaults} are best. {name} led the search, but on new measurements it is {gain}."),
-        None if best == default => format!("{defaults} are best: nothing beat {default_name}."),
-        None => format!("{defaults} are best. {name} led the search, but did not pass its confirmation."),
+        Some(gain) => format!("{defaults} are {best_of}. {name} led the search, but on new measurements it is {gain}."),
+        None if best == default => format!("{defaults} are {best_of}: nothing beat {default_name}."),
+        None => format!("{defaults} are {best_of}. {name} led the search, but did not pass its confirmation."),
     }
 }

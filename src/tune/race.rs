@@ -1,41 +1,31 @@
 //! Measures sets of settings against each other, and drops the clear losers as it goes.
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::allowance::{Allowance, Stage};
 use super::goal::Goal;
 use crate::analysis::{Speedup, Verdict};
 use crate::error::{Error, Result};
 use crate::host::Host;
-use crate::measure::{Bench, Next};
+use crate::measure::{Bench, Effort, Field, Next};
 use crate::plan::{Entry, Plan, Request, Wanted};
 use crate::provider::Setup;
-use crate::record::{Agreement, Candidate, Ending};
-use crate::stats::{log, median, trimmed_mean};
+use crate::record::{Candidate, Ending};
+use crate::stats::{FEWEST, log, median, trimmed_mean};
 use crate::text::privacy::{scrub, scrub_paths};
-use crate::text::units::{Millis, counted, millis};
+use crate::text::units::{Millis, counted};
 use crate::text::{distinct, list};
 
-const SEARCH_ROUNDS: RangeInclusive<usize> = 2..=12;
-const CONFIRMATION_ROUNDS: RangeInclusive<usize> = 5..=24;
+const MOST_ROUNDS: usize = 12;
 /// The search may be bold: only the confirmation makes a claim.
 const DROP_RISK: f64 = 0.2;
 /// So far behind the leader that one round shows it.
 const HOPELESS: f64 = 2.2;
-
 /// A shorter start is not worth calls that are this much slower.
 const SLOWER_CALLS: f64 = 1.25;
-
-/// The default against the search's best, from new processes.
-pub struct Confirmation {
-    /// `None` if they are one, or if the best failed, or is less precise and cannot be compared.
-    pub speedup: Option<Speedup>,
-    pub agreement: Option<Agreement>,
-    pub default: Candidate,
-    pub best: Candidate,
-}
+const NOT_TRIED: &str = "not tried: the budget had no room for it";
 
 /// An entrant that ran and agreed, with what the goal measures in each round.
 pub struct Standing {
@@ -58,13 +48,19 @@ pub struct Trial {
 }
 
 pub struct Race<'a> {
-    request: &'a Request,
+    pub request: &'a Request,
     host: Arc<dyn Host>,
     pub goal: Goal,
-    spent_ms: Millis,
-    /// Each entrant that ran, and as what.
-    ran: Vec<(Wanted, Setup)>,
+    pub allowance: Allowance,
+    pub field: Field,
+    /// By their place in the field. The first `defaults` of them are what the user gave.
+    entrants: Vec<Wanted>,
+    defaults: usize,
+    /// The place of the last to be screened, and how long that took.
+    last_screen: (usize, Millis),
     pub trials: Vec<Trial>,
+    /// Roughly what the entrants that were not tried would have taken.
+    pub missing_ms: Millis,
 }
 
 pub fn name(Wanted { spec, load }: &Wanted) -> String {
@@ -84,158 +80,215 @@ impl Standing {
     }
 }
 
-impl<'a> Race<'a> {
-    /// `given` is the user's own candidates, some of which may be known to be unavailable.
-    pub fn new(request: &'a Request, host: Arc<dyn Host>, goal: Goal, given: &[Entry]) -> Self {
+impl Trial {
+    /// The user's own candidates that are known to be unavailable.
+    pub fn unavailable(given: &[Entry], measure: Goal) -> Vec<Self> {
         let unavailable = given.iter().filter_map(|entry| Some((&entry.candidate.spec, entry.launch.as_ref().err()?)));
         let trials = distinct(unavailable).into_iter().map(|(spec, failure)| {
             let reason = Some(scrub(&failure.to_string()));
-            Trial { name: scrub_paths(spec), stage: "set-up", measure: goal, ms: None, rounds: 0, reason }
+            Self { name: scrub_paths(spec), stage: "set-up", measure, ms: None, rounds: 0, reason }
         });
-        Self { request, host, goal, spent_ms: 0.0, ran: Vec::new(), trials: trials.collect() }
+        trials.collect()
+    }
+
+    pub fn nothing_ran(trials: &[Self]) -> Error {
+        let reasons = distinct(trials.iter().filter_map(|trial| trial.reason.as_ref()));
+        Error::unavailable(format!("nothing could be measured: {}", list(reasons.into_iter().take(3))))
+    }
+
+    pub fn was_not_tried(&self) -> bool {
+        self.reason.as_deref() == Some(NOT_TRIED)
+    }
+}
+
+impl<'a> Race<'a> {
+    /// Screens the `defaults`, whatever the budget.
+    pub fn new(
+        request: &'a Request,
+        (host, allowance): (Arc<dyn Host>, Allowance),
+        goal: Goal,
+        defaults: &[Wanted],
+        trials: Vec<Trial>,
+    ) -> Result<Self> {
+        let field = Field::new(Plan::exactly(request, Arc::clone(&host), defaults)?);
+        let (entrants, defaults) = (defaults.to_vec(), defaults.len());
+        let mut race = Self {
+            request,
+            host,
+            goal,
+            allowance,
+            field,
+            entrants,
+            defaults,
+            last_screen: (0, 0.0),
+            trials,
+            missing_ms: 0.0,
+        };
+        (0..defaults).try_for_each(|place| race.screen(place))?;
+        race.field.judge()?;
+        Ok(race)
     }
 
     /// `None` unless it has run.
     pub fn setup_of(&self, entrant: &Wanted) -> Option<&Setup> {
-        self.ran.iter().find(|(known, _)| known == entrant).map(|(_, setup)| setup)
+        let place = self.entrants.iter().position(|known| known == entrant)?;
+        let candidate = self.field.bench.candidate(place);
+        (self.field.has_tried(place) && candidate.failure.is_none()).then_some(&candidate.setup)
     }
 
     pub fn nothing_ran(&self) -> Error {
-        let reasons = distinct(self.trials.iter().filter_map(|trial| trial.reason.as_ref()));
-        Error::unavailable(format!("nothing could be measured: {}", list(reasons.into_iter().take(3))))
+        Trial::nothing_ran(&self.trials)
     }
 
-    /// The entrants that ran and agree, best first. Of each load, outputs are held against the first's.
-    pub fn search(
-        &mut self,
-        stage: &'static str,
-        goal: Goal,
-        entrants: &[Wanted],
-        share: f64,
-    ) -> Result<Vec<Standing>> {
-        let entrants = distinct(entrants.iter().cloned());
-        if entrants.is_empty() {
-            return Ok(Vec::new());
+    pub fn spent_ms(&self) -> Millis {
+        self.allowance.spent_ms(&self.field)
+    }
+
+    /// Their places. Those that are new join the field.
+    pub fn enter(&mut self, entrants: &[Wanted]) -> Result<Vec<usize>> {
+        let new = distinct(entrants.iter().filter(|entrant| !self.entrants.contains(entrant)).cloned());
+        if !new.is_empty() {
+            // Inputs are chosen to suit every export in a plan, and must be the same as the defaults'.
+            let list = [&self.entrants[..self.defaults], &new].concat();
+            let mut plan = Plan::exactly(self.request, Arc::clone(&self.host), &list)?;
+            plan.entries.drain(..self.defaults);
+            self.field.extend(plan);
+            self.entrants.extend(new);
         }
-        self.request.progress.say(format!("Trying {} ({stage})", counted(entrants.len(), "setting")));
-        let mut bench = self.prepare(&entrants)?;
-        // A lone entrant only has to show that it runs.
-        let rounds = if bench.active().len() > 1 { SEARCH_ROUNDS } else { 1..=1 };
-        self.measure(&mut bench, millis(self.request.budget) * share, rounds, |bench| {
-            let active = standings(bench, &entrants, goal, bench.active());
-            let has_lost = |standing: &Standing| {
-                let lead = active[0].1.against(standing, DROP_RISK);
-                lead.verdict == Verdict::Faster || lead.speedup > HOPELESS
-            };
-            active.iter().skip(1).filter(|(_, standing)| has_lost(standing)).map(|(index, _)| *index).collect()
-        })?;
-        self.note(stage, goal, &bench, &entrants);
+        Ok(entrants.iter().filter_map(|entrant| self.entrants.iter().position(|known| known == entrant)).collect())
+    }
+
+    pub fn screen(&mut self, place: usize) -> Result<()> {
+        if !self.field.has_tried(place) {
+            let before_ms = self.spent_ms();
+            self.field.screen(place)?;
+            if self.field.costs(place).is_some() {
+                self.last_screen = (place, self.spent_ms() - before_ms);
+            }
+        }
+        Ok(())
+    }
+
+    /// These entrants, those that have looked best so far first, so that theirs are the changes that get tried.
+    pub fn by_promise(&mut self, goal: Goal, entrants: &[Wanted]) -> Result<Vec<Wanted>> {
+        let places = self.enter(entrants)?;
+        self.field.line_up(&places, Effort::Ranking);
+        let ranked = standings(&self.field.bench, &self.entrants, goal, places).into_iter();
+        Ok(distinct(ranked.map(|(_, standing)| standing.entrant).chain(entrants.iter().cloned())))
+    }
+
+    /// The entrants that ran and agree, best first. They are tried in their order, while there is time.
+    pub fn search(&mut self, stage: Stage, goal: Goal, entrants: &[Wanted]) -> Result<Vec<Standing>> {
+        let places = distinct(self.enter(entrants)?);
+        let Some(&base) = places.first() else { return Ok(Vec::new()) };
+        self.request.progress.say(format!("Trying {} ({})", counted(places.len(), "setting"), stage.name));
+        for &place in &places {
+            let ms = self.screening_ms(place);
+            if self.field.has_tried(place) || self.spent_ms() + ms <= self.deadline_ms(stage) {
+                self.screen(place)?;
+            } else {
+                self.missing_ms += ms;
+            }
+        }
+        self.field.judge()?;
+        let sound: Vec<_> =
+            places.iter().copied().filter(|&place| !self.field.bench.candidate(place).disagrees()).collect();
+        self.field.line_up(&sound, Effort::Ranking);
+        self.rank(stage, goal)?;
+        self.note(stage.name, goal, &places);
         // A warm-up hides a slow start, and nothing hides slow calls.
-        let warm = |index: usize| Goal::Latency.costs(bench.candidate(index)).into_iter();
-        let slows = |index| {
+        let bench = &self.field.bench;
+        let warm = |place: usize| Goal::Latency.costs(bench.candidate(place)).into_iter();
+        let slows = |place| {
             self.goal == Goal::FirstCall
                 && goal != self.goal
-                && Speedup::of(warm(index).zip(warm(0)), DROP_RISK).speedup > SLOWER_CALLS
+                && Speedup::of(warm(place).zip(warm(base)), DROP_RISK).speedup > SLOWER_CALLS
         };
-        let ranked = standings(&bench, &entrants, goal, (0..entrants.len()).filter(|&index| !slows(index)));
+        let ranked = standings(bench, &self.entrants, goal, sound.into_iter().filter(|&place| !slows(place)));
         Ok(ranked.into_iter().map(|(_, standing)| standing).collect())
     }
 
-    /// One test, at a number of rounds that the data does not choose.
-    pub fn confirm(&mut self, goal: Goal, default: &Wanted, best: &Wanted) -> Result<Confirmation> {
-        self.request.progress.say(format!("Confirming {} on new measurements", name(best)));
-        // Outputs can be compared only under the same load.
-        let spec = if best.load.callers > 1 { default.spec.without_replay() } else { default.spec.clone() };
-        let entrants = distinct([default.clone(), Wanted { spec, load: best.load }, best.clone()]);
-        let mut bench = self.prepare(&entrants)?;
-        bench.withdraw(|index, _| ![default, best].contains(&&entrants[index]));
-        let left_ms = (millis(self.request.budget) - self.spent_ms).max(0.0);
-        let rounds = *CONFIRMATION_ROUNDS.start()..=if default == best {
-            *CONFIRMATION_ROUNDS.start()
-        } else {
-            *CONFIRMATION_ROUNDS.end()
+    /// Like the last, with its calls as much longer as the load is larger.
+    fn screening_ms(&self, place: usize) -> Millis {
+        const CALLS: f64 = 6.0;
+        let (last, ms) = self.last_screen;
+        let items =
+            |place: usize| (self.entrants[place].load.batch.unwrap_or(1) * self.entrants[place].load.callers) as f64;
+        let turn_ms = self.field.costs(last).unwrap_or_default().turn_ms();
+        (ms + CALLS * turn_ms * (items(place) / items(last) - 1.0)).max(ms / 4.0)
+    }
+
+    /// It leaves room for the fewest rounds of a confirmation, whoever wins.
+    fn deadline_ms(&self, stage: Stage) -> Millis {
+        let process_ms = |place| self.field.process_ms(place, Effort::Verdict);
+        let costliest = (0..self.entrants.len()).map(process_ms).fold(0.0, f64::max);
+        let is_on_a_device = (0..self.defaults).any(|place| !self.field.bench.candidate(place).setup.is_base());
+        // The processor is measured beside a device's start, and may hand over to it.
+        let beside = if self.goal.is_of_a_start() && is_on_a_device { costliest / 2.0 } else { 0.0 };
+        self.allowance.deadline_ms(stage, FEWEST as f64 * (process_ms(0) + costliest + beside))
+    }
+
+    /// Rounds among the leaders, as many of them as there is time for, until one is left.
+    fn rank(&mut self, stage: Stage, goal: Goal) -> Result<()> {
+        let time_ms = (self.allowance.budget_ms * stage.share).min(self.deadline_ms(stage) - self.spent_ms());
+        let process_ms: Vec<_> =
+            (0..self.entrants.len()).map(|place| self.field.process_ms(place, Effort::Ranking)).collect();
+        let entrants = &self.entrants;
+        // `None` once there is nothing left to learn, or no time for it.
+        let leaving = |bench: &Bench, mut left_ms: Millis| {
+            let active = standings(bench, entrants, goal, bench.active());
+            let is_out = |(place, standing): &&(usize, Standing)| {
+                let lead = active[0].1.against(standing, DROP_RISK);
+                let has_lost = lead.verdict == Verdict::Faster || lead.speedup > HOPELESS;
+                left_ms -= if has_lost { 0.0 } else { process_ms[*place] };
+                has_lost || left_ms < 0.0
+            };
+            let out: Vec<_> = active.iter().filter(is_out).map(|(place, _)| *place).collect();
+            (active.len() - out.len() > 1).then_some(out)
         };
-        self.measure(&mut bench, left_ms, rounds, |_| Vec::new())?;
-        self.note("confirmation", goal, &bench, &entrants);
-        let mut candidates = bench.record(Ending::Rounds).candidates;
-        let place = entrants.iter().position(|entrant| entrant == best).unwrap_or(0);
-        let (default, best) = (candidates[0].clone(), candidates[place].clone());
-        // Either may be the other's reference.
-        candidates.retain(|other| other.workload == best.workload);
-        let agreement = best.agreement.clone().or(candidates.into_iter().find_map(|other| other.agreement));
-        let is_safe = agreement.is_some() || best.precision <= default.precision;
-        let pairs: Vec<_> = goal.costs(&default).into_iter().zip(goal.costs(&best)).collect();
-        let speedup = (place > 0 && is_safe && !pairs.is_empty()).then(|| Speedup::of(pairs.into_iter(), 0.05));
-        Ok(Confirmation { speedup, agreement: agreement.filter(|_| speedup.is_some()), default, best })
-    }
-
-    /// Measures the winner beside a rival that is no entrant, whatever their outputs.
-    pub fn beside(&mut self, winner: &Wanted, rival: &Wanted) -> Result<Bench> {
-        self.request.progress.say(format!("Measuring {} beside it", name(rival)));
-        let mut bench =
-            Bench::new(Plan::exactly(self.request, Arc::clone(&self.host), &[winner.clone(), rival.clone()])?);
-        bench.prepare()?;
-        self.measure(&mut bench, 0.0, CONFIRMATION_ROUNDS, |_| Vec::new())?;
-        Ok(bench)
-    }
-
-    /// A bench of just these entrants, in their order, that measures those which agree.
-    fn prepare(&self, entrants: &[Wanted]) -> Result<Bench> {
-        let mut bench = Bench::new(Plan::exactly(self.request, Arc::clone(&self.host), entrants)?);
-        bench.prepare()?;
-        bench.withdraw(|_, candidate| candidate.disagrees());
-        Ok(bench)
-    }
-
-    /// Ends early once the `losers` of a round leave only one.
-    fn measure(
-        &mut self,
-        bench: &mut Bench,
-        budget_ms: Millis,
-        rounds: RangeInclusive<usize>,
-        losers: impl Fn(&Bench) -> Vec<usize>,
-    ) -> Result<()> {
-        let begun = self.host.now();
-        let ending = bench.measure_until(|bench, lap| {
-            let is_over = lap.rounds >= *rounds.end() || (lap.rounds >= *rounds.start() && lap.exhausts(budget_ms));
-            let without = losers(bench);
-            if is_over || (!without.is_empty() && bench.active().len() - without.len() < 2) {
-                Next::End(Ending::Budget)
-            } else {
-                Next::Round { share: lap.share_of(budget_ms), without }
+        // A second round tells more than a longer list does.
+        let Some(out) = leaving(&self.field.bench, time_ms / 2.0).or_else(|| leaving(&self.field.bench, time_ms))
+        else {
+            return Ok(());
+        };
+        out.into_iter().for_each(|place| self.field.withdraw(place));
+        let ending = self.field.bench.measure_until(Effort::Ranking, |bench, lap| {
+            match leaving(bench, time_ms - lap.elapsed_ms).filter(|_| lap.rounds < MOST_ROUNDS) {
+                Some(without) => Next::Round { share: lap.share_of(time_ms), without },
+                None => Next::End(Ending::Budget),
             }
         });
-        self.spent_ms += millis(self.host.now() - begun);
         if ending == Ending::Interrupted { Err(Error::interrupted()) } else { Ok(()) }
     }
 
-    fn note(&mut self, stage: &'static str, goal: Goal, bench: &Bench, entrants: &[Wanted]) {
-        for (candidate, entrant) in bench.candidates().into_iter().zip(entrants) {
+    pub fn note(&mut self, stage: &'static str, goal: Goal, places: &[usize]) {
+        for &place in places {
+            let candidate: &Candidate = self.field.bench.candidate(place);
             let costs = goal.costs(candidate);
-            let reason =
-                candidate.reason.as_deref().or(candidate.disagrees().then_some("its outputs differ")).map(scrub);
-            if reason.is_none() && costs.is_empty() {
-                continue;
+            let reason = (candidate.reason.as_deref())
+                .or(candidate.disagrees().then_some("its outputs differ"))
+                .or((!self.field.has_tried(place)).then_some(NOT_TRIED))
+                .map(scrub);
+            if reason.is_some() || !costs.is_empty() {
+                let (name, ms) = (name(&self.entrants[place]), (!costs.is_empty()).then(|| median(&costs)));
+                self.trials.push(Trial { name, stage, measure: goal, ms, rounds: costs.len(), reason });
             }
-            self.ran.extend(candidate.reason.is_none().then(|| (entrant.clone(), candidate.setup.clone())));
-            let ms = (!costs.is_empty()).then(|| median(&costs));
-            self.trials.push(Trial { name: name(entrant), stage, measure: goal, ms, rounds: costs.len(), reason });
         }
     }
 }
 
-/// Those of `indices` that have rounds, best first: the longest in the race, then the cheapest.
+/// Those of `places` that have rounds, best first: the longest in the race, then the cheapest.
 fn standings(
     bench: &Bench,
     entrants: &[Wanted],
     goal: Goal,
-    indices: impl IntoIterator<Item = usize>,
+    places: impl IntoIterator<Item = usize>,
 ) -> Vec<(usize, Standing)> {
-    let standing = |index: usize| {
-        let costs = goal.costs(bench.candidate(index));
-        (!costs.is_empty()).then(|| (index, Standing { entrant: entrants[index].clone(), costs }))
+    let standing = |place: usize| {
+        let costs = goal.costs(bench.candidate(place));
+        (!costs.is_empty()).then(|| (place, Standing { entrant: entrants[place].clone(), costs }))
     };
-    let mut standings: Vec<_> = indices.into_iter().filter_map(standing).collect();
+    let mut standings: Vec<_> = places.into_iter().filter_map(standing).collect();
     let typical = |standing: &Standing| trimmed_mean(&standing.costs.iter().map(|ms| log(*ms)).collect::<Vec<_>>());
     standings.sort_by(|(_, a), (_, b)| b.costs.len().cmp(&a.costs.len()).then(typical(a).total_cmp(&typical(b))));
     standings

@@ -13,7 +13,7 @@ use super::caller::Caller;
 use super::device::Resident;
 use super::direct::Direct;
 use super::engine_log::EngineWatch;
-use super::protocol::{Calls, Fault, Job, Ranking, Replay, Reply, Stage, Started};
+use super::protocol::{Calls, Fault, Job, Outputs, Ranking, Replay, Reply, Stage, Started};
 use super::session::Factory;
 use super::split;
 use super::tensors::bytes_of;
@@ -71,8 +71,14 @@ impl Engine {
         let engine_ms = self.watch.take(setup.rebuilds());
         self.add_caller(session)?;
         let (first_image, first_run_ms) = match self.job.image.clone() {
-            Some((image, _)) => self.one_image(&image, clock).map(|times| (Some(times), times.run_ms))?,
-            None => (None, timed(|| upload_and_call(&mut self.callers[0], 0))?.1),
+            Some((image, _)) if self.job.profile_to.is_none() => {
+                self.one_image(&image, clock).map(|times| (Some(times), times.run_ms))?
+            }
+            // A profiled start keeps its outputs, to be compared.
+            image => {
+                image.map(|(image, _)| self.load_image(&image)).transpose()?;
+                (None, timed(|| upload_and_call(&mut self.callers[0], 0))?.1)
+            }
         };
         for _ in 1..self.job.callers {
             let builder = self.factory.builder(&self.job.setup)?;
@@ -174,8 +180,12 @@ impl Engine {
         Ok(ranking)
     }
 
-    pub fn write_outputs(&mut self, shape: usize, image: Option<&Path>, file: &Path) -> Reply<Vec<Form>> {
+    pub fn write_outputs(
+        &mut self,
+        &Outputs { shape, ref image, of_last_call, ref file }: &Outputs,
+    ) -> Reply<Vec<Form>> {
         match image {
+            None if of_last_call => {}
             Some(image) => self.load_image(image).and_then(|_| upload_and_call(&mut self.callers[0], shape))?,
             None => self.callers[0].call(shape)?,
         }
@@ -207,10 +217,8 @@ impl Engine {
             self.job.feeds[0] = set;
             self.callers[0].direct.replace_first(&self.job.feeds[0])?;
             self.ready(0, 0)?;
-            let one =
-                timing::block(&mut self.callers[..1], Calls { gap, shape: Some(0), ..Calls::exactly(kind, 1) }, clock)?;
-            all.start_ms.extend(one.start_ms);
-            all.ms.extend(one.ms);
+            let one = Calls { gap, shape: Some(0), ..Calls::exactly(kind, 1) };
+            all.append(timing::block(&mut self.callers[..1], one, clock)?);
         }
         Ok(all)
     }

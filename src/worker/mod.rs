@@ -17,9 +17,10 @@ mod tensors;
 mod timing;
 
 use std::io::{BufRead, Write};
+use std::time::Duration;
 
 use self::engine::Engine;
-use self::protocol::{Ask, Command, Reply, Request, Stage};
+use self::protocol::{Ask, Command, Reply, Request, Stage, WarmUp};
 use self::session::Factory;
 use self::timing::Clock;
 use crate::os;
@@ -63,9 +64,7 @@ fn obey(slot: &mut Option<Engine>, command: Command, clock: Clock) -> String {
             *slot = Some(engine);
             Ok(started)
         }),
-        Command::WarmUp(asked) => {
-            asked.answer(|asked| timing::warm_up(&mut started(slot)?.callers, asked.gap, asked.shape, clock))
-        }
+        Command::WarmUp(asked) => asked.answer(|asked| timing::warm_up(&mut started(slot)?.callers, &asked, clock)),
         Command::Replay(asked) => asked.answer(|asked| started(slot)?.replay(asked, clock)),
         Command::Run(asked) => asked.answer(|asked| {
             let callers = &mut started(slot)?.callers;
@@ -77,16 +76,15 @@ fn obey(slot: &mut Option<Engine>, command: Command, clock: Clock) -> String {
         }
         Command::TakeOver(asked) => asked.answer(|asked| started(slot)?.take_over(&asked.job)),
         Command::Copies(asked) => asked.answer(|_| started(slot)?.copies()),
-        Command::Outputs(asked) => {
-            asked.answer(|asked| started(slot)?.write_outputs(asked.shape, asked.image.as_deref(), &asked.file))
-        }
+        Command::Outputs(asked) => asked.answer(|asked| started(slot)?.write_outputs(&asked)),
         Command::Classify(asked) => asked.answer(|asked| started(slot)?.classify(&asked.image, asked.top)),
         Command::EndProfile(asked) => {
             asked.answer(|_| Ok(started(slot)?.callers[0].direct.session.end_profiling()?.into()))
         }
         Command::CardState(asked) => asked.answer(|asked| {
             let callers = &mut started(slot)?.callers;
-            Ok(gpu::state_after(asked.card, || timing::warm_up(callers, None, Some(0), clock).is_ok()))
+            let work = WarmUp { shape: Some(0), patience: Duration::from_millis(100), ..WarmUp::WHOLE };
+            Ok(gpu::state_after(asked.card, || timing::warm_up(callers, &work, clock).is_ok()))
         }),
     }
 }

@@ -12,6 +12,7 @@ use crate::model::feed::Feed;
 use crate::model::tensor::Form;
 use crate::provider::{Class, Plugin, Setup};
 use crate::record::{self, Block, BlockKind, DeviceFacts, ImageTimes, Startup};
+use crate::stats::warmup;
 use crate::text::units::Millis;
 use crate::vision::Preprocess;
 use crate::vision::scores::Score;
@@ -67,8 +68,9 @@ macro_rules! commands {
 commands! {
     /// Everything up to the first inference.
     Start { job: Box<Job> } -> Started;
-    /// Calls until they settle: with `shape`, or else with every set of inputs in turn.
-    WarmUp { gap: Option<Duration>, shape: Option<usize> } -> Vec<Block>;
+    /// Calls until they settle: with `shape`, or else with every set of inputs in turn. Slow ones end after
+    /// `patience`, once they no longer get much faster than the one before, which at first took `first_ms`.
+    WarmUp { gap: Option<Duration>, shape: Option<usize>, patience: Duration, first_ms: Millis } -> Vec<Block>;
     /// One caller's call with each of these, which replace the first set. Making them is not timed.
     Replay { kind: BlockKind, sets: Vec<Vec<Feed>>, gap: Option<Duration> } -> Block;
     /// One block per entry, with no pause between them.
@@ -80,8 +82,8 @@ commands! {
     /// The time until that job's session is warm, while the first one keeps answering.
     TakeOver { job: Box<Job> } -> Millis;
     Copies {} -> record::Copies;
-    /// One call, its outputs written one after another to `file`.
-    Outputs { shape: usize, image: Option<PathBuf>, file: PathBuf } -> Vec<Form>;
+    /// The outputs of a new call, or of the last one, written one after another to `file`.
+    Outputs { shape: usize, image: Option<PathBuf>, of_last_call: bool, file: PathBuf } -> Vec<Form>;
     Classify { image: PathBuf, top: usize } -> Ranking;
     /// Gives the trace's file.
     EndProfile {} -> PathBuf;
@@ -177,6 +179,33 @@ pub enum Stage {
     Run,
     /// The process itself crashed, hung or could not start.
     Process,
+}
+
+impl Command {
+    /// The longest that it can spend in gaps, in a job with that many sets of inputs and callers.
+    pub fn most_idle(&self, shapes: usize, callers: usize) -> Duration {
+        let idle = |gap: Option<Duration>, calls: usize, time: Duration| {
+            gap.map_or(Duration::ZERO, |gap| gap.mul_f64(calls as f64) + time)
+        };
+        match self {
+            Self::Run(Run { blocks }) => {
+                blocks.iter().map(|calls| idle(calls.gap, calls.least + shapes, calls.time)).sum()
+            }
+            Self::Replay(Replay { sets, gap, .. }) => idle(*gap, sets.len(), Duration::ZERO),
+            Self::WarmUp(asked) => idle(asked.gap, (warmup::FEWEST + 1) * shapes, 2 * asked.cap()) * callers as u32,
+            _ => Duration::ZERO,
+        }
+    }
+}
+
+impl WarmUp {
+    /// With every set of inputs and no gap, however slow its calls.
+    pub const WHOLE: Self = Self { gap: None, shape: None, patience: Duration::from_secs(86_400), first_ms: 0.0 };
+
+    /// One that has not settled by then is given up.
+    pub fn cap(&self) -> Duration {
+        (5 * self.patience).min(Duration::from_secs(3))
+    }
 }
 
 impl Calls {

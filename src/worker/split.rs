@@ -7,14 +7,15 @@ use super::direct::Direct;
 use crate::record::Copies;
 use crate::text::units::{Millis, millis};
 
-const SAMPLES: std::ops::Range<usize> = 5..200;
-const TIME: Duration = Duration::from_millis(500);
+const MOST_PASSES: usize = 200;
+/// Either of these is enough: that many passes, and that much time.
+const ENOUGH: [(usize, Duration); 2] = [(5, Duration::from_millis(100)), (2, Duration::from_secs(1))];
 
 /// With the first shape, and less the cost of waiting on an idle device. `direct` makes the whole
 /// call from host memory, if `whole` is set.
 pub fn measure(resident: &mut Resident, direct: &mut Direct, whole: bool) -> ort::Result<Copies> {
     let (mut copies, begun) = (Copies::default(), Instant::now());
-    for pass in 0..=SAMPLES.end {
+    for pass in 0..=MOST_PASSES {
         let call = whole.then(|| timed(|| direct.call(0))).transpose()?;
         let upload = timed(|| resident.upload(0, &direct.inputs[0]))?;
         let compute = timed(|| resident.compute(&mut direct.session, 0))?;
@@ -28,7 +29,7 @@ pub fn measure(resident: &mut Resident, direct: &mut Direct, whole: bool) -> ort
             copies.compute_ms.push((compute - idle).max(0.0));
             copies.download_ms.push(download);
         }
-        if pass >= SAMPLES.start && begun.elapsed() > TIME {
+        if ENOUGH.iter().any(|&(passes, time)| pass >= passes && begun.elapsed() > time) {
             break;
         }
     }

@@ -4,16 +4,17 @@ use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
 use super::caller::Caller;
-use super::protocol::{Calls, Reply, Stage};
+use super::protocol::{Calls, Reply, Stage, WarmUp};
 use crate::record::{Block, BlockKind};
-use crate::stats::warmup;
+use crate::stats::{mean, warmup};
 use crate::text::units::{Millis, millis};
 
-/// A warm-up that has not settled by either of these is given up.
-const WARMUP_TIME: Duration = Duration::from_secs(3);
+/// A warm-up that has not settled by then is given up.
 const WARMUP_CALLS: usize = 2000;
 /// A plateau that is shorter than this is not trusted.
 const FIRST_LOOK: Duration = Duration::from_millis(40);
+/// A call that takes less than this share of the last one shows that more may be gained.
+const STILL_FALLING: f64 = 0.75;
 
 /// Tells the comparison's time inside a worker.
 #[derive(Clone, Copy)]
@@ -82,28 +83,34 @@ fn timed_loop(caller: &mut Caller, calls: Calls) -> Reply<Vec<(Instant, Instant)
     }
 }
 
-/// Calls until latency has settled or the cap is reached.
-pub fn warm_up(callers: &mut [Caller], gap: Option<Duration>, shape: Option<usize>, clock: Clock) -> Reply<Vec<Block>> {
-    let (shapes, mut blocks) = (shape.map_or(callers[0].shapes(), |_| 1), Vec::new());
-    // The curve is the first caller's; the others need only be warm.
-    for (index, caller) in callers.chunks_mut(1).enumerate() {
-        let begun = Instant::now();
-        let mut calls = Calls {
-            kind: BlockKind::Warmup,
-            least: warmup::FEWEST * shapes,
-            most: WARMUP_CALLS / 10,
-            time: FIRST_LOOK,
-            gap,
-            shape,
-        };
-        let mut all = block(caller, calls, clock)?;
-        while !warmup::has_settled(&all.ms, shapes) && all.ms.len() < WARMUP_CALLS && begun.elapsed() < WARMUP_TIME {
-            (calls.least, calls.time) = (1, begun.elapsed() / 2);
-            let more = block(caller, calls, clock)?;
-            all.start_ms.extend(more.start_ms);
-            all.ms.extend(more.ms);
-        }
-        blocks.extend((index == 0).then_some(all));
-    }
+/// The curve is the first caller's; the others need only be warm.
+pub fn warm_up(callers: &mut [Caller], asked: &WarmUp, clock: Clock) -> Reply<Vec<Block>> {
+    let asked = WarmUp { patience: asked.patience / callers.len() as u32, ..*asked };
+    let mut blocks = callers.chunks_mut(1).map(|caller| warm_one(caller, &asked, clock)).collect::<Reply<Vec<_>>>()?;
+    blocks.truncate(1);
     Ok(blocks)
+}
+
+fn warm_one(caller: &mut [Caller], asked: &WarmUp, clock: Clock) -> Reply<Block> {
+    let (&WarmUp { gap, shape, patience, first_ms: mut last_ms }, begun) = (asked, Instant::now());
+    let shapes = shape.map_or(caller[0].shapes(), |_| 1);
+    let turn = Calls { gap, shape, ..Calls::exactly(BlockKind::Warmup, shapes) };
+    let mut all = Block { kind: BlockKind::Warmup, shape, ..Block::default() };
+    for done in 1..=warmup::FEWEST {
+        let (turn_begun, more) = (Instant::now(), block(caller, turn, clock)?);
+        let before_ms = std::mem::replace(&mut last_ms, mean(&more.ms));
+        all.append(more);
+        let is_late = begun.elapsed() + turn_begun.elapsed() > patience;
+        if done < warmup::FEWEST && is_late && last_ms >= STILL_FALLING * before_ms {
+            return Ok(all);
+        }
+    }
+    let more = |time| Calls { most: WARMUP_CALLS / 10, time, ..turn };
+    if let Some(left) = FIRST_LOOK.checked_sub(begun.elapsed()) {
+        all.append(block(caller, more(left), clock)?);
+    }
+    while !warmup::has_settled(&all.ms, shapes) && all.ms.len() < WARMUP_CALLS && begun.elapsed() < asked.cap() {
+        all.append(block(caller, more(begun.elapsed() / 2), clock)?);
+    }
+    Ok(all)
 }

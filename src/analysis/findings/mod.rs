@@ -45,12 +45,13 @@ enum Scope {
     Machine,
 }
 
-const RULES: [(&str, Scope, Rule); 18] = [
+const RULES: [(&str, Scope, Rule); 19] = [
     ("outputs-differ", Scope::Answers, trust::outputs_differ),
     ("not-finite", Scope::Answers, trust::not_finite),
     ("invented-input", Scope::Work, trust::invented_input),
     ("empty-output", Scope::Work, trust::empty_output),
     ("random-outputs", Scope::Work, trust::random_outputs),
+    ("machine-busy", Scope::Machine, trust::machine_busy),
     ("startup-dominates", Scope::Start, start::startup_dominates),
     ("engine-build", Scope::Row, start::engine_build),
     ("cache-helps", Scope::Row, start::cache_helps),
@@ -122,5 +123,11 @@ pub fn reasons(findings: &[Finding]) -> Vec<String> {
         .map(|finding| finding.code)
         .filter(|code| ["invented-input", "empty-output", "not-finite"].contains(code));
     let doubts = Some(list(distinct(doubts))).filter(|codes| !codes.is_empty());
-    deciding.chain(doubts.map(|codes| format!("This may not hold for your own work: see {codes} below."))).collect()
+    let busy = findings.iter().find(|finding| finding.code == "machine-busy");
+    let busy =
+        busy.map(|_| "Other programs were busy, which can change these ratios: see machine-busy below.".to_owned());
+    deciding
+        .chain(doubts.map(|codes| format!("This may not hold for your own work: see {codes} below.")))
+        .chain(busy)
+        .collect()
 }

@@ -82,9 +82,9 @@ fn first_call(subject: &Subject) -> String {
 }
 
 /// With the command that prints its code.
-fn warm_up(subject: &Subject) -> String {
+fn warm_up(subject: &Subject, call: &str) -> String {
     let Row { candidate, figures, .. } = subject.row;
-    format!("{} {}", figures.warmed.cures(median(&Warmed::before(candidate))), code(subject, "first-call"))
+    format!("{} {}", figures.warmed.cures(call, median(&Warmed::before(candidate))), code(subject, "first-call"))
 }
 
 fn code(subject: &Subject, goal: &str) -> String {
@@ -108,7 +108,7 @@ pub fn slow_warmup(subject: &Subject) -> Option<Seen> {
     let is_much = warmup.runs > 0 && warmup.excess.ms >= excess / 10.0;
     let later =
         is_much.then(|| format!(" The next {} lose {} more.", counted(warmup.runs, "call"), time(warmup.excess.ms)));
-    once(excess, first_call(subject) + &later.unwrap_or_default(), &warm_up(subject))
+    once(excess, first_call(subject) + &later.unwrap_or_default(), &warm_up(subject, "that call"))
 }
 
 pub fn new_shapes(subject: &Subject) -> Option<Seen> {
@@ -122,8 +122,9 @@ pub fn new_shapes(subject: &Subject) -> Option<Seen> {
         counted(subject.row.candidate.model.turns(), "shape"),
         time(excess)
     );
-    let cure = subject
-        .or_convolution_search(&subject.row.figures.warmed.cures(median(&Warmed::before(subject.row.candidate))));
+    let cure = subject.or_convolution_search(
+        &subject.row.figures.warmed.cures("that call", median(&Warmed::before(subject.row.candidate))),
+    );
     once(excess, evidence, &format!("{cure} {}", code(subject, "first-call")))
 }
 
@@ -134,7 +135,7 @@ pub fn startup_dominates(subject: &Subject) -> Option<Seen> {
     let cause = Cause::largest(&figures.anatomy, |cause| cause.phase != Step::FirstRun)?;
     let evidence = format!("{}'s first answer is slow{}", candidate.name, cause.explains(whole));
     let next = match first_calls_excess(subject) {
-        Some(_) => warm_up(subject).replacen("that call", "its first call", 1),
+        Some(_) => warm_up(subject, "its first call"),
         None => format!(
             "The next call then takes {} (measured). {}",
             time(figures.warmed.ms),

@@ -97,6 +97,15 @@ pub fn random_outputs(subject: &Subject) -> Option<Seen> {
     doubt(evidence, "To compare them, set the model's noise to zero with --input, if it has such an input.")
 }
 
+pub fn machine_busy(subject: &Subject) -> Option<Seen> {
+    let others = subject.compared.record.busy()?;
+    let evidence = format!(
+        "Other programs used {others} during the rounds. That slows most whoever needs the most cores, in every \
+         round alike, so the intervals do not allow for it."
+    );
+    doubt(evidence, "Close them and measure again, unless your program will run beside them.")
+}
+
 fn has_invented_inputs(subject: &Subject) -> bool {
     !subject.row.candidate.model.inputs_from(&[Origin::Invented, Origin::Steering]).is_empty()
 }

@@ -1,0 +1,43 @@
+//! Peak memory, old against new. It does not drift with the machine, so it has no allowance.
+
+use serde::Serialize;
+
+use super::Judgement;
+use crate::record::Candidate;
+use crate::stats::{quantile, sorted};
+
+#[derive(Debug, Serialize)]
+pub struct Growth {
+    pub candidate: String,
+    /// `host` or `gpu`.
+    pub kind: &'static str,
+    /// The median over processes.
+    pub old_bytes: u64,
+    pub new_bytes: u64,
+    /// The new over the old, less one.
+    pub growth: f64,
+    pub judgement: Judgement,
+}
+
+/// Each kind of memory that both records know.
+pub fn of(before: &Candidate, after: &Candidate, limit: f64) -> Vec<Growth> {
+    type Peaks = fn(&Candidate) -> Vec<u64>;
+    let kinds: [(_, Peaks); 2] = [
+        ("host", |own| own.rounds.iter().filter_map(|round| round.usage.peak_memory_bytes).collect()),
+        ("gpu", |own| own.details.gpu.iter().filter_map(|gpu| gpu.peak_memory_bytes).collect()),
+    ];
+    let growth = |(kind, peaks): (&'static str, Peaks)| {
+        let [old, new] =
+            [before, after].map(|own| sorted(&peaks(own).into_iter().map(|bytes| bytes as f64).collect::<Vec<_>>()));
+        let is_apart = new.first()? > old.last()?;
+        let [old, new] = [old, new].map(|peaks| quantile(&peaks, 0.5).max(1.0));
+        let judgement = match new / old - 1.0 > limit {
+            true if is_apart => Judgement::Regression,
+            true => Judgement::NotJudged,
+            false => Judgement::WithinLimit,
+        };
+        let (candidate, growth) = (after.name.clone(), new / old - 1.0);
+        Some(Growth { candidate, kind, old_bytes: old as u64, new_bytes: new as u64, growth, judgement })
+    };
+    kinds.into_iter().filter_map(growth).collect()
+}

@@ -1,0 +1,77 @@
+//! One time, old against new.
+//!
+//! The rounds are not pairs, and the machine's state between them shows in neither's interval.
+//! A slowdown is beyond the noise only if the low end of its interval is above an allowance for that.
+
+use serde::Serialize;
+
+use super::{Gate, Judgement, Phase};
+use crate::analysis::figures::{Estimate, Figures};
+use crate::record::{BlockKind, Candidate};
+use crate::stats::{self, log};
+use crate::text::units::Millis;
+
+#[derive(Debug, Serialize)]
+pub struct Change {
+    pub candidate: String,
+    pub phase: Phase,
+    pub old_ms: Millis,
+    pub new_ms: Millis,
+    /// The new time over the old, less one, and its 95% interval.
+    pub slowdown: f64,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub judgement: Judgement,
+}
+
+/// `None` for what is no time, and for a p99 of too few calls.
+pub fn estimate(phase: Phase, candidate: &Candidate, figures: &Figures) -> Option<Estimate> {
+    let start = &figures.phases.start;
+    Some(match phase {
+        Phase::Load => start.load,
+        Phase::Provider => start.provider,
+        Phase::Session => start.session,
+        Phase::FirstRun => start.first_run,
+        Phase::FirstCall => start.first_call,
+        Phase::FirstResult => start.first_result,
+        Phase::Steady => figures.phases.steady,
+        Phase::P99 => {
+            let processes: Vec<_> = candidate.rounds.iter().map(|round| round.samples(BlockKind::Steady)).collect();
+            let (low, high) = stats::tail_interval(&processes, 0.99).unzip();
+            Estimate { ms: figures.latency.p99?, low, high }
+        }
+        Phase::Memory | Phase::Outputs => return None,
+    })
+}
+
+impl Change {
+    /// The interval is recovered from those of the two medians (Zou and Donner 2008).
+    pub fn of(candidate: &str, phase: Phase, old: Estimate, new: Estimate, gate: &Gate) -> Self {
+        let centre = log(new.ms) - log(old.ms);
+        let reach = |of_old: Option<Millis>, of_new: Option<Millis>| {
+            Some((log(of_old?) - log(old.ms)).hypot(log(of_new?) - log(new.ms)))
+        };
+        let share = |logarithm: f64| logarithm.min(100.0).exp_m1();
+        let low = reach(old.high, new.low).map(|reach| share(centre - reach));
+        let high = reach(old.low, new.high).map(|reach| share(centre + reach));
+        let gates = gate.phases.contains(&phase) && share(centre) > gate.max_slowdown;
+        let judgement = match low.zip(high) {
+            None => Judgement::TooFewRounds,
+            Some((low, _)) if low > gate.allowance && gates => Judgement::Regression,
+            Some((low, _)) if low > gate.allowance => Judgement::Slower,
+            Some(_) if gates && share(centre) > gate.allowance => Judgement::NotJudged,
+            Some((_, high)) if (1.0 + high) * (1.0 + gate.allowance) < 1.0 => Judgement::Faster,
+            Some(_) => Judgement::WithinNoise,
+        };
+        Self {
+            candidate: candidate.to_owned(),
+            phase,
+            old_ms: old.ms,
+            new_ms: new.ms,
+            slowdown: share(centre),
+            low,
+            high,
+            judgement,
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! How much each process of a round does. It follows from what a start and a call cost.
+
+use std::time::Duration;
+
+use super::runner::{Costs, Runner};
+use crate::analysis::stopping::FIRST_LOOK;
+use crate::plan::Conditions;
+use crate::provider::Class;
+use crate::record::{BlockKind, Settings};
+use crate::text::units::{self, Millis};
+use crate::worker::protocol::Calls;
+
+/// A call that takes longer is made as seldom as can be.
+pub const SLOW_MS: Millis = 600.0;
+/// These run even beyond the budget, within its limit.
+pub const FEWEST_ROUNDS: usize = 5;
+/// Calls that differ by this factor need few samples to be told apart.
+const FAR_APART: f64 = 1.5;
+const STEADY_CALLS: usize = 1000;
+const LONGEST_TURN_MS: Millis = 1000.0;
+/// Six rounds of so many give a p99.
+const CALLS_FOR_A_TAIL: usize = 50;
+/// Where sizes change with every call, a process needs enough of them to span the range.
+pub const DRAWS: usize = 8;
+
+/// What rounds are for.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Effort {
+    Verdict,
+    /// Of many settings, about which nothing is claimed.
+    Ranking,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Pace {
+    /// More processes are better evidence than longer ones.
+    steady_ms: Millis,
+    most_turns: usize,
+    /// The time that the warm-up, or the steady calls, may take for the sake of their number.
+    patience_ms: Millis,
+    /// The budget has no room for slow calls beyond the first and one more.
+    is_pressed: bool,
+    /// The steady calls that are owed in this round.
+    quota: usize,
+    pub gap: Option<Duration>,
+}
+
+impl Pace {
+    /// For the round after `done` rounds of the active runners.
+    pub fn of(effort: Effort, runners: &[Runner], conditions: &Conditions, done: usize) -> Self {
+        let settings = &conditions.settings;
+        if effort == Effort::Ranking {
+            return Self {
+                steady_ms: 80.0,
+                most_turns: 4,
+                patience_ms: 200.0,
+                is_pressed: true,
+                ..Self::usual(settings)
+            };
+        }
+        let active: Vec<_> = runners.iter().filter(|runner| runner.is_active()).collect();
+        let is_brief = settings.rounds.is_none() && done < FIRST_LOOK && are_far_apart(&active);
+        let thorough_ms: Millis = active.iter().filter_map(|runner| runner.costs()).map(thorough_ms).sum();
+        let rounds_left = settings.rounds.unwrap_or(FIRST_LOOK).saturating_sub(done).max(1);
+        Self {
+            is_pressed: settings.rounds.is_none() && thorough_ms > conditions.limit_ms,
+            quota: owed_calls(runners, settings).div_ceil(rounds_left),
+            ..if is_brief && settings.gap_ms.is_none() { Self::brief(settings) } else { Self::usual(settings) }
+        }
+    }
+
+    fn usual(settings: &Settings) -> Self {
+        let (steady_ms, gap) = (settings.gap_ms.map_or(200.0, |_| 600.0), settings.gap_ms.map(units::duration));
+        Self { steady_ms, most_turns: 10, patience_ms: SLOW_MS, is_pressed: false, quota: 0, gap }
+    }
+
+    fn brief(settings: &Settings) -> Self {
+        Self { steady_ms: 40.0, most_turns: 2, ..Self::usual(settings) }
+    }
+
+    fn gap_ms(self) -> Millis {
+        self.gap.map_or(0.0, units::millis)
+    }
+
+    /// How long its warm-up may take. `None` if its first call has to do for one.
+    pub fn warm_up(self, costs: Costs) -> Option<Duration> {
+        (!self.is_pressed || costs.call_ms <= SLOW_MS).then(|| units::duration(self.patience_ms))
+    }
+
+    /// `usual` calls, or as many of them as there is patience for.
+    pub fn fewest(self, usual: usize, call_ms: Millis) -> usize {
+        ((self.patience_ms / (call_ms + self.gap_ms())) as usize).clamp(1, usual)
+    }
+
+    /// One steady block, and how many of them: fewer when the slowest worker's calls are long.
+    pub fn steady(self, slowest: Costs) -> (Calls, usize) {
+        let call_ms = slowest.call_ms + self.gap_ms();
+        let calls = match self.fewest(4, slowest.turn_ms()) {
+            1 if self.is_pressed => 1,
+            1..4 => 2,
+            _ if CALLS_FOR_A_TAIL as f64 * call_ms <= 1.5 * self.steady_ms => CALLS_FOR_A_TAIL,
+            usual => usual,
+        };
+        let calls = calls.max(self.quota);
+        let turns = ((self.steady_ms / (2.0 * call_ms)) as usize).clamp(2, self.most_turns);
+        let turns = turns.max((calls as f64 * call_ms / LONGEST_TURN_MS) as usize).min(calls);
+        let (least, time) = (calls.div_ceil(turns), units::duration(self.steady_ms / turns as f64));
+        let most = least.max(STEADY_CALLS / turns);
+        (Calls { kind: BlockKind::Steady, least, most, time, gap: self.gap, shape: None }, turns)
+    }
+
+    /// How many steady calls get a size of their own, where the slowest such call takes that long.
+    pub fn draws(self, call_ms: Millis) -> usize {
+        let call_ms = call_ms + self.gap_ms();
+        let fewest = ((4.0 * self.patience_ms / call_ms) as usize).clamp(2, DRAWS);
+        ((self.steady_ms / call_ms) as usize).clamp(fewest, STEADY_CALLS).max(self.quota)
+    }
+
+    /// How long each kind of call is made that steady calls are held against.
+    pub fn extra_time(self) -> Duration {
+        units::duration((self.steady_ms / 4.0).min(30.0))
+    }
+
+    /// After a pause a processor needs its caches back, and a GPU its clocks. A long call hardly notices.
+    pub fn rewarm(class: Class, costs: Costs, shape: Option<usize>) -> Option<Calls> {
+        let (ms, most) = if class == Class::Cpu { (4.0, 20) } else { (40.0, 400) };
+        let calls = Calls { kind: BlockKind::Rewarm, least: 1, most, time: units::duration(ms), gap: None, shape };
+        (costs.call_ms < 25.0 * ms).then_some(calls)
+    }
+
+    /// Roughly how long one process takes.
+    pub fn process_ms(self, class: Class, costs: Costs) -> Millis {
+        let ((block, turns), gap_ms) = (self.steady(costs), self.gap_ms());
+        let call_ms = costs.call_ms + gap_ms;
+        let warm_up = self.warm_up(costs).map_or(0, |_| self.fewest(6, costs.turn_ms()) * costs.shapes);
+        let rewarm = Self::rewarm(class, costs, None).filter(|_| self.gap.is_none());
+        let rewarm_ms = rewarm.map_or(0.0, |calls| units::millis(calls.time).max(costs.call_ms));
+        let turn_ms = (block.least.max(costs.shapes) as f64 * call_ms).max(units::millis(block.time));
+        costs.start_ms + 50.0 + (warm_up as f64 * call_ms).max(40.0) + turns as f64 * (turn_ms + rewarm_ms)
+    }
+}
+
+/// What the fewest rounds take with a warm-up call and two steady ones.
+fn thorough_ms(costs: Costs) -> Millis {
+    FEWEST_ROUNDS as f64 * (costs.start_ms + 3.0 * costs.turn_ms())
+}
+
+/// Whether this candidate alone is more than the budget has room for.
+pub fn is_pressing(costs: Costs, conditions: &Conditions) -> bool {
+    conditions.settings.rounds.is_none() && thorough_ms(costs) > conditions.limit_ms
+}
+
+/// What the active runner with the fewest steady calls still lacks of `--calls`.
+pub fn owed_calls(runners: &[Runner], settings: &Settings) -> usize {
+    let made = runners.iter().filter(|runner| runner.is_active()).map(|runner| runner.candidate.steady_calls());
+    settings.calls.zip(made.min()).map_or(0, |(wanted, made)| wanted.saturating_sub(made))
+}
+
+/// Whether there are pairs to compare, and each is.
+fn are_far_apart(runners: &[&Runner]) -> bool {
+    let all =
+        runners.iter().enumerate().flat_map(|(place, one)| runners[..place].iter().map(move |other| [one, other]));
+    let mut pairs = all.filter(|[one, other]| one.candidate.workload == other.candidate.workload).peekable();
+    let differ = |[one, other]: [&&Runner; 2]| {
+        one.costs()
+            .zip(other.costs())
+            .is_some_and(|(one, other)| (one.call_ms / other.call_ms).ln().abs() >= FAR_APART.ln())
+    };
+    pairs.peek().is_some() && pairs.all(differ)
+}
