@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(long, value_name = "PATH", help_heading = "Inputs")]
     image: Option<PathBuf>,
 
-    /// Stop measuring after this long, or sooner if the answer is clear [default: 20s, or 5 rounds of a slow model]
+    /// Stop measuring after this long, or sooner if the answer is clear [default: 20s, 5s for one candidate, more for a slow model]
     #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Measuring")]
     budget: Option<Duration>,
     /// Make at least this many steady calls with each candidate, whatever the budget; a p99 needs 300

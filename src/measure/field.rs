@@ -70,11 +70,11 @@ impl Field {
         Ok(())
     }
 
-    /// Only these are measured from now on, if they have been screened. A ranking counts that as their first round.
-    pub fn line_up(&mut self, indices: &[usize], effort: Effort) {
+    /// Only these are measured from now on, if they have been screened. That may count as their first round.
+    pub fn line_up(&mut self, indices: &[usize], screens_count: bool) {
         for (index, (runner, screen)) in self.bench.runners.iter_mut().zip(&self.screens).enumerate() {
             let screen = screen.as_ref().filter(|_| indices.contains(&index));
-            runner.candidate.rounds = screen.filter(|_| effort == Effort::Ranking).into_iter().cloned().collect();
+            runner.candidate.rounds = screen.filter(|_| screens_count).into_iter().cloned().collect();
             if screen.is_some() { runner.recall() } else { runner.withdraw() }
         }
     }

@@ -15,7 +15,8 @@ pub const SLOW_MS: Millis = 600.0;
 /// These run even beyond the budget, within its limit.
 pub const FEWEST_ROUNDS: usize = 5;
 /// Calls that differ by this factor need few samples to be told apart.
-const FAR_APART: f64 = 1.5;
+const FAR_APART: f64 = 1.3;
+const BRIEF_ROUNDS: usize = 6;
 const STEADY_CALLS: usize = 1000;
 const LONGEST_TURN_MS: Millis = 1000.0;
 /// Six rounds of so many give a p99.
@@ -27,7 +28,7 @@ pub const DRAWS: usize = 8;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Effort {
     Verdict,
-    /// Of many settings, about which nothing is claimed.
+    /// The least that orders settings, with no figure but the start and the steady calls.
     Ranking,
 }
 
@@ -59,7 +60,7 @@ impl Pace {
             };
         }
         let active: Vec<_> = runners.iter().filter(|runner| runner.is_active()).collect();
-        let is_brief = settings.rounds.is_none() && done < FIRST_LOOK && are_far_apart(&active);
+        let is_brief = settings.rounds.is_none() && done < BRIEF_ROUNDS && are_far_apart(&active);
         let thorough_ms: Millis = active.iter().filter_map(|runner| runner.costs()).map(thorough_ms).sum();
         let rounds_left = settings.rounds.unwrap_or(FIRST_LOOK).saturating_sub(done).max(1);
         Self {

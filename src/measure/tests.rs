@@ -41,7 +41,7 @@ fn unclear(job: &Job, world: &World) -> Part {
 fn a_clear_answer_ends_at_the_first_look() {
     let host = Scripted::new(clear);
     let record = run(Request::scripted(TWO), &host);
-    assert_eq!((record.ending, rounds(&record)), (Ending::Clear, vec![8, 8]));
+    assert_eq!((record.ending, rounds(&record)), (Ending::Clear, vec![4, 4]));
     let steady = Analysis::of(record).comparisons[0].steady;
     assert!(steady.verdict == Verdict::Faster && (steady.speedup - 3.0).abs() < 0.03, "{steady:?}");
 }
@@ -131,5 +131,60 @@ fn an_engine_gets_profiles_and_a_private_cache_and_does_without_profiles_if_it_m
         let candidate = &record.candidates[0];
         assert_eq!(candidate.options.get("trt_profile_max_shapes").map(String::as_str), expected);
         assert_eq!((candidate.status, record.warnings.len()), (Status::Measured, usize::from(refuses)));
+    }
+}
+
+#[test]
+fn slow_calls_are_made_as_seldom_as_the_budget_demands() {
+    for (call_ms, budget_s, rounds_and_calls, advice) in
+        [(800.0, 1, (3, 8), None), (5000.0, 10, (1, 4), Some("--budget 60s"))]
+    {
+        let host = Scripted::new(move |_, _| Part::taking(call_ms + 50.0, call_ms));
+        let record = run(Request { budget: Some(Duration::from_secs(budget_s)), ..Request::scripted("cpu") }, &host);
+        assert_eq!((record.rounds(), host.world().calls), rounds_and_calls);
+        let analysis = Analysis::of(record);
+        assert_eq!(analysis.rows()[0].figures.phases.steady.ms, call_ms);
+        let said = analysis.reasons.iter().find(|reason| reason.starts_with("The budget allowed"));
+        assert!(
+            said.is_some() == advice.is_some() && said.zip(advice).is_none_or(|(said, flag)| said.contains(flag)),
+            "{said:?}"
+        );
+    }
+}
+
+#[test]
+fn the_calls_that_were_asked_for_are_made_whatever_the_budget_or_the_verdict() {
+    for rounds in [None, Some(2)] {
+        let request = Request { calls: Some(300), rounds, budget: Some(Duration::ZERO), ..Request::scripted(TWO) };
+        let record =
+            run(request, &Scripted::new(|job, _| Part::taking(100.0, if is_second(job) { 20.0 } else { 60.0 })));
+        assert!(record.candidates.iter().all(|candidate| (300..400).contains(&candidate.steady_calls())));
+        assert!(Analysis::of(record).rows().iter().all(|row| row.figures.latency.p99.is_some()));
+    }
+}
+
+#[test]
+fn two_equal_starts_do_not_keep_a_clear_comparison_running() {
+    let host = Scripted::new(|job, world| Part {
+        call_ms: if is_second(job) { 1.0 } else { 3.0 },
+        ..Part::taking(100.0 + (world.started % 3) as f64, 1.0)
+    });
+    let record = run(Request::scripted(TWO), &host);
+    assert_eq!((record.ending, record.rounds()), (Ending::Clear, 4));
+}
+
+#[test]
+fn what_a_suspension_falls_into_is_not_kept() {
+    for (start, primed, extra) in [(0, [false, true], 0), (6, [true, true], 2)] {
+        let host = Scripted::new(move |job, world| {
+            let part = clear(job, world);
+            if world.started == start { Part { suspends: true, start_ms: 9999.0, ..part } } else { part }
+        });
+        let record = run(Request { rounds: Some(3), ..Request::scripted(TWO) }, &host);
+        assert_eq!((host.world().started, record.warnings.len()), (4 + 2 * 3 + extra, 1));
+        assert_eq!(record.candidates.iter().map(|candidate| candidate.priming.is_some()).collect::<Vec<_>>(), primed);
+        assert!(
+            record.candidates.iter().flat_map(|own| &own.rounds).all(|round| round.startup.first_result_ms() < 400.0)
+        );
     }
 }

@@ -73,6 +73,8 @@ impl Plan {
     /// Every spec of the request under every load.
     pub fn new(request: &Request, host: Arc<dyn Host>) -> Result<Self> {
         let mut plan = Self::of(request, host, !request.specs.is_empty(), |nvidia| Wanted::all(request, nvidia))?;
+        let is_alone = plan.entries.iter().filter(|entry| entry.launch.is_ok()).count() == 1;
+        plan.conditions.settings.budget_ms = millis(request.budget_and_limit(is_alone).0);
         let mut hashes = HashMap::new();
         for Entry { candidate, model, .. } in &mut plan.entries {
             candidate.model.sha256 = Some(hashes.entry(model.path.clone()).or_insert_with(|| model.sha256()).clone()?);
@@ -100,7 +102,7 @@ impl Plan {
         let drafts = draft::all(request, &list(&machine.nvidia), &machine, &mut warnings)?;
         let uses_images = drafts.iter().any(|draft| draft.work.preprocess.is_some());
         let images = if uses_images { images::gather(request, &scratch, &mut warnings)? } else { Vec::new() };
-        let (budget, limit) = request.budget_and_limit();
+        let (budget, limit) = request.budget_and_limit(false);
         let settings = Settings {
             budget_ms: millis(budget),
             calls: request.calls,

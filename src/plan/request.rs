@@ -100,11 +100,11 @@ impl Request {
         }
     }
 
-    /// The time for the rounds, and the most that the first few may take.
-    pub fn budget_and_limit(&self) -> (Duration, Duration) {
+    /// The time for the rounds, and the most that the first few may take. A lone candidate has no verdict to wait for.
+    pub fn budget_and_limit(&self, is_alone: bool) -> (Duration, Duration) {
         match self.budget {
             Some(budget) => (budget, (budget * 3 / 2).max(Duration::from_secs(6))),
-            None => (Duration::from_secs(20), Duration::from_secs(120)),
+            None => (Duration::from_secs(if is_alone { 5 } else { 20 }), Duration::from_secs(120)),
         }
     }
 

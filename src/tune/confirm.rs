@@ -39,7 +39,7 @@ pub fn of(race: &mut Race, goal: Goal, default: &Wanted, best: &Wanted) -> Resul
     let (pair, processor) = (distinct([places[0], places[1]]), places.get(3).copied());
     let agrees = |place: &usize| !race.field.bench.candidate(*place).disagrees();
     let measured: Vec<_> = pair.iter().copied().filter(agrees).chain(processor).collect();
-    race.field.line_up(&measured, Effort::Verdict);
+    race.field.line_up(&measured, false);
     // A handover follows, and takes about as long as a process.
     let after_ms = processor
         .filter(|_| race.goal == Goal::FirstResult)
@@ -66,7 +66,11 @@ fn on_the_processor(other: &Wanted) -> Wanted {
 fn measure(race: &mut Race, most: usize, after_ms: f64) -> Result<()> {
     let left = |ms: f64| (ms - race.spent_ms() - after_ms).max(0.0);
     let (budget_ms, ceiling_ms) = (left(race.allowance.budget_ms), left(race.allowance.ceiling_ms()));
-    let ending = race.field.bench.measure_until(Effort::Verdict, |_, lap| {
+    let round_ms: f64 =
+        race.field.bench.active().into_iter().map(|place| race.field.process_ms(place, Effort::Verdict)).sum();
+    // More processes are better evidence than longer ones.
+    let effort = if USUAL_ROUNDS as f64 * round_ms <= ceiling_ms { Effort::Verdict } else { Effort::Ranking };
+    let ending = race.field.bench.measure_until(effort, |_, lap| {
         let time_ms = if lap.rounds < USUAL_ROUNDS { ceiling_ms } else { budget_ms };
         if lap.rounds >= most || (lap.rounds >= FEWEST && lap.exhausts(time_ms)) {
             return Next::End(Ending::Budget);

@@ -69,7 +69,7 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Tuning>
     let callers = request.callers.iter().copied().min().into_iter().collect();
     let given = Plan::new(&Request { callers, ..request.clone() }, Arc::clone(&host))?;
     let cores = given.conditions.machine.logical_cores;
-    let allowance = Allowance::start(Arc::clone(&host), millis(request.budget_and_limit().0));
+    let allowance = Allowance::start(Arc::clone(&host), millis(request.budget_and_limit(false).0));
     let usable: Vec<_> = given.entries.iter().filter(|entry| entry.launch.is_ok()).collect();
     let bases = usable.iter().map(|entry| space::Given::of(entry));
     let (specs, loads) = (distinct(bases), space::loads(request, goal, cores)?);
@@ -108,7 +108,9 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Tuning>
         let entrants: Vec<_> = base.into_iter().chain([ranked[0].entrant.clone(), together]).collect();
         ranked = race.search(TOGETHER, measure, &entrants)?;
     }
-    let Standing { entrant: best, costs } = ranked.into_iter().next().ok_or_else(|| race.nothing_ran())?;
+    let leader = ranked.first().ok_or_else(|| race.nothing_ran())?;
+    let is_level = |own: &&Standing| own.entrant == *default && leader.gain_over(own) < WORTHWHILE;
+    let Standing { entrant: best, costs } = ranked.iter().find(is_level).unwrap_or(leader).clone();
 
     let confirmed = (best != *default || goal.is_of_a_start())
         .then(|| confirm::of(&mut race, measure, default, &best))

@@ -12,7 +12,7 @@ use crate::host::Host;
 use crate::measure::{Bench, Effort, Field, Next};
 use crate::plan::{Entry, Plan, Request, Wanted};
 use crate::provider::Setup;
-use crate::record::{Candidate, Ending};
+use crate::record::Ending;
 use crate::stats::{FEWEST, log, median, trimmed_mean};
 use crate::text::privacy::{scrub, scrub_paths};
 use crate::text::units::{Millis, counted};
@@ -28,6 +28,7 @@ const SLOWER_CALLS: f64 = 1.25;
 const NOT_TRIED: &str = "not tried: the budget had no room for it";
 
 /// An entrant that ran and agreed, with what the goal measures in each round.
+#[derive(Clone)]
 pub struct Standing {
     pub entrant: Wanted,
     pub costs: Vec<Millis>,
@@ -110,7 +111,7 @@ impl<'a> Race<'a> {
         defaults: &[Wanted],
         trials: Vec<Trial>,
     ) -> Result<Self> {
-        let field = Field::new(Plan::exactly(request, Arc::clone(&host), defaults)?);
+        let field = Field::new(plan(request, &host, defaults)?);
         let (entrants, defaults) = (defaults.to_vec(), defaults.len());
         let mut race = Self {
             request,
@@ -150,7 +151,7 @@ impl<'a> Race<'a> {
         if !new.is_empty() {
             // Inputs are chosen to suit every export in a plan, and must be the same as the defaults'.
             let list = [&self.entrants[..self.defaults], &new].concat();
-            let mut plan = Plan::exactly(self.request, Arc::clone(&self.host), &list)?;
+            let mut plan = plan(self.request, &self.host, &list)?;
             plan.entries.drain(..self.defaults);
             self.field.extend(plan);
             self.entrants.extend(new);
@@ -172,7 +173,7 @@ impl<'a> Race<'a> {
     /// These entrants, those that have looked best so far first, so that theirs are the changes that get tried.
     pub fn by_promise(&mut self, goal: Goal, entrants: &[Wanted]) -> Result<Vec<Wanted>> {
         let places = self.enter(entrants)?;
-        self.field.line_up(&places, Effort::Ranking);
+        self.field.line_up(&places, true);
         let ranked = standings(&self.field.bench, &self.entrants, goal, places).into_iter();
         Ok(distinct(ranked.map(|(_, standing)| standing.entrant).chain(entrants.iter().cloned())))
     }
@@ -193,7 +194,7 @@ impl<'a> Race<'a> {
         self.field.judge()?;
         let sound: Vec<_> =
             places.iter().copied().filter(|&place| !self.field.bench.candidate(place).disagrees()).collect();
-        self.field.line_up(&sound, Effort::Ranking);
+        self.field.line_up(&sound, true);
         self.rank(stage, goal)?;
         self.note(stage.name, goal, &places);
         // A warm-up hides a slow start, and nothing hides slow calls.
@@ -220,7 +221,7 @@ impl<'a> Race<'a> {
 
     /// It leaves room for the fewest rounds of a confirmation, whoever wins.
     fn deadline_ms(&self, stage: Stage) -> Millis {
-        let process_ms = |place| self.field.process_ms(place, Effort::Verdict);
+        let process_ms = |place| self.field.process_ms(place, Effort::Ranking);
         let costliest = (0..self.entrants.len()).map(process_ms).fold(0.0, f64::max);
         let is_on_a_device = (0..self.defaults).any(|place| !self.field.bench.candidate(place).setup.is_base());
         // The processor is measured beside a device's start, and may hand over to it.
@@ -263,7 +264,7 @@ impl<'a> Race<'a> {
 
     pub fn note(&mut self, stage: &'static str, goal: Goal, places: &[usize]) {
         for &place in places {
-            let candidate: &Candidate = self.field.bench.candidate(place);
+            let candidate = self.field.bench.candidate(place);
             let costs = goal.costs(candidate);
             let reason = (candidate.reason.as_deref())
                 .or(candidate.disagrees().then_some("its outputs differ"))
@@ -275,6 +276,12 @@ impl<'a> Race<'a> {
             }
         }
     }
+}
+
+fn plan(request: &Request, host: &Arc<dyn Host>, entrants: &[Wanted]) -> Result<Plan> {
+    let mut plan = Plan::exactly(request, Arc::clone(host), entrants)?;
+    plan.entries.iter_mut().for_each(|entry| entry.candidate.name = name(&entry.wanted));
+    Ok(plan)
 }
 
 /// Those of `places` that have rounds, best first: the longest in the race, then the cheapest.

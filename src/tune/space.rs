@@ -45,7 +45,10 @@ pub fn loads(request: &Request, goal: Goal, cores: usize) -> Result<Vec<Load>> {
             callers = CALLERS.into_iter().filter(|&callers| callers <= cores.max(2)).collect();
         }
     }
-    Ok(Load::all(&batches, &callers))
+    // Where the budget ends the list, batches have been tried, which gain more than callers do.
+    let mut loads = Load::all(&batches, &callers);
+    loads.sort_by_key(|load| callers.iter().position(|&callers| callers == load.callers));
+    Ok(loads)
 }
 
 /// Each provider under each load. Callers that each use every core only get in each other's way.

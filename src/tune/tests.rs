@@ -1,5 +1,7 @@
 //! The whole search, on scripted workers whose best settings are known.
 
+use std::time::Duration;
+
 use super::{Goal, Tuning, run};
 use crate::host::scripted::{Part, Scripted, World};
 use crate::plan::Request;
@@ -36,4 +38,26 @@ fn a_lead_that_does_not_last_leaves_the_defaults() {
     let tuning = tuned(|still, _, world| if still && world.started < 16 { 5.0 } else { 10.0 });
     assert!(tuning.verdict[0].starts_with("The defaults are best. cpu:threads=1,spin=0 led the search"), "{tuning:?}");
     assert_eq!((&tuning.winner[..], tuning.defaults_are_best), ("cpu:threads=1", true));
+}
+
+#[test]
+fn the_whole_search_keeps_to_the_budget_and_says_what_it_left_out() {
+    let with = |seconds| {
+        let host = Scripted::new(|job: &Job, world| {
+            Part::taking(
+                900.0,
+                job.setup.session.level.map_or(10.0, |_| 5.0) * (1.0 + 0.001 * (world.started % 3) as f64),
+            )
+        });
+        let request = Request { budget: Some(Duration::from_secs(seconds)), ..Request::scripted("cpu:threads=1") };
+        let tuning = run(&request, host.clone(), Goal::Latency).unwrap();
+        let spent_ms = host.world().clock_ms;
+        assert!(spent_ms <= 1500.0 * seconds as f64, "{spent_ms} ms of {seconds} s");
+        (tuning.trials.iter().filter(|trial| trial.was_not_tried()).count(), tuning)
+    };
+    let (untried, tuning) = with(7);
+    assert!(untried > 0 && tuning.verdict[0].contains("best of those tried"), "{tuning:?}");
+    let advised = tuning.verdict[1].split("--budget ").nth(1).and_then(|rest| rest.split('s').next()?.parse().ok());
+    let (untried, tuning) = with(advised.unwrap());
+    assert!(untried == 0 && tuning.winner.contains("opt="), "{tuning:?}");
 }

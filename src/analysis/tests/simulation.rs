@@ -9,7 +9,7 @@ use crate::analysis::compare::Question;
 use crate::analysis::compared::{figures_of, pairs};
 use crate::analysis::{Estimate, Figures, Verdict, stopping};
 use crate::record::made_up::{block, candidate, record, round};
-use crate::record::{BlockKind, Candidate, Ending, Record, Round};
+use crate::record::{BlockKind, Candidate, Ending, Looks, Record, Round};
 use crate::stats;
 
 const COMPARISONS: u64 = 2000;
@@ -53,6 +53,7 @@ impl Machine {
     fn measure(&mut self, truths: &[(f64, f64)], mut is_over: impl FnMut(&Record, usize) -> Option<Ending>) -> Record {
         let empty = |place| Candidate { rounds: Vec::new(), ..candidate(&format!("cpu:label={place}"), 2.0, 1.0) };
         let mut made_up = Record { ending: Ending::Clear, ..record((0..truths.len()).map(empty).collect::<Vec<_>>()) };
+        made_up.settings.looks = Looks::FromFour;
         for done in 1.. {
             made_up
                 .candidates
@@ -89,7 +90,7 @@ fn identical_candidates_rarely_get_a_winner() {
     };
     let share = (0..COMPARISONS).filter(has_winner).count() as f64 / COMPARISONS as f64;
     println!("false winners: {:.1}%", 100.0 * share);
-    assert!(share <= 0.06, "{share}");
+    assert!(share <= 0.05, "{share}");
 }
 
 #[test]

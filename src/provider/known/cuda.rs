@@ -41,7 +41,7 @@ pub static CUDA: Provider = Provider {
     shorthands: &[("tf32", "use_tf32"), ("graph", "enable_cuda_graph")],
     replay: Some("enable_cuda_graph"),
     saves: Some(Saves::Optimised),
-    knobs: &[HEURISTIC, FALLBACK, "use_tf32=0", "prefer_nhwc=1", "enable_cuda_graph=1"],
+    knobs: &["enable_cuda_graph=1", HEURISTIC, "prefer_nhwc=1", FALLBACK, "use_tf32=0"],
     start_knobs: &[HEURISTIC, FALLBACK, "saved=1", MODULES[0], MODULES[1]],
     search_knob: Some(HEURISTIC),
     settle: |choices| choices.precision = precision(choices),
