@@ -31,6 +31,12 @@ pub fn unwritable(path: &Path, cause: io::Error) -> Error {
     )
 }
 
+/// Takes the folder's name away first, so that an interrupted removal leaves no half package.
+pub fn remove(folder: &Path) -> Result<()> {
+    let scratch = Scratch::new()?;
+    std::fs::rename(folder, scratch.path().join("removed")).map_err(|cause| unwritable(folder, cause))
+}
+
 /// A private folder that goes when it is dropped. One left by a killed process, with perhaps half
 /// an engine in it, is never read again, and the next run removes it.
 #[derive(Debug)]

@@ -67,8 +67,14 @@ pub fn p99(compared: &Compared) -> Option<String> {
     let calls = FEWEST_FOR_P99 + 1;
     let ms: Millis = rows.iter().map(|row| calls as f64 * (row.figures.latency.mean + gap_ms)).sum();
     let cost = if ms > 10_000.0 { format!(", in about {}", roughly(ms)) } else { String::new() };
-    let (names, fewest) = (list_some(rows.iter().map(|row| row.name())), count(fewest as u64));
-    Some(format!("{names}: a p99 needs {FEWEST_FOR_P99} calls, not {fewest}; --calls {calls} makes them{cost}."))
+    let who = match &rows[..] {
+        [only] => format!("{} has", only.name()),
+        _ => "some rows have".to_owned(),
+    };
+    Some(format!(
+        "A p99 needs {FEWEST_FOR_P99} calls, and {who} only {}; --calls {calls} makes them{cost}.",
+        count(fewest as u64)
+    ))
 }
 
 pub fn lacks_warm_up(candidate: &Candidate) -> bool {

@@ -144,7 +144,7 @@ fn remove(names: &[String]) -> Result<Outcome> {
         Stderr.say("There was nothing to remove.");
     }
     for folder in distinct(chosen) {
-        store::remove(&folder)?;
+        cache::remove(&folder)?;
         print(&format!("Removed {}\n", printable(&files::name_of(&folder))))?;
     }
     Ok(Outcome::Done)

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::cause::Cause;
 use super::finding::{self, Finding};
 use super::{log, predict};
+use crate::binary::{Binary, System};
 use crate::failure::{Code, Failure};
 use crate::machine::Nvidia;
 use crate::provider::{BASE, Class, Provider, Setup};
@@ -49,6 +50,12 @@ pub fn explain(fault: &Fault, setup: &Setup, runtime: &Runtime, nvidia: &Nvidia)
         return failure.fix(setup.lacks_to_reload(&folders).unwrap_or("leave saved=1 out"));
     }
     // The loader maps a truncated library without a word, and the process dies when it reads past the end.
+    if let Some(why) =
+        Binary::read(&runtime.library).err().filter(|_| known.code == Code::Crashed && System::HOST.is_some())
+    {
+        let failure = Code::NotLoaded.because(format!("cannot load {}: {why}", files::name_of(&runtime.library)));
+        return failure.fix("install or copy it again");
+    }
     let is_damaged = || {
         let obstacles = predict::obstacles(
             &runtime.library,

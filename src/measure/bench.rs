@@ -34,8 +34,7 @@ pub struct Bench {
 impl Bench {
     pub fn new(Plan { entries, conditions }: Plan) -> Self {
         let origin = conditions.host.now();
-        let venue =
-            Venue { conditions, origin, processes: 0, building_ms: 0.0, forecast: None, pulse: Pulse::default() };
+        let venue = Venue { conditions, origin, processes: 0, building_ms: 0.0, pulse: Pulse::default() };
         Self {
             runners: entries.into_iter().map(Runner::new).collect(),
             venue,
@@ -46,9 +45,9 @@ impl Bench {
 
     /// Prepares and measures every candidate. After Ctrl-C the record holds the complete rounds.
     pub fn run(&mut self) -> Result<Record> {
-        self.venue.forecast = Some(Forecast::since(self.venue.origin));
+        let forecast = Some(Forecast::since(self.venue.origin));
         self.venue.pulse = self.venue.conditions.warnings.progress.pulse();
-        let ending = match self.prepare() {
+        let ending = match prepare::all(&mut self.runners, &mut self.venue, &mut self.traces, forecast) {
             Err(error) if error.kind() == ErrorKind::Interrupted => Ok(Ending::Interrupted),
             prepared => prepared.map(|()| self.measure()),
         };
@@ -57,12 +56,13 @@ impl Bench {
     }
 
     pub fn prepare(&mut self) -> Result<()> {
-        prepare::all(&mut self.runners, &mut self.venue, &mut self.traces)
+        prepare::all(&mut self.runners, &mut self.venue, &mut self.traces, None)
     }
 
     pub fn measure(&mut self) -> Ending {
         self.measure_until(Effort::Verdict, |bench, lap| {
-            rule::usual(lap, &bench.venue.conditions, |ending| bench.record(ending))
+            let limit_ms = pace::limit_ms(&bench.runners, &bench.venue.conditions);
+            rule::usual(lap, (bench.settings(), limit_ms), |ending| bench.record(ending))
         })
     }
 

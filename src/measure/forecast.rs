@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::pace::{Effort, FEWEST_ROUNDS, Pace, owed_calls};
+use super::pace::{Effort, FEWEST_ROUNDS, Pace, limit_ms, owed_calls};
 use super::runner::Runner;
 use crate::analysis::stopping::FIRST_LOOK;
 use crate::plan::Conditions;
@@ -47,7 +47,8 @@ fn left_ms(runners: &[Runner], conditions: &Conditions) -> Option<Millis> {
         None if owed_calls(runners, settings) > 0 => settings.budget_ms.max(FIRST_LOOK as f64 * round),
         None => {
             let within = |ms: Millis| (ms / round).floor();
-            round * within(conditions.limit_ms).clamp(1.0, FEWEST_ROUNDS as f64).max(within(settings.budget_ms))
+            round
+                * within(limit_ms(runners, conditions)).clamp(1.0, FEWEST_ROUNDS as f64).max(within(settings.budget_ms))
         }
     };
     Some(preparing + measuring)

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::runner::{Costs, Runner};
+use super::runner::{Costs, Runner, SLOW_MS};
 use crate::analysis::stopping::FIRST_LOOK;
 use crate::plan::Conditions;
 use crate::provider::Class;
@@ -10,8 +10,6 @@ use crate::record::{BlockKind, Settings};
 use crate::text::units::{self, Millis};
 use crate::worker::protocol::Calls;
 
-/// A call that takes longer is made as seldom as can be.
-pub const SLOW_MS: Millis = 600.0;
 /// These run even beyond the budget, within its limit.
 pub const FEWEST_ROUNDS: usize = 5;
 /// Calls that differ by this factor need few samples to be told apart.
@@ -144,6 +142,12 @@ impl Pace {
 /// What the fewest rounds take with a warm-up call and two steady ones.
 fn thorough_ms(costs: Costs) -> Millis {
     FEWEST_ROUNDS as f64 * (costs.start_ms + 3.0 * costs.turn_ms())
+}
+
+/// The most that the fewest rounds may take. Only long calls are a reason to go without a verdict soon.
+pub fn limit_ms(runners: &[Runner], conditions: &Conditions) -> Millis {
+    let mut costs = runners.iter().filter(|runner| runner.is_active()).filter_map(Runner::costs);
+    conditions.limit_ms.max(if costs.any(|costs| costs.turn_ms() > SLOW_MS / 2.0) { 0.0 } else { 30_000.0 })
 }
 
 /// Whether this candidate alone is more than the budget has room for.

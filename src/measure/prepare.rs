@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::forecast::Forecast;
 use super::judge::{self, Answers, Company};
 use super::placement::{self, Profile};
 use super::runner::{Live, Runner, Venue};
@@ -22,7 +23,15 @@ pub struct KeptTrace {
     pub file: PathBuf,
 }
 
-pub fn all(runners: &mut [Runner], venue: &mut Venue, traces: &mut Vec<KeptTrace>) -> Result<()> {
+pub fn all(
+    runners: &mut [Runner],
+    venue: &mut Venue,
+    traces: &mut Vec<KeptTrace>,
+    mut forecast: Option<Forecast>,
+) -> Result<()> {
+    let mut foretell = |runners: &[Runner], venue: &Venue| {
+        forecast.iter_mut().for_each(|forecast| forecast.update(runners, &venue.conditions))
+    };
     for workload in distinct(runners.iter().map(|runner| runner.candidate.workload.clone())) {
         let is_rival = |index: &usize| runners[*index].is_active() && runners[*index].candidate.workload == workload;
         let (rivals, mut answers) = ((0..runners.len()).filter(is_rival).collect::<Vec<_>>(), Vec::new());
@@ -70,10 +79,6 @@ pub fn begin(candidate: &Candidate, index: usize, venue: &Venue) -> Result<(Path
     }
     venue.pulse.set(doing);
     Ok((venue.conditions.scratch.subfolder(&format!("work-{index}"))?, spinner))
-}
-
-fn foretell(runners: &[Runner], venue: &mut Venue) {
-    venue.forecast.iter_mut().for_each(|forecast| forecast.update(runners, &venue.conditions));
 }
 
 /// The workers' clocks went on while the program was suspended, and a first-ever start cannot be repeated.

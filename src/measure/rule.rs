@@ -2,8 +2,7 @@
 
 use super::pace::FEWEST_ROUNDS;
 use crate::analysis::stopping;
-use crate::plan::Conditions;
-use crate::record::{Ending, Record};
+use crate::record::{Ending, Record, Settings};
 use crate::text::units::Millis;
 
 const MOST_ROUNDS: usize = 200;
@@ -40,10 +39,10 @@ impl Lap {
 
 /// Goes on until the answer is clear, or the rounds or the budget are used up. `record` gives the
 /// record as it would be with that ending.
-pub fn usual(lap: Lap, conditions: &Conditions, record: impl FnOnce(Ending) -> Record) -> Next {
-    let (done, settings) = (lap.rounds, &conditions.settings);
+pub fn usual(lap: Lap, (settings, limit_ms): (&Settings, Millis), record: impl FnOnce(Ending) -> Record) -> Next {
+    let done = lap.rounds;
     let another = |share| Next::Round { share, without: Vec::new() };
-    let has_no_time = lap.exhausts(if done < FEWEST_ROUNDS { conditions.limit_ms } else { settings.budget_ms });
+    let has_no_time = lap.exhausts(if done < FEWEST_ROUNDS { limit_ms } else { settings.budget_ms });
     let share = lap.share_of(settings.budget_ms).min(done as f64 / FEWEST_ROUNDS as f64);
     match settings.rounds {
         Some(wanted) if done >= wanted => Next::End(Ending::Rounds),

@@ -2,8 +2,6 @@
 
 use std::time::Instant;
 
-use super::forecast::Forecast;
-use super::pace::SLOW_MS;
 use crate::error::{Error, Result};
 use crate::failure::{Code, Failure};
 use crate::host::{Surroundings, Worker};
@@ -17,6 +15,9 @@ use crate::text::units::{Millis, millis};
 use crate::worker::protocol::{Calls, Fault, Job, Reply, Run, Stage, Start};
 use crate::{doctor, files, stats};
 
+/// A call that takes longer is made as seldom as can be.
+pub const SLOW_MS: Millis = 600.0;
+
 /// Where the candidates run.
 pub struct Venue {
     pub conditions: Conditions,
@@ -26,7 +27,6 @@ pub struct Venue {
     pub processes: usize,
     /// Spent on first-ever starts that built an engine.
     pub building_ms: Millis,
-    pub forecast: Option<Forecast>,
     pub pulse: Pulse,
 }
 

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use super::pace::{Pace, SLOW_MS};
-use super::runner::{Live, Runner};
+use super::pace::Pace;
+use super::runner::{Live, Runner, SLOW_MS};
 use crate::inputs::SizeRange;
 use crate::plan::Conditions;
 use crate::record::{Block, BlockKind, Candidate, ModelFacts};

@@ -55,7 +55,7 @@ pub struct Provider {
     pub(super) reloads_with: Option<(&'static str, &'static str)>,
     /// It keeps files in the system's temporary folder until its session is closed.
     pub(super) leaves_files: bool,
-    /// Settings that `tune` tries, each alone at first.
+    /// Settings that `tune` tries, each alone at first. The likeliest to help come first, since the budget can end the list.
     pub knobs: &'static [&'static str],
     /// Those that it tries in their place for a start.
     pub start_knobs: &'static [&'static str],

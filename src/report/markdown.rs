@@ -56,7 +56,9 @@ fn sentence(text: &str) -> String {
             &format!("{} `{}`", escape_all(text[done..command.start()].trim_end_matches(['`', ' '])), command.as_str());
         done = whole.end();
     }
-    without_a_bullet((written + &escape_all(&text[done..])).trim())
+    written += &escape_all(&text[done..]);
+    // It would start a list within the list.
+    format!("{}{}", if written.starts_with(['-', '+']) { "\\" } else { "" }, written.trim())
 }
 
 /// Its fence is longer than any run of marks in it.
@@ -93,11 +95,7 @@ pub fn table(table: &Table) -> String {
 }
 
 fn escape(text: &str) -> String {
-    without_a_bullet(&escape_all(printable(text).trim()))
-}
-
-fn without_a_bullet(text: &str) -> String {
-    if text.starts_with(['-', '+']) { format!("\\{text}") } else { text.to_owned() }
+    escape_all(printable(text).trim())
 }
 
 fn escape_all(text: &str) -> String {
@@ -112,4 +110,16 @@ fn escape_all(text: &str) -> String {
         }
     }
     escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commands_are_code_and_no_name_can_end_it() {
+        assert_eq!(sentence("a_b; run `epbench doctor a_b` now"), r"a\_b; run `epbench doctor a_b` now");
+        assert_eq!(sentence("Code: epbench tune '`<b>'"), r"Code: epbench tune '\`&lt;b&gt;'");
+        assert_eq!(code_block("epbench '```\n<b>'"), "````\nepbench '``` <b>'\n````\n");
+    }
 }

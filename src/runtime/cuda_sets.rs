@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::cards::{self, Card};
 use super::fetch::{self, FOLDER, Fetcher, Leave, Order};
+use super::locate;
 use super::nvidia::{CudaMajor, Needs, no_driver};
 use super::pins::{self, Package};
-use super::{locate, store};
 use crate::binary::Binary;
 use crate::error::Result;
 use crate::failure::{Code, Failure};
@@ -159,7 +159,7 @@ pub fn for_application(needs: Needs, host: &str, provider: &str, card: Card, fet
         }
     }
     if target.is_dir() && !files::entries(&target).iter().all(is_sound) {
-        store::remove(&target)?;
+        cache::remove(&target)?;
     }
     match std::fs::rename(staged, &target) {
         Err(cause) if !target.is_dir() => Err(cache::unwritable(&target, cause)),

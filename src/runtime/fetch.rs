@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use super::damage;
 use super::nvidia::{self, CudaMajor};
 use super::pins::Package;
-use super::store;
 use crate::error::Result;
 use crate::failure::{Code, Failure};
 use crate::progress::Progress;
@@ -60,9 +60,9 @@ fn folder_of(package: &Package) -> PathBuf {
     cache::root().join(FOLDER).join(folder_name(package))
 }
 
-/// A folder gets its name only once it is complete, but a full disk or a restored CI cache can damage it later.
+/// A folder gets its name only once it is complete, but it can be damaged later.
 pub fn is_cached(package: &Package) -> bool {
-    folder_of(package).is_dir() && store::damage(&folder_of(package)).is_none()
+    folder_of(package).is_dir() && damage::of(&folder_of(package)).is_none()
 }
 
 impl Fetcher {
@@ -80,7 +80,7 @@ impl Fetcher {
         let builds = absent.iter().any(|package| package.is_source());
         let size = units::size(bytes) + if builds { nvidia::SOURCE_SIZE } else { "" };
         let damage = absent.iter().find_map(|package| {
-            Some(format!("{package} is damaged in the cache ({})", store::damage(&folder_of(package))?))
+            Some(format!("{package} is damaged in the cache ({})", damage::of(&folder_of(package))?))
         });
         if self.leave == Leave::Refused {
             let lack = damage.unwrap_or(format!("{first} is not in the cache"));
@@ -130,7 +130,7 @@ impl Fetcher {
             return Err(failure(package, &ended.map(|ended| ended.stderr).unwrap_or_default()).into());
         }
         if target.is_dir() {
-            store::remove(&target)?;
+            cache::remove(&target)?;
         }
         std::fs::rename(&unpacked, &target).map_err(|cause| cache::unwritable(&target, cause))?;
         Ok(target)

@@ -3,6 +3,7 @@
 pub mod cards;
 mod choice;
 pub mod cuda_sets;
+mod damage;
 pub mod fetch;
 pub mod keys;
 pub mod locate;

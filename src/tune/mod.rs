@@ -98,7 +98,7 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Tuning>
     let promising = race.by_promise(measure, &bases)?;
     let singles: Vec<_> =
         promising.iter().flat_map(|base| space::singles(base, &specs, goal, cores, rotates)).collect();
-    let mut ranked = race.search(SINGLES, measure, &singles)?;
+    let mut ranked = race.search(SINGLES, measure, &[&bases[..], &singles].concat())?;
     let default = if goal == Goal::FirstCall { &bases } else { &defaults }
         .iter()
         .find(|default| race.setup_of(default).is_some());
@@ -207,7 +207,7 @@ fn shortfall(race: &Race, untried: usize, is_unconfirmed: bool) -> Option<String
         0 => return None,
         _ => counted(untried, "more setting"),
     };
-    let enough = as_flag(1.5 * (race.spent_ms().max(race.allowance.budget_ms) + race.missing_ms));
+    let enough = as_flag(1.5 * (race.spent_ms().max(0.75 * race.allowance.ceiling_ms()) + race.missing_ms));
     Some(format!("The budget had no room for {lacks}; --budget {enough} should do."))
 }
 

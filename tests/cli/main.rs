@@ -24,6 +24,7 @@ mod setup;
 #[cfg(unix)]
 mod snapshots;
 mod support;
+mod time;
 mod tune;
 mod webgpu;
 #[cfg(target_os = "linux")]

@@ -133,3 +133,33 @@ fn a_profile_names_the_operators_and_keeps_its_trace() {
 fn completions_know_the_commands() {
     Desk::new().run("completions powershell").exits(0).says("--max-slowdown");
 }
+
+#[test]
+fn a_refusal_names_the_flag_that_was_given() {
+    let desk = Desk::new();
+    desk.run("--batch 1000000").exits(2).says("use a smaller --batch\n");
+    desk.run("conv.onnx --dim height=1000000,width=1000000").exits(2).says("use a smaller --dim\n");
+    desk.copy("tests/data/models/conv.onnx", "a,b/m.onnx");
+    desk.run("conv.onnx --ep cpu:model=a,b/m.onnx").exits(2).says("--ep \"cpu:model='a,b/m.onnx'\"");
+    desk.run("conv.onnx --ep cpu:model='a,b/m.onnx' --rounds 1").exits(0);
+    desk.run("conv.onnx --ep cpu:threads=1,cudaa").exits(2).says("unknown provider \"cudaa\"");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_newline_in_a_name_starts_no_line() {
+    let desk = Desk::new();
+    desk.copy("tests/data/models/colours.onnx", "a\nFORGED.onnx");
+    desk.copy("tests/data/rocket.jpg", "photos/b\nFORGED.jpg");
+    desk.write("photos/c\nFORGED.jpg", "no image");
+    for words in [
+        &["--rounds=1", "--image=photos", "--out=d\nFORGED", "--details"][..],
+        &["classify", "photos"],
+        &["tune", "--budget=1s"],
+    ] {
+        let (command, flags) = words.split_at(usize::from(!words[0].starts_with('-')));
+        let done = desk.command("").args(command).arg("a\nFORGED.onnx").args(flags).arg("--ep=cpu").done();
+        let printed = done.stdout + &done.stderr;
+        assert!(printed.contains("FORGED") && !printed.contains("\nFORGED"), "{printed}");
+    }
+}

@@ -11,7 +11,7 @@ pub fn cached(package: &str) -> PathBuf {
 }
 
 #[test]
-fn two_fetches_at_once_leave_one_sound_package() {
+fn two_fetches_at_once_leave_one_sound_package_and_a_damaged_one_is_fetched_again() {
     let desk = Desk::new();
     let command = |arguments| {
         let mut command = desk.command(arguments);
@@ -24,6 +24,23 @@ fn two_fetches_at_once_leave_one_sound_package() {
         Output::from(fetch.wait_with_output().unwrap()).exits(0);
     }
     command("conv.onnx --ep cpu --offline --rounds 1").done().exits(0);
+    let folder =
+        desk.path("cache/packages").join(cached("onnxruntime-1.32.0").file_name().unwrap()).join("onnxruntime/capi");
+    let is_runtime =
+        |file: &PathBuf| file.to_str().is_some_and(|name| name.contains("onnxruntime.") && !name.ends_with(".py"));
+    let library = folder.read_dir().unwrap().map(|file| file.unwrap().path()).find(is_runtime).unwrap();
+    for mending in ["setup cpu", "conv.onnx --ep cpu --rounds 1"] {
+        std::fs::File::options().write(true).open(&library).unwrap().set_len(1_000_000).unwrap();
+        command("conv.onnx --ep cpu --offline")
+            .done()
+            .exits(3)
+            .says("has 1,000,000 of its")
+            .says("`epbench setup cpu`");
+        if cfg!(target_os = "linux") {
+            command("conv.onnx --ep cpu --runtime").arg(&folder).done().exits(3).says("truncated");
+        }
+        command(mending).done().exits(0).says("is damaged in the cache").says("Fetching");
+    }
     assert_eq!(command("setup --list").done().exits(0).stdout.matches("onnxruntime-1.32.0").count(), 1);
     command("setup --remove openvino").done().exits(0).says("nothing to remove");
     command("setup --remove cpu").done().exits(0).says("Removed onnxruntime-1.32.0");

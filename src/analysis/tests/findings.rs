@@ -3,7 +3,8 @@ use crate::machine::GpuState;
 use crate::model::Element;
 use crate::record::made_up::{block, candidate, record, round};
 use crate::record::{
-    Agreement, Block, BlockKind, Candidate, Copies, ImageTimes, Images, InputFacts, Operator, Record, Round,
+    Agreement, Block, BlockKind, Candidate, Copies, ImageTimes, Images, InputFacts, Operator, OtherPrograms, Record,
+    Round,
 };
 
 /// A record in which nothing is wrong, but for `change` to its GPU's row.
@@ -206,4 +207,24 @@ fn advice_fits_its_row() {
         });
         assert_eq!(advice(made_up, "shape-change").contains("HEURISTIC"), suggests);
     }
+}
+
+#[test]
+fn other_programs_count_from_a_quarter_of_a_core_and_a_tenth_of_the_machine() {
+    let with =
+        |(cores_used, cores)| Record { other_programs: Some(OtherPrograms { cores_used, cores }), ..changed(|_| ()) };
+    check("machine-busy", [(0.9, 2), (0.2, 2)], "used 0.9 of 2 cores", with);
+    check("machine-busy", [(4.0, 32), (1.0, 32)], "used 4.0 of 32 cores", with);
+}
+
+#[test]
+fn a_profile_that_is_mostly_the_profiler_says_so() {
+    let is_said = |ms| {
+        let operator = Operator { provider: "CUDAExecutionProvider".into(), op: "Sin".into(), nodes: 9, ms: Some(ms) };
+        Analysis::of(changed(|gpu| gpu.operators.push(operator)))
+            .notes
+            .iter()
+            .any(|note| note.contains("profiling itself dominates"))
+    };
+    assert_eq!([50.0, 1.3].map(is_said), [true, false]);
 }

@@ -1,8 +1,8 @@
 use crate::analysis::regression::{Diff, Gate, Phase};
 use crate::error::Result;
 use crate::machine::Driver;
-use crate::record::made_up::{candidate, record, round};
-use crate::record::{Agreement, Candidate, Operator, Record, Status};
+use crate::record::made_up::{block, candidate, record, round};
+use crate::record::{Agreement, BlockKind, Candidate, Operator, Record, Status};
 
 fn diff(max_slowdown: f64, allowance: f64, change: impl FnOnce(&mut Record)) -> Result<Diff> {
     let old = record([candidate("cuda", 100.0, 1.0)]);
@@ -57,4 +57,35 @@ fn what_changed_is_named_and_other_work_is_refused() {
     assert!(!upgraded.regression);
     let refusal = diff(0.1, 0.15, |new| new.settings.gap_ms = Some(33.0)).unwrap_err().to_string();
     assert!(refusal.contains("the gap was none and is 33.0 ms"), "{refusal}");
+}
+
+#[test]
+fn a_slowdown_that_noise_may_explain_is_not_judged() {
+    let found =
+        diff(0.1, 0.15, |new| new.candidates[0].rounds = [0.9, 3.0, 1.0, 2.0, 1.4].map(|ms| round(100.0, ms)).into());
+    assert!(matches!(&found.unwrap().not_judged[..], [only] if only.contains("+40%): the interval is too wide")));
+    assert_eq!(diff(0.1, 0.15, |_| ()).unwrap().not_judged, [""; 0]);
+}
+
+#[test]
+fn the_tail_and_the_memory_gate_on_their_own() {
+    let with = |tail_ms: f64, megabytes: u64| {
+        let mut own = candidate("cpu", 100.0, 1.0);
+        for (place, round) in own.rounds.iter_mut().enumerate() {
+            round.blocks[1] = block(BlockKind::Steady, &[&[1.0; 95][..], &[tail_ms; 5]].concat());
+            round.usage.peak_memory_bytes = Some((megabytes + place as u64) * 1_000_000);
+        }
+        record([own])
+    };
+    let found = |phase, new: &Record| {
+        Diff::of(&with(2.0, 100), new, Gate { max_slowdown: 0.1, allowance: 0.15, phases: vec![phase] })
+            .unwrap()
+            .regressions
+    };
+    let (worse, alike) = (with(6.0, 205), with(2.1, 105));
+    assert_eq!(found(Phase::P99, &worse), ["cpu is 200% slower in p99: 2.00 ms -> 6.00 ms."]);
+    assert_eq!(found(Phase::Memory, &worse), ["cpu takes 100% more host memory: 104 MB -> 210 MB."]);
+    assert!(
+        [found(Phase::Steady, &worse), found(Phase::P99, &alike), found(Phase::Memory, &alike)].concat().is_empty()
+    );
 }

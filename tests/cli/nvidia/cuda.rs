@@ -167,7 +167,7 @@ fn tune_skips_a_graph_for_several_callers() {
 #[test]
 fn tune_tries_every_setting_and_charges_a_graph_its_copies() {
     let Some(rig) = Rig::new("CUDA_BUS_GB_S=0.602112") else { return };
-    let tuning = rig.json("tune conv.onnx --ep cuda,tensorrt --budget 1s --tolerance 1e30");
+    let tuning = rig.json("tune conv.onnx --ep cuda,tensorrt --budget 25s --tolerance 1e30");
     let trials: Vec<_> = items(&tuning["trials"]).iter().filter(|trial| trial["stage"] == "one change").collect();
     assert_eq!(trials.len(), 10, "{tuning}");
     // Each copy takes a millisecond.
