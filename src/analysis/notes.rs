@@ -68,9 +68,6 @@ pub fn of(compared: &Compared) -> Vec<String> {
             )
         })
     }));
-    notes.extend(
-        [shortfall::warm_up, shortfall::decision, shortfall::p99].into_iter().filter_map(|note| note(compared)),
-    );
     let versions = distinct(rows.iter().filter_map(|row| row.candidate.runtime.version.as_ref()));
     if versions.len() > 1 {
         notes.push(format!(
@@ -98,6 +95,9 @@ pub fn of(compared: &Compared) -> Vec<String> {
     if record.ending == Ending::Interrupted {
         notes.push("The run was interrupted; these are its complete rounds.".to_owned());
     }
+    notes.extend(
+        [shortfall::warm_up, shortfall::decision, shortfall::p99].into_iter().filter_map(|note| note(compared)),
+    );
     notes
 }
 

@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use sysinfo::{CpuRefreshKind, MINIMUM_CPU_UPDATE_INTERVAL, RefreshKind, System};
+use sysinfo::MINIMUM_CPU_UPDATE_INTERVAL;
 
 use crate::os;
 use crate::record::OtherPrograms;
 
 pub struct Meter {
-    system: System,
+    cores: os::Cores,
     /// When it was last read, and the processor time of this program and its ended workers by then.
     last: (Instant, Duration),
     /// In seconds: the time that was watched, and the processor time of others in it.
@@ -18,9 +18,12 @@ pub struct Meter {
 
 impl Meter {
     pub fn start() -> Option<Self> {
-        let usage = RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing().with_usage());
-        let system = System::new_with_specifics(usage).ok()?;
-        Some(Self { system, last: (Instant::now(), os::own_processor_time()), watched: 0.0, others: 0.0 })
+        Some(Self {
+            cores: os::Cores::watch()?,
+            last: (Instant::now(), os::own_processor_time()),
+            watched: 0.0,
+            others: 0.0,
+        })
     }
 
     /// Adds the time since the last reading, or drops it unless it `counts`. No worker may be alive.
@@ -28,11 +31,11 @@ impl Meter {
         if self.last.0.elapsed() < MINIMUM_CPU_UPDATE_INTERVAL {
             return;
         }
-        self.system.refresh_cpu_usage();
+        let busy = self.cores.busy();
         let (since, own) = std::mem::replace(&mut self.last, (Instant::now(), os::own_processor_time()));
         if counts {
             let seconds = (self.last.0 - since).as_secs_f64();
-            self.others += self.loads().sum::<f64>() * seconds - self.last.1.saturating_sub(own).as_secs_f64();
+            self.others += busy * seconds - self.last.1.saturating_sub(own).as_secs_f64();
             self.watched += seconds;
         }
     }
@@ -40,12 +43,6 @@ impl Meter {
     /// `None` until it has watched for longer than a program's hiccup.
     pub fn found(&self) -> Option<OtherPrograms> {
         let used = ((self.others / self.watched).max(0.0) * 100.0).round() / 100.0;
-        (self.watched >= 0.5).then(|| OtherPrograms { cores_used: used, cores: self.loads().count() })
-    }
-
-    /// Of each core that workers can run on, as a share. A container sees its neighbours' cores too.
-    fn loads(&self) -> impl Iterator<Item = f64> {
-        let own = self.system.cpus().iter().enumerate().filter(|(core, _)| os::may_run_on(*core));
-        own.map(|(_, core)| f64::from(core.usage()) / 100.0)
+        (self.watched >= 0.5).then(|| OtherPrograms { cores_used: used, cores: self.cores.count() })
     }
 }

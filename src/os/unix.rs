@@ -82,8 +82,32 @@ fn usage(who: libc::c_int) -> Option<libc::rusage> {
     }
 }
 
+/// The cores that workers can run on. A container sees its neighbours' too.
+pub struct Cores(sysinfo::System);
+
+impl Cores {
+    pub fn watch() -> Option<Self> {
+        let usage = sysinfo::RefreshKind::nothing().with_cpu(sysinfo::CpuRefreshKind::nothing().with_usage());
+        sysinfo::System::new_with_specifics(usage).ok().map(Self)
+    }
+
+    /// How many were busy since it was last asked, on average.
+    pub fn busy(&mut self) -> f64 {
+        self.0.refresh_cpu_usage();
+        self.own().map(|core| f64::from(core.usage()) / 100.0).sum()
+    }
+
+    pub fn count(&self) -> usize {
+        self.own().count()
+    }
+
+    fn own(&self) -> impl Iterator<Item = &sysinfo::Cpu> {
+        self.0.cpus().iter().enumerate().filter(|(place, _)| may_run_on(*place)).map(|(_, core)| core)
+    }
+}
+
 #[cfg(target_os = "linux")]
-pub fn may_run_on(core: usize) -> bool {
+fn may_run_on(core: usize) -> bool {
     // SAFETY: the set is plain data whose size is passed with it, and `core` is checked to be within it.
     unsafe {
         let mut set: libc::cpu_set_t = std::mem::zeroed();
@@ -93,7 +117,7 @@ pub fn may_run_on(core: usize) -> bool {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn may_run_on(_: usize) -> bool {
+fn may_run_on(_: usize) -> bool {
     true
 }
 

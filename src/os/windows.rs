@@ -111,14 +111,36 @@ fn processor_ns(process: HANDLE) -> u64 {
     let [mut created, mut ended, mut kernel, mut user] = [FILETIME::default(); 4];
     // SAFETY: the handle is open, and the four times are plain data.
     unsafe { threads::GetProcessTimes(process, &mut created, &mut ended, &mut kernel, &mut user) };
-    [kernel, user]
-        .iter()
-        .map(|time| ((u64::from(time.dwHighDateTime) << 32) | u64::from(time.dwLowDateTime)) * 100)
-        .sum()
+    nanoseconds(kernel) + nanoseconds(user)
 }
 
-pub fn may_run_on(_: usize) -> bool {
-    true
+fn nanoseconds(time: FILETIME) -> u64 {
+    ((u64::from(time.dwHighDateTime) << 32) | u64::from(time.dwLowDateTime)) * 100
+}
+
+/// All cores' idle and whole time when last asked. `sysinfo` needs performance counters, which can be turned off.
+pub struct Cores([u64; 2]);
+
+impl Cores {
+    pub fn watch() -> Option<Self> {
+        let [mut idle, mut kernel, mut user] = [FILETIME::default(); 3];
+        // SAFETY: the three times are plain data.
+        let is_known = unsafe { threads::GetSystemTimes(&mut idle, &mut kernel, &mut user) } != 0;
+        // The kernel's time includes the idle time.
+        is_known.then(|| Self([nanoseconds(idle), nanoseconds(kernel) + nanoseconds(user)]))
+    }
+
+    /// How many were busy since it was last asked, on average.
+    pub fn busy(&mut self) -> f64 {
+        let Some(now) = Self::watch() else { return 0.0 };
+        let [idle, whole] = [0, 1].map(|part| now.0[part].saturating_sub(self.0[part]));
+        *self = now;
+        whole.saturating_sub(idle) as f64 / whole.max(1) as f64 * self.count() as f64
+    }
+
+    pub fn count(&self) -> usize {
+        std::thread::available_parallelism().map_or(1, usize::from)
+    }
 }
 
 /// Skips the exit handlers of native libraries, which can crash or hang.
