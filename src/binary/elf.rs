@@ -14,7 +14,10 @@ pub fn read<Elf: FileHeader<Endian = Endianness>>(data: &[u8]) -> Parsed {
     if file.elf_program_headers().iter().any(|segment| segment.data(endian, data).is_err()) {
         return Err("it ends before its last segment".into());
     }
-    let constants = file.section_by_name(".rodata").and_then(|section| section.file_range());
+    let range = |name| {
+        let range = file.section_by_name(name).and_then(|section| section.file_range());
+        range.map_or(0..0, |(start, length)| start..start.saturating_add(length))
+    };
     let mut binary = Binary {
         system: System::Linux,
         arch: match file.architecture() {
@@ -33,7 +36,8 @@ pub fn read<Elf: FileHeader<Endian = Endianness>>(data: &[u8]) -> Parsed {
         file_version: None,
         linker_version: None,
         managed: false,
-        constants: constants.map_or(0..0, |(start, length)| start..start.saturating_add(length)),
+        constants: range(".rodata"),
+        gpu_code: range(".nv_fatbin"),
     };
     let dynamic = sections.dynamic_table(endian, data)?;
     for entry in dynamic.iter() {

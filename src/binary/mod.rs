@@ -1,6 +1,7 @@
 //! What a loader needs to know of a Windows or Linux library. Works on any host.
 
 mod elf;
+mod gpu_code;
 mod pe;
 
 use std::collections::HashSet;
@@ -10,6 +11,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use serde::Serialize;
+
+pub use self::gpu_code::GpuCode;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -47,6 +50,7 @@ pub struct Binary {
     pub managed: bool,
     /// Where its string constants lie in the file.
     constants: Range<u64>,
+    gpu_code: Range<u64>,
 }
 
 /// One library that a binary names.
@@ -138,6 +142,14 @@ impl Binary {
 
     pub fn runs_here(&self) -> bool {
         Some(self.system) == System::HOST && self.arch == Arch::host()
+    }
+
+    /// Of the file at `path`. `None` if it has none, or in a form that is not known.
+    pub fn gpu_code(&self, path: &Path) -> Option<GpuCode> {
+        let data = map(path).ok()?;
+        #[cfg(unix)]
+        let _ = data.advise(memmap2::Advice::Random);
+        GpuCode::read(data.get(self.gpu_code.start.try_into().ok()?..self.gpu_code.end.try_into().ok()?)?)
     }
 
     /// The distinct matches of `pattern` among the string constants of the file at `path`: the

@@ -65,6 +65,7 @@ pub fn read<Pe: ImageNtHeaders>(data: &[u8]) -> Parsed {
         );
     }
     let section = |name: &[u8]| sections.iter().find(|section| section.raw_name() == name);
+    let range = |name| section(name).map_or(0..0, |section| section.pointer_to_raw_data.get(LE).into()..end(section));
     let header = file.nt_headers();
     Ok(Binary {
         system: System::Windows,
@@ -87,7 +88,8 @@ pub fn read<Pe: ImageNtHeaders>(data: &[u8]) -> Parsed {
             header.optional_header().minor_linker_version(),
         )),
         managed: directories.get(pe::IMAGE_DIRECTORY_ENTRY_COM_DESCRIPTOR).is_some(),
-        constants: section(b".rdata").map_or(0..0, |section| section.pointer_to_raw_data.get(LE).into()..end(section)),
+        constants: range(b".rdata"),
+        gpu_code: range(b".nv_fatb"),
     })
 }
 

@@ -21,7 +21,8 @@ pub const ONE_CUDNN: &str = "Keep one cuDNN: delete every other cudnn file from 
     copy all the files of one release together.";
 pub const REINSTALL: &str = "Install the package or the application that it came with again.";
 pub const OTHER_GPU_BUILD: &str = "Use a build that knows your card. Before Turing (GTX 16, RTX 20) that is a CUDA \
-    12 build, such as onnxruntime-gpu 1.26.0 or older; for a new card, the newest ONNX Runtime.";
+    12 build, such as onnxruntime-gpu 1.26.0 or older; for a new card, the newest ONNX Runtime. A \
+    data-centre card may be in only some releases, or need a build of your own.";
 const ZLIB: &str = "Get the 64-bit zlibwapi.dll, zlib 1.2.3 (zlib123dllx64.zip from \
     https://www.winimage.com/zLibDll/), and put it beside cudnn64_8.dll, or move to cuDNN 8.9.7.";
 
@@ -187,7 +188,7 @@ impl Advice {
         format!("Type this, then start the program from the same window. {lines}\n{}", self.permanent())
     }
 
-    fn variable(&self) -> &'static str {
+    pub fn variable(&self) -> &'static str {
         if self.system == System::Windows { "PATH" } else { "LD_LIBRARY_PATH" }
     }
 

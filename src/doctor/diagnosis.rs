@@ -8,10 +8,10 @@ use super::case::Case;
 use super::finding::{Finding, Severity};
 use super::library::Moment;
 use super::names::Family;
-use super::nvidia;
 use super::probe::Probe;
 use super::tree::{Link, Target, Tree};
-use crate::binary::System;
+use super::{nvidia, running};
+use crate::binary::{GpuCode, System};
 use crate::runtime::nvidia::Needs;
 use crate::text::privacy::scrub;
 use crate::text::{distinct, list, printable, wrap};
@@ -33,6 +33,11 @@ pub struct Examined {
     system: System,
     architecture: &'static str,
     providers: Vec<&'static str>,
+    /// Those whose libraries the running application has loaded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    loaded_providers: Option<Vec<&'static str>>,
+    /// Of the CUDA provider.
+    gpu_code: Option<GpuCode>,
     #[serde(skip)]
     has_nvidia_provider: bool,
     needs: Needs,
@@ -51,7 +56,7 @@ struct Node {
 
 impl Examined {
     pub fn of(case: &Case, mut probes: Vec<Probe>) -> Self {
-        let installation = case.installation;
+        let (installation, process) = (case.installation, case.search.process);
         probes.iter_mut().flat_map(|probe| &mut probe.output).for_each(|line| *line = scrub(line));
         Self {
             folder: scrub(&installation.folder.to_string_lossy()),
@@ -59,6 +64,9 @@ impl Examined {
             system: installation.system,
             architecture: installation.arch.name(),
             providers: installation.providers.iter().map(|(provider, _)| provider.name).collect(),
+            loaded_providers: (!process.loaded.is_empty())
+                .then(|| running::providers(process).iter().map(|provider| provider.name).collect()),
+            gpu_code: nvidia::gpu_code(case),
             has_nvidia_provider: installation.providers.iter().any(|(provider, _)| provider.packages.nvidia.is_some()),
             needs: case.advice.needs,
             probes,
@@ -87,7 +95,7 @@ fn nodes(tree: &Tree, from: Option<usize>, depth: usize) -> Vec<Node> {
             }
             _ => Vec::new(),
         };
-        let at_run_time = matches!(link.moment, Moment::Use | Moment::RareUse);
+        let at_run_time = matches!(link.moment, Moment::Use | Moment::GuardedUse | Moment::RareUse);
         Node {
             name: link.need.name.clone(),
             status,
@@ -109,9 +117,7 @@ impl Diagnosis {
             blocks: None,
             ..finding
         };
-        let mut findings = distinct(findings.into_iter().map(clean));
-        findings.sort_by_key(|finding| (finding.severity, finding.code));
-        Self { findings, runtimes }
+        Self { findings: distinct(findings.into_iter().map(clean)), runtimes }
     }
 
     pub fn has_error(&self) -> bool {
@@ -162,6 +168,9 @@ impl Examined {
         } else if self.version.is_some() && !self.has_nvidia_provider {
             text += nvidia::NO_PROVIDER;
         }
+        text.extend(
+            self.gpu_code.as_ref().map(|code| wrap(&format!("It has GPU code for {}.", nvidia::cards(code)), "")),
+        );
         for (ran, outcome) in [(true, "ran"), (false, "did NOT run")] {
             let providers = list(self.probes.iter().filter(|probe| probe.ran == ran).map(|probe| probe.provider));
             text.extend((!providers.is_empty()).then(|| format!("A small convolution {outcome} on {providers}.\n")));

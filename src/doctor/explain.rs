@@ -3,8 +3,9 @@
 
 use std::path::Path;
 
-use super::cause::Cause;
-use super::finding::{self, Finding};
+use regex::Captures;
+
+use super::finding::{self, Finding, InRun};
 use super::{log, predict};
 use crate::binary::{Binary, System};
 use crate::failure::{Code, Failure};
@@ -19,7 +20,7 @@ use crate::{files, model};
 const LONGEST: usize = 600;
 
 pub fn explain(fault: &Fault, setup: &Setup, runtime: &Runtime, nvidia: &Nvidia) -> Failure {
-    let (known, said) = (*fault.failure.clone(), plain(&fault.failure.cause));
+    let (known, said) = (*fault.failure.clone(), shorten(&log::plain(&fault.failure.cause), LONGEST));
     let lacks_driver = setup.device.is_nvidia() && nvidia.driver.is_none();
     match known.code {
         Code::ProviderNotBuilt => return not_built(known, runtime),
@@ -28,17 +29,11 @@ pub fn explain(fault: &Fault, setup: &Setup, runtime: &Runtime, nvidia: &Nvidia)
         Code::Unknown | Code::Crashed | Code::TimedOut => {}
         _ => return known,
     }
-    let mut recognised = log::recognise(&format!("{}\n{}", fault.log.join("\n"), known.cause), None);
-    // A worker never falls back, so such a line is about single nodes.
-    recognised.retain(|finding| finding.code != finding::Code::CpuFallback);
-    let cause = Cause::of(fault).filter(|cause| match cause {
-        // Checking `device_id` already calls the driver, whose faults are not the option's.
-        Cause::BadOption => recognised.is_empty(),
-        Cause::NoGpu | Cause::NoSuchGpu => !lacks_driver,
-        _ => true,
-    });
-    if let Some(cause) = cause {
-        return with_fix(cause, &said, setup, nvidia);
+    let recognised = recognise(fault);
+    let is_about_cards = |in_run: &InRun| matches!(in_run.code, Code::NoDevice | Code::NoSuchDevice);
+    let in_run = recognised.first().and_then(|first| first.in_run);
+    if let Some(in_run) = in_run.filter(|in_run| !(lacks_driver && is_about_cards(in_run))) {
+        return with_fix(in_run, &said, setup, nvidia);
     }
     if recognised.iter().any(|finding| finding.code == finding::Code::ProviderNotBuilt) {
         let failure = Code::ProviderNotBuilt.because(format!("this runtime was built without {}", setup.title()));
@@ -67,11 +62,48 @@ pub fn explain(fault: &Fault, setup: &Setup, runtime: &Runtime, nvidia: &Nvidia)
     };
     let has_not_loaded =
         matches!(fault.stage, Stage::Load | Stage::Provider) || (known.code == Code::Crashed && is_damaged());
+    if let Some(failure) = recognised.first().filter(|_| !lacks_driver).and_then(|first| as_it_ran(first, &said)) {
+        return failure;
+    }
     // With no driver, the CUDA provider of runtime 1.20 crashes as it loads.
     if lacks_driver || has_not_loaded || !recognised.is_empty() {
         return Unloaded { setup, runtime, nvidia, lacks_driver }.failure(fault.stage, &recognised, said);
     }
     Failure { cause: said, fix: known.fix.clone().or_else(|| advice(fault.stage, setup)), ..known }
+}
+
+/// Why the other workers of a round may have caused it: they hold the GPU, or the memory.
+pub fn crowding(fault: &Fault) -> Option<Code> {
+    Some(recognise(fault).first().filter(|first| first.is_crowding)?.in_run?.code)
+}
+
+fn recognise(fault: &Fault) -> Vec<Finding> {
+    let message = if fault.failure.code == Code::Unknown { &fault.failure.cause } else { "" };
+    let own = log::recognise(message, None);
+    // What it printed may say more: TensorRT only says that it failed, and prints that it lacked memory.
+    let mut findings = match own.first() {
+        Some(first) if first.in_run.is_some() => own,
+        _ => log::recognise(&format!("{}\n{message}", fault.log.join("\n")), None),
+    };
+    // A worker never falls back, so such a line is about single nodes. The stage that failed is known.
+    findings.retain(|finding| ![finding::Code::CpuFallback, finding::Code::SessionFailed].contains(&finding.code));
+    findings
+}
+
+/// For what fails once the provider has loaded.
+fn as_it_ran(finding: &Finding, said: &str) -> Option<Failure> {
+    let code = match finding.code {
+        finding::Code::GpuFailure => Code::GpuFailure,
+        finding::Code::EngineBuild => Code::EngineBuild,
+        finding::Code::NodeFailed => Code::NodeFailed,
+        finding::Code::BadInput => Code::BadInput,
+        finding::Code::BadModel => Code::Unknown,
+        _ => return None,
+    };
+    let end: String = said.chars().skip(said.chars().count().saturating_sub(20)).collect();
+    let words = if finding.message.contains(&end) { String::new() } else { format!(" It said: {said}.") };
+    let cause = format!("{}.{words}", finding.message.trim_end_matches('.'));
+    Some(code.because(cause).fix(finding.fix.replace("\n  ", " ").replace('\n', " ").trim_end_matches('.')))
 }
 
 fn not_built(failure: Failure, runtime: &Runtime) -> Failure {
@@ -135,61 +167,27 @@ impl Unloaded<'_> {
     }
 }
 
-fn with_fix(cause: Cause, said: &str, setup: &Setup, nvidia: &Nvidia) -> Failure {
-    const LESS: &str = "close other programs that use it, or give a smaller model, smaller inputs or fewer callers";
-    match cause {
-        Cause::NoSuchGpu if !nvidia.gpus.is_empty() => {
-            let known = nvidia.gpus.iter().enumerate().map(|(id, gpu)| format!("device_id={id} ({})", gpu.name));
-            let failure =
-                Code::NoSuchDevice.because(format!("there is no GPU number {}", setup.device.id.unwrap_or(0)));
-            failure.fix(format!("give one that CUDA has: {}", list(known)))
+fn with_fix(in_run: &InRun, said: &str, setup: &Setup, nvidia: &Nvidia) -> Failure {
+    let cards = nvidia.gpus.iter().enumerate().map(|(id, gpu)| format!("device_id={id} ({})", gpu.name));
+    let cards = if nvidia.gpus.is_empty() { "it has none".to_owned() } else { list(cards) };
+    let word = |name: &Captures| match &name[1] {
+        "said" => said.to_owned(),
+        "provider" => setup.title().to_string(),
+        "id" => setup.device.id.unwrap_or(0).to_string(),
+        "cards" => cards.clone(),
+        "prefix" => setup.profile_prefix().unwrap_or_default().to_owned(),
+        "memory" => if setup.device.class == Class::Gpu { "GPU memory" } else { "memory" }.to_owned(),
+        "less" => "close other programs that use it, or give a smaller model, smaller inputs or fewer callers".into(),
+        "operator" => match (is_custom(said), setup.session.custom_ops.is_empty()) {
+            (true, true) => "it is a custom operator, so give its library with --custom-ops LIBRARY",
+            (true, false) => "no library of --custom-ops has that operator, so give the one that does",
+            (false, _) => "export the model without that operator, or try another --runtime",
         }
-        Cause::NoGpu | Cause::NoSuchGpu => Code::NoDevice
-            .because("no device: the driver is there, but CUDA finds no GPU")
-            .fix("check that `nvidia-smi` lists the card, and that CUDA_VISIBLE_DEVICES does not hide it"),
-        Cause::GpuBusy => Code::GpuBusy
-            .because(
-                "the GPU is busy or unavailable (CUDA error 46), as it is while another program has it in \
-                 exclusive-process mode",
-            )
-            .fix("close that program, which `nvidia-smi` names"),
-        Cause::MemoryLimit => Code::OutOfMemory
-            .because(format!("out of GPU memory within gpu_mem_limit ({said})"))
-            .fix("raise that limit"),
-        Cause::Memory if setup.device.class == Class::Gpu => {
-            Code::OutOfMemory.because(format!("out of GPU memory ({said})")).fix(LESS)
-        }
-        Cause::Memory | Cause::HostMemory => Code::OutOfMemory.because(format!("out of memory ({said})")).fix(LESS),
-        Cause::BadOption => {
-            Code::BadOption.because(format!("{} refused an option: {said}", setup.title())).fix("correct it in --ep")
-        }
-        Cause::NoGraph => {
-            Code::NoGraph.because(said).fix("this model cannot be replayed as a graph, so leave that option out")
-        }
-        Cause::ShapeProfiles => Code::ShapeProfiles.because(said).fix(format!(
-            "give {}*_shapes that cover every such input, or none",
-            setup.profile_prefix().unwrap_or_default()
-        )),
-        Cause::NoShapes => Code::ShapeProfiles
-            .because("TensorRT takes only part of this model, and needs the shapes between the parts")
-            .fix(
-                "export it with fixed sizes, or run \
-                 `python -m onnxruntime.tools.symbolic_shape_infer --input MODEL --output NEW --auto_merge`",
-            ),
-        Cause::OldRuntime => Code::OldRuntime.because(said).fix("give a newer --runtime"),
-        Cause::Opset => {
-            Code::ModelTooNew.because(said).fix("export the model again at an older opset, or try a newer --runtime")
-        }
-        Cause::UnknownOperator if is_custom(said) => {
-            Code::UnknownOperator.because(said).fix(match setup.session.custom_ops.is_empty() {
-                true => "it is a custom operator, so give its library with --custom-ops LIBRARY",
-                false => "no library of --custom-ops has that operator, so give the one that does",
-            })
-        }
-        Cause::UnknownOperator => {
-            Code::UnknownOperator.because(said).fix("export the model without that operator, or try another --runtime")
-        }
-    }
+        .to_owned(),
+        _ => name[0].to_owned(),
+    };
+    let fill = |text: &str| pattern!(r"\{(\w+)\}").replace_all(text, word).into_owned();
+    in_run.code.because(fill(in_run.cause.as_deref().unwrap_or("{said}"))).fix(fill(&in_run.fix))
 }
 
 fn is_custom(said: &str) -> bool {
@@ -209,13 +207,18 @@ fn advice(stage: Stage, setup: &Setup) -> Option<String> {
     Some(advice.to_owned())
 }
 
-/// The runtime's message without the source lines and C++ signatures that it wraps it in.
-fn plain(message: &str) -> String {
-    let place = pattern!(
-        r"(?x) (?:[A-Za-z]:)? [\w./\\-]+ \.(?:cc|h|cpp|cu) :\d+ \x20
-          (?: [\w:<>*&,\x20]+ \( (?:[^()]|\([^()]*\))* \) (?:\x20const)? (?:\x20\[with\x20[^\]]*\])? \x20? )?"
-    );
-    let message = pattern!(r" ; GPU=.*? ; line=\d+").replace_all(message, "");
-    let words: Vec<_> = place.replace_all(&message, "").split_whitespace().map(str::to_owned).collect();
-    shorten(words.join(" ").trim_end_matches(['.', ';', ' ']), LONGEST)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_was_printed_counts_for_crowding_unless_the_message_is_plain() {
+        let cause =
+            |message, printed: &str| crowding(&Fault { log: vec![printed.to_owned()], ..Stage::Session.said(message) });
+        let (no_engine, no_memory) = ("TensorRT EP failed to create engine", "Error Code 2: OutOfMemory");
+        assert_eq!(cause(no_engine, no_memory), Some(Code::OutOfMemory));
+        assert_eq!(cause(no_engine, "failed to parse the cached profile"), None);
+        assert_eq!(cause("Unknown provider option: \"x\"", no_memory), None);
+        assert_eq!(crowding(&Stage::Process.fault(Code::Crashed.because("killed; perhaps out of memory"))), None);
+    }
 }

@@ -1,12 +1,13 @@
 //! What the doctor says about one problem.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::failure::Failure;
+use crate::failure::{self, Failure};
 use crate::provider::{BASE, Provider};
 
 /// In the order in which they are to be fixed: an earlier one often causes the later ones.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Code {
     ConflictingPackages,
     ProviderNotBuilt,
@@ -19,10 +20,23 @@ pub enum Code {
     MissingSymbol,
     Driver,
     GpuArchitecture,
+    BadOption,
+    OutOfMemory,
+    ModelTooNew,
+    UnknownOperator,
+    BadModel,
+    BadInput,
+    GpuFailure,
+    EngineBuild,
+    NodeFailed,
+    SessionFailed,
     ProbeFailed,
     CpuFallback,
+    PartialPlacement,
     NoRuntime,
     NotChecked,
+    InUse,
+    Harmless,
     Unrecognised,
 }
 
@@ -57,34 +71,42 @@ pub struct Finding {
     /// The provider that it keeps from loading. [`BASE`] stands for the runtime itself.
     #[serde(skip)]
     pub blocks: Option<&'static Provider>,
+    #[serde(skip)]
+    pub in_run: Option<&'static InRun>,
+    /// Whether the other workers of a round can be what causes it.
+    #[serde(skip)]
+    pub is_crowding: bool,
+}
+
+/// What `run` says of a candidate that failed in this way. `explain` fills in each `{name}`.
+#[derive(Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct InRun {
+    pub code: failure::Code,
+    /// With none, the runtime's own words.
+    pub cause: Option<String>,
+    pub fix: String,
 }
 
 impl Code {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::ConflictingPackages => "conflicting-packages",
-            Self::ProviderNotBuilt => "provider-not-built",
-            Self::DamagedFile => "damaged-file",
-            Self::WrongArchitecture => "wrong-architecture",
-            Self::ShadowedRuntime => "shadowed-runtime",
-            Self::SystemRuntime => "system-runtime",
-            Self::MixedVersions => "mixed-versions",
-            Self::MissingLibrary => "missing-library",
-            Self::MissingSymbol => "missing-symbol",
-            Self::Driver => "driver",
-            Self::GpuArchitecture => "gpu-architecture",
-            Self::ProbeFailed => "probe-failed",
-            Self::CpuFallback => "cpu-fallback",
-            Self::NoRuntime => "no-runtime",
-            Self::NotChecked => "not-checked",
-            Self::Unrecognised => "unrecognised",
-        }
+    pub fn name(self) -> String {
+        serde_json::to_value(self).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()
     }
 
     /// An error of this kind.
     pub fn of(self, subject: impl Into<String>, message: impl Into<String>, fix: impl Into<String>) -> Finding {
         let (subject, message, fix) = (subject.into(), message.into(), fix.into());
-        Finding { code: self, severity: Severity::Error, subject, message, fix, cause: None, blocks: None }
+        Finding {
+            code: self,
+            severity: Severity::Error,
+            subject,
+            message,
+            fix,
+            cause: None,
+            blocks: None,
+            in_run: None,
+            is_crowding: false,
+        }
     }
 
     /// For what a run of that provider would fail with.
@@ -97,12 +119,6 @@ impl Code {
 fn sentence(words: &str) -> String {
     let mut letters = words.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
-}
-
-impl Serialize for Code {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
-    }
 }
 
 impl Finding {

@@ -121,16 +121,27 @@ impl Installation {
         locate::site_packages(self.core()?)
     }
 
-    /// The interpreter of the environment that it is installed in.
+    /// The interpreter whose own package folder it is in. A folder that `pip --target` filled has none.
     pub fn python(&self) -> Option<PathBuf> {
         let packages = self.site_packages().filter(|_| self.extension.is_some())?;
-        let versioned = format!("bin/{}", files::name_of(files::folder_of(packages)));
-        let (levels, places) = match self.system {
-            System::Windows => (2, ["Scripts/python.exe", "python.exe", "pythonw.exe"]),
-            System::Linux => (3, [&versioned[..], "bin/python3", "bin/python"]),
+        let standard = packages.parent().filter(|_| files::name_of(packages).eq_ignore_ascii_case("site-packages"))?;
+        let name = files::name_of(standard);
+        let (prefix, places) = match self.system {
+            System::Windows if name.eq_ignore_ascii_case("lib") => {
+                (standard.parent()?, ["Scripts/python.exe", "python.exe"].map(str::to_owned).to_vec())
+            }
+            System::Linux if pattern!(r"^python3\.\d+t?$").is_match(&name) => {
+                (standard.parent()?.parent()?, vec![format!("bin/{name}")])
+            }
+            _ => return None,
         };
-        let prefix = packages.ancestors().nth(levels)?;
-        places.iter().map(|place| prefix.join(place)).find(|program| program.is_file())
+        // The marks by which Python finds its own home: of a virtual environment, an installation, an embedded copy.
+        let has_marks = prefix.join("pyvenv.cfg").is_file()
+            || standard.join("os.py").is_file()
+            || files::entries(prefix)
+                .iter()
+                .any(|file| pattern!(r"^python3\d+\.(zip|_pth)$").is_match(&files::name_of(file)));
+        places.iter().map(|place| prefix.join(place)).find(|program| has_marks && program.is_file())
     }
 
     pub fn version(&self) -> Option<String> {

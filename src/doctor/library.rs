@@ -13,6 +13,8 @@ pub enum Moment {
     Import,
     /// At its first use, which any model comes to.
     Use,
+    /// At its first use, by ONNX Runtime's own search, which leaves out the current and the Windows folder.
+    GuardedUse,
     /// At a use that most models never come to.
     RareUse,
 }

@@ -42,7 +42,7 @@ fn file(case: &Case, link: &Link) -> Option<Finding> {
     let (name, asker) = (&link.need.name, case.asker(link));
     let needs = match link.moment {
         Moment::Start | Moment::Import => format!("{asker} needs {name}"),
-        Moment::Use => format!("{asker} opens {name} when a model runs"),
+        Moment::Use | Moment::GuardedUse => format!("{asker} opens {name} when a model runs"),
         Moment::RareUse => format!("{asker} may open {name} for some models"),
     };
     let code = match Family::of(name) {

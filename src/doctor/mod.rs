@@ -2,7 +2,6 @@
 
 mod advice;
 mod case;
-mod cause;
 mod diagnosis;
 mod explain;
 mod finding;
@@ -17,33 +16,36 @@ mod opened;
 mod predict;
 mod probe;
 mod releases;
+mod running;
 mod search;
 mod target;
 mod tree;
 
 use self::case::Case;
-pub use self::cause::Cause;
 use self::diagnosis::{Diagnosis, Examined};
-pub use self::explain::explain;
+pub use self::explain::{crowding, explain};
 use self::finding::{Code, Finding, Severity};
 use self::probe::Probe;
 pub use self::target::Target;
 use crate::error::Result;
 use crate::failure;
-use crate::host::{Launcher, Surroundings, survey};
+use crate::host::{Launcher, survey};
 use crate::progress::Progress;
 use crate::provider::Provider;
 use crate::text::list;
 
 /// With `probing` off, nothing of the application is run.
 pub fn examine(target: &Target, launcher: &Launcher, probing: bool, progress: Progress) -> Result<Diagnosis> {
-    let search = [&target.process.lib_dirs[..], &target.process.path].concat();
-    let nvidia =
-        survey::nvidia(launcher, &Surroundings { search, isolated: true, variables: Default::default(), caches: None });
+    let (_folder, surroundings) = probe::isolated([&target.process.lib_dirs[..], &target.process.path].concat())?;
+    let nvidia = survey::nvidia(launcher, &surroundings);
     let (mut findings, mut runtimes) = (about_the_search(target), Vec::new());
+    findings.extend(running::finding(&target.process, &target.installations));
     for case in target.cases() {
         let mut own = predict::findings(&case, &nvidia);
         let probed = match probing {
+            true if target.strays.contains(&case.installation.folder) => {
+                Err("what only lies under the current folder is not run unless you give its path")
+            }
             true => probe::run(
                 &case,
                 launcher,
@@ -62,6 +64,7 @@ pub fn examine(target: &Target, launcher: &Launcher, probing: bool, progress: Pr
         findings.extend(own);
         runtimes.push(Examined::of(&case, probed.unwrap_or_default()));
     }
+    findings.sort_by_key(|finding| (finding.severity, finding.code));
     Ok(Diagnosis::new(findings, runtimes))
 }
 
@@ -79,7 +82,7 @@ fn reconcile(findings: &mut Vec<Finding>, probe: &Probe, case: &Case) {
         }
     } else if !predicted.iter().any(|finding| finding.is_error() || nvidia::is_excused(finding, provider)) {
         let explained = match &probe.failure {
-            Some(known) if known.code == failure::Code::ProviderNotBuilt => vec![log::not_built(&case.advice)],
+            Some(known) if known.code == failure::Code::ProviderNotBuilt => log::not_built(&case.advice),
             Some(known) if known.code == failure::Code::NoDevice => vec![Code::Driver.for_failure(provider, known)],
             _ => log::recognise(&probe.output.join("\n"), Some(&case.advice)),
         };

@@ -31,7 +31,8 @@ pub fn by(library: &Library) -> Vec<(String, Moment)> {
     if name.contains("onnxruntime_providers_cuda") {
         if !binary.needs.iter().any(|need| need.name.to_lowercase().contains("cudnn")) {
             let names = opened_later(&library.path, binary).into_iter();
-            opened.extend(names.map(|name| (name.clone(), moment(name.contains("cudnn")))));
+            let when = |name: &str| if name.contains("cudnn") { Moment::GuardedUse } else { Moment::RareUse };
+            opened.extend(names.map(|name| (name.clone(), when(&name))));
         }
     } else if pattern!(r"^(lib)?nvinfer(_\d+)?\.").is_match(&name) {
         let named = strings().any(|string| string == BUILDER_RESOURCE);

@@ -15,9 +15,8 @@ pub fn findings(case: &Case, machine: &Nvidia) -> Vec<Finding> {
     nvidia::excuse_tensorrt(case, &mut findings);
     findings.sort_by_key(|finding| (finding.severity, finding.code, finding.blocks != Some(BASE)));
     let mut seen = HashSet::new();
-    findings.retain(|finding| {
-        finding.subject.is_empty() || seen.insert((finding.code.name(), finding.subject.to_lowercase()))
-    });
+    findings
+        .retain(|finding| finding.subject.is_empty() || seen.insert((finding.code, finding.subject.to_lowercase())));
     findings
 }
 

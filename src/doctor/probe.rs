@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use tempfile::TempDir;
 
 use super::case::Case;
 use super::installation::is_probed;
@@ -68,23 +69,16 @@ pub fn run(
     let mut probes = Vec::new();
     for provider in providers(case) {
         let _spinner = progress.elapsed(format!("running a convolution on {}", provider.name));
-        // Not in the cache: the doctor leaves nothing behind.
-        let folder = tempfile::tempdir().map_err(|cause| cache::unwritable(&std::env::temp_dir(), cause))?;
+        let (folder, surroundings) = isolated(search.clone())?;
         let model = folder.path().join("probe.onnx");
         std::fs::write(&model, graph::convolution_probe()).map_err(|cause| cache::unwritable(&model, cause))?;
-        let surroundings = Surroundings {
-            search: search.clone(),
-            isolated: true,
-            variables: Default::default(),
-            caches: Some(folder.path().to_owned()),
-        };
         let plugin = installation.provider(provider).filter(|_| provider.is_plugin());
         let Ended { outcome, printed: mut output } = match &prober {
             Prober::Python(python) => {
                 let package = installation.plugin_in_packages(provider).and(provider.packages.plugin.as_ref());
                 let mut command = std::process::Command::new(python);
                 command.args(["-B", "-c", SCRIPT]).arg(&model).arg(provider.ort_name).args(plugin);
-                command.args(package.map(|package| package.module)).current_dir(folder.path());
+                command.args(package.map(|package| package.module));
                 launcher.run_to_end(command, &surroundings)
             }
             Prober::Worker(library) => {
@@ -104,6 +98,13 @@ pub fn run(
         probes.push(Probe { provider: provider.name, ran, output: if ran { Vec::new() } else { output }, failure });
     }
     Ok(Ok(probes))
+}
+
+/// With only that search path, in an empty folder. It is not in the cache: the doctor leaves nothing behind.
+pub fn isolated(search: Vec<PathBuf>) -> Result<(TempDir, Surroundings)> {
+    let folder = tempfile::tempdir().map_err(|cause| cache::unwritable(&std::env::temp_dir(), cause))?;
+    let caches = Some(folder.path().to_owned());
+    Ok((folder, Surroundings { search, isolated: true, variables: Default::default(), caches }))
 }
 
 /// The runtime's own, those that have a library, and those that its imports betray.

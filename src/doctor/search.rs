@@ -103,8 +103,10 @@ impl<'a> Search<'a> {
                 let first =
                     opened.filter(|library| library.moment == Moment::Start).map(|root| files::folder_of(&root.path));
                 let first = std::iter::once(first.unwrap_or(&self.program_folder).to_owned());
-                let current = self.process.current_folder.clone();
-                first.chain(self.windows_folders()).chain(current).chain(self.environment.clone()).chain(path).collect()
+                let mut standard = self.windows_folders();
+                standard.extend(self.process.current_folder.clone());
+                standard.retain(|folder| moment != Moment::GuardedUse || folder.ends_with("System32"));
+                first.chain(standard).chain(self.environment.clone()).chain(path).collect()
             }
             System::Linux => {
                 let runpath: Vec<_> =
@@ -169,4 +171,8 @@ fn expand(library: &Library, folders: &[String]) -> Vec<PathBuf> {
         Path::new(&folder).canonicalize().ok().filter(|_| folder.contains("..")).unwrap_or(folder.into())
     };
     expanded.filter(|folder| !folder.is_empty()).map(plain).collect()
+}
+
+pub fn folders_of(path: &std::ffi::OsStr) -> Vec<PathBuf> {
+    std::env::split_paths(path).filter(|folder| !folder.as_os_str().is_empty()).collect()
 }

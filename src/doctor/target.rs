@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, UpdateKind};
-
 use super::advice::Advice;
 use super::case::Case;
 use super::installation::{self, Installation};
 use super::inventory::Inventory;
-use super::search::Process;
+use super::running;
+use super::search::{Process, folders_of};
 use crate::binary::{Arch, Binary, System};
 use crate::error::{Error, Result};
 use crate::provider::Provider;
@@ -24,6 +23,8 @@ pub struct Target {
     pub installations: Vec<Installation>,
     /// A portable package's runtimes for other platforms.
     pub other_platforms: Vec<Installation>,
+    /// The folders of those that nobody named, and that only lie under the current folder.
+    pub strays: Vec<PathBuf>,
     pub inventory: Inventory,
     pub process: Process,
 }
@@ -31,11 +32,15 @@ pub struct Target {
 impl Target {
     pub fn find(path: Option<&Path>, pid: Option<u32>, lib_dirs: Vec<PathBuf>) -> Result<Self> {
         let own_path = std::env::var_os(os::SEARCH_PATH).map(|path| folders_of(&path)).unwrap_or_default();
+        // A relative one is the current folder's, which counts only once the user has named something.
+        let own_path = own_path.into_iter().filter(|folder| folder.is_absolute() || path.is_some());
+        let own_path = own_path.map(|folder| files::resolve(&folder)).collect();
         let process =
-            Process { lib_dirs, ..pid.map_or(Ok(Process { path: own_path, ..Process::default() }), running)? };
+            Process { lib_dirs, ..pid.map_or(Ok(Process { path: own_path, ..Process::default() }), running::process)? };
         let (mut inventory, path) = (Inventory::default(), path.map(files::resolve));
         let in_use: Vec<_> =
             process.loaded.iter().filter(|file| installation::is_part(&files::name_of(file))).collect();
+        let mut named = None;
         match &path {
             Some(path) if path.is_dir() => {
                 std::fs::read_dir(path).map_err(|cause| Error::unreadable(path, cause))?;
@@ -62,6 +67,7 @@ impl Target {
                     .chain(&process.path)
                     .filter(|folder| !is_system(folder))
                     .for_each(|folder| inventory.add(folder, 1));
+                named = Some(installation::all(&inventory));
                 inventory.add(&files::resolve("."), CURRENT_FOLDER_DEPTH);
             }
         }
@@ -69,6 +75,9 @@ impl Target {
         if let Some(file) = path.filter(|path| !path.is_dir() && !is_program(path)) {
             installations = vec![of_file(&file, installations)?];
         }
+        let is_stray =
+            |folder: &PathBuf| named.as_ref().is_some_and(|named| named.iter().all(|one| one.folder != *folder));
+        let strays = installations.iter().map(|one| one.folder.clone()).filter(is_stray).collect();
         // Where a library may lie that the loader does not find.
         for installation in &installations {
             let packages = installation.site_packages();
@@ -81,10 +90,11 @@ impl Target {
             packages.into_iter().chain(installation.portable_root()).for_each(|folder| inventory.add(folder, 1));
         }
         process.lib_dirs.iter().for_each(|folder| inventory.add(folder, 4));
+        process.current_folder.iter().for_each(|folder| inventory.add(folder, 1));
         inventory.add_usual_places();
         let all = installations.clone();
         let (installations, other_platforms) = installations.into_iter().partition(|one| is_meant(one, &all));
-        Ok(Self { installations, other_platforms, inventory, process })
+        Ok(Self { installations, other_platforms, strays, inventory, process })
     }
 
     pub(super) fn cases(&self) -> impl Iterator<Item = Case<'_>> {
@@ -177,36 +187,4 @@ fn environments() -> Vec<PathBuf> {
         folders.extend(packages.map(|packages| packages.join("onnxruntime")).filter(|folder| folder.is_dir()));
     }
     folders
-}
-
-fn folders_of(path: &std::ffi::OsStr) -> Vec<PathBuf> {
-    std::env::split_paths(path).filter(|folder| !folder.as_os_str().is_empty()).collect()
-}
-
-fn running(pid: u32) -> Result<Process> {
-    let refuse = |why: &dyn std::fmt::Display| {
-        Error::input(format!(
-            "cannot examine process {pid}: {why}; check the number, and run the doctor as the user who started it"
-        ))
-    };
-    let mut system = sysinfo::System::new().map_err(|cause| refuse(&cause))?;
-    let wanted = ProcessRefreshKind::nothing()
-        .with_environ(UpdateKind::Always)
-        .with_exe(UpdateKind::Always)
-        .with_cwd(UpdateKind::Always);
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[Pid::from_u32(pid)]), false, wanted);
-    let process = system.process(Pid::from_u32(pid)).ok_or_else(|| refuse(&"there is no such process"))?;
-    let path = process.environ().iter().find_map(|entry| {
-        let (name, value) = entry.to_str()?.split_once('=')?;
-        name.eq_ignore_ascii_case(os::SEARCH_PATH).then(|| folders_of(value.as_ref()))
-    });
-    let current_folder = process.cwd().map(Path::to_owned);
-    let placed = |folder: PathBuf| current_folder.as_ref().map_or(folder.clone(), |current| current.join(folder));
-    Ok(Process {
-        lib_dirs: Vec::new(),
-        path: path.into_iter().flatten().map(placed).collect(),
-        loaded: os::loaded_libraries(pid).map_err(|cause| refuse(&cause))?,
-        program: process.exe().map(Path::to_owned),
-        current_folder,
-    })
 }

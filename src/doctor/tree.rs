@@ -43,6 +43,8 @@ pub struct Link {
 pub struct Tree {
     pub libraries: Vec<Library>,
     pub links: Vec<Link>,
+    /// Those that TensorRT can find.
+    pub builder_resources: Vec<PathBuf>,
 }
 
 struct Walk<'a> {
@@ -119,11 +121,14 @@ impl Walk<'_> {
         }
         let chain = self.tree.chain(from);
         if name.contains(opened::BUILDER_RESOURCE) {
-            let is_resource = |name: &str| name.contains(opened::BUILDER_RESOURCE);
-            let beside =
-                files::entries(files::folder_of(&chain[0].path)).iter().any(|file| is_resource(&files::name_of(file)));
-            let found = beside || !self.search.matching(&chain, moment, is_resource).is_empty();
-            return if found { Target::System } else { Target::Missing(Vec::new()) };
+            // On Linux, those with `_win` build engines for Windows.
+            let is_resource = |name: &str| name.contains(opened::BUILDER_RESOURCE) && !name.contains("_win");
+            let mut found = files::entries(files::folder_of(&chain[0].path));
+            found.retain(|file| is_resource(&files::name_of(file).to_lowercase()));
+            found.extend(self.search.matching(&chain, moment, is_resource));
+            let target = if found.is_empty() { Target::Missing(Vec::new()) } else { Target::System };
+            self.tree.builder_resources.extend(found);
+            return target;
         }
         let own = self.installation.loaded_by_plugin(provider, name);
         let copies: Vec<_> = own.into_iter().chain(self.search.copies(name, &chain, moment)).collect();

@@ -65,6 +65,10 @@ impl Launcher {
         command.env(os::SEARCH_PATH, path).env("ORT_DISABLE_TELEMETRY", "1").envs(&surroundings.variables);
         if let Some(folder) = &surroundings.caches {
             command.envs(CACHE_VARIABLES.map(|name| (name, folder)));
+            // Windows seeks libraries in the current folder too.
+            if surroundings.isolated {
+                command.current_dir(folder);
+            }
         }
         let program = command.get_program().display().to_string();
         Process::start(command, self.timeout, self.clock.clone(), origin)

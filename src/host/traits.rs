@@ -14,7 +14,7 @@ use crate::worker::protocol::{Ask, Command, Fault, Reply, Stage};
 pub struct Surroundings {
     /// Goes in front of the library search path.
     pub search: Vec<PathBuf>,
-    /// Leaves this process's own search path out.
+    /// Leaves this process's own search path out, and its current folder if there is one for `caches`.
     pub isolated: bool,
     /// A private folder for on-disk caches.
     pub caches: Option<PathBuf>,

@@ -9,8 +9,9 @@ use rand_pcg::Pcg64Mcg;
 use super::pace::{Effort, Pace};
 use super::runner::{Live, Runner, Venue};
 use super::turns;
-use crate::doctor::Cause;
+use crate::doctor;
 use crate::error::Result;
+use crate::failure::Code;
 use crate::plan::Conditions;
 use crate::record::{Round, Schedule};
 use crate::text::distinct;
@@ -118,7 +119,7 @@ impl Table<'_> {
                 }
                 self.seats.push((index, live));
             }
-            Err(fault) => match Cause::of(&fault).filter(|cause| has_company && cause.is_crowding()) {
+            Err(fault) => match doctor::crowding(&fault).filter(|_| has_company) {
                 Some(cause) => {
                     stop_alternating(cause, self.venue);
                     return Ok(false);
@@ -144,15 +145,15 @@ pub fn check_memory(runners: &[Runner], venue: &mut Venue) {
         together().count() == 1 || (host <= free / 5 * 4 && device <= device_free / 5 * 4)
     });
     if !fits {
-        stop_alternating(Cause::Memory, venue);
+        stop_alternating(Code::OutOfMemory, venue);
     }
 }
 
-fn stop_alternating(cause: Cause, venue: &mut Venue) {
+fn stop_alternating(cause: Code, venue: &mut Venue) {
     let Conditions { settings, warnings, .. } = &mut venue.conditions;
     if std::mem::replace(&mut settings.schedule, Schedule::Sequential) == Schedule::Alternating {
         let why = match cause {
-            Cause::GpuBusy => "the GPU is in exclusive-process mode, so the candidates",
+            Code::GpuBusy => "the GPU is in exclusive-process mode, so the candidates",
             _ => "the candidates do not fit in memory together, so they",
         };
         warnings.add(format!("{why} run one at a time and the intervals are wider"));

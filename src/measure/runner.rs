@@ -155,7 +155,7 @@ impl Runner {
             }
             Err(_) => return Ok(self.candidate.failure.clone().unwrap_or(*fault.failure)),
         };
-        if fault.stage == Stage::Run && failure.code == Code::Unknown {
+        if fault.stage == Stage::Run && matches!(failure.code, Code::Unknown | Code::NodeFailed | Code::BadInput) {
             failure.fix = suspect_inputs(&self.candidate.model).or(failure.fix);
         }
         self.candidate.runtime.version = self.candidate.runtime.version.take().or(fault.version);

@@ -2,39 +2,26 @@
 
 use super::nvidia::{CudaMajor, Needs, TURING, no_driver, oldest_driver};
 use super::pins::Package;
+use crate::binary::GpuCode;
 use crate::error::Result;
 use crate::failure::{self, Failure};
 use crate::machine::{DRIVER_PAGE, Gpu, Nvidia};
 use crate::text::list;
 
-/// The GPU code in one `onnxruntime-gpu` wheel. 86 stands for compute capability 8.6.
-struct Code {
-    minor: u32,
-    host: &'static str,
-    /// It runs on cards of the same major version and no lower minor.
-    machine: &'static [u32],
-    /// The driver compiles it for any card that is not older.
-    ptx: Option<u32>,
-}
-
-/// Read from the wheels' CUDA providers. Each default runtime needs its rows.
-const CODE: [Code; 5] = [
-    Code { minor: 32, host: "linux-x86_64", machine: &[75, 80, 86, 89, 90, 120], ptx: None },
-    Code { minor: 32, host: "windows-x86_64", machine: &[75, 80, 86, 89, 120], ptx: Some(120) },
-    Code { minor: 32, host: "linux-aarch64", machine: &[87, 89, 90, 100, 110, 120], ptx: None },
-    Code { minor: 26, host: "linux-x86_64", machine: &[60, 70, 75, 80, 86, 90], ptx: Some(90) },
-    Code { minor: 26, host: "windows-x86_64", machine: &[52, 61, 75, 86, 89], ptx: Some(90) },
+/// The GPU code in the `onnxruntime-gpu` wheels: the release, the host, machine code and PTX. It has to be known
+/// before they are fetched, so each default runtime needs its rows. `doctor --json` reads them from a wheel.
+const CODE: [(u32, &str, &[u32], Option<u32>); 5] = [
+    (32, "linux-x86_64", &[75, 80, 86, 89, 90, 120], None),
+    (32, "windows-x86_64", &[75, 80, 86, 89, 120], Some(120)),
+    (32, "linux-aarch64", &[87, 89, 90, 100, 110, 120], None),
+    (26, "linux-x86_64", &[60, 70, 75, 80, 86, 90], Some(90)),
+    (26, "windows-x86_64", &[52, 61, 75, 86, 89], Some(90)),
 ];
 
-impl Code {
-    fn of(runtime: &Package) -> Option<&'static Self> {
-        CODE.iter().find(|code| code.minor == runtime.minor() && code.host == runtime.host)
-    }
-
-    fn runs_on(&self, (major, minor): (u32, u32)) -> bool {
-        self.machine.iter().any(|built| built / 10 == major && built % 10 <= minor)
-            || self.ptx.is_some_and(|oldest| oldest <= 10 * major + minor)
-    }
+fn code_of(runtime: &Package) -> Option<GpuCode> {
+    let (.., machine, ptx) =
+        CODE.iter().find(|(minor, host, ..)| *minor == runtime.minor() && *host == runtime.host)?;
+    Some(GpuCode { machine: machine.to_vec(), ptx: *ptx })
 }
 
 /// The card that a candidate is to run on, and its driver. Whatever is unknown refuses nothing.
@@ -96,7 +83,7 @@ impl<'a> Card<'a> {
     }
 
     fn has_code_in(self, runtime: &Package) -> bool {
-        Code::of(runtime).zip(self.capability()).is_none_or(|(code, capability)| code.runs_on(capability))
+        code_of(runtime).zip(self.capability()).is_none_or(|(code, capability)| code.runs_on(capability))
     }
 
     fn capability(self) -> Option<(u32, u32)> {
@@ -172,7 +159,7 @@ mod tests {
     #[test]
     fn every_default_runtime_has_its_code_listed() {
         for runtime in HOSTS.iter().flat_map(|host| CudaMajor::BEST_FIRST.map(|major| major.runtime(host))).flatten() {
-            assert!(Code::of(&runtime).is_some(), "{runtime} for {}", runtime.host);
+            assert!(code_of(&runtime).is_some(), "{runtime} for {}", runtime.host);
         }
     }
 }

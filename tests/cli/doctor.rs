@@ -10,7 +10,8 @@ fn every_sample_log_gets_its_diagnosis() {
     for line in expected.lines().skip(1) {
         let [file, codes, subject, _] = line.split('\t').collect::<Vec<_>>().try_into().unwrap();
         let log = std::fs::File::open(in_repository("tests/data/logs").join(file)).unwrap();
-        let output = desk.command("doctor --json --log -").stdin(log).done().exits(1);
+        let output =
+            desk.command("doctor --json --log -").stdin(log).done().exits(i32::from(codes != "partial-placement"));
         let findings = &output.json()["findings"];
         assert_eq!(
             (each(findings, "code").join(","), each(findings, "subject")[0]),
@@ -44,6 +45,46 @@ fn the_active_environment_is_probed_through_its_own_interpreter() {
         .unwrap();
     holds(&own["libraries"][0]["name"], "pybind11");
     assert_eq!(own["probes"][0]["ran"], true);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn only_an_environments_own_interpreter_is_run() {
+    use std::os::unix::fs::PermissionsExt;
+    for (packages, program, mark, is_run) in [
+        ("x/tool/packages", "bin/tool", "pyvenv.cfg", false),
+        ("x/tool/packages", "bin/python3", "pyvenv.cfg", false),
+        ("lib/python3.9/site-packages", "bin/python3.9", "other", false),
+        ("lib/python3.9/site-packages", "bin/python3", "lib/python3.9/os.py", false),
+        ("lib/python3.9/site-packages", "bin/python3.9", "lib/python3.9/os.py", true),
+        ("lib/python3.9/site-packages", "bin/python3.9", "pyvenv.cfg", true),
+    ] {
+        let desk = Desk::new();
+        let extension = format!("{packages}/onnxruntime/capi/onnxruntime_pybind11_state.so");
+        desk.library(crate::support::native::LINUX, &extension, "init", "", "");
+        desk.write(mark, "");
+        let program = desk.write(program, format!("#!/bin/sh\n: > {}", desk.path("ran").display()));
+        std::fs::set_permissions(&program, PermissionsExt::from_mode(0o755)).unwrap();
+        let said = desk.run(&format!("doctor {packages}")).stdout;
+        assert_eq!([desk.path("ran").exists(), said.contains("probe-failed")], [is_run; 2], "{program:?}: {said}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn what_only_lies_under_the_current_folder_is_read_and_not_run() {
+    let desk = Desk::new();
+    let source = format!(
+        "#include <stdio.h>\n__attribute__((constructor)) void start(void) {{ fopen({:?}, \"w\"); }}\nvoid OrtGetApiBase(void) {{}}",
+        desk.path("ran")
+    );
+    for library in ["downloads/libonnxruntime.so", "libonnxruntime.so", "libcuda.so.1"] {
+        desk.compile(crate::support::native::LINUX, library, &source, "");
+    }
+    desk.command("doctor").env("LD_LIBRARY_PATH", ".").done().says("not run unless you give its path");
+    assert!(!desk.path("ran").exists());
+    desk.run("doctor downloads");
+    assert!(desk.path("ran").exists());
 }
 
 #[test]

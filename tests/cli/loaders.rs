@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 
 use crate::support::native::LINUX;
+use crate::support::tools::needed;
 use crate::support::{Desk, Done, holds, items};
 
 const LOADER: &str = r#"#include <dlfcn.h>
@@ -194,5 +195,99 @@ fn a_provider_that_only_names_cudnns_functions_needs_it_all_the_same() {
         let source = format!("const char *wanted(void) {{ return \"{text}\"; }}");
         desk.compile(LINUX, "app/libonnxruntime_providers_cuda.so", &source, "");
         assert_eq!(errors(&desk.run("doctor app --json").json()), expected);
+    }
+}
+
+#[test]
+fn a_library_that_only_the_loaders_cache_knows_is_found() {
+    let desk = chain("");
+    // In a namespace of its own, where the cache can be replaced.
+    let with_cache = |program: &std::path::Path, arguments: &str| {
+        let script = format!(r#"mount --bind cache /etc/ld.so.cache && exec "$0" {arguments}"#);
+        let mut command = Command::new("unshare");
+        command.args(["-rm", "sh", "-c", &script]).arg(program).current_dir(desk.path(""));
+        command.env_remove("LD_LIBRARY_PATH").output()
+    };
+    Command::new("/sbin/ldconfig").args(["-X", "-C"]).arg(desk.path("cache")).arg(desk.path("lib")).done().exits(0);
+    let can_replace = with_cache("true".as_ref(), "").is_ok_and(|output| output.status.success());
+    let Some(()) = needed("unshare, with user namespaces", can_replace.then_some(())) else { return };
+    let doctor = with_cache(env!("CARGO_BIN_EXE_epbench").as_ref(), &format!("doctor {TOP}")).unwrap();
+    assert!(with_cache(&desk.path("load.exe"), TOP).unwrap().status.success() && doctor.status.success());
+    holds(&String::from_utf8_lossy(&doctor.stdout).into(), "libmiddle.so  in ");
+    check(&desk, "", &["missing-library libmiddle.so"], "libmiddle.so: cannot open");
+}
+
+#[test]
+fn a_folder_that_cannot_be_read_is_named() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+    use std::os::unix::process::CommandExt;
+    let desk = chain("");
+    let allow = |name, mode| std::fs::set_permissions(desk.path(name), PermissionsExt::from_mode(mode)).unwrap();
+    std::fs::copy(env!("CARGO_BIN_EXE_epbench"), desk.path("epbench")).unwrap();
+    allow("", 0o755);
+    allow("lib", 0);
+    let doctor = |folder| {
+        // Through a shell: a test that forks meanwhile keeps the new copy open for a moment.
+        let mut command = Command::new("sh");
+        let script = "until ./epbench --version >/dev/null 2>&1; [ $? != 126 ]; do :; done; ./epbench doctor $0";
+        command.args(["-c", script, folder]).current_dir(desk.path(""));
+        // Root reads everything.
+        if desk.path("").metadata().unwrap().uid() == 0 {
+            command.uid(65534);
+        }
+        command.done()
+    };
+    let (above, itself) = (doctor("."), doctor("lib"));
+    allow("lib", 0o755);
+    above.exits(0).says("lib was not searched: Permission denied");
+    itself.exits(2).says("cannot read");
+}
+
+#[test]
+fn pytorchs_older_copy_is_a_warning() {
+    let desk = Desk::new();
+    let packages = "env/lib/python3.9/site-packages";
+    let cudnn = |folder: &str, version: &str| {
+        let file = format!("{folder}/libcudnn.so.{version}");
+        let link = desk.library(LINUX, &file, "dnn", "", "-Wl,-soname,libcudnn.so.9").with_file_name("libcudnn.so.9");
+        let _ = std::fs::remove_file(&link);
+        std::os::unix::fs::symlink(desk.path(file), link).unwrap();
+    };
+    cudnn("lib", "9.5.0");
+    let runtime = format!("{packages}/onnxruntime/capi/onnxruntime_pybind11_state.so");
+    desk.library(LINUX, &runtime, "init", "dnn", "lib/libcudnn.so.9");
+    for (theirs, is_older) in [("9.1.0", true), ("9.8.0", false)] {
+        cudnn(&format!("{packages}/torch/lib"), theirs);
+        let said = desk.run("doctor env --lib-dir lib").exits(0).stdout;
+        let signs = ["Warning [shadowed-runtime]", "Once PyTorch is imported", "before `import torch`"];
+        assert_eq!(signs.map(|sign| said.contains(sign)), [is_older; 3], "{said}");
+    }
+}
+
+#[test]
+fn the_builder_resource_must_be_the_cards() {
+    // The made-up card has compute capability 8.8.
+    let any = "missing-library libnvinfer_builder_resource.so";
+    let own = "missing-library libnvinfer_builder_resource_sm86.so.10.16.1";
+    for (present, expected) in [
+        (&[][..], &[any][..]),
+        (&["_win"], &[any]),
+        (&[""], &[]),
+        (&["_sm86", "_sm120"], &[]),
+        (&["_sm80", "_sm89", "_ptx", "_win_sm86"], &[own]),
+    ] {
+        let desk = Desk::new();
+        desk.driver(13000);
+        desk.compile(
+            LINUX,
+            "driver/libnvinfer.so.10",
+            r#"const char *trt(void) { return "nvinfer_builder_resource"; }"#,
+            "",
+        );
+        desk.library(LINUX, "app/libonnxruntime_providers_tensorrt.so", "ep", "trt", "driver/libnvinfer.so.10");
+        for ending in present {
+            desk.write(&format!("driver/libnvinfer_builder_resource{ending}.so.10.16.1"), "");
+        }
+        assert_eq!(errors(&desk.run("doctor app --lib-dir driver --json").json()), expected, "{present:?}");
     }
 }

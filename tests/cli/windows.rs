@@ -159,6 +159,77 @@ fn a_delayed_import_and_the_systems_own_files() {
     );
 }
 
+/// A library with a version resource.
+fn versioned(desk: &Desk, name: &str, defines: &str, version: &str) {
+    desk.write("version.rc", format!("1 VERSIONINFO FILEVERSION {version} BEGIN END"));
+    let mut windres = Command::new("x86_64-w64-mingw32-windres");
+    windres.args(["version.rc", "version.o"]).current_dir(desk.path("")).done().exits(0);
+    desk.library(WINDOWS, name, defines, "", "version.o");
+}
+
+#[test]
+fn visual_cpp_before_14_40_is_too_old_for_what_was_built_with_that() {
+    let Some(desk) = application() else { return };
+    let old = &["system-runtime msvcp140.dll"][..];
+    for (library, linker, expected) in [("14,36,0,0", 40, old), ("14,40,0,0", 44, &[]), ("14,29,0,0", 39, &[])] {
+        versioned(&desk, "app/msvcp140.dll", "cpp", library);
+        let mut bytes = std::fs::read(desk.library(WINDOWS, PROVIDER, "provider", "cpp", "app/msvcp140.dll")).unwrap();
+        let version = usize::from(bytes[0x3c]) + 26;
+        bytes[version..version + 2].copy_from_slice(&[14, linker]);
+        desk.write(PROVIDER, bytes);
+        assert_eq!(errors(&from_linux(&desk, "")), expected, "{library}");
+    }
+}
+
+/// The Windows build's errors for a program that runs in the folder `current`, with `Windows` as the system's.
+fn while_running(desk: &Desk, path: &str) -> Option<Vec<String>> {
+    const HOST: &str = r#"#include <windows.h>
+        #include <process.h>
+        #include <stdio.h>
+        int main(int count, char **arguments) {
+            char pid[20];
+            sprintf(pid, "%lu", GetCurrentProcessId());
+            SetEnvironmentVariableA("SystemRoot", arguments[2]);
+            SetEnvironmentVariableA("PATH", arguments[3]);
+            return _spawnl(_P_WAIT, arguments[1], "epbench doctor --no-probe --json --pid", pid, NULL);
+        }"#;
+    windows_epbench(desk, "")?;
+    let on_z = |path: PathBuf| format!("Z:{}", path.display()).replace('/', "\\");
+    let exe = std::env::var_os("EPBENCH_TEST_EXE")?.into();
+    desk.write("current/readme", "");
+    let mut host = wine(&desk.compile(WINDOWS, "app/host.exe", HOST, ""))?;
+    host.args([exe, desk.path("Windows"), desk.path(path)].map(on_z)).current_dir(desk.path("current"));
+    let errors = errors(&host.done().json()).into_iter();
+    Some(errors.filter(|error| !error.starts_with("driver")).collect())
+}
+
+#[test]
+fn cudnn_that_the_runtime_opens_is_not_sought_in_the_current_or_the_windows_folder() {
+    let Some(desk) = application() else { return };
+    desk.compile(WINDOWS, PROVIDER, r#"const char *provider(void) { return "cudnn64_9.dll"; }"#, "");
+    for (folder, is_found) in
+        [("current", false), ("Windows", false), ("Windows/System32", true), ("path", true), ("app", true)]
+    {
+        let file = format!("{folder}/cudnn64_9.dll");
+        desk.library(WINDOWS, &file, "dnn", "", "");
+        let Some(errors) = while_running(&desk, "path") else { return };
+        assert_eq!(errors, if is_found { &[][..] } else { &["missing-library cudnn64_9.dll"] }, "{folder}");
+        desk.remove(&file);
+    }
+}
+
+#[test]
+fn an_older_runtime_in_system32_wins_over_the_path() {
+    let Some(desk) = application() else { return };
+    desk.remove(PROVIDER);
+    versioned(&desk, "app/lib/onnxruntime.dll", "api", "1,20,0,0");
+    for (theirs, expected) in [("1,17,0,0", &["shadowed-runtime onnxruntime.dll"][..]), ("1,22,0,0", &[])] {
+        versioned(&desk, "Windows/System32/onnxruntime.dll", "api", theirs);
+        let Some(errors) = while_running(&desk, "app/lib") else { return };
+        assert_eq!(errors, expected);
+    }
+}
+
 /// The real Windows package.
 fn real_runtime() -> Option<PathBuf> {
     static FETCHED: LazyLock<Option<PathBuf>> = LazyLock::new(|| {

@@ -1,36 +1,31 @@
 //! Explains pasted error output.
 
+mod lines;
+mod loader;
+mod margins;
 mod rules;
+mod scan;
 mod seen;
 mod squeezed;
 
 use std::collections::HashSet;
 use std::io::Read;
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
-
-use self::rules::Kind;
-use self::seen::Seen;
+pub use self::lines::plain;
+use self::rules::{Loader, Origin, Rank};
+use self::seen::{Seen, Setting};
 use self::squeezed::Squeezed;
 use super::advice::Advice;
 use super::diagnosis::Diagnosis;
 use super::finding::{Code, Finding, Severity};
+use crate::binary::System;
 use crate::error::{Error, Result};
 use crate::runtime::nvidia::Needs;
+use crate::text::pattern;
 
 const LARGEST_BYTES: u64 = 1_000_000_000;
-/// Different messages of one kind that are read; a log that has more only repeats itself.
-const MOST_OF_A_KIND: usize = 200;
 const MOST_FINDINGS: usize = 40;
-
-static PATTERNS: LazyLock<Vec<(Kind, Regex)>> = LazyLock::new(|| {
-    let compile = |(kind, pattern): &(Kind, &str)| {
-        (*kind, Regex::new(&rules::expand(pattern)).expect("each rule is a valid literal"))
-    };
-    rules::RULES.iter().map(compile).collect()
-});
 
 /// `-` is standard input.
 pub fn read(path: &Path) -> Result<Diagnosis> {
@@ -49,79 +44,123 @@ pub fn read(path: &Path) -> Result<Diagnosis> {
 }
 
 fn explain(bytes: &[u8]) -> Vec<Finding> {
-    let mut findings = recognise(&crate::text::decode(bytes), None);
+    let text = crate::text::decode(bytes);
+    let mut findings = diagnose(&text, None);
     // `>>` can add plain text to a file that began as UTF-16.
     if findings.is_empty() && bytes.contains(&0) {
-        findings = recognise(&String::from_utf8_lossy(bytes), None);
+        findings = diagnose(&String::from_utf8_lossy(bytes), None);
     }
     if findings.is_empty() {
-        let fix = "Run `epbench doctor` with the application's folder, which needs no error message.";
-        findings.push(
-            Code::Unrecognised.of("", "This text holds no message that the doctor knows.", fix).at_most(Severity::Note),
+        findings.push(match lines::last_failure(&text, 0).or_else(|| lines::last_complaint(&text)) {
+            Some(place) => unrecognised(&lines::quote(&text, place)),
+            None => Code::Unrecognised.of("", "The log is empty.", STANDARD_ERROR).at_most(Severity::Note),
+        });
+    }
+    findings
+}
+
+const STANDARD_ERROR: &str = "Errors go to standard error, so save a program's output with `> log.txt 2>&1`.";
+
+fn unrecognised(line: &str) -> Finding {
+    let fix = "If this is only a part of the output, give all of it: the cause often comes earlier. Otherwise search \
+        for that line at https://github.com/microsoft/onnxruntime/issues, or ask the program's makers.";
+    Code::Unrecognised.of("", format!("The doctor does not know this message: {line}"), fix).at_most(Severity::Note)
+}
+
+/// The errors that `text` shows, the root cause first. `known` is the application, if it has been examined.
+pub fn recognise(text: &str, known: Option<&Advice>) -> Vec<Finding> {
+    diagnose(text, known).into_iter().filter(Finding::is_error).collect()
+}
+
+/// What stopped the program comes first, and then what it survived.
+fn diagnose(text: &str, known: Option<&Advice>) -> Vec<Finding> {
+    let (seen, origin) = scan::messages(text);
+    let Some(end) = seen.iter().map(|message| message.last.end).max() else { return Vec::new() };
+    let setting = Setting { text, origin, advice: known.cloned().unwrap_or_else(|| advice(&seen, origin)) };
+    let went_on = seen.iter().filter(|message| message.rule.rank == Rank::WentOn).map(|message| message.last.end).max();
+    let (survived, stopping): (Vec<_>, Vec<_>) = seen.iter().partition(|message| {
+        matches!(message.rule.rank, Rank::Warning | Rank::Trivial)
+            || Some(message.last.start) < went_on
+            || lines::is_warning(text, message.last.start)
+    });
+    let (mut findings, mut earlier) = (findings_of(&stopping, &setting), findings_of(&survived, &setting));
+    if let Some(first) = earlier.first_mut().filter(|_| is_tensorrt_to_cuda(&survived, text) && findings.is_empty()) {
+        first.message += " The program went on with CUDA, and the log shows no failure of that: its timings are \
+            CUDA's, not TensorRT's.";
+    }
+    if findings.is_empty() {
+        // An error that speaks of the provider follows from its absence.
+        let follows = |line: &String| {
+            earlier.iter().any(Finding::is_error) && pattern!(r"(?i)cuda|gpu|provider|tensorrt").is_match(line)
+        };
+        let last = lines::last_failure(text, text[end..].find('\n').map_or(text.len(), |line_end| end + line_end));
+        findings.extend(
+            last.map(|at| lines::quote(text, at)).filter(|line| !follows(line)).map(|line| unrecognised(&line)),
         );
     }
-    findings
-}
-
-/// The findings for the messages in `text`. `known` is the application, if it has been examined.
-pub fn recognise(text: &str, known: Option<&Advice>) -> Vec<Finding> {
-    let mut seen = messages(&Squeezed::new(text));
-    let has = |seen: &[Seen], kinds: &[Kind]| seen.iter().any(|message| kinds.contains(&message.kind));
-    // A wrapper repeats, with less detail, what the loader has said.
-    let exact = [Kind::Missing, Kind::Symbol, Kind::Version, Kind::Architecture, Kind::Initialisation];
-    if has(&seen, &exact) {
-        seen.retain(|message| message.kind != Kind::NotLoaded || message.file.to_lowercase().ends_with(".dll"));
+    let is_stopped = findings.iter().any(Finding::is_error);
+    if let Some(first) = earlier.first_mut().filter(|first| !findings.is_empty() && first.code < Code::CpuFallback) {
+        first.message += " The program went on after this.";
     }
-    if seen.iter().any(|message| ![Kind::Vague, Kind::CudaPath, Kind::ToCpu, Kind::ToCuda].contains(&message.kind)) {
-        seen.retain(|message| message.kind != Kind::Vague);
+    findings.extend(earlier.into_iter().map(|one| if is_stopped { one.at_most(Severity::Warning) } else { one }));
+    if findings.iter().any(|finding| finding.severity != Severity::Note || finding.code == Code::Unrecognised) {
+        findings.retain(|finding| finding.severity != Severity::Note || finding.code == Code::Unrecognised);
     }
-    let to_cuda = has(&seen, &[Kind::ToCuda]) && !has(&seen, &[Kind::ToCpu]);
-    if seen.iter().any(|message| message.kind != Kind::ToCuda) {
-        seen.retain(|message| message.kind != Kind::ToCuda);
-    }
-    let needs = Needs::of_names(seen.iter().map(|message| &message.file));
     let mut said = HashSet::new();
-    let mut findings: Vec<_> = seen.iter().map(|message| message.finding(known, needs)).collect();
-    findings.retain(|finding| said.insert((finding.code.name(), finding.subject.to_lowercase())));
-    findings.sort_by_key(|finding| finding.code);
+    findings.retain(|finding| said.insert((finding.code, finding.subject.to_lowercase())));
     findings.truncate(MOST_FINDINGS);
-    if let Some(first) = findings.first_mut().filter(|first| to_cuda && first.code != Code::CpuFallback) {
-        first.message += " The program went on with CUDA, so its timings are CUDA's, not TensorRT's.";
-    }
     findings
 }
 
-fn messages(log: &Squeezed) -> Vec<Seen> {
-    let mut seen = Vec::new();
-    for (kind, pattern) in PATTERNS.iter() {
-        let mut wordings = HashSet::new();
-        for found in
-            pattern.find_iter(&log.bytes).filter(|found| wordings.insert(found.as_bytes())).take(MOST_OF_A_KIND)
-        {
-            let Some(parts) = pattern.captures_at(&log.bytes[..found.end()], found.start()) else { continue };
-            let part = |name| parts.name(name).map(|part| log.written(part.range())).unwrap_or_default();
-            let code = part("code").parse().or(u32::from_str_radix(&part("hex"), 16)).unwrap_or(126);
-            let kind = match (kind, code) {
-                (_, 126) => *kind,
-                (_, 127) => Kind::Symbol,
-                (_, 11 | 193 | 216) => Kind::Architecture,
-                (_, 1114) => Kind::Initialisation,
-                _ => continue,
-            };
-            let path = part("file");
-            let (folder, file) =
-                path.rsplit_once(['\\', '/']).map_or((None, &path[..]), |(folder, file)| (Some(folder), file));
-            let symbol = part("symbol").split(' ').next().unwrap_or_default().to_owned();
-            seen.push(Seen { kind, file: file.to_owned(), folder: folder.map(crate::text::privacy::scrub), symbol });
-        }
-    }
-    seen
+/// The root cause first, without what only repeats it.
+fn findings_of(seen: &[&Seen], setting: &Setting) -> Vec<Finding> {
+    let has_cause = seen.iter().any(|message| message.rule.rank == Rank::Cause);
+    let vague = seen.iter().find(|message| message.rule.rank == Rank::Vague).filter(|_| !has_cause);
+    // A wrapper repeats, with less detail, what the loader has said.
+    let is_exact = |message: &&Seen| message.rule.rank == Rank::Cause && message.loader != Some(Loader::NotLoaded);
+    let is_wrapper =
+        |message: &Seen| message.loader == Some(Loader::NotLoaded) && !message.file().to_lowercase().ends_with(".dll");
+    let exact: Vec<_> = seen.iter().copied().filter(is_exact).filter_map(|one| one.finding(setting)).collect();
+    let is_explained = exact.iter().any(|finding| finding.code <= Code::MissingSymbol);
+    let kept = seen.iter().filter(|one| one.rule.rank != Rank::Vague && !(is_explained && is_wrapper(one)));
+    let mut findings: Vec<_> = kept.chain(vague).filter_map(|one| Some((one.first, one.finding(setting)?))).collect();
+    // Of one code, the earlier rule says more, and so does a finding that names a file.
+    let named: HashSet<_> =
+        findings.iter().filter(|(_, one)| !one.subject.is_empty()).map(|(_, one)| one.code).collect();
+    let mut said = HashSet::new();
+    findings.retain(|(_, one)| {
+        (!one.subject.is_empty() || !named.contains(&one.code)) && said.insert((one.code, one.subject.clone()))
+    });
+    // Once the provider has loaded, the first error causes the later ones.
+    findings.sort_by_key(|(first, one)| match one.code {
+        code if (Code::BadOption..=Code::NodeFailed).contains(&code) => (one.severity, Code::BadOption, *first),
+        code => (one.severity, code, 0),
+    });
+    findings.into_iter().map(|(_, finding)| finding).collect()
+}
+
+/// Whether only TensorRT failed, and the program tried again with CUDA.
+fn is_tensorrt_to_cuda(survived: &[&Seen], text: &str) -> bool {
+    let words = |one: &&Seen| String::from_utf8_lossy(&Squeezed::new(&text[one.last.clone()]).bytes).into_owned();
+    let failures = survived.iter().filter(|one| !matches!(one.rule.rank, Rank::Warning | Rank::Trivial)).map(words);
+    let (retries, failures): (Vec<_>, Vec<_>) = failures.partition(|words| pattern!("^falling.*cuda").is_match(words));
+    !retries.is_empty() && failures.iter().all(|words| pattern!("tensorrt|nvinfer|nvonnx").is_match(words))
+}
+
+/// What the log itself tells of the application.
+fn advice(seen: &[Seen], origin: Option<Origin>) -> Advice {
+    let mut needs = Needs::of_names(seen.iter().map(Seen::file));
+    // Each CUDA major has its usual cuDNN.
+    needs.cudnn = needs.cudnn.or(needs.cuda.map(|cuda| if cuda < 12 { 8 } else { 9 }));
+    let is_unix =
+        matches!(origin, Some(Origin::Linux | Origin::Mac)) || seen.iter().any(|one| one.file().contains(".so"));
+    let folder = seen.iter().find_map(Seen::folder).map(crate::text::privacy::scrub);
+    Advice { system: if is_unix { System::Linux } else { System::Windows }, needs, minor: None, folder }
 }
 
 /// For a runtime that is known to lack a provider.
-pub fn not_built(known: &Advice) -> Finding {
-    let seen = Seen { kind: Kind::NotBuilt, file: String::new(), folder: None, symbol: String::new() };
-    seen.finding(Some(known), known.needs)
+pub fn not_built(known: &Advice) -> Vec<Finding> {
+    recognise("execution provider is not enabled in this build", Some(known))
 }
 
 #[cfg(test)]

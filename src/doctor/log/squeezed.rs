@@ -1,4 +1,4 @@
-//! A log without its white space, colour codes and letter case. One pattern then matches a message
+//! A log without its white space, frames, colour codes and letter case. One pattern then matches a message
 //! that a console wrapped, that was pasted with its letters apart, or that was UTF-16 in part.
 
 use std::ops::Range;
@@ -36,6 +36,11 @@ fn kept(text: &[u8], start: usize) -> impl Iterator<Item = usize> {
             skip = 1;
             return false;
         }
+        // The frame that Python's rich draws around a traceback.
+        if byte == 0xe2 && matches!(text.get(at + 1), Some(0x94 | 0x95)) {
+            skip = 2;
+            return false;
+        }
         let was_escape = in_escape;
         in_escape &= !byte.is_ascii_alphabetic() && byte != b'\n';
         !was_escape && byte > b' '
@@ -52,6 +57,18 @@ impl<'a> Squeezed<'a> {
             bytes.push(original.as_bytes()[at].to_ascii_lowercase());
         }
         Self { original, bytes, marks }
+    }
+
+    /// Where the letter with this byte starts in the original.
+    pub fn place(&self, byte: usize) -> usize {
+        let mark = self.marks.get(byte / STRIDE);
+        let place = mark.and_then(|&mark| kept(self.original.as_bytes(), mark).nth(byte % STRIDE));
+        self.original.floor_char_boundary(place.unwrap_or(usize::MAX))
+    }
+
+    /// Where a part lies in the original.
+    pub fn span(&self, part: Range<usize>) -> Range<usize> {
+        self.place(part.start)..self.original.ceil_char_boundary(self.place(part.end - 1) + 1)
     }
 
     /// A part as it was written, with its capitals and the spaces that a path has.

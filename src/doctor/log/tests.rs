@@ -72,7 +72,7 @@ const FORMS: &[(&str, &str, &str)] = &[
     ),
     (
         "system-runtime",
-        "",
+        "onnxruntime_pybind11_state",
         "ImportError: DLL load failed while importing onnxruntime_pybind11_state: A dynamic link library (DLL) \
          initialization routine failed.",
     ),
@@ -87,7 +87,7 @@ const FORMS: &[(&str, &str, &str)] = &[
         "Error: The specified module could not be found.\r\n\\\\?\\C:\\app\\win32\\x64\\onnxruntime_binding.node",
     ),
     (
-        "missing-library",
+        "missing-library,cpu-fallback",
         "libcudnn.so.9",
         "Failed to load library libonnxruntime_providers_cuda.so with error: libcudnn.so.9: Kann die \
          Shared-Object-Datei nicht öffnen\nFailed to create CUDAExecutionProvider. Require cuDNN 9.*",
@@ -122,6 +122,34 @@ const FORMS: &[(&str, &str, &str)] = &[
         "",
         "ort 2.0.0-rc.9 is not compatible with the ONNX Runtime binary found at `onnxruntime.dll`",
     ),
+    ("missing-library,cpu-fallback", "", "Failed to create CUDAExecutionProvider. Require cuDNN 9.* and CUDA 12.*"),
+    (
+        "missing-symbol",
+        "onnxruntime_pybind11_state",
+        "DLL load failed while importing onnxruntime_pybind11_state: 找不到指定的程序。",
+    ),
+    (
+        "missing-symbol",
+        "onnxruntime_binding.node",
+        "Error: Die angegebene Prozedur wurde nicht gefunden.\r\n\\\\?\\C:\\app\\onnxruntime_binding.node",
+    ),
+    (
+        "system-runtime",
+        "onnxruntime_pybind11_state",
+        "DLL load failed while importing onnxruntime_pybind11_state: 动态链接库(DLL)初始化例程失败。",
+    ),
+    (
+        "out-of-memory",
+        "",
+        "Non-zero status code returned while running Conv node. Exception(3) tid(8) 8007000E 内存资源不足",
+    ),
+    (
+        "gpu-failure,out-of-memory",
+        "",
+        "CUDA failure 700: an illegal memory access was encountered\nFailed to allocate memory for requested buffer",
+    ),
+    ("out-of-memory,engine-build", "", "Error Code 2: OutOfMemory\nTensorRT EP failed to create engine from network"),
+    ("partial-placement", "", "Force fallback to CPU execution for node: Gather_1"),
     ("cpu-fallback", "", "Falling back to ['CPUExecutionProvider'] and retrying."),
     (
         "unrecognised",
@@ -149,6 +177,116 @@ fn a_folder_keeps_its_spaces_in_the_command() {
     let spaced: String = text.chars().flat_map(|c| [c, ' ']).collect();
     for form in [text, &spaced] {
         assert!(recognise(form, None)[0].fix.contains(r#""C:\Program Files\My App""#), "{form}");
+    }
+}
+
+#[test]
+fn every_rule_answers_its_own_example() {
+    for (rule, _) in rules::RULES.iter() {
+        let example = &rule.example;
+        let (seen, origin) = scan::messages(example);
+        let own = seen.iter().find(|one| std::ptr::eq(one.rule, rule)).unwrap_or_else(|| panic!("unseen: {example}"));
+        let expected = own.finding(&Setting { text: example, origin, advice: advice(&seen, origin) });
+        assert_eq!(diagnose(example, None).first(), expected.as_ref(), "{example}");
+        assert_eq!(expected.is_none(), rule.loader == Some(Loader::Retried), "{example}");
+        let is_filled = |text: &String| !text.is_empty() && !pattern!(r"\{\w+\}").is_match(text);
+        assert!(expected.is_none_or(|one| is_filled(&one.message) && is_filled(&one.fix)), "{example}");
+    }
+}
+
+const NOT_BUILT: &str =
+    "x.py:1: UserWarning: Specified provider 'CUDAExecutionProvider' is not in available provider names.";
+const NO_TENSORRT: &str = "with error: libnvinfer.so.10: cannot open shared object file";
+const RETRY: &str = "Falling back to ['CUDAExecutionProvider', 'CPUExecutionProvider'] and retrying.";
+
+fn all_of(lines: &[&str]) -> String {
+    let show = |one: &Finding| format!("{:?} {}: {} {}\n", one.severity, one.code.name(), one.message, one.fix);
+    explain(lines.join("\n").as_bytes()).iter().map(show).collect()
+}
+
+#[test]
+fn what_stopped_the_program_comes_before_what_it_survived() {
+    let tensorflow = "W tensorflow/dso_loader.cc:64] dlerror: libnvinfer.so.7: cannot open shared object file";
+    for earlier in [NOT_BUILT, tensorflow, &format!("{NO_TENSORRT}\n{RETRY}")] {
+        let known = all_of(&[earlier, "Fail: [ONNXRuntimeError] : 1 : FAIL : bad allocation"]);
+        assert!(known.starts_with("Error out-of-memory") && known.contains("\nWarning "), "{known}");
+        let unknown = all_of(&[earlier, "Traceback (most recent call last):", "KeyError: 'boxes'"]);
+        assert!(unknown.starts_with("Note unrecognised: The doctor does not know this message: KeyError: 'boxes'"));
+    }
+    assert!(all_of(&[NOT_BUILT, "RuntimeError: this program needs a GPU"]).starts_with("Error provider-not-built"));
+}
+
+#[test]
+fn a_retry_is_a_fallback_to_cuda_only_if_tensorrt_alone_failed() {
+    let no_gpu = "CUDA failure 100: no CUDA-capable device is detected";
+    assert!(all_of(&[NO_TENSORRT, RETRY]).contains("timings are CUDA's"));
+    for lines in
+        [&[no_gpu, RETRY][..], &[NO_TENSORRT, RETRY, no_gpu], &[NO_TENSORRT, no_gpu, RETRY], &["EP Error x", RETRY]]
+    {
+        assert!(!all_of(lines).contains("timings"), "{lines:?}");
+    }
+}
+
+#[test]
+fn each_driver_error_has_its_own_answer_and_names_no_version() {
+    let answers =
+        [3, 34, 35, 46, 100, 101, 221, 222, 802, 803, 804].map(|code| all_of(&[&format!("CUDA failure {code}: ?")]));
+    assert_eq!(crate::text::distinct(&answers).len(), answers.len());
+    assert!(answers.iter().all(|answer| answer.starts_with("Error driver") && !answer.contains("525")));
+}
+
+#[test]
+fn advice_fits_the_system() {
+    let old = "The requested API version [23] is not available";
+    assert!(all_of(&[r"C:\app>x.exe", old]).contains("System32") && !all_of(&["/home/me/x", old]).contains("System32"));
+    assert!(!all_of(&[r"D:\a\cuda_call.cc CUDA failure 35: x"]).contains("--gpus"));
+    let on_linux = all_of(&["DllNotFoundException: Unable to load shared library 'onnxruntime' in /home/me/app"]);
+    assert!(!on_linux.contains("126") && !on_linux.contains("Visual C++"), "{on_linux}");
+    assert!(!all_of(&["/Users/me/app/x.py", NOT_BUILT]).contains("onnxruntime-gpu"));
+}
+
+#[test]
+fn a_new_model_gets_the_first_runtime_that_reads_it() {
+    let opset = "Opset 22 is under development. Current official support for domain ai.onnx is till opset 21.";
+    assert!(all_of(&["Unsupported model IR version: 10, max"]).contains("needs ONNX Runtime 1.18 or later"));
+    assert!(all_of(&[opset]).contains("needs ONNX Runtime 1.21 or later"));
+    assert!(all_of(&["Unsupported model IR version: 99, max"]).contains("no release up to"));
+}
+
+#[test]
+fn an_unknown_error_is_quoted() {
+    for (lines, quoted) in [
+        (
+            &["loading", "thread 'main' panicked at src/main.rs:4:5:", "no such flavour", "note: run with"][..],
+            "no such flavour",
+        ),
+        (
+            &["Traceback:", "  File x", "cv2.error: OpenCV(4.9) !empty()", "Press any key"],
+            "cv2.error: OpenCV(4.9) !empty()",
+        ),
+        (&["Unhandled exception. System.NullReferenceException: not set", "   at App.Main()"], "Exception: not set"),
+    ] {
+        let answer = all_of(lines);
+        assert!(answer.contains(quoted) && !answer.contains("folder"), "{answer}");
+    }
+}
+
+#[test]
+fn a_loggers_margins_change_nothing() {
+    let margins: [fn(usize, &str) -> String; 6] = [
+        |_, line| format!("worker-1  |    {line}"),
+        |at, line| format!("2026-01-01T00:00:{at:02}.{}Z {line}", 9 + at),
+        |at, line| format!("Jan 01 00:00:{at:02} box app[{}]: {line}", 98 + at),
+        |_, line| format!("> {line}"),
+        |_, line| format!("E   {line}"),
+        |at, line| format!("│ {line} │{}", if at == 0 { "  main.py:12" } else { "" }),
+    ];
+    for ((codes, subject, text), margin) in FORMS.iter().flat_map(|form| margins.map(|margin| (form, margin))) {
+        let chars: Vec<char> = text.chars().collect();
+        let lines =
+            chars.chunks(37).flat_map(|line| String::from_iter(line).lines().map(str::to_owned).collect::<Vec<_>>());
+        let log: String = lines.enumerate().map(|(at, line)| margin(at, &line) + "\n").collect();
+        assert_eq!(summary(log.as_bytes()), ((*codes).to_owned(), (*subject).to_owned()), "{log}");
     }
 }
 

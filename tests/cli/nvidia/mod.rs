@@ -4,6 +4,7 @@
 
 mod cuda;
 mod cures;
+mod doctor;
 mod failures;
 mod rtx;
 mod setup;

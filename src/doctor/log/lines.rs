@@ -1,0 +1,91 @@
+//! What a log's lines say apart from any rule: where it is from, which line failed, and which only warn.
+
+use std::ops::Range;
+
+use super::rules::Origin;
+use super::squeezed::Squeezed;
+use crate::text::{pattern, shorten};
+
+/// Of a line, on either side of what was found in it.
+const REACH: usize = 1500;
+const LONGEST_QUOTE: usize = 400;
+
+/// By its paths, those of the machine that built the runtime among them. `None` if they show none, or two.
+pub fn origin(log: &Squeezed) -> Option<Origin> {
+    let has = |signs: &[&str]| signs.iter().any(|sign| memchr::memmem::find(&log.bytes, sign.as_bytes()).is_some());
+    let windows = has(&[".dll", ".pyd", r"c:\", r"d:\", r"e:\", "c:/", "winerror", "loadlibrary"]);
+    let linux = has(&[".so.", ".so:", "/onnxruntime_src/", "/home/", "/usr/lib/", "dist-packages", "linux-gnu"]);
+    let mac = has(&[".dylib", "darwin", "coremlexecutionprovider", "/opt/homebrew/", "/library/frameworks/"]);
+    match (windows, linux, mac || (has(&["/users/"]) && !windows && !linux)) {
+        (false, _, true) => Some(Origin::Mac),
+        (true, false, false) => Some(Origin::Windows),
+        (false, true, false) => Some(Origin::Linux),
+        _ => None,
+    }
+}
+
+/// The line that holds `place`.
+fn around(text: &str, place: usize) -> Range<usize> {
+    let (from, to) = (text.floor_char_boundary(place.saturating_sub(REACH)), text.floor_char_boundary(place + REACH));
+    let start = text[from..place].rfind('\n').map_or(from, |end| from + end + 1);
+    start..text[place..to].find('\n').map_or(to, |end| place + end)
+}
+
+/// Whether a logger calls the line that holds `place` a warning.
+pub fn is_warning(text: &str, place: usize) -> bool {
+    let line = around(text, place);
+    let squeezed = |part| String::from_utf8_lossy(&Squeezed::new(part).bytes).into_owned();
+    // TensorRT's errors were once logged as warnings, and so was a failed import.
+    pattern!(r"\[w[:\]]|warn|(^|:)w(tensorflow|external)|^w\d{4}").is_match(&squeezed(&text[line.start..place]))
+        && !pattern!(r"error\]|cannotloadonnxruntime").is_match(&squeezed(&text[line]))
+}
+
+/// Whether it is a line of source code, as Python's rich shows around a failure.
+pub fn is_source(text: &str, place: usize) -> bool {
+    pattern!(r"│[ ❱]+\d+ (│|  )").is_match(&text[around(text, place).start..place])
+}
+
+/// The message that holds `place`, for a reader.
+pub fn quote(text: &str, place: usize) -> String {
+    let line = around(text, place);
+    let margin = pattern!(r"^(?:\S+ *\|)? {6,}").find(&text[line.clone()]).map(|margin| margin.as_str());
+    // A folded message goes on at its indent, and ONNX Runtime lists wrong sizes on lines of their own.
+    let more = text[line.end..].lines().skip(1).take(12).map_while(|next| match margin {
+        Some(margin) => next.strip_prefix(margin).filter(|rest| !rest.starts_with(['│', '╭', '╰'])),
+        None => next.trim_start().starts_with("index:").then_some(next),
+    });
+    let first = &text[line.start + margin.map_or(0, str::len)..line.end];
+    let whole = more.fold(first.to_owned(), |whole, next| whole + &shorten(next, REACH));
+    let whole = pattern!(r"\x1b\[[\d;]*m|\x00").replace_all(&whole, "");
+    shorten(&plain(&pattern!(r"^.*\[[EWF]:onnxruntime[^\]]*\]").replace(&whole, "")), LONGEST_QUOTE)
+}
+
+/// The place of the last line from `start` on that reports an exception or a crash.
+pub fn last_failure(text: &str, start: usize) -> Option<usize> {
+    let failure = pattern!(
+        r"(?x-u) (?:Error|Exception|Fail|InvalidArgument|InvalidGraph|NotImplemented) (?:\x20\(0x\w+\))? :\x20
+          | panicked\x20at | what\(\): | \[[EF]:onnxruntime | Segmentation\x20fault | [Aa]ccess\x20[Vv]iolation"
+    );
+    let found = failure.find_iter(&text[start..]).last().map(|found| start + found.start())?;
+    // Rust prints the reason under the place.
+    let next = around(text, found).end + 1;
+    let is_heading = text[found..].starts_with("panicked") && text[around(text, found)].trim_end().ends_with(':');
+    Some(if is_heading && text.is_char_boundary(next) { next } else { found }).filter(|&at| !is_warning(text, at))
+}
+
+/// The place of the last line that speaks of an error at all, or else of the last line.
+pub fn last_complaint(text: &str) -> Option<usize> {
+    let complaint = pattern!(r"(?i-u)\b(?:error|fail|fatal|exception|cannot|unable)").find_iter(text).last();
+    complaint.map(|found| found.start()).or_else(|| text.rfind(|letter: char| letter.is_alphanumeric()))
+}
+
+/// The runtime's message without the source lines and C++ signatures that it wraps it in.
+pub fn plain(message: &str) -> String {
+    let place = pattern!(
+        r"(?x) (?:[A-Za-z]:)? [\w./\\-]+ \.(?:cc|h|cpp|cu) :\d+ \x20
+          (?: [\w:<>*&,\x20]+ \( (?:[^()]|\([^()]*\))* \) (?:\x20const)? (?:\x20\[with\x20[^\]]*\])? \x20? )?"
+    );
+    let message = pattern!(r" ; GPU=.*? ; line=\d+").replace_all(message, "");
+    let words: Vec<_> = place.replace_all(&message, "").split_whitespace().map(str::to_owned).collect();
+    words.join(" ").trim_end_matches(['.', ';', ' ']).to_owned()
+}

@@ -1,0 +1,87 @@
+//! Finds the rules' signs in a log.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use regex::bytes::Regex;
+
+use super::rules::{Loader, Origin, RULES, Rank, Rule};
+use super::seen::Seen;
+use super::squeezed::Squeezed;
+use super::{lines, margins};
+use crate::text::pattern;
+
+/// Different messages of one sign that are read; a log that has more only repeats itself.
+const MOST_OF_A_SIGN: usize = 200;
+/// How far from a file's name Windows' text about it may be.
+const NEAR: usize = 100;
+
+/// The messages in the order of their rules, and the system that they are from.
+pub fn messages(text: &str) -> (Vec<Seen>, Option<Origin>) {
+    // What looks like a margin may be the start of a message, so the text is read both ways.
+    let blanked = margins::blanked(text);
+    let forms: Vec<_> = blanked.as_deref().into_iter().chain([text]).map(Squeezed::new).collect();
+    let origin = forms.last().and_then(lines::origin);
+    let mut all: Vec<Seen> = Vec::new();
+    for (rule, signs) in RULES.iter().filter(|(rule, _)| rule.on.is_none() || rule.on == origin) {
+        for seen in forms.iter().flat_map(|log| signs.iter().flat_map(move |sign| of_sign(rule, sign, log))) {
+            let overlaps = |other: &Seen| other.last.start < seen.last.end && seen.last.start < other.last.end;
+            let is_rival = |other: &&Seen| (other.rule.rank == Rank::Vague) == (rule.rank == Rank::Vague);
+            if !all.iter().filter(is_rival).any(overlaps) && !lines::is_source(text, seen.last.start) {
+                all.push(seen);
+            }
+        }
+    }
+    (all, origin)
+}
+
+fn of_sign(rule: &'static Rule, sign: &Regex, log: &Squeezed) -> Vec<Seen> {
+    let mut wordings: HashMap<&[u8], (usize, Range<usize>)> = HashMap::new();
+    for found in sign.find_iter(&log.bytes) {
+        let has_room = wordings.len() < MOST_OF_A_SIGN;
+        match wordings.get_mut(found.as_bytes()) {
+            Some((_, last)) => *last = found.range(),
+            None if has_room => drop(wordings.insert(found.as_bytes(), (found.start(), found.range()))),
+            None => {}
+        }
+    }
+    let mut places: Vec<_> = wordings.into_values().collect();
+    places.sort_by_key(|(first, _)| *first);
+    let read = |(first, last): (usize, Range<usize>)| {
+        let parts = sign.captures_at(&log.bytes, last.start)?;
+        let groups = sign.capture_names().flatten();
+        let groups = groups.filter_map(|name| Some((name.to_owned(), log.written(parts.name(name)?.range()))));
+        let mut seen = Seen::new(rule, groups.collect(), log.place(first), log.span(last.clone()));
+        if rule.loader == Some(Loader::NotLoaded) {
+            let stated = seen.group("code").parse().or(u32::from_str_radix(seen.group("hex"), 16)).ok();
+            seen.windows_error = stated.or_else(|| error_by_its_text(log, last));
+            seen.loader = Some(match seen.windows_error {
+                None | Some(126) => Loader::NotLoaded,
+                Some(127 | 182) => Loader::Symbol,
+                Some(11 | 193 | 216) => Loader::Architecture,
+                Some(1114) => Loader::Initialisation,
+                Some(_) => return None,
+            });
+        }
+        Some(seen)
+    };
+    places.into_iter().filter_map(read).collect()
+}
+
+/// Python, Java and Node print no number, and only Windows' own text, in its language.
+fn error_by_its_text(log: &Squeezed, message: Range<usize>) -> Option<u32> {
+    let texts = pattern!(
+        r"(?x) (specifiedmodule | angegebenemodul | modulespécifié | m.dulo(?:especificado|specificato) | 指定的模
+            | указанныймодуль | 指定されたモジュール | 지정된모듈 | finddependentlibraries | dll_not_found | 0xc0000135)
+          | (specifiedprocedure | angegebeneprozedur | procédurespécifiée | proce(?:so|dimi?ento)especificado
+            | proceduraspecificata | 指定的程序 | указаннаяпроцедура | プロシージャ | 프로시저)
+          | (\(dll\) | dll-initiali)
+          | (%1 | validwin32)"
+    );
+    let after = message.start..log.bytes.len().min(message.end + NEAR);
+    [after, message.start.saturating_sub(NEAR)..message.start].into_iter().find_map(|near| {
+        let near = String::from_utf8_lossy(&log.bytes[near]);
+        let found = texts.captures(&near)?;
+        found.iter().skip(1).zip([126, 127, 1114, 193]).find_map(|(text, error)| text.and(Some(error)))
+    })
+}
