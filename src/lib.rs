@@ -36,6 +36,7 @@ mod stats;
 mod text;
 mod tune;
 mod vision;
+mod watch;
 mod worker;
 
 pub use cli::run_cli;

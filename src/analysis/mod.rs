@@ -10,6 +10,7 @@ pub mod findings;
 pub mod gate;
 mod notes;
 pub mod nvidia;
+pub mod program;
 mod recommendation;
 pub mod regression;
 mod risk;
@@ -20,6 +21,7 @@ pub mod stopping;
 mod tests;
 pub mod verdict;
 pub mod warmed;
+pub mod watched;
 pub mod winners;
 
 pub use self::compare::Question;

@@ -10,6 +10,7 @@ mod run;
 mod setup;
 mod setup_nvidia;
 mod tune;
+mod watch;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -36,6 +37,7 @@ struct Cli {
 const EXAMPLES: &str = "Examples:
   epbench                                  the default model on every provider here
   epbench best.onnx --ep cpu,cuda          your model on two providers
+  epbench watch -- python app.py           where that program's time goes
   epbench doctor C:\\MyApp                  why that program's GPU provider does not load";
 
 #[derive(Subcommand)]
@@ -48,6 +50,8 @@ enum Command {
     Diff(diff::Args),
     /// Search for the best settings, and print them as code
     Tune(tune::Args),
+    /// Run a Python program, say where its time goes, and keep what is needed to replay its models
+    Watch(watch::Args),
     /// Print the top labels of images
     Classify(classify::Args),
     /// Say why a provider does not load in an application, or explain an error log
@@ -68,6 +72,8 @@ enum Outcome {
     No,
     /// Its output already says what went wrong.
     Partly(ErrorKind),
+    /// It ran a program, which ended with this code.
+    AsTheProgram(i32),
 }
 
 /// Runs the `epbench` command on this process's arguments. This is all that its `main` does.
@@ -80,6 +86,8 @@ pub fn run_cli() -> ExitCode {
         Ok(Outcome::Done) => 0,
         Ok(Outcome::No) => 1,
         Ok(Outcome::Partly(kind)) => kind.exit_code(),
+        // Windows' codes are wider than a byte.
+        Ok(Outcome::AsTheProgram(code)) => std::process::exit(code),
         Err(error) => {
             Stderr.say(format!("error: {error}"));
             error.kind().exit_code()
@@ -122,6 +130,7 @@ fn dispatch(command: Command) -> Result<Outcome> {
         Command::Report(args) => report::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Tune(args) => tune::run(args),
+        Command::Watch(args) => watch::run(args),
         Command::Classify(args) => classify::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Setup(args) => setup::run(args),

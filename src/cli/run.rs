@@ -15,11 +15,11 @@ use crate::record::{Ending, Record, Schedule};
 use crate::report::{self, Report};
 use crate::text::privacy::scrub_paths;
 use crate::text::units::{parse_duration, parse_percent};
-use crate::{files, interrupt};
+use crate::{files, interrupt, watch};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An .onnx or .ort file, a model-zoo folder, hf:OWNER/REPO/FILE, or yolov8{n,s,m,l,x}-cls (untrained) or resnet18 [default: yolov8n-cls]
+    /// An .onnx or .ort file, a model-zoo folder, a folder from `watch`, hf:OWNER/REPO/FILE, or yolov8{n,s,m,l,x}-cls (untrained) or resnet18 [default: yolov8n-cls]
     #[arg(value_name = "MODEL")]
     models: Vec<PathBuf>,
     #[command(flatten)]
@@ -113,16 +113,32 @@ pub fn run(args: Args) -> Result<Outcome> {
         ));
     }
     interrupt::catch();
-    let mut bench = Bench::new(Plan::new(&request, request.host()?)?);
+    let replays = watch::replay::requests(&request)?;
+    let mut benches = Vec::new();
+    for own in replays.as_deref().unwrap_or(std::slice::from_ref(&request)) {
+        match (Plan::new(own, own.host()?), &own.habits) {
+            (Ok(plan), _) => benches.push(Bench::new(plan)),
+            (Err(error), Some(habits)) if error.kind() == ErrorKind::Input && habits.replayed.models > 1 => {
+                Stderr.warn(format!("{} is left out: {error}", habits.replayed.name));
+            }
+            (Err(error), _) => return Err(error),
+        }
+    }
+    if benches.is_empty() {
+        return Err(Error::input("none of the program's models can be replayed; the warnings above say why"));
+    }
     let folder = report::folder::claim(out.as_deref())?;
-    let record = bench.run().inspect_err(|_| drop(std::fs::remove_dir(&folder)))?;
-    let outcome = outcome(&record);
-    let report = Report::of(vec![record]);
+    let records =
+        benches.iter_mut().take_while(|_| !interrupt::requested()).map(Bench::run).collect::<Result<Vec<_>>>();
+    let records = records.and_then(|records| if records.is_empty() { Err(Error::interrupted()) } else { Ok(records) });
+    let records = records.inspect_err(|_| drop(std::fs::remove_dir(&folder)))?;
+    let outcome = records.iter().map(outcome).rfind(|&outcome| outcome != Outcome::Done).unwrap_or(Outcome::Done);
+    let report = Report::of(records);
     let is_refused =
         report.gate().is_some_and(|gate| !gate.failures.is_empty() || (strict && !gate.not_judged.is_empty()));
     let outcome = if is_refused && outcome == Outcome::Done { Outcome::No } else { outcome };
     // Each is tried whatever becomes of the other, so that the results end up somewhere.
-    let saved = report.save_in(folder).and_then(|folder| keep_traces(&bench, &folder).map(|()| folder));
+    let saved = report.save_in(folder).and_then(|folder| keep_traces(&benches, &folder).map(|()| folder));
     let printed = print(&format.of(&report));
     Stderr.say_apart(format!("Report: {}", report::page_in(&saved?).display()));
     printed.map(|()| outcome)
@@ -137,12 +153,18 @@ fn outcome(record: &Record) -> Outcome {
     }
 }
 
-fn keep_traces(bench: &Bench, folder: &Path) -> Result<()> {
-    bench.traces().iter().try_for_each(|trace| {
-        let provider = &bench.candidate(trace.candidate).provider;
-        let path = folder.join(format!("trace-{}-{provider}.json", trace.candidate + 1));
-        copy_scrubbed(&trace.file, &path).map_err(|cause| Error::unwritable(&path, cause))
-    })
+/// Numbered as the report's rows are.
+fn keep_traces(benches: &[Bench], folder: &Path) -> Result<()> {
+    let mut first = 1;
+    for bench in benches {
+        for trace in bench.traces() {
+            let provider = &bench.candidate(trace.candidate).provider;
+            let path = folder.join(format!("trace-{}-{provider}.json", first + trace.candidate));
+            copy_scrubbed(&trace.file, &path).map_err(|cause| Error::unwritable(&path, cause))?;
+        }
+        first += bench.candidates().len();
+    }
+    Ok(())
 }
 
 /// Line by line, since a trace can be larger than the memory.

@@ -17,9 +17,9 @@ use crate::tune::{self, Goal, Tuning};
 pub struct Args {
     /// A model, as for `run` [default: yolov8n-cls]
     model: Option<PathBuf>,
-    /// What to make best
-    #[arg(long, value_enum, default_value_t)]
-    goal: Goal,
+    /// What to make best [default: latency; first-result for a watched program that makes few calls]
+    #[arg(long, value_enum)]
+    goal: Option<Goal>,
     #[command(flatten)]
     shared: Shared,
     /// An image or a folder of them, on which outputs must agree
@@ -59,9 +59,24 @@ pub fn run(args: Args) -> Result<Outcome> {
     };
     request.image.path = image;
     crate::interrupt::catch();
-    let tuning = tune::run(&request, request.host()?, goal)?;
-    print(&if json { json::text(&tuning) } else { text(&tuning) })?;
-    Ok(if tuning.missed_a_provider { Outcome::Partly(ErrorKind::Unavailable) } else { Outcome::Done })
+    let (printed, missed_a_provider) = match crate::watch::replay::requests(&request)? {
+        Some(requests) => {
+            let all = tune::program::run(&requests, &request.host()?, goal)?;
+            let verdict = all.verdict.iter().map(|line| wrap(line, ""));
+            let models = all
+                .models
+                .iter()
+                .map(|one| format!("\n{}{}", wrap(&format!("== {}", one.model), ""), text(&one.tuning)));
+            let missed = all.models.iter().any(|one| one.tuning.missed_a_provider);
+            (if json { json::text(&all) } else { verdict.chain(models).collect() }, missed)
+        }
+        None => {
+            let tuning = tune::run(&request, request.host()?, goal.unwrap_or_default())?;
+            (if json { json::text(&tuning) } else { text(&tuning) }, tuning.missed_a_provider)
+        }
+    };
+    print(&printed)?;
+    Ok(if missed_a_provider { Outcome::Partly(ErrorKind::Unavailable) } else { Outcome::Done })
 }
 
 fn text(tuning: &Tuning) -> String {

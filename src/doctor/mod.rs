@@ -20,6 +20,7 @@ mod running;
 mod search;
 mod target;
 mod tree;
+mod watched;
 
 use self::case::Case;
 use self::diagnosis::{Diagnosis, Examined};
@@ -27,6 +28,7 @@ pub use self::explain::{crowding, explain};
 use self::finding::{Code, Finding, Severity};
 use self::probe::Probe;
 pub use self::target::Target;
+pub use self::watched::{fallback, remedy};
 use crate::error::Result;
 use crate::failure;
 use crate::host::{Launcher, survey};

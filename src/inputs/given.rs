@@ -2,7 +2,7 @@
 
 use super::files::{self, Sample};
 use super::sizes::{self, free_axes, is_batch};
-use super::wishes::Wishes;
+use super::wishes::{Call, Wishes};
 use crate::error::{Error, Result};
 use crate::model::feed::{Feed, Origin, Source};
 use crate::model::stored::Stored;
@@ -15,6 +15,8 @@ use crate::text::{pattern, units};
 pub struct Part {
     pub dims: Option<Vec<usize>>,
     pub values: Option<(Source, Origin)>,
+    /// A program ran the model with this shape.
+    pub is_seen: bool,
     /// An axis, and the size that inline values give it.
     pub axis: Option<(usize, usize)>,
 }
@@ -32,6 +34,7 @@ pub struct Given {
 impl Given {
     pub fn of(model: &Model, wishes: &Wishes, warnings: &mut Warnings) -> Result<Self> {
         let mut given = Self { parts: vec![Vec::new(); model.inputs.len()], ..Self::default() };
+        given.add_calls(model, &wishes.calls);
         for shape in &wishes.shapes {
             match (position(model, shape.name.as_deref()), &shape.name, &shape.dims[..]) {
                 (Ok(place), ..) => given.parts[place].push(Part { dims: Some(shape.dims.clone()), ..Part::default() }),
@@ -83,6 +86,24 @@ impl Given {
         Ok(turns)
     }
 
+    fn add_calls(&mut self, model: &Model, calls: &[Call]) {
+        let shapes = |call: &Call| call.iter().map(|(name, dims, _)| (name.clone(), dims.clone())).collect::<Vec<_>>();
+        // One call stands for all that do the same work, and lets a graph be replayed.
+        let are_alike = calls.iter().all(|call| shapes(call) == shapes(&calls[0]))
+            && !model.inputs.iter().any(|input| input.steers);
+        for call in calls.iter().take(if are_alike { 1 } else { calls.len() }) {
+            for (input, parts) in model.inputs.iter().zip(&mut self.parts) {
+                let part = call.iter().find(|(name, ..)| *name == input.name).map(|(_, dims, stored)| Part {
+                    dims: Some(dims.clone()),
+                    values: stored.clone().map(|stored| (Source::File(stored), Origin::Given)),
+                    is_seen: true,
+                    axis: None,
+                });
+                parts.push(part.unwrap_or_default());
+            }
+        }
+    }
+
     fn add_size(&mut self, model: &Model, name: &str, size: usize) -> Result<()> {
         let key = sizes::meant_by(model, name)?;
         match self.sizes.iter_mut().find(|(known, _)| *known == key) {
@@ -124,7 +145,7 @@ impl Given {
             let rank =
                 input.dims.as_ref().map(Vec::len).filter(|&rank| form.count() == 1 && rank.min(form.dims.len()) == 0);
             let dims = Some(rank.map_or(form.dims.clone(), |rank| vec![1; rank]));
-            self.add(place, Part { dims, values: Some((Source::File(stored), Origin::Given)), axis: None });
+            self.add(place, Part { dims, values: Some((Source::File(stored), Origin::Given)), ..Part::default() });
         }
         self.expected.push(expected);
         Ok(())

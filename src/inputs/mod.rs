@@ -13,4 +13,4 @@ mod wishes;
 
 pub use self::range::SizeRange;
 pub use self::recipe::Recipe;
-pub use self::wishes::Wishes;
+pub use self::wishes::{Call, Wishes};

@@ -95,7 +95,7 @@ impl Recipe {
             let part = |place: usize| match counterpart(&self.lead, model, place).map(|place| &set.feeds[place]) {
                 Some(feed) if !feed.element.is_like(model.inputs[place].element) => Err(Error::input("another type")),
                 Some(Feed { dims, source, origin, .. }) => {
-                    Ok(Part { dims: Some(dims.clone()), values: Some((source.clone(), *origin)), axis: None })
+                    Ok(Part { dims: Some(dims.clone()), values: Some((source.clone(), *origin)), ..Part::default() })
                 }
                 None => Ok(Part::default()),
             };
@@ -123,13 +123,13 @@ fn complete(mut sizes: Sizes, mut parts: Vec<Part>, chosen: &[(&str, usize)]) ->
     // Real data first, so that a shape is held against it.
     let mut order: Vec<_> = model.inputs.iter().zip(&mut parts).collect();
     order.sort_by_key(|(_, part)| part.values.is_none());
-    for (input, Part { dims, values, axis }) in order {
+    for (input, Part { dims, values, is_seen, axis }) in order {
         if let (Some(batch), Some([first, ..]), None) = (batch, dims.as_deref_mut(), &values) {
             *first = batch;
         }
         let is_chosen =
             sizes::free_axes(input).any(|axis| chosen.iter().any(|(key, _)| *key == sizes::key(input, axis)));
-        dims.iter().try_for_each(|dims| sizes.fit(input, dims, values.is_none() || is_chosen))?;
+        dims.iter().try_for_each(|dims| sizes.fit(input, dims, (values.is_none() && !*is_seen) || is_chosen))?;
         axis.iter().try_for_each(|&(axis, size)| sizes.fit_axis(input, axis, size, true))?;
     }
     sizes.complete();

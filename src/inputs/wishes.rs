@@ -2,6 +2,7 @@
 
 use super::range::SizeRange;
 use crate::error::{Error, Result};
+use crate::model::stored::Stored;
 use crate::text::pattern;
 
 #[derive(Debug, Clone, Default)]
@@ -13,7 +14,12 @@ pub struct Wishes {
     /// Each `--input` as it was typed, since only the model tells text from numbers.
     pub(super) values: Vec<String>,
     pub(super) batch: Option<usize>,
+    /// Those of a watched program.
+    pub(super) calls: Vec<Call>,
 }
+
+/// Each input's name and shape, and its values if they were kept.
+pub type Call = Vec<(String, Vec<usize>, Option<Stored>)>;
 
 /// One `--shape`. The name may be left out for a model with one input.
 #[derive(Debug, Clone, PartialEq)]
@@ -33,13 +39,17 @@ impl Wishes {
         Ok(wishes)
     }
 
+    pub fn of_calls(calls: Vec<Call>) -> Self {
+        Self { calls, ..Self::default() }
+    }
+
     pub fn with_batch(&self, batch: Option<usize>) -> Self {
         Self { batch, ..self.clone() }
     }
 
     pub fn is_empty(&self) -> bool {
         let is_sized = !self.shapes.is_empty() || !self.sizes.is_empty() || !self.ranges.is_empty();
-        !is_sized && self.values.is_empty() && self.batch.is_none()
+        !is_sized && self.values.is_empty() && self.calls.is_empty() && self.batch.is_none()
     }
 
     /// Those that were given, of the flags that make inputs large.

@@ -45,6 +45,10 @@ impl Bench {
 
     /// Prepares and measures every candidate. After Ctrl-C the record holds the complete rounds.
     pub fn run(&mut self) -> Result<Record> {
+        self.venue.origin = self.venue.conditions.host.now();
+        if let Some(replayed) = &self.venue.conditions.replayed {
+            self.venue.conditions.warnings.progress.say(format!("Replaying {}", replayed.name));
+        }
         let forecast = Some(Forecast::since(self.venue.origin));
         self.venue.pulse = self.venue.conditions.warnings.progress.pulse();
         let ending = match prepare::all(&mut self.runners, &mut self.venue, &mut self.traces, forecast) {
@@ -189,6 +193,7 @@ impl Bench {
             settings: conditions.settings.clone(),
             ending,
             other_programs: self.other_programs,
+            replayed: conditions.replayed.clone(),
             warnings: conditions.warnings.said.clone(),
             candidates: self.candidates().into_iter().cloned().collect(),
         };

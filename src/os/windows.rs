@@ -76,6 +76,12 @@ pub fn reply_channel(greeting: &str) -> Option<File> {
     greeting.trim().parse().ok().map(|handle: usize| unsafe { File::from_raw_handle(handle as HANDLE) })
 }
 
+/// Runs a program to its end as a shell does, and gives its exit code. The console's Ctrl-C reaches it by itself.
+pub fn run_in_front(command: &mut Command) -> io::Result<i32> {
+    let _ = ctrlc::set_handler(|| {});
+    Ok(command.status()?.code().unwrap_or(1))
+}
+
 /// Stops every thread of a child, spinning ones included.
 pub fn suspend(child: &Child) {
     // SAFETY: the handle is open while `child` lives.

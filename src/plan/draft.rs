@@ -78,7 +78,8 @@ fn of_model(
     let title = if has_namesake { name.to_string_lossy().into_owned() } else { main.name.clone() };
     let draft = |(wanted, work): (&Wanted, &Arc<Work>)| {
         let Wanted { spec, load } = wanted;
-        let choice = spec.get("runtime").map_or_else(|| Choice::of(request.runtime.as_deref()), Choice::parse)?;
+        let runtime = spec.get("runtime").or_else(|| request.habits.as_ref()?.runtime_for(spec));
+        let choice = runtime.map_or_else(|| Choice::of(request.runtime.as_deref()), Choice::parse)?;
         // Whether a plugin can keep data on its device is known only once it has loaded.
         let known = if spec.is_any_plugin() { spec.without("io") } else { spec.clone() };
         let setup = resolve(&known, work, &machine.nvidia)?;

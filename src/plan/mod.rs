@@ -3,6 +3,7 @@
 mod custom_ops;
 mod draft;
 mod equip;
+mod habits;
 mod images;
 mod request;
 mod wanted;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use self::custom_ops::CustomOps;
 use self::draft::Draft;
 use self::equip::Outfitter;
+pub use self::habits::Habits;
 pub use self::request::{ImageRequest, Request, library_folders};
 pub use self::wanted::{Load, Wanted};
 pub use self::work::Work;
@@ -26,6 +28,7 @@ use crate::machine::{Machine, Nvidia};
 use crate::model::Model;
 use crate::progress::Warnings;
 use crate::provider::{NO_PROFILES, Profiles};
+use crate::record::watched::Replayed;
 use crate::record::{Candidate, DeviceFacts, Images, Looks, RuntimeFacts, Settings};
 use crate::runtime::fetch::{Fetcher, Leave};
 use crate::runtime::{Runtime, Supply};
@@ -48,6 +51,7 @@ pub struct Conditions {
     pub machine: Machine,
     pub warnings: Warnings,
     pub command: Vec<String>,
+    pub replayed: Option<Replayed>,
     pub scratch: Scratch,
 }
 
@@ -128,6 +132,7 @@ impl Plan {
             machine,
             warnings,
             command,
+            replayed: request.habits.as_ref().map(|habits| habits.replayed.clone()),
             scratch,
         };
         let mut plan = Self { entries: Vec::new(), conditions };

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::habits::Habits;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::host::{Host, Launcher};
@@ -27,6 +28,8 @@ pub struct Request {
     pub offline: bool,
     pub progress: Progress,
     pub wishes: Wishes,
+    /// Of the watched program whose model this is.
+    pub habits: Option<Habits>,
     /// Where sizes change with every call, each candidate is also measured at the largest.
     pub padded_twins: bool,
     pub custom_ops: Vec<PathBuf>,
@@ -70,6 +73,7 @@ impl Default for Request {
             offline: false,
             progress: Progress::Silent,
             wishes: Wishes::default(),
+            habits: None,
             padded_twins: false,
             custom_ops: Vec::new(),
             image: ImageRequest::default(),
@@ -104,6 +108,7 @@ impl Request {
     pub fn budget_and_limit(&self, is_alone: bool) -> (Duration, Duration) {
         match self.budget {
             Some(budget) => (budget, (budget * 3 / 2).max(Duration::from_secs(6))),
+            None if self.habits.is_some() && !is_alone => (Duration::from_secs(10), Duration::from_secs(120)),
             None => (Duration::from_secs(if is_alone { 5 } else { 20 }), Duration::from_secs(120)),
         }
     }

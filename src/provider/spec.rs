@@ -82,9 +82,10 @@ impl Spec {
         self.pairs.iter().find(|(known, _)| known.eq_ignore_ascii_case(key)).map(|(_, value)| value.as_str())
     }
 
-    /// This spec with one key set, in place of any value that it had.
+    /// This spec with one key set, in place of any value that it had under any of its names.
     pub fn with(&self, key: &str, value: &str) -> Self {
-        let mut spec = self.without(key);
+        let mut spec = self.clone();
+        spec.pairs.retain(|(known, _)| self.own_key(known) != self.own_key(key));
         spec.pairs.push((key.to_owned(), value.to_owned()));
         spec
     }
@@ -154,7 +155,7 @@ impl Spec {
         self.unlisted.as_deref().unwrap_or(self.provider.name)
     }
 
-    pub(super) fn ort_name(&self) -> &str {
+    pub fn ort_name(&self) -> &str {
         self.unlisted.as_deref().unwrap_or(self.provider.ort_name)
     }
 

@@ -19,6 +19,7 @@ const LARGEST_BYTES: u64 = 2_000_000_000;
 struct Heading {
     format: Option<u64>,
     records: Option<serde::de::IgnoredAny>,
+    watched: Option<serde::de::IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -54,6 +55,9 @@ fn parse(text: &str) -> Result<Vec<Record>, String> {
             return Err(format!(
                 "is in format {newer}, which is newer than this epbench reads (format {FORMAT}); update epbench"
             ));
+        }
+        _ if heading.watched.is_some() => {
+            return Err("is of a watched program, and compares nothing; give its folder to `epbench run`".to_owned());
         }
         (_, Some(_)) => serde_json::from_str(text).map(|several: Several| several.records),
         (_, None) => serde_json::from_str(text).map(|record| vec![record]),

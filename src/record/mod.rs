@@ -10,6 +10,7 @@ pub mod made_up;
 mod model;
 mod samples;
 mod start_profile;
+pub mod watched;
 
 use std::collections::BTreeMap;
 
@@ -41,6 +42,9 @@ pub struct Record {
     /// While the rounds ran.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub other_programs: Option<OtherPrograms>,
+    /// If its model is one of a watched program's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replayed: Option<watched::Replayed>,
     pub warnings: Vec<String>,
     pub candidates: Vec<Candidate>,
 }

@@ -6,71 +6,103 @@ use std::fmt;
 use askama::Template;
 use askama::filters::Escaper;
 
-use super::charts::{Chart, NARROW, WIDE};
+use super::charts::{Chart, Kind, NARROW, WIDE};
 use super::sections::Section;
 use super::table::Table;
 use super::{Report, machine, sections};
 use crate::analysis::Analysis;
 use crate::analysis::findings::Finding;
+use crate::analysis::program::Program;
 use crate::text::{distinct, list, printable};
 
 pub const NAME: &str = "report.html";
 
 /// The template escapes every text but the style and the charts.
-#[derive(Template)]
+#[derive(Template, Default)]
 #[template(path = "page.html")]
-struct Page<'a> {
-    title: String,
-    style: &'static str,
-    warnings: &'a [String],
-    parts: Vec<Part<'a>>,
-    figures: Vec<Figure<'a>>,
-    overview: Table,
-    findings: Vec<&'a Finding>,
-    details: Vec<Section>,
+pub struct Page<'a> {
+    pub title: String,
+    pub warnings: &'a [String],
+    pub openings: Vec<Opening<'a>>,
+    pub figures: Vec<Figure>,
+    pub verdict: Vec<&'a str>,
+    pub overview: Table,
+    pub findings: Vec<&'a Finding>,
+    pub details: Vec<Section>,
+    pub origins: Vec<Origin>,
 }
 
-struct Part<'a> {
-    analysis: &'a Analysis,
-    headings: Vec<String>,
-    machine: Table,
-    command: String,
+pub struct Opening<'a> {
+    pub recommendation: &'a str,
+    pub reasons: &'a [String],
+    pub remarks: Vec<String>,
+    pub warnings: &'a [String],
 }
 
 /// Drawn twice, because text that is scaled down to a phone's width cannot be read.
-struct Figure<'a> {
-    chart: &'a Chart<'a>,
-    wide: String,
-    narrow: String,
+pub struct Figure {
+    pub subject: &'static str,
+    pub caption: &'static str,
+    pub wide: String,
+    pub narrow: String,
+}
+
+pub struct Origin {
+    pub machine: Table,
+    /// Of the command.
+    pub purpose: &'static str,
+    pub command: String,
+}
+
+impl Page<'_> {
+    const STYLE: &'static str = include_str!("page.css");
+
+    pub fn to_html(&self) -> Result<String, Box<dyn Error>> {
+        Ok(self.render()?)
+    }
 }
 
 pub fn page(report: &Report, charts: &[Chart]) -> Result<String, Box<dyn Error>> {
-    let part = |(place, analysis)| part(analysis, (report.parts.len() > 1).then_some(place));
-    let figure = |chart| Ok(Figure { chart, wide: chart.svg(WIDE)?, narrow: chart.svg(NARROW)? });
+    let figure = |chart: &Chart| {
+        let Kind { subject, caption, .. } = *chart.kind;
+        Ok(Figure { subject, caption, wide: chart.svg(WIDE)?, narrow: chart.svg(NARROW)? })
+    };
+    let program = report.program.iter().map(|Program { recommendation, reasons, .. }| Opening {
+        recommendation,
+        reasons,
+        remarks: Vec::new(),
+        warnings: &[],
+    });
+    let parts = report.parts.iter().enumerate().map(|(place, part)| Opening {
+        recommendation: &part.recommendation,
+        reasons: &part.reasons,
+        remarks: report
+            .origin(place)
+            .into_iter()
+            .chain(sections::headings(&part.record))
+            .chain(part.notes.clone())
+            .collect(),
+        warnings: &part.record.warnings,
+    });
+    let origin = |part: &Analysis| Origin {
+        machine: machine::table(&part.record),
+        purpose: "To repeat this run",
+        command: sections::repeat_command(&part.record),
+    };
     let candidates = report.parts.iter().flat_map(|part| &part.record.candidates);
-    let page = Page {
+    let figures = charts.iter().filter(|_| !report.rows().is_empty()).map(figure);
+    Page {
         title: format!("epbench: {}", list(distinct(candidates.map(|candidate| &candidate.workload.model)))),
-        style: include_str!("page.css"),
         warnings: &report.warnings,
-        parts: report.parts.iter().enumerate().map(part).collect(),
-        figures: charts
-            .iter()
-            .filter(|_| !report.rows().is_empty())
-            .map(figure)
-            .collect::<Result<_, Box<dyn Error>>>()?,
+        openings: program.chain(parts).collect(),
+        figures: figures.collect::<Result<_, Box<dyn Error>>>()?,
+        verdict: report.verdict(),
         overview: sections::overview(&report.parts),
         findings: report.parts.iter().flat_map(|part| &part.findings).collect(),
         details: sections::details(&report.parts),
-    };
-    Ok(page.render()?)
-}
-
-/// `place` is given where several records stand side by side.
-fn part(analysis: &Analysis, place: Option<usize>) -> Part<'_> {
-    let record = &analysis.record;
-    let origin = place.map(|place| sections::origin(place, record));
-    let headings = origin.into_iter().chain(sections::headings(record)).collect();
-    Part { analysis, headings, machine: machine::table(record), command: sections::repeat_command(record) }
+        origins: report.parts.iter().map(origin).collect(),
+    }
+    .to_html()
 }
 
 /// The escaper that `askama.toml` names. Unlike askama's own, it defuses control codes too.

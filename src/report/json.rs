@@ -7,6 +7,14 @@ use crate::analysis::{Analysis, Compared};
 use crate::record::FORMAT;
 
 pub fn document(report: &Report) -> Value {
+    let mut document = of_records(report);
+    if let Some(program) = &report.program {
+        (document["recommendation"], document["program"]) = (json!(program.recommendation), json!(program));
+    }
+    document
+}
+
+fn of_records(report: &Report) -> Value {
     if let [only] = &report.parts[..] {
         return analysed(only);
     }

@@ -2,13 +2,12 @@
 
 use super::sections::line;
 use super::table::Table;
-use crate::machine::GpuState;
+use crate::machine::{GpuState, Machine};
 use crate::record::{Ending, Record, Schedule};
 use crate::text::units::{self, counted, time};
 use crate::text::{distinct, list};
 
-pub fn table(record: &Record) -> Table {
-    let (machine, settings) = (&record.machine, &record.settings);
+pub fn hardware(machine: &Machine) -> Vec<Vec<String>> {
     let cores = format!(
         "{}{}",
         counted(machine.logical_cores, "thread"),
@@ -41,6 +40,11 @@ pub fn table(record: &Record) -> Table {
             [facts.into_iter().flatten().chain(gpu_state(&gpu.idle)).collect::<Vec<_>>().join(", ")],
         ));
     }
+    rows
+}
+
+pub fn table(record: &Record) -> Table {
+    let (mut rows, settings) = (hardware(&record.machine), &record.settings);
     for candidate in record.measured() {
         let runtime = &candidate.runtime;
         let source = if runtime.fetched { "fetched by epbench" } else { runtime.path.as_deref().unwrap_or_default() };

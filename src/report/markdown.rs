@@ -1,7 +1,9 @@
 //! `summary.md`, for pasting into a ticket.
 
+use super::sections::Section;
 use super::table::Table;
 use super::{Report, machine, sections};
+use crate::analysis::findings::Finding;
 use crate::text::{pattern, printable};
 
 /// A ticket needs these beside the main table; the page has the rest.
@@ -10,30 +12,19 @@ const SECTIONS: [&str; 5] =
 
 pub fn summary(report: &Report) -> String {
     let mut blocks = vec![bullets(&report.warnings)];
+    blocks.extend(report.program.iter().map(|program| opening(&program.recommendation, &program.reasons)));
     for (place, part) in report.parts.iter().enumerate() {
-        let origin = (report.parts.len() > 1).then(|| sections::origin(place, &part.record));
-        let heading = origin.into_iter().chain(sections::headings(&part.record)).collect::<Vec<_>>().join("; ");
-        let opening = format!("**{}**\n", escape(&part.recommendation));
-        blocks.extend([
-            opening,
-            bullets(&part.reasons),
-            format!("## epbench: {}\n", escape(&heading)),
-            bullets(&part.verdict),
-        ]);
+        let title =
+            report.origin(place).into_iter().chain(sections::headings(&part.record)).collect::<Vec<_>>().join("; ");
+        blocks.extend([opening(&part.recommendation, &part.reasons), heading(&title), bullets(&part.verdict)]);
     }
     blocks.push(table(&sections::overview(&report.parts)));
     for part in &report.parts {
-        blocks.push(bullets(&[&part.notes[..], &part.record.warnings].concat()));
-        if !part.findings.is_empty() {
-            let findings = part.findings.iter().map(|finding| {
-                format!("- **{}** (`{}`): {}\n", escape(&finding.candidate), finding.code, sentence(&finding.message))
-            });
-            blocks.extend(["### Findings\n".to_owned(), findings.collect()]);
-        }
+        blocks.extend([bullets(&[&part.notes[..], &part.record.warnings].concat()), findings(&part.findings)]);
     }
-    for section in sections::details(&report.parts).iter().filter(|section| SECTIONS.contains(&section.title)) {
-        blocks.extend([format!("### {}\n\n{}\n", section.title, section.remark), table(&section.table)]);
-    }
+    blocks.extend(
+        sections::details(&report.parts).iter().filter(|section| SECTIONS.contains(&section.title)).map(section),
+    );
     for part in &report.parts {
         let facts: Vec<_> = machine::table(&part.record).rows.iter().map(|row| row.join(": ")).collect();
         let repeat = code_block(&sections::repeat_command(&part.record));
@@ -41,6 +32,25 @@ pub fn summary(report: &Report) -> String {
     }
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n")
+}
+
+pub fn opening(recommendation: &str, reasons: &[String]) -> String {
+    format!("**{}**\n{}{}", escape(recommendation), if reasons.is_empty() { "" } else { "\n" }, bullets(reasons))
+}
+
+pub fn heading(title: &str) -> String {
+    format!("## epbench: {}\n", escape(title))
+}
+
+pub fn findings(findings: &[Finding]) -> String {
+    let line = |finding: &Finding| {
+        format!("- **{}** (`{}`): {}\n", escape(&finding.candidate), finding.code, sentence(&finding.message))
+    };
+    findings.first().map(|_| "### Findings\n\n".to_owned()).into_iter().chain(findings.iter().map(line)).collect()
+}
+
+pub fn section(section: &Section) -> String {
+    format!("### {}\n\n{}\n\n{}", section.title, section.remark, table(&section.table))
 }
 
 pub fn bullets(lines: &[String]) -> String {

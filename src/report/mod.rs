@@ -11,11 +11,14 @@ mod markdown;
 mod sections;
 pub mod table;
 mod terminal;
+mod watched;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+pub use self::watched::WatchReport;
 use crate::analysis::gate::Gate;
+use crate::analysis::program::Program;
 use crate::analysis::{Analysis, Row};
 use crate::error::{Error, Result};
 use crate::files;
@@ -31,6 +34,8 @@ pub struct Report {
     /// As they were read, when there are several: in `parts` their candidates are renamed.
     originals: Vec<Record>,
     warnings: Vec<String>,
+    /// If the records replay the models of one program.
+    program: Option<Program>,
 }
 
 impl Report {
@@ -45,31 +50,36 @@ impl Report {
     }
 
     pub(crate) fn of(records: Vec<Record>) -> Self {
-        if records.len() == 1 {
-            return Self {
-                parts: records.into_iter().map(Analysis::of).collect(),
-                originals: Vec::new(),
-                warnings: Vec::new(),
-            };
-        }
-        let numbered = |(place, mut record): (usize, Record)| {
-            for candidate in &mut record.candidates {
+        let (is_program, are_several) = (Program::is_in(&records), records.len() > 1);
+        let renamed = |(place, mut record): (usize, Record)| {
+            let model = record.replayed.as_ref().filter(|_| is_program).map(|replayed| replayed.name.clone());
+            for candidate in record.candidates.iter_mut().filter(|_| are_several) {
                 let names = std::iter::once(&mut candidate.name)
                     .chain(candidate.agreement.as_mut().map(|agreement| &mut agreement.baseline));
-                names.for_each(|name| *name = format!("[{}] {name}", place + 1));
+                names.for_each(|name| {
+                    *name = model.as_ref().map_or(format!("[{}] {name}", place + 1), |model| format!("{name} {model}"));
+                });
             }
             Analysis::of(record)
         };
-        Self {
-            parts: records.iter().cloned().enumerate().map(numbered).collect(),
-            warnings: differences(&records),
-            originals: records,
+        let warnings = if are_several && !is_program { differences(&records) } else { Vec::new() };
+        let originals = if are_several { records.clone() } else { Vec::new() };
+        let mut parts: Vec<_> = records.into_iter().enumerate().map(renamed).collect();
+        let program = is_program.then(|| Program::of(&mut parts)).flatten();
+        Self { parts, originals, warnings, program }
+    }
+
+    /// What to use and when, in one sentence for each record, or one for a watched program.
+    pub fn recommendation(&self) -> String {
+        match &self.program {
+            Some(program) => program.recommendation.clone(),
+            None => self.parts.iter().map(|part| &part.recommendation[..]).collect::<Vec<_>>().join(" "),
         }
     }
 
-    /// What to use and when, in one sentence for each record.
-    pub fn recommendation(&self) -> String {
-        self.parts.iter().map(|part| &part.recommendation[..]).collect::<Vec<_>>().join(" ")
+    /// The heading that tells one of several runs from the others.
+    fn origin(&self, place: usize) -> Option<String> {
+        (self.parts.len() > 1 && self.program.is_none()).then(|| sections::origin(place, &self.parts[place].record))
     }
 
     /// The verdict, in sentences.
@@ -108,10 +118,7 @@ impl Report {
 
     /// Writes everything but the record.
     pub(crate) fn render(&self, folder: &Path) -> Result<()> {
-        let write = |name: &str, bytes: Result<Vec<u8>, Box<dyn std::error::Error>>| {
-            let path = folder.join(name);
-            bytes.and_then(|bytes| Ok(files::replace(&path, &bytes)?)).map_err(|cause| Error::unwritable(&path, cause))
-        };
+        let write = |name: &str, bytes| write(folder, name, bytes);
         write("summary.md", Ok(markdown::summary(self).into()))?;
         write("summary.csv", csv::summary(self))?;
         write("samples.csv", csv::samples(self))?;
@@ -146,6 +153,11 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&terminal::summary(self, false))
     }
+}
+
+fn write(folder: &Path, name: &str, bytes: Result<Vec<u8>, Box<dyn std::error::Error>>) -> Result<()> {
+    let path = folder.join(name);
+    bytes.and_then(|bytes| Ok(files::replace(&path, &bytes)?)).map_err(|cause| Error::unwritable(&path, cause))
 }
 
 /// Where the page of a saved report is.

@@ -1,6 +1,7 @@
 //! The summary that a run prints: the recommendation, one table, the verdict, and the findings.
 
 use super::{Report, machine, sections};
+use crate::analysis::findings::Finding;
 use crate::analysis::{Analysis, Row};
 use crate::text::units::{counted, time};
 use crate::text::{distinct, list, printable, wrap};
@@ -13,9 +14,15 @@ const LARGE_SHARE: f64 = 0.15;
 pub fn summary(report: &Report, detailed: bool) -> String {
     let opening = |part: &Analysis| part.opening().map(|line| wrap(line, "")).collect();
     let mut blocks: Vec<String> = report.parts.iter().map(opening).collect();
+    if let Some(program) = &report.program {
+        blocks.insert(
+            0,
+            [&program.recommendation].into_iter().chain(&program.reasons).map(|line| wrap(line, "")).collect(),
+        );
+    }
     let mut head = String::new();
     for (place, part) in report.parts.iter().enumerate() {
-        let origin = (report.parts.len() > 1).then(|| sections::origin(place, &part.record));
+        let origin = report.origin(place);
         head.extend(origin.into_iter().chain(sections::headings(&part.record)).map(|line| printable(&line) + "\n"));
     }
     blocks.push(head + &sections::overview(&report.parts).to_text());
@@ -23,15 +30,7 @@ pub fn summary(report: &Report, detailed: bool) -> String {
     for part in &report.parts {
         blocks.push(part.verdict.iter().map(|line| wrap(line, "")).collect());
         blocks.push(part.notes.iter().cloned().chain(asides(part)).map(|line| wrap(&line, "")).collect());
-        blocks.push(
-            part.findings
-                .iter()
-                .map(|finding| {
-                    let message = if finding.decides { "See the top." } else { &finding.message };
-                    wrap(&format!("{} [{}]: {message}", finding.candidate, finding.code), "- ")
-                })
-                .collect(),
-        );
+        blocks.push(findings(&part.findings));
     }
     let titled =
         |title: &str, remark: &str, table: String| format!("{}{table}", wrap(format!("{title}. {remark}").trim(), ""));
@@ -63,6 +62,15 @@ pub fn summary(report: &Report, detailed: bool) -> String {
     }
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n")
+}
+
+pub fn findings(findings: &[Finding]) -> String {
+    let line = |(place, finding): (usize, &Finding)| {
+        let is_at_the_top = finding.decides && !findings[..place].iter().any(|earlier| earlier.decides);
+        let message = if is_at_the_top { "See the top." } else { &finding.message };
+        wrap(&format!("{} [{}]: {message}", finding.candidate, finding.code), "- ")
+    };
+    findings.iter().enumerate().map(line).collect()
 }
 
 /// A line each for what the page gives a table.

@@ -6,6 +6,7 @@ mod code;
 mod confirm;
 mod cure;
 mod goal;
+pub mod program;
 mod race;
 mod space;
 #[cfg(test)]
@@ -71,7 +72,7 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Tuning>
     let cores = given.conditions.machine.logical_cores;
     let allowance = Allowance::start(Arc::clone(&host), millis(request.budget_and_limit(false).0));
     let usable: Vec<_> = given.entries.iter().filter(|entry| entry.launch.is_ok()).collect();
-    let bases = usable.iter().map(|entry| space::Given::of(entry));
+    let bases = usable.iter().map(|entry| space::Given::of(entry, request));
     let (specs, loads) = (distinct(bases), space::loads(request, goal, cores)?);
     let first_possible =
         |spec: &Spec| loads.iter().map(|&load| Wanted { spec: spec.clone(), load }).find(Wanted::is_possible);

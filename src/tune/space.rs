@@ -17,6 +17,8 @@ const CALLERS: [usize; 3] = [1, 2, 4];
 #[derive(PartialEq)]
 pub struct Given {
     pub spec: Spec,
+    /// The part of it that the user typed. What a watched program set is open to the search.
+    fixed: Spec,
     /// For a plugin that was given as a file, the provider that it turned out to be.
     provider: &'static Provider,
     /// It may compute on the processor.
@@ -24,10 +26,12 @@ pub struct Given {
 }
 
 impl Given {
-    pub fn of(entry: &Entry) -> Self {
+    pub fn of(entry: &Entry, request: &Request) -> Self {
         let (spec, setup) = (entry.wanted.spec.without("label"), &entry.candidate.setup);
         let provider = Provider::find(&setup.provider).unwrap_or(spec.provider);
-        Self { spec, provider, has_threads: matches!(setup.device.class, Class::Cpu | Class::Unknown) }
+        let mut fixed = spec.clone();
+        fixed.pairs.retain(|(key, _)| request.specs.iter().any(|typed| typed.is_of(&spec) && typed.sets(key)));
+        Self { spec, fixed, provider, has_threads: matches!(setup.device.class, Class::Cpu | Class::Unknown) }
     }
 }
 
@@ -66,7 +70,7 @@ pub fn by_load(given: &[Given], loads: &[Load]) -> Vec<Wanted> {
 /// What the user gave, then `base`, then `base` with each change. Keys that the user set are left alone.
 pub fn singles(base: &Wanted, given: &[Given], goal: Goal, cores: usize, rotates: bool) -> Vec<Wanted> {
     let origin = |spec: Spec| given.iter().find(|given| given.spec == spec);
-    let Some(Given { spec: own, provider, has_threads }) =
+    let Some(Given { spec: own, fixed, provider, has_threads }) =
         origin(base.spec.clone()).or(origin(base.spec.without("threads")))
     else {
         return Vec::new();
@@ -78,7 +82,7 @@ pub fn singles(base: &Wanted, given: &[Given], goal: Goal, cores: usize, rotates
             .iter();
     let changes = counts.map(|count| format!("threads={count}")).chain(knobs.map(|&knob| knob.to_owned()));
     let changed = changes.filter_map(|change| {
-        change.split_once('=').filter(|(key, _)| !own.sets(key)).map(|(key, value)| base.spec.with(key, value))
+        change.split_once('=').filter(|(key, _)| !fixed.sets(key)).map(|(key, value)| base.spec.with(key, value))
     });
     let specs = [own.clone(), base.spec.clone()].into_iter().chain(changed.filter(|spec| !rotates || !spec.replays()));
     distinct(specs.map(|spec| Wanted { spec, load: base.load }).filter(Wanted::is_possible))
@@ -98,8 +102,9 @@ pub fn together(bases: &[Wanted], ranked: &[Standing], goal: Goal) -> Option<Wan
     let mut combined = leader.clone();
     for helped in ranked.iter().filter(|other| extends(&base.entrant, &other.entrant) && other.gain_over(base) >= least)
     {
-        for (key, value) in &helped.entrant.spec.pairs {
-            if combined.spec.get(key).is_none() {
+        let is_new = |pair: &&(String, String)| !base.entrant.spec.pairs.contains(pair);
+        for (key, value) in helped.entrant.spec.pairs.iter().filter(is_new) {
+            if !combined.spec.pairs.iter().filter(is_new).any(|(changed, _)| changed == key) {
                 combined.spec = combined.spec.with(key, value);
             }
         }
@@ -120,8 +125,12 @@ mod tests {
 
     fn tried(text: &str, rotates: bool) -> String {
         let base = entrant(text);
-        let given =
-            Given { spec: base.spec.clone(), provider: base.spec.provider, has_threads: text.starts_with("cpu") };
+        let given = Given {
+            spec: base.spec.clone(),
+            fixed: base.spec.clone(),
+            provider: base.spec.provider,
+            has_threads: text.starts_with("cpu"),
+        };
         singles(&base, &[given], Goal::Latency, 8, rotates).iter().map(name).collect::<Vec<_>>().join(" ")
     }
 

@@ -8,7 +8,7 @@ use crate::support::in_repository;
 
 /// Each may import only those before it.
 const LAYERS: &str = "text files failure error interrupt progress cache os binary machine stats model inputs vision provider \
-    record runtime analysis worker host doctor plan measure report tune comparison bench cli";
+    record runtime analysis worker host doctor plan watch measure report tune comparison bench cli";
 const ABOUT_NVIDIA: [&str; 4] = ["cli/setup_nvidia", "doctor/nvidia", "runtime/cuda_sets", "runtime/nvidia"];
 
 /// Each module's path, and its code without comments, flags' names and tests.
@@ -49,7 +49,7 @@ fn no_folder_imports_one_above_it() {
 #[test]
 fn the_files_of_a_folder_import_each_other_one_way() {
     let modules = modules();
-    for folder in ["inputs", "analysis", "doctor", "worker", "host", "plan", "measure", "runtime", "tune"] {
+    for folder in ["inputs", "analysis", "doctor", "worker", "host", "plan", "measure", "runtime", "tune", "watch"] {
         let mut imports: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
         for (module, code) in &modules {
             let Some(inside) = module.strip_prefix(&format!("{folder}/")).filter(|inside| *inside != "mod") else {

@@ -26,6 +26,7 @@ mod snapshots;
 mod support;
 mod time;
 mod tune;
+mod watch;
 mod webgpu;
 #[cfg(target_os = "linux")]
 mod windows;

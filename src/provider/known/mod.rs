@@ -47,6 +47,11 @@ pub fn defaults(nvidia: &Nvidia) -> Vec<&'static Provider> {
     [BASE].into_iter().chain(openvino).chain([&cuda::CUDA, &tensorrt::TENSORRT]).collect()
 }
 
+/// Python's packages list Azure's provider, which only sends requests elsewhere.
+pub fn computes(ort_name: &str) -> bool {
+    ort_name != "AzureExecutionProvider"
+}
+
 /// Whether a node of a trace stands for a part of the model that its provider has compiled.
 pub fn is_compiled(provider: &str, node: &str, operator: &str) -> bool {
     node.starts_with(&format!("{provider}_{operator}")) || directml::is_fused(operator)

@@ -8,6 +8,7 @@ mod picture;
 mod scaling;
 mod series;
 mod speed;
+pub mod timeline;
 mod titles;
 mod total;
 mod warmup;

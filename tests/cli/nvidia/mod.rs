@@ -10,6 +10,7 @@ mod rtx;
 mod setup;
 mod start;
 mod tensorrt;
+mod watch;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -1,0 +1,163 @@
+//! What a watched program's times say.
+
+use super::findings::Finding;
+use crate::provider::Provider;
+use crate::record::watched::{ACTIVITIES, Remedy, Session, Watched};
+use crate::text::units::{Millis, count, counted, figure, percent, time};
+use crate::text::{distinct, list, list_some};
+
+/// From this share of the run on, what happens outside ONNX Runtime decides.
+const DOMINANT: f64 = 0.6;
+/// With no more calls than this, a process has nothing to spread its start over.
+const FEW_CALLS: u64 = 10;
+
+pub struct Reading {
+    pub recommendation: String,
+    pub reasons: Vec<String>,
+    pub findings: Vec<Finding>,
+    pub notes: Vec<String>,
+}
+
+impl Reading {
+    pub fn of(watched: &Watched) -> Self {
+        let errors =
+            watched.errors.iter().map(|Remedy { cause, fix }| format!("ONNX Runtime raised an error. {cause} {fix}"));
+        let ending = (watched.exit != 0).then(|| format!("The program ended with exit code {}.", watched.exit));
+        let mut notes: Vec<_> = ending.into_iter().chain(errors).collect();
+        if watched.sessions.is_empty() {
+            let recommendation = "No ONNX Runtime session was seen.".to_owned();
+            return Self { recommendation, reasons: watched.notes.clone(), findings: Vec::new(), notes };
+        }
+        notes.extend(watched.notes.iter().cloned());
+        notes.extend(watched.sessions.iter().filter(|one| one.fallback.is_none() && !one.denied().is_empty()).map(
+            |one| {
+                let provider = Provider::short_name(one.provider());
+                format!("{} asked for {}, and ran on {provider}.", one.name, list(one.denied()))
+            },
+        ));
+        let each = watched.sessions.iter().flat_map(|session| [recreated(session), shape_change(session)]);
+        let mut findings: Vec<_> = each.chain([outside(watched), one_shot(watched)]).flatten().collect();
+        findings.sort_by(|one, other| other.at_stake_ms.unwrap_or(0.0).total_cmp(&one.at_stake_ms.unwrap_or(0.0)));
+        findings.splice(0..0, fallbacks(watched));
+        let (recommendation, deciding) = recommendation(watched, &findings);
+        findings.iter_mut().filter(|finding| Some(finding.code) == deciding).for_each(|finding| finding.decides = true);
+        let deciding = findings.iter().find(|finding| finding.decides);
+        let reasons = deciding.into_iter().flat_map(|finding| [finding.evidence.clone(), finding.advice.clone()]);
+        Self { recommendation, reasons: reasons.collect(), findings, notes }
+    }
+}
+
+fn finding(code: &'static str, about: &str, at_stake_ms: Option<Millis>, evidence: String, advice: &str) -> Finding {
+    let (candidate, message) = (about.to_owned(), format!("{evidence} {advice}"));
+    Finding { code, candidate, message, evidence, advice: advice.to_owned(), at_stake_ms, decides: false }
+}
+
+/// With the code of the finding that explains it.
+fn recommendation(watched: &Watched, findings: &[Finding]) -> (String, Option<&'static str>) {
+    let at_stake = |code| {
+        findings.iter().filter(|one| one.code == code).map(|one| one.at_stake_ms.unwrap_or(0.0)).reduce(|a, b| a + b)
+    };
+    let of_the_run = |ms: Millis| format!("{} of its {}", time(ms), time(watched.wall_ms));
+    let calls_ms = watched.time[2] + watched.time[3];
+    let was_denied = watched.sessions.iter().any(|session| session.fallback.is_some() && !session.denied().is_empty());
+    let (sentence, code) = match at_stake("session-recreated").filter(|&ms| ms > 0.2 * watched.inside_ms()) {
+        _ if at_stake("outside-runtime").is_some() => (
+            format!(
+                "No provider will help much: the program spends {} outside ONNX Runtime.",
+                of_the_run(watched.outside_ms())
+            ),
+            "outside-runtime",
+        ),
+        _ if was_denied => (
+            format!("The program asked for a GPU, and ran on the CPU. Its calls took {}.", of_the_run(calls_ms)),
+            "cpu-fallback",
+        ),
+        Some(ms) => (
+            format!("Create each session once: the program spends {} on creating them again.", of_the_run(ms)),
+            "session-recreated",
+        ),
+        None if at_stake("one-shot").is_some() => (
+            format!(
+                "Keep the program running: it spends {} on starting its models.",
+                of_the_run(watched.time[..3].iter().sum())
+            ),
+            "one-shot",
+        ),
+        None => {
+            let (activity, ms) = ACTIVITIES
+                .iter()
+                .zip(watched.time)
+                .max_by(|one, other| one.1.total_cmp(&other.1))
+                .unwrap_or((&"", 0.0));
+            let sentence =
+                format!("The program spends {} on {activity}. A replay shows which provider suits it.", of_the_run(ms));
+            return (sentence, None);
+        }
+    };
+    (sentence, Some(code))
+}
+
+/// Once for all the models that have the same cause.
+fn fallbacks(watched: &Watched) -> Vec<Finding> {
+    let of = |remedy: &Remedy| {
+        let sessions = watched.sessions.iter().filter(|session| session.fallback.as_ref() == Some(remedy));
+        let names = list_some(sessions.map(|session| &session.name));
+        finding("cpu-fallback", &names, None, format!("It runs on the CPU. {}", remedy.cause), &remedy.fix)
+    };
+    distinct(watched.sessions.iter().filter_map(|session| session.fallback.as_ref())).into_iter().map(of).collect()
+}
+
+fn outside(watched: &Watched) -> Option<Finding> {
+    let share = Some(watched.outside_ms() / watched.wall_ms).filter(|&share| share >= DOMINANT)?;
+    let evidence = format!(
+        "{} of the run is the program's own work, other imports or waiting. If ONNX Runtime took no time at all, the \
+         program would be {}x as fast.",
+        percent(share),
+        figure(1.0 / share)
+    );
+    let advice = "Profile the program itself. If it was waiting for you or for requests, go by the times of its calls.";
+    Some(finding("outside-runtime", &watched.program, Some(watched.outside_ms()), evidence, advice))
+}
+
+fn one_shot(watched: &Watched) -> Option<Finding> {
+    let start_ms: Millis = watched.time[..3].iter().sum();
+    let most = watched.sessions.iter().map(|session| session.calls.div_ceil(session.processes.max(1) as u64)).max()?;
+    ((1..=FEW_CALLS).contains(&most) && start_ms > watched.time[3]).then_some(())?;
+    let evidence = format!(
+        "A process calls a model {} at most. Importing, creating sessions and first calls took {}, and warm calls {}.",
+        if most == 1 { "once".to_owned() } else { format!("{most} times") },
+        time(start_ms),
+        time(watched.time[3])
+    );
+    let advice = "Give one process many inputs, or keep it running as a server. A GPU adds to the start.";
+    Some(finding("one-shot", &watched.program, Some(start_ms), evidence, advice))
+}
+
+fn recreated(session: &Session) -> Option<Finding> {
+    (session.recreated > 0).then_some(())?;
+    let first_ms = session.time[2] / session.first_calls.max(1) as f64 - session.warm_ms.unwrap_or(f64::MAX);
+    let again_ms = session.recreated as f64 * (session.time[1] / session.created.max(1) as f64 + first_ms.max(0.0));
+    let evidence = format!(
+        "{} was created {} times for {}, which took {}.",
+        session.name,
+        count(session.created),
+        counted(session.calls as usize, "call"),
+        time(session.time[1])
+    );
+    let advice = "Create it once and keep it. Threads can share one session, except on DirectML.";
+    Some(finding("session-recreated", &session.name, Some(again_ms), evidence, advice))
+}
+
+fn shape_change(session: &Session) -> Option<Finding> {
+    (session.shapes > 1).then_some(())?;
+    let evidence = format!(
+        "Its inputs had {}{} shapes in {}, such as {}.",
+        if session.has_more_shapes { "over " } else { "" },
+        count(session.shapes as u64),
+        counted(session.calls as usize, "call"),
+        list(session.shapes_in_words().iter().take(3))
+    );
+    let advice = "A GPU provider may plan or compile again for each new one. A replay measures that; if it is costly, \
+        pad the inputs to a few sizes.";
+    Some(finding("shape-change", &session.name, Some(0.0), evidence, advice))
+}

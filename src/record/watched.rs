@@ -1,0 +1,179 @@
+//! What was seen of a running program. Nothing here is particular to its language.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::machine::Machine;
+use crate::provider;
+use crate::text::units::{self, Millis};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Watched {
+    pub format: u32,
+    pub epbench: String,
+    pub created: String,
+    /// Without its arguments, which may be the user's data.
+    pub program: String,
+    /// 128 and the signal's number, if one ended it.
+    pub exit: i32,
+    pub machine: Machine,
+    pub wall_ms: Millis,
+    /// Time in which several threads or processes worked counts once.
+    pub time: Times,
+    pub importing: Lane,
+    pub sessions: Vec<Session>,
+    /// The doctor's words on each kind of error that ONNX Runtime raised.
+    pub errors: Vec<Remedy>,
+    /// Why no session was seen, or what was left out.
+    pub notes: Vec<String>,
+}
+
+/// Importing, creating sessions, first calls and warm calls.
+pub type Times = [Millis; 4];
+pub const ACTIVITIES: [&str; 4] = ["importing ONNX Runtime", "creating sessions", "first calls", "warm calls"];
+
+/// The time of each activity in equal slices of the program's run.
+pub type Lane = Vec<Times>;
+
+/// All the sessions of one model with the same options.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Session {
+    /// Its own among the program's.
+    pub name: String,
+    pub setup: SessionSetup,
+    pub runtime: RuntimeSeen,
+    /// The library search path that the program had.
+    pub search: Vec<PathBuf>,
+    pub processes: usize,
+    pub created: u64,
+    /// How often a process created it again.
+    pub recreated: u64,
+    pub calls: u64,
+    pub first_calls: u64,
+    /// How many different ones, the first few, and whether there were more than could be told apart.
+    pub shapes: usize,
+    pub some_shapes: Vec<Vec<InputSeen>>,
+    pub has_more_shapes: bool,
+    pub time: Times,
+    /// The medians of its warm calls, and of the time since the process last used ONNX Runtime.
+    pub warm_ms: Option<Millis>,
+    pub gap_ms: Option<Millis>,
+    pub lane: Lane,
+    /// In the order in which they were made.
+    pub samples: Vec<Sample>,
+    /// Why it runs on the processor, if a GPU was asked for or is there.
+    pub fallback: Option<Remedy>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SessionSetup {
+    pub model: ModelSeen,
+    /// Those that are not the default, by ONNX Runtime's names.
+    pub options: BTreeMap<String, String>,
+    pub custom_ops: Vec<PathBuf>,
+    /// Ways of setting it up that a replay lacks.
+    pub not_replayed: Vec<String>,
+    pub requested: Vec<Requested>,
+    pub providers: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelSeen {
+    /// `None` if it was given as bytes.
+    pub path: Option<PathBuf>,
+    pub bytes: u64,
+    /// A file among the capture's models.
+    pub copy: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Requested {
+    pub name: String,
+    pub options: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RuntimeSeen {
+    pub folder: PathBuf,
+    pub version: String,
+    pub available: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub call: u64,
+    pub inputs: Vec<InputSeen>,
+    /// An `.npz` among the capture's inputs, with the values of those that were kept, in order.
+    pub file: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct InputSeen {
+    pub name: String,
+    pub dims: Vec<usize>,
+    #[serde(default)]
+    pub kept: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Remedy {
+    pub cause: String,
+    pub fix: String,
+}
+
+/// What a record that replays one of a program's models knows of that program.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Replayed {
+    pub name: String,
+    pub processes: usize,
+    pub created: u64,
+    pub calls: u64,
+    pub shapes: usize,
+    /// ONNX Runtime's name for the provider that it ran on.
+    pub provider: String,
+    /// What its sessions and calls took in the program.
+    pub seen_ms: Millis,
+    /// Of the whole program: its run, the part of that in ONNX Runtime, and how many models it ran.
+    pub wall_ms: Millis,
+    pub inside_ms: Millis,
+    pub models: usize,
+}
+
+impl Watched {
+    pub fn inside_ms(&self) -> Millis {
+        self.time.iter().sum()
+    }
+
+    pub fn outside_ms(&self) -> Millis {
+        (self.wall_ms - self.inside_ms()).max(0.0)
+    }
+}
+
+impl Session {
+    /// The provider that gets the first choice of its nodes.
+    pub fn provider(&self) -> &str {
+        self.setup.providers.iter().find(|name| provider::computes(name)).map_or(provider::BASE.ort_name, |name| name)
+    }
+
+    /// Those that it asked for before that one, and did not get.
+    pub fn denied(&self) -> Vec<&str> {
+        let asked = self.setup.requested.iter().map(|asked| &asked.name[..]).filter(|name| provider::computes(name));
+        asked.take_while(|name| *name != self.provider()).collect()
+    }
+
+    /// Such as `1x3x48x320`, with the inputs that are the same in all left out.
+    pub fn shapes_in_words(&self) -> Vec<String> {
+        let varies = |input: &&InputSeen| self.some_shapes.iter().any(|shape| !shape.contains(input));
+        let words = |shape: &Vec<InputSeen>| match &shape[..] {
+            [only] => units::shape(&only.dims),
+            inputs => {
+                let shown = inputs.iter().filter(|input| self.shapes == 1 || varies(input)).take(3);
+                shown.map(|input| format!("{}={}", input.name, units::shape(&input.dims))).collect::<Vec<_>>().join(" ")
+            }
+        };
+        self.some_shapes.iter().map(words).collect()
+    }
+}

@@ -1,0 +1,62 @@
+//! A watched program's run: a lane for each model, coloured by what ONNX Runtime was doing.
+
+use super::axis::{Ruler, Scale, Unit};
+use super::picture::{Marker, Picture, RULE};
+use super::series::colour;
+use crate::record::watched::{ACTIVITIES, Lane, Watched};
+use crate::text::units::{counted, time};
+
+/// Of each activity.
+const COLOURS: [usize; 4] = [4, 2, 5, 0];
+const HEIGHT: f64 = 24.0;
+const MOST_LANES: usize = 12;
+
+pub fn picture(watched: &Watched, title: &str, width: f64) -> Picture {
+    let subtitle = format!("Timeline: {}. Processor: {}.", watched.program, watched.machine.cpu.trim());
+    let mut picture = Picture::new(width, title, &subtitle);
+    let keys = ACTIVITIES.iter().zip(watched.time).zip(COLOURS);
+    let keys = keys.map(|((activity, ms), number)| (format!("{activity} {}", time(ms)), colour(number)));
+    let outside = (format!("outside ONNX Runtime {}", time(watched.outside_ms())), RULE);
+    picture.legend(keys.chain([outside]).map(|(label, colour)| (label, colour, 1.0, Marker::Square)));
+    let ruler = Ruler::across(&picture, Scale::linear(0.0, watched.wall_ms, Unit::Time));
+    let mut whole = watched.importing.clone();
+    for (sum, slice) in watched.sessions.iter().flat_map(|session| session.lane.iter().enumerate()) {
+        whole.get_mut(sum).into_iter().flatten().zip(slice).for_each(|(sum, ms)| *sum += ms);
+    }
+    draw(&mut picture, ruler, ("the whole program", &time(watched.wall_ms)), &whole);
+    for session in watched.sessions.iter().take(MOST_LANES) {
+        let provider = crate::provider::Provider::short_name(session.provider());
+        let figures =
+            format!("{} on {provider}, {}", counted(session.calls as usize, "call"), time(session.time.iter().sum()));
+        draw(&mut picture, ruler, (&session.name, &figures), &session.lane);
+    }
+    ruler.draw(&mut picture, "time from program start");
+    if watched.sessions.len() > MOST_LANES {
+        picture.paragraph("The page's table has the other models.");
+    }
+    picture
+}
+
+/// A slice is filled as high as it was busy.
+fn draw(picture: &mut Picture, ruler: Ruler, (name, figures): (&str, &str), lane: &Lane) {
+    picture.caption(name, figures);
+    let (bottom, slice_ms) = (picture.y + 2.0 + HEIGHT, ruler.scale.high / lane.len().max(1) as f64);
+    picture.rectangle((ruler.left, bottom - HEIGHT), (ruler.right, bottom), RULE, 1.0);
+    for (activity, number) in COLOURS.into_iter().enumerate() {
+        // Its lower and upper edge in each slice, to the pixel. Neighbours that are alike make one shape.
+        let edges = |slice: &[f64; 4]| {
+            let height = |ms: f64| (HEIGHT * ms / slice.iter().sum::<f64>().max(slice_ms)).ceil().min(HEIGHT);
+            [activity, activity + 1].map(|end| height(slice[..end].iter().sum()))
+        };
+        let mut from = 0;
+        for run in lane.chunk_by(|one, other| edges(one) == edges(other)) {
+            let ([low, high], to) = (edges(&run[0]), from + run.len());
+            let [left, right] = [from, to].map(|place| ruler.x(place as f64 * slice_ms));
+            if high > low {
+                picture.rectangle((left, bottom - high), (right, bottom - low), colour(number), 1.0);
+            }
+            from = to;
+        }
+    }
+    picture.y += HEIGHT + 12.0;
+}

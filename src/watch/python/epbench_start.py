@@ -1,0 +1,115 @@
+"""Waits for `import onnxruntime`, and loads the recorder only then.
+
+As a script it starts a program in a Python that ignores PYTHONPATH. Its arguments are a script, `-m MODULE` or
+`-c CODE`, and the program's own.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from typing import Any
+
+HERE = os.path.dirname(os.path.abspath(__file__))
+
+
+class Finder:
+    def __init__(self, folder: str, keeps_inputs: bool) -> None:
+        self.folder, self.keeps_inputs, self.is_spent = folder, keeps_inputs, False
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name != "onnxruntime" or self.is_spent:
+            return None
+        # Other finders may ask all the finders again.
+        self.is_spent = True
+        try:
+            import importlib.util
+
+            spec = importlib.util.find_spec(name)
+            if spec is not None and spec.origin is not None:
+                self.surround(spec.loader)
+            return spec
+        except Exception:
+            return None
+        finally:
+            self.is_spent = False
+
+    def surround(self, loader: Any) -> None:
+        execute = loader.exec_module
+
+        def exec_module(module: Any) -> None:
+            # A frozen program has one loader for all its modules.
+            del loader.exec_module
+            begun = time.perf_counter()
+            try:
+                execute(module)
+            except Exception as error:
+                self.record(module, begun, error)
+                raise
+            self.record(module, begun, None)
+
+        loader.exec_module = exec_module
+
+    def record(self, module: Any, begun: float, error: Exception | None) -> None:
+        ended = time.perf_counter()
+        try:
+            import importlib.util
+
+            if module.__name__ != "onnxruntime":
+                return
+            spec: Any = importlib.util.spec_from_file_location(
+                "epbench_record", os.path.join(HERE, "epbench_record.py")
+            )
+            recorder = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(recorder)
+            recorder.start(self.folder, self.keeps_inputs, module, (begun, ended), error)
+            self.is_spent = error is None
+        except Exception:
+            pass
+
+
+def wait_for_import() -> None:
+    if any(type(finder).__module__ in ("epbench_start", __name__) for finder in sys.meta_path):
+        return
+    folder = os.environ["EPBENCH_WATCH"]
+    # It tells a Python that never imported the runtime from a program that is no Python.
+    open(os.path.join(folder, "events", "python"), "a").close()
+    sys.meta_path.insert(0, Finder(folder, os.environ.get("EPBENCH_WATCH_INPUTS") == "1"))
+
+
+def run_program() -> None:
+    import runpy
+
+    program = type(sys)("__main__")
+    sys.modules["epbench_start"], sys.modules["__main__"] = sys.modules["__main__"], program
+    how, *rest = sys.argv[1:]
+    # Python puts a script's folder first, unless it is isolated.
+    if sys.path and sys.path[0] == HERE:
+        sys.path[0] = {"-m": os.getcwd(), "-c": ""}.get(how, os.path.dirname(os.path.realpath(how)))
+    if how == "-m":
+        sys.argv = [how, *rest[1:]]
+        runpy._run_module_as_main(rest[0])  # type: ignore[attr-defined]
+    elif how == "-c":
+        sys.argv = [how, *rest[1:]]
+        exec(compile(rest[0], "<string>", "exec", dont_inherit=True), vars(program))
+    elif how.lower().endswith((".py", ".pyw")):
+        sys.argv, program.__file__ = [how, *rest], os.path.abspath(how)
+        with open(how, "rb") as file:
+            code = compile(file.read(), program.__file__, "exec", dont_inherit=True)
+        exec(code, vars(program))
+    else:
+        sys.argv = [how, *rest]
+        runpy.run_path(how, run_name="__main__")
+
+
+if __name__ == "__main__":
+    try:
+        wait_for_import()
+    except Exception:
+        pass
+    run_program()

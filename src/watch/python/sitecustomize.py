@@ -1,0 +1,25 @@
+"""Runs as any Python starts: waits for `import onnxruntime`, then hands over to the program's own sitecustomize.
+
+Even Python 2 must get through it unharmed.
+"""
+
+import os
+import sys
+
+_here = os.path.dirname(os.path.abspath(__file__))
+try:
+    if sys.version_info >= (3, 7):  # noqa: UP036
+        import epbench_start
+
+        epbench_start.wait_for_import()
+except Exception:
+    pass
+sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != _here]
+_self = sys.modules.pop("sitecustomize")
+try:
+    __import__("sitecustomize")
+except ImportError as error:
+    if not str(error).rstrip("'").endswith("sitecustomize"):
+        raise
+finally:
+    sys.modules.setdefault("sitecustomize", _self)
