@@ -1,7 +1,6 @@
 //! Small Python programs, watched and replayed. Those on the null device are in `nvidia/watch`.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -140,6 +139,8 @@ for number in range(120_000): session.run(None, feeds[number % 2])";
 #[cfg(unix)]
 #[test]
 fn a_program_that_is_ended_still_gets_its_report() {
+    use std::io::{BufRead, BufReader};
+    use std::process::Stdio;
     for (signal, whom, code) in
         [("KILL", "program", 137), ("SEGV", "program", 139), ("INT", "epbench", 130), ("TERM", "epbench", 143)]
     {
@@ -149,12 +150,12 @@ session = ort.InferenceSession(MODEL); [call(session) for _ in range(5)]
 print(os.getpid(), flush=True); input()";
         let Some(mut command) = watching(&desk, "", program) else { return };
         let mut watcher = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let (mut pid, mut input) = (String::new(), watcher.stdin.take().unwrap());
+        let (mut pid, input) = (String::new(), watcher.stdin.take().unwrap());
         BufReader::new(watcher.stdout.take().unwrap()).read_line(&mut pid).unwrap();
         let pid = if whom == "program" { pid } else { watcher.id().to_string() };
         Command::new("sh").args(["-c", &format!("kill -{signal} {pid}")]).done().exits(0);
         assert_eq!(watcher.wait().unwrap().code(), Some(code));
-        let _ = input.flush();
+        drop(input);
         let report: Value = serde_json::from_str(&desk.read("seen/result.json")).unwrap();
         assert_eq!((counts(&report), number(&report["exit"])), (vec![[1.0, 5.0, 1.0]], code.into()));
     }
