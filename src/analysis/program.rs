@@ -9,7 +9,7 @@ use super::nvidia::unmeasured_card;
 use super::speedup::{Speedup, Verdict};
 use crate::provider::Paid;
 use crate::record::watched::Replayed;
-use crate::record::{BlockKind, Record, Round};
+use crate::record::{BlockKind, Candidate, Record, Round, Status};
 use crate::stats::{self, mean, median};
 use crate::text::units::{Millis, counted, time};
 use crate::text::{distinct, list};
@@ -140,6 +140,7 @@ impl Program {
         if models.len() < first.models {
             reasons.push(format!("This covers only {} of its {}.", models.len(), counted(first.models, "model")));
         }
+        reasons.extend(parts.iter().filter_map(|part| left_out(&part.record)));
         reasons.extend(models.iter().filter_map(Model::doubt));
         reasons.extend(unmeasured_card(&parts[0].record));
         let choice = |(model, best): (&Model, &&Cost)| Choice {
@@ -270,12 +271,22 @@ fn in_words(models: &[Model], mix: &Mix) -> String {
         let is_software =
             own.iter().any(|(_, cost)| cost.row.candidate.device.as_ref().is_some_and(|device| device.software));
         let names = match own.len() {
-            all @ 2.. if all == models.len() => format!("all {all} models"),
+            2 if models.len() == 2 => "both models".to_owned(),
+            all @ 3.. if all == models.len() => format!("all {all} models"),
             _ => list(own.iter().map(|(model, _)| &model.seen.name)),
         };
         format!("{names} on {label}{}", if is_software { " (a software device)" } else { "" })
     };
     distinct(mix.iter().map(|cost| &cost.label)).into_iter().map(group).collect::<Vec<_>>().join(", and ")
+}
+
+/// The candidates that could not be chosen for this model, whatever their speed.
+fn left_out(record: &Record) -> Option<String> {
+    let out = record.candidates.iter().filter(|candidate| candidate.disagrees() || candidate.status == Status::Failed);
+    let why = |candidate: &Candidate| if candidate.disagrees() { "its outputs differ" } else { "it failed" };
+    let out: Vec<_> = out.map(|candidate| format!("{} ({})", candidate.label(), why(candidate))).collect();
+    let model = &record.replayed.as_ref()?.name;
+    (!out.is_empty()).then(|| format!("For {model}, this leaves out {}.", list(out)))
 }
 
 /// The share of the program's time in ONNX Runtime that these models have.

@@ -3,7 +3,7 @@
 use super::findings::Finding;
 use crate::provider::Provider;
 use crate::record::watched::{ACTIVITIES, Remedy, Session, Watched};
-use crate::text::units::{Millis, count, counted, figure, percent, time};
+use crate::text::units::{Millis, count, counted, figure, time, whole_percent};
 use crate::text::{distinct, list, list_some};
 
 /// From this share of the run on, what happens outside ONNX Runtime decides.
@@ -112,7 +112,7 @@ fn outside(watched: &Watched) -> Option<Finding> {
     let evidence = format!(
         "{} of the run is the program's own work, other imports or waiting. If ONNX Runtime took no time at all, the \
          program would be {}x as fast.",
-        percent(share),
+        whole_percent(share),
         figure(1.0 / share)
     );
     let advice = "Profile the program itself. If it was waiting for you or for requests, go by the times of its calls.";

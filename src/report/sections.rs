@@ -238,7 +238,7 @@ fn anatomy(rows: &[Row]) -> Table {
                     cause.label() + &why,
                     cause.paid.words().to_owned(),
                     figure(cause.ms),
-                    format!("{:.0}%", 100.0 * cause.ms / whole),
+                    units::whole_percent(cause.ms / whole),
                 ],
             )
         })
@@ -380,7 +380,7 @@ pub fn operators(rows: &[Row]) -> (&'static str, &'static str, Table) {
             (all.iter().filter_map(|operator| operator.ms).sum::<f64>(), row.figures.phases.steady.ms);
         // A GPU's operators only queue their work, and the call waits for it after the last of them.
         let outside = Some(steady - inside).filter(|&outside| inside > 0.0 && outside > inside);
-        let share = |ms: f64| format!("{:.0}%", 100.0 * ms / (inside + outside.unwrap_or(0.0)).max(f64::MIN_POSITIVE));
+        let share = |ms: f64| units::whole_percent(ms / (inside + outside.unwrap_or(0.0)).max(f64::MIN_POSITIVE));
         lines.extend(outside.map(|ms| {
             line(
                 row.name(),

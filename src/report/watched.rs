@@ -14,7 +14,7 @@ use crate::analysis::watched::Reading;
 use crate::provider::Provider;
 use crate::record::watched::{ACTIVITIES, Session, Watched};
 use crate::text::privacy::scrub_paths;
-use crate::text::units::{count, percent, time};
+use crate::text::units::{count, time, whole_percent};
 use crate::text::{self, distinct, list, wrap};
 
 const ABSENT: &str = "-";
@@ -123,7 +123,7 @@ impl WatchReport {
     fn times(&self) -> Table {
         let Watched { time: inside, wall_ms, .. } = self.watched;
         let rest = [("outside ONNX Runtime", self.watched.outside_ms()), ("the whole program", wall_ms)];
-        let row = |(activity, ms): (&str, f64)| line(activity, [time(ms), percent(ms / wall_ms.max(1e-9))]);
+        let row = |(activity, ms): (&str, f64)| line(activity, [time(ms), whole_percent(ms / wall_ms.max(1e-9))]);
         Table::new(["", "time", "share"], ACTIVITIES.into_iter().zip(inside).chain(rest).map(row))
     }
 

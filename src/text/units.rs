@@ -58,6 +58,11 @@ pub fn percent(share: f64) -> String {
     format!("{}%", (share * 1e4).round() / 100.0)
 }
 
+/// A measured share, such as "44%".
+pub fn whole_percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
 /// A change, such as "+172%" or "-3.1%".
 pub fn signed_percent(share: f64) -> String {
     let decimals = usize::from(share.abs() < 0.0995);

@@ -49,7 +49,18 @@ call(large, 224); call(large, 224)";
     let mut capture: Value = serde_json::from_str(&rig.desk.read("seen/private/capture.json")).unwrap();
     capture["sessions"][0]["calls"] = 100_000.into();
     rig.desk.write("seen/private/capture.json", capture.to_string());
-    let replay = rig.bare("seen --ep cpu,cuda --tolerance 200% --rounds 4 --json").done().exits(0).json();
+    let replay = rig.bare("seen --ep cpu,cuda --tolerance 1e30 --rounds 4 --json").done().exits(0).json();
     assert_eq!(each(&replay["program"]["models"], "best"), ["cuda", "cpu"], "{}", replay["program"]);
     holds(&replay["recommendation"], "Run large.onnx on cuda, and conv.onnx on cpu");
+}
+
+/// The null device computes nothing.
+#[test]
+fn a_verdict_names_what_it_leaves_out() {
+    let Some(rig) = Rig::new("") else { return };
+    let Some(_) = watch(&rig, true, "call(ort.InferenceSession(MODEL, providers=['CPUExecutionProvider']))") else {
+        return;
+    };
+    let replay = rig.bare("seen --ep cpu,cuda --rounds 1 --json").done().json();
+    holds(&replay["program"]["reasons"][0], "For conv.onnx, this leaves out cuda (its outputs differ).");
 }
