@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 
-use super::Analysis;
 use super::compared::{Compared, Row};
 use super::figures::shape_level;
 use super::nvidia::unmeasured_card;
@@ -72,19 +71,14 @@ impl Program {
             && distinct(seen.iter().map(|one| one.wall_ms)).len() == 1
     }
 
-    /// Each model's own recommendation becomes the one for this program's use of it. `None` if nothing was measured.
-    pub fn of(parts: &mut [Analysis]) -> Option<Self> {
-        let program = Self::judge(parts)?;
-        for part in parts {
-            let seen = part.record.replayed.as_ref()?;
-            if let Some(choice) = program.models.iter().find(|choice| choice.model == seen.name) {
-                part.recommendation = choice.sentence(seen.calls);
-            }
-        }
-        Some(program)
+    /// What to use for this record's model, as the program uses it.
+    pub fn recommendation_for(&self, record: &Record) -> Option<String> {
+        let seen = record.replayed.as_ref()?;
+        Some(self.models.iter().find(|choice| choice.model == seen.name)?.sentence(seen.calls))
     }
 
-    fn judge(parts: &[Analysis]) -> Option<Self> {
+    /// `None` if nothing was measured.
+    pub fn of(parts: &[&Compared]) -> Option<Self> {
         let first = parts.first()?.record.replayed.as_ref()?;
         let models: Vec<_> = parts.iter().filter_map(|part| Model::of(part, part.record.replayed.as_ref()?)).collect();
         let rounds = models.iter().flat_map(|model| &model.costs).map(|cost| cost.own_ms.len()).min()?;

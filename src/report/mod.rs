@@ -65,7 +65,12 @@ impl Report {
         let warnings = if are_several && !is_program { differences(&records) } else { Vec::new() };
         let originals = if are_several { records.clone() } else { Vec::new() };
         let mut parts: Vec<_> = records.into_iter().enumerate().map(renamed).collect();
-        let program = is_program.then(|| Program::of(&mut parts)).flatten();
+        let program = is_program.then(|| Program::of(&parts.iter().map(|part| &**part).collect::<Vec<_>>())).flatten();
+        for part in &mut parts {
+            if let Some(sentence) = program.as_ref().and_then(|program| program.recommendation_for(&part.record)) {
+                part.recommendation = sentence;
+            }
+        }
         Self { parts, originals, warnings, program }
     }
 

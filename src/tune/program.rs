@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::Tuning;
 use super::code::Code;
 use super::goal::Goal;
+use super::model::{self, Tuning};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
 use crate::plan::Request;
@@ -43,7 +43,7 @@ pub fn run(requests: &[Request], host: &Arc<dyn Host>, goal: Option<Goal>) -> Re
     let (mut models, mut remarks, mut totals) = (Vec::new(), Vec::new(), [0.0; 2]);
     for (request, Replayed { name, created, calls, .. }) in seen() {
         request.progress.say(format!("Tuning {name}"));
-        match super::run(request, Arc::clone(host), goal) {
+        match model::run(request, Arc::clone(host), goal) {
             Ok(tuning) => {
                 let times = if goal.is_of_a_start() { *created } else { *calls } as f64;
                 totals = [totals[0] + times * tuning.before_ms, totals[1] + times * tuning.after_ms];

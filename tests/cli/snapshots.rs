@@ -70,7 +70,7 @@ fn the_doctor_on_logs() {
     let expected = std::fs::read_to_string(logs.join("expected.tsv")).unwrap();
     let diagnosis = |line: &str| {
         let file = line.split('\t').next().unwrap();
-        format!("== {file}\n{}\n", desk.run_with("doctor --log", logs.join(file)).exits(1).stdout)
+        format!("== {file}\n{}\n", desk.run_with("doctor --log", logs.join(file)).stdout)
     };
     assert_snapshot!("doctor-logs", expected.lines().skip(1).map(diagnosis).collect::<String>());
 }

@@ -140,15 +140,22 @@ for number in range(120_000): session.run(None, feeds[number % 2])";
 #[test]
 fn a_program_that_is_ended_still_gets_its_report() {
     use std::io::{BufRead, BufReader};
+    use std::os::unix::process::CommandExt;
     use std::process::Stdio;
     for (signal, whom, code) in
         [("KILL", "program", 137), ("SEGV", "program", 139), ("INT", "epbench", 130), ("TERM", "epbench", 143)]
     {
         let desk = Desk::new();
-        let program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)
-session = ort.InferenceSession(MODEL); [call(session) for _ in range(5)]
+        let program = "session = ort.InferenceSession(MODEL); [call(session) for _ in range(5)]
 print(os.getpid(), flush=True); input()";
         let Some(mut command) = watching(&desk, "", program) else { return };
+        // SAFETY: `signal` may be called after a fork. Tests that run in the background inherit an ignored Ctrl-C.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(())
+            });
+        }
         let mut watcher = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let (mut pid, input) = (String::new(), watcher.stdin.take().unwrap());
         BufReader::new(watcher.stdout.take().unwrap()).read_line(&mut pid).unwrap();

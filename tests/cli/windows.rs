@@ -181,7 +181,21 @@ fn visual_cpp_before_14_40_is_too_old_for_what_was_built_with_that() {
     }
 }
 
-/// The Windows build's errors for a program that runs in the folder `current`, with `Windows` as the system's.
+const SYSTEM: &str = "wine/drive_c/windows";
+
+/// An application with a Wine of its own, since Wine lets no program name another system folder.
+fn application_with_a_system() -> Option<Desk> {
+    let desk = application()?;
+    windows_epbench(&desk, "")?;
+    // Links to all but the registry, which Wine writes.
+    let copy = r#"cp -as "$0" wine
+        cp --remove-destination "$0"/*.reg wine
+        ln -sfn ../drive_c wine/dosdevices/c:"#;
+    Command::new("sh").args(["-ec", copy]).arg(kept("wine")).current_dir(desk.path("")).done().exits(0);
+    Some(desk)
+}
+
+/// The Windows build's errors for a program that runs in the folder `current`.
 fn while_running(desk: &Desk, path: &str) -> Option<Vec<String>> {
     const HOST: &str = r#"#include <windows.h>
         #include <process.h>
@@ -189,26 +203,24 @@ fn while_running(desk: &Desk, path: &str) -> Option<Vec<String>> {
         int main(int count, char **arguments) {
             char pid[20];
             sprintf(pid, "%lu", GetCurrentProcessId());
-            SetEnvironmentVariableA("SystemRoot", arguments[2]);
-            SetEnvironmentVariableA("PATH", arguments[3]);
+            SetEnvironmentVariableA("PATH", arguments[2]);
             return _spawnl(_P_WAIT, arguments[1], "epbench doctor --no-probe --json --pid", pid, NULL);
         }"#;
-    windows_epbench(desk, "")?;
     let on_z = |path: PathBuf| format!("Z:{}", path.display()).replace('/', "\\");
     let exe = std::env::var_os("EPBENCH_TEST_EXE")?.into();
     desk.write("current/readme", "");
     let mut host = wine(&desk.compile(WINDOWS, "app/host.exe", HOST, ""))?;
-    host.args([exe, desk.path("Windows"), desk.path(path)].map(on_z)).current_dir(desk.path("current"));
+    host.args([exe, desk.path(path)].map(on_z)).current_dir(desk.path("current")).env("WINEPREFIX", desk.path("wine"));
     let errors = errors(&host.done().json()).into_iter();
     Some(errors.filter(|error| !error.starts_with("driver")).collect())
 }
 
 #[test]
 fn cudnn_that_the_runtime_opens_is_not_sought_in_the_current_or_the_windows_folder() {
-    let Some(desk) = application() else { return };
+    let Some(desk) = application_with_a_system() else { return };
     desk.compile(WINDOWS, PROVIDER, r#"const char *provider(void) { return "cudnn64_9.dll"; }"#, "");
     for (folder, is_found) in
-        [("current", false), ("Windows", false), ("Windows/System32", true), ("path", true), ("app", true)]
+        [("current", false), (SYSTEM, false), (&format!("{SYSTEM}/system32"), true), ("path", true), ("app", true)]
     {
         let file = format!("{folder}/cudnn64_9.dll");
         desk.library(WINDOWS, &file, "dnn", "", "");
@@ -220,11 +232,11 @@ fn cudnn_that_the_runtime_opens_is_not_sought_in_the_current_or_the_windows_fold
 
 #[test]
 fn an_older_runtime_in_system32_wins_over_the_path() {
-    let Some(desk) = application() else { return };
+    let Some(desk) = application_with_a_system() else { return };
     desk.remove(PROVIDER);
     versioned(&desk, "app/lib/onnxruntime.dll", "api", "1,20,0,0");
     for (theirs, expected) in [("1,17,0,0", &["shadowed-runtime onnxruntime.dll"][..]), ("1,22,0,0", &[])] {
-        versioned(&desk, "Windows/System32/onnxruntime.dll", "api", theirs);
+        versioned(&desk, &format!("{SYSTEM}/system32/onnxruntime.dll"), "api", theirs);
         let Some(errors) = while_running(&desk, "app/lib") else { return };
         assert_eq!(errors, expected);
     }

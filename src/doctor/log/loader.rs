@@ -115,6 +115,7 @@ impl Unloaded<'_> {
              The likely cause is {cause}.",
             self.named()
         );
-        Code::MissingSymbol.of(file, message, fix)
+        // Python names the module that it imported, whichever library is at fault.
+        Code::MissingSymbol.of(if file.contains("pybind") { "" } else { file }, message, fix)
     }
 }

@@ -102,6 +102,8 @@ fn diagnose(text: &str, known: Option<&Advice>) -> Vec<Finding> {
     if let Some(first) = earlier.first_mut().filter(|first| !findings.is_empty() && first.code < Code::CpuFallback) {
         first.message += " The program went on after this.";
     }
+    // What only costs time is beside the point of a failure.
+    earlier.retain(|finding| !is_stopped || finding.code != Code::PartialPlacement);
     findings.extend(earlier.into_iter().map(|one| if is_stopped { one.at_most(Severity::Warning) } else { one }));
     if findings.iter().any(|finding| finding.severity != Severity::Note || finding.code == Code::Unrecognised) {
         findings.retain(|finding| finding.severity != Severity::Note || finding.code == Code::Unrecognised);

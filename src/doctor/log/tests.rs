@@ -123,11 +123,7 @@ const FORMS: &[(&str, &str, &str)] = &[
         "ort 2.0.0-rc.9 is not compatible with the ONNX Runtime binary found at `onnxruntime.dll`",
     ),
     ("missing-library,cpu-fallback", "", "Failed to create CUDAExecutionProvider. Require cuDNN 9.* and CUDA 12.*"),
-    (
-        "missing-symbol",
-        "onnxruntime_pybind11_state",
-        "DLL load failed while importing onnxruntime_pybind11_state: 找不到指定的程序。",
-    ),
+    ("missing-symbol", "", "DLL load failed while importing onnxruntime_pybind11_state: 找不到指定的程序。"),
     (
         "missing-symbol",
         "onnxruntime_binding.node",

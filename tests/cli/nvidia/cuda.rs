@@ -178,6 +178,7 @@ fn tune_tries_every_setting_and_charges_a_graph_its_copies() {
 fn the_doctors_probe_runs_on_both() {
     let Some(rig) = Rig::new("") else { return };
     let mut doctor = rig.bare("doctor --json");
+    doctor.env("NULL_CUDA_LOG", rig.desk.path("log"));
     let diagnosis = doctor.arg(rig.folder.join("runtime")).arg("--lib-dir").arg(rig.folder.join("lib")).done();
     let probes = &diagnosis.exits(0).json()["runtimes"][0]["probes"];
     assert_eq!(each(probes, "provider"), ["cpu", "cuda", "tensorrt"]);
