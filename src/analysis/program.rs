@@ -17,8 +17,6 @@ use crate::text::{distinct, list};
 const WORTHWHILE: f64 = 1.05;
 /// A replay that is off by this factor tells little of the program.
 const UNLIKE: f64 = 2.0;
-/// Every set of them is tried.
-const MOST_CANDIDATES: usize = 10;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Program {
@@ -84,8 +82,7 @@ impl Program {
         let rounds = models.iter().flat_map(|model| &model.costs).map(|cost| cost.own_ms.len()).min()?;
         let totals = |mix: &Mix| (0..rounds).map(|round| total(mix, round)).collect::<Vec<_>>();
         let now: Mix = models.iter().map(Model::now).collect();
-        let best =
-            mixes(&models).into_iter().min_by(|one, other| median(&totals(one)).total_cmp(&median(&totals(other))))?;
+        let best = cheapest(&models, |mix| median(&totals(mix)))?;
         let differs = best.iter().zip(&now).any(|(best, now)| best.label != now.label);
         let risk = parts.iter().map(|part| part.risk().steady).fold(1.0, f64::min);
         let speedup = differs.then(|| Speedup::of(totals(&now).into_iter().zip(totals(&best)), risk));
@@ -164,7 +161,7 @@ impl Choice {
 
 impl<'a> Model<'a> {
     fn of(part: &'a Compared, seen: &'a Replayed) -> Option<Self> {
-        let rows = part.rows().into_iter().filter(|row| !row.candidate.disagrees()).take(MOST_CANDIDATES);
+        let rows = part.rows().into_iter().filter(|row| !row.candidate.disagrees());
         Some(Self { seen, costs: rows.map(|row| Cost::of(row, seen)).collect() })
             .filter(|model| !model.costs.is_empty())
     }
@@ -240,22 +237,27 @@ fn total(mix: &Mix, round: usize) -> Millis {
         + once.chain(mix.iter().map(|cost| cost.own_ms[round])).sum::<f64>()
 }
 
-/// For each set of candidates, every model on the one of them that suits it. A model stays unless it gains.
-fn mixes<'a>(models: &'a [Model<'a>]) -> Vec<Mix<'a>> {
-    let mut labels = distinct(models.iter().flat_map(|model| &model.costs).map(|cost| &cost.label));
-    labels.truncate(MOST_CANDIDATES);
-    let within = |set: usize| {
-        let is_in = |cost: &&Cost| {
-            labels.iter().enumerate().any(|(place, label)| set >> place & 1 == 1 && **label == cost.label)
-        };
-        let best = |model: &'a Model<'a>| {
-            let ms =
-                |cost: &Cost| median(&cost.own_ms) * if cost.label == model.now().label { 1.0 } else { WORTHWHILE };
-            model.costs.iter().filter(is_in).min_by(|one, other| ms(one).total_cmp(&ms(other)))
-        };
-        models.iter().map(best).collect::<Option<Mix>>()
+/// From all the models on each candidate in turn, one model moves at a time while that gains. Starting there finds a
+/// device whose set-up only several models repay.
+fn cheapest<'a>(models: &'a [Model<'a>], ms: impl Fn(&Mix) -> Millis) -> Option<Mix<'a>> {
+    // A model stays where it is unless it gains.
+    let price = |mix: &Mix| {
+        let moved = mix.iter().zip(models).filter(|(cost, model)| cost.label != model.now().label);
+        ms(mix) + (WORTHWHILE - 1.0) * moved.map(|(cost, _)| median(&cost.own_ms)).sum::<Millis>()
     };
-    (1..1 << labels.len()).filter_map(within).collect()
+    let least = |mixes: Vec<Mix<'a>>| mixes.into_iter().min_by(|one, other| price(one).total_cmp(&price(other)));
+    let settled = |label: &String| {
+        let on = |model: &'a Model<'a>| model.costs.iter().find(|cost| cost.label == *label).unwrap_or(model.now());
+        let step = |mix: &Mix<'a>| {
+            let moves = models.iter().enumerate().flat_map(|(place, model)| {
+                model.costs.iter().map(move |cost| [&mix[..place], &[cost], &mix[place + 1..]].concat())
+            });
+            least(moves.collect()).filter(|moved| price(moved) < price(mix))
+        };
+        std::iter::successors(Some(models.iter().map(on).collect()), step).last()
+    };
+    let labels = distinct(models.iter().flat_map(|model| &model.costs).map(|cost| &cost.label));
+    least(labels.into_iter().filter_map(settled).collect())
 }
 
 /// Such as "det.onnx on cuda, and cls.onnx and rec.onnx on cpu".

@@ -2,6 +2,7 @@
 
 mod anatomy;
 mod findings;
+mod program;
 mod recommendation;
 mod regression;
 mod simulation;

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 IMPORT, CREATION, FIRST_CALL, CALL = 1, 2, 3, 4
 SPAN = struct.Struct("<HHIddfI")
 PAGE = 1 << 16
+SPANS_A_PAGE = PAGE // SPAN.size
 # So many spans are of one call each, and as many more of a thousand. After that each session's last one grows.
 SINGLE_SPANS = 100_000
 MOST_PROCESSES, MOST_SESSIONS, MOST_ERRORS = 2000, 1000, 20
@@ -78,20 +79,25 @@ class Log:
         if is_lasting:
             self.known.append(fact)
 
-    def span(self, kind: int, session: int, shape: int, begun: float, ended: float) -> None:
+    def span(self, kind: int, session: int, shape: int, span: tuple[float, float]) -> None:
         with self.lock:
-            place, count, seconds = self.spans, 1, ended - begun
-            if place >= SINGLE_SPANS:
-                last = self.growing.get((kind, session))
-                if last is not None and (last[1] < 1000 or place >= 2 * SINGLE_SPANS):
-                    place, count, begun, seconds = last[0], last[1] + 1, last[2], last[3] + seconds
-                self.growing[kind, session] = [place, count, begun, seconds]
-            page, offset = divmod(place * SPAN.size, PAGE)
+            self.locked_span(kind, session, shape, span)
+
+    def locked_span(self, kind: int, session: int, shape: int, span: tuple[float, float]) -> None:
+        begun, ended = span
+        place, count, seconds = self.spans, 1, ended - begun
+        if place >= SINGLE_SPANS:
+            last = self.growing.get((kind, session))
+            if last is not None and (last[1] < 1000 or place >= 2 * SINGLE_SPANS):
+                place, count, begun, seconds = last[0], last[1] + 1, last[2], last[3] + seconds
+            self.growing[kind, session] = [place, count, begun, seconds]
+        page, offset = place // SPANS_A_PAGE, place % SPANS_A_PAGE * SPAN.size
+        if place == self.spans:
             if page == len(self.pages):
                 self.grow()
-            self.spans += place == self.spans
-            times = (self.epoch + begun) * 1e3, (self.epoch + ended) * 1e3, seconds * 1e3
-            SPAN.pack_into(self.pages[page], offset, kind, session, count, *times, shape)
+            self.spans += 1
+        begun, ended = (self.epoch + begun) * 1e3, (self.epoch + ended) * 1e3
+        SPAN.pack_into(self.pages[page], offset, kind, session, count, begun, ended, seconds * 1e3, shape)
 
     def grow(self) -> None:
         # Really written: a full disk would otherwise end the program when the page is first touched.
@@ -197,7 +203,7 @@ class Recorder:
                 self.log.tell(fact, is_lasting=True)
             tally = self.tallies.get(key)
         state[:2] = tally, True
-        self.log.span(CREATION, MOST_SESSIONS if tally is None else tally.number, 0, *span)
+        self.log.span(CREATION, MOST_SESSIONS if tally is None else tally.number, 0, span)
 
     def model(self, source: Any) -> dict[str, Any]:
         """A copy is kept of one that will be gone: bytes, or a temporary file that the program made."""
@@ -247,20 +253,24 @@ class Recorder:
         state = self.sessions[session]
         tally, kind, state[1] = state[0], FIRST_CALL if state[1] else CALL, False
         if tally is None:
-            return self.log.span(kind, MOST_SESSIONS, 0, *span)
+            return self.log.span(kind, MOST_SESSIONS, 0, span)
         if feed is None:
             feed = named.get("input_feed") or named.get("input_dict_ort_values") or {}
         # The quick way is for arrays alone.
         try:
-            key = hash((*feed, *[value.shape + () for value in feed.values()]))
+            key = 0
+            for name, value in feed.items():
+                key = hash((key, name, value.shape + ()))
         except (AttributeError, TypeError):
-            key = hash((*feed, *map(shape_of, feed.values())))
+            key = 0
+            for name, value in feed.items():
+                key = hash((key, name, shape_of(value)))
         with self.log.lock:
             shape = tally.shapes.get(key)
             if shape is None:
                 shape = self.new_shape(tally, key, feed)
             call, tally.calls = tally.calls, tally.calls + 1
-            self.log.span(kind, tally.number, shape, *span)
+            self.log.locked_span(kind, tally.number, shape, span)
             if call % RUN == 0:
                 run = call // RUN
                 slot = run if run < RUNS else 1 + int(self.random.random() * run)
@@ -359,7 +369,7 @@ def around(owner: Any, name: str, done: Method | None, failed: Method | None = N
 
 def start(folder: str, keeps_inputs: bool, runtime: Any, span: tuple[float, float], error: Exception | None) -> None:
     log = Log(folder)
-    log.span(IMPORT, 0, 0, *span)
+    log.span(IMPORT, 0, 0, span)
     recorder = Recorder(log, keeps_inputs, runtime)
     if error is not None:
         return recorder.failed(error)
