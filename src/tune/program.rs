@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::code::Code;
 use super::goal::Goal;
 use super::model::{self, Tuning};
+use super::race::Trial;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
 use crate::plan::Request;
@@ -67,13 +68,16 @@ pub fn run(requests: &[Request], host: &Arc<dyn Host>, goal: Option<Goal>) -> Re
     let [before, after, whole] = [totals[0], totals[1], program.wall_ms].map(time);
     let mut verdict = vec![match totals[1] < totals[0] {
         true => format!("Run {choices}: the program's {what} take {after} in place of {before}, in a run of {whole}."),
-        false => format!("Keep {choices}: nothing made the program's {what} faster."),
+        false => format!("Keep {choices}: nothing that was tried made the program's {what} faster."),
     }];
     verdict.push(rest.to_owned());
     verdict.extend(
         (models.len() < program.models)
             .then(|| format!("This covers only {} of its {}.", models.len(), counted(program.models, "model"))),
     );
+    let hurried = models.iter().filter(|one| one.tuning.trials.iter().any(Trial::was_not_tried));
+    let hurried = Some(list(hurried.map(|one| &one.model))).filter(|names| !names.is_empty());
+    verdict.extend(hurried.map(|names| format!("Some settings of {names} were not tried; give a larger --budget.")));
     verdict.extend(remarks);
     let joined = |mark: &str, own: fn(&Code) -> &String| {
         let listing = |one: &ModelTuning| format!("{mark} {}\n{}", printable(&one.model), own(&one.tuning.code));
