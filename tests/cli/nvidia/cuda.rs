@@ -10,12 +10,12 @@ const SLOW_BUS: &str = "CUDA_BUS_GB_S=0.0301056";
 fn the_default_run_measures_all_three_providers_on_a_photo() {
     let Some(rig) = Rig::new("CUDA_CONTEXT_MS=200 CUDA_PLAN_MS=15") else { return };
     rig.desk.copy("tests/data/rocket.jpg", "rocket.jpg");
-    let record = rig.json("--image rocket.jpg --budget 1s --out out");
+    let record = rig.json("--image rocket.jpg --rounds 3 --out out");
     assert_eq!(each(&record["candidates"], "name"), ["cpu", "cuda", "tensorrt"]);
     let (cuda, tensorrt) = (&record["candidates"][1], &record["candidates"][2]);
     for (gpu, provider) in [(cuda, "CUDAExecutionProvider"), (tensorrt, "TensorrtExecutionProvider")] {
         assert_eq!(gpu["placement"].as_object().unwrap().keys().collect::<Vec<_>>(), [provider]);
-        assert_eq!((items(&gpu["rounds"]).len(), gpu["precision"].as_str()), (5, Some("tf32")));
+        assert_eq!((items(&gpu["rounds"]).len(), gpu["precision"].as_str()), (3, Some("tf32")));
         assert!(number(&gpu["phases"]["provider"]["ms"]) >= 200.0 && number(&gpu["phases"]["decode"]["ms"]) > 0.0);
         // The device computes nothing, and that must not pass for an answer.
         assert_eq!(gpu["agreement"]["agrees"], false);
