@@ -26,7 +26,7 @@ def save(
 ) -> None:
     tensors = [numpy_helper.from_array(array, key) for key, array in weights.items()]
     graph = helper.make_graph(nodes, name, inputs, outputs, tensors)
-    opset = 99 if name == "opset-99" else 13
+    opset = {"opset-99": 99, "hues": 11}.get(name, 13)
     others = [helper.make_opsetid(step.domain, 1) for step in nodes if step.domain]
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", opset), *others])
     helper.set_model_props(model, metadata or {})
@@ -100,6 +100,15 @@ def classifiers() -> None:
     bare = onnx.load(MODELS / "colours.onnx")
     del bare.metadata_props[:]
     onnx.save(bare, MODELS / "colours-bare.onnx")
+
+
+def convertible() -> None:
+    """The class is the strongest colour. The second has twice the scores, and is a little blind to blue."""
+    yolo = {"task": "classify", "imgsz": "[4, 4]", "names": "{0: 'red', 1: 'lime green', 2: 'blue'}"}
+    nodes = [node("Conv", ["x", "w"], ["a"]), node("GlobalAveragePool", ["a"], ["b"]), node("Flatten", ["b"], ["y"])]
+    ends = [value("x", Type.FLOAT, [1, 3, 4, 4])], [value("y", Type.FLOAT, [1, 3])]
+    for name, gains in [("hues", [1, 1, 1]), ("hues-other", [2, 2, 1.8])]:
+        save(name, nodes, *ends, yolo, w=np.diag(gains).astype("float32").reshape(3, 3, 1, 1))
 
 
 def on_a_device() -> None:
@@ -206,6 +215,7 @@ if __name__ == "__main__":
     convolutions()
     other_inputs()
     classifiers()
+    convertible()
     on_a_device()
     steered()
     judged()

@@ -41,6 +41,7 @@ pub enum Code {
     NodeFailed,
     NoNodes,
     NotSaved,
+    NotConverted,
     Crashed,
     TimedOut,
     Interrupted,

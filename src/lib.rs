@@ -15,6 +15,7 @@ mod binary;
 mod cache;
 mod cli;
 mod comparison;
+mod convert;
 mod doctor;
 mod error;
 mod failure;

@@ -31,8 +31,13 @@ impl Gate {
     pub fn of(compared: &Compared) -> Option<Self> {
         let (limit, rows) = (compared.record.settings.max_slowdown?, compared.rows());
         let differing = rows.iter().filter_map(|row| {
-            let found = row.candidate.agreement.as_ref().filter(|found| !found.agrees)?;
-            Some(format!("The outputs of {} differ from those of {}.", row.name(), found.baseline))
+            let found = row.candidate.agreement.as_ref().filter(|_| row.candidate.disagrees())?;
+            Some(match row.candidate.is_within_drop() {
+                Some(_) => {
+                    format!("{} loses more accuracy against {} than --max-drop allows.", row.name(), found.baseline)
+                }
+                None => format!("The outputs of {} differ from those of {}.", row.name(), found.baseline),
+            })
         });
         let mut gate = Self { max_slowdown: limit, failures: differing.collect(), not_judged: Vec::new() };
         let is_asked_for = |pair: &&Comparison| compared.record.candidates[pair.pair.1].pads.is_none();

@@ -2,6 +2,7 @@
 
 pub mod anatomy;
 pub mod break_even;
+pub mod capacity;
 mod compare;
 mod compared;
 pub mod copies;
@@ -14,6 +15,7 @@ pub mod program;
 mod recommendation;
 pub mod regression;
 mod risk;
+pub mod shipping;
 mod shortfall;
 mod speedup;
 pub mod stopping;
@@ -33,6 +35,7 @@ use self::recommendation::Recommendation;
 pub use self::speedup::{Speedup, Verdict};
 use self::winners::Stretch;
 use crate::record::Record;
+use crate::record::capacity::Slo;
 
 #[derive(Debug, Clone)]
 pub struct Analysis {
@@ -52,14 +55,33 @@ pub struct Analysis {
 impl Analysis {
     pub fn of(record: Record) -> Self {
         let compared = Compared::of(record);
+        if let Some(slo) = compared.record.settings.slo {
+            return Self::of_capacity(compared, slo);
+        }
         let winners = winners::of(&compared);
         let (verdict, notes) = (verdict::lines(&compared, &winners), notes::of(&compared));
-        let Recommendation { sentence: recommendation, hinge } = recommendation::of(&compared);
+        let Recommendation { sentence: recommendation, reasons, hinge } = recommendation::of(&compared);
         let findings = findings::of(&compared, hinge);
         let gate = Gate::of(&compared);
-        let reasons =
-            gate.iter().map(Gate::sentence).chain(findings::reasons(&findings)).chain(shortfall::verdict(&compared));
+        let reasons = gate.iter().map(Gate::sentence).chain(reasons).chain(findings::reasons(&findings));
+        let reasons = reasons.chain(shortfall::verdict(&compared));
         Self { recommendation, reasons: reasons.collect(), gate, findings, compared, winners, verdict, notes }
+    }
+
+    /// Its one round says too little of times, so only what bears on trust is kept.
+    fn of_capacity(compared: Compared, slo: Slo) -> Self {
+        let mut findings = findings::of(&compared, None);
+        findings.retain(|finding| finding.at_stake_ms.is_none() && finding.code != "noisy-machine");
+        Self {
+            recommendation: recommendation::ended(&compared, capacity::recommendation(&compared, slo)),
+            reasons: [capacity::reasons(&compared, slo), findings::reasons(&findings)].concat(),
+            notes: [capacity::notes(&compared, slo), notes::of_candidates(&compared)].concat(),
+            winners: Vec::new(),
+            verdict: Vec::new(),
+            gate: None,
+            findings,
+            compared,
+        }
     }
 
     /// The lines that every report starts with.

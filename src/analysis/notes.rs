@@ -2,7 +2,7 @@
 
 use super::compared::{Compared, Row};
 use super::copies::Mismatch;
-use super::shortfall;
+use super::{shipping, shortfall};
 use crate::provider::Class;
 use crate::record::{Candidate, Ending, Obstacle};
 use crate::text::units::time;
@@ -11,13 +11,16 @@ use crate::text::{distinct, list, list_some};
 /// Operators that sum to more calls than this are mostly the cost of timing them.
 const PROFILER_DOMINATES: f64 = 2.0;
 
-pub fn of(compared: &Compared) -> Vec<String> {
-    let (record, rows) = (&compared.record, compared.rows());
-    let mut notes = not_compared(&rows);
-    let mut about = |applies: &dyn Fn(&Row) -> bool, note: &str| {
-        let names: Vec<_> = rows.iter().filter(|row| applies(row)).map(|row| row.name()).collect();
-        notes.extend((!names.is_empty()).then(|| format!("{}: {note}", list(names))));
-    };
+fn about(rows: &[Row], applies: &dyn Fn(&Row) -> bool, note: &str) -> Option<String> {
+    let names: Vec<_> = rows.iter().filter(|row| applies(row)).map(|row| row.name()).collect();
+    (!names.is_empty()).then(|| format!("{}: {note}", list(names)))
+}
+
+/// Those that hold whatever was timed.
+pub fn of_candidates(compared: &Compared) -> Vec<String> {
+    let rows = compared.rows();
+    let mut notes = [not_compared(&rows), shipping::notes(&rows)].concat();
+    let mut about = |applies: &dyn Fn(&Row) -> bool, note: &str| notes.extend(about(&rows, applies, note));
     for (is_npu, kind) in [(false, "GPU"), (true, "NPU")] {
         let is_it = |row: &Row| {
             let Candidate { device, setup, .. } = row.candidate;
@@ -29,6 +32,12 @@ pub fn of(compared: &Compared) -> Vec<String> {
         &|row| row.candidate.on_device,
         "data stays on the device, so steady times leave out the copies that the other rows include.",
     );
+    notes
+}
+
+pub fn of(compared: &Compared) -> Vec<String> {
+    let (record, rows, mut notes) = (&compared.record, compared.rows(), of_candidates(compared));
+    let mut about = |applies: &dyn Fn(&Row) -> bool, note: &str| notes.extend(about(&rows, applies, note));
     about(
         &|row| !row.figures.phases.warmup.settled && !shortfall::lacks_warm_up(row.candidate),
         "the warm-up did not settle within its cap, so the steady time may be too high.",
@@ -86,7 +95,9 @@ pub fn of(compared: &Compared) -> Vec<String> {
                 .to_owned(),
         );
     }
-    if rows.iter().any(|row| row.candidate.workload.callers > 1) {
+    if rows.iter().any(|row| row.candidate.workload.shared_session) {
+        notes.push("Concurrent callers share one session.".to_owned());
+    } else if rows.iter().any(|row| row.candidate.workload.callers > 1) {
         notes.push("Each concurrent caller has a session of its own.".to_owned());
     }
     if let Some(gap) = record.settings.gap_ms {

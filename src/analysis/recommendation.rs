@@ -4,6 +4,7 @@ use super::break_even::Payoff;
 use super::compare::Question;
 use super::compared::{Compared, Row};
 use super::nvidia::unmeasured_card;
+use super::shipping;
 use super::speedup::{Speedup, Verdict};
 use super::verdict::{about, title};
 use crate::provider::Class;
@@ -14,6 +15,7 @@ use crate::text::{distinct, list, list_some};
 
 pub struct Recommendation {
     pub sentence: String,
+    pub reasons: Vec<String>,
     /// The row whose slowness needs explaining, and where it is slow.
     pub hinge: Option<(usize, Question)>,
 }
@@ -30,17 +32,42 @@ pub fn of(compared: &Compared) -> Recommendation {
             ("Nothing can be recommended, since nothing could be measured".to_owned(), None)
         }
         [] => ("Use none of these, since none gives the expected outputs".to_owned(), None),
+        [(_, rows)] if shipping::is_asked(&compared.record) && (rows.len() == 1 || has_rounds_enough(rows)) => {
+            return to_ship(compared, rows);
+        }
         [(_, rows)] => {
             (for_one(compared, rows) + &with_padding(compared, rows).unwrap_or_default(), hinge(compared, rows))
         }
         _ => (for_several(compared, &groups), None),
     };
+    Recommendation { sentence: ended(compared, advice), reasons: Vec::new(), hinge }
+}
+
+/// With its full stop, or with the card that was left out.
+pub fn ended(compared: &Compared, advice: String) -> String {
     let card = unmeasured_card(&compared.record).map(|line| format!("; but t{}", &line[1..]));
-    Recommendation { sentence: advice + card.as_deref().unwrap_or("."), hinge }
+    advice + card.as_deref().unwrap_or(".")
+}
+
+fn has_rounds_enough(rows: &[Row]) -> bool {
+    rows[0].figures.processes.len() >= stats::FEWEST
+}
+
+fn to_ship(compared: &Compared, rows: &[Row]) -> Recommendation {
+    let (chosen, mut all) = (shipping::choice(compared, rows), compared.rows());
+    all.retain(|row| !row.is_padded());
+    let advice = format!("Ship {}: {}", name(chosen), shipping::why(compared, chosen, rows, &all));
+    let mut reasons = shipping::reasons(compared, chosen.candidate);
+    if let [(_, first), .., (from, last)] = ladder(compared, rows)[..] {
+        let start =
+            format!("For fewer than about {} inferences a start, {} takes less time.", about(from), name(first));
+        reasons.extend((last.index == chosen.index).then_some(start));
+    }
+    Recommendation { sentence: ended(compared, advice), reasons, hinge: None }
 }
 
 /// With what its figures take for granted.
-fn name(row: Row) -> String {
+pub fn name(row: Row) -> String {
     let is_software = row.candidate.device.as_ref().is_some_and(|device| device.software);
     let remarks =
         [(row.candidate.on_device, " (with your data kept on the device)"), (is_software, " (a software device)")];
@@ -56,7 +83,7 @@ fn for_one(compared: &Compared, rows: &[Row]) -> String {
         };
         return format!("Use {}, the only candidate that {why}", name(*only));
     }
-    if rows[0].figures.processes.len() < stats::FEWEST {
+    if !has_rounds_enough(rows) {
         return format!("Measure again with at least {} rounds: fewer cannot say what to use", stats::FEWEST);
     }
     let ladder = ladder(compared, rows);

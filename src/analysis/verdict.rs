@@ -22,11 +22,14 @@ pub fn lines(compared: &Compared, winners: &[Stretch]) -> Vec<String> {
         sound.retain(|row| !row.is_padded());
         let heading =
             |line: String| if groups.len() > 1 { format!("{}: {line}", title(workload, &groups)) } else { line };
-        lines.extend(
-            wrong.iter().map(|row| {
-                format!("{} gives different outputs and is not recommended, whatever its speed.", row.name())
-            }),
-        );
+        lines.extend(wrong.iter().map(|row| {
+            let fault = if row.candidate.is_within_drop().is_some() {
+                "loses too much accuracy"
+            } else {
+                "gives different outputs"
+            };
+            format!("{} {fault} and is not recommended, whatever its speed.", row.name())
+        }));
         match sound[..] {
             [] => {}
             [only] if groups.len() > 1 => lines.push(heading(format!(

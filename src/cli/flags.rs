@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::files;
 use crate::inputs::Wishes;
 use crate::plan::{ImageRequest, Request};
 use crate::progress::Progress;
 use crate::provider::{self, Spec};
 use crate::runtime::nvidia::CudaMajor;
-use crate::text::units::parse_duration;
-use crate::vision::Preset;
+use crate::text::units::{parse_duration, parse_percent};
+use crate::vision::{Preset, labels};
 
 #[derive(clap::Args)]
 pub struct Shared {
@@ -74,9 +75,42 @@ impl Shared {
     }
 }
 
+/// What decides whether a candidate's answers are good enough.
+#[derive(clap::Args)]
+pub struct Judging {
+    /// An image or a folder of them; subfolders that are named after classes give accuracy
+    #[arg(long, value_name = "PATH", help_heading = "Inputs")]
+    image: Option<PathBuf>,
+    /// Class names: one a line, or JSON [default: from the model's metadata]
+    #[arg(long, value_name = "FILE", requires = "image", help_heading = "Answers")]
+    labels: Option<PathBuf>,
+    /// Recommend only what loses at most this much top-1 accuracy, whatever its output error
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, help_heading = "Answers")]
+    max_drop: Option<f64>,
+    /// The largest output error accepted, as a share of the largest output [default: by precision]
+    #[arg(long, value_name = "SHARE", value_parser = parse_tolerance, help_heading = "Answers")]
+    tolerance: Option<f64>,
+}
+
+impl Judging {
+    pub fn add_to(self, request: Request) -> Result<Request> {
+        let Self { image: path, labels, max_drop, tolerance } = self;
+        if max_drop.is_some() && path.is_none() {
+            return Err(Error::input(
+                "--max-drop is measured on your images; give --image FOLDER, with a subfolder for each class",
+            ));
+        }
+        let labels = labels.map(|file| labels::read(&files::resolve(file))).transpose()?;
+        Ok(Request { max_drop, tolerance, image: ImageRequest { path, labels, ..request.image }, ..request })
+    }
+}
+
 fn ep_help() -> String {
     let others = "plugin:library=PATH, or ONNX Runtime's own name for a provider of your runtime";
-    format!("A candidate, as PROVIDER[:key=value,...]: {}, {others}", provider::names())
+    format!(
+        "A candidate, as PROVIDER[:key=value,...]: {}, {others}. convert=fp16 or convert=int8 converts the model",
+        provider::names()
+    )
 }
 
 fn parse_channels(text: &str) -> Result<[f32; 3], String> {
@@ -116,7 +150,5 @@ pub fn parse_count<const MOST: usize>(text: &str) -> Result<usize, String> {
 
 pub fn parse_tolerance(text: &str) -> Result<f64, String> {
     let share = text.parse().ok().filter(|share: &f64| share.is_finite() && *share >= 0.0);
-    share
-        .or(crate::text::units::parse_percent(text).ok())
-        .ok_or("give a share of the largest output, such as 0.01 or 1%".to_owned())
+    share.or(parse_percent(text).ok()).ok_or("give a share of the largest output, such as 0.01 or 1%".to_owned())
 }

@@ -1,5 +1,6 @@
 //! The command line: one file per command.
 
+mod capacity;
 mod classify;
 mod diff;
 mod doctor;
@@ -50,6 +51,8 @@ enum Command {
     Diff(diff::Args),
     /// Search for the best settings, and print them as code
     Tune(tune::Args),
+    /// Find how many requests a second keep a latency limit
+    Capacity(capacity::Args),
     /// Run a Python program, say where its time goes, and keep what is needed to replay its models
     Watch(watch::Args),
     /// Print the top labels of images
@@ -130,6 +133,7 @@ fn dispatch(command: Command) -> Result<Outcome> {
         Command::Report(args) => report::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Tune(args) => tune::run(args),
+        Command::Capacity(args) => capacity::run(args),
         Command::Watch(args) => watch::run(args),
         Command::Classify(args) => classify::run(args),
         Command::Doctor(args) => doctor::run(args),

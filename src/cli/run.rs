@@ -5,7 +5,8 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::flags::{Shared, parse_count, parse_tolerance};
+use super::flags::{Judging, Shared, parse_count};
+use super::report::Format;
 use super::{Outcome, print};
 use crate::error::{Error, ErrorKind, Result};
 use crate::measure::Bench;
@@ -24,9 +25,8 @@ pub struct Args {
     models: Vec<PathBuf>,
     #[command(flatten)]
     shared: Shared,
-    /// An image or a folder of them, to time the whole pipeline
-    #[arg(long, value_name = "PATH", help_heading = "Inputs")]
-    image: Option<PathBuf>,
+    #[command(flatten)]
+    judging: Judging,
 
     /// Stop measuring after this long, or sooner if the answer is clear [default: 20s, 5s for one candidate, more for a slow model]
     #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Measuring")]
@@ -46,15 +46,15 @@ pub struct Args {
     /// Numbers of concurrent callers to measure, each with its own session
     #[arg(long, value_name = "1,2,4", value_delimiter = ',', value_parser = parse_count::<256>, help_heading = "Measuring")]
     concurrency: Vec<usize>,
+    /// Let those callers share one session, as a server's do
+    #[arg(long, requires = "concurrency", help_heading = "Measuring")]
+    shared_session: bool,
     /// How the candidates of a round share the machine
     #[arg(long, value_enum, default_value_t, help_heading = "Measuring")]
     schedule: Schedule,
     /// Also find the costliest operators, in a separate run, and keep its trace
     #[arg(long, help_heading = "Measuring")]
     profile: bool,
-    /// The largest output error accepted, as a share of the largest output [default: by precision]
-    #[arg(long, value_name = "SHARE", value_parser = parse_tolerance, help_heading = "Measuring")]
-    tolerance: Option<f64>,
 
     /// Exit with 1 if a candidate is slower than the first by more than this, or gives other outputs
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent, help_heading = "Gate")]
@@ -67,14 +67,14 @@ pub struct Args {
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    format: super::report::Format,
+    format: Format,
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
     let Args {
         models,
         shared,
-        image,
+        judging,
         budget,
         calls,
         max_slowdown,
@@ -85,11 +85,11 @@ pub fn run(args: Args) -> Result<Outcome> {
         concurrency,
         schedule,
         profile,
-        tolerance,
+        shared_session,
         out,
         format,
     } = args;
-    let mut request = Request {
+    let request = judging.add_to(Request {
         models,
         budget,
         calls,
@@ -100,12 +100,11 @@ pub fn run(args: Args) -> Result<Outcome> {
         callers: concurrency,
         schedule,
         profile,
-        tolerance,
+        shared_session,
         padded_twins: true,
         command: repeatable(),
         ..shared.into_request()?
-    };
-    request.image.path = image;
+    })?;
     if max_slowdown.is_some() && request.specs.len() < 2 {
         return Err(Error::input(
             "--max-slowdown holds candidates against the first, so name at least two, such as \
@@ -130,6 +129,17 @@ pub fn run(args: Args) -> Result<Outcome> {
     let folder = report::folder::claim(out.as_deref())?;
     let records =
         benches.iter_mut().take_while(|_| !interrupt::requested()).map(Bench::run).collect::<Result<Vec<_>>>();
+    finish(records, &benches, folder, &format, strict)
+}
+
+/// Saves and prints the report. With `strict`, a gate that is not judged fails.
+pub fn finish(
+    records: Result<Vec<Record>>,
+    benches: &[Bench],
+    folder: PathBuf,
+    format: &Format,
+    strict: bool,
+) -> Result<Outcome> {
     let records = records.and_then(|records| if records.is_empty() { Err(Error::interrupted()) } else { Ok(records) });
     let records = records.inspect_err(|_| drop(std::fs::remove_dir(&folder)))?;
     let outcome = records.iter().map(outcome).rfind(|&outcome| outcome != Outcome::Done).unwrap_or(Outcome::Done);
@@ -138,7 +148,7 @@ pub fn run(args: Args) -> Result<Outcome> {
         report.gate().is_some_and(|gate| !gate.failures.is_empty() || (strict && !gate.not_judged.is_empty()));
     let outcome = if is_refused && outcome == Outcome::Done { Outcome::No } else { outcome };
     // Each is tried whatever becomes of the other, so that the results end up somewhere.
-    let saved = report.save_in(folder).and_then(|folder| keep_traces(&benches, &folder).map(|()| folder));
+    let saved = report.save_in(folder).and_then(|folder| keep_files(benches, &folder).map(|()| folder));
     let printed = print(&format.of(&report));
     Stderr.say_apart(format!("Report: {}", report::page_in(&saved?).display()));
     printed.map(|()| outcome)
@@ -153,10 +163,15 @@ fn outcome(record: &Record) -> Outcome {
     }
 }
 
-/// Numbered as the report's rows are.
-fn keep_traces(benches: &[Bench], folder: &Path) -> Result<()> {
+/// The converted models, and the traces, which are numbered as the report's rows are.
+fn keep_files(benches: &[Bench], folder: &Path) -> Result<()> {
     let mut first = 1;
     for bench in benches {
+        for file in bench.converted() {
+            let path = folder.join(files::name_of(file));
+            let copy = |to: &mut dyn io::Write| io::copy(&mut File::open(file)?, to).map(drop);
+            files::replace_with(&path, copy).map_err(|cause| Error::unwritable(&path, cause))?;
+        }
         for trace in bench.traces() {
             let provider = &bench.candidate(trace.candidate).provider;
             let path = folder.join(format!("trace-{}-{provider}.json", first + trace.candidate));
@@ -176,7 +191,7 @@ fn copy_scrubbed(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// This command's arguments, without those that only say where the results go.
-fn repeatable() -> Vec<String> {
+pub fn repeatable() -> Vec<String> {
     let mut arguments = std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
     let mut kept = Vec::new();
     while let Some(argument) = arguments.next() {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Outcome, print, setup_nvidia};
+use crate::convert::{self, Tools};
 use crate::error::{Error, ErrorKind, Result};
 use crate::failure::Code;
 use crate::host::{Surroundings, survey};
@@ -50,7 +51,15 @@ pub fn run(args: Args) -> Result<Outcome> {
     if args.remove {
         return remove(&args.providers);
     }
-    let providers = distinct(args.providers.iter().map(|name| Provider::named(name)).collect::<Result<Vec<_>>>()?);
+    let (tools, names): (Vec<_>, Vec<_>) = args.providers.iter().partition(|name| *name == convert::NAME);
+    let providers = distinct(names.iter().map(|name| Provider::named(name)).collect::<Result<Vec<_>>>()?);
+    if !tools.is_empty() {
+        let folder = Tools::ensure(FETCHER)?.folder;
+        print(&format!("{} is in the cache: {}\n", convert::NAME, printable(&scrub(&folder.to_string_lossy()))))?;
+        if providers.is_empty() {
+            return Ok(Outcome::Done);
+        }
+    }
     let nvidia = survey::nvidia(&*Request::default().host()?, &Surroundings::default());
     match &args.application {
         Some(path) => setup_nvidia::run(&providers, path, &nvidia, FETCHER),
@@ -61,7 +70,11 @@ pub fn run(args: Args) -> Result<Outcome> {
 fn providers_help() -> String {
     let fetched = provider::ALL.into_iter().filter(|provider| provider.packages.can_be_fetched());
     let names: Vec<_> = fetched.map(|provider| provider.name).collect();
-    format!("{} [default: what a plain run needs here]", names.join(", "))
+    format!(
+        "{}, or {} for the tools of convert= [default: what a plain run needs here]",
+        names.join(", "),
+        convert::NAME
+    )
 }
 
 fn for_epbench(mut providers: Vec<&'static Provider>, nvidia: Nvidia, args: &Args) -> Result<Outcome> {
@@ -133,6 +146,9 @@ fn remove(names: &[String]) -> Result<Outcome> {
     for name in names {
         match installed.iter().find(|folder| files::name_of(folder) == *name) {
             Some(folder) => chosen.push(folder.clone()),
+            None if name == convert::NAME => {
+                chosen.extend(installed.iter().filter(|folder| Tools::are_in(folder)).cloned());
+            }
             None => {
                 let provider = Provider::named(name)
                     .map_err(|error| Error::input(format!("{error}, or a name from `epbench setup --list`")))?;

@@ -131,6 +131,7 @@ fn job(library: &Path, setup: Setup, model: &Path) -> Box<Job> {
         feeds: vec![vec![Feed::noise("images", &[1, 3, 8, 8])]],
         preload: Vec::new(),
         callers: 1,
+        shared_session: false,
         image: None,
         profile_to: Some(model.with_file_name("trace")),
     })

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
-use crate::files;
+use crate::files::{self, stem};
 use crate::model::stored::Stored;
 use crate::model::{Model, locate};
 use crate::progress::Warnings;
@@ -110,10 +110,6 @@ fn output_place(model: &Model, file: &Path) -> Option<usize> {
 
 fn number_after(words: &str, name: &str) -> Option<usize> {
     words.split('|').find_map(|word| name.strip_prefix(word)?.strip_prefix('_')?.parse().ok())
-}
-
-fn stem(file: &Path) -> String {
-    file.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 fn tensor_files(folder: &Path) -> Vec<PathBuf> {

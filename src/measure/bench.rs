@@ -1,5 +1,6 @@
 //! A comparison under way.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -17,6 +18,7 @@ use crate::failure::{Code, Failure};
 use crate::plan::Plan;
 use crate::progress::Pulse;
 use crate::record::{Candidate, Ending, FORMAT, OtherPrograms, Record, Settings, Status};
+use crate::text::distinct;
 use crate::text::units::{Millis, millis};
 use crate::worker::protocol::{Fault, Reply, TakeOver};
 
@@ -28,6 +30,7 @@ pub struct Bench {
     pub(super) runners: Vec<Runner>,
     pub(super) venue: Venue,
     traces: Vec<KeptTrace>,
+    converted: Vec<PathBuf>,
     other_programs: Option<OtherPrograms>,
 }
 
@@ -35,7 +38,10 @@ impl Bench {
     pub fn new(Plan { entries, conditions }: Plan) -> Self {
         let origin = conditions.host.now();
         let venue = Venue { conditions, origin, processes: 0, building_ms: 0.0, pulse: Pulse::default() };
+        let variants = entries.iter().filter(|entry| entry.candidate.model.conversion.is_some());
+        let converted = variants.flat_map(|entry| entry.model.weights.iter().chain([&entry.model.path]).cloned());
         Self {
+            converted: distinct(converted),
             runners: entries.into_iter().map(Runner::new).collect(),
             venue,
             traces: Vec::new(),
@@ -174,6 +180,11 @@ impl Bench {
 
     pub fn settings(&self) -> &Settings {
         &self.venue.conditions.settings
+    }
+
+    /// The files of the models that were converted for it.
+    pub fn converted(&self) -> &[PathBuf] {
+        &self.converted
     }
 
     /// With `--profile`.

@@ -65,7 +65,7 @@ impl Field {
     /// Holds the outputs of the newly screened against those of the earliest stage that did the same work.
     pub fn judge(&mut self) -> Result<()> {
         let answers = std::mem::take(&mut self.unjudged);
-        judge::all(&mut self.bench.runners, &self.judged, &answers, &self.bench.venue)?;
+        judge::all(&mut self.bench.runners, &self.judged, &answers, &mut self.bench.venue)?;
         self.judged.push(answers);
         Ok(())
     }

@@ -5,6 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use indicatif::ProgressBar;
+
+use super::accuracy::Marks;
 use super::agreement::{self, Outcome, Reference};
 use super::case::Case;
 use super::digest;
@@ -12,9 +15,10 @@ use super::runner::{Live, Runner, Venue};
 use crate::cache;
 use crate::error::Result;
 use crate::model::stored::Stored;
-use crate::plan::Work;
+use crate::plan::{Conditions, Work};
 use crate::record::{Candidate, EXPECTED, Obstacle, OutputFacts};
 use crate::text::units::{self, Millis};
+use crate::vision::scores;
 use crate::worker::protocol::{Outputs, Reply, Stage};
 
 /// Fewer images are used when they take a candidate longer, or all the candidates more room.
@@ -52,6 +56,7 @@ pub struct Answers {
     cases: Vec<Case>,
     /// The outputs that changed when a call was repeated.
     varying: Vec<String>,
+    marks: Option<Marks>,
 }
 
 impl Answers {
@@ -89,14 +94,22 @@ impl Answers {
                 break;
             }
         }
-        for image in conditions.images.iter().skip(1).filter(|_| takes_images && rivals > 1) {
+        for image in conditions.album.timed.iter().skip(1).filter(|_| takes_images && rivals > 1) {
             let bytes = cases.iter().map(Case::bytes).sum::<u64>() * rivals as u64;
             if conditions.host.now() - begun > time || bytes > MOST_BYTES {
                 break;
             }
             cases.push(call(&cases.len().to_string(), 0, Some(image))?);
         }
-        Ok(Self { index, work, cases, varying })
+        Ok(Self { index, work, cases, varying, marks: None })
+    }
+
+    /// Adds its labels for every image, if accuracy is asked for.
+    pub fn mark(&mut self, live: &mut Live, conditions: &mut Conditions, spinner: &ProgressBar) -> Reply<()> {
+        let first = self.cases[0].outputs.first().filter(|output| output.form.element.is_float());
+        let classes = first.and_then(|output| scores::classes(&output.form.dims));
+        self.marks = Marks::collect(live, (&self.work, classes), conditions, spinner)?;
+        Ok(())
     }
 
     /// The least goes first. NaN is never right, and the model that was named is the original.
@@ -131,8 +144,8 @@ impl Answers {
 
 /// Judges each against the best that did the same work: of the earliest of the `earlier` stages that has one,
 /// or else among themselves.
-pub fn all(runners: &mut [Runner], earlier: &[Vec<Answers>], answers: &[Answers], venue: &Venue) -> Result<()> {
-    let scratch = venue.conditions.scratch.path();
+pub fn all(runners: &mut [Runner], earlier: &[Vec<Answers>], answers: &[Answers], venue: &mut Venue) -> Result<()> {
+    let scratch = &venue.conditions.scratch.path().to_owned();
     for own in answers {
         let is_alike = |other: &&Answers| other.work.inputs == own.work.inputs && other.work.load == own.work.load;
         let mut stages = earlier.iter().map(Vec::as_slice).chain([answers]);
@@ -160,9 +173,14 @@ pub fn all(runners: &mut [Runner], earlier: &[Vec<Answers>], answers: &[Answers]
             facts.not_compared = outlets.map(|outlet| (outlet.name.clone(), Obstacle::OtherInputs)).collect();
         }
         let tolerance = venue.conditions.tolerance.unwrap_or(candidate.precision.tolerance());
-        let digest = digest::of(&own.cases[0], &own.work, &venue.conditions.images, tolerance, &own.varying);
+        let digest = digest::of(&own.cases[0], &own.work, &venue.conditions.album.timed, tolerance, &own.varying);
         facts.digest = Some(digest.map_err(|cause| cache::unwritable(scratch, cause))?);
+        let Conditions { settings, warnings, .. } = &mut venue.conditions;
+        let is_believed = best.marks.as_ref().is_some_and(|marks| marks.is_believed(&other.name, warnings));
+        let both = own.marks.as_ref().zip(best.marks.as_ref()).filter(|_| best.index != own.index);
+        let loss = both.and_then(|(own, best)| own.loss((&other.name, best), is_believed, settings.max_drop));
         let candidate = &mut runners[own.index].candidate;
+        (candidate.accuracy, candidate.loss) = (own.marks.as_ref().and_then(Marks::accuracy), loss);
         (candidate.agreement, candidate.outputs) = (agreement, Some(facts));
     }
     Ok(())

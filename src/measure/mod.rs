@@ -1,7 +1,9 @@
 //! From a plan to a record: prepare each candidate, then measure in rounds.
 
+mod accuracy;
 mod agreement;
 mod bench;
+mod capacity;
 mod case;
 mod digest;
 mod error_scale;
@@ -11,6 +13,8 @@ mod judge;
 mod pace;
 mod placement;
 mod prepare;
+mod queue;
+mod rates;
 mod round;
 mod rule;
 mod runner;

@@ -50,7 +50,8 @@ pub fn all(
                         .then(|| KeptTrace { candidate: index, file: profile.file.clone() }),
                 );
                 split_copies(runner, &mut live)?;
-                let own = Answers::collect((index, runner), &mut live, Company::of(rivals.len()), venue, &folder)?;
+                let mut own = Answers::collect((index, runner), &mut live, Company::of(rivals.len()), venue, &folder)?;
+                own.mark(&mut live, &mut venue.conditions, &spinner)?;
                 dissect(runner, &mut live, &profile, &folder).map(|()| own)
             });
             match prepared {

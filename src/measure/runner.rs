@@ -32,7 +32,7 @@ pub struct Venue {
 
 pub struct Runner {
     pub candidate: Candidate,
-    /// It names a model of its own.
+    /// It has a model of its own.
     pub is_other_export: bool,
     costs: Option<Costs>,
     state: State,
@@ -80,7 +80,8 @@ impl Runner {
             candidate.fail(failure);
             State::Out
         });
-        Self { candidate, is_other_export: wanted.spec.get("model").is_some(), costs: None, state }
+        let is_other_export = wanted.spec.sets("model") || wanted.spec.sets("convert");
+        Self { candidate, is_other_export, costs: None, state }
     }
 
     pub fn is_active(&self) -> bool {

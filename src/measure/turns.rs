@@ -136,8 +136,8 @@ pub fn extras(
         return Ok(());
     }
     // Each round goes on where the last one stopped, so that a folder is covered.
-    let mut images = conditions.images.clone();
+    let mut images = conditions.album.timed.clone();
     let seen: usize = candidate.rounds.iter().map(|round| round.images.len()).sum();
-    images.rotate_left(seen % conditions.images.len());
+    images.rotate_left(seen % conditions.album.timed.len());
     live.attempt(|worker, round| worker.ask(Pipeline { images, time }).map(|images| round.images = images))
 }

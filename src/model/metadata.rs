@@ -41,6 +41,9 @@ impl Metadata {
         if self.task.is_none() && self.preset.is_none() {
             (self.task, self.preset) = (other.task.clone(), other.preset.clone());
         }
+        if self.names.is_empty() {
+            self.names.clone_from(&other.names);
+        }
         Self { image_size: self.image_size.or(other.image_size), ..self }
     }
 

@@ -26,6 +26,7 @@ use std::path::{Path, PathBuf};
 pub use element::Element;
 pub use metadata::Metadata;
 pub use precision::Precision;
+pub use weights::sha256;
 
 use self::flow::Flow;
 use crate::error::{Error, Result};

@@ -25,6 +25,11 @@ impl Precision {
         }
     }
 
+    /// The one of that name, if a model can be converted to it.
+    pub fn converted_to(name: &str) -> Option<Self> {
+        [Self::Fp16, Self::Int8].into_iter().find(|precision| precision.name().eq_ignore_ascii_case(name))
+    }
+
     /// The largest error accepted, as a share of the largest output. TF32 and fp16 keep 10 bits
     /// of mantissa and bf16 7; fp16 also stores its intermediate results that coarsely.
     pub fn tolerance(self) -> f64 {

@@ -83,7 +83,8 @@ fn of_model(
         // Whether a plugin can keep data on its device is known only once it has loaded.
         let known = if spec.is_any_plugin() { spec.without("io") } else { spec.clone() };
         let setup = resolve(&known, work, &machine.nvidia)?;
-        let workload = Workload { model: title.clone(), batch: load.batch, callers: load.callers };
+        let shared_session = request.shared_session && load.callers > 1;
+        let workload = Workload { model: title.clone(), batch: load.batch, callers: load.callers, shared_session };
         Ok(Draft {
             wanted: wanted.clone(),
             name: spec.name(),
@@ -112,7 +113,7 @@ pub fn resolve(spec: &Spec, work: &Work, nvidia: &Nvidia) -> Result<Setup> {
 impl Draft {
     /// With whichever parts of the workload vary in this run.
     pub fn full_name(&self, request: &Request) -> String {
-        let Workload { model, batch, callers } = &self.workload;
+        let Workload { model, batch, callers, .. } = &self.workload;
         let parts = [
             Some(self.name.clone()),
             self.pads.map(|_| "padded".to_owned()),

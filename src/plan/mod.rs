@@ -1,11 +1,13 @@
 //! Checks a request and turns it into an exact list of setups. Bad input is refused before a runtime is fetched.
 
+mod calibration;
 mod custom_ops;
 mod draft;
 mod equip;
 mod habits;
 mod images;
 mod request;
+mod variants;
 mod wanted;
 mod work;
 
@@ -17,15 +19,18 @@ use self::custom_ops::CustomOps;
 use self::draft::Draft;
 use self::equip::Outfitter;
 pub use self::habits::Habits;
+use self::images::Album;
 pub use self::request::{ImageRequest, Request, library_folders};
+use self::variants::Variants;
 pub use self::wanted::{Load, Wanted};
 pub use self::work::Work;
 use crate::cache::Scratch;
+use crate::convert::Converter;
 use crate::error::Result;
 use crate::failure::Failure;
 use crate::host::{Host, Surroundings, survey};
 use crate::machine::{Machine, Nvidia};
-use crate::model::Model;
+use crate::model::{Model, Precision};
 use crate::progress::Warnings;
 use crate::provider::{NO_PROFILES, Profiles};
 use crate::record::watched::Replayed;
@@ -43,7 +48,7 @@ pub struct Plan {
 /// What all the candidates share.
 pub struct Conditions {
     pub host: Arc<dyn Host>,
-    pub images: Vec<PathBuf>,
+    pub album: Album,
     pub settings: Settings,
     /// The most that the first few rounds may take, whatever the budget.
     pub limit_ms: Millis,
@@ -105,19 +110,23 @@ impl Plan {
         let custom_ops = CustomOps::check(&request.custom_ops)?;
         let drafts = draft::all(request, &list(&machine.nvidia), &machine, &mut warnings)?;
         let uses_images = drafts.iter().any(|draft| draft.work.preprocess.is_some());
-        let images = if uses_images { images::gather(request, &scratch, &mut warnings)? } else { Vec::new() };
+        let calibrates = request.specs.iter().any(|spec| spec.conversion() == Some(Precision::Int8));
+        let album =
+            if uses_images { Album::gather(request, calibrates, &scratch, &mut warnings)? } else { Album::default() };
         let (budget, limit) = request.budget_and_limit(false);
         let settings = Settings {
             budget_ms: millis(budget),
             calls: request.calls,
             max_slowdown: request.max_slowdown,
+            max_drop: request.max_drop,
+            slo: request.slo,
             looks: Looks::FromFour,
             rounds: request.rounds,
             timeout_ms: millis(request.timeout),
             gap_ms: request.gap.filter(|gap| !gap.is_zero()).map(millis),
             schedule: request.schedule,
             profile: request.profile,
-            images: uses_images.then(|| Images { count: images.len(), bundled: request.image.path.is_none() }),
+            images: uses_images.then(|| Images { count: album.timed.len(), bundled: request.image.path.is_none() }),
         };
         let fetcher = Fetcher { leave: if request.offline { Leave::Refused } else { Leave::IfSmall }, progress };
         let supply = Supply { fetcher, lib_dirs, nvidia: machine.nvidia.clone(), cuda: request.cuda };
@@ -125,7 +134,7 @@ impl Plan {
         let (tolerance, command, limit_ms) = (request.tolerance, request.command.clone(), millis(limit));
         let conditions = Conditions {
             host: Arc::clone(&host),
-            images,
+            album,
             settings,
             limit_ms,
             tolerance,
@@ -135,9 +144,11 @@ impl Plan {
             replayed: request.habits.as_ref().map(|habits| habits.replayed.clone()),
             scratch,
         };
+        let converter = Converter { fetcher, timeout: request.timeout, tools: None };
+        let mut variants = Variants { converter, made: Vec::new() };
         let mut plan = Self { entries: Vec::new(), conditions };
         for mut draft in drafts {
-            let launch = match plan.launch(&mut draft, &mut outfitter, &custom_ops) {
+            let launch = match plan.launch(&mut draft, (&mut outfitter, &mut variants), &custom_ops) {
                 Ok(launch) => Ok(launch),
                 Err(error) => Err(error.into_absence()?),
             };
@@ -146,12 +157,18 @@ impl Plan {
         Ok(plan)
     }
 
-    fn launch(&mut self, draft: &mut Draft, outfitter: &mut Outfitter, custom_ops: &CustomOps) -> Result<Launch> {
-        let Conditions { scratch, warnings, images, .. } = &mut self.conditions;
+    fn launch(
+        &mut self,
+        draft: &mut Draft,
+        (outfitter, variants): (&mut Outfitter, &mut Variants),
+        custom_ops: &CustomOps,
+    ) -> Result<Launch> {
+        let Conditions { scratch, warnings, album, .. } = &mut self.conditions;
         let [links, caches] =
             ["links", "caches"].map(|name| scratch.subfolder(&format!("{name}-{}", self.entries.len())));
         let (runtime, caches) = (outfitter.equip(draft, &links?, warnings)?, caches?);
-        let Draft { setup, work, .. } = draft;
+        variants.apply(draft, album, warnings)?;
+        let Draft { setup, work, workload, .. } = draft;
         setup.session.custom_ops.clone_from(&custom_ops.libraries);
         let profiles = setup.add_profiles(&work.model, &work.sets);
         if profiles == Profiles::Impossible {
@@ -164,7 +181,8 @@ impl Plan {
             feeds: work.sets.clone(),
             preload: custom_ops.preload.clone(),
             callers: work.load.callers,
-            image: images.first().cloned().zip(work.preprocess.clone()),
+            shared_session: workload.shared_session,
+            image: album.timed.first().cloned().zip(work.preprocess.clone()),
             profile_to: None,
         };
         // The record's setup has no folder that is gone when it is read.

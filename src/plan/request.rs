@@ -12,6 +12,7 @@ use crate::inputs::Wishes;
 use crate::progress::Progress;
 use crate::provider::Spec;
 use crate::record::Schedule;
+use crate::record::capacity::Slo;
 use crate::runtime::nvidia::CudaMajor;
 use crate::vision::Preset;
 
@@ -22,6 +23,7 @@ pub struct Request {
     pub specs: Vec<Spec>,
     pub batches: Vec<usize>,
     pub callers: Vec<usize>,
+    pub shared_session: bool,
     pub runtime: Option<String>,
     pub lib_dirs: Vec<PathBuf>,
     pub cuda: Option<CudaMajor>,
@@ -40,6 +42,8 @@ pub struct Request {
     /// `None` leaves a slow model more time.
     pub budget: Option<Duration>,
     pub max_slowdown: Option<f64>,
+    pub max_drop: Option<f64>,
+    pub slo: Option<Slo>,
     pub timeout: Duration,
     pub schedule: Schedule,
     pub profile: bool,
@@ -55,6 +59,8 @@ pub struct ImageRequest {
     pub path: Option<PathBuf>,
     /// Images will follow, so the model must take them even with no `path`.
     pub required: bool,
+    /// The classes' names, in place of the model's own.
+    pub labels: Option<Vec<String>>,
     pub preset: Option<Preset>,
     pub mean: Option<[f32; 3]>,
     pub std: Option<[f32; 3]>,
@@ -67,6 +73,7 @@ impl Default for Request {
             specs: Vec::new(),
             batches: Vec::new(),
             callers: Vec::new(),
+            shared_session: false,
             runtime: None,
             lib_dirs: Vec::new(),
             cuda: None,
@@ -82,6 +89,8 @@ impl Default for Request {
             calls: None,
             budget: None,
             max_slowdown: None,
+            max_drop: None,
+            slo: None,
             timeout: Duration::from_secs(600),
             schedule: Schedule::default(),
             profile: false,

@@ -10,7 +10,7 @@ use crate::inputs::Recipe;
 use crate::model::feed::{Feed, Origin, Source};
 use crate::model::{Dim, Model};
 use crate::progress::Warnings;
-use crate::record::{InputFacts, ModelFacts};
+use crate::record::{Conversion, InputFacts, ModelFacts};
 use crate::text::{distinct, units};
 use crate::vision::Preprocess;
 
@@ -29,6 +29,7 @@ pub struct Work {
     pub load: Load,
     pub preprocess: Option<Preprocess>,
     pub inputs: Inputs,
+    conversion: Option<Conversion>,
 }
 
 /// Outputs are compared only where these are equal.
@@ -88,6 +89,7 @@ impl Work {
                 load,
                 preprocess,
                 inputs,
+                conversion: None,
             });
         }
         Ok(works)
@@ -99,6 +101,11 @@ impl Work {
         let recipe = self.recipe.padded();
         let (sets, assumed) = sets_of(&recipe)?;
         Ok(Self { recipe, sets, assumed, inputs, ..self.clone() })
+    }
+
+    /// The same on a variant of its model, which takes the same inputs.
+    pub fn on(&self, model: Arc<Model>, conversion: Conversion) -> Self {
+        Self { model, conversion: Some(conversion), ..self.clone() }
     }
 
     pub fn check_memory(&self, memory_bytes: u64) -> Result<()> {
@@ -164,6 +171,7 @@ impl Work {
             assumed: self.assumed.clone(),
             ranges: self.recipe.ranges.clone(),
             preprocess: preprocess.as_ref().map(|preprocess| preprocess.preset.name()),
+            conversion: self.conversion.clone(),
         }
     }
 }

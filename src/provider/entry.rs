@@ -136,6 +136,8 @@ pub(super) struct Choices<'a> {
     pub options: Options,
     pub session: SessionSettings,
     pub saved: bool,
+    /// The precision that the model is converted to.
+    pub converted: Option<Precision>,
     /// Its NVIDIA card.
     pub gpu: Option<&'a Gpu>,
     pub class: Class,

@@ -49,7 +49,9 @@ pub fn resolve(spec: &Spec, model: Precision, nvidia: &Nvidia) -> Result<Setup> 
     // For their precision, all the cards that such a plugin takes are alike.
     let newest = nvidia.gpus.iter().max_by_key(|gpu| gpu.compute_capability);
     let gpu = card.map_or(newest, |card| nvidia.gpus.get(card as usize));
-    let mut choices = Choices { options, session, saved, gpu, class: provider.class, precision: Precision::Fp32 };
+    let converted = spec.conversion();
+    let mut choices =
+        Choices { options, session, saved, converted, gpu, class: provider.class, precision: Precision::Fp32 };
     (provider.settle)(&mut choices);
     provider.caches.iter().filter_map(|cache| cache.switch).for_each(|key| choices.default_to(key, 1));
     let replays = provider.replay.is_some_and(|key| choices.is_on(key));
@@ -90,7 +92,8 @@ impl Sorted {
         let value = &*if is_at_home { files::resolve(value).to_string_lossy().into_owned() } else { value.to_owned() };
         let mut option = |value: &str| drop(self.options.insert(key.to_owned(), value.to_owned()));
         match key {
-            "label" | "runtime" | "model" => {}
+            "convert" if Precision::converted_to(value).is_none() => return Err("use fp16 or int8".into()),
+            "label" | "runtime" | "model" | "convert" => {}
             _ if provider.shorthands.iter().any(|(_, own)| *own == key) => option(if flag(value)? { "1" } else { "0" }),
             _ if let Some((_, name)) = provider.variables.iter().find(|(own, _)| *own == key) => {
                 if !pattern!("(?i)^(lazy|eager)$").is_match(value) {
@@ -115,16 +118,18 @@ impl Sorted {
                 _ => return Err("use host or device".into()),
             },
             "fp16" => {
-                return Err(
-                    "this provider computes in the model's precision; give an fp16 export with model=FILE".into()
-                );
+                let fix = "write convert=fp16, or give an fp16 export with model=FILE";
+                return Err(format!("this provider computes in the model's precision; {fix}"));
             }
             "library" if provider.is_plugin() => self.plugin = Some(plugin(provider, value)?),
             "device_id" if value.parse::<u16>().is_err() => return Err("use the number of the device, from 0".into()),
             _ if session::key_of(key).is_some() || session::is_entry(key) => self.session.set(key, value)?,
             _ if provider.keys == Keys::None => {
                 let keys: Vec<_> = session::keys().chain(provider.saves.map(|_| "saved")).collect();
-                return Err(format!("use {}, runtime, model, label or a session.* or ep.* key", keys.join(", ")));
+                return Err(format!(
+                    "use {}, runtime, model, convert, label or a session.* or ep.* key",
+                    keys.join(", ")
+                ));
             }
             _ if provider.keys == Keys::OnlyDevice && key != "device_id" => {
                 return Err("its only option is device_id".into());

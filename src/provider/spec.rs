@@ -7,10 +7,11 @@ use super::known::{self, PLUGIN, UNLISTED};
 use super::session;
 use super::setup::CONTEXT_SWITCH;
 use crate::error::{Error, Result};
+use crate::model::Precision;
 use crate::text::pattern;
 
 /// The keys that are epbench's, and not the session's or a provider's.
-const OURS: [&str; 8] = ["label", "runtime", "model", "saved", "io", "fp16", "library", "device_id"];
+const OURS: [&str; 9] = ["label", "runtime", "model", "convert", "saved", "io", "fp16", "library", "device_id"];
 
 /// One candidate as the user wrote it.
 #[derive(Debug, Clone, PartialEq)]
@@ -99,6 +100,11 @@ impl Spec {
     /// Whether it sets this, under any of its names.
     pub fn sets(&self, key: &str) -> bool {
         self.pairs.iter().any(|(known, _)| self.own_key(known) == self.own_key(key))
+    }
+
+    /// The precision that its model is to be converted to.
+    pub fn conversion(&self) -> Option<Precision> {
+        Precision::converted_to(self.get("convert")?)
     }
 
     /// Whether it asks for a graph that is replayed.

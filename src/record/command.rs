@@ -20,13 +20,16 @@ const KEPT: [&str; 15] = [
     "--gap",
     "--tolerance",
 ];
-const WITHOUT_A_VALUE: [&str; 5] = ["--offline", "--profile", "--strict", "--details", "--json"];
+const WITHOUT_A_VALUE: [&str; 6] = ["--shared-session", "--offline", "--profile", "--strict", "--details", "--json"];
 
 impl Record {
     /// The model, the flags and the spec of one candidate.
     pub fn arguments_for(&self, candidate: &Candidate) -> Vec<String> {
         let (mut models, mut flags) = (Vec::new(), Vec::new());
-        let mut words = self.command.iter().skip(usize::from(self.command.first().is_some_and(|word| word == "run")));
+        let mut words = self
+            .command
+            .iter()
+            .skip(usize::from(self.command.first().is_some_and(|word| word == "run" || word == "capacity")));
         while let Some(word) = words.next() {
             match word.split_once('=') {
                 _ if !word.starts_with("--") => models.push(word.clone()),

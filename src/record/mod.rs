@@ -2,6 +2,8 @@
 //!
 //! Stored records must open in every later release. A new field needs a default.
 
+mod accuracy;
+pub mod capacity;
 mod command;
 pub mod digest;
 pub mod file;
@@ -16,7 +18,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::model::{Agreement, EXPECTED, InputFacts, LabelAgreement, ModelFacts, Obstacle, OutputFacts};
+pub use self::accuracy::{Accuracy, Loss};
+pub use self::model::{
+    Agreement, Calibration, Conversion, EXPECTED, InputFacts, LabelAgreement, ModelFacts, Obstacle, OutputFacts,
+};
 pub use self::samples::{Block, BlockKind, Copies, ImageTimes, Round, SecondSession, Startup, Usage};
 pub use self::start_profile::{OperatorStart, SessionSteps, StartProfile};
 use crate::failure::Failure;
@@ -66,6 +71,12 @@ pub struct Settings {
     /// The limit of the gate, as a share of the baseline's time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_slowdown: Option<f64>,
+    /// The share of top-1 accuracy that a recommended candidate may lose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_drop: Option<f64>,
+    /// Of a search for capacity.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slo: Option<capacity::Slo>,
     #[serde(default)]
     pub looks: Looks,
 }
@@ -158,6 +169,12 @@ pub struct Candidate {
     pub agreement: Option<Agreement>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outputs: Option<OutputFacts>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accuracy: Option<Accuracy>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loss: Option<Loss>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<capacity::Search>,
     pub details: Details,
     /// The first-ever start.
     pub priming: Option<Round>,
@@ -184,11 +201,14 @@ pub struct Workload {
     pub model: String,
     pub batch: Option<usize>,
     pub callers: usize,
+    /// Several callers use one session.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shared_session: bool,
 }
 
 impl Default for Workload {
     fn default() -> Self {
-        Self { model: String::new(), batch: None, callers: 1 }
+        Self { model: String::new(), batch: None, callers: 1, shared_session: false }
     }
 }
 
@@ -222,7 +242,19 @@ impl Record {
         self.command.iter_mut().chain(&mut self.warnings).for_each(clean);
         for candidate in &mut self.candidates {
             let Candidate {
-                name, spec, setup, reason, failure, log, runtime, options, workload, model, agreement, ..
+                name,
+                spec,
+                setup,
+                reason,
+                failure,
+                log,
+                runtime,
+                options,
+                workload,
+                model,
+                agreement,
+                loss,
+                ..
             } = candidate;
             setup.scrub(scrub_paths);
             log.iter_mut().for_each(|line| *line = scrub(line));
@@ -235,6 +267,8 @@ impl Record {
             texts
                 .chain(options.values_mut())
                 .chain(agreement.iter_mut().map(|agreement| &mut agreement.baseline))
+                .chain(loss.iter_mut().map(|loss| &mut loss.baseline))
+                .chain(model.conversion.iter_mut().map(|conversion| &mut conversion.from))
                 .for_each(clean);
         }
     }
@@ -313,8 +347,27 @@ impl Candidate {
         self.rounds.iter().flat_map(|round| round.blocks_of(BlockKind::Steady)).map(|block| block.ms.len()).sum()
     }
 
+    /// Whether its answers rule it out. `--max-drop` stands in for the tolerance, which covers no other shape or NaN.
     pub fn disagrees(&self) -> bool {
-        self.agreement.as_ref().is_some_and(|agreement| !agreement.agrees)
+        match (self.is_within_drop(), &self.agreement) {
+            (Some(is_within), _) => !is_within,
+            (None, agreement) => agreement.as_ref().is_some_and(|agreement| !agreement.agrees),
+        }
+    }
+
+    /// `None` unless `--max-drop` decides whether it may be recommended.
+    pub fn is_within_drop(&self) -> Option<bool> {
+        let is_malformed = self.agreement.as_ref().is_some_and(|agreement| agreement.mismatch.is_some());
+        self.loss.as_ref().filter(|_| !is_malformed)?.accepted
+    }
+
+    /// What every table and chart says after the name of a candidate that is ruled out.
+    pub fn flag(&self) -> &'static str {
+        match (self.disagrees(), self.is_within_drop()) {
+            (false, _) => "",
+            (true, Some(_)) => " (loses accuracy)",
+            (true, None) => " (outputs differ)",
+        }
     }
 
     /// The operators that ran on another provider than the one it is named for.

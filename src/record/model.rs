@@ -27,6 +27,24 @@ pub struct ModelFacts {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ranges: Vec<SizeRange>,
     pub preprocess: Option<String>,
+    /// If epbench made it. Its file, called `name`, is then written beside the report.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversion: Option<Conversion>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Conversion {
+    /// The original's name.
+    pub from: String,
+    pub calibration: Option<Calibration>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Calibration {
+    pub samples: usize,
+    pub of_images: bool,
+    /// None of them judged it.
+    pub held_out: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

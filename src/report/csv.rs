@@ -5,6 +5,7 @@ use std::error::Error;
 use csv::Writer;
 
 use super::Report;
+use crate::analysis::capacity::Rates;
 use crate::analysis::{Analysis, Figures};
 use crate::record::{Candidate, ImageTimes, Round};
 use crate::text::printable;
@@ -44,19 +45,36 @@ pub fn summary(report: &Report) -> Written {
         report.parts.iter().flat_map(|part| (0..part.figures.len()).map(move |index| (part, index))).enumerate()
     {
         let words = words(part, &part.record.candidates[index]);
+        let decisions = decisions(part, &part.record.candidates[index]);
         if line == 0 {
-            writer.write_record(words.iter().map(|(title, _)| *title).chain(FIGURES.map(|(title, _)| title)))?;
+            writer.write_record(
+                words
+                    .iter()
+                    .map(|(title, _)| *title)
+                    .chain(FIGURES.map(|(title, _)| title))
+                    .chain(decisions.map(|(title, _)| title)),
+            )?;
         }
-        let figures = FIGURES.map(|(_, value)| {
-            part.figures[index]
-                .as_ref()
-                .and_then(value)
-                .map(|value| ((value * 1e6).round() / 1e6).to_string())
-                .unwrap_or_default()
-        });
+        let figures = FIGURES.map(|(_, value)| part.figures[index].as_ref().and_then(value));
+        let figures = figures.into_iter().chain(decisions.map(|(_, value)| value));
+        let figures =
+            figures.map(|value| value.map(|value| ((value * 1e6).round() / 1e6).to_string()).unwrap_or_default());
         writer.write_record(words.iter().map(|(_, word)| as_text(word)).chain(figures))?;
     }
     Ok(writer.into_inner()?)
+}
+
+fn decisions(part: &Analysis, candidate: &Candidate) -> [(&'static str, Option<f64>); 7] {
+    let rates = part.record.settings.slo.map(|slo| Rates::of_row(candidate, slo)).unwrap_or_default();
+    [
+        ("model_bytes", Some(candidate.model.bytes as f64)),
+        ("top1", candidate.accuracy.map(|accuracy| accuracy.top1)),
+        ("top5", candidate.accuracy.map(|accuracy| accuracy.top5)),
+        ("top1_loss", candidate.loss.as_ref().map(|loss| loss.top1)),
+        ("rate", rates.rate),
+        ("rate_low", rates.low),
+        ("rate_high", rates.high),
+    ]
 }
 
 fn words(part: &Analysis, candidate: &Candidate) -> [(&'static str, String); 11] {

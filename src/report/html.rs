@@ -9,7 +9,7 @@ use askama::filters::Escaper;
 use super::charts::{Chart, Kind, NARROW, WIDE};
 use super::sections::Section;
 use super::table::Table;
-use super::{Report, machine, sections};
+use super::{Report, decision, machine, sections};
 use crate::analysis::Analysis;
 use crate::analysis::findings::Finding;
 use crate::analysis::program::Program;
@@ -27,6 +27,7 @@ pub struct Page<'a> {
     pub figures: Vec<Figure>,
     pub verdict: Vec<&'a str>,
     pub overview: Table,
+    pub decisions: Vec<Section>,
     pub findings: Vec<&'a Finding>,
     pub details: Vec<Section>,
     pub origins: Vec<Origin>,
@@ -97,9 +98,10 @@ pub fn page(report: &Report, charts: &[Chart]) -> Result<String, Box<dyn Error>>
         openings: program.chain(parts).collect(),
         figures: figures.collect::<Result<_, Box<dyn Error>>>()?,
         verdict: report.verdict(),
-        overview: sections::overview(&report.parts),
+        overview: report.overview(),
         findings: report.parts.iter().flat_map(|part| &part.findings).collect(),
-        details: sections::details(&report.parts),
+        decisions: decision::sections(&report.parts),
+        details: report.details(),
         origins: report.parts.iter().map(origin).collect(),
     }
     .to_html()

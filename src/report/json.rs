@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::Report;
+use crate::analysis::capacity::Rates;
 use crate::analysis::{Analysis, Compared};
 use crate::record::FORMAT;
 
@@ -42,12 +43,14 @@ fn analysed(analysis: &Analysis) -> Value {
     });
     let gate = gate.as_ref().map_or(Value::Null, |gate| json!({"gate": gate}));
     let mut document = merged(merged(summary, gate), json!(record));
-    for (candidate, figures) in document["candidates"].as_array_mut().into_iter().flatten().zip(figures) {
+    let known = figures.iter().zip(&record.candidates);
+    for (candidate, (figures, own)) in document["candidates"].as_array_mut().into_iter().flatten().zip(known) {
+        let rates = json!(record.settings.slo.map(|slo| Rates::of_row(own, slo)));
         let figures = figures
             .as_ref()
             .map_or_else(|| json!({"phases": {}, "first_ever": {}, "anatomy": []}), |figures| json!(figures));
         let heading = json!({"name": candidate["name"], "status": candidate["status"], "reason": candidate["reason"]});
-        *candidate = merged(merged(heading, figures), candidate.take());
+        *candidate = merged(merged(merged(heading, rates), figures), candidate.take());
     }
     document
 }

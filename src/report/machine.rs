@@ -74,6 +74,9 @@ pub fn table(record: &Record) -> Table {
 
 /// Such as "12 rounds, until the answer was clear".
 pub fn method(record: &Record) -> String {
+    if let Some(slo) = record.settings.slo {
+        return format!("searches for {slo}, of up to {} each", time(record.settings.budget_ms));
+    }
     let rounds = counted(record.measured().map(|candidate| candidate.rounds.len()).max().unwrap_or(0), "round");
     let schedule = if record.settings.schedule == Schedule::Sequential { " one at a time" } else { "" };
     let ending = match record.ending {

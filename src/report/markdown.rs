@@ -2,7 +2,7 @@
 
 use super::sections::Section;
 use super::table::Table;
-use super::{Report, machine, sections};
+use super::{Report, decision, machine, sections};
 use crate::analysis::findings::Finding;
 use crate::text::{pattern, printable};
 
@@ -18,13 +18,12 @@ pub fn summary(report: &Report) -> String {
             report.origin(place).into_iter().chain(sections::headings(&part.record)).collect::<Vec<_>>().join("; ");
         blocks.extend([opening(&part.recommendation, &part.reasons), heading(&title), bullets(&part.verdict)]);
     }
-    blocks.push(table(&sections::overview(&report.parts)));
+    blocks.push(table(&report.overview()));
+    blocks.extend(decision::sections(&report.parts).iter().map(section));
     for part in &report.parts {
         blocks.extend([bullets(&[&part.notes[..], &part.record.warnings].concat()), findings(&part.findings)]);
     }
-    blocks.extend(
-        sections::details(&report.parts).iter().filter(|section| SECTIONS.contains(&section.title)).map(section),
-    );
+    blocks.extend(report.details().iter().filter(|section| SECTIONS.contains(&section.title)).map(section));
     for part in &report.parts {
         let facts: Vec<_> = machine::table(&part.record).rows.iter().map(|row| row.join(": ")).collect();
         let repeat = code_block(&sections::repeat_command(&part.record));

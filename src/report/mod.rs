@@ -2,6 +2,7 @@
 
 mod charts;
 mod csv;
+mod decision;
 pub mod diff;
 pub mod folder;
 mod html;
@@ -55,7 +56,8 @@ impl Report {
             let model = record.replayed.as_ref().filter(|_| is_program).map(|replayed| replayed.name.clone());
             for candidate in record.candidates.iter_mut().filter(|_| are_several) {
                 let names = std::iter::once(&mut candidate.name)
-                    .chain(candidate.agreement.as_mut().map(|agreement| &mut agreement.baseline));
+                    .chain(candidate.agreement.as_mut().map(|agreement| &mut agreement.baseline))
+                    .chain(candidate.loss.as_mut().map(|loss| &mut loss.baseline));
                 names.for_each(|name| {
                     *name = model.as_ref().map_or(format!("[{}] {name}", place + 1), |model| format!("{name} {model}"));
                 });
@@ -147,6 +149,23 @@ impl Report {
     /// The summary with every table of the page.
     pub(crate) fn in_detail(&self) -> String {
         terminal::summary(self, true)
+    }
+
+    /// The main table.
+    fn overview(&self) -> table::Table {
+        decision::capacity(&self.parts).unwrap_or_else(|| sections::overview(&self.parts))
+    }
+
+    /// The other tables. A search for capacity has one round, which says too little of times.
+    fn details(&self) -> Vec<sections::Section> {
+        const TIMELESS: [&str; 3] = ["Output agreement", "Node placement", "Not measured"];
+        let mut details = sections::details(&self.parts);
+        details.retain(|section| !self.is_of_capacity() || TIMELESS.contains(&section.title));
+        details
+    }
+
+    fn is_of_capacity(&self) -> bool {
+        self.parts.iter().all(|part| part.record.settings.slo.is_some())
     }
 
     fn rows(&self) -> Vec<Row<'_>> {

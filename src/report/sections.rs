@@ -12,7 +12,7 @@ use crate::text::{distinct, list, list_some, shell};
 
 const COSTLIEST_OPERATORS: usize = 8;
 const MOST_SHAPES: usize = 8;
-const ABSENT: &str = "-";
+pub const ABSENT: &str = "-";
 
 pub struct Section {
     pub title: &'static str,
@@ -78,7 +78,7 @@ pub fn line<const N: usize>(name: &str, cells: [String; N]) -> Vec<String> {
     std::iter::once(name.to_owned()).chain(cells).collect()
 }
 
-fn reason(candidate: &Candidate) -> Vec<String> {
+pub fn reason(candidate: &Candidate) -> Vec<String> {
     line(&candidate.name, [format!("{}: {}", candidate.status.name(), candidate.reason.as_deref().unwrap_or_default())])
 }
 
@@ -103,7 +103,7 @@ pub fn overview(parts: &[Analysis]) -> Table {
             figure(figures.phases.steady.ms),
             optional(figures.latency.p99),
         ];
-        let name = format!("{}{}", candidate.name, if candidate.disagrees() { " (outputs differ)" } else { "" });
+        let name = candidate.name.clone() + candidate.flag();
         let about =
             [name, candidate.runtime.version.clone().unwrap_or_default(), candidate.precision.name().to_owned()];
         lines.push(about.into_iter().chain(start(&figures.phases.start)).chain(warm).collect::<Vec<_>>());
@@ -331,7 +331,11 @@ fn patterns(rows: &[Row]) -> Table {
 fn agreement(rows: &[Row]) -> Table {
     let rows = rows.iter().filter_map(|row| {
         let found = row.candidate.agreement.as_ref()?;
-        let outcome = format!("{} {}", if found.agrees { "agrees with" } else { "DIFFERS from" }, found.baseline);
+        let outcome = match (found.agrees, row.candidate.disagrees()) {
+            (true, _) => format!("agrees with {}", found.baseline),
+            (false, true) => format!("DIFFERS from {}", found.baseline),
+            (false, false) => format!("differs from {}, within --max-drop", found.baseline),
+        };
         let labels = found.labels.as_ref().map_or(ABSENT.to_owned(), |labels| {
             let counts = [(1, labels.top1_same, labels.top1_compared), (5, labels.top5_same, labels.top5_compared)];
             let counts =

@@ -1,6 +1,7 @@
 //! The summary that a run prints: the recommendation, one table, the verdict, and the findings.
 
-use super::{Report, machine, sections};
+use super::sections::Section;
+use super::{Report, decision, machine, sections};
 use crate::analysis::findings::Finding;
 use crate::analysis::{Analysis, Row};
 use crate::text::units::{counted, time};
@@ -25,21 +26,19 @@ pub fn summary(report: &Report, detailed: bool) -> String {
         let origin = report.origin(place);
         head.extend(origin.into_iter().chain(sections::headings(&part.record)).map(|line| printable(&line) + "\n"));
     }
-    blocks.push(head + &sections::overview(&report.parts).to_text());
+    blocks.push(head + &report.overview().to_text());
+    let titled =
+        |title: &str, remark: &str, table: String| format!("{}{table}", wrap(format!("{title}. {remark}").trim(), ""));
+    let section = |section: &Section| titled(section.title, section.remark, section.table.to_text());
+    blocks.extend(decision::sections(&report.parts).iter().map(section));
     blocks.push(report.warnings.iter().map(|warning| wrap(&format!("Warning: {warning}"), "")).collect());
     for part in &report.parts {
         blocks.push(part.verdict.iter().map(|line| wrap(line, "")).collect());
         blocks.push(part.notes.iter().cloned().chain(asides(part)).map(|line| wrap(&line, "")).collect());
         blocks.push(findings(&part.findings));
     }
-    let titled =
-        |title: &str, remark: &str, table: String| format!("{}{table}", wrap(format!("{title}. {remark}").trim(), ""));
     if detailed {
-        blocks.extend(
-            sections::details(&report.parts)
-                .iter()
-                .map(|section| titled(section.title, section.remark, section.table.to_text())),
-        );
+        blocks.extend(report.details().iter().map(section));
         blocks.extend(report.parts.iter().map(|part| machine::table(&part.record).to_text()));
     } else {
         let (title, remark, operators) = sections::operators(&report.rows());
@@ -76,6 +75,9 @@ pub fn findings(findings: &[Finding]) -> String {
 /// A line each for what the page gives a table.
 fn asides(part: &Analysis) -> Vec<String> {
     let rows = part.rows();
+    if part.record.settings.slo.is_some() {
+        return agreement(&rows).into_iter().collect();
+    }
     let each = |title: &str, describe: &dyn Fn(&Row) -> Option<String>| {
         let described: Vec<_> =
             rows.iter().filter_map(|row| Some(format!("{} {}", row.name(), describe(row)?))).collect();

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::charts::{NARROW, WIDE, timeline};
 use super::html::{self, Figure, Opening, Origin, Page};
-use super::sections::{Section, line};
+use super::sections::{ABSENT, Section, line};
 use super::table::Table;
 use super::{machine, markdown, terminal};
 use crate::analysis::watched::Reading;
@@ -16,8 +16,6 @@ use crate::record::watched::{ACTIVITIES, Session, Watched};
 use crate::text::privacy::scrub_paths;
 use crate::text::units::{count, time, whole_percent};
 use crate::text::{self, distinct, list, wrap};
-
-const ABSENT: &str = "-";
 
 pub struct WatchReport {
     watched: Watched,

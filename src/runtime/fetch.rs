@@ -60,9 +60,13 @@ fn folder_of(package: &Package) -> PathBuf {
     cache::root().join(FOLDER).join(folder_name(package))
 }
 
-/// A folder gets its name only once it is complete, but it can be damaged later.
 pub fn is_cached(package: &Package) -> bool {
-    folder_of(package).is_dir() && damage::of(&folder_of(package)).is_none()
+    is_whole(&folder_of(package))
+}
+
+/// A folder gets its name only once it is complete, but it can be damaged later.
+fn is_whole(folder: &Path) -> bool {
+    folder.is_dir() && damage::of(folder).is_none()
 }
 
 impl Fetcher {
@@ -99,26 +103,60 @@ impl Fetcher {
     }
 
     pub fn install(self, package: &Package) -> Result<PathBuf> {
-        let (name, target) = (folder_name(package), folder_of(package));
-        if is_cached(package) {
+        let hash = package.sha256.map(|hash| format!(" --hash=sha256:{hash}")).unwrap_or_default();
+        let client = || {
+            if package.is_source() {
+                self.progress.say(format!("{package} {}", nvidia::SOURCE_REMARK));
+            } else if package.sha256.is_none() {
+                self.progress.warn(format!("{package} is newer than this epbench, so it has no pinned hash"));
+            }
+            Ok(Client::find()?.command(package))
+        };
+        let pins = format!("{}=={}{hash}\n", package.name, package.version);
+        self.unpack(&folder_name(package), &pins, client, |said| match package.is_source() {
+            true => nvidia::by_hand(package),
+            false => failure(package, said).fix("check the network and its settings, or give --runtime"),
+        })
+    }
+
+    /// The folder `name`, with the packages that this Python imports from it. `epbench setup` calls them `what`.
+    pub fn install_for(self, python: &Path, name: &str, pins: &str, what: &str) -> Result<PathBuf> {
+        const TOOLS: &str = "ONNX Runtime's Python tools";
+        if self.leave == Leave::Refused && !is_whole(&cache::root().join(FOLDER).join(name)) {
+            let failure = Code::NotInstalled.because(format!("{TOOLS} are not in the cache and --offline is set"));
+            return Err(failure.run(format!("epbench setup {what}"), " first").into());
+        }
+        let client = || {
+            self.progress.say(format!("Fetching {TOOLS}"));
+            let own = Client::pip(python.to_owned(), MODULE).map_or_else(Client::find, Ok)?;
+            let mut command = own.installer();
+            if !matches!(&own, Client::Pip(program, _) if program == python) {
+                command.env("PIP_PYTHON", python).env("UV_PYTHON", python);
+            }
+            command.args(["--require-hashes", "--only-binary=:all:", "--quiet"]);
+            Ok(command)
+        };
+        self.unpack(name, pins, client, |said| failure(TOOLS, said).fix("check the network, or give model=FILE"))
+    }
+
+    fn unpack(
+        self,
+        name: &str,
+        pins: &str,
+        client: impl FnOnce() -> Result<Command>,
+        failure: impl FnOnce(&[u8]) -> Failure,
+    ) -> Result<PathBuf> {
+        let target = cache::root().join(FOLDER).join(name);
+        if is_whole(&target) {
             return Ok(target);
         }
         let _turn = wait_for_turn(&cache::folder(FOLDER)?.join(format!("{name}.lock")), self.progress)?;
-        if is_cached(package) {
+        if is_whole(&target) {
             return Ok(target);
         }
-        if package.is_source() {
-            self.progress.say(format!("{package} {}", nvidia::SOURCE_REMARK));
-        } else if package.sha256.is_none() {
-            self.progress.warn(format!("{package} is newer than this epbench, so it has no pinned hash"));
-        }
-        let scratch = cache::Scratch::new()?;
-        let hash = package.sha256.map(|hash| format!(" --hash=sha256:{hash}")).unwrap_or_default();
-        let requirements =
-            scratch.write("requirements.txt", format!("{}=={}{hash}\n", package.name, package.version).as_bytes())?;
+        let (mut command, scratch) = (client()?, cache::Scratch::new()?);
         let unpacked = scratch.path().join("unpacked");
-        let mut command = Client::find()?.command(package);
-        command.arg("--target").arg(&unpacked).arg("-r").arg(requirements);
+        command.arg("--target").arg(&unpacked).arg("-r").arg(scratch.write("requirements.txt", pins.as_bytes())?);
         // Several gigabytes would not fit in a /tmp that lives in memory.
         command.env("TMPDIR", scratch.subfolder("tmp")?);
         if self.progress == Progress::Stderr {
@@ -127,7 +165,7 @@ impl Fetcher {
         let ended = command.stdin(Stdio::null()).output();
         interrupt::check()?;
         if !ended.as_ref().is_ok_and(|ended| ended.status.success()) {
-            return Err(failure(package, &ended.map(|ended| ended.stderr).unwrap_or_default()).into());
+            return Err(failure(&ended.map(|ended| ended.stderr).unwrap_or_default()).into());
         }
         if target.is_dir() {
             cache::remove(&target)?;
@@ -151,15 +189,13 @@ fn wait_for_turn(path: &Path, progress: Progress) -> Result<File> {
 }
 
 /// `printed` is what the client said, unless the user has seen that.
-fn failure(package: &Package, printed: &[u8]) -> Failure {
-    if package.is_source() {
-        return nvidia::by_hand(package);
-    }
+fn failure(what: impl std::fmt::Display, printed: &[u8]) -> Failure {
     let printed = String::from_utf8_lossy(printed);
     let said = printed.trim().lines().last().unwrap_or("the package client's message is above");
-    let failure = Code::FetchFailed.because(format!("cannot fetch {package} ({said})"));
-    failure.fix("check the network and its settings, or give --runtime")
+    Code::FetchFailed.because(format!("cannot fetch {what} ({said})"))
 }
+
+const MODULE: &[&str] = &["-m", "pip"];
 
 enum Client {
     /// The program, and the arguments that make it pip.
@@ -168,22 +204,15 @@ enum Client {
 }
 
 impl Client {
+    /// Windows has a "python" that only opens the Store, and Debian one without pip.
+    fn pip(program: PathBuf, prefix: &'static [&'static str]) -> Option<Self> {
+        let said = Command::new(&program).args(prefix).arg("--version").stdin(Stdio::null()).output().ok()?;
+        said.status.success().then_some(Self::Pip(program, prefix))
+    }
+
     fn find() -> Result<Self> {
-        const MODULE: &[&str] = &["-m", "pip"];
         let forms = [("pip", &[][..]), ("pip3", &[]), ("python3", MODULE), ("python", MODULE), ("py", MODULE)];
-        // Windows has a "python" that only opens the Store, and Debian one without pip.
-        let pip = forms.into_iter().find_map(|(name, prefix)| {
-            let program = which::which(name).ok()?;
-            let works = Command::new(&program)
-                .args(prefix)
-                .arg("--version")
-                .stdin(Stdio::null())
-                .output()
-                .ok()?
-                .status
-                .success();
-            works.then_some(Self::Pip(program, prefix))
-        });
+        let pip = forms.into_iter().find_map(|(name, prefix)| Self::pip(which::which(name).ok()?, prefix));
         pip.or_else(|| which::which("uv").ok().map(Self::Uv)).ok_or_else(|| {
             let fix = "install Python from https://www.python.org/downloads/ or uv from https://docs.astral.sh/uv/, \
                 or give a runtime that you have with --runtime";
@@ -191,22 +220,30 @@ impl Client {
         })
     }
 
-    fn command(&self, package: &Package) -> Command {
+    fn installer(&self) -> Command {
         let mut command;
-        let platform = match self {
+        match self {
             Self::Pip(program, prefix) => {
                 command = Command::new(program);
                 command.args(*prefix).args(["install", "--no-compile", "--no-user", "--disable-pip-version-check"]);
                 command.envs([("PIP_REQUIRE_VIRTUALENV", "0"), ("PIP_ROOT_USER_ACTION", "ignore")]);
-                ["--platform".to_owned(), package.tag.to_owned()]
             }
             Self::Uv(program) => {
                 command = Command::new(program);
                 command.args(["pip", "install", "--link-mode=copy"]).env("MACOSX_DEPLOYMENT_TARGET", "15.0");
-                ["--python-platform".to_owned(), uv_platform(package)]
             }
+        }
+        command.arg("--no-deps");
+        command
+    }
+
+    fn command(&self, package: &Package) -> Command {
+        let platform = match self {
+            Self::Pip(..) => ["--platform".to_owned(), package.tag.to_owned()],
+            Self::Uv(_) => ["--python-platform".to_owned(), uv_platform(package)],
         };
-        command.arg("--no-deps").args(package.sha256.map(|_| "--require-hashes"));
+        let mut command = self.installer();
+        command.args(package.sha256.map(|_| "--require-hashes"));
         if !package.is_source() {
             command.args(["--only-binary=:all:", "--python-version", PYTHON]).args(platform);
         }

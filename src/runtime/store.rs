@@ -7,9 +7,13 @@ use super::fetch::FOLDER;
 use crate::provider::Packages;
 use crate::{cache, files};
 
-/// Each installed package's folder.
+/// The cache's folder of converted models.
+pub const VARIANTS: &str = "variants";
+
+/// The folder of each installed package and each converted model.
 pub fn installed() -> Vec<PathBuf> {
-    files::entries(&cache::root().join(FOLDER)).into_iter().filter(|path| path.is_dir()).collect()
+    let entries = [FOLDER, VARIANTS].into_iter().flat_map(|name| files::entries(&cache::root().join(name)));
+    entries.filter(|path| path.is_dir()).collect()
 }
 
 /// Whether a package is there for this provider in the first place.

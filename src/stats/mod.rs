@@ -1,6 +1,7 @@
 //! The statistics. Every value that comes in stands for one process: calls inside one process
 //! are not independent evidence.
 
+pub mod shares;
 pub mod warmup;
 
 use statrs::distribution::{ContinuousCDF, StudentsT};

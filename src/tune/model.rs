@@ -127,9 +127,13 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Tuning>
         (None, None) => (median(&costs), median(&costs)),
     };
     let warmed = cure.as_ref().and_then(|cure| cure.warm_up);
-    let own = usable.iter().find(|entry| entry.wanted.spec.get("model") == winner.spec.get("model"));
+    let own = usable.iter().find(|entry| {
+        ["model", "convert"].into_iter().all(|key| entry.wanted.spec.get(key) == winner.spec.get(key))
+            && (winner.spec.conversion().is_none() || entry.wanted.spec.is_of(&winner.spec))
+    });
+    let converted = own.filter(|_| winner.spec.conversion().is_some()).map(|entry| entry.model.path.to_string_lossy());
     let sets = own.and_then(|entry| entry.launch.as_ref().ok()).map(|launch| &launch.work.sets[..]).unwrap_or_default();
-    let model = winner.spec.get("model").map(str::to_owned);
+    let model = converted.as_deref().or(winner.spec.get("model")).map(str::to_owned);
     let model = model.or(request.models.first().map(|path| path.to_string_lossy().into_owned()));
     let model = model.unwrap_or(builtin::DEFAULT.to_owned());
     let built_in = Builtin::meant_by(model.as_ref());
@@ -164,6 +168,8 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Tuning>
         format!("Other programs used {others} meanwhile, which favours fewer threads. Close them and tune again.")
     }));
     verdict.extend(meanwhile);
+    verdict
+        .extend(converted.map(|_| "The code opens the converted model in epbench's cache; copy that file.".to_owned()));
     verdict.extend(built_in.map(|builtin| {
         let arguments =
             ["model", builtin.name(), "--out", &file].into_iter().chain(winner.load.batch.map(|_| "--dynamic"));

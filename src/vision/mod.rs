@@ -1,5 +1,6 @@
 //! Images in, labels out: the steps on either side of a classifier.
 
+pub mod classes;
 mod decode;
 pub mod folder;
 pub mod labels;

@@ -21,11 +21,19 @@ const GAPS_MS: [Millis; 2] = [1.0, 1000.0];
 /// What one turn through a model's calls may take, gaps included.
 const TURN_MS: Millis = 1000.0;
 
-/// `None` unless the request's model is a capture's folder.
-pub fn requests(request: &Request) -> Result<Option<Vec<Request>>> {
+pub fn is_asked(request: &Request) -> Result<bool> {
+    Ok(captured(request)?.is_some())
+}
+
+fn captured(request: &Request) -> Result<Option<(std::path::PathBuf, Watched)>> {
     let folders = request.models.iter().map(files::resolve).filter(|folder| folder.is_dir());
     let opened = folders.map(|folder| capture::open(&folder).map(|found| found.map(|watched| (folder, watched))));
-    let Some((folder, watched)) = opened.filter_map(Result::transpose).next().transpose()? else { return Ok(None) };
+    opened.filter_map(Result::transpose).next().transpose()
+}
+
+/// `None` unless the request's model is a capture's folder.
+pub fn requests(request: &Request) -> Result<Option<Vec<Request>>> {
+    let Some((folder, watched)) = captured(request)? else { return Ok(None) };
     let sets_the_work = !request.wishes.is_empty() || request.image.path.is_some() || !request.batches.is_empty();
     if request.models.len() > 1 || sets_the_work || !request.callers.is_empty() || request.max_slowdown.is_some() {
         return Err(Error::input(

@@ -31,7 +31,7 @@ impl Caller {
     #[inline]
     pub fn call(&mut self, shape: usize) -> ort::Result<()> {
         match &mut self.resident {
-            Some(resident) => resident.compute(&mut self.direct.session, shape),
+            Some(resident) => resident.compute(&self.direct.session, shape),
             None => self.direct.call(shape),
         }
     }

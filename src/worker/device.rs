@@ -86,13 +86,14 @@ impl Resident {
         }
     }
 
-    pub fn compute(&mut self, session: &mut Session, shape: usize) -> ort::Result<()> {
+    pub fn compute(&mut self, session: &Session, shape: usize) -> ort::Result<()> {
         // A run writes into the last one's outputs, and fails if a detector now has more boxes.
         if !self.replays {
             self.bind_outputs(shape)?;
         }
-        // SAFETY: the binding was made from this session. `run_binding` is not used because it allocates.
-        unsafe { call!(RunWithBinding(session.ptr_mut(), null(), self.bindings[shape].ptr())) }?;
+        // SAFETY: the binding was made from this session, which may run on several threads at once.
+        // `run_binding` is not used because it allocates.
+        unsafe { call!(RunWithBinding(session.ptr().cast_mut(), null(), self.bindings[shape].ptr())) }?;
         self.wait(shape)
     }
 

@@ -1,6 +1,8 @@
 //! One session with its inputs in host memory, ready to be called with no allocation.
 
+use std::path::PathBuf;
 use std::ptr::{NonNull, null, null_mut};
+use std::sync::Arc;
 
 use ort::AsPointer;
 use ort::memory::Allocator;
@@ -9,7 +11,7 @@ use ort::sys::OrtValue;
 use ort::value::{DynTensor, DynValue};
 
 use super::api::{Strings, call};
-use super::protocol::Reply;
+use super::protocol::{Reply, Stage};
 use super::tensors;
 use crate::model::feed::Feed;
 
@@ -22,11 +24,13 @@ pub struct Direct {
     input_pointers: Vec<Vec<*const OrtValue>>,
     input_names: Strings,
     output_names: Strings,
-    pub session: Session,
+    /// Other callers may have it too.
+    pub session: Arc<Session>,
 }
 
 impl Direct {
-    pub fn new(session: Session, feeds: &[Vec<Feed>]) -> Reply<Self> {
+    pub fn new(session: impl Into<Arc<Session>>, feeds: &[Vec<Feed>]) -> Reply<Self> {
+        let session = session.into();
         let inputs = feeds.iter().map(|set| filled(set)).collect::<Reply<Vec<_>>>()?;
         Ok(Self {
             outputs: vec![null_mut(); session.outputs().len()],
@@ -51,10 +55,11 @@ impl Direct {
         let (names, values) = (&self.input_names.pointers, &self.input_pointers[shape]);
         let (wanted, outputs) = (self.output_names.pointers.as_ptr(), self.outputs.as_mut_ptr());
         // SAFETY: names and values are of equal length, as are `wanted` and the null `outputs`, and
-        // `self` owns them all. `Session::run` is not used because it allocates.
+        // `self` owns them all. `Run` may be called on one session from several threads.
+        // `Session::run` is not used because it allocates.
         unsafe {
             call!(Run(
-                self.session.ptr_mut(),
+                self.session.ptr().cast_mut(),
                 null(),
                 names.as_ptr(),
                 values.as_ptr(),
@@ -64,6 +69,13 @@ impl Direct {
                 outputs
             ))
         }
+    }
+
+    /// Gives the trace's file.
+    pub fn end_profile(&mut self) -> Reply<PathBuf> {
+        let session =
+            Arc::get_mut(&mut self.session).ok_or_else(|| Stage::Run.said("a shared session is not profiled"))?;
+        Ok(session.end_profiling()?.into())
     }
 
     fn release(&mut self) {

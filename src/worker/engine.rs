@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -33,7 +34,6 @@ const TOP_LABELS: usize = 5;
 const FEWEST_IMAGES: usize = 2;
 
 pub struct Engine {
-    /// One session each.
     pub callers: Vec<Caller>,
     factory: Factory,
     job: Job,
@@ -81,8 +81,12 @@ impl Engine {
             }
         };
         for _ in 1..self.job.callers {
-            let builder = self.factory.builder(&self.job.setup)?;
-            self.add_caller(self.commit(builder)?)?;
+            if self.job.shared_session {
+                self.add_caller(Arc::clone(&self.callers[0].direct.session))?;
+            } else {
+                let builder = self.factory.builder(&self.job.setup)?;
+                self.add_caller(self.commit(builder)?)?;
+            }
         }
         for caller in 0..self.callers.len() {
             (usize::from(caller == 0)..self.job.feeds.len()).try_for_each(|shape| self.ready(caller, shape))?;
@@ -101,7 +105,7 @@ impl Engine {
         builder.commit_from_file(&self.job.model).map_err(|cause| Stage::Session.said(cause))
     }
 
-    fn add_caller(&mut self, session: Session) -> Reply<()> {
+    fn add_caller(&mut self, session: impl Into<Arc<Session>>) -> Reply<()> {
         let direct = Direct::new(session, &self.job.feeds)?;
         let resident = self.job.setup.on_device.then(|| Resident::new(&mut self.factory, &self.job, &direct.session));
         self.callers.push(Caller { resident: resident.transpose()?, direct });

@@ -11,6 +11,7 @@ mod engine_log;
 mod gpu;
 pub mod plugin;
 pub mod protocol;
+mod serving;
 mod session;
 mod split;
 mod tensors;
@@ -70,6 +71,10 @@ fn obey(slot: &mut Option<Engine>, command: Command, clock: Clock) -> String {
             let callers = &mut started(slot)?.callers;
             asked.blocks.into_iter().map(|calls| timing::block(callers, calls, clock)).collect()
         }),
+        Command::Serve(asked) => asked.answer(|asked| serving::serve(&mut started(slot)?.callers, &asked)),
+        Command::Alone(asked) => {
+            asked.answer(|asked| timing::block(&mut started(slot)?.callers[..1], asked.calls, clock))
+        }
         Command::Pipeline(asked) => asked.answer(|asked| started(slot)?.pipeline(&asked.images, asked.time, clock)),
         Command::SecondSession(asked) => {
             asked.answer(|asked| started(slot)?.second_session(asked.profile_to.as_deref()))
@@ -78,9 +83,7 @@ fn obey(slot: &mut Option<Engine>, command: Command, clock: Clock) -> String {
         Command::Copies(asked) => asked.answer(|_| started(slot)?.copies()),
         Command::Outputs(asked) => asked.answer(|asked| started(slot)?.write_outputs(&asked)),
         Command::Classify(asked) => asked.answer(|asked| started(slot)?.classify(&asked.image, asked.top)),
-        Command::EndProfile(asked) => {
-            asked.answer(|_| Ok(started(slot)?.callers[0].direct.session.end_profiling()?.into()))
-        }
+        Command::EndProfile(asked) => asked.answer(|_| started(slot)?.callers[0].direct.end_profile()),
         Command::CardState(asked) => asked.answer(|asked| {
             let callers = &mut started(slot)?.callers;
             let work = WarmUp { shape: Some(0), patience: Duration::from_millis(100), ..WarmUp::WHOLE };

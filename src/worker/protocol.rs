@@ -13,7 +13,7 @@ use crate::model::tensor::Form;
 use crate::provider::{Class, Plugin, Setup};
 use crate::record::{self, Block, BlockKind, DeviceFacts, ImageTimes, Startup};
 use crate::stats::warmup;
-use crate::text::units::Millis;
+use crate::text::units::{self, Millis};
 use crate::vision::Preprocess;
 use crate::vision::scores::Score;
 
@@ -75,6 +75,10 @@ commands! {
     Replay { kind: BlockKind, sets: Vec<Vec<Feed>>, gap: Option<Duration> } -> Block;
     /// One block per entry, with no pause between them.
     Run { blocks: Vec<Calls> } -> Vec<Block>;
+    /// Requests at these times from now, which the callers take in order. None is begun after `until_ms`.
+    Serve { due_ms: Vec<Millis>, until_ms: Millis } -> Vec<Served>;
+    /// One caller's calls, while the others are idle.
+    Alone { calls: Calls } -> Block;
     /// These images in turn, until the time is up.
     Pipeline { images: Vec<PathBuf>, time: Duration } -> Vec<ImageTimes>;
     /// With its engine's time, as in [`Started`].
@@ -107,6 +111,7 @@ pub struct Job {
     /// Libraries that those of the custom operators count on.
     pub preload: Vec<PathBuf>,
     pub callers: usize,
+    pub shared_session: bool,
     pub image: Option<(PathBuf, Preprocess)>,
     pub profile_to: Option<PathBuf>,
 }
@@ -130,6 +135,15 @@ pub struct Started {
     pub engine_ms: Option<Millis>,
     pub device: Option<DeviceFacts>,
     pub startup: Startup,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Served {
+    /// From when the request was due.
+    pub latency_ms: Millis,
+    pub call_ms: Millis,
+    /// From when it was due and had a caller, until its call began.
+    pub late_ms: Millis,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -193,6 +207,7 @@ impl Command {
             }
             Self::Replay(Replay { sets, gap, .. }) => idle(*gap, sets.len(), Duration::ZERO),
             Self::WarmUp(asked) => idle(asked.gap, (warmup::FEWEST + 1) * shapes, 2 * asked.cap()) * callers as u32,
+            Self::Serve(asked) => units::duration(asked.until_ms),
             _ => Duration::ZERO,
         }
     }

@@ -18,7 +18,7 @@ pub fn measure(resident: &mut Resident, direct: &mut Direct, whole: bool) -> ort
     for pass in 0..=MOST_PASSES {
         let call = whole.then(|| timed(|| direct.call(0))).transpose()?;
         let upload = timed(|| resident.upload(0, &direct.inputs[0]))?;
-        let compute = timed(|| resident.compute(&mut direct.session, 0))?;
+        let compute = timed(|| resident.compute(&direct.session, 0))?;
         let outputs = resident.outputs(0)?;
         let download = timed(|| resident.courier.download(&outputs))?;
         let idle = timed(|| resident.wait(0))?;

@@ -39,26 +39,28 @@ pub fn block(callers: &mut [Caller], calls: Calls, clock: Clock) -> Reply<Block>
     let samples = match callers {
         // A new shape is timed alone.
         [only, others @ ..] if others.is_empty() || calls.kind == BlockKind::NewShape => timed_loop(only, calls)?,
-        several => {
-            let gate = &Barrier::new(several.len());
-            std::thread::scope(|scope| {
-                let run = |caller| {
-                    scope.spawn(move || {
-                        gate.wait();
-                        timed_loop(caller, calls)
-                    })
-                };
-                let threads: Vec<_> = several.iter_mut().map(run).collect();
-                let joined = threads
-                    .into_iter()
-                    .map(|thread| thread.join().unwrap_or_else(|_| Err(Stage::Run.said("a caller panicked"))));
-                joined.collect::<Reply<Vec<_>>>()
-            })?
-            .concat()
-        }
+        several => on_each(several, |caller| timed_loop(caller, calls))?,
     };
     let (start_ms, ms) = samples.into_iter().map(|(start, end)| (clock.at(start), millis(end - start))).unzip();
     Ok(Block { kind: calls.kind, shape: calls.shape, sizes: Vec::new(), start_ms, ms })
+}
+
+/// A thread for each caller. They begin together.
+pub fn on_each<T: Send>(callers: &mut [Caller], work: impl Fn(&mut Caller) -> Reply<Vec<T>> + Sync) -> Reply<Vec<T>> {
+    let (gate, work) = (&Barrier::new(callers.len()), &work);
+    std::thread::scope(|scope| {
+        let run = |caller| {
+            scope.spawn(move || {
+                gate.wait();
+                work(caller)
+            })
+        };
+        let threads: Vec<_> = callers.iter_mut().map(run).collect();
+        let joined = threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|_| Err(Stage::Run.said("a caller panicked"))));
+        Ok(joined.collect::<Reply<Vec<_>>>()?.into_iter().flatten().collect())
+    })
 }
 
 /// Nothing here allocates, logs or does I/O. A block ends only on a whole turn of the shapes.

@@ -8,7 +8,7 @@ use crate::support::in_repository;
 
 /// Each may import only those before it.
 const LAYERS: &str = "text files failure error interrupt progress cache os binary machine stats model inputs vision provider \
-    record runtime analysis worker host doctor plan watch measure report tune comparison bench cli";
+    record runtime convert analysis worker host doctor plan watch measure report tune comparison bench cli";
 const ABOUT_NVIDIA: [&str; 4] = ["cli/setup_nvidia", "doctor/nvidia", "runtime/cuda_sets", "runtime/nvidia"];
 
 /// Each module's path, and its code without comments, flags' names and tests.

@@ -45,8 +45,9 @@ enum Scope {
     Machine,
 }
 
-const RULES: [(&str, Scope, Rule); 19] = [
+const RULES: [(&str, Scope, Rule); 20] = [
     ("outputs-differ", Scope::Answers, trust::outputs_differ),
+    ("accuracy-drop", Scope::Answers, trust::accuracy_drop),
     ("not-finite", Scope::Answers, trust::not_finite),
     ("invented-input", Scope::Work, trust::invented_input),
     ("empty-output", Scope::Work, trust::empty_output),

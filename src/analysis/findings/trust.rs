@@ -1,14 +1,16 @@
 //! What makes the answers wrong, or the work that was timed another than the user's.
 
 use super::subject::{Seen, Subject, doubt};
-use crate::model::Element;
+use crate::analysis::shipping;
 use crate::model::feed::Origin;
+use crate::model::{Element, Precision};
 use crate::record::{Candidate, InputFacts};
-use crate::text::units::{counted, figure};
+use crate::text::units::{counted, figure, percent};
 use crate::text::{list, list_some, shell};
 
 pub fn outputs_differ(subject: &Subject) -> Option<Seen> {
-    let found = subject.row.candidate.agreement.as_ref().filter(|agreement| !agreement.agrees)?;
+    let candidate = subject.row.candidate;
+    let found = candidate.agreement.as_ref().filter(|found| !found.agrees && candidate.is_within_drop().is_none())?;
     let how = match (&found.mismatch, &found.labels) {
         (Some(mismatch), _) => mismatch.clone(),
         (None, Some(labels)) if labels.top1_same < labels.top1_compared => {
@@ -27,9 +29,27 @@ pub fn outputs_differ(subject: &Subject) -> Option<Seen> {
     };
     let advice = match found.mismatch {
         Some(_) => "No tolerance covers that: check its export and its precision.",
+        None if found.labels.is_some() && candidate.model.precision != Precision::Fp32 => {
+            "To judge it by accuracy instead, give --image with a folder of your images, and --max-drop 1%."
+        }
         None => "Check its accuracy on your own data before you use it; if that holds, raise --tolerance.",
     };
     doubt(format!("Its outputs differ from those of {}: {how}.", found.baseline), advice)
+}
+
+pub fn accuracy_drop(subject: &Subject) -> Option<Seen> {
+    let (candidate, limit) = (subject.row.candidate, subject.compared.record.settings.max_drop?);
+    let loss = candidate.loss.as_ref().filter(|_| candidate.is_within_drop() == Some(false))?;
+    let advice = match (loss.against_truth, loss.low <= limit) {
+        (false, _) if candidate.accuracy.is_none() => {
+            "A changed label may have been wrong before: sort the images into a folder for each class to see the true loss."
+        }
+        (_, true) => "That may be chance: give more images.",
+        _ => "Use a finer precision, or train the model for this one.",
+    };
+    let evidence =
+        format!("Against {} it {}, and --max-drop is {}.", loss.baseline, shipping::in_words(loss), percent(limit));
+    doubt(evidence, advice)
 }
 
 pub fn not_finite(subject: &Subject) -> Option<Seen> {

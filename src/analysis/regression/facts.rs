@@ -35,7 +35,10 @@ pub const WORK: [Fact; 3] = [
         candidate.model.inputs.iter().map(|input| candidate.model.shapes_of(input)).collect::<Vec<_>>().join(" ")
     }),
     ("the gap", |record, _| record.settings.gap()),
-    ("the number of callers", |_, candidate| candidate.workload.callers.to_string()),
+    ("the number of callers", |_, candidate| {
+        let shared = if candidate.workload.shared_session { " on one session" } else { "" };
+        format!("{}{shared}", candidate.workload.callers)
+    }),
 ];
 
 pub const SET_UP: [Fact; 9] = [

@@ -72,5 +72,9 @@ fn settle(choices: &mut Choices) {
         choices.default_to("trt_ep_context_embed_mode", 1);
         choices.default_to(ENGINE_CACHE, 0);
     }
+    // The builder uses no precision that is not switched on, whatever the model holds.
+    if let Some(precision) = choices.converted {
+        choices.default_to(&format!("trt_{}_enable", precision.name()), 1);
+    }
     choices.precision = choices.enabled_precision("trt").unwrap_or(cuda::precision(choices));
 }

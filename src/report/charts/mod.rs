@@ -2,11 +2,13 @@
 
 mod anatomy;
 mod axis;
+mod capacity;
 mod distribution;
 mod first_result;
 mod picture;
 mod scaling;
 mod series;
+mod ship;
 mod speed;
 pub mod timeline;
 mod titles;
@@ -18,6 +20,7 @@ use std::error::Error;
 use self::picture::Picture;
 use self::series::Series;
 use super::{Report, sections};
+use crate::analysis::shipping;
 use crate::text::{distinct, list, shorten};
 
 pub const WIDE: f64 = 900.0;
@@ -87,9 +90,23 @@ static KINDS: [Kind; 6] = [
 static SCALING: Kind = Kind {
     name: "scaling",
     subject: "Latency and throughput by load",
-    caption: "Each concurrent caller has its own session. An item is one row of a batch.",
+    caption: "An item is one row of a batch.",
     conclude: titles::recommendation,
     lay_out: scaling::lay_out,
+};
+static SHIP: Kind = Kind {
+    name: "ship",
+    subject: "Speed, accuracy and size",
+    caption: "What each candidate gains, and what it gives up.",
+    conclude: titles::recommendation,
+    lay_out: ship::lay_out,
+};
+static CAPACITY: Kind = Kind {
+    name: "capacity",
+    subject: "Latency by rate",
+    caption: "The more requests arrive, the longer they wait for a free caller.",
+    conclude: titles::recommendation,
+    lay_out: capacity::lay_out,
 };
 
 pub fn of(report: &Report) -> Vec<Chart<'_>> {
@@ -114,7 +131,11 @@ pub fn of(report: &Report) -> Vec<Chart<'_>> {
         series: series.clone(),
     };
     let is_sweep = report.parts.iter().any(|part| part.groups().len() > 1);
-    is_sweep.then_some(&SCALING).into_iter().chain(&KINDS).map(chart).collect()
+    if report.is_of_capacity() {
+        return vec![chart(&CAPACITY)];
+    }
+    let ship = report.parts.iter().any(|part| shipping::is_asked(&part.record)).then_some(&SHIP);
+    ship.into_iter().chain(is_sweep.then_some(&SCALING)).chain(&KINDS).map(chart).collect()
 }
 
 impl Chart<'_> {

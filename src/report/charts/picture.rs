@@ -145,6 +145,12 @@ impl Picture {
         }
     }
 
+    /// A faint line across the picture.
+    pub fn rule(&mut self) {
+        self.line(vec![(MARGIN, self.y + 3.0), (self.width - MARGIN, self.y + 3.0)], RULE, 1.0);
+        self.y += 8.0;
+    }
+
     pub fn line(&mut self, points: Vec<Point>, colour: RGBColor, width: f64) {
         self.marks.push(Mark::Line { points, colour, width });
     }

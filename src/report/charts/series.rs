@@ -37,6 +37,7 @@ pub fn all(parts: &[Analysis]) -> Vec<Series<'_>> {
         .flat_map(|(place, part)| part.rows().into_iter().map(move |row| (place, part, row)))
         .collect();
     let family = |(place, part, row): &(usize, &Analysis, Row)| match (part.groups().len(), parts.len()) {
+        _ if part.record.settings.slo.is_some() => row.name().to_owned(),
         (1, _) => row.name().to_owned(),
         (_, 1) => row.candidate.label(),
         _ => format!("[{}] {}", place + 1, row.candidate.label()),
@@ -78,8 +79,7 @@ impl Series<'_> {
     pub fn flagged(&self, name: &str) -> String {
         let candidate = self.row.candidate;
         let software = candidate.device.as_ref().is_some_and(|device| device.software);
-        let flags = [(software, " (software device)"), (candidate.disagrees(), " (outputs differ)")];
-        flags.into_iter().filter(|(applies, _)| *applies).fold(name.to_owned(), |label, (_, flag)| label + flag)
+        format!("{name}{}{}", if software { " (software device)" } else { "" }, candidate.flag())
     }
 
     pub fn does_the_work_of(&self, other: &Self) -> bool {

@@ -1,0 +1,47 @@
+//! ONNX Runtime's Python tools, fetched for a Python of the user's. Nothing is installed into that Python.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::error::Result;
+use crate::failure::Code;
+use crate::runtime::fetch::Fetcher;
+
+/// What `epbench setup` calls them.
+pub const NAME: &str = "convert";
+pub const PINS: &str = include_str!("requirements.txt");
+/// Prints the interpreter, and what tells its wheels from another's.
+const ABOUT: &str = "import json, sys, sysconfig; assert sys.version_info >= (3, 10); \
+    print(json.dumps([sys.executable, sys.implementation.cache_tag + '-' + sysconfig.get_platform()]))";
+
+#[derive(Debug, Clone)]
+pub struct Tools {
+    pub python: PathBuf,
+    pub folder: PathBuf,
+}
+
+impl Tools {
+    pub fn ensure(fetcher: Fetcher) -> Result<Self> {
+        let forms: [&[&str]; 4] =
+            [&["python3"], &["python"], &["py"], &["uv", "run", "--no-project", "--offline", "python"]];
+        let (python, kind) = forms.into_iter().find_map(interpreter).ok_or_else(|| {
+            let failure =
+                Code::NotInstalled.because("converting a model needs Python 3.10 or later, and none was found");
+            failure.fix("install it from https://www.python.org/downloads/, or give an export with model=FILE")
+        })?;
+        let release = PINS.lines().filter_map(|line| line.strip_prefix("onnxruntime==")?.split(' ').next()).next_back();
+        let name = format!("{NAME}-{}-{kind}", release.unwrap_or_default());
+        let folder = fetcher.install_for(Path::new(&python), &name, PINS, NAME)?;
+        Ok(Self { python, folder })
+    }
+
+    pub fn are_in(folder: &Path) -> bool {
+        folder.join("onnx").is_dir() && crate::files::name_of(folder).starts_with(NAME)
+    }
+}
+
+fn interpreter(words: &[&str]) -> Option<(PathBuf, String)> {
+    let mut command = Command::new(which::which(words[0]).ok()?);
+    let said = command.args(&words[1..]).args(["-I", "-S", "-c", ABOUT]).stdin(Stdio::null()).output().ok()?;
+    serde_json::from_slice(&said.stdout).ok()
+}
