@@ -107,7 +107,7 @@ def convertible() -> None:
     yolo = {"task": "classify", "imgsz": "[4, 4]", "names": "{0: 'red', 1: 'lime green', 2: 'blue'}"}
     nodes = [node("Conv", ["x", "w"], ["a"]), node("GlobalAveragePool", ["a"], ["b"]), node("Flatten", ["b"], ["y"])]
     ends = [value("x", Type.FLOAT, [1, 3, 4, 4])], [value("y", Type.FLOAT, [1, 3])]
-    for name, gains in [("hues", [1, 1, 1]), ("hues-other", [2, 2, 1.8])]:
+    for name, gains in [("hues", [1.0, 1.0, 1.0]), ("hues-other", [2.0, 2.0, 1.8])]:
         save(name, nodes, *ends, yolo, w=np.diag(gains).astype("float32").reshape(3, 3, 1, 1))
 
 

@@ -27,8 +27,11 @@ pub fn why(compared: &Compared, chosen: Row, rows: &[Row], all: &[Row]) -> Strin
     let candidate = chosen.candidate;
     let baseline = candidate.loss.as_ref().map(|loss| &loss.baseline);
     let baseline = baseline.or(candidate.agreement.as_ref().map(|found| &found.baseline));
-    let beaten: Vec<_> = all.iter().filter(|&&other| compared.beats(chosen, other, Question::Steady)).collect();
-    let against = beaten.iter().find(|row| Some(&row.candidate.name) == baseline).or(beaten.first());
+    let reference = rows.iter().find(|row| Some(&row.candidate.name) == baseline);
+    let others = || rows.iter().filter(|other| other.index != chosen.index);
+    let beats = |other: &&Row| compared.beats(chosen, **other, Question::Steady);
+    let next = others().min_by(|a, b| a.time(Question::Steady).total_cmp(&b.time(Question::Steady)));
+    let against = reference.filter(beats).or(next.filter(beats));
     let speed = match against {
         _ if rows.len() == 1 && all.len() > 1 && baseline.is_none() => match compared.record.settings.max_drop {
             Some(limit) if all.iter().any(|row| row.candidate.is_within_drop().is_some()) => {
@@ -36,7 +39,7 @@ pub fn why(compared: &Compared, chosen: Row, rows: &[Row], all: &[Row]) -> Strin
             }
             _ => "the outputs of every other differ from its own".to_owned(),
         },
-        Some(&&other) => {
+        Some(&other) => {
             format!("it is {} as fast as {} once warm", compared.compare(other, chosen).steady.times(), other.name())
         }
         None if all.len() == 1 => "it is the only candidate that was measured".to_owned(),

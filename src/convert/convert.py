@@ -1,6 +1,10 @@
-"""Calls ONNX Runtime's own converters. Its arguments are their folder, and a job's JSON file."""
+"""Calls ONNX Runtime's own converters. Its arguments are their folder, and a job's JSON file.
+
+It runs in a folder of its own, which is then removed.
+"""
 
 import json
+import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,15 +15,31 @@ PER_CHANNEL_OPSET = 13
 Job = dict[str, Any]
 
 
+def gathered(job: Job) -> str:
+    """The model as the tools can take it: they follow no links, and lose small weights that lie in another file."""
+    import onnx
+
+    source = Path(job["source"])
+    for file in [source, *map(Path, job["weights"])]:
+        copy = Path("original") / file.relative_to(source.parent)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+    whole = onnx.load(Path("original") / source.name, format="protobuf")
+    is_old = any(used.domain in ("", "ai.onnx") and used.version < PER_CHANNEL_OPSET for used in whole.opset_import)
+    if is_old and job["precision"] == "int8":
+        whole = onnx.version_converter.convert_version(whole, PER_CHANNEL_OPSET)
+    onnx.save(whole, "whole.onnx", save_as_external_data=job["is_large"], location="whole.data")
+    shutil.rmtree("original")
+    return "whole.onnx"
+
+
 def to_fp16(job: Job) -> None:
     import onnx
     from onnxruntime.transformers.float16 import convert_float_to_float16
     from onnxruntime.transformers.onnx_model import OnnxModel
 
-    onnx.shape_inference.infer_shapes_path(job["source"], job["spare"])
-    model = onnx.load(job["spare"], load_external_data=False)
-    onnx.load_external_data_for_model(model, str(Path(job["source"]).parent))
-    half = OnnxModel(convert_float_to_float16(model, keep_io_types=True, disable_shape_infer=True))
+    onnx.shape_inference.infer_shapes_path(gathered(job), "ready.onnx")
+    half = OnnxModel(convert_float_to_float16(onnx.load("ready.onnx"), keep_io_types=True, disable_shape_infer=True))
     # This also sorts the nodes: the converter puts its casts last, which ONNX's checker refuses.
     half.save_model_to_file(job["target"], use_external_data_format=job["is_large"])
 
@@ -41,23 +61,25 @@ def to_int8(job: Job) -> None:
         def get_next(self) -> dict[str, Any] | None:
             return next(self.left, None)
 
-    source, model = job["source"], onnx.load(job["source"], load_external_data=False)
-    if any(used.domain in ("", "ai.onnx") and used.version < PER_CHANNEL_OPSET for used in model.opset_import):
-        source = job["spare"] + ".newer"
-        onnx.save(onnx.version_converter.convert_version(onnx.load(job["source"]), PER_CHANNEL_OPSET), source)
+    is_large = job["is_large"]
     quantization.quant_pre_process(
-        source, job["spare"], skip_symbolic_shape=True, save_as_external_data=job["is_large"]
+        gathered(job), "ready.onnx", skip_symbolic_shape=True, save_as_external_data=is_large
     )
     # Around a transformer's masks and norms, 8 bits leave nothing of the values.
-    has_convolutions = any(node.op_type == "Conv" for node in model.graph.node)
+    has_convolutions = any(
+        node.op_type == "Conv" for node in onnx.load("ready.onnx", load_external_data=False).graph.node
+    )
+    # x86 runs only unsigned values fast throughout, and without VNNI its sums overflow unless weights keep to 7 bits.
+    unsigned = {"activation_type": quantization.QuantType.QUInt8, "reduce_range": True}
+    symmetric = {"extra_options": {"ActivationSymmetric": True, "QuantizeBias": False}}
     quantization.quantize_static(
-        job["spare"],
+        "ready.onnx",
         job["target"],
         Reader(),
         op_types_to_quantize=None if has_convolutions else ["MatMul", "Gemm"],
         per_channel=True,
-        use_external_data_format=job["is_large"],
-        extra_options={"ActivationSymmetric": True, "QuantizeBias": False} if job["symmetric"] else {},
+        use_external_data_format=is_large,
+        **(symmetric if job["symmetric"] else unsigned),
     )
 
 

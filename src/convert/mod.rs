@@ -84,11 +84,12 @@ impl Converter {
     ) -> Result<()> {
         let tools = self.tools.get_or_insert_with(|| Tools::ensure(self.fetcher)).clone()?;
         self.fetcher.progress.say(format!("Converting {} to {}", model.name, form.precision.name()));
-        let [spare, error, log] = ["spare.onnx", "error", "log"].map(|name| scratch.path().join(name));
+        let [error, log] = ["error", "log"].map(|name| scratch.path().join(name));
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let job = json!({
-            "source": text(&model.path), "target": text(target), "spare": text(&spare), "error": text(&error),
+            "source": text(&model.path), "target": text(target), "error": text(&error),
             "precision": form.precision, "symmetric": form.symmetric, "is_large": model.bytes > LARGE_BYTES,
+            "weights": model.weights.iter().map(|file| text(file)).collect::<Vec<_>>(),
             "samples": serde_json::to_value(samples).unwrap_or_default(),
         });
         let mut python = Command::new(&tools.python);

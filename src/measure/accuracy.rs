@@ -4,7 +4,7 @@ use std::path::Path;
 
 use indicatif::ProgressBar;
 
-use super::runner::Live;
+use super::runner::{Live, Venue};
 use crate::failure::Code;
 use crate::plan::{Conditions, Work};
 use crate::progress::Warnings;
@@ -43,14 +43,15 @@ impl Marks {
     pub fn collect(
         live: &mut Live,
         (work, classes): (&Work, Option<usize>),
-        conditions: &mut Conditions,
+        Venue { conditions, pulse, .. }: &mut Venue,
         spinner: &ProgressBar,
     ) -> Reply<Option<Self>> {
         let Some((truth, classes)) = spinner.suspend(|| truth_for(work, classes, conditions)) else { return Ok(None) };
         let (Conditions { album, warnings, .. }, mut answers) = (conditions, Vec::new());
         let doing = spinner.message();
         for (image, truth) in album.all.iter().zip(truth.classes) {
-            spinner.set_message(format!("{doing}; image {} of {}", answers.len() + 1, album.all.len()));
+            spinner.set_message(format!("{doing}; labelling image {} of {}", answers.len() + 1, album.all.len()));
+            pulse.set(spinner.message());
             let likeliest = likeliest(live, image)?.map_err(|why| spinner.suspend(|| warnings.add(why)));
             answers.push(likeliest.ok().map(|likeliest| Answer { likeliest, truth, judges: album.judges(image) }));
         }

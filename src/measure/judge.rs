@@ -105,10 +105,10 @@ impl Answers {
     }
 
     /// Adds its labels for every image, if accuracy is asked for.
-    pub fn mark(&mut self, live: &mut Live, conditions: &mut Conditions, spinner: &ProgressBar) -> Reply<()> {
+    pub fn mark(&mut self, live: &mut Live, venue: &mut Venue, spinner: &ProgressBar) -> Reply<()> {
         let first = self.cases[0].outputs.first().filter(|output| output.form.element.is_float());
         let classes = first.and_then(|output| scores::classes(&output.form.dims));
-        self.marks = Marks::collect(live, (&self.work, classes), conditions, spinner)?;
+        self.marks = Marks::collect(live, (&self.work, classes), venue, spinner)?;
         Ok(())
     }
 

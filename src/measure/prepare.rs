@@ -51,7 +51,7 @@ pub fn all(
                 );
                 split_copies(runner, &mut live)?;
                 let mut own = Answers::collect((index, runner), &mut live, Company::of(rivals.len()), venue, &folder)?;
-                own.mark(&mut live, &mut venue.conditions, &spinner)?;
+                own.mark(&mut live, venue, &spinner)?;
                 dissect(runner, &mut live, &profile, &folder).map(|()| own)
             });
             match prepared {

@@ -99,7 +99,10 @@ fn next_rate(found: &Search, slo: Slo, (down, up): (f64, f64)) -> Option<f64> {
             let wider = if rate / low > high / rate { low } else { high };
             Some(if calls_near(rate) == 0 { rate } else { (rate * wider).sqrt() })
         }
-        _ => None,
+        // Two trials side by side can differ by the machine's drift alone, so each end must hold a second time.
+        _ => {
+            levels.iter().find(|level| level.trials < 2 && [low, high].contains(&Some(level.rate))).map(|end| end.rate)
+        }
     }
 }
 
@@ -116,7 +119,7 @@ impl Rung {
             latency.outcome = Outcome::Fails;
         }
         let [call_ms, late_ms] = [calls_ms, late_ms].map(|ms| quantile(&ms, slo.percentile));
-        Level { rate: self.rate, latency, call_ms, late_ms, load }
+        Level { rate: self.rate, trials: self.trials.len(), latency, call_ms, late_ms, load }
     }
 }
 

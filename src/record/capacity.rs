@@ -34,6 +34,7 @@ pub struct Search {
 pub struct Level {
     /// A second.
     pub rate: f64,
+    pub trials: usize,
     /// From when each was due.
     #[serde(flatten)]
     pub latency: Tail,

@@ -1,6 +1,7 @@
 //! The real binary, on real runtimes and real loaders.
 
 mod agreement;
+mod capacity;
 mod diff;
 mod doctor;
 #[cfg(target_os = "linux")]
@@ -21,6 +22,7 @@ mod providers;
 mod reports;
 mod run;
 mod setup;
+mod shipping;
 #[cfg(unix)]
 mod snapshots;
 mod support;

@@ -198,3 +198,14 @@ fn a_size_for_each_call_costs_a_plan_for_each_and_padding_does_not() {
     holds(items(&record["verdict"]).last().unwrap(), "Padded to width=64, cpu takes");
     holds(&finding(&record, "shape-change").unwrap()["evidence"], "when its size is new");
 }
+
+#[test]
+fn callers_that_share_a_session_load_its_engine_once() {
+    let Some(rig) = Rig::new("") else { return };
+    let loads = |flag: &str| {
+        rig.json(&format!("conv.onnx --ep tensorrt --shape 1x3x8x8 --concurrency 3 --rounds 1 {flag}"));
+        rig.count("load")
+    };
+    // The first-ever start and the round each have two sessions fewer.
+    assert_eq!(loads("") - loads("--shared-session"), 4);
+}

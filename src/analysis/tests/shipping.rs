@@ -1,0 +1,39 @@
+use crate::analysis::Analysis;
+use crate::model::Precision;
+use crate::record::made_up::{candidate, record};
+use crate::record::{Agreement, Candidate, Loss};
+
+/// Its outputs are beyond the tolerance, and it changes that many of 34 labels.
+fn int8(name: &str, steady: f64, changed: usize) -> Candidate {
+    let pairs: Vec<_> = (0..34).map(|image| (true, image >= changed)).collect();
+    Candidate {
+        precision: Precision::Int8,
+        agreement: Some(Agreement { baseline: "cpu".to_owned(), ..Agreement::default() }),
+        loss: Loss::of("cpu", false, &pairs, Some(0.01)),
+        ..candidate(name, 100.0, steady)
+    }
+}
+
+fn opening(others: &[Candidate]) -> Vec<String> {
+    let mut record = record([&[candidate("cpu", 100.0, 6.0)], others].concat());
+    record.settings.max_drop = Some(0.01);
+    Analysis::of(record).opening().cloned().collect()
+}
+
+#[test]
+fn the_good_int8_is_shipped_and_the_faster_broken_one_is_not() {
+    let expected = [
+        "Ship cpu:label=good: it is 2.00x as fast as cpu once warm, and keeps the top label on all 34 images.",
+        "As measured it is within --max-drop 1%, but 34 images cannot prove that; that takes at least 276.",
+    ];
+    assert_eq!(opening(&[int8("cpu:label=good", 3.0, 0), int8("cpu:label=broken", 1.0, 20)]), expected);
+}
+
+#[test]
+fn precision_is_not_given_up_for_nothing_and_no_limit_covers_a_malformed_output() {
+    let level = "Ship cpu: no other that keeps the answers is clearly faster once warm.";
+    assert_eq!(opening(&[int8("cpu:label=level", 5.99, 0)]), [level]);
+    let mut malformed = int8("cpu:label=nan", 1.0, 0);
+    malformed.agreement.as_mut().unwrap().mismatch = Some("NaN".to_owned());
+    assert_eq!(opening(&[malformed]), ["Ship cpu: the outputs of every other differ from its own."]);
+}
