@@ -8,7 +8,7 @@ mod preprocess;
 pub mod scores;
 
 pub use decode::decode;
-pub use preprocess::{Layout, Preprocess, Preset, halve};
+pub use preprocess::{Layout, Preprocess, Preset};
 
 /// The photo that is used when the user gives none.
 pub const SAMPLE_PHOTO: &[u8] = include_bytes!("../../models/chelsea.png");

@@ -160,16 +160,6 @@ fn letterbox(image: &RgbImage, width: u32, height: u32, options: &ResizeOptions)
     Ok(canvas)
 }
 
-/// The RGB pixels of an image at half its size.
-pub fn halve(image: &RgbImage) -> Result<Vec<u8>> {
-    resize(
-        image,
-        image.width() / 2,
-        image.height() / 2,
-        &ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Box)),
-    )
-}
-
 fn resize(image: &RgbImage, width: u32, height: u32, options: &ResizeOptions) -> Result<Vec<u8>> {
     let source = TypedImageRef::<U8x3>::from_buffer(image.width(), image.height(), image.as_raw()).map_err(failed)?;
     let mut pixels = vec![0; width as usize * height as usize * 3];

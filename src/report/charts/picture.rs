@@ -224,30 +224,26 @@ impl Picture {
 
     pub fn svg(&self) -> Result<String, Box<dyn Error>> {
         let mut svg = String::new();
-        self.draw(SVGBackend::with_string(&mut svg, self.pixels()).into_drawing_area())?;
+        let area = SVGBackend::with_string(&mut svg, self.pixels()).into_drawing_area();
+        area.fill(&PAPER)?;
+        self.draw(area)?;
         Ok(svg)
     }
 
     pub fn png(&self) -> Result<Vec<u8>, Box<dyn Error>> {
         let (width, height) = self.pixels();
-        let mut large = image::RgbImage::new(width, height);
-        self.draw(BitMapBackend::with_buffer(&mut large, (width, height)).into_drawing_area())?;
+        let mut pixels = vec![PAPER.0; width as usize * height as usize * 3];
+        self.draw(BitMapBackend::with_buffer(&mut pixels, (width, height)).into_drawing_area())?;
+        let large = image::RgbImage::from_raw(width, height, pixels).ok_or("the picture is too large")?;
         let mut png = std::io::Cursor::new(Vec::new());
-        let half = crate::vision::halve(&large)?;
-        image::write_buffer_with_format(
-            &mut png,
-            &half,
-            width / 2,
-            height / 2,
-            image::ColorType::Rgb8,
-            image::ImageFormat::Png,
-        )?;
+        // Unlike the generic resizers, this one is optimised in a debug build too, where every test draws charts.
+        let half = image::DynamicImage::from(large).thumbnail_exact(width / 2, height / 2);
+        half.write_to(&mut png, image::ImageFormat::Png)?;
         Ok(png.into_inner())
     }
 
     fn draw<B: DrawingBackend>(&self, area: DrawingArea<B, Shift>) -> Result<(), DrawingAreaErrorKind<B::ErrorType>> {
         let pixel = |&(x, y): &Point| ((x * OVERSAMPLING).round() as i32, (y * OVERSAMPLING).round() as i32);
-        area.fill(&PAPER)?;
         for mark in &self.marks {
             match mark {
                 Mark::Text { text, at, align, size, colour } => {
