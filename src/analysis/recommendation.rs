@@ -32,6 +32,9 @@ pub fn of(compared: &Compared) -> Recommendation {
             ("Nothing can be recommended, since nothing could be measured".to_owned(), None)
         }
         [] => ("Use none of these, since none gives the expected outputs".to_owned(), None),
+        _ if compared.rows().iter().all(|row| row.candidate.model.conversion.is_some()) => {
+            ("epbench cannot tell what to ship without the original beside it: add --ep cpu".to_owned(), None)
+        }
         [(_, rows)] if shipping::is_asked(&compared.record) && (rows.len() == 1 || has_rounds_enough(rows)) => {
             return to_ship(compared, rows);
         }

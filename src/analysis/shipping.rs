@@ -45,7 +45,12 @@ pub fn why(compared: &Compared, chosen: Row, rows: &[Row], all: &[Row]) -> Strin
         None if all.len() == 1 => "it is the only candidate that was measured".to_owned(),
         None => "no other that keeps the answers is clearly faster once warm".to_owned(),
     };
-    speed + &candidate.loss.as_ref().map(|loss| format!(", and {}", in_words(loss))).unwrap_or_default()
+    match &candidate.loss {
+        Some(loss) if against.is_some() => format!("{speed}, and {}", in_words(loss)),
+        Some(loss) => format!("{speed}, and it {}", in_words(loss)),
+        None if candidate.model.conversion.is_some() => speed + ", but its accuracy was not measured",
+        None => speed,
+    }
 }
 
 /// The file to take, and what is not known of its accuracy.
@@ -67,13 +72,13 @@ pub fn reasons(compared: &Compared, chosen: &Candidate) -> Vec<String> {
             ))
         }
         (Some(loss), None) if loss.top1 > 0.0 => Some("To set how much may be lost, add --max-drop 1%.".to_owned()),
-        (None, _) if model.conversion.is_some() && chosen.accuracy.is_none() => Some(match &chosen.agreement {
+        (None, _) if model.conversion.is_some() => Some(match &chosen.agreement {
             Some(found) => format!(
-                "Its accuracy was not measured: its outputs are within {}% of those of {}. Check it on your own task.",
+                "Its outputs are within {}% of those of {}. Check it on your own task.",
                 units::figure(100.0 * found.max_rel_error),
                 found.baseline
             ),
-            None => "Its outputs were not compared with the original's; add --ep cpu for that.".to_owned(),
+            None => "Its outputs could not be compared with the original's. Check it on your own task.".to_owned(),
         }),
         _ => None,
     };

@@ -40,6 +40,10 @@ fn left_ms(runners: &[Runner], conditions: &Conditions) -> Option<Millis> {
     let costs = |runner: &Runner| runner.costs().unwrap_or(known);
     let starts = |runner: &Runner| usize::from(runner.candidate.priming.is_none()) + usize::from(!runner.is_checked());
     let preparing: Millis = active().map(|runner| starts(runner) as f64 * costs(runner).start_ms).sum();
+    let labels = settings.max_drop.is_some() || conditions.album.has_subfolders();
+    let images = if labels { conditions.album.all.len() as f64 } else { 0.0 };
+    let labelling: Millis =
+        active().filter(|runner| !runner.is_checked()).map(|runner| images * costs(runner).call_ms).sum();
     let round: Millis =
         active().map(|runner| pace.process_ms(runner.candidate.setup.device.class, costs(runner))).sum();
     let measuring = match settings.rounds {
@@ -51,5 +55,5 @@ fn left_ms(runners: &[Runner], conditions: &Conditions) -> Option<Millis> {
                 * within(limit_ms(runners, conditions)).clamp(1.0, FEWEST_ROUNDS as f64).max(within(settings.budget_ms))
         }
     };
-    Some(preparing + measuring)
+    Some(preparing + labelling + measuring)
 }

@@ -14,6 +14,7 @@ use super::digest;
 use super::runner::{Live, Runner, Venue};
 use crate::cache;
 use crate::error::Result;
+use crate::model::Element;
 use crate::model::stored::Stored;
 use crate::plan::{Conditions, Work};
 use crate::record::{Candidate, EXPECTED, Obstacle, OutputFacts};
@@ -106,8 +107,11 @@ impl Answers {
 
     /// Adds its labels for every image, if accuracy is asked for.
     pub fn mark(&mut self, live: &mut Live, venue: &mut Venue, spinner: &ProgressBar) -> Reply<()> {
-        let first = self.cases[0].outputs.first().filter(|output| output.form.element.is_float());
-        let classes = first.and_then(|output| scores::classes(&output.form.dims));
+        let first = self.cases[0].outputs.first().map(|output| &output.form);
+        // Wider whole numbers are indices, not scores.
+        let scores =
+            first.filter(|form| form.element.is_float() || matches!(form.element, Element::Uint8 | Element::Int8));
+        let classes = scores.and_then(|form| scores::classes(&form.dims));
         self.marks = Marks::collect(live, (&self.work, classes), venue, spinner)?;
         Ok(())
     }

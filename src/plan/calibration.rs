@@ -9,6 +9,7 @@ use crate::convert::Tensor;
 use crate::error::Result;
 use crate::failure::Code;
 use crate::model::feed::{Feed, Origin, Source};
+use crate::model::{Dim, Element};
 use crate::record::Calibration;
 use crate::text::list_some;
 use crate::{interrupt, vision};
@@ -16,8 +17,14 @@ use crate::{interrupt, vision};
 /// The inputs of each calibrating call, written to `scratch`.
 pub fn write(work: &Work, images: &[PathBuf], scratch: &Scratch) -> Result<Vec<Vec<Tensor>>> {
     check(work, images)?;
-    let mut samples = Vec::new();
-    let photos = images.iter().filter_map(|image| vision::decode(image).ok()).map(|photo| (&work.sets[0], Some(photo)));
+    let (mut samples, mut first) = (Vec::new(), work.sets[0].clone());
+    // A batch would only repeat its image.
+    if let ([input], [feed], Some(_)) = (&work.model.inputs[..], &mut first[..], &work.preprocess)
+        && !matches!(input.dims.as_deref(), Some([Dim::Fixed(_), ..]))
+    {
+        feed.dims[0] = 1;
+    }
+    let photos = images.iter().filter_map(|image| vision::decode(image).ok()).map(|photo| (&first, Some(photo)));
     let calls: Box<dyn Iterator<Item = _>> =
         if work.preprocess.is_some() { Box::new(photos) } else { Box::new(work.sets.iter().map(|set| (set, None))) };
     for (set, photo) in calls {
@@ -44,6 +51,10 @@ pub fn facts(work: &Work, samples: usize, all_images: usize) -> Calibration {
 /// Ranges that are taken from noise or from the sample photo make a model that looks fit to ship, and is not.
 fn check(work: &Work, images: &[PathBuf]) -> Result<()> {
     let feeds = || work.sets.iter().flatten();
+    if feeds().any(|feed| feed.element == Element::Text) {
+        let failure = Code::NotConverted.because("int8 cannot be calibrated on an input of text");
+        return Err(failure.fix("export the model without its tokenizer").into());
+    }
     let is_real = |feed: &Feed| feed.origin == Origin::Given || (feed.origin == Origin::Image && !images.is_empty());
     let has_real = feeds().any(is_real);
     // Beside real data, a mask of ones is what most programs pass.

@@ -69,7 +69,8 @@ impl Album {
             interrupt::check()?;
             if usable.len() == MOST_IMAGES {
                 let all = units::counted(self.all.len(), "image");
-                warnings.add(format!("only the first {MOST_IMAGES} of {all} are timed; accuracy uses them all"));
+                warnings
+                    .add(format!("only the first {MOST_IMAGES} of {all} are timed, and have their outputs compared"));
                 break;
             }
             let named = image

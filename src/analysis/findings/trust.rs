@@ -30,7 +30,12 @@ pub fn outputs_differ(subject: &Subject) -> Option<Seen> {
     let advice = match found.mismatch {
         Some(_) => "No tolerance covers that: check its export and its precision.",
         None if found.labels.is_some() && candidate.model.precision != Precision::Fp32 => {
-            "To judge it by accuracy instead, give --image with a folder of your images, and --max-drop 1%."
+            match subject.compared.record.settings.images.as_ref().is_some_and(|images| images.count > 1) {
+                true => "To judge it by its accuracy instead, add --max-drop 1%.",
+                false => {
+                    "To judge it by its accuracy instead, give --image with a folder of your images, and --max-drop 1%."
+                }
+            }
         }
         None => "Check its accuracy on your own data before you use it; if that holds, raise --tolerance.",
     };

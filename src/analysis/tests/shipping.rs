@@ -1,7 +1,7 @@
 use crate::analysis::Analysis;
 use crate::model::Precision;
 use crate::record::made_up::{candidate, record};
-use crate::record::{Agreement, Candidate, Loss};
+use crate::record::{Agreement, Candidate, Conversion, Loss};
 
 /// Its outputs are beyond the tolerance, and it changes that many of 34 labels.
 fn int8(name: &str, steady: f64, changed: usize) -> Candidate {
@@ -36,4 +36,12 @@ fn precision_is_not_given_up_for_nothing_and_no_limit_covers_a_malformed_output(
     let mut malformed = int8("cpu:label=nan", 1.0, 0);
     malformed.agreement.as_mut().unwrap().mismatch = Some("NaN".to_owned());
     assert_eq!(opening(&[malformed]), ["Ship cpu: the outputs of every other differ from its own."]);
+}
+
+#[test]
+fn a_variant_is_not_passed_off_as_checked() {
+    let mut variant = Candidate { precision: Precision::Int8, ..candidate("cpu:convert=int8", 100.0, 3.0) };
+    variant.model.conversion = Some(Conversion { from: "best.onnx".to_owned(), calibration: None });
+    assert!(opening(std::slice::from_ref(&variant))[0].ends_with("but its accuracy was not measured."));
+    assert!(Analysis::of(record([variant])).recommendation.starts_with("epbench cannot tell what to ship"));
 }
