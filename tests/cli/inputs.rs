@@ -128,8 +128,9 @@ fn an_input_that_cannot_be_meant_is_refused() {
 fn every_candidate_gets_the_same_ever_changing_sizes() {
     let desk = Desk::new();
     for schedule in ["alternating", "sequential"] {
-        let record = desk
-            .json(&format!("conv.onnx --ep cpu,cpu:opt=none --rounds 2 --dim width=32..2000:4 --schedule {schedule}"));
+        let record = desk.json(&format!(
+            "conv.onnx --ep cpu,cpu:opt=none --rounds 2 --dim height=8 --dim width=32..2000:4 --schedule {schedule}"
+        ));
         assert_eq!(each(&record["candidates"], "name"), ["cpu", "cpu:opt=none", "cpu padded", "cpu:opt=none padded"]);
         let sizes = |place: usize| -> Vec<u64> {
             let blocks = items(&record["candidates"][place]["rounds"]).iter().flat_map(|round| items(&round["blocks"]));
@@ -139,7 +140,7 @@ fn every_candidate_gets_the_same_ever_changing_sizes() {
         let drawn = sizes(0);
         assert!(drawn == sizes(1) && drawn.len() >= 16 && drawn.windows(2).all(|pair| pair[0] != pair[1]));
         assert!(drawn.iter().all(|size| (32..=2000).contains(size) && size % 4 == 0));
-        assert_eq!(record["candidates"][3]["model"]["inputs"][0]["shapes"], json!([[1, 3, 224, 2000]]));
+        assert_eq!(record["candidates"][3]["model"]["inputs"][0]["shapes"], json!([[1, 3, 8, 2000]]));
         assert_eq!(record["candidates"][3]["agreement"]["baseline"], "cpu padded");
     }
 }

@@ -40,7 +40,7 @@ fn a_fallback_gets_the_doctors_cause() {
 #[test]
 fn each_model_gets_the_provider_that_suits_its_calls() {
     let Some(rig) = Rig::new("CUDA_PLAN_MS=100 CUDA_BUS_GB_S=1000") else { return };
-    rig.desk.run("model yolov8m-cls --out large.onnx").exits(0);
+    rig.desk.run("model yolov8s-cls --out large.onnx").exits(0);
     let program = "large, small = (ort.InferenceSession(model, providers=['CPUExecutionProvider']) for model in ('large.onnx', MODEL))
 for side in range(8, 12): call(small, side)
 call(large, 224); call(large, 224)";
