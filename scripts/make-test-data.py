@@ -111,6 +111,17 @@ def convertible() -> None:
         save(name, nodes, *ends, yolo, w=np.diag(gains).astype("float32").reshape(3, 3, 1, 1))
 
 
+def outlier() -> None:
+    """As in a transformer, one channel is far above the others until a second product scales it back."""
+    nodes = [
+        node("MatMul", ["x", "up"], ["wide"], name="project"),
+        node("Mul", ["x", "down"], ["scales"]),
+        node("MatMul", ["wide", "scales"], ["y"], name="attend"),
+    ]
+    x, y = ([value(name, Type.FLOAT, [1, 2])] for name in "xy")
+    save("outlier", nodes, x, y, up=np.diag([1000, 1]).astype("f"), down=np.diag([0.001, 1]).astype("f"))
+
+
 def on_a_device() -> None:
     """A device that only copies gets the first right, and the shape of the second's output."""
     yolo = {"task": "classify", "imgsz": "[1, 1]", "names": "{0: 'red', 1: 'green', 2: 'blue'}"}
@@ -216,6 +227,7 @@ if __name__ == "__main__":
     other_inputs()
     classifiers()
     convertible()
+    outlier()
     on_a_device()
     steered()
     judged()

@@ -65,21 +65,20 @@ def to_int8(job: Job) -> None:
     quantization.quant_pre_process(
         gathered(job), "ready.onnx", skip_symbolic_shape=True, save_as_external_data=is_large
     )
-    # Around a transformer's masks and norms, 8 bits leave nothing of the values.
-    has_convolutions = any(
-        node.op_type == "Conv" for node in onnx.load("ready.onnx", load_external_data=False).graph.node
-    )
+    graph = onnx.load("ready.onnx", load_external_data=False).graph
     # x86 runs only unsigned values fast throughout, and without VNNI its sums overflow unless weights keep to 7 bits.
-    unsigned = {"activation_type": quantization.QuantType.QUInt8, "reduce_range": True}
-    symmetric = {"extra_options": {"ActivationSymmetric": True, "QuantizeBias": False}}
+    options: Job = {"activation_type": quantization.QuantType.QUInt8, "reduce_range": True, "extra_options": {}}
+    if job["symmetric"]:
+        options = {"extra_options": {"ActivationSymmetric": True, "QuantizeBias": False}}
+    if not any(node.op_type == "Conv" for node in graph.node):
+        # A transformer's masks, norms and outliers leave little of the other values in 8 bits.
+        weights = {tensor.name for tensor in graph.initializer}
+        products = [node for node in graph.node if node.op_type == "MatMul" and node.name]
+        options["nodes_to_exclude"] = [node.name for node in products if weights.isdisjoint(node.input)]
+        options["op_types_to_quantize"] = ["MatMul", "Gemm"]
+        options["extra_options"]["OpTypesToExcludeOutputQuantization"] = ["MatMul", "Gemm"]
     quantization.quantize_static(
-        "ready.onnx",
-        job["target"],
-        Reader(),
-        op_types_to_quantize=None if has_convolutions else ["MatMul", "Gemm"],
-        per_channel=True,
-        use_external_data_format=is_large,
-        **(symmetric if job["symmetric"] else unsigned),
+        "ready.onnx", job["target"], Reader(), per_channel=True, use_external_data_format=is_large, **options
     )
 
 

@@ -89,6 +89,13 @@ fn variants_are_made_once_judged_on_other_images_and_left_beside_the_report() {
 }
 
 #[test]
+fn int8_keeps_the_small_values_beside_a_transformers_outlier() {
+    let record = Desk::new().json("outlier.onnx --ep cpu,cpu:convert=int8 --input 0.3 --rounds 1");
+    let int8 = &record["candidates"][1];
+    assert!(int8["precision"] == "int8" && number(&int8["agreement"]["max_rel_error"]) < 0.01, "{int8}");
+}
+
+#[test]
 fn a_conversion_that_cannot_be_made_costs_one_row() {
     let desk = Desk::new();
     let specs = "cpu,cpu:convert=int8,cpu:convert=int8,model=unknown-op.onnx";
