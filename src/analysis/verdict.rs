@@ -148,7 +148,7 @@ pub fn about(count: u64) -> String {
     units::count((count + step / 2) / step * step)
 }
 
-fn by_count(winners: &[Stretch]) -> Option<String> {
+pub fn by_count(winners: &[Stretch]) -> Option<String> {
     let decided: Vec<_> = winners.iter().filter_map(|stretch| Some((stretch.winner.as_ref()?, stretch))).collect();
     let ranges = decided.iter().map(|(winner, stretch)| match (stretch.from, stretch.to) {
         (1, None) => format!("{winner} at any number of inferences"),

@@ -18,7 +18,7 @@ pub fn sections(parts: &[Analysis]) -> Vec<Section> {
         },
         Section {
             title: "What to ship",
-            remark: "The loss is against the reference, image by image, with its 95% interval. Memory is a process's peak.",
+            remark: "Losses and errors are against the reference, and ranges are 95% intervals. Memory is a process's peak.",
             table: ship(parts),
         },
     ];

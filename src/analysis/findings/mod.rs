@@ -126,7 +126,7 @@ pub fn reasons(findings: &[Finding]) -> Vec<String> {
     let doubts = Some(list(distinct(doubts))).filter(|codes| !codes.is_empty());
     let busy = findings.iter().find(|finding| finding.code == "machine-busy");
     let busy =
-        busy.map(|_| "Other programs were busy, which can change these ratios: see machine-busy below.".to_owned());
+        busy.map(|_| "Other programs were busy, which can change these figures: see machine-busy below.".to_owned());
     deciding
         .chain(doubts.map(|codes| format!("This may not hold for your own work: see {codes} below.")))
         .chain(busy)

@@ -48,7 +48,7 @@ static KINDS: [Kind; 6] = [
         name: "break-even",
         subject: "Total time by number of inferences",
         caption: "Start-up, warm-up and calls together. Where two lines cross, a slower start has paid off.",
-        conclude: titles::recommendation,
+        conclude: titles::total,
         lay_out: total::lay_out,
     },
     Kind {

@@ -1,9 +1,9 @@
 //! The conclusion that each chart is headed with. None claims more than the verdict does.
 
 use super::series::Series;
-use crate::analysis::Question;
 use crate::analysis::anatomy::{Cause, UNEXPLAINED};
 use crate::analysis::figures::steady_calls;
+use crate::analysis::{Question, shipping, verdict};
 use crate::stats::quantile;
 use crate::text::list_some;
 use crate::text::units::time;
@@ -14,11 +14,24 @@ fn most<'a>(series: &'a [Series], measure: impl Fn(&Series) -> f64) -> &'a Serie
 }
 
 pub fn recommendation(series: &[Series]) -> String {
+    quoted(series, &series[0].analysis.recommendation)
+}
+
+/// What to ship is no matter of the number of inferences, and has a chart of its own.
+pub fn total(series: &[Series]) -> String {
+    let analysis = series[0].analysis;
+    if !shipping::is_asked(&analysis.record) {
+        return recommendation(series);
+    }
+    verdict::by_count(&analysis.winners).map_or_else(|| first_result(series), |sentence| quoted(series, &sentence))
+}
+
+/// A sentence of the first run's analysis, if that is the only run.
+fn quoted(series: &[Series], sentence: &str) -> String {
     if series.iter().any(|other| !std::ptr::eq(other.analysis, series[0].analysis)) {
         return range(series, Question::Steady, "Across these runs, a warm call");
     }
-    let sentence =
-        series[0].analysis.recommendation.split("; but the").next().unwrap_or_default().trim_end_matches('.');
+    let sentence = sentence.split("; but the").next().unwrap_or_default().trim_end_matches('.');
     series.iter().fold(sentence.to_owned(), |sentence, one| sentence.replace(one.row.name(), &one.name))
 }
 
