@@ -5,7 +5,7 @@
     capacity-check.py loadgen     on resnet18, beside LoadGen's Server scenario
 
 Needs Linux, an idle machine and `cargo build --release`. The second needs `mlcommons-loadgen`, `numpy` and the
-`onnxruntime` release that epbench fetches, and takes about ten minutes.
+`onnxruntime` release that epbench fetches, and takes about a quarter of an hour.
 """
 
 import json
@@ -30,6 +30,8 @@ CASES = [(2, 10), (2, 50), (5, 25), (5, 50), (10, 50)]
 LOADGEN_LIMIT_MS = 200
 LOADGEN_SECONDS = 60
 LOADGEN_STEPS = 5
+# At 20 requests a second, the default budget holds too few of them to bound a p99.
+LOADGEN_BUDGET = "3m"
 
 
 def capacity(*arguments: object) -> tuple[Json, float]:
@@ -118,7 +120,7 @@ def loadgen() -> None:
     if not model.exists():
         WORK.mkdir(parents=True, exist_ok=True)
         epbench("model", "resnet18", "--out", model)
-    asked = (model, "--ep", "cpu", "--slo", f"p99={LOADGEN_LIMIT_MS}ms")
+    asked = (model, "--ep", "cpu", "--slo", f"p99={LOADGEN_LIMIT_MS}ms", "--budget", LOADGEN_BUDGET)
     before, seconds = capacity(*asked)
     print(f"epbench before: {in_words(before)}, in {seconds:.0f} s", flush=True)
     session = onnxruntime.InferenceSession(str(model), providers=["CPUExecutionProvider"])
