@@ -13,6 +13,7 @@ import math
 import os
 import queue
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -32,6 +33,8 @@ LOADGEN_SECONDS = 60
 LOADGEN_STEPS = 5
 # At 20 requests a second, the default budget holds too few of them to bound a p99.
 LOADGEN_BUDGET = "3m"
+# The two tools run minutes apart. On a shared machine, calls that use every core drift by half in that time.
+LOADGEN_THREADS = 1
 
 
 def capacity(*arguments: object) -> tuple[Json, float]:
@@ -79,15 +82,18 @@ def theory() -> None:
         check(abs(error) <= 0.15, f"{claim}, in {seconds:.0f} s")
 
 
-def loadgen_p99(call: Callable[[], object], rate: float) -> float:
-    """In milliseconds, from one run of the Server scenario with one caller."""
+def loadgen_trial(call: Callable[[], object], rate: float) -> tuple[float, float]:
+    """The p99 and the median call in milliseconds, from one run of the Server scenario with one caller."""
     import mlperf_loadgen as lg
 
     waiting: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    calls: list[float] = []
 
     def serve() -> None:
         while (sample := waiting.get()) is not None:
+            begun = time.perf_counter()
             call()
+            calls.append(time.perf_counter() - begun)
             lg.QuerySamplesComplete([lg.QuerySampleResponse(sample, 0, 0)])
 
     def issue(samples: list[Any]) -> None:
@@ -109,7 +115,16 @@ def loadgen_p99(call: Callable[[], object], rate: float) -> float:
         waiting.put(None)
         caller.join()
         summary = (Path(out) / "mlperf_log_summary.txt").read_text()
-    return int(re.findall(r"99\.00 percentile latency \(ns\)\s*: (\d+)", summary)[0]) / 1e6
+    p99_ns = int(re.findall(r"99\.00 percentile latency \(ns\)\s*: (\d+)", summary)[0])
+    return p99_ns / 1e6, 1e3 * statistics.median(calls)
+
+
+def beside_loadgen(model: Path) -> Json:
+    flags = ["--slo", f"p99={LOADGEN_LIMIT_MS}ms", "--budget", LOADGEN_BUDGET]
+    found, seconds = capacity(model, "--ep", f"cpu:threads={LOADGEN_THREADS}", *flags)
+    call_ms = found["capacity"]["alone"]["median_ms"]
+    print(f"epbench: {in_words(found)}, with calls of {call_ms:.1f} ms, in {seconds:.0f} s", flush=True)
+    return found
 
 
 def loadgen() -> None:
@@ -120,20 +135,19 @@ def loadgen() -> None:
     if not model.exists():
         WORK.mkdir(parents=True, exist_ok=True)
         epbench("model", "resnet18", "--out", model)
-    asked = (model, "--ep", "cpu", "--slo", f"p99={LOADGEN_LIMIT_MS}ms", "--budget", LOADGEN_BUDGET)
-    before, seconds = capacity(*asked)
-    print(f"epbench before: {in_words(before)}, in {seconds:.0f} s", flush=True)
-    session = onnxruntime.InferenceSession(str(model), providers=["CPUExecutionProvider"])
+    before = beside_loadgen(model)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = LOADGEN_THREADS
+    session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
     feeds = {session.get_inputs()[0].name: numpy.random.default_rng(0).random((1, 3, 224, 224), numpy.float32)}
     # LoadGen's own search starts from the rate of calls back to back, and not from epbench's answer.
     low, high = 0.0, 1e3 / before["capacity"]["alone"]["median_ms"]
     for _ in range(LOADGEN_STEPS):
         rate = (low + high) / 2
-        p99 = loadgen_p99(lambda: session.run(None, feeds), rate)
-        print(f"LoadGen at {rate:.1f} a second: p99 {p99:.0f} ms", flush=True)
+        p99, call_ms = loadgen_trial(lambda: session.run(None, feeds), rate)
+        print(f"LoadGen at {rate:.1f} a second: p99 {p99:.0f} ms, with calls of {call_ms:.1f} ms", flush=True)
         low, high = (rate, high) if p99 <= LOADGEN_LIMIT_MS else (low, rate)
-    after, seconds = capacity(*asked)
-    print(f"epbench after: {in_words(after)}, in {seconds:.0f} s")
+    after = beside_loadgen(model)
     error = (before["rate"] + after["rate"]) / (low + high) - 1
     check(abs(error) <= 0.15, f"the mean of the two is {error:+.1%} from LoadGen's {low:.1f} to {high:.1f}")
 
