@@ -27,7 +27,7 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     let (first, last) = extent(crossings.iter().map(|crossing| crossing.runs as f64));
     let start_in_calls =
         extent(series.iter().map(|series| series.row.figures.total(1) / series.row.figures.latency.mean.max(1e-6))).1;
-    let end = if crossings.is_empty() { 4.0 * start_in_calls } else { 2.5 * last }.clamp(10.0, 1e12);
+    let end = if crossings.is_empty() { 4.0 * start_in_calls } else { 2.5 * last }.ceil().clamp(10.0, 1e12);
     let total = |series: &Series, answers: f64, first_ever: bool| {
         let figures = series.row.figures;
         figures.total(answers.round() as u64) + if first_ever { figures.first_ever_extra() } else { 0.0 }
