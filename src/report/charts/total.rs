@@ -30,7 +30,7 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     let end = if crossings.is_empty() { 4.0 * start_in_calls } else { 2.5 * last }.ceil().clamp(10.0, 1e12);
     let total = |series: &Series, answers: f64, first_ever: bool| {
         let figures = series.row.figures;
-        figures.total(answers.round() as u64) + if first_ever { figures.first_ever_extra() } else { 0.0 }
+        figures.total(answers as u64) + if first_ever { figures.first_ever_extra() } else { 0.0 }
     };
     let at_end = extent(series.iter().flat_map(|series| [total(series, end, false), total(series, end, true)]));
     let (horizontal, vertical) = if at_end.1 > WIDEST_LINEAR * at_end.0 || last > WIDEST_LINEAR * first {
