@@ -3,7 +3,7 @@
 TOOLS="$PWD/target/tools"
 WINDOWS=x86_64-pc-windows-gnu
 
-debian=(build-essential chromium gcc-mingw-w64-x86-64 libpython3-dev libvulkan1 python3-pip python3-venv wine wine64)
+debian=(build-essential chromium g++-mingw-w64-x86-64 libpython3-dev libvulkan1 python3-pip python3-venv wine wine64)
 if ! dpkg -s "${debian[@]}" >/dev/null 2>&1; then
     as_root=$([ "$(id -u)" = 0 ] || echo sudo)
     $as_root apt-get update -qq
@@ -26,8 +26,9 @@ if [ ! -x "$TOOLS/python/bin/mypy" ]; then
 fi
 
 tests/null-cuda/build "$TOOLS/null-cuda"
+tests/windows/build "$TOOLS/windows"
 
-export EPBENCH_TEST_NULL_CUDA="$TOOLS/null-cuda"
+export EPBENCH_TEST_NULL_CUDA="$TOOLS/null-cuda" EPBENCH_TEST_WINDOWS="$TOOLS/windows"
 export EPBENCH_TEST_OPENVINO_IR="$TOOLS/conda/lib" EPBENCH_TEST_QNN=1
 export PATH="$PATH:$TOOLS/python/bin:$TOOLS/conda/bin"
 export VK_ICD_FILENAMES="$TOOLS/conda/share/vulkan/icd.d/lvp_icd.x86_64.json"

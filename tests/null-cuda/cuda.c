@@ -1,33 +1,32 @@
 /* CUDA's runtime and driver: a device that computes nothing, at known costs. */
-#define _GNU_SOURCE
 #include <cuda_runtime_api.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "board.h"
+#include "system.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static __thread int current;
 static double kernel_us, launch_us, bytes_per_us;
 
 /* A device address faults when the host touches it. Copies use a second view of the same memory. */
+#ifdef _WIN32
+/* Wine writes a byte for each page that is reserved. */
+#define SPAN ((size_t)1 << 34)
+#else
 #define SPAN ((size_t)1 << 38)
+#endif
 static char *device_view, *host_view;
 
 static void open_device(void) {
     kernel_us = null_setting("NULL_CUDA_KERNEL_US", 10);
     launch_us = null_setting("NULL_CUDA_LAUNCH_US", 3);
     bytes_per_us = null_setting("NULL_CUDA_BUS_GB_S", 4) * 1e3;
-    int file = memfd_create("device", MFD_CLOEXEC);
-    if (ftruncate(file, SPAN)) abort();
-    device_view = mmap(NULL, SPAN, PROT_NONE, MAP_SHARED | MAP_NORESERVE, file, 0);
-    host_view = mmap(NULL, SPAN, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
+    system_reserve(SPAN, &device_view, &host_view);
 }
 
 /* Whatever first needs a device pays for its context. */
@@ -73,18 +72,12 @@ static _Atomic double busy_until;
 static atomic_long unawaited_kernels;
 static __thread struct graph *capture;
 
-static double now_us(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1e6 + time.tv_nsec / 1e3;
-}
-
 static void spin_until(double us) {
-    while (now_us() < us) continue;
+    while (system_now_us() < us) continue;
 }
 
 static double idle_at(void) {
-    double now = now_us(), busy = busy_until;
+    double now = system_now_us(), busy = busy_until;
     return busy > now ? busy : now;
 }
 
@@ -106,7 +99,7 @@ static cudaError_t drain(void) {
 }
 
 int null_kernel(void) {
-    spin_until(now_us() + launch_us);
+    spin_until(system_now_us() + launch_us);
     enqueue(kernel_us);
     unawaited_kernels += !capture;
     return cudaSuccess;
@@ -133,7 +126,8 @@ cudaError_t cudaMalloc(void **address, size_t bytes) {
     if (status) return status;
     if (!null_take(current, bytes)) return cudaErrorMemoryAllocation;
     null_log("allocate", current);
-    size_t start = atomic_fetch_add(&used, (bytes / PAGE + 2) * PAGE);
+    size_t whole = (bytes / PAGE + 2) * PAGE, start = atomic_fetch_add(&used, whole);
+    system_commit(host_view + start, whole);
     *(struct block *)(host_view + start) = (struct block){bytes, current};
     *address = device_view + start + PAGE;
     return cudaSuccess;
@@ -143,18 +137,19 @@ cudaError_t cudaFree(void *address) {
     if (!address) return context();
     struct block *block = (struct block *)(reach(address) - PAGE);
     null_give_back(block->device, block->bytes);
-    madvise(reach(address), block->bytes, MADV_REMOVE);
+    system_discard(reach(address), block->bytes);
     return drain();
 }
 
 cudaError_t cudaMallocHost(void **address, size_t bytes) {
-    return posix_memalign(address, PAGE, bytes) ? cudaErrorMemoryAllocation : cudaSuccess;
+    *address = system_allocate(bytes, PAGE);
+    return *address ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 
 cudaError_t cudaHostAlloc(void **address, size_t bytes, unsigned flags) { return cudaMallocHost(address, bytes); }
 
 cudaError_t cudaFreeHost(void *address) {
-    free(address);
+    system_free(address);
     return cudaSuccess;
 }
 

@@ -6,6 +6,12 @@
 
 #include "board.h"
 
+#ifdef _WIN32
+#define IS_WDDM 1
+#else
+#define IS_WDDM 0
+#endif
+
 static int number(nvmlDevice_t device) { return (intptr_t)device - 1; }
 
 static nvmlReturn_t give(unsigned *out, unsigned value) {
@@ -82,7 +88,8 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsign
     *count = null_users(number(device), users);
     if (*count > room) return NVML_ERROR_INSUFFICIENT_SIZE;
     for (unsigned index = 0; index < *count; index++) {
-        size_t bytes = null_setting("NULL_CUDA_WDDM", 0) ? (size_t)NVML_VALUE_NOT_AVAILABLE : users[index].bytes;
+        int is_silent = null_setting("NULL_CUDA_WDDM", IS_WDDM);
+        size_t bytes = is_silent ? (size_t)NVML_VALUE_NOT_AVAILABLE : users[index].bytes;
         found[index] = (nvmlProcessInfo_t){.pid = users[index].pid, .usedGpuMemory = bytes};
     }
     return NVML_SUCCESS;

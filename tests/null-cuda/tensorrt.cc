@@ -25,6 +25,21 @@ Dims dims_of(const onnx::Value &value) {
 using Slot = void (*)();
 #define METHOD(slot, ...) {slot, Slot(+[] __VA_ARGS__)}
 
+// Slots are numbered as on Linux. Microsoft's compiler gives a destructor one slot and not two, and has a method
+// return a structure through a pointer that follows `this`.
+#ifdef _WIN32
+constexpr bool IS_MICROSOFTS = true;
+#else
+constexpr bool IS_MICROSOFTS = false;
+#endif
+
+template <auto method, class Self, class... Arguments>
+Slot returning_dims(Dims (*)(Self *, Arguments...)) {
+    if (!IS_MICROSOFTS) return Slot(method);
+    return Slot(+[](Self *self, Dims *out, Arguments... arguments) { return &(*out = method(self, arguments...)); });
+}
+#define DIMS_METHOD(slot, method) {slot, returning_dims<method>(method)}
+
 // Every interface is a shell that forwards to an implementation; here one object is both.
 // A method that is not listed succeeds and does nothing, and nothing is ever freed.
 struct Object {
@@ -34,7 +49,7 @@ struct Object {
 
     explicit Object(const std::map<int, Slot> &methods) {
         std::fill_n(table, SLOTS, Slot(+[] { return 1L; }));
-        for (auto [slot, method] : methods) table[slot] = method;
+        for (auto [slot, method] : methods) table[IS_MICROSOFTS && slot > 0 ? slot - 1 : slot] = method;
     }
 };
 
@@ -50,9 +65,11 @@ struct Memory : Object {
 struct Tensor : Object {
     onnx::Value value;
 
+    static Dims shape(Tensor *self) { return dims_of(self->value); }
+
     explicit Tensor(const onnx::Value &value)
         : Object({METHOD(3, (Tensor *self) { return self->value.name.c_str(); }),
-                  METHOD(5, (Tensor *self) { return dims_of(self->value); }),
+                  DIMS_METHOD(5, shape),
                   METHOD(21, () { return false; })}),  // isShapeTensor
           value(value) {}
 };
@@ -135,7 +152,7 @@ struct Context : Object {
     }
 
     explicit Context(const onnx::Model &model)
-        : Object({{21, Slot(set_shape)}, {22, Slot(shape)}, {37, Slot(enqueue)}}), model(model) {}
+        : Object({{21, Slot(set_shape)}, DIMS_METHOD(22, shape), {37, Slot(enqueue)}}), model(model) {}
 };
 
 // A serialised engine is the model itself.
@@ -154,7 +171,7 @@ struct Engine : Object {
         : Object({METHOD(4, (Engine *self) { return new Memory(self->model.bytes); }),
                   {5, Slot(context)},
                   {6, Slot(context)},
-                  {19, Slot(shape)},
+                  DIMS_METHOD(19, shape),
                   METHOD(22, () { return false; }),  // isShapeInferenceIO
                   {23, Slot(direction)},
                   METHOD(30, (Engine *self) { return self->model.inputs.size() + self->model.outputs.size(); }),
@@ -170,9 +187,9 @@ struct Profile : Object {
         return true;
     }
 
-    Profile()
-        : Object({{2, Slot(set)},
-                  METHOD(3, (Profile *self, const char *name, int which) { return self->bounds[{name, which}]; })}) {}
+    static Dims get(Profile *self, const char *name, int which) { return self->bounds[{name, which}]; }
+
+    Profile() : Object({{2, Slot(set)}, DIMS_METHOD(3, get)}) {}
 };
 
 Object *timing_cache() {
@@ -201,7 +218,9 @@ void *getPluginRegistry() { return new Object({}); }
 void *createInferRefitter_INTERNAL() { return nullptr; }
 void *createNvOnnxParserRefitter_INTERNAL() { return nullptr; }
 void *createNvOnnxParser_INTERNAL(Network *network) { return new Parser(network); }
-void *createInferRuntime_INTERNAL() { return new Object({{3, Slot(load)}}); }
+
+// Microsoft's compiler also puts a later overload of this method before it.
+void *createInferRuntime_INTERNAL() { return new Object({{IS_MICROSOFTS ? 4 : 3, Slot(load)}}); }
 
 void *createInferBuilder_INTERNAL() {
     return new Object({METHOD(5, () { return 0; }),  // getNbDLACores

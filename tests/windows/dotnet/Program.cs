@@ -1,0 +1,23 @@
+// Usage: Classify MODEL cpu|cuda [WARM-UP CALLS]
+// Makes a session, and holds a stopwatch to one call of a YOLO classifier.
+using System.Diagnostics;
+
+try
+{
+    var session = new Session(args[0], onCuda: args[1] == "cuda");
+    var warmUpCalls = args.Length > 2 ? int.Parse(args[2]) : 0;
+    for (var call = 0; call < warmUpCalls; call++)
+    {
+        session.Run();
+    }
+
+    var stopwatch = Stopwatch.StartNew();
+    session.Run();
+    Console.WriteLine(FormattableString.Invariant($"The call took {stopwatch.Elapsed.TotalMilliseconds:F2} ms"));
+    return 0;
+}
+catch (OnnxRuntimeException error)
+{
+    Console.Error.WriteLine(error);
+    return 1;
+}
