@@ -6,9 +6,10 @@
 use serde::Serialize;
 
 use crate::provider::{Class, Compiles, FirstUse, Paid};
-use crate::record::{Candidate, OperatorStart, SessionSteps, StartProfile};
+use crate::record::{Candidate, LoadedLibrary, OperatorStart, SessionSteps, StartProfile};
 use crate::stats::median;
-use crate::text::units::Millis;
+use crate::text::list_some;
+use crate::text::units::{Millis, counted, size, time, time_of};
 
 pub const UNEXPLAINED: &str = "unexplained";
 /// A smaller share of the start gets no line of its own.
@@ -28,7 +29,7 @@ pub enum Step {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Cause {
     pub phase: Step,
-    /// In the first run, an operator.
+    /// In the first run, an operator or what it loads.
     pub cause: String,
     /// Its nodes, or else 1.
     pub count: usize,
@@ -129,7 +130,9 @@ fn in_session(candidate: &Candidate, profile: &StartProfile, whole: Millis) -> V
 }
 
 fn in_first_run(profile: &StartProfile, excess: Millis, smallest: Millis) -> Vec<Cause> {
-    let mut causes: Vec<_> = profile.operators.iter().flat_map(of_operator).collect();
+    let loading = Loading::of(profile);
+    let of = |operator| of_operator(operator, loading.as_ref().filter(|loading| loading.by == operator));
+    let mut causes: Vec<_> = profile.operators.iter().flat_map(of).collect();
     // A device works on while the host prepares the next node, so the nodes' excess can exceed the call's.
     let profiled = causes.iter().map(|cause| cause.ms).sum::<Millis>().max(profile.first_run_ms - profile.warm_run_ms);
     causes.iter_mut().for_each(|cause| cause.ms *= excess / profiled.max(1e-9));
@@ -140,36 +143,75 @@ fn in_first_run(profile: &StartProfile, excess: Millis, smallest: Millis) -> Vec
     causes
 }
 
+/// Libraries that appeared during the first run, and the operator that is taken to have loaded them.
+struct Loading<'a> {
+    by: &'a OperatorStart,
+    cause: String,
+    /// Follows "because".
+    why: String,
+}
+
+impl<'a> Loading<'a> {
+    fn of(profile: &'a StartProfile) -> Option<Self> {
+        let bytes = |files: &[&LoadedLibrary]| size(files.iter().fold(0, |sum, file| file.bytes.saturating_add(sum)));
+        let once = |operator: &OperatorStart| operator.first_ms - operator.second_ms.unwrap_or(operator.warm_ms);
+        let known = |by: &'a OperatorStart| {
+            let library = FirstUse::of(&by.provider, &by.op)?.loads?;
+            let is_part = |file: &&LoadedLibrary| file.name.to_lowercase().contains(&library.to_lowercase());
+            let parts =
+                Some(profile.loaded.iter().filter(is_part).collect::<Vec<_>>()).filter(|all| !all.is_empty())?;
+            let why = format!(
+                "a process's first {} loads {} of {library} ({})",
+                by.op,
+                counted(parts.len(), "part"),
+                bytes(&parts)
+            );
+            Some(Self { by, cause: format!("loading {library}"), why })
+        };
+        let unknown = || {
+            let all = Some(profile.loaded.iter().collect::<Vec<_>>()).filter(|all| !all.is_empty())?;
+            let by = profile.operators.iter().max_by(|a, b| once(a).total_cmp(&once(b)))?;
+            let names = list_some(all.iter().map(|file| &file.name));
+            let why = format!("a process's first call loads {names} ({})", bytes(&all));
+            Some(Self { by, cause: "loading libraries".to_owned(), why })
+        };
+        profile.operators.iter().filter_map(known).max_by(|a, b| once(a.by).total_cmp(&once(b.by))).or_else(unknown)
+    }
+}
+
 /// What the process pays, and what every session does.
-fn of_operator(operator: &OperatorStart) -> Vec<Cause> {
-    /// A smaller part of an operator's excess is the noise between two sessions.
+fn of_operator(operator: &OperatorStart, loading: Option<&Loading>) -> Vec<Cause> {
+    /// A smaller part of an operator's excess is the noise between two sessions, unless its cause is known.
     const SLIVER: f64 = 0.15;
     let known = FirstUse::of(&operator.provider, &operator.op);
+    let plans = known.is_some_and(|known| known.paid == Paid::Shape);
+    let clause = known.map(|known| known.clause(&operator.op, operator.nodes));
     let excess = (operator.first_ms - operator.warm_ms).max(0.0);
-    let cause = |ms, paid| {
-        let why = known
-            .filter(|known| known.paid != Paid::Shape || paid == Paid::Shape)
-            .map(|known| known.clause(&operator.op, operator.nodes));
-        Cause {
-            phase: Step::FirstRun,
-            cause: operator.op.clone(),
-            count: operator.nodes,
-            ms,
-            paid,
-            why,
-            is_operator: true,
-        }
+    let cause = |ms, paid, why| Cause {
+        phase: Step::FirstRun,
+        cause: operator.op.clone(),
+        count: operator.nodes,
+        ms,
+        paid,
+        why,
+        is_operator: true,
     };
     let Some(second) = operator.second_ms else {
-        return vec![cause(excess, known.map_or(Paid::Unknown, |known| known.paid))];
+        // Nothing then tells the two apart.
+        let both = loading.zip(clause.as_ref()).map(|(loading, clause)| format!("{} and {clause}", loading.why));
+        let paid = known.filter(|_| both.is_none()).map_or(Paid::Unknown, |known| known.paid);
+        return vec![cause(excess, paid, both.or(clause))];
     };
-    let again = match (second - operator.warm_ms) / excess.max(1e-9) {
-        share if share < SLIVER => 0.0,
-        share if share > 1.0 - SLIVER => excess,
+    let again = match ((second - operator.warm_ms) / excess.max(1e-9)).clamp(0.0, 1.0) {
+        share if share < SLIVER && !plans => 0.0,
+        share if share > 1.0 - SLIVER && loading.is_none() => excess,
         share => share * excess,
     };
-    let repeated = known.map_or(Paid::Session, |known| known.paid);
-    vec![cause(excess - again, Paid::Process), cause(again, repeated)]
+    let once = match loading {
+        Some(Loading { cause, why, .. }) => named(Step::FirstRun, cause, excess - again, Paid::Process, why),
+        None => cause(excess - again, Paid::Process, clause.clone().filter(|_| !plans)),
+    };
+    vec![once, cause(again, known.map_or(Paid::Session, |known| known.paid), clause)]
 }
 
 impl Cause {
@@ -184,14 +226,22 @@ impl Cause {
 
     /// Ends a sentence about something that is slow and takes `whole`.
     pub fn explains(&self, whole: Millis) -> String {
-        let share = crate::text::units::time_of(self.ms, whole);
+        let share = time_of(self.ms, whole);
         match &self.why {
             Some(why) if self.ms >= whole / 2.0 => format!(" because {why}: {share}."),
             Some(why) => format!("; the largest cause is that {why}: {share}."),
+            None if self.is_operator && self.paid == Paid::Process => {
+                format!("; the {} takes {share}, once a process, and the profile does not say why.", self.label())
+            }
             None if self.is_operator => {
                 format!("; the {} takes {share}, and the profile does not say why.", self.label())
             }
             None => format!(", and epbench cannot tell why: no cause shows for {share}."),
         }
+    }
+
+    /// A sentence to follow that, if its cause is known.
+    pub fn comes_next(&self) -> Option<String> {
+        Some(format!("Besides, {}: {}, {}.", self.why.as_ref()?, time(self.ms), self.paid.words()))
     }
 }

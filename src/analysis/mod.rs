@@ -9,6 +9,7 @@ pub mod copies;
 pub mod figures;
 pub mod findings;
 pub mod gate;
+pub mod int8;
 mod notes;
 pub mod nvidia;
 pub mod program;

@@ -3,7 +3,7 @@
 use super::compared::{Compared, Row};
 use super::copies::Mismatch;
 use super::{shipping, shortfall};
-use crate::provider::Class;
+use crate::provider::{BIAS_OPTIMISER, Class};
 use crate::record::{Candidate, Ending, Obstacle};
 use crate::text::units::time;
 use crate::text::{distinct, list, list_some};
@@ -31,6 +31,13 @@ pub fn of_candidates(compared: &Compared) -> Vec<String> {
     about(
         &|row| row.candidate.on_device,
         "data stays on the device, so steady times leave out the copies that the other rows include.",
+    );
+    about(
+        &|row| row.candidate.setup.leaves_biases_alone(),
+        &format!(
+            "measured with the optimiser {BIAS_OPTIMISER} off, since it adds a CPU node and a copy for each Conv. Your \
+             program must turn it off too; `epbench tune` prints the code."
+        ),
     );
     notes
 }

@@ -48,6 +48,8 @@ pub struct Total {
 struct Cost<'a> {
     row: Row<'a>,
     label: String,
+    /// It counts on an engine cache that the program does not have.
+    needs_cache: bool,
     /// Paid once in a process, however many models it has: for the runtime, and for this provider.
     load_ms: Vec<Millis>,
     once_ms: Vec<Millis>,
@@ -128,6 +130,7 @@ impl Program {
                 "The provider that the program used was not measured, so the first candidate stands for it.".to_owned(),
             );
         }
+        reasons.extend(models.iter().zip(chosen).filter_map(|(model, cost)| model.cache_advice(cost)));
         if models.len() < first.models {
             reasons.push(format!("This covers only {} of its {}.", models.len(), counted(first.models, "model")));
         }
@@ -162,12 +165,21 @@ impl Choice {
 impl<'a> Model<'a> {
     fn of(part: &'a Compared, seen: &'a Replayed) -> Option<Self> {
         let rows = part.rows().into_iter().filter(|row| !row.candidate.disagrees());
-        Some(Self { seen, costs: rows.map(|row| Cost::of(row, seen)).collect() })
-            .filter(|model| !model.costs.is_empty())
+        let costs = rows.flat_map(|row| Cost::without_cache(row, seen).into_iter().chain([Cost::of(row, seen)]));
+        Some(Self { seen, costs: costs.collect() }).filter(|model| !model.costs.is_empty())
     }
 
     fn now(&self) -> &Cost<'a> {
         self.costs.iter().find(|cost| cost.row.candidate.setup.own.name == self.seen.provider).unwrap_or(&self.costs[0])
+    }
+
+    /// What to do for a choice that counts on an engine cache.
+    fn cache_advice(&self, chosen: &Cost) -> Option<String> {
+        let Row { candidate, figures, .. } = chosen.row;
+        let advice = candidate.setup.engine_cache().filter(|_| chosen.needs_cache)?.advice()?;
+        let [built, cached] = [figures.first_ever?, figures.phases.start].map(|start| time(start.first_result.ms));
+        let name = &self.seen.name;
+        Some(format!("With the cache off, each start of {name} builds its engine: {built} against {cached}. {advice}"))
     }
 
     fn doubt(&self) -> Option<String> {
@@ -201,12 +213,26 @@ impl<'a> Cost<'a> {
         Self {
             row,
             label: row.candidate.label(),
+            needs_cache: row.candidate.setup.was_given_a_cache() && seen.engine_cache != Some(true),
             load_ms: each(&|round| processes * round.startup.load_ms),
             once_ms: each(&|round| processes * share * after_load(round)),
             own_ms: each(&|round| {
                 created * ((1.0 - share) * after_load(round) + later_ms(row, round, later, seen.shapes))
             }),
         }
+    }
+
+    /// The program's own provider as the program has it: each session starts as the first ever did.
+    fn without_cache(row: Row<'a>, seen: &Replayed) -> Option<Self> {
+        let is_own = row.candidate.setup.own.name == seen.provider && seen.engine_cache == Some(false);
+        let cached = Some(Self::of(row, seen)).filter(|cost| is_own && cost.needs_cache)?;
+        let builds_ms = seen.created.max(1) as f64 * row.figures.first_ever_extra();
+        (builds_ms > 0.0).then(|| Self {
+            label: format!("{} with its engine cache off", cached.label),
+            needs_cache: false,
+            own_ms: cached.own_ms.iter().map(|ms| ms + builds_ms).collect(),
+            ..cached
+        })
     }
 }
 
@@ -271,7 +297,8 @@ fn in_words(models: &[Model], mix: &Mix) -> String {
             all @ 3.. if all == models.len() => format!("all {all} models"),
             _ => list(own.iter().map(|(model, _)| &model.seen.name)),
         };
-        format!("{names} on {label}{}", if is_software { " (a software device)" } else { "" })
+        let cache = if own.iter().any(|(_, cost)| cost.needs_cache) { " with its engine cache on" } else { "" };
+        format!("{names} on {label}{cache}{}", if is_software { " (a software device)" } else { "" })
     };
     distinct(mix.iter().map(|cost| &cost.label)).into_iter().map(group).collect::<Vec<_>>().join(", and ")
 }

@@ -2,17 +2,21 @@
 
 use serde::Serialize;
 
+use super::figures::shape_level;
 use crate::record::{BlockKind, Candidate, Round};
 use crate::stats::{mean, median};
 use crate::text::units::Millis;
 
 /// A call is as good as warm within this factor of a warm one, or this close to it.
 const CLOSE: (f64, Millis) = (1.5, 0.5);
+/// The cure where each change of shape has its cost.
+pub const FEWER_SHAPES: &str = "Pad inputs to one shape, or keep a session for each size.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Warmed {
     /// Warm-up calls with each shape.
     pub turns: usize,
+    /// 1 if calls with the others gain nothing.
     pub shapes: usize,
     /// The call that follows them. With several shapes, the slowest of the next turn.
     pub ms: Millis,
@@ -22,10 +26,16 @@ impl Warmed {
     /// The fewest calls that do it.
     pub fn of(candidate: &Candidate) -> Self {
         let most = candidate.rounds.iter().map(|round| later_turns(candidate, round).len()).min().unwrap_or(0).max(1);
-        let after = |turns| median(&Self::after(candidate, turns));
-        let warm = after(most);
-        let turns = (1..most).find(|&turns| after(turns) <= (warm * CLOSE.0).max(warm + CLOSE.1)).unwrap_or(most);
-        Self { turns, shapes: shapes(candidate), ms: after(turns) }
+        let with = |turns, shapes| {
+            let calls = Self { turns, shapes, ms: 0.0 };
+            Self { ms: median(&calls.after(candidate)), ..calls }
+        };
+        let longest = with(most, shapes(candidate));
+        let all = (1..most).map(|turns| with(turns, longest.shapes));
+        match all.into_iter().find(|calls| is_close(calls.ms, longest.ms)).unwrap_or(longest) {
+            Self { turns: 1, shapes: 2.., .. } if !keeps_shapes(candidate) => with(1, 1),
+            fewest => fewest,
+        }
     }
 
     /// One for each round: the first call, or the slowest first call of a shape.
@@ -35,11 +45,13 @@ impl Warmed {
         candidate.rounds.iter().map(slowest).collect()
     }
 
-    /// One for each round: the same after that many turns.
-    pub fn after(candidate: &Candidate, turns: usize) -> Vec<Millis> {
+    /// One for each round: the same after these calls.
+    pub fn after(self, candidate: &Candidate) -> Vec<Millis> {
         let next = |round: &Round| {
             let later = later_turns(candidate, round);
-            later.get(turns - 1).or(later.last()).copied().unwrap_or(round.startup.first_run_ms)
+            let slowest = later.get(self.turns - 1).or(later.last()).copied().unwrap_or(round.startup.first_run_ms);
+            let still_new = round.samples(BlockKind::NewShape).into_iter().filter(|_| self.shapes < shapes(candidate));
+            still_new.fold(slowest, f64::max)
         };
         candidate.rounds.iter().map(next).collect()
     }
@@ -59,12 +71,40 @@ impl Warmed {
     }
 
     /// The sentence for that `call`, which took `before`.
-    pub fn cures(self, call: &str, before: Millis) -> String {
+    pub fn cures(self, candidate: &Candidate, call: &str, before: Millis) -> String {
         let [before, after] = [before, self.ms].map(crate::text::units::time);
         let (brings, call) =
             (if self.calls() == 1 { "brings" } else { "bring" }, if self.shapes == 1 { call } else { "the slowest" });
-        format!("{} at start-up {brings} {call} from {before} to {after} (measured).", self.in_words())
+        let remark = candidate.setup.shapes_remark().filter(|_| self.shapes > 1);
+        let remark = remark.map(|remark| format!(" {remark}")).unwrap_or_default();
+        format!("{} at start-up {brings} {call} from {before} to {after} (measured).{remark}", self.in_words())
     }
+}
+
+fn is_close(ms: Millis, warm: Millis) -> bool {
+    ms <= (warm * CLOSE.0).max(warm + CLOSE.1)
+}
+
+/// Whether a shape is faster when it comes back after the others. A provider may keep only the last shape's plan.
+fn keeps_shapes(candidate: &Candidate) -> bool {
+    any_shape_gains(candidate, BlockKind::NewShape, BlockKind::Steady)
+}
+
+/// Whether a shape is slower after the others than when it is repeated, which no warm-up cures.
+pub fn pays_for_each_change(candidate: &Candidate) -> bool {
+    any_shape_gains(candidate, BlockKind::Steady, BlockKind::SameShape)
+}
+
+fn any_shape_gains(candidate: &Candidate, from: BlockKind, to: BlockKind) -> bool {
+    let gains = |shape| typical(candidate, from, shape).zip(typical(candidate, to, shape));
+    (1..shapes(candidate)).filter_map(gains).any(|(from, to)| !is_close(from, to))
+}
+
+/// The median over the rounds of one shape's calls of that kind.
+pub fn typical(candidate: &Candidate, kind: BlockKind, shape: usize) -> Option<Millis> {
+    let level = |round| shape_level(round, kind, shape, candidate.model.turns());
+    let times: Vec<_> = candidate.rounds.iter().filter_map(level).collect();
+    (!times.is_empty()).then(|| median(&times))
 }
 
 fn shapes(candidate: &Candidate) -> usize {

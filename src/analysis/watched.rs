@@ -30,12 +30,12 @@ impl Reading {
         }
         notes.extend(watched.notes.iter().cloned());
         notes.extend(watched.sessions.iter().filter(|one| one.fallback.is_none() && !one.denied().is_empty()).map(
-            |one| {
-                let provider = Provider::short_name(one.provider());
-                format!("{} asked for {}, and ran on {provider}.", one.name, list(one.denied()))
-            },
+            |one| format!("{} asked for {}, and ran on {}.", one.name, list(one.denied()), one.provider_in_words()),
         ));
-        let each = watched.sessions.iter().flat_map(|session| [recreated(session), shape_change(session)]);
+        let each = watched
+            .sessions
+            .iter()
+            .flat_map(|session| [recreated(session), engine_build(session), shape_change(session)]);
         let mut findings: Vec<_> = each.chain([outside(watched), one_shot(watched)]).flatten().collect();
         findings.sort_by(|one, other| other.at_stake_ms.unwrap_or(0.0).total_cmp(&one.at_stake_ms.unwrap_or(0.0)));
         findings.splice(0..0, fallbacks(watched));
@@ -68,6 +68,13 @@ fn recommendation(watched: &Watched, findings: &[Finding]) -> (String, Option<&'
             ),
             "outside-runtime",
         ),
+        _ if watched.sessions.iter().any(|session| session.fallback.is_some() && session.lost.is_some()) => (
+            format!(
+                "The GPU failed in a call, and the program went on with the CPU. Its calls took {}.",
+                of_the_run(calls_ms)
+            ),
+            "cpu-fallback",
+        ),
         _ if was_denied => (
             format!("The program asked for a GPU, and ran on the CPU. Its calls took {}.", of_the_run(calls_ms)),
             "cpu-fallback",
@@ -75,6 +82,10 @@ fn recommendation(watched: &Watched, findings: &[Finding]) -> (String, Option<&'
         Some(ms) => (
             format!("Create each session once: the program spends {} on creating them again.", of_the_run(ms)),
             "session-recreated",
+        ),
+        None if let Some(ms) = at_stake("engine-build").filter(|&ms| ms > 0.2 * watched.inside_ms()) => (
+            format!("Turn the engine cache on: the program spends {} on starting without it.", of_the_run(ms)),
+            "engine-build",
         ),
         None if at_stake("one-shot").is_some() => (
             format!(
@@ -148,6 +159,22 @@ fn recreated(session: &Session) -> Option<Finding> {
     Some(finding("session-recreated", &session.name, Some(again_ms), evidence, advice))
 }
 
+fn engine_build(session: &Session) -> Option<Finding> {
+    /// A quicker start has built no engine: its model holds one, or the provider took none of its nodes.
+    const LEAST_MS: Millis = 1000.0;
+    let provider = Provider::find(session.provider()).filter(|_| session.engine_cache() == Some(false))?;
+    let all_ms = session.time[1] + session.time[2];
+    let each_ms = Some(all_ms / session.created.max(1) as f64).filter(|&ms| ms >= LEAST_MS)?;
+    let evidence = format!(
+        "Its engine cache is off, as it is by default. Unless the model holds an engine, {} builds one at every start. \
+         Creating the session and its first call took {}.",
+        provider.name,
+        time(each_ms)
+    );
+    let advice = format!("{} A replay measures the gain.", provider.engine_cache()?.advice()?);
+    Some(finding("engine-build", &session.name, Some(all_ms), evidence, &advice))
+}
+
 fn shape_change(session: &Session) -> Option<Finding> {
     (session.shapes > 1).then_some(())?;
     let evidence = format!(
@@ -158,6 +185,6 @@ fn shape_change(session: &Session) -> Option<Finding> {
         list(session.shapes_in_words().iter().take(3))
     );
     let advice = "A GPU provider may plan or compile again for each new one. A replay measures that; if it is costly, \
-        pad the inputs to a few sizes.";
+        pad the inputs to one size, or keep a session for each size.";
     Some(finding("shape-change", &session.name, Some(0.0), evidence, advice))
 }

@@ -4,8 +4,10 @@ It runs in a folder of its own, which is then removed.
 """
 
 import json
+import os
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -82,7 +84,18 @@ def to_int8(job: Job) -> None:
     )
 
 
+def keep_temporary_paths_relative() -> None:
+    """On Windows, onnx's C++ cannot write to a path that is not ASCII, such as a temporary folder of José's."""
+    make_folder = tempfile.mkdtemp
+
+    def relative(*given: Any, **named: Any) -> str:
+        return os.path.relpath(make_folder(*given, **named))
+
+    tempfile.mkdtemp = relative  # type: ignore[assignment]
+
+
 def main() -> None:
+    keep_temporary_paths_relative()
     sys.path.insert(0, sys.argv[1])
     job = json.loads(Path(sys.argv[2]).read_bytes())
     try:

@@ -28,7 +28,7 @@ pub use self::explain::{crowding, explain};
 use self::finding::{Code, Finding, Severity};
 use self::probe::Probe;
 pub use self::target::Target;
-pub use self::watched::{fallback, remedy};
+pub use self::watched::{fallback, remedy, serves_a_gpu};
 use crate::error::Result;
 use crate::failure;
 use crate::host::{Launcher, survey};

@@ -73,7 +73,8 @@ pub fn gpu_code(case: &Case) -> Option<GpuCode> {
 pub fn cards(code: &GpuCode) -> String {
     let dotted = |built: &u32| format!("{}.{}", built / 10, built % 10);
     let ptx = code.ptx.map(|oldest| format!("any from {} on, through PTX", dotted(&oldest)));
-    format!("compute capability {}", list(code.machine.iter().map(dotted).chain(ptx)))
+    let machine = |built| if code.exact.contains(built) { format!("exactly {}", dotted(built)) } else { dotted(built) };
+    format!("compute capability {}", list(code.machine.iter().map(machine).chain(ptx)))
 }
 
 /// The cards that fail a test, in words. It is only a warning if another card passes.

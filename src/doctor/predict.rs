@@ -22,7 +22,19 @@ pub fn findings(case: &Case, machine: &Nvidia) -> Vec<Finding> {
 
 /// The errors that keep one provider of a runtime or of a plugin's library from loading, root cause first.
 pub fn obstacles(library: &Path, search: &[PathBuf], provider: &Provider, machine: &Nvidia) -> Vec<Finding> {
-    let Ok(target) = Target::find(Some(library), None, search.to_vec()) else { return Vec::new() };
+    obstacles_beside(&[], library, search, provider, machine)
+}
+
+/// The same in a process that has `loaded` these libraries already.
+pub fn obstacles_beside(
+    loaded: &[PathBuf],
+    library: &Path,
+    search: &[PathBuf],
+    provider: &Provider,
+    machine: &Nvidia,
+) -> Vec<Finding> {
+    let Ok(mut target) = Target::find(Some(library), None, search.to_vec()) else { return Vec::new() };
+    target.process.loaded = loaded.to_vec();
     let is_grave = |finding: &Finding| {
         finding.is_error() || (finding.code == Code::MissingLibrary && nvidia::is_excused(finding, provider))
     };

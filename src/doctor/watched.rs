@@ -1,39 +1,56 @@
 //! Why a watched program's session runs on the processor, and what its errors mean.
 
+use std::path::Path;
+
 use super::finding::{Code, Finding};
+use super::names::Family;
 use super::{log, predict};
 use crate::files;
 use crate::machine::Nvidia;
 use crate::provider::{self, BASE, NvidiaLibraries, Provider};
-use crate::record::watched::{Remedy, Session};
+use crate::record::watched::{Lost, Remedy, Session};
 use crate::runtime::locate;
 use crate::text::privacy::scrub;
 use crate::text::{list, shell};
 
-/// Only the doctor's own words: the runtime's can hold the user's data.
+/// Whether a GPU provider may need this library from the program. The driver's come with the system.
+pub fn serves_a_gpu(library: &Path) -> bool {
+    let family = Family::of(&files::name_of(library));
+    family.is_nvidias() || matches!(family, Family::Rocm | Family::Zlib)
+}
+
 pub fn remedy(error: &str) -> Remedy {
     let kind = error.split(':').next().unwrap_or_default();
-    let known = log::recognise(error, None).into_iter().next();
-    let quotes = |finding: &Finding| (Code::BadOption..=Code::SessionFailed).contains(&finding.code);
-    match known {
-        Some(finding) if !quotes(&finding) => of(&finding, ""),
-        Some(finding) => Remedy { cause: format!("It is of the kind {}.", finding.code.name()), ..of(&finding, "") },
-        None => Remedy {
-            cause: format!("It is a {kind}, which the doctor does not know."),
-            fix: "The program's own output may show it.".to_owned(),
-        },
+    log::recognise(error, None).first().map(without_quotes).unwrap_or_else(|| Remedy {
+        cause: format!("It is a {kind}, which the doctor does not know."),
+        fix: "The program's own output may show it.".to_owned(),
+    })
+}
+
+/// Only the doctor's own words: the runtime's can hold the user's data.
+fn without_quotes(finding: &Finding) -> Remedy {
+    match (Code::BadOption..=Code::SessionFailed).contains(&finding.code) && !log::is_own_words(&finding.message) {
+        true => Remedy { cause: format!("It is of the kind {}.", finding.code.name()), ..of(finding) },
+        false => of(finding),
     }
 }
 
-fn of(finding: &Finding, lead: &str) -> Remedy {
+fn of(finding: &Finding) -> Remedy {
     let fix =
         finding.fix.lines().map(|line| line.strip_prefix("  ").map_or(line.to_owned(), |typed| format!("`{typed}`")));
-    Remedy { cause: scrub(&format!("{lead}{}", finding.message)), fix: scrub(&fix.collect::<Vec<_>>().join(" ")) }
+    Remedy { cause: scrub(&finding.message), fix: scrub(&fix.collect::<Vec<_>>().join(" ")) }
 }
 
 /// `None` unless it runs on the processor while a GPU was asked for, or an NVIDIA card is there.
 pub fn fallback(session: &Session, errors: &[String], nvidia: &Nvidia) -> Option<Remedy> {
     (session.provider() == BASE.ort_name).then_some(())?;
+    if let Some(Lost { provider, error }) = &session.lost {
+        let Remedy { cause, fix } = remedy(error);
+        return Some(Remedy {
+            cause: format!("It started on {provider}, and lost that when a call failed. {cause}"),
+            fix,
+        });
+    }
     let (denied, later) = (session.denied(), session.setup.providers.iter().skip_while(|name| *name != BASE.ort_name));
     if let Some(behind) = later.skip(1).find(|name| provider::computes(name)) {
         return Some(Remedy {
@@ -43,39 +60,55 @@ pub fn fallback(session: &Session, errors: &[String], nvidia: &Nvidia) -> Option
     }
     let usual = provider::ALL.into_iter().find(|known| known.packages.nvidia == Some(NvidiaLibraries::Cuda))?;
     let has_card = nvidia.card_present || !nvidia.gpus.is_empty();
+    // The last one is what made the program give up.
+    let raised = errors.iter().rev().find_map(|error| log::recognise(error, None).into_iter().find(is_a_providers));
     let (wanted, lead) = match denied.last() {
         Some(&last) => (last, format!("It asked for {}, and did not get it. ", list(&denied))),
-        None if has_card && session.calls > 0 => {
-            (usual.ort_name, "This machine has an NVIDIA card, and the program never asked for it. ".to_owned())
+        None if session.calls == 0 || !has_card => return None,
+        None if raised.is_some() => {
+            (usual.ort_name, "A GPU provider raised an error, and this session asks for none. ".to_owned())
         }
-        None => return None,
+        None => (usual.ort_name, "This machine has an NVIDIA card, and the program never asked for it. ".to_owned()),
     };
-    let parts = files::entries(&session.runtime.folder);
-    let is_core = |name: &str| locate::is_python_extension(name) || locate::is_runtime(name);
-    let core = parts.iter().find(|file| is_core(&files::name_of(file)));
-    let provider = Provider::find(wanted).unwrap_or(BASE);
-    let is_built = session.runtime.available.iter().any(|name| name == wanted);
-    let causes = match core {
-        _ if !is_built => {
-            log::recognise(&format!("Specified provider '{wanted}' is not in available provider names"), None)
+    let mut predicted = predicted(session, wanted, nvidia).into_iter();
+    // What really happened counts. The files may say more exactly what it was.
+    let cause = match raised {
+        Some(raised) => {
+            let is_of_its_kind =
+                |one: &Finding| one.code == raised.code || one.code.max(raised.code) <= Code::MissingSymbol;
+            predicted.find(is_of_its_kind).map(|finding| of(&finding)).or(Some(without_quotes(&raised)))
         }
-        Some(core) => predict::obstacles(core, &session.search, provider, nvidia),
-        None => Vec::new(),
+        None => predicted.next().map(|finding| of(&finding)),
     };
-    let raised = errors.iter().filter(|_| !denied.is_empty()).flat_map(|error| log::recognise(error, None));
-    let cause = causes.into_iter().chain(raised.filter(|finding| finding.code < Code::ModelTooNew)).next();
-    Some(match cause {
-        Some(finding) => of(&finding, &lead),
-        None if denied.is_empty() => Remedy {
-            cause: format!("{lead}Its ONNX Runtime has that provider."),
+    let Remedy { cause, fix } = cause.unwrap_or_else(|| match denied.is_empty() {
+        true => Remedy {
+            cause: "Its ONNX Runtime has that provider.".to_owned(),
             fix: format!("If a replay shows that it is faster, put {wanted} first among the session's providers."),
         },
-        None => Remedy {
-            cause: format!("{lead}Its files look right, so the doctor cannot tell why."),
+        false => Remedy {
+            cause: "Its files look right, so the doctor cannot tell why.".to_owned(),
             fix: format!(
                 "Give what the program printed to `epbench doctor --log FILE`, or run `{}`.",
                 shell::command(["doctor", &scrub(&session.runtime.folder.to_string_lossy())])
             ),
         },
-    })
+    });
+    Some(Remedy { cause: lead + &cause, fix })
+}
+
+/// Whether it is an error of a provider or its device, and not of a model, an input or the runtime itself.
+fn is_a_providers(finding: &Finding) -> bool {
+    finding.code < Code::ModelTooNew || matches!(finding.code, Code::GpuFailure | Code::EngineBuild)
+}
+
+/// What the files show.
+fn predicted(session: &Session, wanted: &str, nvidia: &Nvidia) -> Vec<Finding> {
+    if !session.runtime.available.iter().any(|name| name == wanted) {
+        return log::recognise(&format!("Specified provider '{wanted}' is not in available provider names"), None);
+    }
+    let is_core = |name: &str| locate::is_python_extension(name) || locate::is_runtime(name);
+    let core = files::entries(&session.runtime.folder).into_iter().find(|file| is_core(&files::name_of(file)));
+    let provider = Provider::find(wanted).unwrap_or(BASE);
+    core.map(|core| predict::obstacles_beside(&session.libraries, &core, &session.search, provider, nvidia))
+        .unwrap_or_default()
 }

@@ -111,7 +111,8 @@ impl Actor {
         drop(world);
         let startup =
             Startup { session_ms: part.start_ms - part.call_ms, first_run_ms: part.call_ms, ..Startup::default() };
-        let started = Started { version: "scripted".to_owned(), engine_ms: None, device: None, startup };
+        let started =
+            Started { version: "scripted".to_owned(), device: None, startup, beside_profile: Default::default() };
         let reply = part.error.map_or(Ok(started), |words| Err(Stage::Session.said(words)));
         self.role = Some((job, part));
         self.resume();

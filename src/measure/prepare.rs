@@ -163,7 +163,8 @@ fn dissect(runner: &mut Runner, live: &mut Live, profile: &Profile, folder: &Pat
     let (second, engine_ms) = second.unzip();
     details.start = profile.trace.start(profile.warm_calls, second.as_ref()).map(|start| StartProfile {
         session_ms: live.round.startup.session_ms,
-        first: SessionSteps { engine_ms: live.engine_ms, ..start.first },
+        first: SessionSteps { engine_ms: live.beside_profile.engine_ms, ..start.first },
+        loaded: live.beside_profile.loaded.clone(),
         second: start.second.map(|steps| SessionSteps { engine_ms: engine_ms.flatten(), ..steps }),
         ..start
     });

@@ -12,7 +12,7 @@ use crate::provider::{Class, Compiles, NO_PROFILES};
 use crate::record::{BlockKind, Candidate, InputFacts, ModelFacts, Round};
 use crate::text::list_some;
 use crate::text::units::{Millis, millis};
-use crate::worker::protocol::{Calls, Fault, Job, Reply, Run, Stage, Start};
+use crate::worker::protocol::{BesideProfile, Calls, Fault, Job, Reply, Run, Stage, Start};
 use crate::{doctor, files, stats};
 
 /// A call that takes longer is made as seldom as can be.
@@ -62,8 +62,7 @@ enum State {
 pub struct Live {
     pub worker: Box<dyn Worker>,
     pub round: Round,
-    /// If it is profiled, the part of its session that its engine took.
-    pub engine_ms: Option<Millis>,
+    pub beside_profile: BesideProfile,
     start_ms: Millis,
 }
 
@@ -202,7 +201,7 @@ impl Runner {
         venue.processes += 1;
         Ok(Live {
             worker,
-            engine_ms: started.engine_ms,
+            beside_profile: started.beside_profile,
             start_ms: millis(venue.conditions.host.now() - begun),
             round: Round { process: venue.processes - 1, startup: started.startup, ..Round::default() },
         })

@@ -32,9 +32,9 @@ impl Habits {
     pub fn under(&self, spec: &Spec, nvidia: &Nvidia) -> Spec {
         let asked = self.setup.requested.iter().filter(|asked| asked.name == spec.ort_name());
         let options = self.setup.options.iter().chain(asked.flat_map(|asked| &asked.options));
-        // Addresses in the program's memory, and places where a replay would write over the program's files.
+        // Addresses in the program's memory, and its files: a replay has caches of its own, and they are on.
         let is_its_alone =
-            pattern!(r"(?i)user_\w*stream|^gpu_external_|^context$|^ep\.context_|cache_?(path|dir)|dump");
+            pattern!(r"(?i)user_\w*stream|^gpu_external_|^context$|^ep\.context_|cache_?(path|dir|enable)|dump");
         let options = options.filter(|(key, value)| !is_its_alone.is_match(key) && !value.is_empty());
         let mut own = spec.clone();
         for (key, value) in options {

@@ -163,13 +163,17 @@ impl Plan {
         (outfitter, variants): (&mut Outfitter, &mut Variants),
         custom_ops: &CustomOps,
     ) -> Result<Launch> {
-        let Conditions { scratch, warnings, album, .. } = &mut self.conditions;
+        let Conditions { scratch, warnings, album, replayed, .. } = &mut self.conditions;
         let [links, caches] =
             ["links", "caches"].map(|name| scratch.subfolder(&format!("{name}-{}", self.entries.len())));
         let (runtime, caches) = (outfitter.equip(draft, &links?, warnings)?, caches?);
         variants.apply(draft, album, warnings)?;
-        let Draft { setup, work, workload, .. } = draft;
+        let Draft { wanted, setup, work, workload, .. } = draft;
         setup.session.custom_ops.clone_from(&custom_ops.libraries);
+        // A watched program's own set-up is replayed as it is.
+        if work.model.precision == Precision::Int8 && (replayed.is_none() || wanted.spec.conversion().is_some()) {
+            setup.leave_biases_alone();
+        }
         let profiles = setup.add_profiles(&work.model, &work.sets);
         if profiles == Profiles::Impossible {
             warnings.add(NO_PROFILES);

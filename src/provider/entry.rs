@@ -61,6 +61,8 @@ pub struct Provider {
     pub start_knobs: &'static [&'static str],
     /// One that may make new shapes cheaper, by another convolution search.
     pub(super) search_knob: Option<&'static str>,
+    /// It has no int8 kernels for the nodes between QuantizeLinear and DequantizeLinear.
+    pub lacks_int8: bool,
     /// Fills in its defaults, and what follows from the user's options.
     pub(super) settle: fn(&mut Choices),
 }
@@ -175,11 +177,29 @@ impl Provider {
         knobs: &[],
         start_knobs: &[],
         search_knob: None,
+        lacks_int8: false,
         settle: |_| (),
     };
 
+    /// The cache that can hold its engine, whether it is on or not.
+    pub fn engine_cache(&self) -> Option<&'static Cache> {
+        self.caches.iter().find(|cache| cache.holds_engine)
+    }
+
+    /// With a program's own options. `None` if it has no switch for that.
+    pub fn caches_its_engine(&self, options: &Options) -> Option<bool> {
+        Some(switch(options, self.engine_cache()?.switch?) == Some(true))
+    }
+
     pub fn is_plugin(&self) -> bool {
         matches!(self.route, Route::Plugin)
+    }
+}
+
+impl Cache {
+    /// `None` if it is always on.
+    pub fn advice(&self) -> Option<String> {
+        Some(format!("Set {}=True and {} in your program.", self.switch?, self.place))
     }
 }
 

@@ -26,6 +26,10 @@ pub struct FirstUse {
     pub paid: Paid,
     /// What one node does and what several do. `{op}` stands for the operator.
     pub(super) does: [&'static str; 2],
+    /// The library whose parts the first such node of a process loads. Their names hold its own.
+    pub loads: Option<&'static str>,
+    /// What to know before counting on a warm-up for each shape.
+    pub(super) shapes_remark: Option<&'static str>,
 }
 
 /// How a provider's log shows the time that its engine takes: from its last line to one that is marked.
@@ -41,6 +45,9 @@ pub struct EngineLog {
 }
 
 impl FirstUse {
+    pub(super) const PER_SESSION: Self =
+        Self { operators: &[], paid: Paid::Session, does: ["", ""], loads: None, shapes_remark: None };
+
     /// `provider` is ONNX Runtime's name for it.
     pub fn of(provider: &str, op: &str) -> Option<&'static Self> {
         Provider::find(provider)?

@@ -19,6 +19,6 @@ pub use self::known::{ALL, BASE, computes, defaults, is_compiled, names, nvidia}
 pub use self::packages::{NvidiaLibraries, PLAIN_RUNTIME, Packages};
 pub use self::resolve::{recall, resolve};
 pub use self::session::{GraphLevel, SessionSettings};
-pub use self::setup::{Plugin, Registration, Setup};
+pub use self::setup::{BIAS_OPTIMISER, Plugin, Registration, Setup};
 pub use self::shape_profiles::{NO_PROFILES, Profiles};
 pub use self::spec::Spec;

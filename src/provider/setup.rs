@@ -15,6 +15,9 @@ use crate::model::Precision;
 
 pub(super) const CONTEXT_SWITCH: &str = "ep.context_enable";
 pub(super) const CONTEXT_FILE: &str = "ep.context_file_path";
+const DISABLED_OPTIMISERS: &str = "optimization.disable_specified_optimizers";
+/// It gives each Conv an int32 bias, whose DequantizeLinear NVIDIA's providers leave to the processor.
+pub const BIAS_OPTIMISER: &str = "WeightBiasQuantization";
 
 /// It is part of the record, so a new field needs a default. What is the same for every candidate
 /// of a provider is not stored, but asked of its entry.
@@ -97,6 +100,22 @@ impl Setup {
         self.entry().search_knob.filter(|knob| !self.own.options.keys().any(|key| knob.starts_with(key)))
     }
 
+    /// What to add to the advice of a warm-up for each shape.
+    pub fn shapes_remark(&self) -> Option<&'static str> {
+        self.entry().first_use.as_ref()?.shapes_remark
+    }
+
+    /// For an int8 model. The user's own list of optimisers stays.
+    pub fn leave_biases_alone(&mut self) {
+        if self.device.is_nvidia() {
+            self.session.entries.entry(DISABLED_OPTIMISERS.to_owned()).or_insert(BIAS_OPTIMISER.to_owned());
+        }
+    }
+
+    pub fn leaves_biases_alone(&self) -> bool {
+        self.session.entries.get(DISABLED_OPTIMISERS).is_some_and(|names| names.contains(BIAS_OPTIMISER))
+    }
+
     pub fn opens_device(&self) -> bool {
         self.entry().opens_device
     }
@@ -112,14 +131,18 @@ impl Setup {
         setup
     }
 
-    /// The cache that can hold its engine, whether it is on or not.
     pub fn engine_cache(&self) -> Option<&'static Cache> {
-        self.entry().caches.iter().find(|cache| cache.holds_engine)
+        self.entry().engine_cache()
     }
 
     /// Whether every new session builds an engine.
     pub fn rebuilds(&self) -> bool {
         self.compiles == Compiles::Engine && !self.saved && !self.engine_cache().is_some_and(|cache| self.uses(cache))
+    }
+
+    /// Whether it keeps its engine in a cache that is off unless a program asks for it.
+    pub fn was_given_a_cache(&self) -> bool {
+        !self.saved && self.engine_cache().is_some_and(|cache| cache.switch.is_some() && self.uses(cache))
     }
 
     fn uses(&self, cache: &Cache) -> bool {

@@ -23,7 +23,7 @@ pub use self::model::{
     Agreement, Calibration, Conversion, EXPECTED, InputFacts, LabelAgreement, ModelFacts, Obstacle, OutputFacts,
 };
 pub use self::samples::{Block, BlockKind, Copies, ImageTimes, Round, SecondSession, Startup, Usage};
-pub use self::start_profile::{OperatorStart, SessionSteps, StartProfile};
+pub use self::start_profile::{LoadedLibrary, OperatorStart, SessionSteps, StartProfile};
 use crate::failure::Failure;
 use crate::machine::{GpuState, Machine};
 use crate::model::Precision;

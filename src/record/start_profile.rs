@@ -15,6 +15,17 @@ pub struct StartProfile {
     pub first_run_ms: Millis,
     pub warm_run_ms: Millis,
     pub operators: Vec<OperatorStart>,
+    /// The libraries that the process loaded during its first run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub loaded: Vec<LoadedLibrary>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LoadedLibrary {
+    /// Without its folder.
+    pub name: String,
+    pub bytes: u64,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::files;
 use crate::machine::Machine;
-use crate::provider;
+use crate::provider::{self, Provider};
+use crate::text::distinct;
 use crate::text::units::{self, Millis};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -46,6 +48,11 @@ pub struct Session {
     pub runtime: RuntimeSeen,
     /// The library search path that the program had.
     pub search: Vec<PathBuf>,
+    /// The GPU libraries that its process had loaded, from wherever.
+    #[serde(default)]
+    pub libraries: Vec<PathBuf>,
+    #[serde(default)]
+    pub lost: Option<Lost>,
     pub processes: usize,
     pub created: u64,
     /// How often a process created it again.
@@ -65,6 +72,15 @@ pub struct Session {
     pub samples: Vec<Sample>,
     /// Why it runs on the processor, if a GPU was asked for or is there.
     pub fallback: Option<Remedy>,
+}
+
+/// A provider that failed in a call. The session went on without it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Lost {
+    pub provider: String,
+    /// It can hold the user's data.
+    #[serde(skip)]
+    pub error: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -134,6 +150,9 @@ pub struct Replayed {
     pub shapes: usize,
     /// ONNX Runtime's name for the provider that it ran on.
     pub provider: String,
+    /// Whether the program keeps that provider's engine between its runs. `None` if there is no such switch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub engine_cache: Option<bool>,
     /// What its sessions and calls took in the program.
     pub seen_ms: Millis,
     /// Of the whole program: its run, the part of that in ONNX Runtime, and how many models it ran.
@@ -158,7 +177,26 @@ impl Session {
         self.setup.providers.iter().find(|name| provider::computes(name)).map_or(provider::BASE.ort_name, |name| name)
     }
 
-    /// Those that it asked for before that one, and did not get.
+    /// Such as "cuda", or "cuda, then cpu".
+    pub fn provider_in_words(&self) -> String {
+        let all = self.lost.iter().map(|lost| &lost.provider[..]).chain([self.provider()]);
+        all.map(Provider::short_name).collect::<Vec<_>>().join(", then ")
+    }
+
+    /// Whether its provider's engine cache is on. `None` if there is no such switch.
+    pub fn engine_cache(&self) -> Option<bool> {
+        let asked = self.setup.requested.iter().find(|asked| asked.name == self.provider());
+        Provider::find(self.provider())?
+            .caches_its_engine(&asked.map(|asked| asked.options.clone()).unwrap_or_default())
+    }
+
+    /// The folders in which its program found libraries, in order.
+    pub fn folders(&self) -> Vec<PathBuf> {
+        let loaded_from = self.libraries.iter().map(|file| files::folder_of(file).to_owned());
+        distinct(loaded_from.chain(self.search.iter().cloned()))
+    }
+
+    /// Those that it asked for before that one, and did not get or keep.
     pub fn denied(&self) -> Vec<&str> {
         let asked = self.setup.requested.iter().map(|asked| &asked.name[..]).filter(|name| provider::computes(name));
         asked.take_while(|name| *name != self.provider()).collect()

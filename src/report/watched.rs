@@ -11,7 +11,6 @@ use super::sections::{ABSENT, Section, line};
 use super::table::Table;
 use super::{machine, markdown, terminal};
 use crate::analysis::watched::Reading;
-use crate::provider::Provider;
 use crate::record::watched::{ACTIVITIES, Session, Watched};
 use crate::text::privacy::scrub_paths;
 use crate::text::units::{count, time, whole_percent};
@@ -129,7 +128,7 @@ impl WatchReport {
         let row = |session: &Session| {
             let each = |ms: f64, times: u64| if times == 0 { ABSENT.to_owned() } else { time(ms / times as f64) };
             let cells = [
-                Provider::short_name(session.provider()).to_owned(),
+                session.provider_in_words(),
                 count(session.created),
                 count(session.calls),
                 count(session.shapes as u64) + if session.has_more_shapes { "+" } else { "" },
@@ -174,6 +173,6 @@ fn session(session: &Session) -> Value {
         "create_ms": time[1], "first_calls_ms": time[2], "warm_calls_ms": time[3], "warm_ms": warm_ms, "gap_ms": gap_ms,
         "first_shapes": session.shapes_in_words(), "options": scrubbed(&setup.options),
         "provider_options": setup.requested.iter().map(|asked| scrubbed(&asked.options)).collect::<Vec<_>>(),
-        "runtime": runtime.version,
+        "runtime": runtime.version, "lost": session.lost.as_ref().map(|lost| &lost.provider),
     })
 }

@@ -8,20 +8,18 @@ use crate::failure::{self, Failure};
 use crate::machine::{DRIVER_PAGE, Gpu, Nvidia};
 use crate::text::list;
 
-/// The GPU code in the `onnxruntime-gpu` wheels: the release, the host, machine code and PTX. It has to be known
-/// before they are fetched, so each default runtime needs its rows. `doctor --json` reads them from a wheel.
-const CODE: [(u32, &str, &[u32], Option<u32>); 5] = [
-    (32, "linux-x86_64", &[75, 80, 86, 89, 90, 120], None),
-    (32, "windows-x86_64", &[75, 80, 86, 89, 120], Some(120)),
-    (32, "linux-aarch64", &[87, 89, 90, 100, 110, 120], None),
-    (26, "linux-x86_64", &[60, 70, 75, 80, 86, 90], Some(90)),
-    (26, "windows-x86_64", &[52, 61, 75, 86, 89], Some(90)),
-];
-
+/// The GPU code in an `onnxruntime-gpu` wheel. It has to be known before that is fetched, so each default runtime
+/// needs its rows. `doctor --json` reads them from a wheel.
 fn code_of(runtime: &Package) -> Option<GpuCode> {
-    let (.., machine, ptx) =
-        CODE.iter().find(|(minor, host, ..)| *minor == runtime.minor() && *host == runtime.host)?;
-    Some(GpuCode { machine: machine.to_vec(), ptx: *ptx })
+    let (machine, exact, ptx): (&[u32], &[u32], _) = match (runtime.minor(), runtime.host) {
+        (32, "linux-x86_64") => (&[75, 80, 86, 89, 90, 120], &[90, 120], None),
+        (32, "windows-x86_64") => (&[75, 80, 86, 89, 120], &[120], None),
+        (32, "linux-aarch64") => (&[87, 89, 90, 100, 110, 120], &[90, 110], None),
+        (26, "linux-x86_64") => (&[60, 70, 75, 80, 86, 90], &[90], Some(90)),
+        (26, "windows-x86_64") => (&[52, 61, 75, 86, 89], &[], Some(90)),
+        _ => return None,
+    };
+    Some(GpuCode { machine: machine.to_vec(), exact: exact.to_vec(), ptx })
 }
 
 /// The card that a candidate is to run on, and its driver. Whatever is unknown refuses nothing.
@@ -150,7 +148,8 @@ mod tests {
             (80, 12, ["12", "580", "none"]),
             (90, 13, ["13", "12", "13"]),
             (103, 13, ["12", "12", "13"]),
-            (121, 13, ["13", "13", "13"]),
+            (120, 13, ["13", "13", "13"]),
+            (121, 13, ["12", "12", "13"]),
         ] {
             assert_eq!(chosen(driver, card), expected, "card {card}, driver {driver}");
         }

@@ -1,8 +1,9 @@
 //! What a slow start is cured by beyond its settings, and its time before and after, from new processes.
 
+use super::code;
 use super::goal::Goal;
 use super::race::{Race, name};
-use crate::analysis::warmed::Warmed;
+use crate::analysis::warmed::{self, FEWER_SHAPES, Warmed};
 use crate::analysis::{Figures, Speedup, Verdict};
 use crate::error::Result;
 use crate::measure::Effort;
@@ -32,22 +33,27 @@ pub fn of(
     processor: Option<&Candidate>,
 ) -> Result<Cure> {
     let (warmed, first_calls) = (Warmed::of(cured), Warmed::before(cured));
-    let gain = Speedup::of(first_calls.iter().copied().zip(Warmed::after(cured, warmed.turns)), 0.05);
+    let gain = Speedup::of(first_calls.iter().copied().zip(warmed.after(cured)), 0.05);
     let warm_up = Some(warmed).filter(|_| gain.verdict == Verdict::Faster && gain.speedup >= WORTH_A_WARM_UP);
     let mut cure = match race.goal {
-        Goal::FirstCall => first_call(winner, default, median(&first_calls), warm_up),
-        _ => first_result(winner, default, cured, warm_up),
+        Goal::FirstCall => first_call(winner, (default, cured), warm_up),
+        _ => first_result(race, winner, (default, cured), warm_up),
     };
     if let Some(processor) = processor.filter(|_| !cured.setup.is_base()) {
         beside_the_processor(race, winner, [cured, processor], &mut cure)?;
     }
+    if warmed::pays_for_each_change(cured) {
+        cure.lines.push(format!(
+            "A call is slower whenever its shape is not the last one, which no warm-up cures. {FEWER_SHAPES}"
+        ));
+    }
     Ok(cure)
 }
 
-fn first_call(winner: &Wanted, default: &Candidate, unwarmed: Millis, warm_up: Option<Warmed>) -> Cure {
-    let (before_ms, who) = (median(&Warmed::before(default)), name(winner));
+fn first_call(winner: &Wanted, (default, cured): (&Candidate, &Candidate), warm_up: Option<Warmed>) -> Cure {
+    let (before_ms, unwarmed, who) = (median(&Warmed::before(default)), median(&Warmed::before(cured)), name(winner));
     let line = match warm_up {
-        Some(warmed) => format!("Use {who}, whose first call is slow. {}", warmed.cures("that call", before_ms)),
+        Some(warmed) => format!("Use {who}, whose first call is slow. {}", warmed.cures(cured, "that call", before_ms)),
         None => format!(
             "Use {who} with no warm-up: its first call takes {}, and later ones are not clearly faster.",
             time(unwarmed)
@@ -62,15 +68,20 @@ fn first_call(winner: &Wanted, default: &Candidate, unwarmed: Millis, warm_up: O
     }
 }
 
-fn first_result(winner: &Wanted, default: &Candidate, cured: &Candidate, warm_up: Option<Warmed>) -> Cure {
+fn first_result(
+    race: &Race,
+    winner: &Wanted,
+    (default, cured): (&Candidate, &Candidate),
+    warm_up: Option<Warmed>,
+) -> Cure {
     let start = |candidate| median(&Goal::FirstResult.costs(candidate));
     // epbench keeps this cache, and a program that does not ask for it starts as for the first time ever.
-    let cache = default
-        .setup
-        .engine_cache()
-        .and_then(|cache| cache.switch)
-        .filter(|_| !default.setup.rebuilds() && !default.setup.saved);
-    let uncached = default.priming.as_ref().filter(|_| cache.is_some()).map(|round| round.startup.first_result_ms());
+    let has_it = race.program().is_some_and(|program| program.engine_cache == Some(true));
+    let uncached = default
+        .priming
+        .as_ref()
+        .filter(|_| default.setup.was_given_a_cache() && !has_it)
+        .map(|round| round.startup.first_result_ms());
     // The answer comes after the warm-up, whose first shape a start holds already.
     let warming = warm_up
         .zip(Figures::of(cured))
@@ -85,7 +96,7 @@ fn first_result(winner: &Wanted, default: &Candidate, cured: &Candidate, warm_up
         None => format!("Use {who}: the first answer then takes {after}, against {before} with {}.", default.spec),
     }];
     lines.extend(warm_up.map(|warmed| {
-        let cures = warmed.cures("its first call", median(&Warmed::before(cured)));
+        let cures = warmed.cures(cured, "its first call", median(&Warmed::before(cured)));
         format!("{cures} That moves the wait to start-up, and does not shorten it.")
     }));
     Cure { before_ms, after_ms, warm_up, hands_over: false, lines }
@@ -110,7 +121,10 @@ fn beside_the_processor(race: &mut Race, winner: &Wanted, [own, base]: [&Candida
         Verdict::Slower => format!("{sooner}. Once warm it takes {base_warm} a call, and {who} {own_warm}."),
         _ => format!("{sooner}. {who} is not clearly faster once warm either, so consider {other} alone."),
     };
+    let stops_python = code::stops_python(own);
     let may_hand_over = race.goal == Goal::FirstResult
+        // A watched program is in Python.
+        && !(stops_python && race.program().is_some())
         && against(Goal::Latency) == Verdict::Slower
         && !own.disagrees()
         && !base.disagrees();
@@ -139,5 +153,6 @@ fn beside_the_processor(race: &mut Race, winner: &Wanted, [own, base]: [&Candida
         opening,
         format!("{other} answers sooner, and {who} is faster once warm: {own_warm} a call against {base_warm}."),
     ];
+    cure.lines.extend(stops_python.then(|| format!("That holds for Rust and C#. {}", code::STOPS_PYTHON)));
     Ok(())
 }

@@ -32,7 +32,7 @@ impl Goal {
     /// One per round. For throughput, per item.
     pub fn costs(self, candidate: &Candidate) -> Vec<Millis> {
         if self == Self::FirstCall {
-            return Warmed::after(candidate, Warmed::of(candidate).turns);
+            return Warmed::of(candidate).after(candidate);
         }
         let processes = Figures::of(candidate).map(|figures| figures.processes).unwrap_or_default();
         // Settings that keep data on the device are charged the copies that their timings leave out.

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::allowance::{Allowance, LOAD, PROVIDER, SINGLES, TOGETHER};
-use super::code::{Code, Script, WarmUp};
+use super::code::{self, Code, Script, WarmUp};
 use super::confirm::{self, Confirmation};
 use super::cure;
 use super::goal::Goal;
 use super::race::{Race, Standing, Trial, name};
 use super::space::{self, WORTHWHILE};
-use crate::analysis::{Speedup, Verdict};
+use crate::analysis::{Speedup, Verdict, int8};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::host::Host;
@@ -157,6 +157,7 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Tuning>
         script.warm_up(WarmUp::of(&sets[..warmed.shapes.min(sets.len())], warmed.turns));
     }
     script.hands_over = cure.as_ref().is_some_and(|cure| cure.hands_over);
+    script.stops_python = pair.is_some_and(|(_, cured)| code::stops_python(cured));
     let mut verdict = cure.map(|cure| cure.lines).unwrap_or_default();
     let untried = distinct(race.trials.iter().filter(|trial| trial.was_not_tried()).map(|trial| &trial.name)).len();
     verdict.push(sentence(goal, (default, &best), confirmation, (gain.is_some(), agreement.is_some(), untried > 0)));
@@ -168,6 +169,8 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Tuning>
         format!("Other programs used {others} meanwhile, which favours fewer threads. Close them and tune again.")
     }));
     verdict.extend(meanwhile);
+    let no_gain = race.candidate_of(winner).and_then(int8::without_gain);
+    verdict.extend(no_gain.map(|evidence| format!("{evidence} {}", int8::ADVICE)));
     verdict
         .extend(converted.map(|_| "The code opens the converted model in epbench's cache; copy that file.".to_owned()));
     verdict.extend(built_in.map(|builtin| {

@@ -78,6 +78,11 @@ pub fn run(requests: &[Request], host: &Arc<dyn Host>, goal: Option<Goal>) -> Re
     let hurried = models.iter().filter(|one| one.tuning.trials.iter().any(Trial::was_not_tried));
     let hurried = Some(list(hurried.map(|one| &one.model))).filter(|names| !names.is_empty());
     verdict.extend(hurried.map(|names| format!("Some settings of {names} were not tried; give a larger --budget.")));
+    let rebuilds = seen().any(|(_, seen)| seen.engine_cache == Some(false)) && goal != Goal::FirstResult;
+    verdict.extend(rebuilds.then(|| {
+        "The program's engine cache is off, so each start builds its engines; --goal first-result measures the cure."
+            .to_owned()
+    }));
     verdict.extend(remarks);
     let joined = |mark: &str, own: fn(&Code) -> &String| {
         let listing = |one: &ModelTuning| format!("{mark} {}\n{}", printable(&one.model), own(&one.tuning.code));

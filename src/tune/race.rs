@@ -12,7 +12,8 @@ use crate::host::Host;
 use crate::measure::{Bench, Effort, Field, Next};
 use crate::plan::{Entry, Plan, Request, Wanted};
 use crate::provider::Setup;
-use crate::record::Ending;
+use crate::record::watched::Replayed;
+use crate::record::{Candidate, Ending};
 use crate::stats::{FEWEST, log, median, trimmed_mean};
 use crate::text::privacy::{scrub, scrub_paths};
 use crate::text::units::{Millis, counted};
@@ -131,10 +132,19 @@ impl<'a> Race<'a> {
     }
 
     /// `None` unless it has run.
-    pub fn setup_of(&self, entrant: &Wanted) -> Option<&Setup> {
+    pub fn candidate_of(&self, entrant: &Wanted) -> Option<&Candidate> {
         let place = self.entrants.iter().position(|known| known == entrant)?;
         let candidate = self.field.bench.candidate(place);
-        (self.field.has_tried(place) && candidate.failure.is_none()).then_some(&candidate.setup)
+        (self.field.has_tried(place) && candidate.failure.is_none()).then_some(candidate)
+    }
+
+    pub fn setup_of(&self, entrant: &Wanted) -> Option<&Setup> {
+        self.candidate_of(entrant).map(|candidate| &candidate.setup)
+    }
+
+    /// The watched program that the model is from.
+    pub fn program(&self) -> Option<&Replayed> {
+        self.request.habits.as_ref().map(|habits| &habits.replayed)
     }
 
     pub fn nothing_ran(&self) -> Error {

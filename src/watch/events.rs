@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::record::watched::{InputSeen, Lane, RuntimeSeen, Sample, Session, SessionSetup, Times, Watched};
+use crate::record::watched::{InputSeen, Lane, Lost, RuntimeSeen, Sample, Session, SessionSetup, Times, Watched};
+use crate::text::distinct;
 use crate::text::units::{Millis, counted};
-use crate::{files, stats};
+use crate::{doctor, files, stats};
 
 /// The slices of the run in which overlapping work is found, and those that the timeline shows.
 const FINE: usize = 100_000;
@@ -39,6 +40,8 @@ enum Fact {
     Session { session: u16, setup: SessionSetup, search: Vec<PathBuf> },
     Shape { session: u16, shape: u32, inputs: Vec<InputSeen> },
     Sample { session: u16, slot: u8, sample: Sample },
+    Libraries { files: Vec<PathBuf> },
+    Lost { session: u16, providers: Vec<String>, text: String },
     Error { text: String },
 }
 
@@ -64,6 +67,8 @@ struct Tally {
     gaps_ms: Vec<Millis>,
     /// The calls of the process that its samples are from.
     sampled_calls: u64,
+    /// The providers that it went on with after one failed, and that error.
+    lost: Option<(Vec<String>, String)>,
 }
 
 /// One process's part of a tally.
@@ -147,7 +152,7 @@ impl Reader {
 
     fn facts(&mut self, file: &Path) -> HashMap<u16, Own> {
         let (mut sessions, mut seen) = (HashMap::<u16, Own>::new(), RuntimeSeen::default());
-        let bytes = std::fs::read(file).unwrap_or_default();
+        let (bytes, mut libraries) = (std::fs::read(file).unwrap_or_default(), Vec::new());
         for fact in bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()) {
             match fact {
                 Fact::Runtime { runtime } => seen = runtime,
@@ -161,11 +166,21 @@ impl Reader {
                 Fact::Sample { session, slot, sample } if let Some(own) = sessions.get_mut(&session) => {
                     own.samples.insert(slot, sample);
                 }
+                Fact::Libraries { files } => {
+                    libraries.extend(files.into_iter().filter(|file| doctor::serves_a_gpu(file)))
+                }
+                Fact::Lost { session, providers, text } if let Some(own) = sessions.get(&session) => {
+                    self.tallies[own.tally].lost.get_or_insert((providers, text));
+                }
                 Fact::Error { text } if !self.traces.errors.contains(&text) && self.traces.errors.len() < 20 => {
                     self.traces.errors.push(text);
                 }
                 _ => {}
             }
+        }
+        for own in sessions.values() {
+            let known = &mut self.tallies[own.tally].session.libraries;
+            *known = distinct(known.iter().chain(&libraries).cloned());
         }
         sessions
     }
@@ -250,6 +265,10 @@ impl Tally {
     fn finish(self) -> Session {
         let median = |values: &[Millis]| (!values.is_empty()).then(|| stats::median(values));
         let mut session = self.session;
+        if let Some((providers, error)) = self.lost {
+            session.lost = Some(Lost { provider: session.provider().to_owned(), error });
+            session.setup.providers = providers;
+        }
         session.samples.sort_by_key(|sample| sample.call);
         Session { shapes: self.shapes.len(), warm_ms: median(&self.warm_ms), gap_ms: median(&self.gaps_ms), ..session }
     }

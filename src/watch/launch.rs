@@ -11,9 +11,10 @@ use crate::text::units::{Millis, millis};
 use crate::{cache, files, os};
 
 const START: &str = "epbench_start.py";
-const PYTHON: [(&str, &str); 3] = [
+const PYTHON: [(&str, &str); 4] = [
     ("sitecustomize.py", include_str!("python/sitecustomize.py")),
     (START, include_str!("python/epbench_start.py")),
+    ("epbench_libraries.py", include_str!("python/epbench_libraries.py")),
     ("epbench_record.py", include_str!("python/epbench_record.py")),
 ];
 
@@ -39,8 +40,7 @@ pub fn run(command: &[OsString], private: &Path, options: Options) -> Result<End
             name.display()
         ))
     };
-    // Windows' own search finds no .bat by its bare name.
-    let program = which::which_in(name, std::env::var_os("PATH"), ".").unwrap_or(name.into());
+    let program = find(name).unwrap_or(name.into());
     let unwritable = |cause| cache::unwritable(&std::env::temp_dir(), cause);
     let hook = tempfile::Builder::new().prefix("epbench-watch-").tempdir().map_err(unwritable)?;
     PYTHON.iter().try_for_each(|(name, source)| std::fs::write(hook.path().join(name), source)).map_err(unwritable)?;
@@ -56,6 +56,14 @@ pub fn run(command: &[OsString], private: &Path, options: Options) -> Result<End
     let (begun_ms, begun) = (SystemTime::UNIX_EPOCH.elapsed().map_or(0.0, millis), Instant::now());
     let exit = os::run_in_front(&mut child).map_err(|cause| refuse(&cause))?;
     Ok(Ended { exit, begun_ms, wall_ms: millis(begun.elapsed()) })
+}
+
+/// As the shell does. cmd.exe looks in the current folder first, and finds a .bat by its bare name.
+fn find(name: &OsStr) -> Option<PathBuf> {
+    let here = files::resolve(".");
+    let looks_here = cfg!(windows) && std::env::var_os("NoDefaultCurrentDirectoryInExePath").is_none();
+    let found_here = looks_here.then(|| which::which_in(Path::new(".").join(name), None::<&str>, &here).ok());
+    found_here.flatten().or_else(|| which::which_in(name, std::env::var_os("PATH"), ".").ok())
 }
 
 /// The program's name and its script's.

@@ -33,8 +33,8 @@ pub fn run(command: &[OsString], folder: &Path, options: Options) -> Result<(i32
         ..Watched::default()
     };
     let traces = events::read(&private.join(capture::EVENTS), ended.begun_ms, &mut watched);
-    watched.errors = distinct(traces.errors.iter().map(|error| doctor::remedy(error)));
-    watched.errors.retain(|error| !error.cause.is_empty());
+    let losses = watched.sessions.iter().filter_map(|session| Some(&session.lost.as_ref()?.error));
+    watched.errors = distinct(traces.errors.iter().chain(losses).map(|error| doctor::remedy(error)));
     if watched.sessions.is_empty() {
         watched.notes.extend(unseen::reasons(&traces, command));
     }
@@ -44,6 +44,9 @@ pub fn run(command: &[OsString], folder: &Path, options: Options) -> Result<(i32
         for session in &mut watched.sessions {
             session.fallback = doctor::fallback(session, &traces.errors, &watched.machine.nvidia);
         }
+        // Each is said once.
+        let causes = || watched.sessions.iter().filter_map(|session| Some(&session.fallback.as_ref()?.cause));
+        watched.errors.retain(|error| !error.cause.is_empty() && !causes().any(|cause| cause.ends_with(&error.cause)));
         capture::save(&private, &watched).map(|()| watched)
     });
     Ok((ended.exit, finished))

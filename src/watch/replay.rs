@@ -84,7 +84,8 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
         request.runtime.is_some() || std::env::var_os("ORT_DYLIB_PATH").is_some_and(|path| !path.is_empty());
     let library =
         files::entries(&session.runtime.folder).into_iter().find(|file| locate::is_runtime(&files::name_of(file)));
-    let denied = session.denied();
+    // One that was lost in a call had loaded.
+    let denied = if session.lost.is_some() { Vec::new() } else { session.denied() };
     let working = session.runtime.available.iter().filter(|name| !denied.contains(&&name[..])).cloned();
     let habits = Habits {
         setup: setup.clone(),
@@ -96,19 +97,22 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
             calls: session.calls,
             shapes: session.shapes,
             provider: session.provider().to_owned(),
+            engine_cache: session.engine_cache(),
             seen_ms: seen_ms(session),
             wall_ms: watched.wall_ms,
             inside_ms: watched.inside_ms(),
             models: watched.sessions.iter().filter(|session| session.calls > 0).count(),
         },
     };
-    let search = session.search.iter().filter(|folder| folder.is_dir() && !is_chosen && !is_on_own_path(folder));
+    let was_loaded_from = |folder: &Path| session.libraries.iter().any(|file| files::folder_of(file) == folder);
+    let is_needed = |folder: &PathBuf| folder.is_dir() && (was_loaded_from(folder) || !is_on_own_path(folder));
+    let search = session.folders().into_iter().filter(|folder| !is_chosen && is_needed(folder));
     Ok(Request {
         models: vec![model(session, private)?],
         wishes: Wishes::of_calls(calls),
         gap: request.gap.or(gap_ms.map(units::duration)),
         custom_ops: if request.custom_ops.is_empty() { setup.custom_ops.clone() } else { request.custom_ops.clone() },
-        lib_dirs: request.lib_dirs.iter().chain(search).cloned().collect(),
+        lib_dirs: request.lib_dirs.iter().cloned().chain(search).collect(),
         habits: Some(habits),
         ..request.clone()
     })

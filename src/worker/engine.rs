@@ -14,7 +14,8 @@ use super::caller::Caller;
 use super::device::Resident;
 use super::direct::Direct;
 use super::engine_log::EngineWatch;
-use super::protocol::{Calls, Fault, Job, Outputs, Ranking, Replay, Reply, Stage, Started};
+use super::libraries::Libraries;
+use super::protocol::{BesideProfile, Calls, Fault, Job, Outputs, Ranking, Replay, Reply, Stage, Started};
 use super::session::Factory;
 use super::split;
 use super::tensors::bytes_of;
@@ -51,25 +52,25 @@ impl Engine {
         let (factory, load_ms) = timed(|| Factory::load(&job.library, logger))?;
         let version = factory.library.version.clone();
         let mut engine = Self { callers: Vec::new(), factory, job, photo: None, watch };
-        let (startup, engine_ms) =
+        let (startup, beside_profile) =
             engine.first_result(clock).map_err(|fault| Fault { version: Some(version.clone()), ..fault })?;
         let started = Started {
             version,
-            engine_ms,
+            beside_profile,
             device: engine.factory.device.clone(),
             startup: Startup { start_ms, load_ms, ..startup },
         };
         Ok((engine, started))
     }
 
-    /// With the time that the session's engine took, if the log shows it.
-    fn first_result(&mut self, clock: Clock) -> Reply<(Startup, Option<Millis>)> {
+    fn first_result(&mut self, clock: Clock) -> Reply<(Startup, BesideProfile)> {
         let setup = self.setup(self.job.profile_to.as_deref());
         let (builder, provider_ms) = timed(|| self.factory.builder(&setup))?;
         let libraries_ms = Some(millis(self.factory.loading));
         let (session, session_ms) = timed(|| self.commit(profiled(builder, self.job.profile_to.as_deref())?))?;
         let engine_ms = self.watch.take(setup.rebuilds());
         self.add_caller(session)?;
+        let before = self.job.profile_to.is_some().then(Libraries::now);
         let (first_image, first_run_ms) = match self.job.image.clone() {
             Some((image, _)) if self.job.profile_to.is_none() => {
                 self.one_image(&image, clock).map(|times| (Some(times), times.run_ms))?
@@ -80,6 +81,7 @@ impl Engine {
                 (None, timed(|| upload_and_call(&mut self.callers[0], 0))?.1)
             }
         };
+        let loaded = before.map(Libraries::loaded_since).unwrap_or_default();
         for _ in 1..self.job.callers {
             if self.job.shared_session {
                 self.add_caller(Arc::clone(&self.callers[0].direct.session))?;
@@ -93,7 +95,7 @@ impl Engine {
         }
         Ok((
             Startup { provider_ms, libraries_ms, session_ms, first_run_ms, first_image, ..Startup::default() },
-            engine_ms,
+            BesideProfile { engine_ms, loaded },
         ))
     }
 

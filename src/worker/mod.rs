@@ -9,6 +9,7 @@ mod direct;
 mod engine;
 mod engine_log;
 mod gpu;
+mod libraries;
 pub mod plugin;
 pub mod protocol;
 mod serving;

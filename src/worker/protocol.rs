@@ -11,7 +11,7 @@ use crate::machine::{GpuState, Nvidia};
 use crate::model::feed::Feed;
 use crate::model::tensor::Form;
 use crate::provider::{Class, Plugin, Setup};
-use crate::record::{self, Block, BlockKind, DeviceFacts, ImageTimes, Startup};
+use crate::record::{self, Block, BlockKind, DeviceFacts, ImageTimes, LoadedLibrary, Startup};
 use crate::stats::warmup;
 use crate::text::units::{self, Millis};
 use crate::vision::Preprocess;
@@ -81,7 +81,7 @@ commands! {
     Alone { calls: Calls } -> Block;
     /// These images in turn, until the time is up.
     Pipeline { images: Vec<PathBuf>, time: Duration } -> Vec<ImageTimes>;
-    /// With its engine's time, as in [`Started`].
+    /// With its engine's time, as in [`BesideProfile`].
     SecondSession { profile_to: Option<PathBuf> } -> (record::SecondSession, Option<Millis>);
     /// The time until that job's session is warm, while the first one keeps answering.
     TakeOver { job: Box<Job> } -> Millis;
@@ -131,10 +131,18 @@ pub struct Calls {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Started {
     pub version: String,
-    /// In a profiled start, the part of the session that its engine took.
-    pub engine_ms: Option<Millis>,
     pub device: Option<DeviceFacts>,
     pub startup: Startup,
+    pub beside_profile: BesideProfile,
+}
+
+/// What a profiled start shows that is not in the runtime's profile.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct BesideProfile {
+    /// The part of the session that its engine took.
+    pub engine_ms: Option<Millis>,
+    /// During the first run.
+    pub loaded: Vec<LoadedLibrary>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

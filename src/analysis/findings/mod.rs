@@ -45,7 +45,7 @@ enum Scope {
     Machine,
 }
 
-const RULES: [(&str, Scope, Rule); 20] = [
+const RULES: [(&str, Scope, Rule); 21] = [
     ("outputs-differ", Scope::Answers, trust::outputs_differ),
     ("accuracy-drop", Scope::Answers, trust::accuracy_drop),
     ("not-finite", Scope::Answers, trust::not_finite),
@@ -59,6 +59,7 @@ const RULES: [(&str, Scope, Rule); 20] = [
     ("slow-warmup", Scope::Start, start::slow_warmup),
     ("shape-change", Scope::Start, start::new_shapes),
     ("partial-placement", Scope::Steady, steady::partial_placement),
+    ("slow-int8", Scope::Steady, steady::slow_int8),
     ("copy-bound", Scope::Steady, steady::copy_bound),
     ("model-too-small", Scope::Steady, steady::model_too_small),
     ("preprocess-bound", Scope::Row, steady::preprocess_bound),

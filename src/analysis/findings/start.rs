@@ -4,8 +4,7 @@ use super::subject::{Seen, Subject, once};
 use crate::analysis::anatomy::{Cause, Step};
 use crate::analysis::compare::Question;
 use crate::analysis::compared::Row;
-use crate::analysis::figures::shape_level;
-use crate::analysis::warmed::Warmed;
+use crate::analysis::warmed::{self, Warmed};
 use crate::provider::{Compiles, Paid};
 use crate::record::BlockKind;
 use crate::stats::median;
@@ -14,6 +13,8 @@ use crate::text::units::{Millis, counted, size, time};
 
 /// Time that is lost in the first calls counts from this many warm calls, and this much.
 const NOTABLE_EXCESS: (f64, Millis) = (10.0, 10.0);
+/// From this share of a first call, a second cause is named too.
+const NOTABLE_SHARE: f64 = 0.05;
 
 /// Where most of a cold start goes.
 #[derive(Clone, Copy, PartialEq)]
@@ -58,33 +59,36 @@ fn first_calls_excess(subject: &Subject) -> Option<Millis> {
 
 /// What the shapes after the first lose in their first calls, if that is much and happens once.
 fn new_shapes_excess(subject: &Subject) -> Option<Millis> {
-    let (rounds, shapes) = (&subject.row.candidate.rounds, subject.row.candidate.model.turns());
-    let typical = |kind, shape| {
-        let times: Vec<_> = rounds.iter().filter_map(|round| shape_level(round, kind, shape, shapes)).collect();
-        (!times.is_empty()).then(|| median(&times))
-    };
-    let costs: Vec<_> = (1..shapes)
+    let typical = |kind, shape| warmed::typical(subject.row.candidate, kind, shape);
+    let costs: Vec<_> = (1..subject.row.candidate.model.turns())
         .filter_map(|shape| typical(BlockKind::NewShape, shape).zip(typical(BlockKind::SameShape, shape)))
         .collect();
     let is_much = costs.iter().any(|&(new, known)| new >= (3.0 * known).max(known + 1.0));
-    (is_much && subject.slower_than(BlockKind::SameShape).is_none())
+    (is_much && subject.row.figures.warmed.shapes > 1 && subject.slower_than(BlockKind::SameShape).is_none())
         .then(|| costs.iter().map(|(new, known)| (new - known).max(0.0)).sum())
 }
 
 fn first_call(subject: &Subject) -> String {
     let Row { candidate, figures, .. } = subject.row;
     let first = figures.phases.start.first_run.ms;
-    let cause = Cause::largest(&figures.anatomy, |cause| cause.phase == Step::FirstRun && cause.paid != Paid::Call);
-    match cause.filter(|_| first >= 2.0 * subject.steady()) {
-        Some(cause) => format!("{}'s first call is slow{}", candidate.name, cause.explains(first)),
-        None => format!("{}'s first call takes {}.", candidate.name, time(first)),
-    }
+    let counts = |cause: &Cause| cause.phase == Step::FirstRun && cause.paid != Paid::Call;
+    let Some(largest) = Cause::largest(&figures.anatomy, counts).filter(|_| first >= 2.0 * subject.steady()) else {
+        return format!("{}'s first call takes {}.", candidate.name, time(first));
+    };
+    let next = Cause::largest(&figures.anatomy, |cause| counts(cause) && cause != largest && cause.why.is_some());
+    let next = next.filter(|next| next.ms >= NOTABLE_SHARE * first).and_then(Cause::comes_next);
+    let next = next.map(|sentence| format!(" {sentence}")).unwrap_or_default();
+    format!("{}'s first call is slow{}{next}", candidate.name, largest.explains(first))
 }
 
 /// With the command that prints its code.
 fn warm_up(subject: &Subject, call: &str) -> String {
     let Row { candidate, figures, .. } = subject.row;
-    format!("{} {}", figures.warmed.cures(call, median(&Warmed::before(candidate))), code(subject, "first-call"))
+    format!(
+        "{} {}",
+        figures.warmed.cures(candidate, call, median(&Warmed::before(candidate))),
+        code(subject, "first-call")
+    )
 }
 
 fn code(subject: &Subject, goal: &str) -> String {
@@ -113,18 +117,20 @@ pub fn slow_warmup(subject: &Subject) -> Option<Seen> {
 
 pub fn new_shapes(subject: &Subject) -> Option<Seen> {
     let shapes = new_shapes_excess(subject)?;
-    let phases = &subject.row.figures.phases;
+    let (candidate, phases) = (subject.row.candidate, &subject.row.figures.phases);
     let excess = shapes + (phases.start.first_run.ms - subject.steady()).max(0.0);
     let evidence = format!(
         "{} The first call with each new shape takes {}, so its {} lose {} in all.",
         first_call(subject),
         time(phases.new_shape?.ms),
-        counted(subject.row.candidate.model.turns(), "shape"),
+        counted(candidate.model.turns(), "shape"),
         time(excess)
     );
-    let cure = subject.or_convolution_search(
-        &subject.row.figures.warmed.cures("that call", median(&Warmed::before(subject.row.candidate))),
-    );
+    let cure = subject.or_convolution_search(&subject.row.figures.warmed.cures(
+        candidate,
+        "that call",
+        median(&Warmed::before(candidate)),
+    ));
     once(excess, evidence, &format!("{cure} {}", code(subject, "first-call")))
 }
 
@@ -132,7 +138,7 @@ pub fn startup_dominates(subject: &Subject) -> Option<Seen> {
     (culprit(subject) == Some(Culprit::BeforeTheCall)).then_some(())?;
     let Row { candidate, figures, .. } = subject.row;
     let whole = subject.row.time(Question::FirstResult);
-    let cause = Cause::largest(&figures.anatomy, |cause| cause.phase != Step::FirstRun)?;
+    let cause = Cause::largest(&figures.anatomy, |cause| cause.paid != Paid::Call)?;
     let evidence = format!("{}'s first answer is slow{}", candidate.name, cause.explains(whole));
     let next = match first_calls_excess(subject) {
         Some(_) => warm_up(subject, "its first call"),
@@ -149,9 +155,8 @@ pub fn engine_build(subject: &Subject) -> Option<Seen> {
     let (figures, setup) = (subject.row.figures, &subject.row.candidate.setup);
     let ever = figures.first_ever.filter(|_| setup.compiles == Compiles::Engine)?.first_result.ms;
     let cold = figures.phases.start.first_result.ms;
-    let cache = setup.engine_cache().filter(|_| !setup.saved).and_then(|cache| Some((cache.switch?, cache.place)));
-    let advice = match cache {
-        Some((switch, place)) => format!("Set {switch}=True and {place} in your program."),
+    let advice = match setup.engine_cache().filter(|_| !setup.saved).and_then(|cache| cache.advice()) {
+        Some(advice) => advice,
         None if setup.saved => {
             format!("Save the compiled model in your program too. {}", code(subject, "first-result"))
         }

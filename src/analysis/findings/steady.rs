@@ -2,6 +2,8 @@
 
 use super::subject::{NOTABLE, Seen, Subject, once, per_call};
 use crate::analysis::compare::Question;
+use crate::analysis::int8;
+use crate::analysis::warmed::FEWER_SHAPES;
 use crate::provider::{Class, Provider};
 use crate::record::BlockKind;
 use crate::stats;
@@ -41,6 +43,11 @@ pub fn partial_placement(subject: &Subject) -> Option<Seen> {
             "Run with --profile to see what they cost: arithmetic on shapes is left on the CPU on purpose.",
         ),
     }
+}
+
+pub fn slow_int8(subject: &Subject) -> Option<Seen> {
+    let evidence = int8::without_gain(subject.row.candidate)?;
+    per_call(subject.steady(), evidence, int8::ADVICE)
 }
 
 pub fn copy_bound(subject: &Subject) -> Option<Seen> {
@@ -133,7 +140,7 @@ pub fn shape_change(subject: &Subject) -> Option<Seen> {
     let (changing, repeated) = (time(subject.steady()), time(same));
     let evidence =
         format!("Calls take {changing} while {shapes} shapes alternate, against {repeated} when each is repeated.");
-    per_call(subject.steady() - same, evidence, &subject.or_convolution_search("Pad inputs to one shape."))
+    per_call(subject.steady() - same, evidence, &subject.or_convolution_search(FEWER_SHAPES))
 }
 
 fn new_size_each_call(subject: &Subject, same: Millis) -> Option<Seen> {

@@ -1,7 +1,7 @@
 use crate::analysis::anatomy;
 use crate::provider::Paid;
 use crate::record::made_up::candidate;
-use crate::record::{OperatorStart, SessionSteps, StartProfile};
+use crate::record::{LoadedLibrary, OperatorStart, SessionSteps, StartProfile};
 
 #[test]
 fn each_phase_is_shared_out_as_in_the_profile_and_the_rest_is_unexplained() {
@@ -23,6 +23,7 @@ fn each_phase_is_shared_out_as_in_the_profile_and_the_rest_is_unexplained() {
         first_run_ms: 502.0,
         warm_run_ms: 2.0,
         operators: vec![operator("Conv", 401.0, 301.0), operator("Gemm", 51.0, 51.0)],
+        loaded: Vec::new(),
     });
     // The medians of the session and of the first run's excess are twice the profiled ones.
     let causes = anatomy::of(&gpu, [30.0, 240.0, 100.0, 1002.0], 2.0);
@@ -42,4 +43,38 @@ fn each_phase_is_shared_out_as_in_the_profile_and_the_rest_is_unexplained() {
         ("unexplained", 100.0, Paid::Unknown, false),
     ];
     assert_eq!(found, expected);
+}
+
+/// The causes of a first run in which 26 convolutions lose 550 ms, and these libraries appear.
+fn first_run(second_ms: Option<f64>, loaded: &[&str]) -> Vec<(String, f64, Paid, String)> {
+    let (provider, op) = ("CUDAExecutionProvider".into(), "Conv".into());
+    let mut gpu = candidate("cuda", 0.0, 0.0);
+    gpu.details.start = Some(StartProfile {
+        first_run_ms: 552.0,
+        warm_run_ms: 2.0,
+        operators: vec![OperatorStart { provider, op, nodes: 26, first_ms: 551.0, warm_ms: 1.0, second_ms }],
+        loaded: loaded.iter().map(|&name| LoadedLibrary { name: name.into(), bytes: 1_000_000 }).collect(),
+        ..StartProfile::default()
+    });
+    let causes = anatomy::of(&gpu, [0.0, 0.0, 0.0, 552.0], 2.0).into_iter().filter(|cause| cause.paid != Paid::Call);
+    causes.map(|cause| (cause.cause, cause.ms.round(), cause.paid, cause.why.unwrap_or_default())).collect()
+}
+
+#[test]
+fn loading_is_told_from_planning_and_named_only_with_evidence() {
+    let planning = ("Conv".to_owned(), 50.0, Paid::Shape, "its 26 convolutions each choose an algorithm".to_owned());
+    for (loaded, cause, why) in [
+        (
+            &["cudnn_graph64_9.dll", "CUDNN_OPS64_9.DLL", "nvrtc64_120_0.dll"][..],
+            "loading cuDNN",
+            "a process's first Conv loads 2 parts of cuDNN (2 MB)",
+        ),
+        (&["libother.so"], "loading libraries", "a process's first call loads libother.so (1 MB)"),
+        (&[], "Conv", ""),
+    ] {
+        let once = (cause.to_owned(), 500.0, Paid::Process, why.to_owned());
+        assert_eq!(first_run(Some(51.0), loaded), [once, planning.clone()]);
+    }
+    let [(_, ms, paid, why)] = &first_run(None, &["libcudnn_cnn.so.9"])[..] else { panic!() };
+    assert!((*ms, *paid) == (550.0, Paid::Unknown) && why.contains("of cuDNN (1 MB) and its 26 convolutions"), "{why}");
 }

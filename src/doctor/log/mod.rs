@@ -13,7 +13,7 @@ use std::io::Read;
 use std::path::Path;
 
 pub use self::lines::plain;
-use self::rules::{Loader, Origin, Rank};
+use self::rules::{Loader, Origin, RULES, Rank};
 use self::seen::{Seen, Setting};
 use self::squeezed::Squeezed;
 use super::advice::Advice;
@@ -70,6 +70,13 @@ fn unrecognised(line: &str) -> Finding {
 /// The errors that `text` shows, the root cause first. `known` is the application, if it has been examined.
 pub fn recognise(text: &str, known: Option<&Advice>) -> Vec<Finding> {
     diagnose(text, known).into_iter().filter(Finding::is_error).collect()
+}
+
+/// Whether a finding's message is a rule's as it stands, with nothing from the log in it.
+pub fn is_own_words(message: &str) -> bool {
+    RULES
+        .iter()
+        .any(|(rule, _)| !rule.message.is_empty() && !rule.message.contains('{') && message.starts_with(&rule.message))
 }
 
 /// What stopped the program comes first, and then what it survived.

@@ -25,6 +25,11 @@ pub static CUDA: Provider = Provider {
         operators: &["Conv", "FusedConv", "ConvTranspose"],
         paid: Paid::Shape,
         does: ["convolution chooses an algorithm", "convolutions each choose an algorithm"],
+        loads: Some("cuDNN"),
+        shapes_remark: Some(
+            "Before ONNX Runtime 1.32, cuda keeps only the last shape's plan: there, pad inputs to one shape, or keep \
+             a session for each size.",
+        ),
     }),
     variables: VARIABLES,
     rust_type: Some("CUDA"),
@@ -44,6 +49,7 @@ pub static CUDA: Provider = Provider {
     knobs: &["enable_cuda_graph=1", HEURISTIC, "prefer_nhwc=1", FALLBACK, "use_tf32=0"],
     start_knobs: &[HEURISTIC, FALLBACK, "saved=1", MODULES[0], MODULES[1]],
     search_knob: Some(HEURISTIC),
+    lacks_int8: true,
     settle: |choices| choices.precision = precision(choices),
     ..Provider::PLAIN
 };

@@ -3,8 +3,7 @@
 use super::cuda;
 use crate::provider::device::Class;
 use crate::provider::entry::{Cache, Choices, Compiles, Keys, Provider, Route, Saves, append, read_no_options};
-use crate::provider::first_use::COMPILED;
-use crate::provider::first_use::{EngineLog, FirstUse, Paid};
+use crate::provider::first_use::{COMPILED, EngineLog, FirstUse};
 use crate::provider::packages::{NvidiaLibraries, Packages};
 use crate::text::pattern;
 
@@ -24,8 +23,8 @@ pub static TENSORRT: Provider = Provider {
     // An engine waits for its first input where a dynamic one has no shape profile.
     first_use: Some(FirstUse {
         operators: &[COMPILED],
-        paid: Paid::Session,
         does: ["engine is built or loaded only then", "engines are built or loaded only then"],
+        ..FirstUse::PER_SESSION
     }),
     // The switch has been without effect since TensorRT 8.6.
     engine_log: Some(EngineLog {

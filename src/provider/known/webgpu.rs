@@ -2,7 +2,7 @@
 
 use crate::provider::device::{Class, Memory, Wait};
 use crate::provider::entry::{Provider, Route};
-use crate::provider::first_use::{FirstUse, Paid};
+use crate::provider::first_use::FirstUse;
 use crate::provider::packages::{Packages, PluginPackage};
 
 pub static WEBGPU: Provider = Provider {
@@ -23,9 +23,8 @@ pub static WEBGPU: Provider = Provider {
     },
     // webgpu_context.cc builds each program at its first use.
     first_use: Some(FirstUse {
-        operators: &[],
-        paid: Paid::Session,
         does: ["{op} node compiles its shader", "{op} nodes compile their shaders"],
+        ..FirstUse::PER_SESSION
     }),
     class: Class::Gpu,
     memory: Some(Memory { name: "WebGPU_Buffer", wait: Wait::ReadBack }),

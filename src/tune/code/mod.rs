@@ -8,6 +8,7 @@ mod warm_up;
 
 use serde::Serialize;
 
+pub use self::python::{STOPS_PYTHON, stops_python};
 pub use self::script::Script;
 pub use self::warm_up::WarmUp;
 

@@ -3,13 +3,25 @@
 use super::script::{HAND_OVER, Saved, Script, WARM_UP, indented, level_name, literal, mode_name};
 use super::warm_up::{Dummy, WarmUp};
 use crate::model::Element;
-use crate::provider::{GraphLevel, Registration, Route, SessionSettings, Setup};
+use crate::provider::{GraphLevel, NvidiaLibraries, Registration, Route, SessionSettings, Setup};
+use crate::record::Candidate;
+
+pub const STOPS_PYTHON: &str =
+    "Before ONNX Runtime 1.31, making a session stops all of Python's threads, so the CPU cannot answer meanwhile.";
+
+/// Whether that holds for this candidate's runtime.
+pub fn stops_python(candidate: &Candidate) -> bool {
+    let minor = candidate.runtime.version.as_ref().and_then(|version| version.split('.').nth(1)?.parse::<u32>().ok());
+    minor.is_none_or(|minor| minor < 31)
+}
 
 pub fn of(script: &Script) -> String {
-    let Script { setup, saved, module, warm_up, hands_over, source, .. } = script;
+    let Script { setup, saved, module, warm_up, source, .. } = script;
+    let hands_over = script.hands_over && !script.stops_python;
     let needs_os = !matches!(saved, Saved::No) || !setup.variables.is_empty();
-    let standard = [(needs_os, "os"), (*hands_over, "threading")].into_iter().filter(|(needed, _)| *needed);
-    let mut lines: Vec<_> = standard.map(|(_, name)| format!("import {name}")).collect();
+    let standard = [(needs_tensorrt(setup), "contextlib"), (needs_os, "os"), (hands_over, "threading")];
+    let mut lines: Vec<_> = script.hands_over.then(|| format!("# {STOPS_PYTHON}")).into_iter().collect();
+    lines.extend(standard.into_iter().filter(|(needed, _)| *needed).map(|(_, name)| format!("import {name}")));
     // Before anything loads the driver.
     lines.extend(
         setup.variables.iter().map(|(name, value)| format!("os.environ[{}] = {}", literal(name), literal(value))),
@@ -33,7 +45,7 @@ pub fn of(script: &Script) -> String {
 
 /// Makes the session in the variable `name`, and warms it up.
 fn create(Script { setup, model, saved, module, warm_up, .. }: &Script, name: &str) -> Vec<String> {
-    let mut lines = Vec::new();
+    let mut lines = nvidia_libraries(setup);
     if let Some(plugin) = &setup.own.plugin {
         let file =
             module.map_or(literal(&plugin.library.to_string_lossy()), |name| format!("{name}.get_library_path()"));
@@ -64,6 +76,20 @@ fn create(Script { setup, model, saved, module, warm_up, .. }: &Script, name: &s
         lines.extend(if *turns > 1 { vec![format!("for _ in range({turns}):\n{}", indented(calls))] } else { calls });
     }
     lines
+}
+
+fn needs_tensorrt(setup: &Setup) -> bool {
+    setup.packages().nvidia == Some(NvidiaLibraries::CudaAndTensorRt)
+}
+
+fn nvidia_libraries(setup: &Setup) -> Vec<String> {
+    let needs_cuda = needs_tensorrt(setup) || setup.packages().nvidia == Some(NvidiaLibraries::Cuda);
+    let lines = [
+        (needs_cuda, "# NVIDIA's libraries from pip are on no search path."),
+        (needs_cuda, "if hasattr(ort, \"preload_dlls\"):\n    ort.preload_dlls()"),
+        (needs_tensorrt(setup), "with contextlib.suppress(ImportError):\n    import tensorrt_libs"),
+    ];
+    lines.into_iter().filter(|(needed, _)| *needed).map(|(_, line)| line.to_owned()).collect()
 }
 
 fn dummy(input: &Dummy) -> String {
@@ -110,7 +136,9 @@ fn session(setup: &Setup, model: &str, variable: &str) -> Vec<String> {
     lines.push(format!("{variable} = ort.InferenceSession({model}, options{providers})"));
     if !setup.is_base() {
         let name = literal(&setup.own.name);
-        lines.push(format!("assert {variable}.get_providers()[0] == {name}, \"the provider did not load\""));
+        lines.push(format!(
+            "assert {variable}.get_providers()[0] == {name}, \"it did not load; `epbench doctor` says why\""
+        ));
         lines.push(format!("{variable}.disable_fallback()"));
     }
     lines

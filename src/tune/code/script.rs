@@ -16,6 +16,8 @@ pub struct Script {
     pub warm_up: Option<WarmUp>,
     /// The processor gives the first answers, from the `source` model, while the session is made on another thread.
     pub hands_over: bool,
+    /// This runtime holds Python's lock while it makes a session.
+    pub stops_python: bool,
     pub source: String,
     /// What a program must do besides.
     remarks: Vec<String>,
@@ -70,6 +72,7 @@ impl Script {
             module,
             warm_up: None,
             hands_over: false,
+            stops_python: false,
             source,
             remarks: remarks.into_iter().flatten().collect(),
         }
@@ -78,7 +81,7 @@ impl Script {
     /// Where no code can make the inputs, a remark asks for the calls.
     pub fn warm_up(&mut self, calls: Option<WarmUp>) {
         self.warm_up = calls.filter(|_| !self.setup.on_device);
-        let remark = "Warm it up: call it at start-up with each shape of your inputs.";
+        let remark = "Warm it up: call it at start-up with inputs like your own.";
         self.remarks.extend(self.warm_up.is_none().then(|| remark.to_owned()));
     }
 

@@ -41,6 +41,7 @@ SETTINGS = (
     "enable_cpu_mem_arena",
     "enable_mem_pattern",
 )
+ENGINE_CACHE = "ORT_TENSORRT_ENGINE_CACHE_ENABLE"
 now = time.perf_counter
 
 
@@ -115,25 +116,27 @@ class Tally:
     """All the sessions of one model with the same options."""
 
     def __init__(self, number: int) -> None:
-        self.number, self.calls = number, 0
+        self.number, self.calls, self.is_lost = number, 0, False
         self.shapes: dict[int, int] = {}
         self.slot: int | None = None
         self.files: dict[tuple[int, int], str] = {}
 
 
 class Recorder:
-    def __init__(self, log: Log, keeps_inputs: bool, runtime: Any) -> None:
+    def __init__(self, log: Log, keeps_inputs: bool, runtime: Any, loaded_libraries: Callable[[], list[str]]) -> None:
         self.log, self.keeps_inputs, self.runtime = log, keeps_inputs, runtime
+        self.loaded_libraries = loaded_libraries
         self.tallies: dict[str, Tally] = {}
         # By session, its tally and whether it has yet to run; by options and by binding, what was added to them.
         self.sessions: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()
         self.added: weakref.WeakKeyDictionary[Any, dict[str, Any]] = weakref.WeakKeyDictionary()
         self.errors, self.sizes, self.random = 0, 0, random.Random(0)
+        self.libraries: set[str] = set()
 
     def attach(self) -> None:
         session, options, binding = self.runtime.InferenceSession, self.runtime.SessionOptions, self.runtime.IOBinding
         around(session, "__init__", self.created, self.failed)
-        around(session, "set_providers", self.recreated, self.failed)
+        around(session, "set_providers", self.providers_set, self.failed)
         around(session, "_create_inference_session", None, self.failed)
         around(session, "run", self.ran, self.failed)
         around(session, "run_with_ort_values", self.ran, self.failed)
@@ -148,7 +151,15 @@ class Recorder:
     def failed(self, error: Exception) -> None:
         self.errors += 1
         if self.errors <= MOST_ERRORS:
-            self.log.tell({"fact": "error", "text": f"{type(error).__name__}: {error}"[:4000]})
+            self.log.tell({"fact": "error", "text": text_of(error)})
+            self.tell_libraries()
+
+    def tell_libraries(self) -> None:
+        """A program may load CUDA by its full path, from a folder that is on no search path."""
+        new = [file for file in self.loaded_libraries() if file not in self.libraries]
+        self.libraries.update(new)
+        if new:
+            self.log.tell({"fact": "libraries", "files": new}, is_lasting=True)
 
     def option_added(self, method: str, span: Any, options: Any, *given: Any, **named: Any) -> None:
         added, given = self.added.setdefault(options, {}), (*given, *named.values())
@@ -185,17 +196,31 @@ class Recorder:
         self.sessions[session] = [None, True, setup]
         self.recreated(span, session, providers or added.get("providers"), provider_options)
 
+    def providers_set(self, span: Any, session: Any, *given: Any, **named: Any) -> None:
+        # `run` does this by itself when a provider fails, and then tries again. That is all one call.
+        error, tally = sys.exc_info()[1], self.sessions[session][0]
+        if error is None or type(error).__name__ != "EPFail" or not getattr(session, "_enable_fallback", False):
+            return self.recreated(span, session, *given, **named)
+        if tally is not None and not tally.is_lost:
+            tally.is_lost, providers = True, list(session.get_providers())
+            self.log.tell({"fact": "lost", "session": tally.number, "providers": providers, "text": text_of(error)})
+            self.tell_libraries()
+
     def recreated(self, span: Any, session: Any, providers: Any = None, provider_options: Any = None) -> None:
         requested = []
         for place, provider in enumerate(providers or ()):
             name, options = provider if isinstance(provider, tuple) else (provider, {})
             options = provider_options[place] if provider_options and place < len(provider_options) else options
+            # TensorRT reads its variables only if it is given no options.
+            if name == "TensorrtExecutionProvider" and not options and ENGINE_CACHE in os.environ:
+                options = {"trt_engine_cache_enable": os.environ[ENGINE_CACHE] or "0"}
             requested.append({"name": str(name), "options": {str(key): str(options[key]) for key in options or {}}})
         state = self.sessions[session]
         setup = {**state[2], "requested": requested, "providers": list(session.get_providers())}
         key = json.dumps(setup, sort_keys=True)
         with self.log.lock:
-            if key not in self.tallies and len(self.tallies) < MOST_SESSIONS:
+            is_new = key not in self.tallies and len(self.tallies) < MOST_SESSIONS
+            if is_new:
                 self.tallies[key] = Tally(len(self.tallies))
                 search = os.environ.get("PATH" if os.name == "nt" else "LD_LIBRARY_PATH", "").split(os.pathsep)
                 search = [os.path.abspath(folder) for folder in search if folder]
@@ -204,6 +229,8 @@ class Recorder:
             tally = self.tallies.get(key)
         state[:2] = tally, True
         self.log.span(CREATION, MOST_SESSIONS if tally is None else tally.number, 0, span)
+        if is_new:
+            self.tell_libraries()
 
     def model(self, source: Any) -> dict[str, Any]:
         """A copy is kept of one that will be gone: bytes, or a temporary file that the program made."""
@@ -277,6 +304,9 @@ class Recorder:
                 tally.slot = slot if slot < RUNS else None
             if tally.slot is not None:
                 self.sample(tally, (tally.slot, call % RUN), call, feed)
+        # cuDNN loads its parts only now.
+        if call == 0:
+            self.tell_libraries()
 
     def new_shape(self, tally: Tally, key: int, feed: Any) -> int:
         """Its number from 1, or 0 once there are too many."""
@@ -314,6 +344,10 @@ class Elsewhere:
 
     def __init__(self, shape: Any) -> None:
         self.shape = tuple(map(int, shape))
+
+
+def text_of(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"[:4000]
 
 
 def shape_of(value: Any) -> tuple[int, ...]:
@@ -367,10 +401,17 @@ def around(owner: Any, name: str, done: Method | None, failed: Method | None = N
     setattr(owner, name, watched)
 
 
-def start(folder: str, keeps_inputs: bool, runtime: Any, span: tuple[float, float], error: Exception | None) -> None:
+def start(
+    folder: str,
+    keeps_inputs: bool,
+    runtime: Any,
+    span: tuple[float, float],
+    error: Exception | None,
+    loaded_libraries: Callable[[], list[str]],
+) -> None:
     log = Log(folder)
     log.span(IMPORT, 0, 0, span)
-    recorder = Recorder(log, keeps_inputs, runtime)
+    recorder = Recorder(log, keeps_inputs, runtime, loaded_libraries)
     if error is not None:
         return recorder.failed(error)
     package = os.path.join(os.path.dirname(os.path.abspath(runtime.__file__)), "capi")

@@ -58,19 +58,23 @@ class Finder:
     def record(self, module: Any, begun: float, error: Exception | None) -> None:
         ended = time.perf_counter()
         try:
-            import importlib.util
-
             if module.__name__ != "onnxruntime":
                 return
-            spec: Any = importlib.util.spec_from_file_location(
-                "epbench_record", os.path.join(HERE, "epbench_record.py")
-            )
-            recorder = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(recorder)
-            recorder.start(self.folder, self.keeps_inputs, module, (begun, ended), error)
+            libraries = beside("epbench_libraries").loaded_libraries
+            beside("epbench_record").start(self.folder, self.keeps_inputs, module, (begun, ended), error, libraries)
             self.is_spent = error is None
         except Exception:
             pass
+
+
+def beside(name: str) -> Any:
+    """A module from this folder, which is not on the program's path."""
+    import importlib.util
+
+    spec: Any = importlib.util.spec_from_file_location(name, os.path.join(HERE, f"{name}.py"))
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def wait_for_import() -> None:

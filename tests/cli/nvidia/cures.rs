@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Rig;
 use crate::support::tools::python;
-use crate::support::{Done, holds, number};
+use crate::support::{Done, finding, holds, number};
 
 /// Leaves nothing to search.
 const CUDA: &str = "cuda:cudnn_conv_algo_search=HEURISTIC,saved=0,module_loading=EAGER";
@@ -77,4 +77,21 @@ fn a_kept_engine_is_held_against_the_start_that_built_it() {
     let tuning = rig.json(&format!("tune conv.onnx --ep {fixed} --goal first-result --budget 1s"));
     assert!(number(&tuning["before_ms"]) >= 1500.0 && number(&tuning["after_ms"]) < number(&tuning["before_ms"]));
     holds(&tuning["code"]["python"], "\"trt_engine_cache_path\": \"engine_cache\"");
+}
+
+#[test]
+fn int8_keeps_its_biases_on_the_card_and_cuda_is_said_to_gain_nothing() {
+    let (Some(rig), Some(_)) = (Rig::new(""), python()) else { return };
+    let nodes_on_the_cpu = |record: &Value| record["candidates"][0]["placement"]["CPUExecutionProvider"].as_u64();
+    let record = rig.json("conv-eight-times.onnx --ep cuda:convert=int8 --rounds 1");
+    assert_eq!(nodes_on_the_cpu(&record), None, "{}", record["candidates"][0]["operators"]);
+    holds(&finding(&record, "slow-int8").unwrap()["message"], "cuda gains nothing from int8");
+    let optimised = "cuda:convert=int8,optimization.disable_specified_optimizers=None";
+    assert_eq!(nodes_on_the_cpu(&rig.json(&format!("conv-eight-times.onnx --ep {optimised} --rounds 1"))), Some(8));
+    let tuning =
+        rig.json(&format!("tune conv-eight-times.onnx --ep {CUDA},convert=int8 --goal first-call --budget 1s"));
+    for language in ["python", "rust", "csharp"] {
+        holds(&tuning["code"][language], "\"optimization.disable_specified_optimizers\", \"WeightBiasQuantization\"");
+    }
+    assert!(tuning["verdict"].to_string().contains("cuda gains nothing from int8"), "{}", tuning["verdict"]);
 }

@@ -14,11 +14,16 @@ fn the_providers_own_code_is_held_against_each_card() {
     for (settings, expected) in [
         ("CUDA_CAPABILITY=87", None),
         ("CUDA_CAPABILITY=100", Some("error")),
+        ("CUDA_CAPABILITY=120", None),
+        ("CUDA_CAPABILITY=121", Some("error")),
         ("CUDA_CAPABILITY=89,61 CUDA_DEVICES=2", Some("warning")),
     ] {
         let Some(rig) = Rig::new(settings) else { return };
         let diagnosis = rig.bare("doctor --no-probe --json").arg(rig.folder.join("runtime")).done().json();
-        assert_eq!(diagnosis["runtimes"][0]["gpu_code"], json!({"machine": [75, 80, 86, 89, 90, 120], "ptx": null}));
+        assert_eq!(
+            diagnosis["runtimes"][0]["gpu_code"],
+            json!({"machine": [75, 80, 86, 89, 90, 120], "exact": [90, 120], "ptx": null})
+        );
         let found = items(&diagnosis["findings"]).iter().find(|finding| finding["code"] == "gpu-architecture");
         assert_eq!(found.and_then(|finding| finding["severity"].as_str()), expected, "{settings}");
     }

@@ -44,10 +44,22 @@ fn a_slow_first_call_is_traced_to_its_convolutions_and_said_once() {
 }
 
 #[test]
+fn loading_cudnn_is_told_from_planning() {
+    let Some(rig) = Rig::new("CUDNN_LOAD_MS=1000 CUDA_PLAN_MS=20") else { return };
+    let record = rig.json("conv-eight-times.onnx --ep cuda --rounds 3 --dim height=8 --dim=width=8");
+    let [loading, conv] = ["loading cuDNN", "Conv"].map(|name| cause(&record["candidates"][0], name));
+    assert!(loading["paid"] == "process" && number(&loading["ms"]) > 800.0, "{loading}");
+    assert!(conv["paid"] == "shape" && number(&conv["ms"]) > 120.0, "{conv}");
+    holds(&record["reasons"][0], "is slow because a process's first Conv loads 2 parts of cuDNN (");
+    holds(&record["reasons"][0], "Besides, its 8 convolutions each choose an algorithm: ");
+}
+
+#[test]
 fn several_shapes_need_a_warm_up_call_each() {
     let Some(rig) = Rig::new("CUDA_PLAN_MS=100") else { return };
     let record = rig.json("conv.onnx --ep cuda --rounds 3 --dim height=8 --dim width=8,16,24");
     holds(&finding(&record, "shape-change").unwrap()["advice"], "3 warm-up calls, one for each shape,");
+    holds(&finding(&record, "shape-change").unwrap()["advice"], "there, pad inputs to one shape, or keep a session");
     assert!(!of_row(&record, "cuda").contains(&"slow-warmup"));
 }
 

@@ -1,10 +1,10 @@
 //! Watched programs on the null device.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Rig;
 use crate::support::tools::python;
-use crate::support::{Done, each, finding, holds};
+use crate::support::{Done, each, finding, holds, items, number};
 use crate::watch::START;
 
 /// The report on a program that has the GPU package, or else the plain one.
@@ -32,6 +32,53 @@ fn a_fallback_gets_the_doctors_cause() {
         match (finding(&report, "cpu-fallback"), expected) {
             (Some(found), Some(cause)) => holds(&found["message"], cause),
             (found, _) => assert!(found.is_none() && expected.is_none(), "{settings} {providers}: {report}"),
+        }
+    }
+}
+
+#[test]
+fn a_session_that_loses_its_provider_in_a_call_stays_one_session() {
+    let Some(rig) = Rig::new("CUDNN_MOST_PLANS=1") else { return };
+    let program = "session = ort.InferenceSession(MODEL, providers=['CUDAExecutionProvider', 'CPUExecutionProvider'])
+for side in (8, 8, 9, 9): call(session, side)
+assert session.get_providers() == ['CPUExecutionProvider']";
+    let Some(report) = watch(&rig, true, program) else { return };
+    let [session] = items(&report["sessions"]) else { panic!("{report}") };
+    assert!(
+        session["created"] == 1 && session["calls"] == 4 && session["lost"] == "CUDAExecutionProvider",
+        "{session}"
+    );
+    assert_eq!(session["providers"], json!(["CPUExecutionProvider"]));
+    holds(&finding(&report, "cpu-fallback").unwrap()["message"], "lost that when a call failed. cuDNN could not run");
+    assert!(rig.desk.read("seen/summary.md").contains("| cuda, then cpu "));
+}
+
+#[test]
+fn a_program_that_falls_back_by_itself_gets_the_error_that_was_raised() {
+    let Some(rig) = Rig::new("CUDNN_MOST_PLANS=0") else { return };
+    let program = "session = ort.InferenceSession(MODEL, providers=['CUDAExecutionProvider'])
+session.disable_fallback()
+try: call(session)
+except Exception: call(ort.InferenceSession(MODEL, providers=['CPUExecutionProvider']))";
+    let Some(report) = watch(&rig, true, program) else { return };
+    holds(&finding(&report, "cpu-fallback").unwrap()["message"], "this session asks for none. cuDNN could not run");
+}
+
+#[test]
+fn a_program_pays_for_its_engine_unless_it_has_the_cache() {
+    let cached = "{'trt_engine_cache_enable': True, 'trt_engine_cache_path': 'engines'}";
+    for (options, rebuilds) in [("{}", true), ("{'trt_engine_cache_enable': False}", true), (cached, false)] {
+        let Some(rig) = Rig::new("TRT_BUILD_MS=2000") else { return };
+        let program =
+            format!("call(ort.InferenceSession(MODEL, providers=[('TensorrtExecutionProvider', {options})]))");
+        let Some(report) = watch(&rig, true, &program) else { return };
+        assert_eq!(finding(&report, "engine-build").is_some(), rebuilds, "{report}");
+        let replay = rig.bare("seen --ep tensorrt --rounds 4 --json").done().exits(0).json();
+        let [before, after] = ["before_ms", "after_ms"].map(|key| number(&replay["program"][key]));
+        assert_eq!(before - after > 1000.0, rebuilds, "{}", replay["program"]);
+        if rebuilds {
+            holds(&replay["recommendation"], "Run conv.onnx on tensorrt with its engine cache on: ");
+            holds(&replay["program"]["reasons"][1], "Set trt_engine_cache_enable=True");
         }
     }
 }

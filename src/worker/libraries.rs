@@ -1,0 +1,25 @@
+//! Which libraries a step loads.
+
+use std::path::PathBuf;
+
+use crate::record::LoadedLibrary;
+use crate::text::pattern;
+use crate::{files, os};
+
+/// Those of this process at one moment. There are none where the system does not list them.
+pub struct Libraries(Vec<PathBuf>);
+
+impl Libraries {
+    pub fn now() -> Self {
+        let is_library = |file: &PathBuf| pattern!(r"(?i)\.(dll|so[.\d]*)$").is_match(&files::name_of(file));
+        Self(os::loaded_libraries(std::process::id()).into_iter().flatten().filter(is_library).collect())
+    }
+
+    pub fn loaded_since(self) -> Vec<LoadedLibrary> {
+        let described = |file: PathBuf| LoadedLibrary {
+            name: files::name_of(&file),
+            bytes: file.metadata().map_or(0, |about| about.len()),
+        };
+        Self::now().0.into_iter().filter(|file| !self.0.contains(file)).map(described).collect()
+    }
+}
