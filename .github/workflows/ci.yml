@@ -10,7 +10,38 @@ permissions:
   contents: read
 
 jobs:
-  test:
+  # Every lint and every test, with the null device and Wine. A test that would be skipped fails here.
+  linux:
+    runs-on: ubuntu-latest
+    container:
+      image: rust:1.95-bookworm
+      # The tests of the loader's cache make a user namespace.
+      options: --privileged
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: rustup component add clippy rustfmt
+      - run: .ci/run
+
+  # The C# that `tune` prints, against the NuGet package. This job has not been run yet.
+  csharp:
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-dotnet@v4
+        with:
+          dotnet-version: "8"
+      - run: dotnet new classlib --framework net8.0 --output listings
+      - run: dotnet add listings package Microsoft.ML.OnnxRuntime
+      - run: awk -v folder=listings -f .ci/csharp-listings.awk src/tune/code/snapshots/*.snap
+      - run: dotnet build listings
+
+  # The program for each system. Windows and macOS run the tests that their own tools allow.
+  native:
     strategy:
       fail-fast: false
       matrix:
@@ -28,10 +59,12 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95
-      - run: cargo fmt --check
-      - run: cargo clippy --locked --all-targets -- -D warnings
-      - run: cargo test --locked
+      - run: rustup toolchain install 1.95 --component clippy && rustup default 1.95
+      - name: Lint and test
+        if: runner.os != 'Linux'
+        run: |
+          cargo clippy --locked --all-targets -- -D warnings
+          cargo test --locked
       - run: cargo build --locked --release
       - name: Check that the program needs no Visual C++ runtime
         if: runner.os == 'Windows'
@@ -53,7 +86,7 @@ jobs:
 
   release:
     if: startsWith(github.ref, 'refs/tags/')
-    needs: test
+    needs: [linux, csharp, native]
     runs-on: ubuntu-latest
     permissions:
       contents: write

@@ -144,6 +144,13 @@ impl Installation {
         places.iter().map(|place| prefix.join(place)).find(|program| has_marks && program.is_file())
     }
 
+    /// Where its conda environment keeps libraries, if it is in one.
+    pub fn conda_libraries(&self) -> Option<PathBuf> {
+        let python = self.python()?;
+        let prefix = python.ancestors().take(3).find(|up| up.join("conda-meta").is_dir())?;
+        Some(if self.system == System::Windows { prefix.join("Library").join("bin") } else { prefix.join("lib") })
+    }
+
     pub fn version(&self) -> Option<String> {
         let stated = || {
             let source = std::fs::read(self.site_packages()?.join("onnxruntime/__init__.py")).ok()?;

@@ -119,7 +119,11 @@ fn off_path_fix(case: &Case) -> String {
     } else {
         ""
     };
-    case.advice.add_to_path(&folders) + preload
+    let conda = match case.installation.conda_libraries().is_some_and(|own| folders.contains(&own.as_path())) {
+        true => "\nStarting the program after `conda activate` does the same.",
+        false => "",
+    };
+    case.advice.add_to_path(&folders) + preload + conda
 }
 
 /// What a library lacks of what this link asks of it; on Linux also what it finds nowhere itself.
@@ -207,7 +211,7 @@ fn mismatch(
     let supplier = better.map(|(supplier, _)| supplier).or(suppliers.first().copied()).unwrap_or(asker);
     let family = Family::of(&supplier.name);
     let fix = match (better, family) {
-        (Some((older, right)), _) => unshadow(&older.path, right),
+        (Some((older, right)), _) => unshadow(case, &older.path, right),
         (_, Family::VisualCpp) => advice::VISUAL_CPP.to_owned(),
         (_, Family::LinuxRuntime) => advice::LINUX_RUNTIME.to_owned(),
         (_, Family::Cudnn) => format!("{}\n{}", advice::ONE_CUDNN, case.advice.cuda()),
@@ -234,17 +238,16 @@ fn mismatch(
     shadow.into_iter().chain(mixed).chain([Code::MissingSymbol.of(&asker.name, message, &fix)]).collect()
 }
 
-pub fn unshadow(older: &Path, right: &Path) -> String {
-    let is_torch = older.components().any(|part| part.as_os_str() == "torch");
-    let (older, right) = (folder(older), folder(right));
-    if is_torch {
+pub fn unshadow(case: &Case, older: &Path, right: &Path) -> String {
+    let (place, variable) = (folder(older), case.advice.variable());
+    if older.components().any(|part| part.as_os_str() == "torch") {
         return format!(
-            "PyTorch loads its own copies from {older}. Upgrade PyTorch, or create the ONNX Runtime session before \
+            "PyTorch loads its own copies from {place}. Upgrade PyTorch, or create the ONNX Runtime session before \
              `import torch`."
         );
     }
-    format!(
-        "Remove or rename the copy in {older}, or have {right} searched before it. On Windows only the program's and \
-         the provider's own folders come before System32."
-    )
+    if case.search.finds_only_by_path(older) {
+        return format!("Put the right copy first. {}", case.advice.add_to_path(&[files::folder_of(right)]));
+    }
+    format!("Remove or rename the copy in {place}. The order of {variable} does not help against that folder.")
 }

@@ -180,7 +180,7 @@ fn older_copy(case: &Case, library: &Library) -> Option<Finding> {
         newer.display(),
         dotted(&new)
     );
-    Some(Code::ShadowedRuntime.of(&library.name, message, unshadow(older, newer)).at_most(Severity::Warning))
+    Some(Code::ShadowedRuntime.of(&library.name, message, unshadow(case, older, newer)).at_most(Severity::Warning))
 }
 
 fn old_visual_cpp(asker: &Library, library: &Library) -> Option<Finding> {

@@ -9,6 +9,7 @@ use super::library::{Library, Moment};
 use super::names::unversioned;
 use crate::binary::System;
 use crate::files;
+use crate::runtime::locate;
 use crate::text::distinct;
 
 /// What the application's process brings to a search.
@@ -30,8 +31,9 @@ pub struct Search<'a> {
     /// The installation is for another system than this one, whose own folders are then left out.
     pub foreign: bool,
     pub program_folder: PathBuf,
-    /// A conda interpreter adds its environment's libraries by itself.
-    environment: Vec<PathBuf>,
+    runtime_folder: PathBuf,
+    /// A conda interpreter adds this folder by itself. On Windows, not every search looks there.
+    environment: Option<PathBuf>,
     listings: RefCell<HashMap<PathBuf, HashMap<String, PathBuf>>>,
     cache: OnceCell<Vec<PathBuf>>,
 }
@@ -44,15 +46,13 @@ impl<'a> Search<'a> {
             .map(|program| files::folder_of(program))
             .or(installation.portable_root())
             .unwrap_or(&installation.folder);
-        let prefix =
-            python.iter().flat_map(|python| python.ancestors().take(3)).find(|up| up.join("conda-meta").is_dir());
-        let own = if installation.system == System::Windows { Path::new("Library").join("bin") } else { "lib".into() };
         Self {
             process,
             system: installation.system,
             foreign: Some(installation.system) != System::HOST || (!cfg!(windows) && !installation.runs_here()),
             program_folder: program_folder.to_owned(),
-            environment: prefix.map(|prefix| prefix.join(own)).into_iter().collect(),
+            runtime_folder: installation.folder.clone(),
+            environment: installation.conda_libraries(),
             listings: RefCell::default(),
             cache: OnceCell::new(),
         }
@@ -106,7 +106,11 @@ impl<'a> Search<'a> {
                 let mut standard = self.windows_folders();
                 standard.extend(self.process.current_folder.clone());
                 standard.retain(|folder| moment != Moment::GuardedUse || folder.ends_with("System32"));
-                first.chain(standard).chain(self.environment.clone()).chain(path).collect()
+                // A folder that was added in code serves Python's extensions and the guarded search, and no provider.
+                let asks_for_added = opened.map_or(moment, |root| root.moment) == Moment::GuardedUse
+                    || opened.is_some_and(|root| locate::is_python_extension(&root.name));
+                let added = self.environment.clone().filter(|_| asks_for_added);
+                first.chain(standard).chain(added).chain(path).collect()
             }
             System::Linux => {
                 let runpath: Vec<_> =
@@ -118,6 +122,20 @@ impl<'a> Search<'a> {
                 rpath.chain(programs).chain(path).chain(runpath.clone()).collect()
             }
         }
+    }
+
+    /// Whether another order of the search path would keep this file from being found first.
+    pub fn finds_only_by_path(&self, file: &Path) -> bool {
+        let is_its = |folder: &PathBuf| folder.canonicalize().ok() == files::folder_of(file).canonicalize().ok();
+        let mut earlier = self.windows_folders();
+        match self.system {
+            System::Windows => {
+                earlier.extend([self.program_folder.clone(), self.runtime_folder.clone()]);
+                earlier.extend(self.process.current_folder.clone());
+            }
+            System::Linux => earlier.extend(self.environment.clone()),
+        }
+        self.process.lib_dirs.iter().chain(&self.process.path).any(is_its) && !earlier.iter().any(is_its)
     }
 
     pub fn windows_folders(&self) -> Vec<PathBuf> {

@@ -86,6 +86,7 @@ impl Target {
                 .iter()
                 .flat_map(|packages| locate::companion_folders(packages))
                 .chain(torch)
+                .chain(installation.conda_libraries())
                 .for_each(|folder| inventory.add(&folder, 1));
             packages.into_iter().chain(installation.portable_root()).for_each(|folder| inventory.add(folder, 1));
         }

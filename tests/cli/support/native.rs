@@ -58,9 +58,7 @@ pub fn wine(exe: &Path) -> Option<Command> {
         command
     }
     static PREFIX: LazyLock<()> = LazyLock::new(|| {
-        // Rust's standard library imports this, and Wine 8 lacks it.
-        const RANDOM: &str = "unsigned char SystemFunction036(void *, unsigned long);
-            int ProcessPrng(void *bytes, unsigned long long count) { return SystemFunction036(bytes, count); }";
+        const RANDOM: &str = include_str!("../../windows/random.c");
         plain().arg("wineboot").done().exits(0);
         let (desk, target) = (Desk::new(), kept("wine/drive_c/windows/system32/bcryptprimitives.dll"));
         if !target.exists() {
