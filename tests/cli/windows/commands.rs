@@ -39,7 +39,7 @@ fn a_comparison_on_the_built_in_model_and_a_photo() {
     let Some(pc) = Pc::with_cuda("CUDA_CONTEXT_MS=100 CUDNN_LOAD_MS=500 CUDA_PLAN_MS=2 TRT_BUILD_MS=1500") else {
         return;
     };
-    pc.link(&in_repository("tests/data/rocket.jpg"), "my photo.jpg");
+    pc.copy(&in_repository("tests/data/rocket.jpg"), "my photo.jpg");
     let record = pc.measures(r#"--ep cpu,cuda,tensorrt --image "my photo.jpg" --rounds 3 --out out"#);
     assert_eq!(each(&record["candidates"], "status"), ["measured"; 3], "{}", record["candidates"]);
     let (cuda, tensorrt) = (&record["candidates"][1], &record["candidates"][2]);
@@ -51,7 +51,11 @@ fn a_comparison_on_the_built_in_model_and_a_photo() {
     assert!(cause("loading cuDNN")["paid"] == "process" && cause("Conv")["paid"] == "shape", "{}", cuda["anatomy"]);
     holds(&record["machine"]["nvidia"]["gpus"][0]["name"], "Null device");
     // WDDM keeps a process's memory to itself.
-    assert!(cuda["details"]["gpu"].is_object() && cuda["details"]["gpu"]["process_memory_bytes"].is_null());
+    let state = &cuda["details"]["gpu"];
+    assert!(
+        number(&state["free_memory_bytes"]) > 0.0 && state.get("peak_memory_bytes") == Some(&Value::Null),
+        "{state}"
+    );
     for file in ["result.json", "summary.md", "report.html"] {
         assert!(!std::fs::read_to_string(pc.path(&format!("out/{file}"))).unwrap().contains("José"), "{file}");
     }
@@ -59,17 +63,19 @@ fn a_comparison_on_the_built_in_model_and_a_photo() {
 
 #[test]
 fn a_runtime_that_keeps_one_plan_gets_no_warm_up_for_each_shape() {
-    let Some(pc) = Pc::with_cuda("CUDA_PLAN_MS=200") else { return };
+    let Some(pc) = Pc::with_cuda("CUDA_PLAN_MS=50") else { return };
     let shapes = "--dim height=8 --dim width=8,16";
-    let tuning = pc.measures(&format!("tune conv.onnx --ep {CUDA} --goal first-call {shapes} --budget 1s"));
-    let verdict = tuning["verdict"].to_string();
-    assert!(verdict.contains("Pad inputs to one shape") && !verdict.contains("for each shape"), "{verdict}");
+    let tuning = pc.measures(&format!("tune conv.onnx --ep {CUDA} --goal first-call {shapes}"));
+    let record = pc.measures(&format!("conv.onnx --ep cuda {shapes} --rounds 3"));
+    for advice in [tuning["verdict"].to_string(), each(&record["findings"], "advice").concat()] {
+        assert!(advice.contains("Pad inputs to one shape") && !advice.contains("for each shape"), "{advice}");
+    }
 }
 
 #[test]
 fn the_printed_python_loads_pips_libraries_and_hands_over_only_where_that_works() {
     let Some(pc) = Pc::with_cuda("CUDA_CONTEXT_MS=1000 CUDA_PLAN_MS=20 CUDA_BUS_GB_S=100") else { return };
-    pc.link(&in_repository("tests/data/models/conv-eight-times.onnx"), "eight.onnx");
+    pc.copy(&in_repository("tests/data/models/conv-eight-times.onnx"), "eight.onnx");
     let tuning = pc.measures(&format!("tune eight.onnx --ep {CUDA} --goal first-result --budget 1s"));
     assert_eq!(tuning["answers_from_cpu_first"], true, "{tuning}");
     holds(&tuning["code"]["rust"], "thread::spawn");
@@ -84,7 +90,7 @@ fn int8_is_made_under_a_path_that_is_not_ascii() {
     pc.install("python", "bin");
     // The tools need NumPy 2, which calls functions that Wine's own C library lacks.
     pc.set("WINEDLLOVERRIDES", "ucrtbase=n,b;winedbg.exe=");
-    pc.link(&in_repository("tests/data/rocket.jpg"), "photos/rocket.jpg");
+    pc.copy(&in_repository("tests/data/rocket.jpg"), "photos/rocket.jpg");
     let record = pc.measures("conv.onnx --ep cpu,cpu:convert=int8,cuda:convert=fp16 --image photos --rounds 1");
     assert_eq!(each(&record["candidates"], "precision"), ["fp32", "int8", "fp16"], "{}", record["candidates"]);
     assert_eq!(each(&record["candidates"], "status"), ["measured"; 3], "{}", record["candidates"]);

@@ -78,7 +78,7 @@ fn dotnet_with_two_cudnn_releases_on_the_path() {
     pc.install_dotnet_program();
     pc.install_libraries("cu", "cuda");
     let desk = Desk::new();
-    pc.link(&desk.library(WINDOWS, "cudnn_graph64_9.dll", "older", "", ""), "other/cudnn_graph64_9.dll");
+    pc.copy(&desk.library(WINDOWS, "cudnn_graph64_9.dll", "older", "", ""), "other/cudnn_graph64_9.dll");
     let path = r#"set "PATH=%CD%\other;%CD%\cuda;%PATH%""#;
     // Windows refuses the library with error 127. Wine loads it, and stops at the missing function.
     let failed = pc.types(&format!("{path}\n{DOTNET} cuda")).says("function cudnn_graph64_9.dll.null_graph_release");
@@ -131,8 +131,7 @@ fn dotnet_with_no_cuda_and_then_a_slow_first_call() {
 fn rust_with_the_wrong_cuda_major() {
     let Some(pc) = Pc::with_a_model("") else { return };
     let exe = std::env::var_os("EPBENCH_TEST_EXE").unwrap();
-    let built = std::path::absolute(Path::new(&exe).with_file_name("examples/classify.exe")).unwrap();
-    pc.link(&built, "target/release/classify.exe");
+    pc.copy(&Path::new(&exe).with_file_name("examples/classify.exe"), "target/release/classify.exe");
     pc.install_runtime("target/release");
     for (name, needed, installed) in [("cudart", 12, 13), ("cublas", 12, 13), ("cublasLt", 12, 13), ("cufft", 11, 12)] {
         pc.install(&format!("device/lib/{name}64_{needed}.dll"), &format!("CUDA 13/{name}64_{installed}.dll"));
@@ -140,7 +139,7 @@ fn rust_with_the_wrong_cuda_major() {
     pc.install_libraries("cudnn", "CUDA 13");
     let (path, program) = (r#"set "PATH=%CD%\CUDA 13;%PATH%""#, r"target\release\classify.exe");
     let silent = pc.types(&format!("{path}\n{program}")).exits(0).says("Classified.");
-    assert!(pc.count("plan") == 0 && !silent.stderr.contains("126"), "{}", silent.stderr);
+    assert!(pc.count("plan") == 0 && !silent.stderr.contains("Error 126"), "{}", silent.stderr);
 
     let diagnosis = pc.asks_the_doctor(&format!("{path}\nepbench doctor target"));
     let diagnosis = diagnosis.says("another major version is installed: cublasLt64_13.dll");

@@ -26,7 +26,7 @@ impl Pc {
     fn new(settings: &str) -> Option<Self> {
         let named = |what, name| needed(&format!("{what}, named by {name}"), std::env::var_os(name));
         let machine = std::path::absolute(named("the machine of tests/windows", "EPBENCH_TEST_WINDOWS")?).unwrap();
-        let exe = std::path::absolute(named("epbench.exe", "EPBENCH_TEST_EXE")?).unwrap();
+        let exe = named("epbench.exe", "EPBENCH_TEST_EXE")?;
         let home = machine.join("prefix/drive_c/users/José");
         let folder = tempfile::Builder::new().prefix("My Programs ").tempdir_in(home).unwrap();
         let mut pc = Self { folder, machine, variables: Vec::new() };
@@ -39,8 +39,8 @@ impl Pc {
         pc.set("NULL_CUDA_LOG", &pc.on_c("log"));
         pc.set("EPBENCH_CACHE", &pc.on_c("cache"));
         pc.set("WINEPATH", &pc.on_c("bin"));
-        pc.link(&exe, "bin/epbench.exe");
-        pc.link(&in_repository("tests/data/models/conv.onnx"), "conv.onnx");
+        pc.copy(exe.as_ref(), "bin/epbench.exe");
+        pc.copy(&in_repository("tests/data/models/conv.onnx"), "conv.onnx");
 
         // Wine's services keep the output of the first program open, so that one has none.
         for (program, arguments) in [("wineserver", "-p20"), ("wine", "cmd /c exit")] {
@@ -72,15 +72,15 @@ impl Pc {
         std::fs::write(self.path(name), text).unwrap();
     }
 
-    /// Puts a file or a folder here, as links.
-    fn link(&self, from: &Path, name: &str) {
+    fn copy(&self, file: &Path, name: &str) {
         std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        Command::new("cp").arg("-asT").arg(from).arg(self.path(name)).done().exits(0);
+        std::fs::copy(file, self.path(name)).unwrap();
     }
 
-    /// The same for a part of the machine.
+    /// Puts a part of the machine here. Hard links take no time, and no program can tell them from copies.
     fn install(&self, part: &str, name: &str) {
-        self.link(&self.machine.join(part), name);
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        Command::new("cp").arg("-alT").arg(self.machine.join(part)).arg(self.path(name)).done().exits(0);
     }
 
     /// Puts the null device's libraries whose names start with `start` into a folder.
@@ -88,7 +88,7 @@ impl Pc {
         for file in self.machine.join("device/lib").read_dir().unwrap().flatten() {
             let name = file.file_name().into_string().unwrap();
             if name.starts_with(start) {
-                self.link(&file.path(), &format!("{folder}/{name}"));
+                self.install(&format!("device/lib/{name}"), &format!("{folder}/{name}"));
             }
         }
     }

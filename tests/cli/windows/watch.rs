@@ -57,7 +57,7 @@ fn a_bat_file_that_starts_several_processes() {
     let Some(pc) = Pc::new("") else { return };
     pc.install_venv();
     pc.install_libraries("cu", "cuda");
-    let start = ["@echo off", r"set PATH=%~dp0cuda;%PATH%", r"call venv\Scripts\activate.bat", "python app.py %1"];
+    let start = ["@echo off", r"set PATH=%~dp0cuda;%PATH%", r"venv\Scripts\python.exe app.py %1"];
     pc.write("run me.bat", &start.join("\r\n"));
     let program = "import multiprocessing
 if __name__ == '__main__':
