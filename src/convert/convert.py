@@ -88,8 +88,8 @@ def keep_temporary_paths_relative() -> None:
     """On Windows, onnx's C++ cannot write to a path that is not ASCII, such as a temporary folder of José's."""
     make_folder = tempfile.mkdtemp
 
-    def relative(*given: Any, **named: Any) -> str:
-        return os.path.relpath(make_folder(*given, **named))
+    def relative(suffix: str | None = None, prefix: str | None = None, dir: str | None = None) -> str:
+        return os.path.relpath(make_folder(suffix, prefix, dir))
 
     tempfile.mkdtemp = relative  # type: ignore[assignment]
 
