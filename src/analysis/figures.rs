@@ -163,16 +163,8 @@ pub fn level(round: &Round, kind: BlockKind, shapes: usize) -> Option<Millis> {
     if round.blocks_of(kind).any(|block| !block.sizes.is_empty()) {
         return Some(mean(&round.samples(kind)));
     }
-    let medians: Vec<_> = (0..shapes).filter_map(|shape| shape_level(round, kind, shape, shapes)).collect();
+    let medians: Vec<_> = (0..shapes).filter_map(|shape| round.shape_median(kind, shape, shapes)).collect();
     (!medians.is_empty()).then(|| mean(&medians))
-}
-
-pub fn shape_level(round: &Round, kind: BlockKind, shape: usize, shapes: usize) -> Option<Millis> {
-    let calls = round.blocks_of(kind).flat_map(|block| {
-        block.ms.iter().enumerate().filter(move |(call, _)| block.shape.unwrap_or(call % shapes) == shape)
-    });
-    let calls: Vec<_> = calls.map(|(_, &ms)| ms).collect();
-    (!calls.is_empty()).then(|| median(&calls))
 }
 
 impl StartPhases {

@@ -3,7 +3,6 @@
 use serde::Serialize;
 
 use super::compared::{Compared, Row};
-use super::figures::shape_level;
 use super::nvidia::unmeasured_card;
 use super::speedup::{Speedup, Verdict};
 use crate::provider::Paid;
@@ -239,7 +238,7 @@ impl<'a> Cost<'a> {
 /// So many calls after a session's first: as they were measured while it warmed up, and then at its steady pace.
 fn later_ms(row: Row, round: &Round, calls: f64, shapes: usize) -> Millis {
     let turns = row.candidate.model.turns();
-    let steady = |turn| shape_level(round, BlockKind::Steady, turn, turns).unwrap_or(0.0);
+    let steady = |turn| round.shape_median(BlockKind::Steady, turn, turns).unwrap_or(0.0);
     // In a longer run, the first call's inputs are no more than one sample.
     let typical: Vec<_> = (usize::from(turns > 4 && calls >= turns as f64)..turns).map(steady).collect();
     let new = round.samples(BlockKind::NewShape);

@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 
-use super::figures::shape_level;
 use crate::record::{BlockKind, Candidate, Round};
 use crate::stats::{mean, median};
 use crate::text::units::Millis;
@@ -102,7 +101,7 @@ fn any_shape_gains(candidate: &Candidate, from: BlockKind, to: BlockKind) -> boo
 
 /// The median over the rounds of one shape's calls of that kind.
 pub fn typical(candidate: &Candidate, kind: BlockKind, shape: usize) -> Option<Millis> {
-    let level = |round| shape_level(round, kind, shape, candidate.model.turns());
+    let level = |round: &Round| round.shape_median(kind, shape, candidate.model.turns());
     let times: Vec<_> = candidate.rounds.iter().filter_map(level).collect();
     (!times.is_empty()).then(|| median(&times))
 }

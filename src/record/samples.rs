@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::stats::median;
 use crate::text::units::Millis;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -119,6 +120,15 @@ impl Round {
 
     pub fn samples(&self, kind: BlockKind) -> Vec<Millis> {
         self.blocks_of(kind).flat_map(|block| &block.ms).copied().collect()
+    }
+
+    /// Of the calls with one of so many `shapes` that take turns.
+    pub fn shape_median(&self, kind: BlockKind, shape: usize, shapes: usize) -> Option<Millis> {
+        let calls = self.blocks_of(kind).flat_map(|block| {
+            block.ms.iter().enumerate().filter(move |(call, _)| block.shape.unwrap_or(call % shapes) == shape)
+        });
+        let calls: Vec<_> = calls.map(|(_, &ms)| ms).collect();
+        (!calls.is_empty()).then(|| median(&calls))
     }
 }
 
