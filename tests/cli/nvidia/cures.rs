@@ -83,13 +83,13 @@ fn a_kept_engine_is_held_against_the_start_that_built_it() {
 fn int8_keeps_its_biases_on_the_card_and_cuda_is_said_to_gain_nothing() {
     let (Some(rig), Some(_)) = (Rig::new(""), python()) else { return };
     rig.desk.copy("tests/data/rocket.jpg", "rocket.jpg");
-    let model = "conv-eight-times.onnx --image rocket.jpg";
+    let model = "yolov8n-cls --image rocket.jpg";
     let nodes_on_the_cpu = |record: &Value| record["candidates"][0]["placement"]["CPUExecutionProvider"].as_u64();
     let record = rig.json(&format!("{model} --ep cuda:convert=int8 --rounds 1"));
     assert_eq!(nodes_on_the_cpu(&record), None, "{}", record["candidates"][0]["operators"]);
     holds(&finding(&record, "slow-int8").unwrap()["message"], "cuda gains nothing from int8");
     let optimised = "cuda:convert=int8,optimization.disable_specified_optimizers=None";
-    assert_eq!(nodes_on_the_cpu(&rig.json(&format!("{model} --ep {optimised} --rounds 1"))), Some(8));
+    assert_eq!(nodes_on_the_cpu(&rig.json(&format!("{model} --ep {optimised} --rounds 1"))), Some(27));
     let tuning = rig.json(&format!("tune {model} --ep {CUDA},convert=int8 --goal first-call --budget 1s"));
     for language in ["python", "rust", "csharp"] {
         holds(&tuning["code"][language], "\"optimization.disable_specified_optimizers\", \"WeightBiasQuantization\"");
