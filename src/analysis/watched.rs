@@ -108,14 +108,16 @@ fn recommendation(watched: &Watched, findings: &[Finding]) -> (String, Option<&'
     (sentence, Some(code))
 }
 
-/// Once for all the models that have the same cause.
+/// Once for all the models that have the same cause. The first is the one that the recommendation speaks of.
 fn fallbacks(watched: &Watched) -> Vec<Finding> {
     let of = |remedy: &Remedy| {
         let sessions = watched.sessions.iter().filter(|session| session.fallback.as_ref() == Some(remedy));
         let names = list_some(sessions.map(|session| &session.name));
         finding("cpu-fallback", &names, None, format!("It runs on the CPU. {}", remedy.cause), &remedy.fix)
     };
-    distinct(watched.sessions.iter().filter_map(|session| session.fallback.as_ref())).into_iter().map(of).collect()
+    let mut sessions: Vec<_> = watched.sessions.iter().collect();
+    sessions.sort_by_key(|session| (session.lost.is_none(), session.denied().is_empty()));
+    distinct(sessions.iter().filter_map(|session| session.fallback.as_ref())).into_iter().map(of).collect()
 }
 
 fn outside(watched: &Watched) -> Option<Finding> {

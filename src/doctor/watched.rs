@@ -68,7 +68,7 @@ pub fn fallback(session: &Session, errors: &[String], nvidia: &Nvidia) -> Option
         None if raised.is_some() => {
             (usual.ort_name, "A GPU provider raised an error, and this session asks for none. ".to_owned())
         }
-        None => (usual.ort_name, "This machine has an NVIDIA card, and the program never asked for it. ".to_owned()),
+        None => (usual.ort_name, "This machine has an NVIDIA card, and this session never asked for it. ".to_owned()),
     };
     let mut predicted = predicted(session, wanted, nvidia).into_iter();
     // What really happened counts. The files may say more exactly what it was.

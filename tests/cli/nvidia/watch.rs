@@ -37,6 +37,14 @@ fn a_fallback_gets_the_doctors_cause() {
 }
 
 #[test]
+fn the_headline_is_explained_by_the_session_that_asked_for_the_gpu() {
+    let Some(rig) = Rig::new("CUDA_DRIVER=12080") else { return };
+    let program = "for provider in ('CPU', 'CUDA'): call(ort.InferenceSession(MODEL, providers=[provider + 'ExecutionProvider']))";
+    let Some(report) = watch(&rig, true, program) else { return };
+    holds(&finding(&report, "cpu-fallback").unwrap()["message"], "It asked for CUDAExecutionProvider");
+}
+
+#[test]
 fn a_session_that_loses_its_provider_in_a_call_stays_one_session() {
     let Some(rig) = Rig::new("CUDNN_MOST_PLANS=1") else { return };
     let program = "session = ort.InferenceSession(MODEL, providers=['CUDAExecutionProvider', 'CPUExecutionProvider'])
