@@ -3,7 +3,8 @@
 TOOLS="$PWD/target/tools"
 WINDOWS=x86_64-pc-windows-gnu
 
-debian=(build-essential chromium g++-mingw-w64-x86-64 libpython3-dev libvulkan1 python3-pip python3-venv wine wine64)
+debian=(build-essential chromium g++-mingw-w64-x86-64 libpython3-dev libvulkan1 python3-pip python3-venv
+    wine wine64 wine64-preloader)
 if ! dpkg -s "${debian[@]}" >/dev/null 2>&1; then
     as_root=$([ "$(id -u)" = 0 ] || echo sudo)
     $as_root apt-get update -qq

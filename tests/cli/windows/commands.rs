@@ -24,19 +24,20 @@ impl Pc {
         self.json(&format!("epbench {arguments} {ON_THE_DEVICE}"))
     }
 
-    /// Runs the Python that `tune` printed, beside pip's NVIDIA packages.
+    /// Runs the Python that `tune` printed, and then one call, beside pip's NVIDIA packages.
     #[track_caller]
     fn pastes(&self, tuning: &Value) {
         self.install_venv();
         self.install_nvidia_packages();
-        self.write("paste.py", tuning["code"]["python"].as_str().unwrap());
+        let call = "import numpy; session.run(None, {'x': numpy.ones((1, 3, 224, 224), 'float32')})";
+        self.write("paste.py", &format!("{}\n{call}", tuning["code"]["python"].as_str().unwrap()));
         self.types(r"venv\Scripts\python.exe paste.py").exits(0);
     }
 }
 
 #[test]
 fn a_comparison_on_the_built_in_model_and_a_photo() {
-    let Some(pc) = Pc::with_cuda("CUDA_CONTEXT_MS=100 CUDNN_LOAD_MS=500 CUDA_PLAN_MS=2 TRT_BUILD_MS=1500") else {
+    let Some(pc) = Pc::with_cuda("CUDA_CONTEXT_MS=100 CUDNN_LOAD_MS=500 CUDA_PLAN_MS=15 TRT_BUILD_MS=4000") else {
         return;
     };
     pc.copy(&in_repository("tests/data/rocket.jpg"), "my photo.jpg");
