@@ -223,8 +223,8 @@ impl<'a> Cost<'a> {
 
     /// The program's own provider as the program has it: each session starts as the first ever did.
     fn without_cache(row: Row<'a>, seen: &Replayed) -> Option<Self> {
-        let is_own = row.candidate.setup.own.name == seen.provider && seen.engine_cache == Some(false);
-        let cached = Some(Self::of(row, seen)).filter(|cost| is_own && cost.needs_cache)?;
+        (row.candidate.setup.own.name == seen.provider && seen.engine_cache == Some(false)).then_some(())?;
+        let cached = Some(Self::of(row, seen)).filter(|cost| cost.needs_cache)?;
         let builds_ms = seen.created.max(1) as f64 * row.figures.first_ever_extra();
         (builds_ms > 0.0).then(|| Self {
             label: format!("{} with its engine cache off", cached.label),

@@ -60,11 +60,13 @@ pub fn fallback(session: &Session, errors: &[String], nvidia: &Nvidia) -> Option
     }
     let usual = provider::ALL.into_iter().find(|known| known.packages.nvidia == Some(NvidiaLibraries::Cuda))?;
     let has_card = nvidia.card_present || !nvidia.gpus.is_empty();
+    if denied.is_empty() && (session.calls == 0 || !has_card) {
+        return None;
+    }
     // The last one is what made the program give up.
     let raised = errors.iter().rev().find_map(|error| log::recognise(error, None).into_iter().find(is_a_providers));
     let (wanted, lead) = match denied.last() {
         Some(&last) => (last, format!("It asked for {}, and did not get it. ", list(&denied))),
-        None if session.calls == 0 || !has_card => return None,
         None if raised.is_some() => {
             (usual.ort_name, "A GPU provider raised an error, and this session asks for none. ".to_owned())
         }

@@ -188,7 +188,7 @@ impl Provider {
 
     /// With a program's own options. `None` if it has no switch for that.
     pub fn caches_its_engine(&self, options: &Options) -> Option<bool> {
-        Some(switch(options, self.engine_cache()?.switch?) == Some(true))
+        self.engine_cache().filter(|cache| cache.switch.is_some()).map(|cache| cache.is_on(options))
     }
 
     pub fn is_plugin(&self) -> bool {
@@ -197,6 +197,10 @@ impl Provider {
 }
 
 impl Cache {
+    pub(super) fn is_on(&self, options: &Options) -> bool {
+        self.switch.is_none_or(|key| switch(options, key) == Some(true))
+    }
+
     /// `None` if it is always on.
     pub fn advice(&self) -> Option<String> {
         Some(format!("Set {}=True and {} in your program.", self.switch?, self.place))
@@ -244,7 +248,7 @@ impl Choices<'_> {
     }
 }
 
-pub(super) fn switch(options: &Options, key: &str) -> Option<bool> {
+fn switch(options: &Options, key: &str) -> Option<bool> {
     options.get(key).and_then(|value| super::session::flag(value).ok())
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::device::{Device, Memory};
-use super::entry::{Cache, Compiles, Options, Provider, Route, Saves, switch};
+use super::entry::{Cache, Compiles, Options, Provider, Route, Saves};
 use super::first_use::EngineLog;
 use super::known::{BASE, PLUGIN, UNLISTED};
 use super::packages::Packages;
@@ -137,22 +137,19 @@ impl Setup {
 
     /// Whether every new session builds an engine.
     pub fn rebuilds(&self) -> bool {
-        self.compiles == Compiles::Engine && !self.saved && !self.engine_cache().is_some_and(|cache| self.uses(cache))
+        let is_cached = self.engine_cache().is_some_and(|cache| cache.is_on(&self.own.options));
+        self.compiles == Compiles::Engine && !self.saved && !is_cached
     }
 
     /// Whether it keeps its engine in a cache that is off unless a program asks for it.
     pub fn was_given_a_cache(&self) -> bool {
-        !self.saved && self.engine_cache().is_some_and(|cache| cache.switch.is_some() && self.uses(cache))
-    }
-
-    fn uses(&self, cache: &Cache) -> bool {
-        cache.switch.is_none_or(|key| switch(&self.own.options, key) == Some(true))
+        !self.saved && self.entry().caches_its_engine(&self.own.options) == Some(true)
     }
 
     /// Points its caches at `folder`, unless the user chose a place for them.
     pub fn cache_in(&mut self, folder: &Path) {
         for cache in self.entry().caches {
-            if self.uses(cache) {
+            if cache.is_on(&self.own.options) {
                 self.own.options.entry(cache.place.to_owned()).or_insert(folder.to_string_lossy().into_owned());
             }
         }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::record::LoadedLibrary;
-use crate::text::pattern;
+use crate::runtime::locate;
 use crate::{files, os};
 
 /// Those of this process at one moment. There are none where the system does not list them.
@@ -11,7 +11,7 @@ pub struct Libraries(Vec<PathBuf>);
 
 impl Libraries {
     pub fn now() -> Self {
-        let is_library = |file: &PathBuf| pattern!(r"(?i)\.(dll|so[.\d]*)$").is_match(&files::name_of(file));
+        let is_library = |file: &PathBuf| locate::is_library(&files::name_of(file));
         Self(os::loaded_libraries(std::process::id()).into_iter().flatten().filter(is_library).collect())
     }
 

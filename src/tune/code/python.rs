@@ -5,13 +5,14 @@ use super::warm_up::{Dummy, WarmUp};
 use crate::model::Element;
 use crate::provider::{GraphLevel, NvidiaLibraries, Registration, Route, SessionSettings, Setup};
 use crate::record::Candidate;
+use crate::runtime::pins::numbers;
 
 pub const STOPS_PYTHON: &str =
     "Before ONNX Runtime 1.31, making a session stops all of Python's threads, so the CPU cannot answer meanwhile.";
 
 /// Whether that holds for this candidate's runtime.
 pub fn stops_python(candidate: &Candidate) -> bool {
-    let minor = candidate.runtime.version.as_ref().and_then(|version| version.split('.').nth(1)?.parse::<u32>().ok());
+    let minor = candidate.runtime.version.as_ref().and_then(|version| numbers(version).get(1).copied());
     minor.is_none_or(|minor| minor < 31)
 }
 

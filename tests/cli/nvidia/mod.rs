@@ -18,13 +18,13 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::support::tools::needed;
-use crate::support::{Desk, Done, Output, finding, items, number};
+use crate::support::{Desk, Done, Output, finding, items, null_device, number};
 
 /// A desk with a null device that no other test shares.
 struct Rig {
     desk: Desk,
     folder: PathBuf,
-    settings: String,
+    variables: Vec<(String, String)>,
 }
 
 impl Rig {
@@ -32,16 +32,15 @@ impl Rig {
     fn new(settings: &str) -> Option<Self> {
         let folder = std::env::var_os("EPBENCH_TEST_NULL_CUDA");
         let folder = needed("the null device of tests/null-cuda, named by EPBENCH_TEST_NULL_CUDA", folder)?;
-        let quick = "CUDA_CONTEXT_MS=1 CUDA_PLAN_MS=1 TRT_BUILD_MS=1 TRT_LOAD_MS=1 CUDA_STATE=state CUDA_LOG=log";
+        let variables = null_device::variables(&format!("CUDA_STATE=state CUDA_LOG=log {settings}"));
         let folder = std::path::absolute(folder).unwrap();
-        Some(Self { desk: Desk::new(), folder, settings: format!("{quick} {settings}") })
+        Some(Self { desk: Desk::new(), folder, variables })
     }
 
     /// With the device in place of the driver, and no runtime given.
     fn bare(&self, arguments: &str) -> Command {
         let mut command = self.desk.command(arguments);
-        let settings = self.settings.split_whitespace().map(|setting| setting.split_once('=').unwrap());
-        command.envs(settings.map(|(name, value)| (format!("NULL_{name}"), value)));
+        command.envs(self.variables.iter().cloned());
         command.env("LD_LIBRARY_PATH", self.folder.join("lib"));
         command
     }
@@ -64,7 +63,7 @@ impl Rig {
 
     /// How often the device logged this during the last command.
     fn count(&self, event: &str) -> usize {
-        self.desk.read("log").lines().filter(|line| line.starts_with(event)).count()
+        null_device::count(&self.desk.path("log"), event)
     }
 }
 

@@ -2,6 +2,8 @@
 
 #[cfg(target_os = "linux")]
 pub mod native;
+#[cfg(target_os = "linux")]
+pub mod null_device;
 pub mod tools;
 
 use std::ffi::OsStr;

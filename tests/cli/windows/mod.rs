@@ -12,7 +12,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::support::tools::needed;
-use crate::support::{Done, Output, in_repository};
+use crate::support::{Done, Output, in_repository, null_device};
 
 /// A folder of José's, on the machine of `tests/windows`. That has NVIDIA's driver, and no CUDA.
 struct Pc {
@@ -29,12 +29,7 @@ impl Pc {
         let exe = named("epbench.exe", "EPBENCH_TEST_EXE")?;
         let home = machine.join("prefix/drive_c/users/José");
         let folder = tempfile::Builder::new().prefix("My Programs ").tempdir_in(home).unwrap();
-        let mut pc = Self { folder, machine, variables: Vec::new() };
-
-        let quick = format!("CUDA_CONTEXT_MS=1 CUDA_PLAN_MS=1 TRT_BUILD_MS=1 TRT_LOAD_MS=1 {settings}");
-        for (name, value) in quick.split_whitespace().map(|setting| setting.split_once('=').unwrap()) {
-            pc.set(&format!("NULL_{name}"), value);
-        }
+        let mut pc = Self { folder, machine, variables: null_device::variables(settings) };
         pc.set("NULL_CUDA_STATE", &pc.name());
         pc.set("NULL_CUDA_LOG", &pc.on_c("log"));
         pc.set("EPBENCH_CACHE", &pc.on_c("cache"));
@@ -144,6 +139,6 @@ impl Pc {
 
     /// How often the device logged this during the last command.
     fn count(&self, event: &str) -> usize {
-        std::fs::read_to_string(self.path("log")).unwrap().lines().filter(|line| line.starts_with(event)).count()
+        null_device::count(&self.path("log"), event)
     }
 }
