@@ -12,6 +12,8 @@ mod markdown;
 mod sections;
 pub mod table;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod watched;
 
 use std::fmt;

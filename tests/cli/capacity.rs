@@ -6,16 +6,14 @@ use crate::support::{Desk, each, holds, items, number};
 fn each_number_of_callers_gets_a_rate_that_passed_and_a_chart() {
     let desk = Desk::new();
     let record =
-        desk.json("capacity conv.onnx --ep cpu:threads=1 --slo p50=2s --concurrency 1,2 --budget 1s --out out");
+        desk.json("capacity conv.onnx --ep cpu:threads=1 --slo p50=50ms --concurrency 1,2 --budget 5s --out out");
     assert_eq!(each(&record["candidates"], "name"), ["cpu:threads=1 callers=1", "cpu:threads=1 callers=2"]);
     assert_eq!(record["candidates"][1]["workload"]["shared_session"], true);
     for candidate in items(&record["candidates"]) {
         let levels = items(&candidate["capacity"]["levels"]);
-        // A busy machine may let no rate pass in a second, but then none may be given.
-        match levels.iter().find(|level| level["rate"] == candidate["low"]) {
-            Some(low) => assert!(low["outcome"] == "passes" && number(&candidate["rate"]) >= number(&low["rate"])),
-            None => assert!(candidate["rate"].is_null() && levels[0]["outcome"] != "passes", "{candidate}"),
-        }
+        let low = levels.iter().find(|level| level["rate"] == candidate["low"]).expect("a rate that was tried");
+        assert!(low["outcome"] == "passes" && number(&low["percentile_ms"]) < 50.0, "{low}");
+        assert!(number(&low["rate"]) > 100.0 && number(&candidate["rate"]) >= number(&low["rate"]), "{candidate}");
         assert!(levels.iter().all(|level| number(&level["percentile_ms"]) >= number(&level["call_ms"]) / 2.0));
     }
     assert!(desk.path("out/capacity.png").is_file() && desk.read("out/summary.md").contains("Rates tried"));

@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use crate::support::{Desk, in_repository, items};
 
-const RECORDS: [&str; 6] = ["example", "loads", "not-installed", "nvidia", "shapes", "anatomy"];
+const RECORDS: [&str; 9] =
+    ["example", "loads", "not-installed", "nvidia", "shapes", "anatomy", "capacity", "shipping", "replay"];
 
 /// Each record's name, and a desk on which it is `run/result.json`.
 fn stored() -> impl Iterator<Item = (&'static str, Desk)> {
@@ -57,7 +58,7 @@ fn a_stored_analysis_is_what_its_samples_give() {
     for (name, desk) in stored() {
         let stored: Value = serde_json::from_str(&desk.read("run/result.json")).unwrap();
         let computed = desk.json("report run");
-        assert!(!items(&stored["verdict"]).is_empty());
+        assert!(!items(&stored["candidates"]).is_empty());
         for field in ["verdict", "comparisons", "winners"] {
             is_close(&stored[field], &computed[field], &format!("{name}: {field}"));
         }

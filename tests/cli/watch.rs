@@ -119,6 +119,12 @@ time.sleep(4 * (begun - os.path.getmtime('app.py')))";
     desk.run("seen --shape 1x3x8x8").exits(2).says("replayed by itself");
     let tuning = desk.json("tune seen --ep cpu --budget 2s");
     assert!(tuning["goal"] == "first-result" && tuning["models"][0]["model"] == "conv.onnx");
+    // The program creates its one session once, so its figures are that model's, which are those of a trial.
+    let model = &tuning["models"][0];
+    assert_eq!([&tuning["before_ms"], &tuning["after_ms"]], [&model["before_ms"], &model["after_ms"]]);
+    let confirmed = items(&model["trials"]).iter().find(|trial| trial["stage"] == "confirmation").unwrap();
+    assert!(confirmed["name"] == "cpu" && number(&confirmed["ms"]) > 1.0, "{confirmed}");
+    assert_eq!(model["before_ms"], confirmed["ms"]);
     holds(&tuning["code"]["python"], "conv.onnx");
     std::fs::remove_file(desk.path("conv.onnx")).unwrap();
     desk.run("seen").exits(2).says("is gone or has changed");
