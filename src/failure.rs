@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
+    #[serde(default)]
     pub code: Code,
     pub cause: String,
     pub fix: Option<String>,
@@ -13,32 +14,52 @@ pub struct Failure {
     pub command: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+/// Those that the doctor gives come first, in the order in which they are to be fixed: an earlier one often causes
+/// the later ones.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Code {
-    NotInstalled,
-    NoPackage,
-    FetchFailed,
+    ConflictingPackages,
     ProviderNotBuilt,
-    OldRuntime,
-    NotLoaded,
-    NoDriver,
+    DamagedFile,
+    WrongArchitecture,
+    ShadowedRuntime,
+    SystemRuntime,
+    MixedVersions,
+    MissingLibrary,
+    MissingSymbol,
     Driver,
     GpuArchitecture,
-    NoDevice,
-
-    NoSuchDevice,
-    GpuBusy,
-    OutOfMemory,
     BadOption,
-    BadInput,
-    NoGraph,
-    ShapeProfiles,
+    OutOfMemory,
     ModelTooNew,
     UnknownOperator,
+    BadModel,
+    BadInput,
     GpuFailure,
     EngineBuild,
     NodeFailed,
+    SessionFailed,
+    ProbeFailed,
+    CpuFallback,
+    PartialPlacement,
+    NoRuntime,
+    NotChecked,
+    InUse,
+    Harmless,
+    Unrecognised,
+
+    NotInstalled,
+    NoPackage,
+    FetchFailed,
+    OldRuntime,
+    NotLoaded,
+    NoDriver,
+    NoDevice,
+    NoSuchDevice,
+    GpuBusy,
+    NoGraph,
+    ShapeProfiles,
     NoNodes,
     NotSaved,
     NotConverted,

@@ -1,8 +1,9 @@
 //! What a watched program's times say.
 
 use super::findings::Finding;
+use crate::failure::Failure;
 use crate::provider::Provider;
-use crate::record::watched::{ACTIVITIES, Remedy, Session, Watched};
+use crate::record::watched::{ACTIVITIES, Session, Watched};
 use crate::text::units::{Millis, count, counted, figure, time, whole_percent};
 use crate::text::{distinct, list, list_some};
 
@@ -20,8 +21,7 @@ pub struct Reading {
 
 impl Reading {
     pub fn of(watched: &Watched) -> Self {
-        let errors =
-            watched.errors.iter().map(|Remedy { cause, fix }| format!("ONNX Runtime raised an error. {cause} {fix}"));
+        let errors = watched.errors.iter().map(|failure| format!("ONNX Runtime raised an error. {failure}"));
         let ending = (watched.exit != 0).then(|| format!("The program ended with exit code {}.", watched.exit));
         let mut notes: Vec<_> = ending.into_iter().chain(errors).collect();
         if watched.sessions.is_empty() {
@@ -110,10 +110,16 @@ fn recommendation(watched: &Watched, findings: &[Finding]) -> (String, Option<&'
 
 /// Once for all the models that have the same cause. The first is the one that the recommendation speaks of.
 fn fallbacks(watched: &Watched) -> Vec<Finding> {
-    let of = |remedy: &Remedy| {
+    let of = |remedy: &Failure| {
         let sessions = watched.sessions.iter().filter(|session| session.fallback.as_ref() == Some(remedy));
         let names = list_some(sessions.map(|session| &session.name));
-        finding("cpu-fallback", &names, None, format!("It runs on the CPU. {}", remedy.cause), &remedy.fix)
+        finding(
+            "cpu-fallback",
+            &names,
+            None,
+            format!("It runs on the CPU. {}", remedy.cause),
+            remedy.fix.as_deref().unwrap_or_default(),
+        )
     };
     let mut sessions: Vec<_> = watched.sessions.iter().collect();
     sessions.sort_by_key(|session| (session.lost.is_none(), session.denied().is_empty()));

@@ -48,7 +48,7 @@ pub fn run(Args { model, slo, shared, judging, concurrency, budget, out, format 
         command: run::repeatable(),
         ..shared.into_request()?
     })?;
-    if request.wishes.changes_sizes() {
+    if request.overrides.changes_sizes() {
         return Err(Error::input(
             "capacity takes no range of sizes; list some, as in --dim width=320,640, and they take turns",
         ));

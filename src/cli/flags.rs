@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::error::{Error, Result};
 use crate::files;
-use crate::inputs::Wishes;
+use crate::inputs::InputOverrides;
 use crate::plan::{ImageRequest, Request};
 use crate::progress::Progress;
 use crate::provider::{self, Spec};
@@ -67,7 +67,7 @@ impl Shared {
             offline: self.offline,
             progress: Progress::Stderr,
             timeout: self.timeout,
-            wishes: Wishes::parse(&self.shape, &self.dim, self.input)?,
+            overrides: InputOverrides::parse(&self.shape, &self.dim, self.input)?,
             custom_ops: self.custom_ops,
             image: ImageRequest { preset: self.preprocess, mean: self.mean, std: self.std, ..ImageRequest::default() },
             ..Request::default()

@@ -115,10 +115,10 @@ pub fn run(args: Args) -> Result<Outcome> {
     let replays = watch::replay::requests(&request)?;
     let mut benches = Vec::new();
     for own in replays.as_deref().unwrap_or(std::slice::from_ref(&request)) {
-        match (Plan::new(own, own.host()?), &own.habits) {
+        match (Plan::new(own, own.host()?), &own.program) {
             (Ok(plan), _) => benches.push(Bench::new(plan)),
-            (Err(error), Some(habits)) if error.kind() == ErrorKind::Input && habits.replayed.models > 1 => {
-                Stderr.warn(format!("{} is left out: {error}", habits.replayed.name));
+            (Err(error), Some(program)) if error.kind() == ErrorKind::Input && program.replayed.models > 1 => {
+                Stderr.warn(format!("{} is left out: {error}", program.replayed.name));
             }
             (Err(error), _) => return Err(error),
         }

@@ -13,14 +13,14 @@ use crate::plan::Request;
 use crate::progress::Progress::Stderr;
 use crate::provider::{self, NvidiaLibraries, Provider, Spec};
 use crate::report::table::Table;
-use crate::runtime::fetch::{Fetcher, Leave};
+use crate::runtime::fetch::{DownloadPolicy, Fetcher};
 use crate::runtime::nvidia::{CudaMajor, no_driver};
 use crate::runtime::{Choice, Supply, store};
 use crate::text::privacy::scrub;
 use crate::text::{distinct, printable, units};
 use crate::{cache, files, interrupt};
 
-const FETCHER: Fetcher = Fetcher { leave: Leave::Given, progress: Stderr };
+const FETCHER: Fetcher = Fetcher { policy: DownloadPolicy::Always, progress: Stderr };
 
 #[derive(clap::Args)]
 pub struct Args {

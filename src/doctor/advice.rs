@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::names::Family;
+use super::installed::names::Family;
 use crate::binary::System;
 use crate::files;
 use crate::machine::DRIVER_PAGE;

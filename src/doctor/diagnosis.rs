@@ -4,17 +4,18 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::case::Case;
+use super::application::case::Case;
+use super::application::running;
+use super::checks::nvidia;
+use super::checks::probe::Probe;
 use super::finding::{Finding, Severity};
-use super::library::Moment;
-use super::names::Family;
-use super::probe::Probe;
-use super::tree::{Link, Target, Tree};
-use super::{nvidia, running};
+use super::installed::library::Moment;
+use super::installed::names::Family;
+use super::loader::tree::{Link, Target, Tree};
 use crate::binary::{GpuCode, System};
 use crate::runtime::nvidia::Needs;
 use crate::text::privacy::scrub;
-use crate::text::{distinct, list, printable, wrap};
+use crate::text::{distinct, json, list, printable, wrap};
 
 const DEEPEST: usize = 24;
 
@@ -48,10 +49,22 @@ pub struct Examined {
 #[derive(Debug, Serialize)]
 struct Node {
     name: String,
-    status: &'static str,
+    status: Status,
     path: Option<String>,
     at_run_time: bool,
     needs: Vec<Node>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Status {
+    Found,
+    System,
+    NotChecked,
+    OffPath,
+    Damaged,
+    WrongArchitecture,
+    Missing,
 }
 
 impl Examined {
@@ -80,14 +93,14 @@ fn nodes(tree: &Tree, from: Option<usize>, depth: usize) -> Vec<Node> {
     let node = |link: &Link| {
         let (status, path) = match &link.target {
             Target::Library(index) if tree.libraries[*index].off_path => {
-                ("off-path", Some(&tree.libraries[*index].path))
+                (Status::OffPath, Some(&tree.libraries[*index].path))
             }
-            Target::Library(index) => ("found", Some(&tree.libraries[*index].path)),
-            Target::System => ("system", None),
-            Target::NotChecked => ("not-checked", None),
-            Target::Damaged(path, _) => ("damaged", Some(path)),
-            Target::OtherArchitecture(path, _) => ("wrong-architecture", Some(path)),
-            Target::Missing(_) => ("missing", None),
+            Target::Library(index) => (Status::Found, Some(&tree.libraries[*index].path)),
+            Target::System => (Status::System, None),
+            Target::NotChecked => (Status::NotChecked, None),
+            Target::Damaged(path, _) => (Status::Damaged, Some(path)),
+            Target::OtherArchitecture(path, _) => (Status::WrongArchitecture, Some(path)),
+            Target::Missing(_) => (Status::Missing, None),
         };
         let needs = match link.target {
             Target::Library(index) if tree.libraries[index].parent == from && depth < DEEPEST => {
@@ -135,7 +148,7 @@ impl fmt::Display for Diagnosis {
         for (severity, fix) in distinct(self.findings.iter().map(|finding| (finding.severity, &finding.fix))) {
             let group: Vec<_> =
                 self.findings.iter().filter(|finding| finding.severity == severity && finding.fix == *fix).collect();
-            let codes = distinct(group.iter().map(|finding| finding.code.name())).join(", ");
+            let codes = distinct(group.iter().map(|finding| json::name(finding.code))).join(", ");
             let mut block = format!(
                 "{} [{codes}]\n",
                 if severity == Severity::Error {
@@ -184,7 +197,7 @@ impl Examined {
 fn draw(nodes: &[Node], depth: usize, home: &str, text: &mut String) {
     for node in nodes {
         let family = Family::of(&node.name);
-        if ["found", "system", "not-checked"].contains(&node.status)
+        if matches!(node.status, Status::Found | Status::System | Status::NotChecked)
             && (family.is_systems() || family == Family::Python)
         {
             continue;
@@ -194,10 +207,10 @@ fn draw(nodes: &[Node], depth: usize, home: &str, text: &mut String) {
             .as_ref()
             .map(|path| crate::files::folder_of(path.as_ref()).to_string_lossy())
             .filter(|folder| folder != home);
-        let status = if ["found", "system"].contains(&node.status) {
+        let status = if matches!(node.status, Status::Found | Status::System) {
             String::new()
         } else {
-            format!("  {}", node.status.to_uppercase().replace('-', " "))
+            format!("  {}", json::name(node.status).to_uppercase().replace('-', " "))
         };
         let line = format!(
             "{}{}{status}{}",

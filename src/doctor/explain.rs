@@ -5,8 +5,9 @@ use std::path::Path;
 
 use regex::Captures;
 
-use super::finding::{self, Finding, InRun};
-use super::{log, predict};
+use super::checks::predict;
+use super::finding::{Finding, InRun};
+use super::log;
 use crate::binary::{Binary, System};
 use crate::failure::{Code, Failure};
 use crate::machine::Nvidia;
@@ -35,7 +36,7 @@ pub fn explain(fault: &Fault, setup: &Setup, runtime: &Runtime, nvidia: &Nvidia)
     if let Some(in_run) = in_run.filter(|in_run| !(lacks_driver && is_about_cards(in_run))) {
         return with_fix(in_run, &said, setup, nvidia);
     }
-    if recognised.iter().any(|finding| finding.code == finding::Code::ProviderNotBuilt) {
+    if recognised.iter().any(|finding| finding.code == Code::ProviderNotBuilt) {
         let failure = Code::ProviderNotBuilt.because(format!("this runtime was built without {}", setup.title()));
         return not_built(failure, runtime);
     }
@@ -58,7 +59,7 @@ pub fn explain(fault: &Fault, setup: &Setup, runtime: &Runtime, nvidia: &Nvidia)
             Provider::find(&setup.provider).unwrap_or(BASE),
             nvidia,
         );
-        obstacles.iter().any(|finding| finding.code == finding::Code::DamagedFile)
+        obstacles.iter().any(|finding| finding.code == Code::DamagedFile)
     };
     let has_not_loaded =
         matches!(fault.stage, Stage::Load | Stage::Provider) || (known.code == Code::Crashed && is_damaged());
@@ -86,18 +87,15 @@ fn recognise(fault: &Fault) -> Vec<Finding> {
         _ => log::recognise(&format!("{}\n{message}", fault.log.join("\n")), None),
     };
     // A worker never falls back, so such a line is about single nodes. The stage that failed is known.
-    findings.retain(|finding| ![finding::Code::CpuFallback, finding::Code::SessionFailed].contains(&finding.code));
+    findings.retain(|finding| ![Code::CpuFallback, Code::SessionFailed].contains(&finding.code));
     findings
 }
 
 /// For what fails once the provider has loaded.
 fn as_it_ran(finding: &Finding, said: &str) -> Option<Failure> {
     let code = match finding.code {
-        finding::Code::GpuFailure => Code::GpuFailure,
-        finding::Code::EngineBuild => Code::EngineBuild,
-        finding::Code::NodeFailed => Code::NodeFailed,
-        finding::Code::BadInput => Code::BadInput,
-        finding::Code::BadModel => Code::Unknown,
+        Code::GpuFailure | Code::EngineBuild | Code::NodeFailed | Code::BadInput => finding.code,
+        Code::BadModel => Code::Unknown,
         _ => return None,
     };
     let end: String = said.chars().skip(said.chars().count().saturating_sub(20)).collect();
@@ -128,20 +126,14 @@ impl Unloaded<'_> {
         let provider = Provider::find(&setup.provider).unwrap_or(BASE);
         let obstacles = predict::obstacles(plugin.unwrap_or(&runtime.library), &runtime.search, provider, nvidia);
         // CUDA itself has answered, so no missing file is the cause. The files may still say more of the versions.
-        let of_the_card = |finding: &Finding| match finding.code {
-            finding::Code::Driver if !lacks_driver => Some(Code::Driver),
-            finding::Code::GpuArchitecture if !lacks_driver => Some(Code::GpuArchitecture),
-            _ => None,
-        };
-        let best = recognised.first().filter(|first| of_the_card(first).is_some()).into_iter();
-        let best =
-            best.flat_map(|first| obstacles.iter().chain([first])).find_map(|one| Some((of_the_card(one)?, one)));
-        if let Some((code, finding)) = best {
-            return code.because(&finding.message).fix(finding.fix.trim_end_matches('.'));
+        let is_of_the_card = |finding: &&Finding| matches!(finding.code, Code::Driver | Code::GpuArchitecture);
+        if !lacks_driver && let Some(first) = recognised.first().filter(is_of_the_card) {
+            let finding = obstacles.iter().find(is_of_the_card).unwrap_or(first);
+            return finding.code.because(&finding.message).fix(finding.fix.trim_end_matches('.'));
         }
         let causes: Vec<&Finding> = if obstacles.is_empty() { recognised } else { &obstacles }
             .iter()
-            .filter(|finding| !(lacks_driver && finding.code == finding::Code::Driver))
+            .filter(|finding| !(lacks_driver && finding.code == Code::Driver))
             .collect();
         let missing = causes.iter().filter(|finding| finding.cause.is_some()).map(|finding| &finding.subject);
         let cause = match causes.first() {

@@ -2,43 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::failure::{self, Failure};
+use crate::failure::{Code, Failure};
 use crate::provider::{BASE, Provider};
-
-/// In the order in which they are to be fixed: an earlier one often causes the later ones.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Code {
-    ConflictingPackages,
-    ProviderNotBuilt,
-    DamagedFile,
-    WrongArchitecture,
-    ShadowedRuntime,
-    SystemRuntime,
-    MixedVersions,
-    MissingLibrary,
-    MissingSymbol,
-    Driver,
-    GpuArchitecture,
-    BadOption,
-    OutOfMemory,
-    ModelTooNew,
-    UnknownOperator,
-    BadModel,
-    BadInput,
-    GpuFailure,
-    EngineBuild,
-    NodeFailed,
-    SessionFailed,
-    ProbeFailed,
-    CpuFallback,
-    PartialPlacement,
-    NoRuntime,
-    NotChecked,
-    InUse,
-    Harmless,
-    Unrecognised,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -82,17 +47,13 @@ pub struct Finding {
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct InRun {
-    pub code: failure::Code,
+    pub code: Code,
     /// With none, the runtime's own words.
     pub cause: Option<String>,
     pub fix: String,
 }
 
 impl Code {
-    pub fn name(self) -> String {
-        serde_json::to_value(self).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()
-    }
-
     /// An error of this kind.
     pub fn of(self, subject: impl Into<String>, message: impl Into<String>, fix: impl Into<String>) -> Finding {
         let (subject, message, fix) = (subject.into(), message.into(), fix.into());

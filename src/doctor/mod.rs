@@ -1,36 +1,28 @@
 //! Why a provider does not load: from an application's files, a live probe, or an error log.
 
 mod advice;
-mod case;
+mod application;
+mod checks;
 mod diagnosis;
 mod explain;
 mod finding;
-mod installation;
-mod inventory;
-mod library;
-mod loading;
+mod installed;
+mod loader;
 pub mod log;
-mod names;
-mod nvidia;
-mod opened;
-mod predict;
-mod probe;
-mod releases;
-mod running;
-mod search;
-mod target;
-mod tree;
 mod watched;
 
-use self::case::Case;
+use self::application::case::Case;
+use self::application::running;
+pub use self::application::target::Target;
+use self::checks::probe::{self, Probe};
+use self::checks::{nvidia, predict};
 use self::diagnosis::{Diagnosis, Examined};
 pub use self::explain::{crowding, explain};
-use self::finding::{Code, Finding, Severity};
-use self::probe::Probe;
-pub use self::target::Target;
+use self::finding::{Finding, Severity};
+use self::installed::inventory;
 pub use self::watched::{fallback, remedy, serves_a_gpu};
 use crate::error::Result;
-use crate::failure;
+use crate::failure::Code;
 use crate::host::{Launcher, survey};
 use crate::progress::Progress;
 use crate::provider::Provider;
@@ -84,8 +76,8 @@ fn reconcile(findings: &mut Vec<Finding>, probe: &Probe, case: &Case) {
         }
     } else if !predicted.iter().any(|finding| finding.is_error() || nvidia::is_excused(finding, provider)) {
         let explained = match &probe.failure {
-            Some(known) if known.code == failure::Code::ProviderNotBuilt => log::not_built(&case.advice),
-            Some(known) if known.code == failure::Code::NoDevice => vec![Code::Driver.for_failure(provider, known)],
+            Some(known) if known.code == Code::ProviderNotBuilt => log::not_built(&case.advice),
+            Some(known) if known.code == Code::NoDevice => vec![Code::Driver.for_failure(provider, known)],
             _ => log::recognise(&probe.output.join("\n"), Some(&case.advice)),
         };
         let explained = if explained.is_empty() { vec![unexplained(probe)] } else { explained };

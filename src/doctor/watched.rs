@@ -2,16 +2,18 @@
 
 use std::path::Path;
 
-use super::finding::{Code, Finding};
-use super::names::Family;
-use super::{log, predict};
+use super::checks::predict;
+use super::finding::Finding;
+use super::installed::names::Family;
+use super::log;
+use crate::failure::{Code, Failure};
 use crate::files;
 use crate::machine::Nvidia;
 use crate::provider::{self, BASE, NvidiaLibraries, Provider};
-use crate::record::watched::{Lost, Remedy, Session};
+use crate::record::watched::{Lost, Session};
 use crate::runtime::locate;
 use crate::text::privacy::scrub;
-use crate::text::{list, shell};
+use crate::text::{json, list, shell};
 
 /// Whether a GPU provider may need this library from the program. The driver's come with the system.
 pub fn serves_a_gpu(library: &Path) -> bool {
@@ -19,44 +21,41 @@ pub fn serves_a_gpu(library: &Path) -> bool {
     family.is_nvidias() || matches!(family, Family::Rocm | Family::Zlib)
 }
 
-pub fn remedy(error: &str) -> Remedy {
+pub fn remedy(error: &str) -> Failure {
     let kind = error.split(':').next().unwrap_or_default();
-    log::recognise(error, None).first().map(without_quotes).unwrap_or_else(|| Remedy {
-        cause: format!("It is a {kind}, which the doctor does not know."),
-        fix: "The program's own output may show it.".to_owned(),
+    log::recognise(error, None).first().map(without_quotes).unwrap_or_else(|| {
+        let cause = format!("It is a {kind}, which the doctor does not know.");
+        Code::Unknown.because(cause).fix("The program's own output may show it.")
     })
 }
 
 /// Only the doctor's own words: the runtime's can hold the user's data.
-fn without_quotes(finding: &Finding) -> Remedy {
-    match (Code::BadOption..=Code::SessionFailed).contains(&finding.code) && !log::is_own_words(&finding.message) {
-        true => Remedy { cause: format!("It is of the kind {}.", finding.code.name()), ..of(finding) },
-        false => of(finding),
+fn without_quotes(finding: &Finding) -> Failure {
+    let mut failure = as_failure(finding);
+    if (Code::BadOption..=Code::SessionFailed).contains(&finding.code) && !log::is_own_words(&finding.message) {
+        failure.cause = format!("It is of the kind {}.", json::name(finding.code));
     }
+    failure
 }
 
-fn of(finding: &Finding) -> Remedy {
+fn as_failure(finding: &Finding) -> Failure {
     let fix =
         finding.fix.lines().map(|line| line.strip_prefix("  ").map_or(line.to_owned(), |typed| format!("`{typed}`")));
-    Remedy { cause: scrub(&finding.message), fix: scrub(&fix.collect::<Vec<_>>().join(" ")) }
+    finding.code.because(scrub(&finding.message)).fix(scrub(&fix.collect::<Vec<_>>().join(" ")))
 }
 
 /// `None` unless it runs on the processor while a GPU was asked for, or an NVIDIA card is there.
-pub fn fallback(session: &Session, errors: &[String], nvidia: &Nvidia) -> Option<Remedy> {
+pub fn fallback(session: &Session, errors: &[String], nvidia: &Nvidia) -> Option<Failure> {
     (session.provider() == BASE.ort_name).then_some(())?;
     if let Some(Lost { provider, error }) = &session.lost {
-        let Remedy { cause, fix } = remedy(error);
-        return Some(Remedy {
-            cause: format!("It started on {provider}, and lost that when a call failed. {cause}"),
-            fix,
-        });
+        let failure = remedy(error);
+        let cause = format!("It started on {provider}, and lost that when a call failed. {}", failure.cause);
+        return Some(Failure { cause, ..failure });
     }
     let (denied, later) = (session.denied(), session.setup.providers.iter().skip_while(|name| *name != BASE.ort_name));
     if let Some(behind) = later.skip(1).find(|name| provider::computes(name)) {
-        return Some(Remedy {
-            cause: format!("It lists {} before {behind}, so that takes every node.", BASE.ort_name),
-            fix: format!("Put {behind} first."),
-        });
+        let cause = format!("It lists {} before {behind}, so that takes every node.", BASE.ort_name);
+        return Some(Code::CpuFallback.because(cause).fix(format!("Put {behind} first.")));
     }
     let usual = provider::ALL.into_iter().find(|known| known.packages.nvidia == Some(NvidiaLibraries::Cuda))?;
     let has_card = nvidia.card_present || !nvidia.gpus.is_empty();
@@ -78,24 +77,20 @@ pub fn fallback(session: &Session, errors: &[String], nvidia: &Nvidia) -> Option
         Some(raised) => {
             let is_of_its_kind =
                 |one: &Finding| one.code == raised.code || one.code.max(raised.code) <= Code::MissingSymbol;
-            predicted.find(is_of_its_kind).map(|finding| of(&finding)).or(Some(without_quotes(&raised)))
+            predicted.find(is_of_its_kind).map(|finding| as_failure(&finding)).or(Some(without_quotes(&raised)))
         }
-        None => predicted.next().map(|finding| of(&finding)),
+        None => predicted.next().map(|finding| as_failure(&finding)),
     };
-    let Remedy { cause, fix } = cause.unwrap_or_else(|| match denied.is_empty() {
-        true => Remedy {
-            cause: "Its ONNX Runtime has that provider.".to_owned(),
-            fix: format!("If a replay shows that it is faster, put {wanted} first among the session's providers."),
-        },
-        false => Remedy {
-            cause: "Its files look right, so the doctor cannot tell why.".to_owned(),
-            fix: format!(
-                "Give what the program printed to `epbench doctor --log FILE`, or run `{}`.",
-                shell::command(["doctor", &scrub(&session.runtime.folder.to_string_lossy())])
-            ),
-        },
+    let failure = cause.unwrap_or_else(|| match denied.is_empty() {
+        true => Code::CpuFallback
+            .because("Its ONNX Runtime has that provider.")
+            .fix(format!("If a replay shows that it is faster, put {wanted} first among the session's providers.")),
+        false => Code::CpuFallback.because("Its files look right, so the doctor cannot tell why.").fix(format!(
+            "Give what the program printed to `epbench doctor --log FILE`, or run `{}`.",
+            shell::command(["doctor", &scrub(&session.runtime.folder.to_string_lossy())])
+        )),
     });
-    Some(Remedy { cause: lead + &cause, fix })
+    Some(Failure { cause: lead + &failure.cause, ..failure })
 }
 
 /// Whether it is an error of a provider or its device, and not of a model, an input or the runtime itself.

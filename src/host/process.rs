@@ -146,8 +146,8 @@ impl Process {
 
 impl Worker for Process {
     fn exchange(&mut self, command: Command) -> Reply<String> {
-        if let Command::Start(Start { job }) = &command {
-            (self.tidies_up, self.load) = (job.setup.leaves_files(), (job.feeds.len(), job.callers));
+        if let Command::Start(Start { task }) = &command {
+            (self.tidies_up, self.load) = (task.setup.leaves_files(), (task.feeds.len(), task.callers));
         }
         let begun = self.clock.now();
         let deadline = begun + self.timeout + command.most_idle(self.load.0, self.load.1);

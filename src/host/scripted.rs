@@ -12,7 +12,7 @@ use crate::model::Element;
 use crate::model::tensor::Form;
 use crate::record::{Block, BlockKind, Copies, SecondSession, Startup, Usage};
 use crate::text::units::{Millis, duration};
-use crate::worker::protocol::{Ask, Calls, Command, Job, Reply, Stage, Started};
+use crate::worker::protocol::{Ask, Calls, Command, Reply, Stage, Started, Task};
 
 pub const FREE_BYTES: u64 = 1000;
 
@@ -45,7 +45,7 @@ pub struct World {
     pub most_awake: usize,
 }
 
-type Script = dyn Fn(&Job, &World) -> Part + Send + Sync + RefUnwindSafe;
+type Script = dyn Fn(&Task, &World) -> Part + Send + Sync + RefUnwindSafe;
 
 #[derive(Clone)]
 pub struct Scripted {
@@ -56,7 +56,7 @@ pub struct Scripted {
 
 struct Actor {
     host: Scripted,
-    role: Option<(Box<Job>, Part)>,
+    role: Option<(Box<Task>, Part)>,
     awake: bool,
     busy_ms: Millis,
 }
@@ -69,7 +69,7 @@ impl Part {
 
 impl Scripted {
     /// `script` casts each new worker, and does not yet see it in the world.
-    pub fn new(script: impl Fn(&Job, &World) -> Part + Send + Sync + RefUnwindSafe + 'static) -> Arc<Self> {
+    pub fn new(script: impl Fn(&Task, &World) -> Part + Send + Sync + RefUnwindSafe + 'static) -> Arc<Self> {
         Arc::new(Self { script: Arc::new(script), world: Arc::default(), origin: Instant::now() })
     }
 
@@ -101,9 +101,9 @@ impl Host for Scripted {
 }
 
 impl Actor {
-    fn start(&mut self, job: Box<Job>) -> Reply<Started> {
+    fn start(&mut self, task: Box<Task>) -> Reply<Started> {
         let mut world = self.host.world();
-        let part = (self.host.script)(&job, &world);
+        let part = (self.host.script)(&task, &world);
         (world.started, world.alive) = (world.started + 1, world.alive + 1);
         (world.most_alive, world.clock_ms) = (world.most_alive.max(world.alive), world.clock_ms + part.start_ms);
         world.suspended += Duration::from_secs(part.suspends.into());
@@ -114,7 +114,7 @@ impl Actor {
         let started =
             Started { version: "scripted".to_owned(), device: None, startup, beside_profile: Default::default() };
         let reply = part.error.map_or(Ok(started), |words| Err(Stage::Session.said(words)));
-        self.role = Some((job, part));
+        self.role = Some((task, part));
         self.resume();
         reply
     }
@@ -133,8 +133,8 @@ impl Actor {
     }
 
     fn write_trace(&self) -> PathBuf {
-        let (job, part) = self.role.as_ref().unwrap();
-        let (provider, file) = (part.placed_on.unwrap_or(&job.setup.own.name), job.profile_to.clone().unwrap());
+        let (task, part) = self.role.as_ref().unwrap();
+        let (provider, file) = (part.placed_on.unwrap_or(&task.setup.own.name), task.profile_to.clone().unwrap());
         let node =
             format!(r#"{{"cat":"Node","name":"n_kernel_time","args":{{"op_name":"Conv","provider":"{provider}"}}}}"#);
         std::fs::write(&file, node).unwrap();
@@ -147,7 +147,7 @@ impl Worker for Actor {
         let begun_ms = self.host.world().clock_ms;
         let line = match command {
             Command::Survey(asked) => asked.answer(|_| Ok(Nvidia::default())),
-            Command::Start(asked) => asked.answer(|asked| self.start(asked.job)),
+            Command::Start(asked) => asked.answer(|asked| self.start(asked.task)),
             Command::WarmUp(asked) => asked.answer(|asked| {
                 Ok(vec![self.block(Calls { least: 1, time: asked.patience, ..Calls::exactly(BlockKind::Warmup, 6) })])
             }),
@@ -162,7 +162,7 @@ impl Worker for Actor {
             }
             Command::SecondSession(asked) => asked.answer(|_| Ok((SecondSession::default(), None))),
             Command::TakeOver(asked) => {
-                asked.answer(|asked| Ok((self.host.script)(&asked.job, &self.host.world()).start_ms))
+                asked.answer(|asked| Ok((self.host.script)(&asked.task, &self.host.world()).start_ms))
             }
             Command::Copies(asked) => asked.answer(|_| Ok(Copies::default())),
             Command::CardState(asked) => asked.answer(|_| Ok(None)),

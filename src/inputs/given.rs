@@ -1,8 +1,8 @@
 //! The user's shapes and values, sorted by the input that they are for.
 
 use super::files::{self, Sample};
+use super::overrides::{Call, InputOverrides};
 use super::sizes::{self, free_axes, is_batch};
-use super::wishes::{Call, Wishes};
 use crate::error::{Error, Result};
 use crate::model::feed::{Feed, Origin, Source};
 use crate::model::stored::Stored;
@@ -32,21 +32,21 @@ pub struct Given {
 }
 
 impl Given {
-    pub fn of(model: &Model, wishes: &Wishes, warnings: &mut Warnings) -> Result<Self> {
+    pub fn of(model: &Model, overrides: &InputOverrides, warnings: &mut Warnings) -> Result<Self> {
         let mut given = Self { parts: vec![Vec::new(); model.inputs.len()], ..Self::default() };
-        given.add_calls(model, &wishes.calls);
-        for shape in &wishes.shapes {
+        given.add_calls(model, &overrides.calls);
+        for shape in &overrides.shapes {
             match (position(model, shape.name.as_deref()), &shape.name, &shape.dims[..]) {
                 (Ok(place), ..) => given.parts[place].push(Part { dims: Some(shape.dims.clone()), ..Part::default() }),
                 (Err(_), Some(name), &[size]) => given.add_size(model, name, size)?,
                 (Err(error), ..) => return Err(error),
             }
         }
-        wishes.sizes.iter().try_for_each(|(name, size)| given.add_size(model, name, *size))?;
+        overrides.sizes.iter().try_for_each(|(name, size)| given.add_size(model, name, *size))?;
         let shapes = given.parts.clone();
         let zoo = model.test_data.as_ref().map(|folder| files::samples(model, folder, None, warnings)).transpose()?;
         zoo.into_iter().flatten().try_for_each(|sample| given.add_sample(model, sample, &shapes))?;
-        for text in &wishes.values {
+        for text in &overrides.values {
             let (place, value) = split(model, text)?;
             let path = crate::files::resolve(value);
             let is_text = place
@@ -68,7 +68,7 @@ impl Given {
             }
         }
         // Expected outputs hold only for the inputs that they came with.
-        if given.parts.iter().any(|parts| parts.len() != given.expected.len()) || wishes.values.len() > 1 {
+        if given.parts.iter().any(|parts| parts.len() != given.expected.len()) || overrides.values.len() > 1 {
             given.expected.clear();
         }
         Ok(given)

@@ -4,13 +4,13 @@ mod expression;
 mod files;
 mod given;
 mod invent;
+mod overrides;
 mod range;
 mod recipe;
 mod sizes;
 #[cfg(test)]
 mod tests;
-mod wishes;
 
+pub use self::overrides::{Call, InputOverrides};
 pub use self::range::SizeRange;
 pub use self::recipe::Recipe;
-pub use self::wishes::{Call, Wishes};

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::given::{Given, Part};
 use super::invent::Call;
+use super::overrides::InputOverrides;
 use super::range::SizeRange;
 use super::sizes::{self, Sizes};
-use super::wishes::Wishes;
 use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::model::feed::{Feed, Origin, Source};
@@ -36,10 +36,10 @@ pub struct Set {
 }
 
 impl Recipe {
-    pub fn new(model: Arc<Model>, wishes: &Wishes, warnings: &mut Warnings) -> Result<Self> {
-        let given = Given::of(&model, wishes, warnings)?;
+    pub fn new(model: Arc<Model>, overrides: &InputOverrides, warnings: &mut Warnings) -> Result<Self> {
+        let given = Given::of(&model, overrides, warnings)?;
         let keyed = |range: &SizeRange| Ok(SizeRange { name: sizes::meant_by(&model, &range.name)?, ..range.clone() });
-        let ranges = wishes.ranges.iter().map(keyed).collect::<Result<Vec<_>>>()?;
+        let ranges = overrides.ranges.iter().map(keyed).collect::<Result<Vec<_>>>()?;
         let keys = || ranges.iter().map(|range| &range.name).chain(given.sizes.iter().map(|(key, _)| key));
         if !ranges.is_empty() && (given.turns()? > 1 || distinct(keys()).len() < keys().count()) {
             return Err(Error::input(
@@ -47,7 +47,7 @@ impl Recipe {
                  no other size of that name; give one or the other",
             ));
         }
-        Ok(Self { lead: model, follower: None, given, batch: wishes.batch, ranges, image: None })
+        Ok(Self { lead: model, follower: None, given, batch: overrides.batch, ranges, image: None })
     }
 
     /// The same for another export, if it can take these inputs.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Recipe, SizeRange, Wishes};
+use super::{InputOverrides, Recipe, SizeRange};
 use crate::model::feed::{Feed, Origin};
 use crate::model::{Dim, Element, Input, Model};
 use crate::progress::Warnings;
@@ -23,9 +23,9 @@ fn feeds(inputs: &[&str], dims: &str, values: &[&str]) -> Vec<Feed> {
     let file = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/models/conv.onnx");
     let model = Model { inputs: inputs.iter().map(input).collect(), ..Model::read(file.as_ref()).unwrap() };
     let dims: Vec<_> = dims.split_whitespace().map(str::to_owned).collect();
-    let wishes = Wishes::parse(&[], &dims, values.iter().map(|&value| value.to_owned()).collect()).unwrap();
+    let overrides = InputOverrides::parse(&[], &dims, values.iter().map(|&value| value.to_owned()).collect()).unwrap();
     let mut warnings = Warnings { progress: Default::default(), said: Vec::new() };
-    Recipe::new(Arc::new(model), &wishes, &mut warnings).unwrap().sets().unwrap().remove(0).feeds
+    Recipe::new(Arc::new(model), &overrides, &mut warnings).unwrap().sets().unwrap().remove(0).feeds
 }
 
 fn shapes(inputs: &[&str], dims: &str) -> Vec<Vec<usize>> {

@@ -7,12 +7,13 @@ use std::time::SystemTime;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 
-use super::forecast::Forecast;
-use super::pace::{self, Effort};
-use super::prepare::{self, KeptTrace};
-use super::rule::{self, Lap, Next};
-use super::runner::{Costs, Live, Runner, Venue};
-use super::{placement, round};
+use super::process::pace::{self, Effort};
+use super::process::placement;
+use super::process::runner::{Context, Costs, Live, Runner};
+use super::schedule::forecast::Forecast;
+use super::schedule::prepare::{self, KeptTrace};
+use super::schedule::round;
+use super::schedule::rule::{self, Lap, Next};
 use crate::error::{ErrorKind, Result};
 use crate::failure::{Code, Failure};
 use crate::plan::Plan;
@@ -28,7 +29,7 @@ const MOST_DROPPED_IN_A_ROW: usize = 3;
 /// Candidates go by their place in the plan.
 pub struct Bench {
     pub(super) runners: Vec<Runner>,
-    pub(super) venue: Venue,
+    pub(super) context: Context,
     traces: Vec<KeptTrace>,
     converted: Vec<PathBuf>,
     other_programs: Option<OtherPrograms>,
@@ -37,13 +38,13 @@ pub struct Bench {
 impl Bench {
     pub fn new(Plan { entries, conditions }: Plan) -> Self {
         let origin = conditions.host.now();
-        let venue = Venue { conditions, origin, processes: 0, building_ms: 0.0, pulse: Pulse::default() };
+        let context = Context { conditions, origin, processes: 0, building_ms: 0.0, pulse: Pulse::default() };
         let variants = entries.iter().filter(|entry| entry.candidate.model.conversion.is_some());
         let converted = variants.flat_map(|entry| entry.model.weights.iter().chain([&entry.model.path]).cloned());
         Self {
             converted: distinct(converted),
             runners: entries.into_iter().map(Runner::new).collect(),
-            venue,
+            context,
             traces: Vec::new(),
             other_programs: None,
         }
@@ -51,49 +52,50 @@ impl Bench {
 
     /// Prepares and measures every candidate. After Ctrl-C the record holds the complete rounds.
     pub fn run(&mut self) -> Result<Record> {
-        self.venue.origin = self.venue.conditions.host.now();
-        if let Some(replayed) = &self.venue.conditions.replayed {
-            self.venue.conditions.warnings.progress.say(format!("Replaying {}", replayed.name));
+        self.context.origin = self.context.conditions.host.now();
+        if let Some(replayed) = &self.context.conditions.replayed {
+            self.context.conditions.warnings.progress.say(format!("Replaying {}", replayed.name));
         }
-        let forecast = Some(Forecast::since(self.venue.origin));
-        self.venue.pulse = self.venue.conditions.warnings.progress.pulse();
-        let ending = match prepare::all(&mut self.runners, &mut self.venue, &mut self.traces, forecast) {
+        let forecast = Some(Forecast::since(self.context.origin));
+        self.context.pulse = self.context.conditions.warnings.progress.pulse();
+        let ending = match prepare::all(&mut self.runners, &mut self.context, &mut self.traces, forecast) {
             Err(error) if error.kind() == ErrorKind::Interrupted => Ok(Ending::Interrupted),
             prepared => prepared.map(|()| self.measure()),
         };
-        self.venue.pulse = Pulse::default();
+        self.context.pulse = Pulse::default();
         Ok(self.record(ending?))
     }
 
     pub fn prepare(&mut self) -> Result<()> {
-        prepare::all(&mut self.runners, &mut self.venue, &mut self.traces, None)
+        prepare::all(&mut self.runners, &mut self.context, &mut self.traces, None)
     }
 
     pub fn measure(&mut self) -> Ending {
         self.measure_until(Effort::Verdict, |bench, lap| {
-            let limit_ms = pace::limit_ms(&bench.runners, &bench.venue.conditions);
+            let limit_ms = pace::limit_ms(&bench.runners, &bench.context.conditions);
             rule::usual(lap, (bench.settings(), limit_ms), |ending| bench.record(ending))
         })
     }
 
     /// Runs exactly this many rounds, unless the plan has a number of its own.
     pub fn measure_rounds(&mut self, rounds: usize) -> Ending {
-        self.venue.conditions.settings.rounds.get_or_insert(rounds);
+        self.context.conditions.settings.rounds.get_or_insert(rounds);
         self.measure()
     }
 
     /// `rule` is asked after each round.
     pub fn measure_until(&mut self, effort: Effort, mut rule: impl FnMut(&Self, Lap) -> Next) -> Ending {
-        round::check_memory(&self.runners, &mut self.venue);
+        round::check_memory(&self.runners, &mut self.context);
         let seed = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64);
-        let (host, bar) = (Arc::clone(&self.venue.conditions.host), self.venue.conditions.warnings.progress.bar(1000));
+        let (host, bar) =
+            (Arc::clone(&self.context.conditions.host), self.context.conditions.warnings.progress.bar(1000));
         let (mut random, mut meter) = (Pcg64Mcg::seed_from_u64(seed), host.meter());
         let (mut rounds, mut elapsed_ms, mut dropped) = (0, 0.0, 0);
         while !self.active().is_empty() {
             bar.set_message(format!("round {}", rounds + 1));
-            self.venue.pulse.set(bar.message());
+            self.context.pulse.set(bar.message());
             let (begun, suspended) = (host.now(), host.suspended());
-            let Ok(round) = round::run(&mut self.runners, &mut self.venue, (effort, rounds), &mut random) else {
+            let Ok(round) = round::run(&mut self.runners, &mut self.context, (effort, rounds), &mut random) else {
                 return Ending::Interrupted;
             };
             // The workers' clocks went on.
@@ -104,7 +106,7 @@ impl Bench {
             }
             if is_spoilt {
                 bar.suspend(|| {
-                    self.venue.conditions.warnings.add("a round was repeated, because epbench was suspended in it")
+                    self.context.conditions.warnings.add("a round was repeated, because epbench was suspended in it")
                 });
                 dropped += 1;
                 continue;
@@ -131,27 +133,28 @@ impl Bench {
 
     /// A new process, at its first result.
     pub fn start(&mut self, index: usize) -> Reply<Live> {
-        self.runners[index].start(&mut self.venue, |_| ())
+        self.runners[index].start(&mut self.context, |_| ())
     }
 
     /// The same for a candidate that has not been prepared, with its placement checked.
     pub fn start_checked(&mut self, index: usize) -> Reply<Live> {
-        placement::start_checked(&mut self.runners[index], index, &mut self.venue, 1).map(|(live, _)| live)
+        placement::start_checked(&mut self.runners[index], index, &mut self.context, 1).map(|(live, _)| live)
     }
 
     /// In a new process that first answers on the processor: the time to that answer, and from there until
     /// the candidate's own session is warm.
     pub fn hand_over(&mut self, index: usize) -> Reply<(Millis, Millis)> {
         let launch = self.runners[index].launch()?;
-        let (job, model) = (Box::new(launch.job.clone()), launch.work.model.path.clone());
-        let mut live = self.runners[index]
-            .start(&mut self.venue, |job| (job.setup, job.model) = (job.setup.on_the_processor(), model.clone()))?;
-        live.attempt(|worker, round| Ok((round.startup.first_result_ms(), worker.ask(TakeOver { job })?)))
+        let (task, model) = (Box::new(launch.task.clone()), launch.work.model.path.clone());
+        let mut live = self.runners[index].start(&mut self.context, |task| {
+            (task.setup, task.model) = (task.setup.on_the_processor(), model.clone())
+        })?;
+        live.attempt(|worker, round| Ok((round.startup.first_result_ms(), worker.ask(TakeOver { task })?)))
     }
 
     /// Takes a candidate out of the comparison, and gives the reason. Ctrl-C is passed on instead.
     pub fn fail(&mut self, index: usize, fault: Fault) -> Result<Failure> {
-        self.runners[index].fail(fault, &self.venue)
+        self.runners[index].fail(fault, &self.context)
     }
 
     /// The candidates that can still be measured.
@@ -179,7 +182,7 @@ impl Bench {
     }
 
     pub fn settings(&self) -> &Settings {
-        &self.venue.conditions.settings
+        &self.context.conditions.settings
     }
 
     /// The files of the models that were converted for it.
@@ -194,7 +197,7 @@ impl Bench {
 
     /// The record so far, in which a candidate with no rounds has not failed for that.
     pub fn draft(&self, ending: Ending) -> Record {
-        let conditions = &self.venue.conditions;
+        let conditions = &self.context.conditions;
         let mut record = Record {
             format: FORMAT,
             epbench: env!("CARGO_PKG_VERSION").to_owned(),

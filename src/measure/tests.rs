@@ -9,7 +9,7 @@ use crate::failure::Code;
 use crate::host::scripted::{FREE_BYTES, Part, Scripted, World};
 use crate::plan::{Plan, Request};
 use crate::record::{BlockKind, Ending, Record, Schedule, Status};
-use crate::worker::protocol::Job;
+use crate::worker::protocol::Task;
 
 const TWO: &str = "cpu:threads=1,cpu:threads=2";
 const NO_MEMORY: &str = "Failed to allocate memory for requested buffer of size 4096";
@@ -22,19 +22,19 @@ fn rounds(record: &Record) -> Vec<usize> {
     record.candidates.iter().map(|candidate| candidate.rounds.len()).collect()
 }
 
-fn is_second(job: &Job) -> bool {
-    job.setup.session.threads == Some(2)
+fn is_second(task: &Task) -> bool {
+    task.setup.session.threads == Some(2)
 }
 
 /// The second candidate is three times as fast, give or take 1%.
-fn clear(job: &Job, world: &World) -> Part {
-    let scale = if is_second(job) { 1.0 } else { 3.0 } * (1.0 + 0.005 * (world.started % 3) as f64);
+fn clear(task: &Task, world: &World) -> Part {
+    let scale = if is_second(task) { 1.0 } else { 3.0 } * (1.0 + 0.005 * (world.started % 3) as f64);
     Part::taking(100.0 * scale, scale)
 }
 
 /// They lead by turns, each by half.
-fn unclear(job: &Job, world: &World) -> Part {
-    Part::taking(100.0, if is_second(job) == (world.started / 2).is_multiple_of(2) { 1.0 } else { 1.5 })
+fn unclear(task: &Task, world: &World) -> Part {
+    Part::taking(100.0, if is_second(task) == (world.started / 2).is_multiple_of(2) { 1.0 } else { 1.5 })
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn workers_take_turns_or_have_the_machine_to_themselves() {
 fn workers_that_would_not_fit_together_are_never_tried_together() {
     for (share, alive) in [(0.39, 2), (0.41, 1)] {
         let peak_bytes = (FREE_BYTES as f64 * share) as u64;
-        let host = Scripted::new(move |job, world| Part { peak_bytes, ..clear(job, world) });
+        let host = Scripted::new(move |task, world| Part { peak_bytes, ..clear(task, world) });
         let record = run(Request::scripted(TWO), &host);
         assert_eq!((host.world().most_alive, record.warnings.len()), (alive, 2 - alive));
     }
@@ -91,7 +91,7 @@ fn running_out_of_memory_in_company_changes_the_schedule_and_keeps_the_pairs() {
     // After four starts to prepare, and two rounds.
     let is_short = |world: &World| world.alive > 0 && world.started > 8;
     let host =
-        Scripted::new(move |job, world| Part { error: is_short(world).then_some(NO_MEMORY), ..clear(job, world) });
+        Scripted::new(move |task, world| Part { error: is_short(world).then_some(NO_MEMORY), ..clear(task, world) });
     let record = run(Request { rounds: Some(5), ..Request::scripted(TWO) }, &host);
     assert_eq!((record.settings.schedule, rounds(&record)), (Schedule::Sequential, vec![5, 5]));
     assert!(record.warnings[0].contains("do not fit in memory together"));
@@ -100,9 +100,11 @@ fn running_out_of_memory_in_company_changes_the_schedule_and_keeps_the_pairs() {
 
 #[test]
 fn running_out_of_memory_alone_is_that_candidates_failure() {
-    let is_short = |job: &Job, world: &World| is_second(job) && world.started > 8;
-    let host =
-        Scripted::new(move |job, world| Part { error: is_short(job, world).then_some(NO_MEMORY), ..clear(job, world) });
+    let is_short = |task: &Task, world: &World| is_second(task) && world.started > 8;
+    let host = Scripted::new(move |task, world| Part {
+        error: is_short(task, world).then_some(NO_MEMORY),
+        ..clear(task, world)
+    });
     let record = run(Request { rounds: Some(5), ..Request::scripted(TWO) }, &host);
     let [first, second] = &record.candidates[..] else { panic!() };
     assert_eq!((first.status, first.rounds.len(), second.status), (Status::Measured, 5, Status::Failed));
@@ -121,8 +123,8 @@ fn falling_to_the_provider_behind_is_a_fallback_too() {
 #[test]
 fn an_engine_gets_profiles_and_a_private_cache_and_does_without_profiles_if_it_must() {
     for (refuses, expected) in [(false, Some("x:1x3x224x224")), (true, None)] {
-        let host = Scripted::new(move |job, _| {
-            let options = &job.setup.own.options;
+        let host = Scripted::new(move |task, _| {
+            let options = &task.setup.own.options;
             assert!(std::path::Path::new(&options["trt_engine_cache_path"]).is_dir());
             let error = (refuses && options.contains_key("trt_profile_max_shapes")).then_some("no");
             Part { error, ..Part::taking(100.0, 1.0) }
@@ -157,7 +159,7 @@ fn the_calls_that_were_asked_for_are_made_whatever_the_budget_or_the_verdict() {
     for rounds in [None, Some(2)] {
         let request = Request { calls: Some(300), rounds, budget: Some(Duration::ZERO), ..Request::scripted(TWO) };
         let record =
-            run(request, &Scripted::new(|job, _| Part::taking(100.0, if is_second(job) { 20.0 } else { 60.0 })));
+            run(request, &Scripted::new(|task, _| Part::taking(100.0, if is_second(task) { 20.0 } else { 60.0 })));
         assert!(record.candidates.iter().all(|candidate| (300..400).contains(&candidate.steady_calls())));
         assert!(Analysis::of(record).rows().iter().all(|row| row.figures.latency.p99.is_some()));
     }
@@ -165,8 +167,8 @@ fn the_calls_that_were_asked_for_are_made_whatever_the_budget_or_the_verdict() {
 
 #[test]
 fn two_equal_starts_do_not_keep_a_clear_comparison_running() {
-    let host = Scripted::new(|job, world| Part {
-        call_ms: if is_second(job) { 1.0 } else { 3.0 },
+    let host = Scripted::new(|task, world| Part {
+        call_ms: if is_second(task) { 1.0 } else { 3.0 },
         ..Part::taking(100.0 + (world.started % 3) as f64, 1.0)
     });
     let record = run(Request::scripted(TWO), &host);
@@ -176,8 +178,8 @@ fn two_equal_starts_do_not_keep_a_clear_comparison_running() {
 #[test]
 fn what_a_suspension_falls_into_is_not_kept() {
     for (start, primed, extra) in [(0, [false, true], 0), (6, [true, true], 2)] {
-        let host = Scripted::new(move |job, world| {
-            let part = clear(job, world);
+        let host = Scripted::new(move |task, world| {
+            let part = clear(task, world);
             if world.started == start { Part { suspends: true, start_ms: 9999.0, ..part } } else { part }
         });
         let record = run(Request { rounds: Some(3), ..Request::scripted(TWO) }, &host);

@@ -33,7 +33,7 @@ pub struct Draft {
 pub fn all(request: &Request, list: &[Wanted], machine: &Machine, warnings: &mut Warnings) -> Result<Vec<Draft>> {
     let models =
         if request.models.is_empty() { vec![builtin::DEFAULT.into()] } else { distinct(request.models.clone()) };
-    let has_twins = request.padded_twins && request.wishes.changes_sizes();
+    let has_twins = request.padded_twins && request.overrides.changes_sizes();
     let count = models.len() * list.len() * (1 + usize::from(has_twins));
     if count > MOST_CANDIDATES {
         return Err(Error::input(format!(
@@ -60,7 +60,7 @@ fn of_model(
     machine: &Machine,
     warnings: &mut Warnings,
 ) -> Result<Vec<Draft>> {
-    let dynamic = !request.wishes.is_empty() || list.iter().any(|wanted| wanted.load.batch.is_some());
+    let dynamic = !request.overrides.is_empty() || list.iter().any(|wanted| wanted.load.batch.is_some());
     let open = |name: &Path| locate::open(name, dynamic, request.offline, request.progress);
     let file = |wanted: &Wanted| wanted.spec.get("model").map_or(name.to_owned(), PathBuf::from);
     let (main, mut files) = (open(name)?, distinct(list.iter().map(file)));
@@ -78,7 +78,7 @@ fn of_model(
     let title = if has_namesake { name.to_string_lossy().into_owned() } else { main.name.clone() };
     let draft = |(wanted, work): (&Wanted, &Arc<Work>)| {
         let Wanted { spec, load } = wanted;
-        let runtime = spec.get("runtime").or_else(|| request.habits.as_ref()?.runtime_for(spec));
+        let runtime = spec.get("runtime").or_else(|| request.program.as_ref()?.runtime_for(spec));
         let choice = runtime.map_or_else(|| Choice::of(request.runtime.as_deref()), Choice::parse)?;
         // Whether a plugin can keep data on its device is known only once it has loaded.
         let known = if spec.is_any_plugin() { spec.without("io") } else { spec.clone() };

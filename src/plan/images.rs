@@ -19,7 +19,7 @@ const MOST_IMAGES: usize = 200;
 pub const ENOUGH_IMAGES: usize = 20;
 
 #[derive(Default)]
-pub struct Album {
+pub struct ImageSet {
     /// Those that are timed and whose outputs are compared: the user's that decode, or else the sample photo.
     pub timed: Vec<PathBuf>,
     /// What the user gave, and every image in it.
@@ -29,7 +29,7 @@ pub struct Album {
     pub labels: Option<Vec<String>>,
 }
 
-impl Album {
+impl ImageSet {
     pub fn gather(request: &Request, calibrates: bool, scratch: &Scratch, warnings: &mut Warnings) -> Result<Self> {
         if cfg!(debug_assertions) {
             warnings.add("this is a debug build, whose image steps are many times slower; build with --release");
@@ -41,15 +41,15 @@ impl Album {
         let all = vision::folder::candidates(&root)?;
         let calibrating = if calibrates { to_calibrate(&all) } else { Vec::new() };
         let labels = request.image.labels.clone();
-        let mut album = Self { timed: Vec::new(), root: Some(root), all, calibrating, labels };
-        album.timed = album.usable(warnings)?;
-        if album.timed.is_empty() {
+        let mut image_set = Self { timed: Vec::new(), root: Some(root), all, calibrating, labels };
+        image_set.timed = image_set.usable(warnings)?;
+        if image_set.timed.is_empty() {
             return Err(Error::input(format!(
                 "none of the images in {} can be read; save them again as JPEG or PNG",
                 path.display()
             )));
         }
-        Ok(album)
+        Ok(image_set)
     }
 
     /// An image that calibrates judges only where there are no others.
@@ -96,11 +96,11 @@ fn to_calibrate(all: &[PathBuf]) -> Vec<PathBuf> {
 /// photo is used only where the preprocessing is known.
 pub fn attach(
     model: &Model,
-    wish: &ImageRequest,
+    asked: &ImageRequest,
     feeds: &[Feed],
     warnings: &mut Warnings,
 ) -> Result<Option<(usize, Preprocess)>> {
-    let (metadata, required) = (&model.metadata, wish.required || wish.path.is_some());
+    let (metadata, required) = (&model.metadata, asked.required || asked.path.is_some());
     let own = metadata.preset.as_ref().and_then(|name| Preset::from_str(name, true).ok()).or(
         match metadata.task.as_deref() {
             Some("classify") => Some(Preset::Yolo),
@@ -108,7 +108,7 @@ pub fn attach(
             _ => None,
         },
     );
-    let described = wish.preset.is_some() || wish.mean.is_some() || wish.std.is_some();
+    let described = asked.preset.is_some() || asked.mean.is_some() || asked.std.is_some();
     if !required && own.is_none() && !described {
         return Ok(None);
     }
@@ -127,10 +127,10 @@ pub fn attach(
     if own.is_none() && !described {
         warnings.add(format!("{} does not say how to prepare images, so --preprocess imagenet is assumed", model.name));
     }
-    let preset = Preprocess::new(wish.preset.or(own).unwrap_or(Preset::Imagenet), layout);
+    let preset = Preprocess::new(asked.preset.or(own).unwrap_or(Preset::Imagenet), layout);
     Ok(Some((
         place,
-        Preprocess { mean: wish.mean.unwrap_or(preset.mean), std: wish.std.unwrap_or(preset.std), ..preset },
+        Preprocess { mean: asked.mean.unwrap_or(preset.mean), std: asked.std.unwrap_or(preset.std), ..preset },
     )))
 }
 

@@ -3,10 +3,10 @@
 mod calibration;
 mod custom_ops;
 mod draft;
-mod equip;
-mod habits;
 mod images;
+mod program;
 mod request;
+mod runtimes;
 mod variants;
 mod wanted;
 mod work;
@@ -17,10 +17,10 @@ use std::sync::Arc;
 
 use self::custom_ops::CustomOps;
 use self::draft::Draft;
-use self::equip::Outfitter;
-pub use self::habits::Habits;
-use self::images::Album;
+use self::images::ImageSet;
+pub use self::program::ProgramSetup;
 pub use self::request::{ImageRequest, Request, library_folders};
+use self::runtimes::RuntimeFinder;
 use self::variants::Variants;
 pub use self::wanted::{Load, Wanted};
 pub use self::work::Work;
@@ -35,10 +35,10 @@ use crate::progress::Warnings;
 use crate::provider::{NO_PROFILES, Profiles};
 use crate::record::watched::Replayed;
 use crate::record::{Candidate, DeviceFacts, Images, Looks, RuntimeFacts, Settings};
-use crate::runtime::fetch::{Fetcher, Leave};
+use crate::runtime::fetch::{DownloadPolicy, Fetcher};
 use crate::runtime::{Runtime, Supply};
 use crate::text::units::{Millis, millis};
-use crate::worker::protocol::Job;
+use crate::worker::protocol::Task;
 
 pub struct Plan {
     pub entries: Vec<Entry>,
@@ -48,7 +48,7 @@ pub struct Plan {
 /// What all the candidates share.
 pub struct Conditions {
     pub host: Arc<dyn Host>,
-    pub album: Album,
+    pub image_set: ImageSet,
     pub settings: Settings,
     /// The most that the first few rounds may take, whatever the budget.
     pub limit_ms: Millis,
@@ -69,7 +69,7 @@ pub struct Entry {
 }
 
 pub struct Launch {
-    pub job: Job,
+    pub task: Task,
     pub runtime: Runtime,
     /// A private folder for on-disk caches.
     pub caches: PathBuf,
@@ -111,8 +111,11 @@ impl Plan {
         let drafts = draft::all(request, &list(&machine.nvidia), &machine, &mut warnings)?;
         let uses_images = drafts.iter().any(|draft| draft.work.preprocess.is_some());
         let calibrates = request.specs.iter().any(|spec| spec.conversion() == Some(Precision::Int8));
-        let album =
-            if uses_images { Album::gather(request, calibrates, &scratch, &mut warnings)? } else { Album::default() };
+        let image_set = if uses_images {
+            ImageSet::gather(request, calibrates, &scratch, &mut warnings)?
+        } else {
+            ImageSet::default()
+        };
         let (budget, limit) = request.budget_and_limit(false);
         let settings = Settings {
             budget_ms: millis(budget),
@@ -126,29 +129,32 @@ impl Plan {
             gap_ms: request.gap.filter(|gap| !gap.is_zero()).map(millis),
             schedule: request.schedule,
             profile: request.profile,
-            images: uses_images.then(|| Images { count: album.timed.len(), bundled: request.image.path.is_none() }),
+            images: uses_images.then(|| Images { count: image_set.timed.len(), bundled: request.image.path.is_none() }),
         };
-        let fetcher = Fetcher { leave: if request.offline { Leave::Refused } else { Leave::IfSmall }, progress };
+        let fetcher = Fetcher {
+            policy: if request.offline { DownloadPolicy::Never } else { DownloadPolicy::AskIfLarge },
+            progress,
+        };
         let supply = Supply { fetcher, lib_dirs, nvidia: machine.nvidia.clone(), cuda: request.cuda };
-        let mut outfitter = Outfitter { supply, host: &*host, requested, found: HashMap::new() };
+        let mut finder = RuntimeFinder { supply, host: &*host, requested, found: HashMap::new() };
         let (tolerance, command, limit_ms) = (request.tolerance, request.command.clone(), millis(limit));
         let conditions = Conditions {
             host: Arc::clone(&host),
-            album,
+            image_set,
             settings,
             limit_ms,
             tolerance,
             machine,
             warnings,
             command,
-            replayed: request.habits.as_ref().map(|habits| habits.replayed.clone()),
+            replayed: request.program.as_ref().map(|program| program.replayed.clone()),
             scratch,
         };
         let converter = Converter { fetcher, timeout: request.timeout, tools: None };
         let mut variants = Variants { converter, made: Vec::new() };
         let mut plan = Self { entries: Vec::new(), conditions };
         for mut draft in drafts {
-            let launch = match plan.launch(&mut draft, (&mut outfitter, &mut variants), &custom_ops) {
+            let launch = match plan.launch(&mut draft, (&mut finder, &mut variants), &custom_ops) {
                 Ok(launch) => Ok(launch),
                 Err(error) => Err(error.into_absence()?),
             };
@@ -160,14 +166,14 @@ impl Plan {
     fn launch(
         &mut self,
         draft: &mut Draft,
-        (outfitter, variants): (&mut Outfitter, &mut Variants),
+        (finder, variants): (&mut RuntimeFinder, &mut Variants),
         custom_ops: &CustomOps,
     ) -> Result<Launch> {
-        let Conditions { scratch, warnings, album, replayed, .. } = &mut self.conditions;
+        let Conditions { scratch, warnings, image_set, replayed, .. } = &mut self.conditions;
         let [links, caches] =
             ["links", "caches"].map(|name| scratch.subfolder(&format!("{name}-{}", self.entries.len())));
-        let (runtime, caches) = (outfitter.equip(draft, &links?, warnings)?, caches?);
-        variants.apply(draft, album, warnings)?;
+        let (runtime, caches) = (finder.runtime_for(draft, &links?, warnings)?, caches?);
+        variants.apply(draft, image_set, warnings)?;
         let Draft { wanted, setup, work, workload, .. } = draft;
         setup.session.custom_ops.clone_from(&custom_ops.libraries);
         // A watched program's own set-up is replayed as it is.
@@ -178,7 +184,7 @@ impl Plan {
         if profiles == Profiles::Impossible {
             warnings.add(NO_PROFILES);
         }
-        let mut job = Job {
+        let mut task = Task {
             library: runtime.library.clone(),
             setup: setup.clone(),
             model: work.model.path.clone(),
@@ -186,12 +192,12 @@ impl Plan {
             preload: custom_ops.preload.clone(),
             callers: work.load.callers,
             shared_session: workload.shared_session,
-            image: album.timed.first().cloned().zip(work.preprocess.clone()),
+            image: image_set.timed.first().cloned().zip(work.preprocess.clone()),
             profile_to: None,
         };
         // The record's setup has no folder that is gone when it is read.
-        job.setup.cache_in(&caches);
-        Ok(Launch { job, runtime, caches, work: Arc::clone(work), untried_profiles: profiles == Profiles::Added })
+        task.setup.cache_in(&caches);
+        Ok(Launch { task, runtime, caches, work: Arc::clone(work), untried_profiles: profiles == Profiles::Added })
     }
 
     fn add(&mut self, draft: Draft, launch: Result<Launch, Failure>, request: &Request, requested: bool) {

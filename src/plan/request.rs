@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::habits::Habits;
+use super::program::ProgramSetup;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::host::{Host, Launcher};
-use crate::inputs::Wishes;
+use crate::inputs::InputOverrides;
 use crate::progress::Progress;
 use crate::provider::Spec;
 use crate::record::Schedule;
@@ -29,9 +29,9 @@ pub struct Request {
     pub cuda: Option<CudaMajor>,
     pub offline: bool,
     pub progress: Progress,
-    pub wishes: Wishes,
+    pub overrides: InputOverrides,
     /// Of the watched program whose model this is.
-    pub habits: Option<Habits>,
+    pub program: Option<ProgramSetup>,
     /// Where sizes change with every call, each candidate is also measured at the largest.
     pub padded_twins: bool,
     pub custom_ops: Vec<PathBuf>,
@@ -79,8 +79,8 @@ impl Default for Request {
             cuda: None,
             offline: false,
             progress: Progress::Silent,
-            wishes: Wishes::default(),
-            habits: None,
+            overrides: InputOverrides::default(),
+            program: None,
             padded_twins: false,
             custom_ops: Vec::new(),
             image: ImageRequest::default(),
@@ -117,7 +117,7 @@ impl Request {
     pub fn budget_and_limit(&self, is_alone: bool) -> (Duration, Duration) {
         match self.budget {
             Some(budget) => (budget, (budget * 3 / 2).max(Duration::from_secs(6))),
-            None if self.habits.is_some() && !is_alone => (Duration::from_secs(10), Duration::from_secs(120)),
+            None if self.program.is_some() && !is_alone => (Duration::from_secs(10), Duration::from_secs(120)),
             None => (Duration::from_secs(if is_alone { 5 } else { 20 }), Duration::from_secs(120)),
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::calibration;
 use super::draft::Draft;
-use super::images::{Album, ENOUGH_IMAGES};
+use super::images::{ENOUGH_IMAGES, ImageSet};
 use super::work::Work;
 use crate::cache::Scratch;
 use crate::convert::{Converter, Form};
@@ -25,7 +25,7 @@ pub struct Variants {
 }
 
 impl Variants {
-    pub fn apply(&mut self, draft: &mut Draft, album: &Album, warnings: &mut Warnings) -> Result<()> {
+    pub fn apply(&mut self, draft: &mut Draft, image_set: &ImageSet, warnings: &mut Warnings) -> Result<()> {
         let Some(precision) = draft.wanted.spec.conversion() else { return Ok(()) };
         // NVIDIA's engines refuse any other zero point.
         let form = Form { precision, symmetric: precision == Precision::Int8 && draft.setup.device.is_nvidia() };
@@ -33,7 +33,7 @@ impl Variants {
         let variant = match self.made.iter().find(|(known, _)| *known == key) {
             Some((_, variant)) => variant.clone(),
             None => {
-                let variant = self.make(&draft.work, form, album, warnings);
+                let variant = self.make(&draft.work, form, image_set, warnings);
                 self.made.push((key, variant.clone()));
                 variant
             }
@@ -44,7 +44,7 @@ impl Variants {
         Ok(())
     }
 
-    fn make(&mut self, work: &Work, form: Form, album: &Album, warnings: &mut Warnings) -> Result<Variant> {
+    fn make(&mut self, work: &Work, form: Form, image_set: &ImageSet, warnings: &mut Warnings) -> Result<Variant> {
         let (original, is_int8) = (&work.model, form.precision == Precision::Int8);
         let refuse = |cause: String, fix: &str| Err(Code::NotConverted.because(cause).fix(fix).into());
         if original.precision != Precision::Fp32 {
@@ -57,13 +57,13 @@ impl Variants {
             return refuse("an .ort file cannot be converted".to_owned(), "give the .onnx file that it was made from");
         }
         let scratch = Scratch::new()?;
-        let samples = if is_int8 { calibration::write(work, &album.calibrating, &scratch)? } else { Vec::new() };
+        let samples = if is_int8 { calibration::write(work, &image_set.calibrating, &scratch)? } else { Vec::new() };
         let made = self.converter.variant(original, form, &samples, &scratch)?;
         if made.precision != form.precision {
             let cause = format!("ONNX Runtime's tools found nothing to convert to {}", form.precision.name());
             return refuse(cause, "leave convert= out");
         }
-        let calibration = is_int8.then(|| calibration::facts(work, samples.len(), album.all.len()));
+        let calibration = is_int8.then(|| calibration::facts(work, samples.len(), image_set.all.len()));
         if let Some(facts) = calibration.filter(|facts| !facts.held_out) {
             let (noun, fix) = match facts.of_images {
                 true => ("image", format!("give at least {ENOUGH_IMAGES}, and they are split")),

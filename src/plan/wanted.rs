@@ -31,11 +31,11 @@ impl Wanted {
     /// Every spec of a request under every load.
     pub fn all(request: &Request, nvidia: &Nvidia) -> Vec<Self> {
         let defaults = provider::defaults(nvidia).into_iter().map(Spec::plain);
-        let own = request.habits.as_ref().and_then(|habits| habits.own());
+        let own = request.program.as_ref().and_then(|program| program.own());
         let mut specs =
             if request.specs.is_empty() { distinct(own.into_iter().chain(defaults)) } else { request.specs.clone() };
-        if let Some(habits) = &request.habits {
-            specs.iter_mut().for_each(|spec| *spec = habits.under(spec, nvidia));
+        if let Some(program) = &request.program {
+            specs.iter_mut().for_each(|spec| *spec = program.under(spec, nvidia));
         }
         let loads = Load::all(&request.batches, &request.callers);
         loads.into_iter().flat_map(|load| specs.iter().map(move |spec| Self { spec: spec.clone(), load })).collect()

@@ -49,13 +49,13 @@ impl Inputs {
 impl Work {
     /// One for each of the exports of a model.
     pub fn all(exports: &[Model], load: Load, request: &Request, warnings: &mut Warnings) -> Result<Vec<Self>> {
-        let wishes = request.wishes.with_batch(load.batch);
-        if wishes.changes_sizes() && load.callers > 1 {
+        let overrides = request.overrides.with_batch(load.batch);
+        if overrides.changes_sizes() && load.callers > 1 {
             return Err(Error::input(
                 "sizes that change with every call are measured for one caller; leave --concurrency out",
             ));
         }
-        let has_own_inputs = !wishes.is_empty() || request.image.required || request.image.path.is_some();
+        let has_own_inputs = !overrides.is_empty() || request.image.required || request.image.path.is_some();
         let folder = exports.iter().find_map(|model| model.test_data.clone());
         if has_own_inputs && folder.is_some() {
             warnings.add("the model's test data is not used, since the inputs are set by other flags");
@@ -68,11 +68,11 @@ impl Work {
         let models: Vec<_> = exports.iter().map(informed).collect();
         // What suits the strictest export is likeliest to suit them all.
         let Some(lead) = models.iter().min_by_key(|model| freedom(model)) else { return Ok(Vec::new()) };
-        let (shared, mut works) = (Recipe::new(Arc::clone(lead), &wishes, warnings)?, Vec::new());
+        let (shared, mut works) = (Recipe::new(Arc::clone(lead), &overrides, warnings)?, Vec::new());
         for (place, model) in models.iter().enumerate() {
             let adopted = if Arc::ptr_eq(model, lead) { Some(shared.clone()) } else { shared.shared_with(model) };
             let own = adopted.is_none().then_some(place);
-            let mut recipe = adopted.map_or_else(|| Recipe::new(Arc::clone(model), &wishes, warnings), Ok)?;
+            let mut recipe = adopted.map_or_else(|| Recipe::new(Arc::clone(model), &overrides, warnings), Ok)?;
             let image = images::attach(model, &request.image, &recipe.sets()?[0].feeds, warnings)?;
             let preprocess;
             (recipe.image, preprocess) = image.unzip();
@@ -85,7 +85,7 @@ impl Work {
                 recipe,
                 sets,
                 assumed,
-                sized_by: wishes.sizing_flags(),
+                sized_by: overrides.sizing_flags(),
                 load,
                 preprocess,
                 inputs,

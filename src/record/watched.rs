@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::failure::Failure;
 use crate::files;
 use crate::machine::Machine;
 use crate::provider::{self, Provider};
@@ -27,7 +28,7 @@ pub struct Watched {
     pub importing: Lane,
     pub sessions: Vec<Session>,
     /// The doctor's words on each kind of error that ONNX Runtime raised.
-    pub errors: Vec<Remedy>,
+    pub errors: Vec<Failure>,
     /// Why no session was seen, or what was left out.
     pub notes: Vec<String>,
 }
@@ -71,7 +72,7 @@ pub struct Session {
     /// In the order in which they were made.
     pub samples: Vec<Sample>,
     /// Why it runs on the processor, if a GPU was asked for or is there.
-    pub fallback: Option<Remedy>,
+    pub fallback: Option<Failure>,
 }
 
 /// A provider that failed in a call. The session went on without it.
@@ -132,12 +133,6 @@ pub struct InputSeen {
     pub dims: Vec<usize>,
     #[serde(default)]
     pub kept: bool,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Remedy {
-    pub cause: String,
-    pub fix: String,
 }
 
 /// What a record that replays one of a program's models knows of that program.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::cards::{self, Card};
-use super::fetch::{self, FOLDER, Fetcher, Leave, Order};
+use super::fetch::{self, DownloadPolicy, FOLDER, Fetcher, Order};
 use super::locate;
 use super::nvidia::{CudaMajor, Needs, no_driver};
 use super::pins::{self, Package};
@@ -71,7 +71,7 @@ impl Sets<'_> {
         let major = builds.next().unwrap_or(CudaMajor::Twelve);
         let package = build(major)?;
         // Whoever asks for it by name before installing a driver will get a new one.
-        if driver.is_some() || self.fetcher.leave != Leave::Given {
+        if driver.is_some() || self.fetcher.policy != DownloadPolicy::Always {
             self.allow(cards::check_rtx(self.nvidia, major as u32))?;
         }
         Ok(package)

@@ -22,18 +22,18 @@ pub const FOLDER: &str = "packages";
 
 #[derive(Debug, Clone, Copy)]
 pub struct Fetcher {
-    pub leave: Leave,
+    pub policy: DownloadPolicy,
     pub progress: Progress,
 }
 
 /// Whether it may download.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Leave {
-    Refused,
+pub enum DownloadPolicy {
+    Never,
     /// It asks before a large download.
-    IfSmall,
+    AskIfLarge,
     /// The user has asked for the download.
-    Given,
+    Always,
 }
 
 /// What `epbench setup` has to be told to fetch the same packages.
@@ -86,14 +86,17 @@ impl Fetcher {
         let damage = absent.iter().find_map(|package| {
             Some(format!("{package} is damaged in the cache ({})", damage::of(&folder_of(package))?))
         });
-        if self.leave == Leave::Refused {
+        if self.policy == DownloadPolicy::Never {
             let lack = damage.unwrap_or(format!("{first} is not in the cache"));
             let failure = Code::NotInstalled.because(format!("{lack} and --offline is set"));
             return Err(failure.run(order.command(), " first, or give --runtime").into());
         }
         damage.iter().for_each(|damage| self.progress.warn(format!("{damage}, and has to be fetched again")));
         let question = format!("{} needs a download of {size}. Fetch it now?", order.provider);
-        if self.leave == Leave::IfSmall && (bytes > ASK_ABOVE_BYTES || builds) && !self.progress.agrees(&question) {
+        if self.policy == DownloadPolicy::AskIfLarge
+            && (bytes > ASK_ABOVE_BYTES || builds)
+            && !self.progress.agrees(&question)
+        {
             interrupt::check()?;
             let failure = Code::NotInstalled.because(damage.unwrap_or("its libraries are not installed".to_owned()));
             return Err(failure.run(order.command(), &format!(" ({size})")).into());
@@ -122,7 +125,7 @@ impl Fetcher {
     /// The folder `name`, with the packages that this Python imports from it. `epbench setup` calls them `what`.
     pub fn install_for(self, python: &Path, name: &str, pins: &str, what: &str) -> Result<PathBuf> {
         const TOOLS: &str = "ONNX Runtime's Python tools";
-        if self.leave == Leave::Refused && !is_whole(&cache::root().join(FOLDER).join(name)) {
+        if self.policy == DownloadPolicy::Never && !is_whole(&cache::root().join(FOLDER).join(name)) {
             let failure = Code::NotInstalled.because(format!("{TOOLS} are not in the cache and --offline is set"));
             return Err(failure.run(format!("epbench setup {what}"), " first").into());
         }

@@ -13,6 +13,11 @@ pub fn text(value: &impl Serialize) -> String {
     String::from_utf8_lossy(&bytes).into_owned() + "\n"
 }
 
+/// What a variant without fields is called in JSON, such as "first-result".
+pub fn name(variant: impl Serialize) -> String {
+    serde_json::to_value(variant).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()
+}
+
 /// Delays each array element's line break until it is known not to be a number.
 #[derive(Default)]
 struct Layout {

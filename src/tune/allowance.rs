@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::host::Host;
-use crate::measure::Field;
+use crate::measure::Pool;
 use crate::text::units::{Millis, millis};
 
 /// What must be measured may take this many budgets, and this long whatever the budget.
@@ -35,8 +35,8 @@ impl Allowance {
         Self { begun: host.now(), host, budget_ms }
     }
 
-    pub fn spent_ms(&self, field: &Field) -> Millis {
-        millis(self.host.now() - self.begun) - field.building_ms()
+    pub fn spent_ms(&self, pool: &Pool) -> Millis {
+        millis(self.host.now() - self.begun) - pool.building_ms()
     }
 
     pub fn ceiling_ms(&self) -> Millis {

@@ -35,18 +35,18 @@ pub fn of(race: &mut Race, goal: Goal, default: &Wanted, best: &Wanted) -> Resul
     let entrants = [default.clone(), best.clone(), Wanted { spec, load: best.load }].into_iter().chain(processor);
     let places = race.enter(&entrants.collect::<Vec<_>>())?;
     places.iter().try_for_each(|&place| race.screen(place))?;
-    race.field.judge()?;
+    race.pool.judge()?;
     let (pair, processor) = (distinct([places[0], places[1]]), places.get(3).copied());
-    let agrees = |place: &usize| !race.field.bench.candidate(*place).disagrees();
+    let agrees = |place: &usize| !race.pool.bench.candidate(*place).disagrees();
     let measured: Vec<_> = pair.iter().copied().filter(agrees).chain(processor).collect();
-    race.field.line_up(&measured, false);
+    race.pool.line_up(&measured, false);
     // A handover follows, and takes about as long as a process.
     let after_ms = processor
         .filter(|_| race.goal == Goal::FirstResult)
-        .map_or(0.0, |_| race.field.process_ms(places[1], Effort::Verdict));
+        .map_or(0.0, |_| race.pool.process_ms(places[1], Effort::Verdict));
     measure(race, if pair.len() > 1 { MOST_ROUNDS } else { USUAL_ROUNDS }, after_ms)?;
     race.note("confirmation", goal, &pair);
-    let candidates = race.field.bench.record(Ending::Rounds).candidates;
+    let candidates = race.pool.bench.record(Ending::Rounds).candidates;
     let [default, best, peer] = [0, 1, 2].map(|entrant| candidates[places[entrant]].clone());
     // Either may be the other's reference.
     let agreement = best.agreement.clone().or(peer.agreement);
@@ -67,10 +67,10 @@ fn measure(race: &mut Race, most: usize, after_ms: f64) -> Result<()> {
     let left = |ms: f64| (ms - race.spent_ms() - after_ms).max(0.0);
     let (budget_ms, ceiling_ms) = (left(race.allowance.budget_ms), left(race.allowance.ceiling_ms()));
     let round_ms: f64 =
-        race.field.bench.active().into_iter().map(|place| race.field.process_ms(place, Effort::Verdict)).sum();
+        race.pool.bench.active().into_iter().map(|place| race.pool.process_ms(place, Effort::Verdict)).sum();
     // More processes are better evidence than longer ones.
     let effort = if USUAL_ROUNDS as f64 * round_ms <= ceiling_ms { Effort::Verdict } else { Effort::Ranking };
-    let ending = race.field.bench.measure_until(effort, |_, lap| {
+    let ending = race.pool.bench.measure_until(effort, |_, lap| {
         let time_ms = if lap.rounds < USUAL_ROUNDS { ceiling_ms } else { budget_ms };
         if lap.rounds >= most || (lap.rounds >= FEWEST && lap.exhausts(time_ms)) {
             return Next::End(Ending::Budget);

@@ -130,12 +130,12 @@ fn beside_the_processor(race: &mut Race, winner: &Wanted, [own, base]: [&Candida
         && !base.disagrees();
     let (place, mut starts) = (race.enter(std::slice::from_ref(winner))?[0], Vec::new());
     for done in (0..MOST_HANDOVERS).filter(|_| may_hand_over && !own.on_device) {
-        if done > 0 && race.spent_ms() + race.field.process_ms(place, Effort::Verdict) > race.allowance.ceiling_ms() {
+        if done > 0 && race.spent_ms() + race.pool.process_ms(place, Effort::Verdict) > race.allowance.ceiling_ms() {
             break;
         }
-        match race.field.bench.hand_over(place) {
+        match race.pool.bench.hand_over(place) {
             Ok(times) => starts.push(times),
-            Err(fault) => return race.field.bench.fail(place, fault).map(|_| cure.lines.push(line)),
+            Err(fault) => return race.pool.bench.fail(place, fault).map(|_| cure.lines.push(line)),
         }
     }
     // The processor's start is known to be clearly shorter. These show that it stays so in such a program.

@@ -165,7 +165,7 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Tuning>
         confirmation.is_some_and(|found| found.verdict == Verdict::Undecided && found.speedup >= WORTHWHILE);
     let rounds = confirmed.as_ref().map_or(0, |found| found.best.rounds.len());
     verdict.extend(shortfall(&race, untried, is_doubtful && rounds < confirm::USUAL_ROUNDS));
-    verdict.extend(race.field.bench.busy().map(|others| {
+    verdict.extend(race.pool.bench.busy().map(|others| {
         format!("Other programs used {others} meanwhile, which favours fewer threads. Close them and tune again.")
     }));
     verdict.extend(meanwhile);

@@ -38,7 +38,7 @@ pub struct ModelTuning {
 
 /// With no `goal`, the one that fits how the program calls its models.
 pub fn run(requests: &[Request], host: &Arc<dyn Host>, goal: Option<Goal>) -> Result<ProgramTuning> {
-    let seen = || requests.iter().filter_map(|request| Some((request, &request.habits.as_ref()?.replayed)));
+    let seen = || requests.iter().filter_map(|request| Some((request, &request.program.as_ref()?.replayed)));
     let is_brief = seen().all(|(_, seen)| seen.calls <= FEW_CALLS * seen.created.max(1));
     let goal = goal.unwrap_or(if is_brief { Goal::FirstResult } else { Goal::Latency });
     let (mut models, mut remarks, mut totals) = (Vec::new(), Vec::new(), [0.0; 2]);

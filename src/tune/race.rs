@@ -9,7 +9,7 @@ use super::goal::Goal;
 use crate::analysis::{Speedup, Verdict};
 use crate::error::{Error, Result};
 use crate::host::Host;
-use crate::measure::{Bench, Effort, Field, Next};
+use crate::measure::{Bench, Effort, Next, Pool};
 use crate::plan::{Entry, Plan, Request, Wanted};
 use crate::provider::Setup;
 use crate::record::watched::Replayed;
@@ -54,8 +54,8 @@ pub struct Race<'a> {
     host: Arc<dyn Host>,
     pub goal: Goal,
     pub allowance: Allowance,
-    pub field: Field,
-    /// By their place in the field. The first `defaults` of them are what the user gave.
+    pub pool: Pool,
+    /// By their place in the pool. The first `defaults` of them are what the user gave.
     entrants: Vec<Wanted>,
     defaults: usize,
     /// The place of the last to be screened, and how long that took.
@@ -112,14 +112,14 @@ impl<'a> Race<'a> {
         defaults: &[Wanted],
         trials: Vec<Trial>,
     ) -> Result<Self> {
-        let field = Field::new(plan(request, &host, defaults)?);
+        let pool = Pool::new(plan(request, &host, defaults)?);
         let (entrants, defaults) = (defaults.to_vec(), defaults.len());
         let mut race = Self {
             request,
             host,
             goal,
             allowance,
-            field,
+            pool,
             entrants,
             defaults,
             last_screen: (0, 0.0),
@@ -127,15 +127,15 @@ impl<'a> Race<'a> {
             missing_ms: 0.0,
         };
         (0..defaults).try_for_each(|place| race.screen(place))?;
-        race.field.judge()?;
+        race.pool.judge()?;
         Ok(race)
     }
 
     /// `None` unless it has run.
     pub fn candidate_of(&self, entrant: &Wanted) -> Option<&Candidate> {
         let place = self.entrants.iter().position(|known| known == entrant)?;
-        let candidate = self.field.bench.candidate(place);
-        (self.field.has_tried(place) && candidate.failure.is_none()).then_some(candidate)
+        let candidate = self.pool.bench.candidate(place);
+        (self.pool.has_tried(place) && candidate.failure.is_none()).then_some(candidate)
     }
 
     pub fn setup_of(&self, entrant: &Wanted) -> Option<&Setup> {
@@ -144,7 +144,7 @@ impl<'a> Race<'a> {
 
     /// The watched program that the model is from.
     pub fn program(&self) -> Option<&Replayed> {
-        self.request.habits.as_ref().map(|habits| &habits.replayed)
+        self.request.program.as_ref().map(|program| &program.replayed)
     }
 
     pub fn nothing_ran(&self) -> Error {
@@ -152,10 +152,10 @@ impl<'a> Race<'a> {
     }
 
     pub fn spent_ms(&self) -> Millis {
-        self.allowance.spent_ms(&self.field)
+        self.allowance.spent_ms(&self.pool)
     }
 
-    /// Their places. Those that are new join the field.
+    /// Their places. Those that are new join the pool.
     pub fn enter(&mut self, entrants: &[Wanted]) -> Result<Vec<usize>> {
         let new = distinct(entrants.iter().filter(|entrant| !self.entrants.contains(entrant)).cloned());
         if !new.is_empty() {
@@ -163,17 +163,17 @@ impl<'a> Race<'a> {
             let list = [&self.entrants[..self.defaults], &new].concat();
             let mut plan = plan(self.request, &self.host, &list)?;
             plan.entries.drain(..self.defaults);
-            self.field.extend(plan);
+            self.pool.extend(plan);
             self.entrants.extend(new);
         }
         Ok(entrants.iter().filter_map(|entrant| self.entrants.iter().position(|known| known == entrant)).collect())
     }
 
     pub fn screen(&mut self, place: usize) -> Result<()> {
-        if !self.field.has_tried(place) {
+        if !self.pool.has_tried(place) {
             let before_ms = self.spent_ms();
-            self.field.screen(place)?;
-            if self.field.costs(place).is_some() {
+            self.pool.screen(place)?;
+            if self.pool.costs(place).is_some() {
                 self.last_screen = (place, self.spent_ms() - before_ms);
             }
         }
@@ -183,8 +183,8 @@ impl<'a> Race<'a> {
     /// These entrants, those that have looked best so far first, so that theirs are the changes that get tried.
     pub fn by_promise(&mut self, goal: Goal, entrants: &[Wanted]) -> Result<Vec<Wanted>> {
         let places = self.enter(entrants)?;
-        self.field.line_up(&places, true);
-        let ranked = standings(&self.field.bench, &self.entrants, goal, places).into_iter();
+        self.pool.line_up(&places, true);
+        let ranked = standings(&self.pool.bench, &self.entrants, goal, places).into_iter();
         Ok(distinct(ranked.map(|(_, standing)| standing.entrant).chain(entrants.iter().cloned())))
     }
 
@@ -195,20 +195,20 @@ impl<'a> Race<'a> {
         self.request.progress.say(format!("Trying {} ({})", counted(places.len(), "setting"), stage.name));
         for &place in &places {
             let ms = self.screening_ms(place);
-            if self.field.has_tried(place) || self.spent_ms() + ms <= self.deadline_ms(stage) {
+            if self.pool.has_tried(place) || self.spent_ms() + ms <= self.deadline_ms(stage) {
                 self.screen(place)?;
             } else {
                 self.missing_ms += ms;
             }
         }
-        self.field.judge()?;
+        self.pool.judge()?;
         let sound: Vec<_> =
-            places.iter().copied().filter(|&place| !self.field.bench.candidate(place).disagrees()).collect();
-        self.field.line_up(&sound, true);
+            places.iter().copied().filter(|&place| !self.pool.bench.candidate(place).disagrees()).collect();
+        self.pool.line_up(&sound, true);
         self.rank(stage, goal)?;
         self.note(stage.name, goal, &places);
         // A warm-up hides a slow start, and nothing hides slow calls.
-        let bench = &self.field.bench;
+        let bench = &self.pool.bench;
         let warm = |place: usize| Goal::Latency.costs(bench.candidate(place)).into_iter();
         let slows = |place| {
             self.goal == Goal::FirstCall
@@ -225,15 +225,15 @@ impl<'a> Race<'a> {
         let (last, ms) = self.last_screen;
         let items =
             |place: usize| (self.entrants[place].load.batch.unwrap_or(1) * self.entrants[place].load.callers) as f64;
-        let turn_ms = self.field.costs(last).unwrap_or_default().turn_ms();
+        let turn_ms = self.pool.costs(last).unwrap_or_default().turn_ms();
         (ms + CALLS * turn_ms * (items(place) / items(last) - 1.0)).max(ms / 4.0)
     }
 
     /// It leaves room for the fewest rounds of a confirmation, whoever wins.
     fn deadline_ms(&self, stage: Stage) -> Millis {
-        let process_ms = |place| self.field.process_ms(place, Effort::Ranking);
+        let process_ms = |place| self.pool.process_ms(place, Effort::Ranking);
         let costliest = (0..self.entrants.len()).map(process_ms).fold(0.0, f64::max);
-        let is_on_a_device = (0..self.defaults).any(|place| !self.field.bench.candidate(place).setup.is_base());
+        let is_on_a_device = (0..self.defaults).any(|place| !self.pool.bench.candidate(place).setup.is_base());
         // The processor is measured beside a device's start, and may hand over to it.
         let beside = if self.goal.is_of_a_start() && is_on_a_device { costliest / 2.0 } else { 0.0 };
         self.allowance.deadline_ms(stage, FEWEST as f64 * (process_ms(0) + costliest + beside))
@@ -243,7 +243,7 @@ impl<'a> Race<'a> {
     fn rank(&mut self, stage: Stage, goal: Goal) -> Result<()> {
         let time_ms = (self.allowance.budget_ms * stage.share).min(self.deadline_ms(stage) - self.spent_ms());
         let process_ms: Vec<_> =
-            (0..self.entrants.len()).map(|place| self.field.process_ms(place, Effort::Ranking)).collect();
+            (0..self.entrants.len()).map(|place| self.pool.process_ms(place, Effort::Ranking)).collect();
         let entrants = &self.entrants;
         // `None` once there is nothing left to learn, or no time for it.
         let leaving = |bench: &Bench, mut left_ms: Millis| {
@@ -258,12 +258,11 @@ impl<'a> Race<'a> {
             (active.len() - out.len() > 1).then_some(out)
         };
         // A second round tells more than a longer list does.
-        let Some(out) = leaving(&self.field.bench, time_ms / 2.0).or_else(|| leaving(&self.field.bench, time_ms))
-        else {
+        let Some(out) = leaving(&self.pool.bench, time_ms / 2.0).or_else(|| leaving(&self.pool.bench, time_ms)) else {
             return Ok(());
         };
-        out.into_iter().for_each(|place| self.field.withdraw(place));
-        let ending = self.field.bench.measure_until(Effort::Ranking, |bench, lap| {
+        out.into_iter().for_each(|place| self.pool.withdraw(place));
+        let ending = self.pool.bench.measure_until(Effort::Ranking, |bench, lap| {
             match leaving(bench, time_ms - lap.elapsed_ms).filter(|_| lap.rounds < MOST_ROUNDS) {
                 Some(without) => Next::Round { share: lap.share_of(time_ms), without },
                 None => Next::End(Ending::Budget),
@@ -274,11 +273,11 @@ impl<'a> Race<'a> {
 
     pub fn note(&mut self, stage: &'static str, goal: Goal, places: &[usize]) {
         for &place in places {
-            let candidate = self.field.bench.candidate(place);
+            let candidate = self.pool.bench.candidate(place);
             let costs = goal.costs(candidate);
             let reason = (candidate.reason.as_deref())
                 .or(candidate.disagrees().then_some("its outputs differ"))
-                .or((!self.field.has_tried(place)).then_some(NOT_TRIED))
+                .or((!self.pool.has_tried(place)).then_some(NOT_TRIED))
                 .map(scrub);
             if reason.is_some() || !costs.is_empty() {
                 let (name, ms) = (name(&self.entrants[place]), (!costs.is_empty()).then(|| median(&costs)));

@@ -42,10 +42,10 @@ pub fn loads(request: &Request, goal: Goal, cores: usize) -> Result<Vec<Load>> {
         let name = request.models.first().cloned().unwrap_or(builtin::DEFAULT.into());
         let model = locate::open(&name, true, request.offline, request.progress)?;
         let takes_batches = model.inputs.iter().any(|input| matches!(input.dims.as_deref(), Some([Dim::Free(_), ..])));
-        if batches.is_empty() && takes_batches && request.wishes.is_empty() && model.test_data.is_none() {
+        if batches.is_empty() && takes_batches && request.overrides.is_empty() && model.test_data.is_none() {
             batches = BATCHES.into();
         }
-        if callers.is_empty() && !request.wishes.changes_sizes() {
+        if callers.is_empty() && !request.overrides.changes_sizes() {
             callers = CALLERS.into_iter().filter(|&callers| callers <= cores.max(2)).collect();
         }
     }

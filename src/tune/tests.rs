@@ -6,12 +6,12 @@ use super::{Goal, Tuning, run};
 use crate::host::scripted::{Part, Scripted, World};
 use crate::plan::Request;
 use crate::provider::GraphLevel;
-use crate::worker::protocol::Job;
+use crate::worker::protocol::Task;
 
 /// `call_ms` gets whether spinning is off, and the level of optimisation.
 fn tuned(call_ms: fn(bool, Option<GraphLevel>, &World) -> f64) -> Tuning {
-    let host = Scripted::new(move |job: &Job, world| {
-        let session = &job.setup.session;
+    let host = Scripted::new(move |task: &Task, world| {
+        let session = &task.setup.session;
         let ms =
             call_ms(!session.entries.is_empty(), session.level, world) * (1.0 + 0.001 * (world.started % 3) as f64);
         // The fastest level of all gives wrong answers.
@@ -43,10 +43,10 @@ fn a_lead_that_does_not_last_leaves_the_defaults() {
 #[test]
 fn the_whole_search_keeps_to_the_budget_and_says_what_it_left_out() {
     let with = |seconds| {
-        let host = Scripted::new(|job: &Job, world| {
+        let host = Scripted::new(|task: &Task, world| {
             Part::taking(
                 900.0,
-                job.setup.session.level.map_or(10.0, |_| 5.0) * (1.0 + 0.001 * (world.started % 3) as f64),
+                task.setup.session.level.map_or(10.0, |_| 5.0) * (1.0 + 0.001 * (world.started % 3) as f64),
             )
         });
         let request = Request { budget: Some(Duration::from_secs(seconds)), ..Request::scripted("cpu:threads=1") };

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::capture::{self, INPUTS, MODELS, PRIVATE};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::inputs::{Call, Wishes};
+use crate::inputs::{Call, InputOverrides};
 use crate::model::stored::Stored;
-use crate::plan::{Habits, Request};
+use crate::plan::{ProgramSetup, Request};
 use crate::progress::Progress;
 use crate::record::watched::{Replayed, Sample, Session, Watched};
 use crate::runtime::locate;
@@ -34,7 +34,7 @@ fn captured(request: &Request) -> Result<Option<(std::path::PathBuf, Watched)>> 
 /// `None` unless the request's model is a capture's folder.
 pub fn requests(request: &Request) -> Result<Option<Vec<Request>>> {
     let Some((folder, watched)) = captured(request)? else { return Ok(None) };
-    let sets_the_work = !request.wishes.is_empty() || request.image.path.is_some() || !request.batches.is_empty();
+    let sets_the_work = !request.overrides.is_empty() || request.image.path.is_some() || !request.batches.is_empty();
     if request.models.len() > 1 || sets_the_work || !request.callers.is_empty() || request.max_slowdown.is_some() {
         return Err(Error::input(
             "a watched program is replayed by itself, with its own inputs; to add other models, --shape, --dim, \
@@ -87,7 +87,7 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
     // One that was lost in a call had loaded.
     let denied = if session.lost.is_some() { Vec::new() } else { session.denied() };
     let working = session.runtime.available.iter().filter(|name| !denied.contains(&&name[..])).cloned();
-    let habits = Habits {
+    let program = ProgramSetup {
         setup: setup.clone(),
         runtime: library.filter(|_| !is_chosen).map(|library| (library, working.collect())),
         replayed: Replayed {
@@ -109,11 +109,11 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
     let search = session.folders().into_iter().filter(|folder| !is_chosen && is_needed(folder));
     Ok(Request {
         models: vec![model(session, private)?],
-        wishes: Wishes::of_calls(calls),
+        overrides: InputOverrides::of_calls(calls),
         gap: request.gap.or(gap_ms.map(units::duration)),
         custom_ops: if request.custom_ops.is_empty() { setup.custom_ops.clone() } else { request.custom_ops.clone() },
         lib_dirs: request.lib_dirs.iter().cloned().chain(search).collect(),
-        habits: Some(habits),
+        program: Some(program),
         ..request.clone()
     })
 }

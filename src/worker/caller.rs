@@ -49,8 +49,8 @@ impl Caller {
     pub fn take_outputs(&mut self, shape: usize) -> Reply<Vec<HostOutput>> {
         let values = match &mut self.resident {
             Some(resident) => {
-                resident.courier.download(&resident.outputs(shape)?)?;
-                resident.courier.downloaded()?
+                resident.device_copy.download(&resident.outputs(shape)?)?;
+                resident.device_copy.downloaded()?
             }
             None => self.direct.take_outputs(),
         };

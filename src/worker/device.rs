@@ -9,9 +9,9 @@ use ort::session::{IoBinding, Session};
 use ort::value::{DynTensor, DynValue};
 
 use super::api::{Strings, call};
-use super::courier::Courier;
+use super::device_copy::DeviceCopy;
 use super::direct::Direct;
-use super::protocol::{Job, Reply, Stage};
+use super::protocol::{Reply, Stage, Task};
 use super::session::Factory;
 use super::tensors::element_of;
 use crate::failure::Code;
@@ -27,7 +27,7 @@ pub struct Resident {
     device: MemoryInfo<'static>,
     /// A graph replays the addresses that it was captured with, whatever is bound later.
     replays: bool,
-    pub courier: Courier,
+    pub device_copy: DeviceCopy,
     waiter: Waiter,
 }
 
@@ -40,7 +40,7 @@ enum Waiter {
 
 impl Resident {
     /// Binds the outputs. The inputs follow with [`Resident::upload`].
-    pub fn new(factory: &mut Factory, job: &Job, session: &Session) -> Reply<Self> {
+    pub fn new(factory: &mut Factory, task: &Task, session: &Session) -> Reply<Self> {
         let elements = session
             .outputs()
             .iter()
@@ -49,26 +49,26 @@ impl Resident {
             .filter(|outputs| {
                 outputs
                     .iter()
-                    .chain(job.feeds[0].iter().map(|feed| &feed.element))
+                    .chain(task.feeds[0].iter().map(|feed| &feed.element))
                     .all(|&element| element != Element::Text)
             });
-        let (Some(memory), Some(elements)) = (job.setup.memory(), elements) else {
+        let (Some(memory), Some(elements)) = (task.setup.memory(), elements) else {
             let failure = Code::BadOption.because("only tensors of numbers can stay on a device");
             return Err(Stage::Input.fault(failure.fix("leave io=device out")));
         };
-        let ordinal = job.setup.device.card.unwrap_or(0) as i32;
+        let ordinal = task.setup.device.card.unwrap_or(0) as i32;
         let device =
             MemoryInfo::new(AllocationDevice::new(memory.name), ordinal, AllocatorType::Device, MemoryType::Default)?;
         let mut resident = Self {
-            bindings: job.feeds.iter().map(|_| session.create_binding()).collect::<ort::Result<_>>()?,
-            input_names: job.feeds[0].iter().map(|feed| feed.name.clone()).collect(),
+            bindings: task.feeds.iter().map(|_| session.create_binding()).collect::<ort::Result<_>>()?,
+            input_names: task.feeds[0].iter().map(|feed| feed.name.clone()).collect(),
             output_names: Strings::new(session.outputs().iter().map(|output| output.name()))?,
-            replays: job.setup.replays,
-            courier: Courier::new(factory, job, &elements, &device)?,
-            waiter: Waiter::new(memory.wait, factory, job)?,
+            replays: task.setup.replays,
+            device_copy: DeviceCopy::new(factory, task, &elements, &device)?,
+            waiter: Waiter::new(memory.wait, factory, task)?,
             device,
         };
-        (0..job.feeds.len()).try_for_each(|shape| resident.bind_outputs(shape))?;
+        (0..task.feeds.len()).try_for_each(|shape| resident.bind_outputs(shape))?;
         Ok(resident)
     }
 
@@ -76,7 +76,9 @@ impl Resident {
     pub fn upload(&mut self, shape: usize, inputs: &[DynTensor]) -> ort::Result<()> {
         let (binding, names) = (&mut self.bindings[shape], self.input_names.iter());
         if self.replays {
-            names.zip(self.courier.upload(inputs)?).try_for_each(|(name, value)| binding.bind_input(name, &value))?;
+            names
+                .zip(self.device_copy.upload(inputs)?)
+                .try_for_each(|(name, value)| binding.bind_input(name, &value))?;
         } else {
             names.zip(inputs).try_for_each(|(name, tensor)| binding.bind_input(name, tensor))?;
         }
@@ -133,9 +135,9 @@ impl Resident {
 }
 
 impl Waiter {
-    fn new(wait: Wait, factory: &mut Factory, job: &Job) -> Reply<Self> {
+    fn new(wait: Wait, factory: &mut Factory, task: &Task) -> Reply<Self> {
         let one = Feed::noise("x", &[1]);
-        let mut session = || factory.helper(&graph::negation(&one.name), &job.setup);
+        let mut session = || factory.helper(&graph::negation(&one.name), &task.setup);
         Ok(match wait {
             Wait::Binding => Self::Binding,
             Wait::Device => Self::Device(Box::new(session()?.create_binding()?)),

@@ -15,7 +15,7 @@ use super::device::Resident;
 use super::direct::Direct;
 use super::engine_log::EngineWatch;
 use super::libraries::Libraries;
-use super::protocol::{BesideProfile, Calls, Fault, Job, Outputs, Ranking, Replay, Reply, Stage, Started};
+use super::protocol::{BesideProfile, Calls, Fault, Outputs, Ranking, Replay, Reply, Stage, Started, Task};
 use super::session::Factory;
 use super::split;
 use super::tensors::bytes_of;
@@ -37,21 +37,21 @@ const FEWEST_IMAGES: usize = 2;
 pub struct Engine {
     pub callers: Vec<Caller>,
     factory: Factory,
-    job: Job,
+    task: Task,
     /// The image that was decoded last.
     photo: Option<RgbImage>,
     watch: EngineWatch,
 }
 
 impl Engine {
-    pub fn start(job: Job, clock: Clock) -> Reply<(Self, Started)> {
-        job.preload.iter().try_for_each(|library| preload(library))?;
+    pub fn start(task: Task, clock: Clock) -> Reply<(Self, Started)> {
+        task.preload.iter().try_for_each(|library| preload(library))?;
         let start_ms = clock.at(Instant::now());
         let watch = EngineWatch::default();
-        let logger = job.setup.engine_log().filter(|_| job.profile_to.is_some()).map(|log| watch.logger(log));
-        let (factory, load_ms) = timed(|| Factory::load(&job.library, logger))?;
+        let logger = task.setup.engine_log().filter(|_| task.profile_to.is_some()).map(|log| watch.logger(log));
+        let (factory, load_ms) = timed(|| Factory::load(&task.library, logger))?;
         let version = factory.library.version.clone();
-        let mut engine = Self { callers: Vec::new(), factory, job, photo: None, watch };
+        let mut engine = Self { callers: Vec::new(), factory, task, photo: None, watch };
         let (startup, beside_profile) =
             engine.first_result(clock).map_err(|fault| Fault { version: Some(version.clone()), ..fault })?;
         let started = Started {
@@ -64,15 +64,15 @@ impl Engine {
     }
 
     fn first_result(&mut self, clock: Clock) -> Reply<(Startup, BesideProfile)> {
-        let setup = self.setup(self.job.profile_to.as_deref());
+        let setup = self.setup(self.task.profile_to.as_deref());
         let (builder, provider_ms) = timed(|| self.factory.builder(&setup))?;
         let libraries_ms = Some(millis(self.factory.loading));
-        let (session, session_ms) = timed(|| self.commit(profiled(builder, self.job.profile_to.as_deref())?))?;
+        let (session, session_ms) = timed(|| self.commit(profiled(builder, self.task.profile_to.as_deref())?))?;
         let engine_ms = self.watch.take(setup.rebuilds());
         self.add_caller(session)?;
-        let before = self.job.profile_to.is_some().then(Libraries::now);
-        let (first_image, first_run_ms) = match self.job.image.clone() {
-            Some((image, _)) if self.job.profile_to.is_none() => {
+        let before = self.task.profile_to.is_some().then(Libraries::now);
+        let (first_image, first_run_ms) = match self.task.image.clone() {
+            Some((image, _)) if self.task.profile_to.is_none() => {
                 self.one_image(&image, clock).map(|times| (Some(times), times.run_ms))?
             }
             // A profiled start keeps its outputs, to be compared.
@@ -82,16 +82,16 @@ impl Engine {
             }
         };
         let loaded = before.map(Libraries::loaded_since).unwrap_or_default();
-        for _ in 1..self.job.callers {
-            if self.job.shared_session {
+        for _ in 1..self.task.callers {
+            if self.task.shared_session {
                 self.add_caller(Arc::clone(&self.callers[0].direct.session))?;
             } else {
-                let builder = self.factory.builder(&self.job.setup)?;
+                let builder = self.factory.builder(&self.task.setup)?;
                 self.add_caller(self.commit(builder)?)?;
             }
         }
         for caller in 0..self.callers.len() {
-            (usize::from(caller == 0)..self.job.feeds.len()).try_for_each(|shape| self.ready(caller, shape))?;
+            (usize::from(caller == 0)..self.task.feeds.len()).try_for_each(|shape| self.ready(caller, shape))?;
         }
         Ok((
             Startup { provider_ms, libraries_ms, session_ms, first_run_ms, first_image, ..Startup::default() },
@@ -100,16 +100,16 @@ impl Engine {
     }
 
     fn setup(&self, profile_to: Option<&Path>) -> Setup {
-        if profile_to.is_some() { self.job.setup.logging_its_engine() } else { self.job.setup.clone() }
+        if profile_to.is_some() { self.task.setup.logging_its_engine() } else { self.task.setup.clone() }
     }
 
     fn commit(&self, mut builder: SessionBuilder) -> Reply<Session> {
-        builder.commit_from_file(&self.job.model).map_err(|cause| Stage::Session.said(cause))
+        builder.commit_from_file(&self.task.model).map_err(|cause| Stage::Session.said(cause))
     }
 
     fn add_caller(&mut self, session: impl Into<Arc<Session>>) -> Reply<()> {
-        let direct = Direct::new(session, &self.job.feeds)?;
-        let resident = self.job.setup.on_device.then(|| Resident::new(&mut self.factory, &self.job, &direct.session));
+        let direct = Direct::new(session, &self.task.feeds)?;
+        let resident = self.task.setup.on_device.then(|| Resident::new(&mut self.factory, &self.task, &direct.session));
         self.callers.push(Caller { resident: resident.transpose()?, direct });
         Ok(())
     }
@@ -121,8 +121,8 @@ impl Engine {
     }
 
     fn paint(&mut self, caller: usize, shape: usize) -> Reply<()> {
-        let feed = self.job.feeds[shape].iter().enumerate().find(|(_, feed)| feed.source == Source::Image);
-        if let (Some((position, feed)), Some((_, preprocess)), Some(photo)) = (feed, &self.job.image, &self.photo) {
+        let feed = self.task.feeds[shape].iter().enumerate().find(|(_, feed)| feed.source == Source::Image);
+        if let (Some((position, feed)), Some((_, preprocess)), Some(photo)) = (feed, &self.task.image, &self.photo) {
             let tensor = bytes_of(&mut self.callers[caller].direct.inputs[shape][position]);
             preprocess.apply(photo, &feed.dims, feed.element, tensor)?;
         }
@@ -220,8 +220,8 @@ impl Engine {
     pub fn replay(&mut self, Replay { kind, sets, gap }: Replay, clock: Clock) -> Reply<Block> {
         let mut all = Block { kind, ..Block::default() };
         for set in sets {
-            self.job.feeds[0] = set;
-            self.callers[0].direct.replace_first(&self.job.feeds[0])?;
+            self.task.feeds[0] = set;
+            self.callers[0].direct.replace_first(&self.task.feeds[0])?;
             self.ready(0, 0)?;
             let one = Calls { gap, shape: Some(0), ..Calls::exactly(kind, 1) };
             all.append(timing::block(&mut self.callers[..1], one, clock)?);
@@ -230,18 +230,18 @@ impl Engine {
     }
 
     /// Creates another session and calls it once with each shape, while this one keeps answering.
-    pub fn take_over(&mut self, job: &Job) -> Reply<Millis> {
+    pub fn take_over(&mut self, task: &Task) -> Reply<Millis> {
         let (Self { callers, factory, .. }, is_ready) = (self, &AtomicBool::new(false));
         let answering = &mut callers[0];
         std::thread::scope(|scope| {
             scope.spawn(move || while !is_ready.load(Ordering::Relaxed) && answering.call(0).is_ok() {});
             let ready = timed(|| {
                 let session = factory
-                    .builder(&job.setup)?
-                    .commit_from_file(&job.model)
+                    .builder(&task.setup)?
+                    .commit_from_file(&task.model)
                     .map_err(|cause| Stage::Session.said(cause))?;
-                let mut next = Direct::new(session, &job.feeds)?;
-                (0..job.feeds.len()).try_for_each(|shape| next.call(shape))?;
+                let mut next = Direct::new(session, &task.feeds)?;
+                (0..task.feeds.len()).try_for_each(|shape| next.call(shape))?;
                 Ok(next)
             });
             is_ready.store(true, Ordering::Relaxed);
@@ -253,7 +253,7 @@ impl Engine {
         let Caller { resident, direct } = &mut self.callers[0];
         Ok(match resident {
             Some(own) => split::measure(own, direct, false)?,
-            None => split::measure(&mut Resident::new(&mut self.factory, &self.job, &direct.session)?, direct, true)?,
+            None => split::measure(&mut Resident::new(&mut self.factory, &self.task, &direct.session)?, direct, true)?,
         })
     }
 }

@@ -3,8 +3,8 @@
 mod adapter;
 mod api;
 mod caller;
-mod courier;
 mod device;
+mod device_copy;
 mod direct;
 mod engine;
 mod engine_log;
@@ -62,7 +62,7 @@ fn obey(slot: &mut Option<Engine>, command: Command, clock: Clock) -> String {
             Ok(())
         }),
         Command::Start(asked) => asked.answer(|asked| {
-            let (engine, started) = Engine::start(*asked.job, clock)?;
+            let (engine, started) = Engine::start(*asked.task, clock)?;
             *slot = Some(engine);
             Ok(started)
         }),
@@ -80,7 +80,7 @@ fn obey(slot: &mut Option<Engine>, command: Command, clock: Clock) -> String {
         Command::SecondSession(asked) => {
             asked.answer(|asked| started(slot)?.second_session(asked.profile_to.as_deref()))
         }
-        Command::TakeOver(asked) => asked.answer(|asked| started(slot)?.take_over(&asked.job)),
+        Command::TakeOver(asked) => asked.answer(|asked| started(slot)?.take_over(&asked.task)),
         Command::Copies(asked) => asked.answer(|_| started(slot)?.copies()),
         Command::Outputs(asked) => asked.answer(|asked| started(slot)?.write_outputs(&asked)),
         Command::Classify(asked) => asked.answer(|asked| started(slot)?.classify(&asked.image, asked.top)),

@@ -67,7 +67,7 @@ macro_rules! commands {
 
 commands! {
     /// Everything up to the first inference.
-    Start { job: Box<Job> } -> Started;
+    Start { task: Box<Task> } -> Started;
     /// Calls until they settle: with `shape`, or else with every set of inputs in turn. Slow ones end after
     /// `patience`, once they no longer get much faster than the one before, which at first took `first_ms`.
     WarmUp { gap: Option<Duration>, shape: Option<usize>, patience: Duration, first_ms: Millis } -> Vec<Block>;
@@ -84,7 +84,7 @@ commands! {
     /// With its engine's time, as in [`BesideProfile`].
     SecondSession { profile_to: Option<PathBuf> } -> (record::SecondSession, Option<Millis>);
     /// The time until that job's session is warm, while the first one keeps answering.
-    TakeOver { job: Box<Job> } -> Millis;
+    TakeOver { task: Box<Task> } -> Millis;
     Copies {} -> record::Copies;
     /// The outputs of a new call, or of the last one, written one after another to `file`.
     Outputs { shape: usize, image: Option<PathBuf>, of_last_call: bool, file: PathBuf } -> Vec<Form>;
@@ -103,7 +103,7 @@ commands! {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Job {
+pub struct Task {
     pub library: PathBuf,
     pub setup: Setup,
     pub model: PathBuf,

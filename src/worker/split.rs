@@ -20,7 +20,7 @@ pub fn measure(resident: &mut Resident, direct: &mut Direct, whole: bool) -> ort
         let upload = timed(|| resident.upload(0, &direct.inputs[0]))?;
         let compute = timed(|| resident.compute(&direct.session, 0))?;
         let outputs = resident.outputs(0)?;
-        let download = timed(|| resident.courier.download(&outputs))?;
+        let download = timed(|| resident.device_copy.download(&outputs))?;
         let idle = timed(|| resident.wait(0))?;
         // The first pass allocates.
         if pass > 0 {

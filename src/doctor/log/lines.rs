@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::normalized::Normalized;
 use super::rules::Origin;
-use super::squeezed::Squeezed;
 use crate::text::{pattern, shorten};
 
 /// Of a line, on either side of what was found in it.
@@ -11,7 +11,7 @@ const REACH: usize = 1500;
 const LONGEST_QUOTE: usize = 400;
 
 /// By its paths, those of the machine that built the runtime among them. `None` if they show none, or two.
-pub fn origin(log: &Squeezed) -> Option<Origin> {
+pub fn origin(log: &Normalized) -> Option<Origin> {
     let has = |signs: &[&str]| signs.iter().any(|sign| memchr::memmem::find(&log.bytes, sign.as_bytes()).is_some());
     let windows = has(&[".dll", ".pyd", r"c:\", r"d:\", r"e:\", "c:/", "winerror", "loadlibrary"]);
     let linux = has(&[".so.", ".so:", "/onnxruntime_src/", "/home/", "/usr/lib/", "dist-packages", "linux-gnu"]);
@@ -34,10 +34,10 @@ fn around(text: &str, place: usize) -> Range<usize> {
 /// Whether a logger calls the line that holds `place` a warning.
 pub fn is_warning(text: &str, place: usize) -> bool {
     let line = around(text, place);
-    let squeezed = |part| String::from_utf8_lossy(&Squeezed::new(part).bytes).into_owned();
+    let normalized = |part| String::from_utf8_lossy(&Normalized::new(part).bytes).into_owned();
     // TensorRT's errors were once logged as warnings, and so was a failed import.
-    pattern!(r"\[w[:\]]|warn|(^|:)w(tensorflow|external)|^w\d{4}").is_match(&squeezed(&text[line.start..place]))
-        && !pattern!(r"error\]|cannotloadonnxruntime").is_match(&squeezed(&text[line]))
+    pattern!(r"\[w[:\]]|warn|(^|:)w(tensorflow|external)|^w\d{4}").is_match(&normalized(&text[line.start..place]))
+        && !pattern!(r"error\]|cannotloadonnxruntime").is_match(&normalized(&text[line]))
 }
 
 /// Whether it is a line of source code, as Python's rich shows around a failure.

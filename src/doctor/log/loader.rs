@@ -3,8 +3,9 @@
 use super::rules::Loader;
 use crate::binary::System;
 use crate::doctor::advice::{self, Advice};
-use crate::doctor::finding::{Code, Finding};
-use crate::doctor::names::Family;
+use crate::doctor::finding::Finding;
+use crate::doctor::installed::names::Family;
+use crate::failure::Code;
 use crate::runtime::nvidia::Needs;
 
 pub struct Unloaded<'a> {

@@ -3,24 +3,25 @@
 mod lines;
 mod loader;
 mod margins;
+mod normalized;
 mod rules;
 mod scan;
 mod seen;
-mod squeezed;
 
 use std::collections::HashSet;
 use std::io::Read;
 use std::path::Path;
 
 pub use self::lines::plain;
+use self::normalized::Normalized;
 use self::rules::{Loader, Origin, RULES, Rank};
 use self::seen::{Seen, Setting};
-use self::squeezed::Squeezed;
 use super::advice::Advice;
 use super::diagnosis::Diagnosis;
-use super::finding::{Code, Finding, Severity};
+use super::finding::{Finding, Severity};
 use crate::binary::System;
 use crate::error::{Error, Result};
+use crate::failure::Code;
 use crate::runtime::nvidia::Needs;
 use crate::text::pattern;
 
@@ -150,7 +151,7 @@ fn findings_of(seen: &[&Seen], setting: &Setting) -> Vec<Finding> {
 
 /// Whether only TensorRT failed, and the program tried again with CUDA.
 fn is_tensorrt_to_cuda(survived: &[&Seen], text: &str) -> bool {
-    let words = |one: &&Seen| String::from_utf8_lossy(&Squeezed::new(&text[one.last.clone()]).bytes).into_owned();
+    let words = |one: &&Seen| String::from_utf8_lossy(&Normalized::new(&text[one.last.clone()]).bytes).into_owned();
     let failures = survived.iter().filter(|one| !matches!(one.rule.rank, Rank::Warning | Rank::Trivial)).map(words);
     let (retries, failures): (Vec<_>, Vec<_>) = failures.partition(|words| pattern!("^falling.*cuda").is_match(words));
     !retries.is_empty() && failures.iter().all(|words| pattern!("tensorrt|nvinfer|nvonnx").is_match(words))

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use regex::bytes::Regex;
 
+use super::normalized::Normalized;
 use super::rules::{Loader, Origin, RULES, Rank, Rule};
 use super::seen::Seen;
-use super::squeezed::Squeezed;
 use super::{lines, margins};
 use crate::text::pattern;
 
@@ -20,7 +20,7 @@ const NEAR: usize = 100;
 pub fn messages(text: &str) -> (Vec<Seen>, Option<Origin>) {
     // What looks like a margin may be the start of a message, so the text is read both ways.
     let blanked = margins::blanked(text);
-    let forms: Vec<_> = blanked.as_deref().into_iter().chain([text]).map(Squeezed::new).collect();
+    let forms: Vec<_> = blanked.as_deref().into_iter().chain([text]).map(Normalized::new).collect();
     let origin = forms.last().and_then(lines::origin);
     let mut all: Vec<Seen> = Vec::new();
     for (rule, signs) in RULES.iter().filter(|(rule, _)| rule.on.is_none() || rule.on == origin) {
@@ -35,7 +35,7 @@ pub fn messages(text: &str) -> (Vec<Seen>, Option<Origin>) {
     (all, origin)
 }
 
-fn of_sign(rule: &'static Rule, sign: &Regex, log: &Squeezed) -> Vec<Seen> {
+fn of_sign(rule: &'static Rule, sign: &Regex, log: &Normalized) -> Vec<Seen> {
     let mut wordings: HashMap<&[u8], (usize, Range<usize>)> = HashMap::new();
     for found in sign.find_iter(&log.bytes) {
         let has_room = wordings.len() < MOST_OF_A_SIGN;
@@ -69,7 +69,7 @@ fn of_sign(rule: &'static Rule, sign: &Regex, log: &Squeezed) -> Vec<Seen> {
 }
 
 /// Python, Java and Node print no number, and only Windows' own text, in its language.
-fn error_by_its_text(log: &Squeezed, message: Range<usize>) -> Option<u32> {
+fn error_by_its_text(log: &Normalized, message: Range<usize>) -> Option<u32> {
     let texts = pattern!(
         r"(?x) (specifiedmodule | angegebenemodul | modulespécifié | m.dulo(?:especificado|specificato) | 指定的模
             | указанныймодуль | 指定されたモジュール | 지정된모듈 | finddependentlibraries | dll_not_found | 0xc0000135)

@@ -9,7 +9,8 @@ use super::lines;
 use super::loader::Unloaded;
 use super::rules::{Loader, Origin, Rank, Rule};
 use crate::doctor::advice::{self, Advice};
-use crate::doctor::finding::{Code, Finding, Severity};
+use crate::doctor::finding::{Finding, Severity};
+use crate::failure::Code;
 use crate::machine::DRIVER_PAGE;
 use crate::text::{pattern, units};
 

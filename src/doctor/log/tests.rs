@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::text::json;
 
 /// Codes, subject and message. The samples in tests/data/logs are checked through the command.
 const FORMS: &[(&str, &str, &str)] = &[
@@ -157,7 +158,7 @@ const FORMS: &[(&str, &str, &str)] = &[
 
 fn summary(bytes: &[u8]) -> (String, String) {
     let findings = explain(bytes);
-    (findings.iter().map(|finding| finding.code.name()).collect::<Vec<_>>().join(","), findings[0].subject.clone())
+    (findings.iter().map(|finding| json::name(finding.code)).collect::<Vec<_>>().join(","), findings[0].subject.clone())
 }
 
 #[test]
@@ -196,7 +197,7 @@ const NO_TENSORRT: &str = "with error: libnvinfer.so.10: cannot open shared obje
 const RETRY: &str = "Falling back to ['CUDAExecutionProvider', 'CPUExecutionProvider'] and retrying.";
 
 fn all_of(lines: &[&str]) -> String {
-    let show = |one: &Finding| format!("{:?} {}: {} {}\n", one.severity, one.code.name(), one.message, one.fix);
+    let show = |one: &Finding| format!("{:?} {}: {} {}\n", one.severity, json::name(one.code), one.message, one.fix);
     explain(lines.join("\n").as_bytes()).iter().map(show).collect()
 }
 

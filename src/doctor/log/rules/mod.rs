@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use serde::Deserialize;
 
-use crate::doctor::finding::{Code, InRun};
+use crate::doctor::finding::InRun;
+use crate::failure::Code;
 
 const TABLES: [&str; 5] = [
     include_str!("providers.toml"),

@@ -1,0 +1,254 @@
+//! What stops the loader: files that it does not find or cannot use, and symbols that they lack.
+
+use std::path::{Path, PathBuf};
+
+use crate::binary::{Binary, System};
+use crate::doctor::advice;
+use crate::doctor::application::case::{Case, folder};
+use crate::doctor::finding::{Cause, Finding, Severity};
+use crate::doctor::installed::library::{Library, Moment};
+use crate::doctor::installed::names::Family;
+use crate::doctor::loader::tree::{Link, Target};
+use crate::failure::Code;
+use crate::files;
+use crate::text::{distinct, list};
+
+const SYMBOLS_SHOWN: usize = 3;
+
+pub fn findings(case: &Case) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for link in &case.tree.links {
+        let found = case.tree.library(link);
+        let of_symbols = found.map(|library| symbols(case, link, library)).unwrap_or_default();
+        findings.extend(file(case, link).into_iter().chain(of_symbols).map(|finding| case.about(link, finding)));
+    }
+    let unchecked = case.tree.links.iter().filter(|link| link.target == Target::NotChecked);
+    let unchecked = distinct(unchecked.map(|link| link.need.name.to_lowercase()));
+    if !unchecked.is_empty() {
+        let system = case.installation.system;
+        let message = format!(
+            "The files of {system:?} itself cannot be seen from here, so these were not checked: {}.",
+            list(unchecked)
+        );
+        findings.push(
+            Code::NotChecked
+                .of("", message, "Run the doctor on the machine that has the problem.")
+                .at_most(Severity::Note),
+        );
+    }
+    findings
+}
+
+fn file(case: &Case, link: &Link) -> Option<Finding> {
+    let (name, asker) = (&link.need.name, case.asker(link));
+    let needs = match link.moment {
+        Moment::Start | Moment::Import => format!("{asker} needs {name}"),
+        Moment::Use | Moment::GuardedUse => format!("{asker} opens {name} when a model runs"),
+        Moment::RareUse => format!("{asker} may open {name} for some models"),
+    };
+    let code = match Family::of(name) {
+        // The driver has a check of its own.
+        Family::Driver if case.advice.needs.cuda.is_some() => return None,
+        Family::Driver => Code::Driver,
+        Family::VisualCpp | Family::LinuxRuntime => Code::SystemRuntime,
+        _ => Code::MissingLibrary,
+    };
+    let missing = |cause, how: String, fix| {
+        Some(Finding { cause: Some(cause), ..code.of(name, format!("{needs}, {how}."), fix) })
+    };
+    let get = || match link.provider.is_plugin() && Family::of(name).is_nvidias() {
+        true => case.advice.with_the_plugin(),
+        false => case.advice.get(name),
+    };
+    let is_unlinked = |other: &&PathBuf| files::name_of(other).starts_with(&format!("{name}."));
+    match &link.target {
+        Target::Missing(others) if let Some(file) = others.iter().find(is_unlinked) => {
+            let how =
+                format!("which is in {} only as {}, with no link of that name", folder(file), files::name_of(file));
+            missing(Cause::OffPath, how, case.advice.link(file, name))
+        }
+        Target::Library(index) if case.tree.libraries[*index].off_path => {
+            let place = folder(&case.tree.libraries[*index].path);
+            missing(
+                Cause::OffPath,
+                format!("which is in {place}, a folder that is not on the search path"),
+                off_path_fix(case),
+            )
+        }
+        Target::Missing(others) => match others
+            .iter()
+            .max_by_key(|other| files::name_of(other).contains(char::is_numeric))
+        {
+            None => missing(Cause::Absent, "which was not found".to_owned(), get()),
+            Some(other) => {
+                let how =
+                    format!("but another major version is installed: {} in {}", files::name_of(other), folder(other));
+                missing(Cause::WrongMajor, how, get())
+            }
+        },
+        Target::Damaged(path, why) => {
+            Some(Code::DamagedFile.of(name, format!("{} cannot be loaded: {why}.", path.display()), advice::REINSTALL))
+        }
+        Target::OtherArchitecture(path, arch) => {
+            let wanted = case.installation.arch.name();
+            let message = format!(
+                "{needs}, but the copy in {} is for {}, and the runtime is for {wanted}.",
+                folder(path),
+                arch.name()
+            );
+            Some(Code::WrongArchitecture.of(
+                name,
+                message,
+                format!("Replace it with the build for {wanted}. {}", case.advice.get(name)),
+            ))
+        }
+        Target::Library(_) | Target::System | Target::NotChecked => None,
+    }
+}
+
+/// One line for all of them.
+fn off_path_fix(case: &Case) -> String {
+    let off_path = case.tree.libraries.iter().filter(|library| library.off_path);
+    let folders = distinct(off_path.map(|library| files::folder_of(&library.path)));
+    let in_packages = case
+        .installation
+        .site_packages()
+        .is_some_and(|packages| folders.iter().any(|folder| folder.starts_with(packages)));
+    let preload = if in_packages && case.advice.minor >= Some(21) {
+        "\nIn your own Python code, calling onnxruntime.preload_dlls() before the first session does the same for \
+         CUDA and cuDNN."
+    } else {
+        ""
+    };
+    let conda = match case.installation.conda_libraries().is_some_and(|own| folders.contains(&own.as_path())) {
+        true => "\nStarting the program after `conda activate` does the same.",
+        false => "",
+    };
+    case.advice.add_to_path(&folders) + preload + conda
+}
+
+/// What a library lacks of what this link asks of it; on Linux also what it finds nowhere itself.
+fn symbols(case: &Case, link: &Link, library: &Library) -> Vec<Finding> {
+    let asker = link.from.map(|from| &case.tree.libraries[from]);
+    let lacks = |binary: &Binary| {
+        let versions = link
+            .need
+            .versions
+            .iter()
+            .filter(|version| !binary.versions.is_empty() && !binary.versions.contains(version));
+        let names = link.need.symbols.iter().filter(|symbol| !binary.exports.contains(*symbol));
+        versions.chain(names).cloned().collect::<Vec<_>>()
+    };
+    let lacking = lacks(&library.binary);
+    match asker {
+        Some(asker) if !lacking.is_empty() => {
+            mismatch(case, asker, &[library], &lacking, |copy| lacks(copy).is_empty())
+        }
+        _ if library.parent == link.from && library.binary.system == System::Linux => undefined(case, link, library),
+        _ => Vec::new(),
+    }
+}
+
+/// Linux does not say which library is to supply a symbol: any that is loaded may.
+fn undefined(case: &Case, link: &Link, library: &Library) -> Vec<Finding> {
+    let Target::Library(index) = link.target else { return Vec::new() };
+    let tree = &case.tree;
+    let is_open = |other: &Link| {
+        other.moment == Moment::Import && tree.library(other).is_none() && other.target != Target::System
+    };
+    if Family::of(&library.name).is_systems()
+        || tree.links.iter().any(|other| other.provider == link.provider && is_open(other))
+    {
+        return Vec::new();
+    }
+    let has = |binary: &Binary, name: &String| binary.exports.contains(name);
+    let lacking = library.binary.undefined.iter().map(|symbol| &symbol.name).filter(|name| {
+        !name.trim_start_matches('_').starts_with("Py") && !tree.libraries.iter().any(|other| has(&other.binary, name))
+    });
+    let lacking: Vec<String> = lacking.cloned().collect();
+    if lacking.iter().any(|name| name == "Provider_GetHost") && case.installation.bridge.is_none() {
+        let bridge = "libonnxruntime_providers_shared.so";
+        let message = format!("{} needs {bridge} beside it, which was not found.", library.name);
+        return vec![Finding {
+            cause: Some(Cause::Absent),
+            ..Code::MissingLibrary.of(bridge, message, case.advice.get(bridge))
+        }];
+    }
+    let Some(first) = library.binary.undefined.iter().find(|symbol| lacking.contains(&symbol.name)) else {
+        return Vec::new();
+    };
+    let needed: Vec<_> = tree.links_from(Some(index)).filter_map(|need| tree.library(need)).collect();
+    let is_likely = |other: &&Library| match &first.version {
+        Some((_, file)) => other.name == *file,
+        None => !Family::of(&other.name).is_systems(),
+    };
+    let likely: Vec<_> = needed.iter().copied().filter(is_likely).collect();
+    mismatch(case, library, if likely.is_empty() { &needed } else { &likely }, &lacking, |copy| has(copy, &first.name))
+}
+
+/// `would_do` tells whether another copy of a supplier has what is lacking.
+fn mismatch(
+    case: &Case,
+    asker: &Library,
+    suppliers: &[&Library],
+    lacking: &[String],
+    would_do: impl Fn(&Binary) -> bool,
+) -> Vec<Finding> {
+    let more = lacking.len().checked_sub(SYMBOLS_SHOWN).filter(|&more| more > 0).map(|more| format!("{more} more"));
+    let names = list(lacking.iter().take(SYMBOLS_SHOWN).cloned().chain(more));
+    let files = list(suppliers.iter().map(|supplier| supplier.path.display().to_string()));
+    let error = if asker.binary.system == System::Windows { " (error 127)" } else { "" };
+    let message = format!(
+        "{} needs symbols that are not in {}{error}: {names}.",
+        asker.path.display(),
+        if files.is_empty() { "any library" } else { &files }
+    );
+    let better = suppliers.iter().find_map(|supplier| {
+        let is_good = |copy: &&std::path::PathBuf| {
+            Binary::read(copy).is_ok_and(|copy| copy.arch == asker.binary.arch && would_do(&copy))
+        };
+        Some((*supplier, supplier.hidden.iter().find(is_good)?))
+    });
+    let supplier = better.map(|(supplier, _)| supplier).or(suppliers.first().copied()).unwrap_or(asker);
+    let family = Family::of(&supplier.name);
+    let fix = match (better, family) {
+        (Some((older, right)), _) => unshadow(case, &older.path, right),
+        (_, Family::VisualCpp) => advice::VISUAL_CPP.to_owned(),
+        (_, Family::LinuxRuntime) => advice::LINUX_RUNTIME.to_owned(),
+        (_, Family::Cudnn) => format!("{}\n{}", advice::ONE_CUDNN, case.advice.cuda()),
+        _ => format!(
+            "The two come from releases that do not go together: replace the older. {}",
+            case.advice.get(&supplier.name)
+        ),
+    };
+    if matches!(family, Family::VisualCpp | Family::LinuxRuntime) {
+        return vec![Code::SystemRuntime.of(&supplier.name, format!("{} is too old: {message}", supplier.name), fix)];
+    }
+    let shadow = better.map(|(older, right)| {
+        let message =
+            format!("{} is found first, and hides the right copy, {}.", older.path.display(), right.display());
+        Code::ShadowedRuntime.of(&older.name, message, &fix)
+    });
+    let mixed = (family == Family::Cudnn && Family::of(&asker.name) == Family::Cudnn).then(|| {
+        Code::MixedVersions.of(
+            &asker.name,
+            format!("{} and {} come from different cuDNN releases.", asker.name, supplier.name),
+            &fix,
+        )
+    });
+    shadow.into_iter().chain(mixed).chain([Code::MissingSymbol.of(&asker.name, message, &fix)]).collect()
+}
+
+pub fn unshadow(case: &Case, older: &Path, right: &Path) -> String {
+    let (place, variable) = (folder(older), case.advice.variable());
+    if older.components().any(|part| part.as_os_str() == "torch") {
+        return format!(
+            "PyTorch loads its own copies from {place}. Upgrade PyTorch, or create the ONNX Runtime session before \
+             `import torch`."
+        );
+    }
+    if case.search.finds_only_by_path(older) {
+        return format!("Put the right copy first. {}", case.advice.add_to_path(&[files::folder_of(right)]));
+    }
+    format!("Remove or rename the copy in {place}. The order of {variable} does not help against that folder.")
+}

@@ -1,0 +1,204 @@
+//! Files that load, but come from releases that do not go together.
+
+use std::path::Path;
+
+use super::loading::unshadow;
+use crate::binary::{Binary, System};
+use crate::doctor::advice;
+use crate::doctor::application::case::{Case, folder};
+use crate::doctor::finding::{Finding, Severity};
+use crate::doctor::installed::installation::{dotted, library_version, runtime_version};
+use crate::doctor::installed::library::{Library, Moment};
+use crate::doctor::installed::names::Family;
+use crate::doctor::loader::opened;
+use crate::failure::Code;
+use crate::files;
+use crate::runtime::pins::numbers;
+use crate::text::{distinct, list, pattern};
+
+/// Code from this compiler on crashes in the mutex of an older `msvcp140.dll`.
+const NEW_MUTEX: (u8, u8) = (14, 40);
+
+pub fn findings(case: &Case) -> Vec<Finding> {
+    let mut findings: Vec<_> = [packages(case), program(case), shadowed_runtime(case)].into_iter().flatten().collect();
+    for link in &case.tree.links {
+        if let (Some(from), Some(library)) = (link.from, case.tree.library(link)) {
+            let asker = &case.tree.libraries[from];
+            let is_first = library.parent == link.from;
+            let own = is_first.then(|| [other_cuda(case, library), older_copy(case, library)]).into_iter().flatten();
+            let found = own.chain([mixed_cudnn(case, asker, library), old_visual_cpp(asker, library)]).flatten();
+            findings.extend(found.map(|finding| finding.blocking(link.provider)));
+        }
+    }
+    findings
+}
+
+fn version(library: &Library) -> Option<Vec<u32>> {
+    library_version(&library.path, &library.binary)
+}
+
+fn packages(case: &Case) -> Option<Finding> {
+    let here = case.inventory.packages.iter().filter(|package| package.parent() == case.installation.site_packages());
+    let names = distinct(here.filter_map(|package| {
+        let name = files::name_of(package).to_lowercase();
+        let found = pattern!(r"^(onnxruntime(?:[_-](?:gpu|directml|openvino|qnn|training|rocm|migraphx))?)-\d")
+            .captures(&name)?;
+        Some(found[1].replace('_', "-"))
+    }));
+    let message = format!(
+        "{} are installed together. They share one folder, so each has overwritten the other's files.",
+        list(&names)
+    );
+    (names.len() > 1).then(|| Code::ConflictingPackages.of("", message, advice::ONE_PACKAGE))
+}
+
+fn program(case: &Case) -> Option<Finding> {
+    let path =
+        case.search.process.program.clone().or(case.installation.program.clone()).or(case.installation.python())?;
+    let (own, theirs) = (case.installation.arch, Binary::read(&path).ok().filter(|program| !program.managed)?.arch);
+    let (name, own_name) = (files::name_of(&path), own.name());
+    let message = format!("{name} is for {}, and cannot load this runtime, which is for {own_name}.", theirs.name());
+    // A folder may hold a launcher or a tool for another processor beside the real program.
+    let beside = case.inventory.programs.iter().filter(|other| other.parent() == path.parent());
+    let has_match = own == theirs || beside.filter_map(|other| Binary::read(other).ok()).any(|other| other.arch == own);
+    (!has_match).then(|| {
+        Code::WrongArchitecture.of(
+            name,
+            message,
+            format!("Build or install the program for {own_name}; in .NET, set the platform target."),
+        )
+    })
+}
+
+/// A program that asks for the runtime by its bare name may be given another.
+fn shadowed_runtime(case: &Case) -> Option<Finding> {
+    let (installation, search) = (case.installation, &case.search);
+    let own = installation
+        .library
+        .as_ref()
+        .filter(|_| installation.extension.is_none() && installation.portable_root().is_none())?;
+    let name = files::name_of(own);
+    let copies = search.copies(&name, &[], Moment::Use);
+    let first = copies.first().filter(|first| first.canonicalize().ok() != own.canonicalize().ok());
+    // With no program in sight, the runtime's own folder only stood in for the program's.
+    let unplaced =
+        installation.system == System::Windows && installation.program.is_none() && search.process.program.is_none();
+    let first = first.or(copies.get(1).filter(|_| unplaced))?;
+    let (theirs, ours) = (runtime_version(first), runtime_version(own));
+    let is_older = theirs
+        .as_ref()
+        .zip(ours.as_ref())
+        .map(|(theirs, ours)| numbers(theirs)[..].iter().take(2).lt(numbers(ours).iter().take(2)));
+    let same_size = first.metadata().ok()?.len() == own.metadata().ok()?.len();
+    if is_older == Some(false) || (is_older.is_none() && same_size) {
+        return None;
+    }
+    let named = |path: &Path, version: Option<String>| {
+        format!("{}{}", path.display(), version.map(|version| format!(" ({version})")).unwrap_or_default())
+    };
+    let when = if unplaced { "Unless the program lies beside its own copy or loads it by its full path, " } else { "" };
+    let message = format!("{when}{} is found before {}.", named(first, theirs), named(own, ours));
+    let fix = match installation.system {
+        System::Windows => "Put the application's onnxruntime.dll and its providers beside its .exe: that folder \
+            comes before System32 and PATH. In Rust, ORT_DYLIB_PATH can name the file."
+            .to_owned(),
+        System::Linux => case.advice.add_to_path(&[&installation.folder]),
+    };
+    let certain = is_older.is_some()
+        && !unplaced
+        && (installation.program.is_some() || copies.contains(own) || search.process.loaded.contains(first));
+    Some(Code::ShadowedRuntime.of(name, message, fix).at_most(if certain {
+        Severity::Error
+    } else {
+        Severity::Warning
+    }))
+}
+
+fn mixed_cudnn(case: &Case, asker: &Library, library: &Library) -> Option<Finding> {
+    [asker, library].iter().all(|part| Family::of(&part.name) == Family::Cudnn).then_some(())?;
+    let (message, severity) = match version(asker).zip(version(library)) {
+        Some((first, second)) if first != second => {
+            let (first, second) = (dotted(&first), dotted(&second));
+            (
+                format!(
+                    "{} is from cuDNN {first}, and {} from cuDNN {second}.",
+                    asker.path.display(),
+                    library.path.display()
+                ),
+                Severity::Error,
+            )
+        }
+        None if files::folder_of(&asker.path).canonicalize().ok()
+            != files::folder_of(&library.path).canonicalize().ok() =>
+        {
+            (
+                format!(
+                    "{} and {} lie in different folders, and may be from different cuDNN releases.",
+                    asker.path.display(),
+                    library.path.display()
+                ),
+                Severity::Warning,
+            )
+        }
+        _ => return None,
+    };
+    Some(
+        Code::MixedVersions
+            .of(&library.name, message, format!("{}\n{}", advice::ONE_CUDNN, case.advice.cuda()))
+            .at_most(severity),
+    )
+}
+
+fn other_cuda(case: &Case, library: &Library) -> Option<Finding> {
+    let (theirs, ours) = (opened::cuda_of(library)?, case.advice.needs.cuda?);
+    let message = format!(
+        "The cuDNN in {} is built for CUDA {theirs}, and the runtime for CUDA {ours}. The two builds have the same \
+         file names.",
+        folder(&library.path)
+    );
+    (theirs != ours)
+        .then(|| Code::MixedVersions.of(&library.name, message, format!("Remove that cuDNN. {}", case.advice.cuda())))
+}
+
+/// An older copy that wins over a newer one, now or once PyTorch is imported. It may still do.
+fn older_copy(case: &Case, library: &Library) -> Option<Finding> {
+    Family::of(&library.name).is_nvidias().then_some(())?;
+    let (own, release) = (version(library)?, |path: &Path| library_version(path, &Binary::read(path).ok()?));
+    let hidden = library
+        .hidden
+        .iter()
+        .find_map(|copy| Some((&library.path, own.clone(), copy, release(copy).filter(|theirs| *theirs > own)?)));
+    let torch =
+        case.installation.site_packages().map(|packages| packages.join("torch").join("lib").join(&library.name));
+    let preloaded = torch
+        .as_ref()
+        .and_then(|copy| Some((copy, release(copy).filter(|theirs| *theirs < own)?, &library.path, own.clone())));
+    let when = if hidden.is_none() { "Once PyTorch is imported, " } else { "" };
+    let (older, old, newer, new) = hidden.or(preloaded)?;
+    let message = format!(
+        "{when}{} ({}) is used instead of the newer {} ({}).",
+        older.display(),
+        dotted(&old),
+        newer.display(),
+        dotted(&new)
+    );
+    Some(Code::ShadowedRuntime.of(&library.name, message, unshadow(case, older, newer)).at_most(Severity::Warning))
+}
+
+fn old_visual_cpp(asker: &Library, library: &Library) -> Option<Finding> {
+    let [major, minor, ..] =
+        library.binary.file_version.filter(|_| library.name.eq_ignore_ascii_case("msvcp140.dll"))?;
+    let built = asker
+        .binary
+        .linker_version
+        .filter(|&built| built >= NEW_MUTEX && Family::of(&asker.name) == Family::Runtime)?;
+    let message = format!(
+        "{} is Visual C++ {major}.{minor}, too old for {}, which was built with {}.{}.",
+        library.path.display(),
+        asker.name,
+        built.0,
+        built.1
+    );
+    ((major, minor) < (NEW_MUTEX.0.into(), NEW_MUTEX.1.into()))
+        .then(|| Code::SystemRuntime.of(&library.name, message, advice::VISUAL_CPP))
+}

@@ -1,0 +1,5 @@
+//! A model of the Windows and Linux loaders.
+
+pub mod opened;
+pub mod search;
+pub mod tree;

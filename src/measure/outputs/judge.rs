@@ -1,0 +1,219 @@
+//! Collects each candidate's outputs, chooses the reference, and notes what is wrong with them.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use indicatif::ProgressBar;
+
+use super::accuracy::Marks;
+use super::agreement::{self, Outcome, Reference};
+use super::case::Case;
+use super::digest;
+use crate::cache;
+use crate::error::Result;
+use crate::measure::process::runner::{Context, Live, Runner};
+use crate::model::Element;
+use crate::model::stored::Stored;
+use crate::plan::{Conditions, Work};
+use crate::record::{Candidate, EXPECTED, Obstacle, OutputFacts};
+use crate::text::units::{self, Millis};
+use crate::vision::scores;
+use crate::worker::protocol::{Outputs, Reply, Stage};
+
+/// Fewer images are used when they take a candidate longer, or all the candidates more room.
+const MOST_TIME: Duration = Duration::from_secs(15);
+const MOST_BYTES: u64 = 1_000_000_000;
+/// A coin that a model tosses can fall the same way a few times.
+const MOST_REPEATS: usize = 12;
+const REPEAT_TIME: Duration = Duration::from_millis(300);
+
+/// Whom a candidate's outputs will be held against.
+#[derive(Clone, Copy)]
+pub struct Company {
+    /// How many candidates do this work, itself included.
+    rivals: usize,
+    /// For its images.
+    time: Duration,
+}
+
+impl Company {
+    pub fn of(rivals: usize) -> Self {
+        Self { rivals, time: MOST_TIME }
+    }
+
+    /// A dozen settings may come, and the budget is for them all.
+    pub fn in_a_search(budget_ms: Millis) -> Self {
+        Self { rivals: 12, time: units::duration(budget_ms / 30.0).clamp(Duration::from_secs(1), MOST_TIME) }
+    }
+}
+
+/// What one candidate gave.
+pub struct Answers {
+    index: usize,
+    work: Arc<Work>,
+    /// One for each set of inputs, then one for each later image.
+    cases: Vec<Case>,
+    /// The outputs that changed when a call was repeated.
+    varying: Vec<String>,
+    marks: Option<Marks>,
+}
+
+impl Answers {
+    pub fn collect(
+        (index, runner): (usize, &mut Runner),
+        live: &mut Live,
+        Company { rivals, time }: Company,
+        context: &Context,
+        folder: &Path,
+    ) -> Reply<Self> {
+        let (work, conditions) = (Arc::clone(&runner.launch()?.work), &context.conditions);
+        let (takes_images, begun) = (work.preprocess.is_some(), conditions.host.now());
+        let unreadable = |cause| Stage::Input.said(cache::unwritable(folder, cause));
+        // So far its calls have all had the one set of inputs, and a slow one is not made again for its outputs.
+        let mut of_last_call = runner.is_slow() && work.sets.len() == 1 && runner.candidate.details.copies.is_none();
+        let mut call = |name: &str, shape, image: Option<&Path>| {
+            let of_last_call = std::mem::take(&mut of_last_call);
+            let (file, image) = (folder.join(format!("outputs-{name}")), image.map(Path::to_owned));
+            let forms =
+                live.attempt(|worker, _| worker.ask(Outputs { shape, image, of_last_call, file: file.clone() }))?;
+            Case::read(file, forms, shape == 0 && takes_images).map_err(unreadable)
+        };
+        let sets = (0..work.sets.len()).map(|shape| call(&shape.to_string(), shape, None));
+        let (mut cases, mut varying) = (sets.collect::<Reply<Vec<_>>>()?, Vec::new());
+        // Without a random operator, only a change beyond rounding counts: a GPU adds in any order.
+        let (is_random, precision) = (work.model.draws_random_numbers, runner.candidate.precision);
+        let (repeats, tolerance) = if is_random {
+            (MOST_REPEATS, 0.0)
+        } else {
+            (usize::from(!runner.is_slow()), conditions.tolerance.unwrap_or(0.0).max(precision.tolerance()))
+        };
+        for _ in (0..repeats).filter(|_| rivals > 1 || is_random || !work.recipe.expected().is_empty()) {
+            varying = changed(&cases[0], &call("again", 0, None)?, tolerance).map_err(unreadable)?;
+            if !varying.is_empty() || conditions.host.now() - begun > REPEAT_TIME {
+                break;
+            }
+        }
+        for image in conditions.image_set.timed.iter().skip(1).filter(|_| takes_images && rivals > 1) {
+            let bytes = cases.iter().map(Case::bytes).sum::<u64>() * rivals as u64;
+            if conditions.host.now() - begun > time || bytes > MOST_BYTES {
+                break;
+            }
+            cases.push(call(&cases.len().to_string(), 0, Some(image))?);
+        }
+        Ok(Self { index, work, cases, varying, marks: None })
+    }
+
+    /// Adds its labels for every image, if accuracy is asked for.
+    pub fn mark(&mut self, live: &mut Live, context: &mut Context, spinner: &ProgressBar) -> Reply<()> {
+        let first = self.cases[0].outputs.first().map(|output| &output.form);
+        // Wider whole numbers are indices, not scores.
+        let scores =
+            first.filter(|form| form.element.is_float() || matches!(form.element, Element::Uint8 | Element::Int8));
+        let classes = scores.and_then(|form| scores::classes(&form.dims));
+        self.marks = Marks::collect(live, (&self.work, classes), context, spinner)?;
+        Ok(())
+    }
+
+    /// The least goes first. NaN is never right, and the model that was named is the original.
+    fn doubt(&self, runner: &Runner) -> impl Ord + use<> {
+        let (outputs, candidate) = (|| self.cases.iter().flat_map(|case| &case.outputs), &runner.candidate);
+        let (has_nan, overflows) =
+            (outputs().any(|output| output.nan > 0), outputs().any(|output| output.non_finite > 0));
+        (has_nan, candidate.precision, overflows, runner.is_other_export, !candidate.setup.is_base())
+    }
+
+    fn facts(&self, expected: &[Case]) -> OutputFacts {
+        let mut facts = OutputFacts::default();
+        for (number, case) in self.cases.iter().enumerate() {
+            for (place, output) in case.outputs.iter().enumerate() {
+                let wanted = expected.get(number).and_then(|case| case.outputs.get(place));
+                let count = output.non_finite.saturating_sub(wanted.map_or(0, |wanted| wanted.non_finite));
+                if count > 0 {
+                    *facts.not_finite.entry(output.form.name.clone()).or_default() += count;
+                }
+            }
+        }
+        for (place, output) in self.cases[0].outputs.iter().enumerate() {
+            let is_empty = |case: &Case| case.outputs.get(place).is_some_and(|output| output.form.count() == 0);
+            // A decoder hands back the part of its cache that it does not use as nothing.
+            if self.cases[..self.work.sets.len()].iter().all(is_empty) && !output.form.name.starts_with("present") {
+                facts.empty.push(output.form.name.clone());
+            }
+        }
+        facts
+    }
+}
+
+/// Judges each against the best that did the same work: of the earliest of the `earlier` stages that has one,
+/// or else among themselves.
+pub fn all(runners: &mut [Runner], earlier: &[Vec<Answers>], answers: &[Answers], context: &mut Context) -> Result<()> {
+    let scratch = &context.conditions.scratch.path().to_owned();
+    for own in answers {
+        let is_alike = |other: &&Answers| other.work.inputs == own.work.inputs && other.work.load == own.work.load;
+        let mut stages = earlier.iter().map(Vec::as_slice).chain([answers]);
+        let best = stages
+            .find_map(|stage| stage.iter().filter(is_alike).min_by_key(|other| other.doubt(&runners[other.index])));
+        let best = best.unwrap_or(own);
+        let files = own.work.recipe.expected().iter().enumerate();
+        let expected = files.map(|(number, outputs)| expected(outputs, &scratch.join(format!("expected-{number}"))));
+        let expected = expected.collect::<Result<Vec<_>>>()?;
+        let mut facts = OutputFacts { random: best.varying.clone(), ..own.facts(&expected) };
+        let (candidate, other) = (&runners[own.index].candidate, &runners[best.index].candidate);
+        let (name, cases) = if expected.is_empty() { (&other.name[..], &best.cases) } else { (EXPECTED, &expected) };
+        let reference = Reference { name, cases, random: &best.varying, is_expected: !expected.is_empty() };
+        let outlets = own.work.model.outputs.iter();
+        let mut agreement = None;
+        if reference.is_expected || best.index != own.index {
+            let judge = Some(other).filter(|_| !reference.is_expected).unwrap_or(candidate);
+            let outcome = against(&reference, (candidate, &own.cases), judge, context);
+            Outcome { agreement, not_compared: facts.not_compared } =
+                outcome.map_err(|cause| cache::unwritable(scratch, cause))?;
+            let others =
+                outlets.filter(|outlet| own.cases[0].outputs.iter().all(|output| output.form.name != outlet.name));
+            facts.not_compared.extend(others.map(|outlet| (outlet.name.clone(), Obstacle::NotATensor)));
+        } else if own.work.inputs.is_apart() && answers.iter().any(|other| !other.work.inputs.is_apart()) {
+            facts.not_compared = outlets.map(|outlet| (outlet.name.clone(), Obstacle::OtherInputs)).collect();
+        }
+        let tolerance = context.conditions.tolerance.unwrap_or(candidate.precision.tolerance());
+        let digest = digest::of(&own.cases[0], &own.work, &context.conditions.image_set.timed, tolerance, &own.varying);
+        facts.digest = Some(digest.map_err(|cause| cache::unwritable(scratch, cause))?);
+        let Conditions { settings, warnings, .. } = &mut context.conditions;
+        let is_believed = best.marks.as_ref().is_some_and(|marks| marks.is_believed(&other.name, warnings));
+        let both = own.marks.as_ref().zip(best.marks.as_ref()).filter(|_| best.index != own.index);
+        let loss = both.and_then(|(own, best)| own.loss((&other.name, best), is_believed, settings.max_drop));
+        let candidate = &mut runners[own.index].candidate;
+        (candidate.accuracy, candidate.loss) = (own.marks.as_ref().and_then(Marks::accuracy), loss);
+        (candidate.agreement, candidate.outputs) = (agreement, Some(facts));
+    }
+    Ok(())
+}
+
+/// The coarser of the two precisions decides what is accepted.
+fn against(
+    reference: &Reference,
+    (candidate, cases): (&Candidate, &[Case]),
+    other: &Candidate,
+    context: &Context,
+) -> io::Result<Outcome> {
+    let tolerance = context.conditions.tolerance.unwrap_or(candidate.precision.max(other.precision).tolerance());
+    agreement::compare(reference, cases, tolerance, !candidate.model.untrained && !other.model.untrained)
+}
+
+fn expected(outputs: &[Stored], file: &Path) -> Result<Case> {
+    let bytes = outputs.iter().map(|stored| Ok(stored.read()?.into_bytes())).collect::<Result<Vec<_>>>()?.concat();
+    let forms = outputs.iter().map(|stored| stored.form.clone()).collect();
+    let case = std::fs::write(file, bytes).and_then(|()| Case::read(file.to_owned(), forms, false));
+    case.map_err(|cause| cache::unwritable(file, cause))
+}
+
+fn changed(first: &Case, second: &Case, tolerance: f64) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for (place, (one, other)) in first.outputs.iter().zip(&second.outputs).enumerate() {
+        if one.form != other.form || agreement::differ(first, second, place, tolerance)? {
+            names.push(one.form.name.clone());
+        }
+    }
+    Ok(names)
+}

@@ -1,0 +1,94 @@
+//! The profiled start, which shows who really did the work.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::pace;
+use super::runner::{Context, Live, Runner};
+use crate::failure::{Code, Failure};
+use crate::host::Worker;
+use crate::host::trace::Trace;
+use crate::provider::Provider;
+use crate::record::{BlockKind, Candidate};
+use crate::text::{distinct, list};
+use crate::worker::protocol::{Calls, EndProfile, Reply, Stage};
+
+/// The calls after the first that show a warm one: the second can still allocate.
+const WARM_CALLS: Calls =
+    Calls { kind: BlockKind::Rewarm, least: 1, most: 2, time: Duration::from_millis(300), gap: None, shape: Some(0) };
+/// Those whose operators are timed. The time also bounds the trace, which grows as fast as the profiler can write.
+const PROFILED_CALLS: Calls = Calls { most: 20, time: Duration::from_millis(150), shape: None, ..WARM_CALLS };
+/// A graph is captured in one of the first few.
+const CALLS_TO_CAPTURE: usize = 3;
+
+/// The trace of a candidate's first session.
+pub struct Profile {
+    pub file: PathBuf,
+    pub trace: Trace,
+    /// How many calls after the first had its shape.
+    pub warm_calls: usize,
+}
+
+/// Starts a candidate with the profiler on, and records which provider got which nodes. It fails
+/// if its own provider got none.
+pub fn start_checked(
+    runner: &mut Runner,
+    index: usize,
+    context: &mut Context,
+    callers: usize,
+) -> Reply<(Live, Profile)> {
+    let prefix = context.conditions.scratch.path().join(format!("trace-{index}"));
+    let mut live = runner.start(context, |task| (task.profile_to, task.callers) = (Some(prefix.clone()), callers))?;
+    runner.learn(&live);
+    let is_pressed = runner.costs().is_some_and(|costs| pace::is_pressing(costs, &context.conditions));
+    live.run([WARM_CALLS].into_iter().filter(|_| !(is_pressed && runner.is_slow())).collect())?;
+    runner.learn(&live);
+    let warm_calls = live.round.samples(BlockKind::Rewarm).len();
+    let timed =
+        context.conditions.settings.profile.then(|| time_operators(&runner.candidate, &mut live)).transpose()?;
+    let all_nodes = runner.launch()?.work.model.all_nodes;
+    let candidate = &mut runner.candidate;
+    let (file, trace) = live.attempt(|worker, _| {
+        let (file, trace) = end_profile(worker)?;
+        candidate.operators = trace.operators(timed, all_nodes);
+        for operator in candidate.operators.iter().filter(|operator| !operator.is_copy()) {
+            *candidate.placement.entry(operator.provider.clone()).or_default() += operator.nodes;
+        }
+        fallback(candidate).map_or(Ok((file, trace)), |failure| Err(Stage::Session.fault(failure)))
+    })?;
+    runner.pass_check();
+    Ok((live, Profile { file, trace, warm_calls }))
+}
+
+/// Gives the number of last calls that count.
+fn time_operators(Candidate { model, setup, .. }: &Candidate, live: &mut Live) -> Reply<usize> {
+    let lead = if setup.replays { Some(CALLS_TO_CAPTURE) } else { model.changes_shape().then_some(model.turns()) };
+    let lead = lead.map(|calls| Calls::exactly(BlockKind::Rewarm, calls));
+    live.run(lead.into_iter().chain([PROFILED_CALLS]).collect())?;
+    Ok(live.round.blocks.last().map_or(0, |block| block.ms.len()))
+}
+
+pub fn end_profile(worker: &mut (dyn Worker + 'static)) -> Reply<(PathBuf, Trace)> {
+    let file = worker.ask(EndProfile {})?;
+    let trace = std::fs::File::open(&file).and_then(Trace::read).map_err(|cause| {
+        Stage::Run.said(format!("its placement cannot be checked without the runtime's trace: {cause}"))
+    })?;
+    Ok((file, trace))
+}
+
+/// Why a candidate's timings would be another provider's, if they would.
+fn fallback(candidate: &Candidate) -> Option<Failure> {
+    let Candidate { setup, placement, .. } = candidate;
+    if (placement.is_empty() && setup.is_base()) || placement.contains_key(&setup.own.name) {
+        return None;
+    }
+    let others = list(placement.keys().map(|name| Provider::short_name(name)));
+    let operators = list(distinct(candidate.left_behind().map(|operator| &operator.op)).into_iter().take(8));
+    let instead = if others.is_empty() {
+        "the model has nothing left to compute".to_owned()
+    } else {
+        format!("{others} ran them all ({operators})")
+    };
+    let failure = Code::NoNodes.because(format!("no nodes were placed on {}: {instead}", setup.title()));
+    Some(failure.fix("export the model with operators and types that it supports"))
+}

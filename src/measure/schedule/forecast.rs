@@ -1,0 +1,59 @@
+//! Says how long a comparison will take, as soon as one start gives a clue.
+
+use std::time::Instant;
+
+use crate::analysis::stopping::FIRST_LOOK;
+use crate::measure::process::pace::{Effort, FEWEST_ROUNDS, Pace, limit_ms, owed_calls};
+use crate::measure::process::runner::Runner;
+use crate::plan::Conditions;
+use crate::text::units::{Millis, millis, roughly};
+
+/// It is said again when it has changed by this factor and this much.
+const NEWS: (f64, Millis) = (1.5, 5000.0);
+
+pub struct Forecast {
+    begun: Instant,
+    said_ms: Option<Millis>,
+}
+
+impl Forecast {
+    pub fn since(begun: Instant) -> Self {
+        Self { begun, said_ms: None }
+    }
+
+    pub fn update(&mut self, runners: &[Runner], conditions: &Conditions) {
+        let Some(left_ms) = left_ms(runners, conditions) else { return };
+        let ms = millis(conditions.host.now() - self.begun) + left_ms;
+        let is_news = |said: Millis| (ms / said).ln().abs() > NEWS.0.ln() && (ms - said).abs() > NEWS.1;
+        if self.said_ms.is_none_or(is_news) {
+            let now = if self.said_ms.replace(ms).is_some() { "Now expected" } else { "Expected" };
+            let sooner = if conditions.settings.rounds.is_some() { "" } else { ", or less if the answer is clear" };
+            conditions.warnings.progress.say(format!("{now} to take about {} in all{sooner}", roughly(ms)));
+        }
+    }
+}
+
+/// Those that have not started yet are taken to be like the first that has.
+fn left_ms(runners: &[Runner], conditions: &Conditions) -> Option<Millis> {
+    let (active, settings) = (|| runners.iter().filter(|runner| runner.is_active()), &conditions.settings);
+    let (known, pace) = (active().find_map(Runner::costs)?, Pace::of(Effort::Verdict, runners, conditions, 0));
+    let costs = |runner: &Runner| runner.costs().unwrap_or(known);
+    let starts = |runner: &Runner| usize::from(runner.candidate.priming.is_none()) + usize::from(!runner.is_checked());
+    let preparing: Millis = active().map(|runner| starts(runner) as f64 * costs(runner).start_ms).sum();
+    let labels = settings.max_drop.is_some() || conditions.image_set.has_subfolders();
+    let images = if labels { conditions.image_set.all.len() as f64 } else { 0.0 };
+    let labelling: Millis =
+        active().filter(|runner| !runner.is_checked()).map(|runner| images * costs(runner).call_ms).sum();
+    let round: Millis =
+        active().map(|runner| pace.process_ms(runner.candidate.setup.device.class, costs(runner))).sum();
+    let measuring = match settings.rounds {
+        Some(rounds) => rounds as f64 * round,
+        None if owed_calls(runners, settings) > 0 => settings.budget_ms.max(FIRST_LOOK as f64 * round),
+        None => {
+            let within = |ms: Millis| (ms / round).floor();
+            round
+                * within(limit_ms(runners, conditions)).clamp(1.0, FEWEST_ROUNDS as f64).max(within(settings.budget_ms))
+        }
+    };
+    Some(preparing + labelling + measuring)
+}

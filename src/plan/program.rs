@@ -1,0 +1,48 @@
+//! How a watched program sets up one of its models, laid under each candidate.
+
+use std::path::PathBuf;
+
+use crate::machine::Nvidia;
+use crate::model::Precision;
+use crate::provider::{self, Spec};
+use crate::record::watched::{Replayed, SessionSetup};
+use crate::text::pattern;
+
+#[derive(Debug, Clone)]
+pub struct ProgramSetup {
+    pub setup: SessionSetup,
+    /// The program's own runtime, and the providers that it serves.
+    pub runtime: Option<(PathBuf, Vec<String>)>,
+    pub replayed: Replayed,
+}
+
+impl ProgramSetup {
+    /// The provider that the program ran on.
+    pub fn own(&self) -> Option<Spec> {
+        Spec::parse_list(&self.replayed.provider).ok()?.pop()
+    }
+
+    /// The program's own, if it has this provider.
+    pub fn runtime_for(&self, spec: &Spec) -> Option<&str> {
+        let (library, serves) = self.runtime.as_ref()?;
+        library.to_str().filter(|_| serves.iter().any(|name| name == spec.ort_name()))
+    }
+
+    /// What the spec sets itself stays. Its name stays too.
+    pub fn under(&self, spec: &Spec, nvidia: &Nvidia) -> Spec {
+        let asked = self.setup.requested.iter().filter(|asked| asked.name == spec.ort_name());
+        let options = self.setup.options.iter().chain(asked.flat_map(|asked| &asked.options));
+        // Addresses in the program's memory, and its files: a replay has caches of its own, and they are on.
+        let is_its_alone =
+            pattern!(r"(?i)user_\w*stream|^gpu_external_|^context$|^ep\.context_|cache_?(path|dir|enable)|dump");
+        let options = options.filter(|(key, value)| !is_its_alone.is_match(key) && !value.is_empty());
+        let mut own = spec.clone();
+        for (key, value) in options {
+            let with = own.with(key, value);
+            if !own.sets(key) && provider::resolve(&with, Precision::Fp32, nvidia).is_ok() {
+                own = with;
+            }
+        }
+        if own == *spec { own } else { own.with("label", &spec.name()) }
+    }
+}
