@@ -4,9 +4,9 @@
 
 use std::time::{Duration, Instant};
 
-use crate::analysis::nvidia;
 use crate::cache::Scratch;
 use crate::error::{Error, Result};
+use crate::explain::card;
 use crate::measure::{Bench, Costs, Live};
 use crate::model::Element;
 use crate::record::{BlockKind, Ending};
@@ -65,7 +65,7 @@ impl Stopwatch {
 
     /// A sentence with the fix, if the machine has an NVIDIA card that no candidate uses.
     pub fn unmeasured_card(&self) -> Option<String> {
-        nvidia::unmeasured_card(&self.bench.draft(Ending::Rounds))
+        card::unmeasured(&self.bench.draft(Ending::Rounds)).map(|message| message.to_string())
     }
 
     /// Roughly how long one iteration takes, so that a harness can leave out what would take hours.
@@ -97,7 +97,7 @@ impl Stopwatch {
         let mut costs = bench.active().into_iter().filter_map(|index| bench.costs(index));
         let is_slow = costs.any(|costs| costs.start_ms > bench.settings().budget_ms);
         let ending = if is_slow { bench.measure_rounds(stats::FEWEST) } else { bench.measure() };
-        Report::of(vec![bench.record(ending)])
+        Report::from_records(vec![bench.record(ending)])
     }
 
     /// A candidate's place, and what it costs.

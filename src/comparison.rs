@@ -85,7 +85,7 @@ impl Comparison {
     /// Fetches what is needed and measures. A provider that cannot run is not an error: the
     /// report gives its reason.
     pub fn run(self) -> Result<Report> {
-        Ok(Report::of(vec![self.into_bench()?.run()?]))
+        Ok(Report::from_records(vec![self.into_bench()?.run()?]))
     }
 
     pub(crate) fn into_bench(self) -> Result<Bench> {

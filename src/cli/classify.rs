@@ -4,15 +4,14 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::flags::{Shared, parse_count};
-use super::{Outcome, print};
+use super::outcome::{Outcome, print};
 use crate::error::{Error, ErrorKind, Result};
+use crate::flags::shared::{Shared, parse_count};
 use crate::measure::{Bench, Live};
 use crate::plan::{Plan, Request};
 use crate::progress::Progress::Stderr;
 use crate::provider::{self, Spec};
-use crate::text::json;
-use crate::text::{printable, units};
+use crate::text::{json, printable, units};
 use crate::vision::scores::Score;
 use crate::vision::{folder, labels};
 use crate::worker::protocol::{Classify, Ranking, Stage};

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Outcome, print};
-use crate::analysis::regression::{Diff, Gate, Phase};
+use super::outcome::{Outcome, print};
+use crate::analysis::regression::gate::{Gate, Phase};
 use crate::error::{Error, Result};
+use crate::explain::diff::Diff;
 use crate::record::{Record, file};
 use crate::report;
 use crate::text::json;
@@ -18,14 +19,17 @@ pub struct Args {
     /// The later run's
     #[arg(value_name = "NEW.json")]
     new: PathBuf,
-    /// The largest slowdown, or growth of memory, that passes
+    /// The largest slowdown, fall in rate or growth of memory that passes
     #[arg(long, value_name = "PERCENT", default_value = "10%", value_parser = parse_percent)]
     max_slowdown: f64,
     /// How much the machine itself may differ between the two runs; lower it on a dedicated one
     #[arg(long, value_name = "PERCENT", default_value = "15%", value_parser = parse_percent)]
     allowance: f64,
-    /// What must not get worse
-    #[arg(long, value_name = "PHASE", value_delimiter = ',', default_value = "steady,first_result")]
+    /// The largest loss of top-1 accuracy that passes
+    #[arg(long, value_name = "PERCENT", default_value = "1%", value_parser = parse_percent)]
+    max_drop: f64,
+    /// What must not get worse [default: steady,first_result, or rate; and accuracy]
+    #[arg(long, value_name = "PHASE", value_delimiter = ',')]
     gate: Vec<Phase>,
     /// Also exit with 1 if something of that could not be judged
     #[arg(long)]
@@ -39,8 +43,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
-    let gate = Gate { max_slowdown: args.max_slowdown, allowance: args.allowance, phases: args.gate };
-    let diff = Diff::of(&one_record(&args.old)?, &one_record(&args.new)?, gate)?;
+    let [old, new] = [one_result(&args.old)?, one_result(&args.new)?];
+    let phases = if args.gate.is_empty() { Phase::usual(&old) } else { args.gate };
+    let gate = Gate { max_slowdown: args.max_slowdown, allowance: args.allowance, max_drop: args.max_drop, phases };
+    let diff = Diff::between(&old, &new, gate)?;
     print(&match (args.json, args.markdown) {
         (true, _) => json::text(&diff),
         (_, true) => report::diff::markdown(&diff),
@@ -49,9 +55,12 @@ pub fn run(args: Args) -> Result<Outcome> {
     Ok(if diff.regression || (args.strict && !diff.not_judged.is_empty()) { Outcome::No } else { Outcome::Done })
 }
 
-fn one_record(path: &Path) -> Result<Record> {
-    let [record] = file::read(path)?.try_into().map_err(|_| {
-        Error::input(format!("{} holds several runs side by side; give the {} of one", path.display(), file::NAME))
-    })?;
-    Ok(record)
+/// One record, or those of a watched program's models.
+fn one_result(path: &Path) -> Result<Vec<Record>> {
+    let records = file::read(path)?;
+    if records.len() > 1 && !Record::are_of_one_program(&records) {
+        let message = format!("{} holds several runs side by side; give the {} of one", path.display(), file::NAME);
+        return Err(Error::input(message));
+    }
+    Ok(records)
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Outcome, print};
+use super::outcome::{Outcome, print};
 use crate::doctor::{self, Target};
 use crate::error::Result;
 use crate::host::Launcher;

@@ -1,38 +1,35 @@
 //! The command line: one file per command.
 
-mod capacity;
 mod classify;
 mod diff;
 mod doctor;
-mod flags;
+mod measure;
 mod model;
+mod outcome;
 mod report;
-mod run;
 mod setup;
 mod setup_nvidia;
-mod tune;
 mod watch;
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::error::{Error, ErrorKind, Result};
+use self::outcome::{Outcome, print};
+use crate::error::Result;
 use crate::model::locate;
-use crate::os;
 use crate::progress::Progress::Stderr;
+use crate::{flags, os};
 
-/// Compares ONNX Runtime's execution providers from cold start to steady state, and says why one
-/// does not load. With no command it runs a comparison.
+/// Compares ONNX Runtime's execution providers, and says why one is slow or does not load.
 #[derive(Parser)]
-#[command(name = "epbench", version, args_conflicts_with_subcommands = true, max_term_width = 110, after_help = EXAMPLES)]
+#[command(name = "epbench", version, args_conflicts_with_subcommands = true, max_term_width = 100, after_long_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    run: run::Args,
+    run: flags::run::Args,
 }
 
 const EXAMPLES: &str = "Examples:
@@ -43,17 +40,17 @@ const EXAMPLES: &str = "Examples:
 
 #[derive(Subcommand)]
 enum Command {
-    /// Compare providers on a model
-    Run(run::Args),
+    /// Compare providers on a model (the default)
+    Run(flags::run::Args),
     /// Make the reports again from stored results, or put several side by side
     Report(report::Args),
     /// Compare two stored results, and exit with 1 on a regression
     Diff(diff::Args),
     /// Search for the best settings, and print them as code
-    Tune(tune::Args),
+    Tune(flags::tune::Args),
     /// Find how many requests a second keep a latency limit
-    Capacity(capacity::Args),
-    /// Run a Python program, say where its time goes, and keep what is needed to replay its models
+    Capacity(flags::capacity::Args),
+    /// Run a Python program, say where its time goes, and keep its models for a replay
     Watch(watch::Args),
     /// Print the top labels of images
     Classify(classify::Args),
@@ -67,24 +64,13 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// How a command that ran to its end turned out.
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Outcome {
-    Done,
-    /// The answer is "no".
-    No,
-    /// Its output already says what went wrong.
-    Partly(ErrorKind),
-    /// It ran a program, which ended with this code.
-    AsTheProgram(i32),
-}
-
 /// Runs the `epbench` command on this process's arguments. This is all that its `main` does.
 pub fn run_cli() -> ExitCode {
     crate::serve_if_worker();
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
     let clicked = os::owns_its_window() && as_doctor(&mut arguments);
-    let cli = Cli::parse_from(arguments);
+    let matches = with_short_help(Cli::command(), &["ep"]).get_matches_from(arguments);
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let code = match dispatch(cli.command.unwrap_or(Command::Run(cli.run))) {
         Ok(Outcome::Done) => 0,
         Ok(Outcome::No) => 1,
@@ -101,6 +87,19 @@ pub fn run_cli() -> ExitCode {
         let _ = std::io::stdin().read_line(&mut String::new());
     }
     ExitCode::from(code)
+}
+
+/// `-h` lists only these of a command's flags, if it has many. `--help` lists them all.
+fn with_short_help(command: clap::Command, shown: &[&str]) -> clap::Command {
+    const USUAL: [&str; 8] = ["ep", "goal", "slo", "image", "top", "budget", "details", "json"];
+    if command.get_arguments().count() <= 12 {
+        return command;
+    }
+    let shorten = |arg: clap::Arg| {
+        let is_hidden = arg.get_long().is_some_and(|flag| !shown.contains(&flag));
+        arg.hide_short_help(is_hidden)
+    };
+    command.mut_args(shorten).mut_subcommands(|command| with_short_help(command, &USUAL))
 }
 
 /// A double click gives no arguments, and a drop gives a path: both mean the doctor.
@@ -129,11 +128,11 @@ fn as_doctor(arguments: &mut Vec<OsString>) -> bool {
 
 fn dispatch(command: Command) -> Result<Outcome> {
     match command {
-        Command::Run(args) => run::run(args),
+        Command::Run(args) => measure::run(args),
         Command::Report(args) => report::run(args),
         Command::Diff(args) => diff::run(args),
-        Command::Tune(args) => tune::run(args),
-        Command::Capacity(args) => capacity::run(args),
+        Command::Tune(args) => measure::tune(args),
+        Command::Capacity(args) => measure::capacity(args),
         Command::Watch(args) => watch::run(args),
         Command::Classify(args) => classify::run(args),
         Command::Doctor(args) => doctor::run(args),
@@ -144,17 +143,6 @@ fn dispatch(command: Command) -> Result<Outcome> {
             clap_complete::generate(shell, &mut Cli::command(), "epbench", &mut script);
             print(&String::from_utf8_lossy(&script)).map(|()| Outcome::Done)
         }
-    }
-}
-
-/// Writes results to stdout. A reader that has gone, as `head` does, is not an error.
-fn print(text: &str) -> Result<()> {
-    let mut stdout = std::io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(Error::new(ErrorKind::Output, format!("cannot print the results: {cause}")))
-        }
-        _ => Ok(()),
     }
 }
 

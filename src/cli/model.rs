@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Outcome;
+use super::outcome::Outcome;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files;
 use crate::model::builtin::{self, Builtin};

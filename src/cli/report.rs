@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::{Outcome, print};
+use super::outcome::{Outcome, print};
 use crate::error::Result;
 use crate::files;
+use crate::flags::shared::Format;
 use crate::progress::Progress::Stderr;
 use crate::record::file;
 use crate::report::{self, Report};
@@ -21,29 +22,9 @@ pub struct Args {
     format: Format,
 }
 
-#[derive(clap::Args)]
-pub struct Format {
-    /// Print the whole record as JSON
-    #[arg(long, help_heading = "Output")]
-    json: bool,
-    /// Print every table of the HTML report
-    #[arg(long, conflicts_with = "json", help_heading = "Output")]
-    details: bool,
-}
-
-impl Format {
-    pub fn of(&self, report: &Report) -> String {
-        match self {
-            Self { json: true, .. } => report.to_json(),
-            Self { details: true, .. } => report.in_detail(),
-            _ => report.to_string(),
-        }
-    }
-}
-
 pub fn run(args: Args) -> Result<Outcome> {
     let report = Report::open(&args.results)?;
-    print(&args.format.of(&report))?;
+    print(&report.in_format(args.format))?;
     let own_folder = match &args.results[..] {
         [only] if only.is_dir() => Some(only.clone()),
         [only] if only.ends_with(file::NAME) => Some(files::folder_of(only).to_owned()),
@@ -58,6 +39,6 @@ pub fn run(args: Args) -> Result<Outcome> {
         Some(folder) if holds_this_record(&folder) => report.render(&folder).map(|()| folder)?,
         other => report.save(other.as_deref())?,
     };
-    Stderr.say_apart(format!("Report: {}", report::page_in(&folder).display()));
+    Stderr.say(format!("Report: {}", folder.join(report::folder::PAGE).display()));
     Ok(Outcome::Done)
 }

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Outcome, print, setup_nvidia};
+use super::outcome::{Outcome, print};
+use super::setup_nvidia;
 use crate::convert::{self, Tools};
 use crate::error::{Error, ErrorKind, Result};
 use crate::failure::Code;
@@ -13,6 +14,7 @@ use crate::plan::Request;
 use crate::progress::Progress::Stderr;
 use crate::provider::{self, NvidiaLibraries, Provider, Spec};
 use crate::report::table::Table;
+use crate::report::write::terminal;
 use crate::runtime::fetch::{DownloadPolicy, Fetcher};
 use crate::runtime::nvidia::{CudaMajor, no_driver};
 use crate::runtime::{Choice, Supply, store};
@@ -135,7 +137,7 @@ fn list() -> Result<Outcome> {
     let place = printable(&scrub(&cache::root().to_string_lossy()));
     print(&match rows.is_empty() {
         true => format!("There are no packages in {place}\n"),
-        false => format!("In {place}:\n{}", Table::new(["package", "size"], rows).to_text()),
+        false => format!("In {place}:\n{}", terminal::table(&Table::new(["package", "size"], rows))),
     })?;
     Ok(Outcome::Done)
 }

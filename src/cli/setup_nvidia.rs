@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Outcome, print};
+use super::outcome::{Outcome, print};
 use crate::doctor::Target;
 use crate::error::{Error, Result};
 use crate::machine::Nvidia;

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::{Outcome, print};
+use super::outcome::{Outcome, print};
 use crate::error::Result;
 use crate::progress::Progress::Stderr;
 use crate::report::{self, WatchReport};
@@ -32,12 +32,12 @@ pub fn run(Args { out, no_inputs, json, command }: Args) -> Result<Outcome> {
     let reported = watched.and_then(|watched| {
         let has_inputs =
             watched.sessions.iter().flat_map(|session| &session.samples).any(|sample| sample.file.is_some());
-        let report = WatchReport::of(watched, &folder);
+        let report = WatchReport::new(watched, &folder);
         // Standard output is the program's.
         eprint!("\n{}", report.to_text());
         let (saved, printed) = (report.save(&folder), if json { print(&report.to_json()) } else { Ok(()) });
         saved?;
-        Stderr.say_apart(format!("Report: {}", report::page_in(&folder).display()));
+        Stderr.say(format!("Report: {}", folder.join(report::folder::PAGE).display()));
         let what = if has_inputs { "some of your inputs" } else { "your paths" };
         Stderr.say(format!("The reports are safe to share, but {} holds {what}.", folder.join(PRIVATE).display()));
         printed

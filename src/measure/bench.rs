@@ -176,11 +176,6 @@ impl Bench {
         self.runners[index].costs().filter(|_| self.runners[index].is_checked())
     }
 
-    /// What other programs used during the last rounds, if that was enough to bias the times.
-    pub fn busy(&self) -> Option<OtherPrograms> {
-        self.other_programs.filter(|others| others.are_busy())
-    }
-
     pub fn settings(&self) -> &Settings {
         &self.context.conditions.settings
     }
@@ -208,6 +203,7 @@ impl Bench {
             ending,
             other_programs: self.other_programs,
             replayed: conditions.replayed.clone(),
+            tuning: None,
             warnings: conditions.warnings.said.clone(),
             candidates: self.candidates().into_iter().cloned().collect(),
         };

@@ -31,9 +31,11 @@ pub fn write(work: &Work, images: &[PathBuf], scratch: &Scratch) -> Result<Vec<V
         interrupt::check()?;
         let tensor = |(place, feed): (usize, &Feed)| {
             let mut bytes = vec![0; feed.element.bytes(feed.count())];
-            match photo.as_ref().zip(work.preprocess.as_ref()).filter(|_| feed.source == Source::Image) {
-                Some((photo, preprocess)) => preprocess.apply(photo, &feed.dims, feed.element, &mut bytes)?,
-                None => feed.fill(&mut bytes)?,
+            match (&feed.source, &photo, &work.preprocess) {
+                (Source::Image, Some(photo), Some(preprocess)) => {
+                    preprocess.apply(photo, &feed.dims, feed.element, &mut bytes)?
+                }
+                _ => feed.fill(&mut bytes)?,
             }
             let file = scratch.write(&format!("sample-{}-{place}", samples.len()), &bytes)?;
             Ok(Tensor { name: feed.name.clone(), element: feed.element.name(), dims: feed.dims.clone(), file })

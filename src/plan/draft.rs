@@ -11,7 +11,7 @@ use crate::machine::{Machine, Nvidia};
 use crate::model::{builtin, locate};
 use crate::progress::Warnings;
 use crate::provider::{self, Setup, Spec};
-use crate::record::Workload;
+use crate::record::{Job, Workload};
 use crate::runtime::Choice;
 use crate::text::distinct;
 
@@ -33,7 +33,8 @@ pub struct Draft {
 pub fn all(request: &Request, list: &[Wanted], machine: &Machine, warnings: &mut Warnings) -> Result<Vec<Draft>> {
     let models =
         if request.models.is_empty() { vec![builtin::DEFAULT.into()] } else { distinct(request.models.clone()) };
-    let has_twins = request.padded_twins && request.overrides.changes_sizes();
+    // Where sizes change with every call, each candidate is also measured at the largest.
+    let has_twins = request.job == Job::Compare && !request.image.required && request.overrides.changes_sizes();
     let count = models.len() * list.len() * (1 + usize::from(has_twins));
     if count > MOST_CANDIDATES {
         return Err(Error::input(format!(
@@ -44,18 +45,21 @@ pub fn all(request: &Request, list: &[Wanted], machine: &Machine, warnings: &mut
     for name in &models {
         // Exports in different folders are often all called best.onnx.
         let has_namesake = models.iter().filter(|other| other.file_name() == name.file_name()).count() > 1;
-        drafts.extend(of_model(request, (name, has_namesake), list, machine, warnings)?);
+        drafts.extend(for_model(request, name, has_namesake, list, machine, warnings)?);
     }
-    for place in (0..drafts.len()).filter(|_| has_twins) {
-        let work = Arc::new(drafts[place].work.padded()?);
-        drafts.push(Draft { work, pads: Some(place), ..drafts[place].clone() });
+    if has_twins {
+        for place in 0..drafts.len() {
+            let work = Arc::new(drafts[place].work.padded()?);
+            drafts.push(Draft { work, pads: Some(place), ..drafts[place].clone() });
+        }
     }
     Ok(drafts)
 }
 
-fn of_model(
+fn for_model(
     request: &Request,
-    (name, has_namesake): (&Path, bool),
+    name: &Path,
+    has_namesake: bool,
     list: &[Wanted],
     machine: &Machine,
     warnings: &mut Warnings,
@@ -63,7 +67,8 @@ fn of_model(
     let dynamic = !request.overrides.is_empty() || list.iter().any(|wanted| wanted.load.batch.is_some());
     let open = |name: &Path| locate::open(name, dynamic, request.offline, request.progress);
     let file = |wanted: &Wanted| wanted.spec.get("model").map_or(name.to_owned(), PathBuf::from);
-    let (main, mut files) = (open(name)?, distinct(list.iter().map(file)));
+    let main = open(name)?;
+    let mut files = distinct(list.iter().map(file));
     files.sort_by_key(|file| file != name);
     let exports = files.iter().map(|file| if file == name { Ok(main.clone()) } else { open(file) });
     let mut exports = exports.collect::<Result<Vec<_>>>()?;
@@ -118,7 +123,7 @@ impl Draft {
             Some(self.name.clone()),
             self.pads.map(|_| "padded".to_owned()),
             (request.models.len() > 1).then(|| model.clone()),
-            batch.filter(|_| request.batches.len() > 1).map(|batch| format!("batch={batch}")),
+            (request.batches.len() > 1).then(|| format!("batch={}", batch.unwrap_or(1))),
             (request.callers.len() > 1).then(|| format!("callers={callers}")),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(" ")

@@ -81,7 +81,7 @@ pub struct Launch {
 impl Plan {
     /// Every spec of the request under every load.
     pub fn new(request: &Request, host: Arc<dyn Host>) -> Result<Self> {
-        let mut plan = Self::of(request, host, !request.specs.is_empty(), |nvidia| Wanted::all(request, nvidia))?;
+        let mut plan = Self::build(request, host, !request.specs.is_empty(), |nvidia| Wanted::all(request, nvidia))?;
         let is_alone = plan.entries.iter().filter(|entry| entry.launch.is_ok()).count() == 1;
         plan.conditions.settings.budget_ms = millis(request.budget_and_limit(is_alone).0);
         let mut hashes = HashMap::new();
@@ -93,20 +93,23 @@ impl Plan {
 
     /// Just these, in this order, whatever specs and loads the request has. Their models are not hashed.
     pub fn exactly(request: &Request, host: Arc<dyn Host>, list: &[Wanted]) -> Result<Self> {
-        Self::of(request, host, true, |_| list.to_vec())
+        Self::build(request, host, true, |_| list.to_vec())
     }
 
     /// `requested` is whether the providers were named, and are not just those tried by default.
-    fn of(
+    fn build(
         request: &Request,
         host: Arc<dyn Host>,
         requested: bool,
         list: impl FnOnce(&Nvidia) -> Vec<Wanted>,
     ) -> Result<Self> {
-        let (lib_dirs, progress) = (library_folders(&request.lib_dirs)?, request.progress);
+        let lib_dirs = library_folders(&request.lib_dirs)?;
+        let progress = request.progress;
         let nvidia = survey::nvidia(&*host, &Surroundings { search: lib_dirs.clone(), ..Surroundings::default() });
-        let (machine, scratch) = (survey::describe(nvidia), Scratch::new()?);
+        let machine = survey::describe(nvidia);
+        let scratch = Scratch::new()?;
         let mut warnings = Warnings { progress, said: Vec::new() };
+
         let custom_ops = CustomOps::check(&request.custom_ops)?;
         let drafts = draft::all(request, &list(&machine.nvidia), &machine, &mut warnings)?;
         let uses_images = drafts.iter().any(|draft| draft.work.preprocess.is_some());
@@ -116,13 +119,14 @@ impl Plan {
         } else {
             ImageSet::default()
         };
+
         let (budget, limit) = request.budget_and_limit(false);
         let settings = Settings {
             budget_ms: millis(budget),
             calls: request.calls,
             max_slowdown: request.max_slowdown,
             max_drop: request.max_drop,
-            slo: request.slo,
+            slo: request.job.slo(),
             looks: Looks::FromFour,
             rounds: request.rounds,
             timeout_ms: millis(request.timeout),
@@ -137,24 +141,24 @@ impl Plan {
         };
         let supply = Supply { fetcher, lib_dirs, nvidia: machine.nvidia.clone(), cuda: request.cuda };
         let mut finder = RuntimeFinder { supply, host: &*host, requested, found: HashMap::new() };
-        let (tolerance, command, limit_ms) = (request.tolerance, request.command.clone(), millis(limit));
         let conditions = Conditions {
             host: Arc::clone(&host),
             image_set,
             settings,
-            limit_ms,
-            tolerance,
+            limit_ms: millis(limit),
+            tolerance: request.tolerance,
             machine,
             warnings,
-            command,
+            command: request.command.clone(),
             replayed: request.program.as_ref().map(|program| program.replayed.clone()),
             scratch,
         };
         let converter = Converter { fetcher, timeout: request.timeout, tools: None };
         let mut variants = Variants { converter, made: Vec::new() };
+
         let mut plan = Self { entries: Vec::new(), conditions };
         for mut draft in drafts {
-            let launch = match plan.launch(&mut draft, (&mut finder, &mut variants), &custom_ops) {
+            let launch = match plan.launch(&mut draft, &mut finder, &mut variants, &custom_ops) {
                 Ok(launch) => Ok(launch),
                 Err(error) => Err(error.into_absence()?),
             };
@@ -166,7 +170,8 @@ impl Plan {
     fn launch(
         &mut self,
         draft: &mut Draft,
-        (finder, variants): (&mut RuntimeFinder, &mut Variants),
+        finder: &mut RuntimeFinder,
+        variants: &mut Variants,
         custom_ops: &CustomOps,
     ) -> Result<Launch> {
         let Conditions { scratch, warnings, image_set, replayed, .. } = &mut self.conditions;
@@ -209,10 +214,14 @@ impl Plan {
             path: Some(runtime.library.to_string_lossy().into_owned()),
             fetched: runtime.fetched,
         });
+        let nvidia = &self.conditions.machine.nvidia;
+        let as_seen =
+            request.program.as_ref().map(|seen| wanted.load.callers == 1 && seen.is_as_seen(&wanted.spec, nvidia));
         let mut candidate = Candidate {
             name,
             spec: wanted.spec.to_string(),
             requested,
+            as_seen,
             runtime: runtime.unwrap_or_default(),
             device: gpu.map(|gpu| DeviceFacts { name: gpu.name.clone(), software: false }),
             model: work.facts(),

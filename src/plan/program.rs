@@ -25,7 +25,14 @@ impl ProgramSetup {
     /// The program's own, if it has this provider.
     pub fn runtime_for(&self, spec: &Spec) -> Option<&str> {
         let (library, serves) = self.runtime.as_ref()?;
-        library.to_str().filter(|_| serves.iter().any(|name| name == spec.ort_name()))
+        if serves.iter().any(|name| name == spec.ort_name()) { library.to_str() } else { None }
+    }
+
+    /// Whether a spec that the program's options lie under changes none of them.
+    pub fn is_as_seen(&self, spec: &Spec, nvidia: &Nvidia) -> bool {
+        let resolve = |spec: &Spec| provider::resolve(spec, Precision::Fp32, nvidia).ok();
+        let has_other_files = ["model", "convert", "runtime"].into_iter().any(|key| spec.sets(key));
+        !has_other_files && self.own().is_some_and(|own| resolve(&self.under(&own, nvidia)) == resolve(spec))
     }
 
     /// What the spec sets itself stays. Its name stays too.

@@ -11,13 +11,13 @@ use crate::host::{Host, Launcher};
 use crate::inputs::InputOverrides;
 use crate::progress::Progress;
 use crate::provider::Spec;
-use crate::record::Schedule;
-use crate::record::capacity::Slo;
+use crate::record::{Job, Schedule};
 use crate::runtime::nvidia::CudaMajor;
 use crate::vision::Preset;
 
 #[derive(Debug, Clone)]
 pub struct Request {
+    pub job: Job,
     /// Each list may be empty, for its default.
     pub models: Vec<PathBuf>,
     pub specs: Vec<Spec>,
@@ -32,8 +32,6 @@ pub struct Request {
     pub overrides: InputOverrides,
     /// Of the watched program whose model this is.
     pub program: Option<ProgramSetup>,
-    /// Where sizes change with every call, each candidate is also measured at the largest.
-    pub padded_twins: bool,
     pub custom_ops: Vec<PathBuf>,
     pub image: ImageRequest,
     pub gap: Option<Duration>,
@@ -43,7 +41,6 @@ pub struct Request {
     pub budget: Option<Duration>,
     pub max_slowdown: Option<f64>,
     pub max_drop: Option<f64>,
-    pub slo: Option<Slo>,
     pub timeout: Duration,
     pub schedule: Schedule,
     pub profile: bool,
@@ -69,6 +66,7 @@ pub struct ImageRequest {
 impl Default for Request {
     fn default() -> Self {
         Self {
+            job: Job::Compare,
             models: Vec::new(),
             specs: Vec::new(),
             batches: Vec::new(),
@@ -81,7 +79,6 @@ impl Default for Request {
             progress: Progress::Silent,
             overrides: InputOverrides::default(),
             program: None,
-            padded_twins: false,
             custom_ops: Vec::new(),
             image: ImageRequest::default(),
             gap: None,
@@ -90,7 +87,6 @@ impl Default for Request {
             budget: None,
             max_slowdown: None,
             max_drop: None,
-            slo: None,
             timeout: Duration::from_secs(600),
             schedule: Schedule::default(),
             profile: false,
@@ -117,7 +113,7 @@ impl Request {
     pub fn budget_and_limit(&self, is_alone: bool) -> (Duration, Duration) {
         match self.budget {
             Some(budget) => (budget, (budget * 3 / 2).max(Duration::from_secs(6))),
-            None if self.program.is_some() && !is_alone => (Duration::from_secs(10), Duration::from_secs(120)),
+            None if self.job == Job::Replay && !is_alone => (Duration::from_secs(10), Duration::from_secs(120)),
             None => (Duration::from_secs(if is_alone { 5 } else { 20 }), Duration::from_secs(120)),
         }
     }

@@ -60,7 +60,7 @@ impl Work {
         if has_own_inputs && folder.is_some() {
             warnings.add("the model's test data is not used, since the inputs are set by other flags");
         }
-        let test_data = folder.filter(|_| !has_own_inputs);
+        let test_data = if has_own_inputs { None } else { folder };
         let informed = |model: &Model| {
             let metadata = exports.iter().fold(model.metadata.clone(), |own, other| own.completed_by(&other.metadata));
             Arc::new(Model { metadata, test_data: test_data.clone(), ..model.clone() })
@@ -77,7 +77,8 @@ impl Work {
             let preprocess;
             (recipe.image, preprocess) = image.unzip();
             // A photo is the same input at any size and in any layout.
-            let own = own.filter(|_| preprocess.is_none() || model.inputs.len() > 1 || lead.inputs.len() > 1);
+            let is_only_a_photo = preprocess.is_some() && model.inputs.len() <= 1 && lead.inputs.len() <= 1;
+            let own = if is_only_a_photo { None } else { own };
             let (sets, assumed) = sets_of(&recipe)?;
             let (model, inputs) = (Arc::clone(model), Inputs { own, padded: false });
             works.push(Self {

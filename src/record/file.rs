@@ -5,7 +5,10 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{BlockKind, Candidate, FORMAT, Record, Round, StartProfile, Status};
+use super::candidate::{Candidate, Status};
+use super::run::{FORMAT, Record};
+use super::samples::{BlockKind, Round};
+use super::start_profile::StartProfile;
 use crate::error::{Error, Result};
 use crate::failure::{Code, Failure};
 use crate::provider;
@@ -18,7 +21,8 @@ const LARGEST_BYTES: u64 = 2_000_000_000;
 #[derive(Deserialize)]
 struct Heading {
     format: Option<u64>,
-    records: Option<serde::de::IgnoredAny>,
+    #[serde(default)]
+    records: Vec<serde::de::IgnoredAny>,
     watched: Option<serde::de::IgnoredAny>,
 }
 
@@ -49,7 +53,7 @@ fn parse(text: &str) -> Result<Vec<Record>, String> {
         return Err(foreign());
     }
     let heading: Heading = serde_json::from_str(text).map_err(|cause| damaged(&cause))?;
-    let records = match (heading.format, heading.records) {
+    let records = match (heading.format, heading.records.len()) {
         (None | Some(0), _) => return Err(foreign()),
         (Some(newer), _) if newer > FORMAT.into() => {
             return Err(format!(
@@ -59,8 +63,8 @@ fn parse(text: &str) -> Result<Vec<Record>, String> {
         _ if heading.watched.is_some() => {
             return Err("is of a watched program, and compares nothing; give its folder to `epbench run`".to_owned());
         }
-        (_, Some(_)) => serde_json::from_str(text).map(|several: Several| several.records),
-        (_, None) => serde_json::from_str(text).map(|record| vec![record]),
+        (_, 2..) => serde_json::from_str(text).map(|several: Several| several.records),
+        _ => serde_json::from_str(text).map(|record| vec![record]),
     };
     let mut records = records.map_err(|cause| damaged(&cause))?;
     records.iter_mut().for_each(upgrade);
@@ -73,10 +77,13 @@ fn parse(text: &str) -> Result<Vec<Record>, String> {
     }
 }
 
-/// Gives each candidate the `setup` and the `failure` that early records lack. Those fields repeat older
+/// Gives each candidate the `setup`, the `failure` and the `as_seen` that early records lack. Those fields repeat older
 /// ones, which count where a program has edited them.
 fn upgrade(record: &mut Record) {
     for candidate in &mut record.candidates {
+        if let (Some(seen), None) = (&record.replayed, candidate.as_seen) {
+            candidate.as_seen = Some(candidate.label() == provider::Provider::short_name(&seen.provider));
+        }
         let Candidate { provider, spec, options, model, setup, reason, failure, .. } = candidate;
         if setup.provider != *provider || setup.own.options != *options {
             *setup = provider::recall(provider, spec, options, model.precision, &record.machine.nvidia);

@@ -1,6 +1,8 @@
 //! Made-up records with known answers. No figure in them was measured.
 
-use super::{Block, BlockKind, Candidate, FORMAT, Record, Round, Startup};
+use super::candidate::Candidate;
+use super::run::{FORMAT, Record};
+use super::samples::{Block, BlockKind, Round, Startup};
 use crate::text::units::Millis;
 
 /// A process that takes `start` to its first result, the first run included, and `steady` for each call.

@@ -147,15 +147,29 @@ impl ModelFacts {
 
     /// Such as `1x3x224x224`, or `ids=1x8|1x16 mask=1x8|1x16`.
     pub fn shapes(&self) -> String {
-        self.named_shapes().join(" ")
-    }
-
-    pub fn named_shapes(&self) -> Vec<String> {
         let of = |input: &InputFacts| {
             let shapes = self.shapes_of(input);
             if self.inputs.len() > 1 { format!("{}={shapes}", input.name) } else { shapes }
         };
-        self.inputs.iter().map(of).collect()
+        self.inputs.iter().map(of).collect::<Vec<_>>().join(" ")
+    }
+
+    /// As [`Self::shapes`], short enough for a heading.
+    pub fn some_shapes(&self) -> String {
+        const SHOWN: usize = 3;
+        let of = |input: &InputFacts| {
+            let mut shapes = distinct(&input.shapes);
+            shapes.sort();
+            let shapes = match shapes[..] {
+                _ if !self.ranges.is_empty() => self.shapes_of(input),
+                [least, _, _, .., most] => format!("{} to {}", units::shape(least), units::shape(most)),
+                _ => shapes.into_iter().map(|dims| units::shape(dims)).collect::<Vec<_>>().join("|"),
+            };
+            if self.inputs.len() > 1 { format!("{}={shapes}", input.name) } else { shapes }
+        };
+        let more =
+            if self.inputs.len() > SHOWN { format!(" and {} more", self.inputs.len() - SHOWN) } else { String::new() };
+        self.inputs.iter().take(SHOWN).map(of).collect::<Vec<_>>().join(" ") + &more
     }
 
     /// Such as `1x8|1x16`, or `1x8..16`.
@@ -174,7 +188,7 @@ impl ModelFacts {
     pub fn first_of_several(&self) -> Option<String> {
         let mut first = self.changes_shape().then(|| self.clone())?;
         first.inputs.iter_mut().for_each(|input| input.shapes.truncate(1));
-        Some(first.shapes())
+        Some(first.some_shapes())
     }
 
     /// How many sets of inputs there are. Without ranges, the calls rotate through them.

@@ -1,16 +1,15 @@
 //! `summary.csv`, one row per candidate, and `samples.csv`, one row per sample.
 
-use std::error::Error;
-
 use csv::Writer;
 
-use super::Report;
+use super::folder::Made;
+use super::results::Results;
+use crate::analysis::Figures;
 use crate::analysis::capacity::Rates;
-use crate::analysis::{Analysis, Figures};
+use crate::explain::Part;
 use crate::record::{Candidate, ImageTimes, Round};
-use crate::text::printable;
+use crate::text::{json, printable};
 
-type Written = Result<Vec<u8>, Box<dyn Error>>;
 type Column = (&'static str, fn(&Figures) -> Option<f64>);
 
 const FIGURES: [Column; 23] = [
@@ -39,10 +38,10 @@ const FIGURES: [Column; 23] = [
     ("cpu_ms", |of| of.cpu_ms),
 ];
 
-pub fn summary(report: &Report) -> Written {
+pub fn summary(results: &Results) -> Made<Vec<u8>> {
     let mut writer = Writer::from_writer(Vec::new());
     for (line, (part, index)) in
-        report.parts.iter().flat_map(|part| (0..part.figures.len()).map(move |index| (part, index))).enumerate()
+        results.parts().flat_map(|part| (0..part.figures.len()).map(move |index| (part, index))).enumerate()
     {
         let words = words(part, &part.record.candidates[index]);
         let decisions = decisions(part, &part.record.candidates[index]);
@@ -64,8 +63,8 @@ pub fn summary(report: &Report) -> Written {
     Ok(writer.into_inner()?)
 }
 
-fn decisions(part: &Analysis, candidate: &Candidate) -> [(&'static str, Option<f64>); 7] {
-    let rates = part.record.settings.slo.map(|slo| Rates::of_row(candidate, slo)).unwrap_or_default();
+fn decisions(part: &Part, candidate: &Candidate) -> [(&'static str, Option<f64>); 7] {
+    let rates = part.record.job().slo().map(|slo| Rates::from_candidate(candidate, slo)).unwrap_or_default();
     [
         ("model_bytes", Some(candidate.model.bytes as f64)),
         ("top1", candidate.accuracy.map(|accuracy| accuracy.top1)),
@@ -77,9 +76,12 @@ fn decisions(part: &Analysis, candidate: &Candidate) -> [(&'static str, Option<f
     ]
 }
 
-fn words(part: &Analysis, candidate: &Candidate) -> [(&'static str, String); 11] {
-    let findings =
-        part.findings.iter().filter(|finding| finding.candidate == candidate.name).map(|finding| finding.code);
+fn words(part: &Part, candidate: &Candidate) -> [(&'static str, String); 11] {
+    let findings = part
+        .findings
+        .iter()
+        .filter(|finding| finding.candidate == candidate.name)
+        .map(|finding| json::name(finding.code));
     [
         ("candidate", candidate.name.clone()),
         ("provider", candidate.provider.clone()),
@@ -95,10 +97,10 @@ fn words(part: &Analysis, candidate: &Candidate) -> [(&'static str, String); 11]
     ]
 }
 
-pub fn samples(report: &Report) -> Written {
+pub fn samples(results: &Results) -> Made<Vec<u8>> {
     let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
     writer.write_record(["candidate", "start", "process", "block", "phase", "start_ms", "ms"])?;
-    for row in report.rows() {
+    for row in results.rows() {
         let name = as_text(row.name());
         let priming = row.candidate.priming.iter().map(|round| ("first_ever", round));
         for (start, round) in priming.chain(row.candidate.rounds.iter().map(|round| ("cold", round))) {

@@ -1,89 +1,106 @@
 //! Old against new, for a terminal and for a pull request.
 
-use super::markdown;
-use super::table::Table;
-use crate::analysis::regression::{Change, Diff, Gate, Growth, Judgement, Outputs, Phase};
-use crate::text::units::{percent, signed_percent, size, time};
-use crate::text::{list, wrap};
+use super::document::{Content, Document, Level};
+use super::table::{Table, line};
+use super::write::{markdown, terminal};
+use crate::analysis::regression::falls::Fall;
+use crate::analysis::regression::gate::{Gate, Judgement, Phase};
+use crate::analysis::regression::memory::Growth;
+use crate::analysis::regression::outputs::Outputs;
+use crate::analysis::regression::times::Change;
+use crate::explain::diff::{Diff, phase_in_words};
+use crate::text::units::{amount, percent, points, signed_percent, size, time};
+use crate::text::{distinct, json};
 
 pub fn text(diff: &Diff) -> String {
-    let bullets = |lines: &[String]| lines.iter().map(|line| wrap(line, "- ")).collect::<String>();
-    let mut text = if diff.phases.is_empty() { String::new() } else { table(diff, |_| true).to_text() + "\n" };
-    text += &format!("{}\n{}", set_up(diff), bullets(&diff.changes));
-    text.extend(notes(diff).iter().map(|note| wrap(note, "")));
-    text.extend(verdicts(diff).into_iter().map(|(title, lines)| format!("\n{title}\n{}", bullets(lines))));
-    text
+    terminal::write(&document(diff, |_| true), Level::Screen)
 }
 
-/// The verdict first. A phase that does not gate is shown only if it moved.
+/// A phase that does not gate is shown only if it moved.
 pub fn markdown(diff: &Diff) -> String {
-    let verdicts =
-        verdicts(diff).into_iter().flat_map(|(title, lines)| [format!("**{title}**\n"), markdown::bullets(lines)]);
-    let is_shown = |change: &Change| {
+    markdown::write(&document(diff, |change| {
         diff.gate.phases.contains(&change.phase)
             || change.phase == Phase::Steady
             || [Judgement::Slower, Judgement::Faster].contains(&change.judgement)
-    };
-    let table = (!diff.phases.is_empty()).then(|| markdown::table(&table(diff, is_shown)));
-    let rest = [
-        format!("{}\n", set_up(diff)),
-        markdown::bullets(&diff.changes),
-        "Notes:\n".to_owned(),
-        markdown::bullets(&notes(diff)),
-    ];
-    let blocks = ["### epbench: old against new\n".to_owned()].into_iter().chain(verdicts).chain(table).chain(rest);
-    blocks.filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n")
+    }))
 }
 
-/// Headings, each with its sentences.
-fn verdicts(diff: &Diff) -> Vec<(&'static str, &[String])> {
-    let mut all = vec![("Regression:", &diff.regressions[..]), ("These were not judged:", &diff.not_judged[..])];
-    all.retain(|(_, lines)| !lines.is_empty());
-    if all.is_empty() { vec![("No regression.", &[])] } else { all }
+fn document(diff: &Diff, is_shown: impl Fn(&Change) -> bool) -> Document {
+    let mut document = Document::new("old against new");
+    let mut add = |id, title, content| document.add(id, Level::Screen, title, [content]);
+    if diff.regressions.is_empty() && diff.not_judged.is_empty() {
+        add("verdict", "", Content::Headline("No regression.".to_owned()));
+    }
+    add("verdict", "Regression", Content::lines(diff.regressions.clone()));
+    add("verdict", "These were not judged", Content::lines(diff.not_judged.clone()));
+    add("table", "", Content::Table(table(diff, is_shown)));
+    add("changes", "What changed", Content::lines(diff.changes.clone()));
+    add("notes", "Notes", Content::lines(notes(diff)));
+    document
 }
 
-fn set_up(diff: &Diff) -> &'static str {
-    match (diff.changes.is_empty(), diff.phases.is_empty()) {
-        (false, _) => "What changed:",
-        (true, false) if diff.has_hashes => "The runtime, driver, model and machine are the same.",
-        (true, false) => "The runtime, driver and machine are the same, as are the model's name and size.",
-        (true, true) => "No candidate was measured in both.",
+fn set_up(diff: &Diff) -> Option<&'static str> {
+    match diff.changes.is_empty() {
+        _ if diff.phases.is_empty() && diff.rates.is_empty() => None,
+        true if diff.has_hashes => Some("The runtime, driver, model and machine are the same."),
+        true => Some("The runtime, driver and machine are the same, as are the model's name and size."),
+        false => None,
     }
 }
 
 /// The rules first.
 fn notes(diff: &Diff) -> Vec<String> {
-    let Gate { max_slowdown, allowance, phases } = &diff.gate;
-    let (limit, allowance) = (percent(*max_slowdown), percent(*allowance));
-    let times =
-        list(phases.iter().filter(|phase| ![Phase::Memory, Phase::Outputs].contains(phase)).map(|phase| phase.name()));
-    let rules = [
-        (!times.is_empty()).then(|| format!(
-            "A slowdown in {times} fails if it is above {limit}, and its whole interval is above the {allowance} allowance for runs made at different times."
-        )),
-        phases.contains(&Phase::Memory).then(|| format!("Peak memory fails if it grows by more than {limit}.")),
-    ];
-    rules.into_iter().flatten().chain(diff.notes.iter().cloned()).collect()
+    let Gate { max_slowdown, allowance, max_drop, phases } = &diff.gate;
+    let [limit, allowance, max_drop] = [*max_slowdown, *allowance, *max_drop].map(percent);
+    let rule = |phase: &Phase| match phase {
+        Phase::Outputs => "Outputs fail if they move by more than the tolerance.".to_owned(),
+        Phase::Memory => format!("Peak memory fails if it grows by more than {limit}."),
+        Phase::Accuracy => format!("Accuracy fails if it falls by more than {max_drop}."),
+        Phase::Rate => format!(
+            "A rate fails if it falls by more than {limit}, and the two ranges are more than {allowance} apart."
+        ),
+        _ => format!(
+            "A time fails if it grows by more than {limit}, and its whole interval is above the {allowance} allowance for runs made at different times."
+        ),
+    };
+    let mut notes =
+        vec![format!("The gate is --gate {}.", phases.iter().map(json::name).collect::<Vec<_>>().join(","))];
+    notes.extend(distinct(phases.iter().map(rule)));
+    notes.extend(set_up(diff).map(str::to_owned));
+    [notes, diff.notes.clone()].concat()
 }
 
 fn table(diff: &Diff, is_shown: impl Fn(&Change) -> bool) -> Table {
-    let times = diff.phases.iter().filter(|change| is_shown(change)).map(time_row);
-    let mut rows: Vec<_> =
-        times.chain(diff.memory.iter().map(memory_row)).chain(diff.outputs.iter().map(outputs_row)).collect();
+    let mut rows: Vec<_> = diff.phases.iter().filter(|change| is_shown(change)).map(time_row).collect();
+    for Growth { candidate, kind, old_bytes, new_bytes, growth, judgement } in &diff.memory {
+        rows.push(line(
+            candidate,
+            [format!("{kind} memory"), result(*judgement), size(*old_bytes), size(*new_bytes), signed_percent(*growth)],
+        ));
+    }
+    for Fall { candidate, old, new, judgement } in &diff.rates {
+        let change = if *old > 0.0 { signed_percent(new / old - 1.0) } else { String::new() };
+        rows.push(line(
+            candidate,
+            ["requests a second".to_owned(), result(*judgement), amount(*old), amount(*new), change],
+        ));
+    }
+    for Fall { candidate, old, new, judgement } in &diff.accuracy {
+        rows.push(line(
+            candidate,
+            ["accuracy".to_owned(), result(*judgement), points(*old), points(*new), signed_percent(new - old)],
+        ));
+    }
+    rows.extend(diff.outputs.iter().map(outputs_row));
     rows.sort_by_key(|row| diff.phases.iter().position(|change| change.candidate == row[0]));
-    Table::new(["", "phase", "result", "old", "new", "change", "95% interval"], rows).with_words(3)
+    Table::new(["", "", "result", "old", "new", "change", "95% interval"], rows).with_words(3)
 }
 
 fn time_row(change: &Change) -> Vec<String> {
     let bounds = change.low.zip(change.high).map(|(low, high)| [low, high].map(signed_percent).join(" to "));
     let figures =
-        [time(change.old_ms), time(change.new_ms), signed_percent(change.slowdown), bounds.unwrap_or("-".to_owned())];
-    [change.candidate.clone(), change.phase.name(), result(change.judgement)].into_iter().chain(figures).collect()
-}
-
-fn memory_row(growth: &Growth) -> Vec<String> {
-    let figures = [size(growth.old_bytes), size(growth.new_bytes), signed_percent(growth.growth)];
-    [growth.candidate.clone(), format!("{} memory", growth.kind), result(growth.judgement)]
+        [time(change.old_ms), time(change.new_ms), signed_percent(change.slowdown), bounds.unwrap_or_default()];
+    [change.candidate.clone(), phase_in_words(change.phase), result(change.judgement)]
         .into_iter()
         .chain(figures)
         .collect()

@@ -1,11 +1,19 @@
-//! Chooses the folder for a run's files. An earlier run is never written over.
+//! The folder for a run's files. An earlier run is never written over.
 
 use std::io::ErrorKind::AlreadyExists;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::document::Document;
+use super::write::{html, markdown};
 use crate::error::{Error, ErrorKind, Result};
+use crate::files;
 use crate::record::file::NAME;
+
+pub const PAGE: &str = "report.html";
+
+/// What went wrong in making a file's contents.
+pub type Made<T> = Result<T, Box<dyn std::error::Error>>;
 
 /// The given folder, or a new one in `results/`, shown to be writable.
 pub fn claim(given: Option<&Path>) -> Result<PathBuf> {
@@ -37,4 +45,16 @@ pub fn new_in(parent: &Path) -> Result<PathBuf> {
         folder = parent.join(format!("{stamp}-{number}"));
     }
     Ok(folder)
+}
+
+pub fn write(folder: &Path, name: &str, bytes: Made<Vec<u8>>) -> Result<()> {
+    let path = folder.join(name);
+    bytes.and_then(|bytes| Ok(files::replace(&path, &bytes)?)).map_err(|cause| Error::unwritable(&path, cause))
+}
+
+/// As `summary.md` and as the page.
+pub fn write_document(folder: &Path, document: Made<Document>) -> Result<()> {
+    let document = document.map_err(|cause| Error::unwritable(&folder.join(PAGE), cause))?;
+    write(folder, "summary.md", Ok(markdown::write(&document).into()))?;
+    write(folder, PAGE, html::write(&document).map(Into::into).map_err(Into::into))
 }

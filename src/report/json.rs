@@ -1,58 +1,117 @@
-//! `result.json`: the record, with its analysis laid over it.
+//! `result.json`: the record, with its analysis laid over it. It has one shape for any number of records.
 
 use serde_json::{Map, Value, json};
 
-use super::Report;
+use super::results::Results;
+use crate::analysis::Figures;
 use crate::analysis::capacity::Rates;
-use crate::analysis::{Analysis, Compared};
-use crate::record::FORMAT;
+use crate::decide::tune::Tuned;
+use crate::decide::{Program, Reason};
+use crate::explain::{self, Explanation, Part};
+use crate::record::tuning::{Goal, Listings};
+use crate::record::{Candidate, FORMAT, Job, Record};
+use crate::text::{Message, distinct, printable};
 
-pub fn document(report: &Report) -> Value {
-    let mut document = of_records(report);
-    if let Some(program) = &report.program {
-        (document["recommendation"], document["program"]) = (json!(program.recommendation), json!(program));
-    }
-    document
-}
-
-fn of_records(report: &Report) -> Value {
-    if let [only] = &report.parts[..] {
-        return analysed(only);
-    }
-    let mut parts: Vec<_> = report.parts.iter().map(analysed).collect();
-    let mut document =
-        json!({"format": FORMAT, "recommendation": report.recommendation(), "warnings": report.warnings});
-    for key in ["reasons", "verdict", "findings", "comparisons", "candidates"] {
-        document[key] = parts.iter_mut().filter_map(|part| part[key].as_array_mut()).flat_map(std::mem::take).collect();
-    }
-    // The samples stand once, in the records.
-    for candidate in document["candidates"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
-        candidate.retain(|key, _| key != "rounds" && key != "priming");
-    }
-    document["records"] = json!(report.originals);
-    document
-}
-
-fn analysed(analysis: &Analysis) -> Value {
-    let Analysis { recommendation, reasons, winners, verdict, notes, findings, gate, .. } = analysis;
-    let Compared { record, figures, comparisons } = &**analysis;
+pub fn document(results: &Results) -> Value {
+    let Explanation { decision, gate, next, .. } = &results.explanations[0];
+    let records = results.records();
+    let of_parts = |field: fn(&Part) -> Value| results.parts().flat_map(|part| items(field(part))).collect::<Value>();
     // What people look for comes before the samples.
-    let summary = json!({
-        "format": FORMAT, "recommendation": recommendation, "reasons": reasons, "verdict": verdict, "notes": notes,
-        "findings": findings, "comparisons": comparisons, "winners": winners,
+    let mut document = json!({
+        "format": FORMAT,
+        "job": results.job().name(),
+        "recommendation": results.recommendation(),
+        "decision": decision,
+        "reasons": results.explanations.iter().flat_map(Explanation::reasons).collect::<Vec<_>>(),
+        "next": next,
+        "verdict": of_parts(|part| json!(part.verdict)),
+        "notes": of_parts(|part| part.notes.iter().map(|note| note.text.clone()).collect()),
+        "findings": of_parts(|part| json!(part.findings)),
+        "comparisons": of_parts(|part| json!(part.as_timed())),
+        "winners": of_parts(|part| json!(part.winners)),
     });
-    let gate = gate.as_ref().map_or(Value::Null, |gate| json!({"gate": gate}));
-    let mut document = merged(merged(summary, gate), json!(record));
-    let known = figures.iter().zip(&record.candidates);
-    for (candidate, (figures, own)) in document["candidates"].as_array_mut().into_iter().flatten().zip(known) {
-        let rates = json!(record.settings.slo.map(|slo| Rates::of_row(own, slo)));
-        let figures = figures
-            .as_ref()
-            .map_or_else(|| json!({"phases": {}, "first_ever": {}, "anatomy": []}), |figures| json!(figures));
-        let heading = json!({"name": candidate["name"], "status": candidate["status"], "reason": candidate["reason"]});
-        *candidate = merged(merged(merged(heading, rates), figures), candidate.take());
+    if let Some(gate) = gate {
+        document["gate"] = json!(gate);
+    }
+    match (&results.explanations[..], results.job(), &decision.program) {
+        ([only], Job::Tune(goal), _) => document = merged(document, search(only, goal, &records)),
+        ([_], _, Some(program)) => {
+            let words = json!({"recommendation": document["recommendation"], "reasons": document["reasons"]});
+            document["program"] = merged(words, json!(program));
+        }
+        _ => {}
+    }
+
+    document = merged(document, json!(records[0]));
+    document["warnings"] = json!(distinct(results.warnings.iter().chain(records.iter().flat_map(|own| &own.warnings))));
+    document["candidates"] = of_parts(candidates);
+    if records.len() > 1 || records[0].replayed.is_some() {
+        document["records"] = json!(records);
     }
     document
+}
+
+fn candidates(part: &Part) -> Value {
+    let candidate = |(own, figures): (&Candidate, &Option<Figures>)| {
+        let heading = json!({"name": own.name, "status": own.status, "reason": own.reason});
+        let rates = json!(part.record.job().slo().map(|slo| Rates::from_candidate(own, slo)));
+        let figures =
+            if figures.is_some() { json!(figures) } else { json!({"phases": {}, "first_ever": {}, "anatomy": []}) };
+        [rates, figures, json!(own)].into_iter().fold(heading, merged)
+    };
+    part.record.candidates.iter().zip(&part.figures).map(candidate).collect()
+}
+
+/// The fields of `tune`.
+fn search(explanation: &Explanation, goal: Goal, records: &[&Record]) -> Value {
+    let lines = explanation.reasons().into_iter().chain(&explanation.next).map(Message::to_string);
+    let verdict: Vec<_> = [explanation.headline.clone()].into_iter().chain(lines).collect();
+    let tuned = || records.iter().filter_map(|record| Some((record.replayed.as_ref(), Tuned::from_record(record)?)));
+    let Some(Program { before_ms, after_ms, .. }) = &explanation.decision.program else {
+        return merged(tuned().map(|(_, tuned)| one_search(&tuned)).next().into(), json!({"verdict": verdict}));
+    };
+
+    let named = || tuned().filter_map(|(seen, tuned)| Some((printable(&seen?.name), tuned)));
+    let joined = |mark: &str, own: fn(&Listings) -> &String| {
+        named()
+            .map(|(model, tuned)| format!("{mark} {model}\n{}", own(&tuned.tuning.code)))
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+    let code = Listings {
+        rust: joined("//", |code| &code.rust),
+        python: joined("#", |code| &code.python),
+        csharp: joined("//", |code| &code.csharp),
+    };
+    let models: Value = named().map(|(model, tuned)| merged(json!({"model": model}), one_search(&tuned))).collect();
+    json!({"goal": goal, "verdict": verdict, "before_ms": before_ms, "after_ms": after_ms, "code": code, "models": models})
+}
+
+fn one_search(tuned: &Tuned) -> Value {
+    let Tuned { tuning, default, winner, .. } = tuned;
+    let is_eligible = tuned.reason.has_candidates();
+    json!({
+        "goal": tuning.goal,
+        "verdict": explain::tune::lines(tuned),
+        "before_ms": tuned.before_ms,
+        "after_ms": tuned.after_ms,
+        "warm_up_calls": tuned.warm_up.map_or(0, |warmed| warmed.calls()),
+        "answers_from_cpu_first": tuned.hands_over,
+        "default": default.name,
+        "winner": is_eligible.then_some(&winner.name),
+        "spec": is_eligible.then_some(&winner.spec),
+        "defaults_are_best": tuned.reason == Reason::NoneFaster,
+        "batch": winner.workload.batch,
+        "callers": winner.workload.callers,
+        "confirmation": tuned.confirmation,
+        "agreement": tuned.confirmation.and(tuning.agreement.as_ref()),
+        "code": tuning.code,
+        "trials": tuning.trials,
+    })
+}
+
+fn items(list: Value) -> Vec<Value> {
+    if let Value::Array(items) = list { items } else { Vec::new() }
 }
 
 fn merged(first: Value, second: Value) -> Value {

@@ -1,72 +1,36 @@
 //! A table of plain text cells, which each output escapes in its own way.
 
-use unicode_width::UnicodeWidthStr;
-
-use crate::text::{printable, shorten};
-
-const WIDEST_NAME: usize = 48;
+pub const ABSENT: &str = "-";
 
 #[derive(Debug, Clone, Default)]
 pub struct Table {
-    /// Empty for a list of names and values.
     pub header: Vec<String>,
-    /// A row of two cells in a wider table is a name and a remark that spans the rest.
     pub rows: Vec<Vec<String>>,
     /// How many columns at the left hold words; the rest hold figures.
     pub words: usize,
 }
 
+pub fn line<const N: usize>(name: &str, cells: [String; N]) -> Vec<String> {
+    std::iter::once(name.to_owned()).chain(cells).collect()
+}
+
 impl Table {
-    pub fn new<S: AsRef<str>>(
-        header: impl IntoIterator<Item = S>,
-        rows: impl IntoIterator<Item = Vec<String>>,
-    ) -> Self {
+    /// A column whose cells are all empty is left out, and any other empty cell is marked.
+    pub fn new<'a>(header: impl IntoIterator<Item = &'a str>, rows: impl IntoIterator<Item = Vec<String>>) -> Self {
+        let rows: Vec<_> = rows.into_iter().collect();
+        let cell = |row: &[String], column: usize| row.get(column).filter(|cell| !cell.is_empty()).cloned();
+        let is_filled = |(column, _): &(usize, &str)| rows.iter().any(|row| cell(row, *column).is_some());
+        let (columns, header): (Vec<_>, Vec<_>) = header.into_iter().enumerate().filter(is_filled).unzip();
+        let shown =
+            |row: &Vec<String>| columns.iter().map(|&column| cell(row, column).unwrap_or(ABSENT.to_owned())).collect();
         Self {
-            header: header.into_iter().map(|title| title.as_ref().to_owned()).collect(),
-            rows: rows.into_iter().collect(),
+            header: header.into_iter().map(str::to_owned).collect(),
+            rows: rows.iter().map(shown).collect(),
             words: 1,
         }
     }
 
     pub fn with_words(self, words: usize) -> Self {
         Self { words, ..self }
-    }
-
-    pub fn is_remark(&self, row: &[String]) -> bool {
-        row.len() == 2 && self.header.len() != 2
-    }
-
-    /// Aligned for a terminal.
-    pub fn to_text(&self) -> String {
-        let clean = |row: &Vec<String>| {
-            row.iter()
-                .enumerate()
-                .map(|(column, cell)| shorten(&printable(cell), if column == 0 { WIDEST_NAME } else { usize::MAX }))
-                .collect()
-        };
-        let lines: Vec<Vec<String>> =
-            std::iter::once(&self.header).filter(|header| !header.is_empty()).chain(&self.rows).map(clean).collect();
-        let width = |column: usize| {
-            lines
-                .iter()
-                .filter(|line| column == 0 || !self.is_remark(line))
-                .filter_map(|line| line.get(column))
-                .map(|cell| cell.width())
-                .max()
-                .unwrap_or(0)
-        };
-        let widths: Vec<_> = (0..self.header.len().max(2)).map(width).collect();
-        let line = |cells: &Vec<String>| {
-            let padded = cells.iter().zip(&widths).enumerate().map(|(column, (cell, width))| {
-                let padding = " ".repeat(width.saturating_sub(cell.width()));
-                if column < self.words || self.is_remark(cells) {
-                    format!("{cell}{padding}")
-                } else {
-                    format!("{padding}{cell}")
-                }
-            });
-            padded.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
-        };
-        lines.iter().map(line).collect()
     }
 }

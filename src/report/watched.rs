@@ -1,20 +1,21 @@
 //! The reports on a watched program. They hold no input, argument or private path.
 
-use std::error::Error;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::charts::{NARROW, WIDE, timeline};
-use super::html::{self, Figure, Opening, Origin, Page};
-use super::sections::{ABSENT, Section, line};
-use super::table::Table;
-use super::{machine, markdown, terminal};
-use crate::analysis::watched::Reading;
+use super::charts::{self, timeline};
+use super::document::{Content, Document, Level};
+use super::folder;
+use super::table::{ABSENT, Table, line};
+use super::tables::machine;
+use super::write::terminal;
+use crate::explain::watched::{Reading, has_gpu};
+use crate::explain::{Finding, FindingCode};
 use crate::record::watched::{ACTIVITIES, Session, Watched};
 use crate::text::privacy::scrub_paths;
 use crate::text::units::{count, time, whole_percent};
-use crate::text::{self, distinct, list, wrap};
+use crate::text::{self, Message, distinct, list};
 
 pub struct WatchReport {
     watched: Watched,
@@ -24,9 +25,9 @@ pub struct WatchReport {
 }
 
 impl WatchReport {
-    pub fn of(watched: Watched, folder: &Path) -> Self {
+    pub fn new(watched: Watched, folder: &Path) -> Self {
         let replay = text::shell::command([scrub_paths(&folder.to_string_lossy())]);
-        Self { reading: Reading::of(&watched), watched, replay }
+        Self { reading: Reading::new(&watched), watched, replay }
     }
 
     pub fn to_json(&self) -> String {
@@ -34,6 +35,7 @@ impl WatchReport {
             (&self.watched, &self.reading);
         text::json::text(&json!({
             "format": format, "watched": program, "exit": exit, "recommendation": reading.recommendation,
+            "decision": {"choice": null, "baseline": "as-is"},
             "reasons": reading.reasons, "findings": reading.findings, "notes": reading.notes,
             "time": {
                 "wall_ms": wall_ms, "import_ms": time[0], "create_ms": time[1], "first_calls_ms": time[2],
@@ -45,76 +47,51 @@ impl WatchReport {
     }
 
     pub fn to_text(&self) -> String {
+        terminal::write(&self.document(None), Level::Screen)
+    }
+
+    pub fn save(&self, into: &Path) -> crate::error::Result<()> {
+        folder::write(into, crate::record::file::NAME, Ok(self.to_json().into()))?;
+        let picture = |width| timeline::picture(&self.watched, &self.reading.recommendation, width);
+        let chart = charts::content("Timeline", "When ONNX Runtime worked. A bar is as high as it was busy.", picture);
+        folder::write_document(into, chart.map(|chart| self.document(Some(chart))))?;
+        folder::write(into, "timeline.png", picture(charts::WIDE).png())
+    }
+
+    fn document(&self, chart: Option<Content>) -> Document {
+        let Watched { program, sessions, machine, .. } = &self.watched;
         let Reading { recommendation, reasons, findings, notes } = &self.reading;
-        let lines = |lines: &[String]| lines.iter().map(|line| wrap(line, "")).collect::<String>();
-        let tables = [self.times(), self.models()].map(|table| table.to_text());
-        let tables = tables.into_iter().filter(|_| !self.watched.sessions.is_empty());
-        let blocks = [wrap(recommendation, "") + &lines(reasons)].into_iter().chain(tables);
-        let blocks = blocks.chain([lines(notes), terminal::findings(findings), lines(&self.next_step())]);
-        blocks.filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n")
-    }
-
-    pub fn save(&self, folder: &Path) -> crate::error::Result<()> {
-        super::write(folder, crate::record::file::NAME, Ok(self.to_json().into()))?;
-        super::write(folder, "summary.md", Ok(self.markdown().into()))?;
-        super::write(folder, html::NAME, self.page().map(Into::into))?;
-        super::write(folder, "timeline.png", timeline::picture(&self.watched, &self.reading.recommendation, WIDE).png())
-    }
-
-    fn next_step(&self) -> Vec<String> {
-        let has_calls = self.watched.sessions.iter().any(|session| session.calls > 0);
-        has_calls
-            .then(|| format!("To compare providers on these models and inputs, run `{}`.", self.replay))
-            .into_iter()
-            .collect()
-    }
-
-    fn heading(&self) -> String {
-        let versions = distinct(self.watched.sessions.iter().map(|session| &session.runtime.version));
+        let versions = distinct(sessions.iter().map(|session| &session.runtime.version));
         let runtime = if versions.is_empty() { String::new() } else { format!(", on ONNX Runtime {}", list(versions)) };
-        format!("{}{runtime}", self.watched.program)
-    }
+        let mut document = Document::new(&format!("{program}{runtime}"));
 
-    fn markdown(&self) -> String {
-        let Reading { recommendation, reasons, findings, notes } = &self.reading;
-        let facts: Vec<_> = self.machine().rows.iter().map(|row| row.join(": ")).collect();
-        let mut blocks = vec![markdown::opening(recommendation, reasons), markdown::heading(&self.heading())];
-        blocks.extend([markdown::table(&self.times()), markdown::table(&self.models()), markdown::bullets(notes)]);
-        blocks.extend([markdown::findings(findings), markdown::section(&self.setups())]);
-        blocks.extend(["### Machine\n".to_owned(), markdown::bullets(&facts), markdown::bullets(&self.next_step())]);
-        blocks.retain(|block| !block.is_empty());
-        blocks.join("\n")
-    }
-
-    fn page(&self) -> Result<String, Box<dyn Error>> {
-        let Reading { recommendation, reasons, findings, notes } = &self.reading;
-        let svg = |width| timeline::picture(&self.watched, recommendation, width).svg();
-        let remark = "Warm is the median call after a session's first. The gap is the median idle time before one.";
-        Page {
-            title: format!("epbench: {}", self.heading()),
-            openings: vec![Opening {
-                recommendation,
-                reasons,
-                remarks: [notes.clone(), self.next_step()].concat(),
-                warnings: &[],
-            }],
-            figures: vec![Figure {
-                subject: "Timeline",
-                caption: "When ONNX Runtime worked. A bar is as high as it was busy.",
-                wide: svg(WIDE)?,
-                narrow: svg(NARROW)?,
-            }],
-            overview: self.times(),
-            findings: findings.iter().collect(),
-            details: vec![Section { title: "Models", remark, table: self.models() }, self.setups()],
-            origins: vec![Origin { machine: self.machine(), purpose: "To replay it", command: self.replay.clone() }],
-            ..Page::default()
+        let opening = [
+            Content::Headline(recommendation.clone()),
+            Content::Lines(reasons.clone()),
+            Content::Warnings(notes.clone()),
+        ];
+        document.add("recommendation", Level::Screen, "", opening);
+        if !sessions.is_empty() {
+            document.add_table("times", Level::Screen, "", "", self.times());
+            document.add_table("models", Level::Screen, "", "", self.models());
         }
-        .to_html()
-    }
-
-    fn machine(&self) -> Table {
-        Table::new::<&str>([], machine::hardware(&self.watched.machine))
+        let said = findings.iter().find(|finding| finding.decides);
+        let applies = |finding: &&Finding| finding.code != FindingCode::ShapeChange || has_gpu(&self.watched);
+        document.add_findings(Level::Screen, findings.iter().filter(|&finding| Some(finding) != said).filter(applies));
+        if sessions.iter().any(|session| session.calls > 0) {
+            let next = Message::from("To compare providers on these models and inputs:").command(self.replay.clone());
+            document.add("next", Level::Screen, "", [Content::Lines(vec![next])]);
+        }
+        document.add("charts", Level::Details, "", chart);
+        document.add_table(
+            "sessions",
+            Level::Summary,
+            "Sessions",
+            "The options are those that the program set.",
+            self.setups(),
+        );
+        document.add("machine", Level::Summary, "Machine", [Content::lines(machine::hardware(machine))]);
+        document
     }
 
     fn times(&self) -> Table {
@@ -139,11 +116,11 @@ impl WatchReport {
             ];
             line(&session.name, cells)
         };
-        let header = ["model", "provider", "created", "calls", "shapes", "session", "first call", "warm", "gap"];
+        let header = ["model", "provider", "created", "calls", "shapes", "session", "first call", "warm call", "gap"];
         Table::new(header, self.watched.sessions.iter().map(row)).with_words(2)
     }
 
-    fn setups(&self) -> Section {
+    fn setups(&self) -> Table {
         let row = |session: &Session| {
             let asked = session.setup.requested.iter();
             let options = session.setup.options.iter().chain(asked.clone().flat_map(|asked| &asked.options));
@@ -152,11 +129,10 @@ impl WatchReport {
                 options.map(|(key, value)| format!("{key}={}", scrub_paths(value))).collect(),
                 session.shapes_in_words(),
             ];
-            line(&session.name, cells.map(|items| if items.is_empty() { ABSENT.to_owned() } else { items.join(", ") }))
+            line(&session.name, cells.map(|items| items.join(", ")))
         };
-        let table =
-            Table::new(["model", "asked for", "options", "first shapes"], self.watched.sessions.iter().map(row));
-        Section { title: "Sessions", remark: "The options are those that the program set.", table: table.with_words(4) }
+        Table::new(["model", "asked for", "options", "first shapes"], self.watched.sessions.iter().map(row))
+            .with_words(4)
     }
 }
 

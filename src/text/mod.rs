@@ -1,6 +1,7 @@
 //! Text on its way in from users and out to them.
 
 pub mod json;
+mod message;
 pub mod privacy;
 pub mod shell;
 pub mod units;
@@ -8,6 +9,8 @@ pub mod units;
 use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+pub use self::message::{Message, Span};
 
 /// Decodes a text file however an editor or a shell saved it.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
@@ -47,9 +50,16 @@ pub fn printable_lines(text: &str) -> String {
 /// A printable paragraph after `bullet`, broken between words to fit the terminal. In a file or a
 /// pipe it stays one line, so that it can be searched.
 pub fn wrap(text: &str, bullet: &str) -> String {
-    const WIDEST: usize = 120;
-    let width = terminal_size::terminal_size_of(std::io::stdout())
-        .map_or(usize::MAX, |(width, _)| usize::from(width.0).min(WIDEST));
+    fill(text, bullet, terminal_width().map_or(usize::MAX, |width| width.min(120)))
+}
+
+/// `None` in a file or a pipe.
+pub fn terminal_width() -> Option<usize> {
+    terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| usize::from(width.0))
+}
+
+/// As [`wrap`], to so many columns.
+pub fn fill(text: &str, bullet: &str, width: usize) -> String {
     let indent = " ".repeat(bullet.len().max(2));
     let options = textwrap::Options::new(width).initial_indent(bullet).subsequent_indent(&indent);
     textwrap::fill(&printable(text), options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation))

@@ -109,6 +109,22 @@ pub fn count(value: u64) -> String {
     indicatif::HumanCount(value).to_string()
 }
 
+/// To two significant digits.
+pub fn about(value: u64) -> String {
+    let step = 10u64.pow(value.max(1).ilog10().saturating_sub(1));
+    count((value + step / 2) / step * step)
+}
+
+/// A rate of requests.
+pub fn amount(rate: f64) -> String {
+    if rate >= 1000.0 { count(rate.round() as u64) } else { figure(rate) }
+}
+
+/// A share of accuracy, such as "0.5%".
+pub fn points(share: f64) -> String {
+    format!("{:.1}%", (share * 1e3).round() / 10.0 + 0.0)
+}
+
 /// "1 run", "2 runs".
 pub fn counted(value: usize, noun: &str) -> String {
     format!("{} {noun}{}", count(value as u64), if value == 1 { "" } else { "s" })

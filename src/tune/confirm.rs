@@ -1,60 +1,68 @@
-//! The default against the search's best, in new processes, so that a gain is not the luck of being picked.
+//! The default against the search's leader, in new processes, so that a gain is not the luck of being picked.
 
-use super::goal::Goal;
 use super::race::{Race, name};
-use crate::analysis::Speedup;
+use crate::decide::tune::{USUAL_ROUNDS, measure_for};
 use crate::error::{Error, Result};
 use crate::measure::{Effort, Next};
 use crate::plan::Wanted;
 use crate::provider::{self, Spec};
-use crate::record::{Agreement, Candidate, Ending};
+use crate::record::tuning::{Goal, Handover};
+use crate::record::{Agreement, Ending};
 use crate::stats::FEWEST;
 use crate::text::distinct;
 
-/// These run beyond the budget, while its ceiling allows.
-pub const USUAL_ROUNDS: usize = 5;
 const MOST_ROUNDS: usize = 24;
+const MOST_HANDOVERS: usize = 5;
 
-pub struct Confirmation {
-    /// `None` if they are one, or if the best failed, or is less precise and cannot be compared.
-    pub speedup: Option<Speedup>,
+pub struct Confirmed {
     pub agreement: Option<Agreement>,
-    pub default: Candidate,
-    pub best: Candidate,
-    /// In the same rounds, where a device's start is at stake, whatever its outputs.
-    pub processor: Option<Candidate>,
+    /// Measured in the same rounds where a device's start is at stake, whatever its outputs.
+    pub processor: Option<Wanted>,
 }
 
 /// One test, at a number of rounds that the data does not choose.
-pub fn of(race: &mut Race, goal: Goal, default: &Wanted, best: &Wanted) -> Result<Confirmation> {
-    race.request.progress.say(format!("Confirming {} on new measurements", name(best)));
+pub fn run(race: &mut Race, default: &Wanted, leader: &Wanted) -> Result<Confirmed> {
+    race.request.progress.say(format!("Confirming {} on new measurements", name(leader)));
     // Outputs can be compared only under the same load.
-    let spec = if best.load.callers > 1 { default.spec.without_replay() } else { default.spec.clone() };
-    let on_a_device = [best, default].into_iter().find(|own| race.setup_of(own).is_some_and(|setup| !setup.is_base()));
-    let processor = on_a_device.filter(|_| race.goal.is_of_a_start()).map(on_the_processor);
-    let entrants = [default.clone(), best.clone(), Wanted { spec, load: best.load }].into_iter().chain(processor);
-    let places = race.enter(&entrants.collect::<Vec<_>>())?;
+    let spec = if leader.load.callers > 1 { default.spec.without_replay() } else { default.spec.clone() };
+    let peer = Wanted { spec, load: leader.load };
+    let on_a_device =
+        [leader, default].into_iter().find(|own| race.candidate(own).is_some_and(|own| !own.setup.is_base()));
+    let processor = if race.goal.is_of_a_start() { on_a_device.map(on_the_processor) } else { None };
+    let entrants: Vec<_> =
+        [default.clone(), leader.clone(), peer.clone()].into_iter().chain(processor.clone()).collect();
+    let places = race.enter(&entrants)?;
     places.iter().try_for_each(|&place| race.screen(place))?;
     race.pool.judge()?;
-    let (pair, processor) = (distinct([places[0], places[1]]), places.get(3).copied());
-    let agrees = |place: &usize| !race.pool.bench.candidate(*place).disagrees();
-    let measured: Vec<_> = pair.iter().copied().filter(agrees).chain(processor).collect();
+
+    let pair = distinct([places[0], places[1]]);
+    let measured: Vec<_> = pair.iter().filter(|&&place| race.may_win(place)).chain(places.get(3)).copied().collect();
     race.pool.line_up(&measured, false);
     // A handover follows, and takes about as long as a process.
-    let after_ms = processor
-        .filter(|_| race.goal == Goal::FirstResult)
-        .map_or(0.0, |_| race.pool.process_ms(places[1], Effort::Verdict));
+    let may_hand_over = processor.is_some() && race.goal == Goal::FirstResult;
+    let after_ms = if may_hand_over { race.pool.process_ms(places[1], Effort::Verdict) } else { 0.0 };
     measure(race, if pair.len() > 1 { MOST_ROUNDS } else { USUAL_ROUNDS }, after_ms)?;
-    race.note("confirmation", goal, &pair);
-    let candidates = race.pool.bench.record(Ending::Rounds).candidates;
-    let [default, best, peer] = [0, 1, 2].map(|entrant| candidates[places[entrant]].clone());
+    race.note("confirmation", measure_for(race.goal), &pair);
+
     // Either may be the other's reference.
-    let agreement = best.agreement.clone().or(peer.agreement);
-    let is_safe = agreement.as_ref().map_or(best.precision <= default.precision, |found| found.agrees);
-    let pairs: Vec<_> = goal.costs(&default).into_iter().zip(goal.costs(&best)).collect();
-    let speedup = (pair.len() > 1 && is_safe && !pairs.is_empty()).then(|| Speedup::of(pairs.into_iter(), 0.05));
-    let processor = processor.map(|place| candidates[place].clone());
-    Ok(Confirmation { speedup, agreement: agreement.filter(|_| speedup.is_some()), default, best, processor })
+    let agreement = [leader, &peer].into_iter().find_map(|own| race.candidate(own)?.agreement.clone());
+    Ok(Confirmed { agreement: if pair.len() > 1 { agreement } else { None }, processor })
+}
+
+/// Starts processes that answer on the processor while the winner warms up. There are none if one fails.
+pub fn hand_over(race: &mut Race, winner: &Wanted) -> Result<Vec<Handover>> {
+    let place = race.enter(std::slice::from_ref(winner))?[0];
+    let mut handovers = Vec::new();
+    while handovers.len() < MOST_HANDOVERS {
+        match race.pool.bench.hand_over(place) {
+            Ok((first_result_ms, wait_ms)) => handovers.push(Handover { first_result_ms, wait_ms }),
+            Err(fault) => return race.pool.bench.fail(place, fault).map(|_| Vec::new()),
+        }
+        if race.spent_ms() + race.pool.process_ms(place, Effort::Verdict) > race.allowance.ceiling_ms() {
+            break;
+        }
+    }
+    Ok(handovers)
 }
 
 fn on_the_processor(other: &Wanted) -> Wanted {
@@ -65,7 +73,8 @@ fn on_the_processor(other: &Wanted) -> Wanted {
 
 fn measure(race: &mut Race, most: usize, after_ms: f64) -> Result<()> {
     let left = |ms: f64| (ms - race.spent_ms() - after_ms).max(0.0);
-    let (budget_ms, ceiling_ms) = (left(race.allowance.budget_ms), left(race.allowance.ceiling_ms()));
+    let budget_ms = left(race.allowance.budget_ms);
+    let ceiling_ms = left(race.allowance.ceiling_ms());
     let round_ms: f64 =
         race.pool.bench.active().into_iter().map(|place| race.pool.process_ms(place, Effort::Verdict)).sum();
     // More processes are better evidence than longer ones.

@@ -3,14 +3,12 @@
 mod allowance;
 mod code;
 mod confirm;
-mod cure;
-mod goal;
-mod model;
-pub mod program;
+mod listing;
 mod race;
+mod search;
 mod space;
 #[cfg(test)]
 mod tests;
 
-pub use self::goal::Goal;
-pub use self::model::{Tuning, run};
+pub use self::code::STOPS_PYTHON;
+pub use self::search::{Searched, run, usual_goal};

@@ -2,18 +2,16 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
-
 use super::allowance::{Allowance, Stage};
-use super::goal::Goal;
+use crate::analysis::figures::costs;
 use crate::analysis::{Speedup, Verdict};
+use crate::decide::eligibility::{self, Exclusion, is_variant};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::measure::{Bench, Effort, Next, Pool};
 use crate::plan::{Entry, Plan, Request, Wanted};
-use crate::provider::Setup;
-use crate::record::watched::Replayed;
-use crate::record::{Candidate, Ending};
+use crate::record::tuning::{Goal, Trial, Tuning};
+use crate::record::{Candidate, Ending, Record};
 use crate::stats::{FEWEST, log, median, trimmed_mean};
 use crate::text::privacy::{scrub, scrub_paths};
 use crate::text::units::{Millis, counted};
@@ -26,27 +24,12 @@ const DROP_RISK: f64 = 0.2;
 const HOPELESS: f64 = 2.2;
 /// A shorter start is not worth calls that are this much slower.
 const SLOWER_CALLS: f64 = 1.25;
-const NOT_TRIED: &str = "not tried: the budget had no room for it";
 
 /// An entrant that ran and agreed, with what the goal measures in each round.
 #[derive(Clone)]
 pub struct Standing {
     pub entrant: Wanted,
     pub costs: Vec<Millis>,
-}
-
-/// How one set of settings did in one stage.
-#[derive(Debug, Serialize)]
-pub struct Trial {
-    pub name: String,
-    pub stage: &'static str,
-    /// What `ms` is of.
-    pub measure: Goal,
-    /// For throughput, per item.
-    pub ms: Option<Millis>,
-    pub rounds: usize,
-    /// Why it could not win.
-    pub reason: Option<String>,
 }
 
 pub struct Race<'a> {
@@ -62,7 +45,7 @@ pub struct Race<'a> {
     last_screen: (usize, Millis),
     pub trials: Vec<Trial>,
     /// Roughly what the entrants that were not tried would have taken.
-    pub missing_ms: Millis,
+    missing_ms: Millis,
 }
 
 pub fn name(Wanted { spec, load }: &Wanted) -> String {
@@ -73,7 +56,7 @@ pub fn name(Wanted { spec, load }: &Wanted) -> String {
 
 impl Standing {
     fn against(&self, other: &Self, risk: f64) -> Speedup {
-        Speedup::of(other.costs.iter().copied().zip(self.costs.iter().copied()), risk)
+        Speedup::from_pairs(other.costs.iter().copied().zip(self.costs.iter().copied()), risk)
     }
 
     /// Over the rounds that both took part in.
@@ -82,73 +65,115 @@ impl Standing {
     }
 }
 
-impl Trial {
-    /// The user's own candidates that are known to be unavailable.
-    pub fn unavailable(given: &[Entry], measure: Goal) -> Vec<Self> {
-        let unavailable = given.iter().filter_map(|entry| Some((&entry.candidate.spec, entry.launch.as_ref().err()?)));
-        let trials = distinct(unavailable).into_iter().map(|(spec, failure)| {
-            let reason = Some(scrub(&failure.to_string()));
-            Self { name: scrub_paths(spec), stage: "set-up", measure, ms: None, rounds: 0, reason }
-        });
-        trials.collect()
-    }
+/// The user's own candidates that are known to be unavailable.
+pub fn unavailable(given: &[Entry], measure: Goal) -> Vec<Trial> {
+    let unavailable = given.iter().filter_map(|entry| Some((&entry.candidate.spec, entry.launch.as_ref().err()?)));
+    let trials = distinct(unavailable).into_iter().map(|(spec, failure)| {
+        let reason = Some(scrub(&failure.to_string()));
+        Trial { name: scrub_paths(spec), stage: "set-up".to_owned(), measure, reason, ..Trial::default() }
+    });
+    trials.collect()
+}
 
-    pub fn nothing_ran(trials: &[Self]) -> Error {
-        let reasons = distinct(trials.iter().filter_map(|trial| trial.reason.as_ref()));
-        Error::unavailable(format!("nothing could be measured: {}", list(reasons.into_iter().take(3))))
-    }
-
-    pub fn was_not_tried(&self) -> bool {
-        self.reason.as_deref() == Some(NOT_TRIED)
-    }
+pub fn nothing_ran(trials: &[Trial]) -> Error {
+    let reasons = distinct(trials.iter().filter_map(|trial| trial.reason.as_ref()));
+    Error::unavailable(format!("nothing could be measured: {}", list(reasons.into_iter().take(3))))
 }
 
 impl<'a> Race<'a> {
     /// Screens the `defaults`, whatever the budget.
     pub fn new(
         request: &'a Request,
-        (host, allowance): (Arc<dyn Host>, Allowance),
+        host: Arc<dyn Host>,
+        allowance: Allowance,
         goal: Goal,
         defaults: &[Wanted],
-        trials: Vec<Trial>,
     ) -> Result<Self> {
         let pool = Pool::new(plan(request, &host, defaults)?);
-        let (entrants, defaults) = (defaults.to_vec(), defaults.len());
         let mut race = Self {
             request,
             host,
             goal,
             allowance,
             pool,
-            entrants,
-            defaults,
+            entrants: defaults.to_vec(),
+            defaults: defaults.len(),
             last_screen: (0, 0.0),
-            trials,
+            trials: Vec::new(),
             missing_ms: 0.0,
         };
-        (0..defaults).try_for_each(|place| race.screen(place))?;
+        (0..defaults.len()).try_for_each(|place| race.screen(place))?;
         race.pool.judge()?;
         Ok(race)
     }
 
+    fn place(&self, entrant: &Wanted) -> Option<usize> {
+        self.entrants.iter().position(|known| known == entrant)
+    }
+
     /// `None` unless it has run.
-    pub fn candidate_of(&self, entrant: &Wanted) -> Option<&Candidate> {
-        let place = self.entrants.iter().position(|known| known == entrant)?;
-        let candidate = self.pool.bench.candidate(place);
-        (self.pool.has_tried(place) && candidate.failure.is_none()).then_some(candidate)
+    pub fn candidate(&self, entrant: &Wanted) -> Option<&Candidate> {
+        let place = self.place(entrant).filter(|&place| self.pool.has_tried(place))?;
+        Some(self.pool.bench.candidate(place)).filter(|candidate| candidate.failure.is_none())
     }
 
-    pub fn setup_of(&self, entrant: &Wanted) -> Option<&Setup> {
-        self.candidate_of(entrant).map(|candidate| &candidate.setup)
+    fn exclusion(&self, place: usize) -> Option<Exclusion> {
+        eligibility::exclusion(self.pool.bench.candidate(place), self.pool.bench.candidates())
     }
 
-    /// The watched program that the model is from.
-    pub fn program(&self) -> Option<&Replayed> {
-        self.request.program.as_ref().map(|program| &program.replayed)
+    pub fn may_win(&self, place: usize) -> bool {
+        self.exclusion(place).is_none()
     }
 
-    pub fn nothing_ran(&self) -> Error {
-        Trial::nothing_ran(&self.trials)
+    pub fn is_eligible(&self, entrant: &Wanted) -> bool {
+        self.place(entrant).is_some_and(|place| self.may_win(place))
+    }
+
+    /// The one of these that others have to beat: the watched program's own set-up, or else the first original.
+    pub fn baseline(&mut self, entrants: &[Wanted]) -> Result<Wanted> {
+        let order = |entrant: &Wanted, own: &Candidate| {
+            (!self.is_eligible(entrant), own.as_seen != Some(true), is_variant(own))
+        };
+        let ran = entrants.iter().filter_map(|entrant| Some((entrant, order(entrant, self.candidate(entrant)?))));
+        let baseline = ran.min_by_key(|(_, order)| *order).map(|(entrant, _)| entrant.clone());
+        if !baseline.as_ref().is_some_and(|baseline| self.is_eligible(baseline)) {
+            self.note("set-up", self.goal, &(0..self.defaults).collect::<Vec<_>>());
+        }
+        baseline.ok_or_else(|| nothing_ran(&self.trials))
+    }
+
+    /// How many entrants have been screened.
+    pub fn tested(&self) -> usize {
+        (0..self.entrants.len()).filter(|&place| self.pool.has_tried(place)).count()
+    }
+
+    /// Of the default, the leader and any processor beside them, and of the user's candidates that did not run.
+    pub fn record(&self, entrants: &[Wanted], mut tuning: Tuning, given: &[Entry]) -> Record {
+        let mut record = self.pool.bench.draft(Ending::Rounds);
+        let all = std::mem::take(&mut record.candidates);
+        let places: Vec<_> = entrants.iter().filter_map(|entrant| self.place(entrant)).collect();
+        let measured = places.iter().copied().filter(|&place| all[place].is_measured());
+        let kept = distinct(measured.chain((0..self.defaults).filter(|&place| all[place].failure.is_some())));
+        record.candidates = kept.iter().map(|&place| all[place].clone()).collect();
+        for Entry { candidate, launch, .. } in given {
+            if let Err(failure) = launch {
+                let mut candidate = candidate.clone();
+                candidate.fail(failure.clone());
+                record.candidates.push(candidate);
+            }
+        }
+        record.candidates.iter_mut().for_each(|candidate| candidate.requested = !self.request.specs.is_empty());
+        record.scrub();
+
+        let new_place = |entrant: usize| kept.iter().position(|place| Some(place) == places.get(entrant));
+        tuning.default = new_place(0).unwrap_or(record.candidates.len());
+        tuning.leader = new_place(1);
+        tuning.processor = new_place(2);
+        tuning.trials.clone_from(&self.trials);
+        tuning.enough_ms = 1.5 * (self.spent_ms().max(0.75 * self.allowance.ceiling_ms()) + self.missing_ms);
+        let on_a_device = all[..self.defaults].iter().find(|own| own.failure.is_none() && !own.setup.is_base());
+        tuning.device = on_a_device.map(|own| own.name.clone());
+        Record { tuning: Some(tuning), ..record }
     }
 
     pub fn spent_ms(&self) -> Millis {
@@ -166,7 +191,7 @@ impl<'a> Race<'a> {
             self.pool.extend(plan);
             self.entrants.extend(new);
         }
-        Ok(entrants.iter().filter_map(|entrant| self.entrants.iter().position(|known| known == entrant)).collect())
+        Ok(entrants.iter().filter_map(|entrant| self.place(entrant)).collect())
     }
 
     pub fn screen(&mut self, place: usize) -> Result<()> {
@@ -202,18 +227,17 @@ impl<'a> Race<'a> {
             }
         }
         self.pool.judge()?;
-        let sound: Vec<_> =
-            places.iter().copied().filter(|&place| !self.pool.bench.candidate(place).disagrees()).collect();
+        let sound: Vec<_> = places.iter().copied().filter(|&place| self.may_win(place)).collect();
         self.pool.line_up(&sound, true);
         self.rank(stage, goal)?;
         self.note(stage.name, goal, &places);
         // A warm-up hides a slow start, and nothing hides slow calls.
         let bench = &self.pool.bench;
-        let warm = |place: usize| Goal::Latency.costs(bench.candidate(place)).into_iter();
+        let warm = |place: usize| costs(Goal::Latency, bench.candidate(place)).into_iter();
         let slows = |place| {
             self.goal == Goal::FirstCall
                 && goal != self.goal
-                && Speedup::of(warm(place).zip(warm(base)), DROP_RISK).speedup > SLOWER_CALLS
+                && Speedup::from_pairs(warm(place).zip(warm(base)), DROP_RISK).speedup > SLOWER_CALLS
         };
         let ranked = standings(bench, &self.entrants, goal, sound.into_iter().filter(|&place| !slows(place)));
         Ok(ranked.into_iter().map(|(_, standing)| standing).collect())
@@ -271,17 +295,33 @@ impl<'a> Race<'a> {
         if ending == Ending::Interrupted { Err(Error::interrupted()) } else { Ok(()) }
     }
 
-    pub fn note(&mut self, stage: &'static str, goal: Goal, places: &[usize]) {
+    /// Adds a trial for each of these.
+    pub fn note(&mut self, stage: &str, goal: Goal, places: &[usize]) {
         for &place in places {
             let candidate = self.pool.bench.candidate(place);
-            let costs = goal.costs(candidate);
-            let reason = (candidate.reason.as_deref())
-                .or(candidate.disagrees().then_some("its outputs differ"))
-                .or((!self.pool.has_tried(place)).then_some(NOT_TRIED))
-                .map(scrub);
+            let costs = costs(goal, candidate);
+            let untried = !self.pool.has_tried(place);
+            let reason = match self.exclusion(place) {
+                _ if candidate.reason.is_some() => candidate.reason.as_deref().map(scrub),
+                _ if untried => Some("not tried: the budget had no room for it".to_owned()),
+                Some(Exclusion::NoOriginal | Exclusion::NotCompared) => {
+                    Some("its outputs were not compared".to_owned())
+                }
+                Some(_) => Some("its outputs differ".to_owned()),
+                None => None,
+            };
             if reason.is_some() || !costs.is_empty() {
-                let (name, ms) = (name(&self.entrants[place]), (!costs.is_empty()).then(|| median(&costs)));
-                self.trials.push(Trial { name, stage, measure: goal, ms, rounds: costs.len(), reason });
+                let ms = (!costs.is_empty()).then(|| median(&costs));
+                let name = name(&self.entrants[place]);
+                self.trials.push(Trial {
+                    name,
+                    stage: stage.to_owned(),
+                    measure: goal,
+                    ms,
+                    rounds: costs.len(),
+                    reason,
+                    untried,
+                });
             }
         }
     }
@@ -301,7 +341,7 @@ fn standings(
     places: impl IntoIterator<Item = usize>,
 ) -> Vec<(usize, Standing)> {
     let standing = |place: usize| {
-        let costs = goal.costs(bench.candidate(place));
+        let costs = costs(goal, bench.candidate(place));
         (!costs.is_empty()).then(|| (place, Standing { entrant: entrants[place].clone(), costs }))
     };
     let mut standings: Vec<_> = places.into_iter().filter_map(standing).collect();

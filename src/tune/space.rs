@@ -1,22 +1,31 @@
 //! What there is to try.
 
-use super::goal::Goal;
 use super::race::Standing;
+use crate::decide::tune::WORTHWHILE;
 use crate::error::Result;
 use crate::model::{Dim, builtin, locate};
-use crate::plan::{Entry, Load, Request, Wanted};
+use crate::plan::{Entry, Load, Plan, Request, Wanted};
 use crate::provider::{Class, Provider, Spec};
+use crate::record::tuning::Goal;
 use crate::text::distinct;
 
-/// A smaller gain is not worth a line of settings.
-pub const WORTHWHILE: f64 = 1.02;
 const BATCHES: [usize; 3] = [1, 4, 16];
 const CALLERS: [usize; 3] = [1, 2, 4];
 
+pub struct Space {
+    given: Vec<Given>,
+    /// The default load first.
+    loads: Vec<Load>,
+    goal: Goal,
+    cores: usize,
+    /// The calls take several shapes in turn.
+    rotates: bool,
+}
+
 /// One of the user's own candidates.
 #[derive(PartialEq)]
-pub struct Given {
-    pub spec: Spec,
+struct Given {
+    spec: Spec,
     /// The part of it that the user typed. What a watched program set is open to the search.
     fixed: Spec,
     /// For a plugin that was given as a file, the provider that it turned out to be.
@@ -26,8 +35,9 @@ pub struct Given {
 }
 
 impl Given {
-    pub fn of(entry: &Entry, request: &Request) -> Self {
-        let (spec, setup) = (entry.wanted.spec.without("label"), &entry.candidate.setup);
+    fn from_entry(entry: &Entry, request: &Request) -> Self {
+        let spec = entry.wanted.spec.without("label");
+        let setup = &entry.candidate.setup;
         let provider = Provider::find(&setup.provider).unwrap_or(spec.provider);
         let mut fixed = spec.clone();
         fixed.pairs.retain(|(key, _)| request.specs.iter().any(|typed| typed.is_of(&spec) && typed.sets(key)));
@@ -35,9 +45,9 @@ impl Given {
     }
 }
 
-/// The default load first.
-pub fn loads(request: &Request, goal: Goal, cores: usize) -> Result<Vec<Load>> {
-    let (mut batches, mut callers) = (request.batches.clone(), request.callers.clone());
+fn loads(request: &Request, goal: Goal, cores: usize) -> Result<Vec<Load>> {
+    let mut batches = request.batches.clone();
+    let mut callers = request.callers.clone();
     if goal == Goal::Throughput {
         let name = request.models.first().cloned().unwrap_or(builtin::DEFAULT.into());
         let model = locate::open(&name, true, request.offline, request.progress)?;
@@ -55,37 +65,61 @@ pub fn loads(request: &Request, goal: Goal, cores: usize) -> Result<Vec<Load>> {
     Ok(loads)
 }
 
-/// Each provider under each load. Callers that each use every core only get in each other's way.
-pub fn by_load(given: &[Given], loads: &[Load]) -> Vec<Wanted> {
-    let under = |load: Load| {
-        given.iter().flat_map(move |Given { spec, has_threads, .. }| {
-            let shares = load.callers > 1 && *has_threads && !spec.sets("threads");
-            let specs = [spec.clone()].into_iter().chain(shares.then(|| spec.with("threads", "1")));
-            specs.map(move |spec| Wanted { spec, load })
-        })
-    };
-    loads.iter().copied().flat_map(under).filter(Wanted::is_possible).collect()
-}
+impl Space {
+    pub fn new(plan: &Plan, request: &Request, goal: Goal) -> Result<Self> {
+        let cores = plan.conditions.machine.logical_cores;
+        let usable = plan.entries.iter().filter(|entry| entry.launch.is_ok());
+        let given = distinct(usable.map(|entry| Given::from_entry(entry, request)));
+        let rotates = plan.entries.iter().any(|entry| entry.candidate.model.turns() > 1);
+        Ok(Self { given, loads: loads(request, goal, cores)?, goal, cores, rotates })
+    }
 
-/// What the user gave, then `base`, then `base` with each change. Keys that the user set are left alone.
-pub fn singles(base: &Wanted, given: &[Given], goal: Goal, cores: usize, rotates: bool) -> Vec<Wanted> {
-    let origin = |spec: Spec| given.iter().find(|given| given.spec == spec);
-    let Some(Given { spec: own, fixed, provider, has_threads }) =
-        origin(base.spec.clone()).or(origin(base.spec.without("threads")))
-    else {
-        return Vec::new();
-    };
-    let counts =
-        [1, 2, 4, cores / 4, cores / 2, cores].into_iter().filter(|count| *has_threads && (1..=cores).contains(count));
-    let knobs =
-        if goal.is_of_a_start() && !provider.start_knobs.is_empty() { provider.start_knobs } else { provider.knobs }
-            .iter();
-    let changes = counts.map(|count| format!("threads={count}")).chain(knobs.map(|&knob| knob.to_owned()));
-    let changed = changes.filter_map(|change| {
-        change.split_once('=').filter(|(key, _)| !fixed.sets(key)).map(|(key, value)| base.spec.with(key, value))
-    });
-    let specs = [own.clone(), base.spec.clone()].into_iter().chain(changed.filter(|spec| !rotates || !spec.replays()));
-    distinct(specs.map(|spec| Wanted { spec, load: base.load }).filter(Wanted::is_possible))
+    /// Each of the user's candidates, under the first load that it can take.
+    pub fn defaults(&self) -> Vec<Wanted> {
+        let default = |given: &Given| {
+            self.loads.iter().map(|&load| Wanted { spec: given.spec.clone(), load }).find(Wanted::is_possible)
+        };
+        self.given.iter().filter_map(default).collect()
+    }
+
+    pub fn has_several_loads(&self) -> bool {
+        self.loads.len() > 1
+    }
+
+    /// Each provider under each load. Callers that each use every core only get in each other's way.
+    pub fn by_load(&self) -> Vec<Wanted> {
+        let mut all = Vec::new();
+        for &load in &self.loads {
+            for Given { spec, has_threads, .. } in &self.given {
+                all.push(Wanted { spec: spec.clone(), load });
+                if load.callers > 1 && *has_threads && !spec.sets("threads") {
+                    all.push(Wanted { spec: spec.with("threads", "1"), load });
+                }
+            }
+        }
+        all.into_iter().filter(Wanted::is_possible).collect()
+    }
+
+    /// What the user gave, then `base`, then `base` with each change. Keys that the user set are left alone.
+    pub fn singles(&self, base: &Wanted) -> Vec<Wanted> {
+        let origin = |spec: Spec| self.given.iter().find(|given| given.spec == spec);
+        let Some(given) = origin(base.spec.clone()).or(origin(base.spec.without("threads"))) else { return Vec::new() };
+        let Self { goal, cores, rotates, .. } = *self;
+        let Provider { knobs, start_knobs, .. } = *given.provider;
+
+        let threads = [1, 2, 4, cores / 4, cores / 2, cores].into_iter();
+        let threads = threads.filter(|count| given.has_threads && (1..=cores).contains(count));
+        let knobs = if goal.is_of_a_start() && !start_knobs.is_empty() { start_knobs } else { knobs };
+        let mut specs = vec![given.spec.clone(), base.spec.clone()];
+        for change in threads.map(|count| format!("threads={count}")).chain(knobs.iter().map(|&knob| knob.to_owned())) {
+            if let Some((key, value)) = change.split_once('=')
+                && !given.fixed.sets(key)
+            {
+                specs.extend(Some(base.spec.with(key, value)).filter(|spec| !rotates || !spec.replays()));
+            }
+        }
+        distinct(specs.into_iter().map(|spec| Wanted { spec, load: base.load }).filter(Wanted::is_possible))
+    }
 }
 
 /// The leader with every other change that helped, if there is one.
@@ -125,13 +159,10 @@ mod tests {
 
     fn tried(text: &str, rotates: bool) -> String {
         let base = entrant(text);
-        let given = Given {
-            spec: base.spec.clone(),
-            fixed: base.spec.clone(),
-            provider: base.spec.provider,
-            has_threads: text.starts_with("cpu"),
-        };
-        singles(&base, &[given], Goal::Latency, 8, rotates).iter().map(name).collect::<Vec<_>>().join(" ")
+        let (spec, has_threads) = (base.spec.clone(), text.starts_with("cpu"));
+        let given = vec![Given { fixed: spec.clone(), provider: spec.provider, spec, has_threads }];
+        let space = Space { given, loads: vec![ALONE], goal: Goal::Latency, cores: 8, rotates };
+        space.singles(&base).iter().map(name).collect::<Vec<_>>().join(" ")
     }
 
     #[test]

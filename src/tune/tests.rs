@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Goal, Tuning, run};
+use super::{Tuning, run};
 use crate::host::scripted::{Part, Scripted, World};
 use crate::plan::Request;
 use crate::provider::GraphLevel;
+use crate::record::tuning::Goal;
 use crate::worker::protocol::Task;
 
 /// `call_ms` gets whether spinning is off, and the level of optimisation.

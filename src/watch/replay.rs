@@ -9,6 +9,7 @@ use crate::inputs::{Call, InputOverrides};
 use crate::model::stored::Stored;
 use crate::plan::{ProgramSetup, Request};
 use crate::progress::Progress;
+use crate::record::Job;
 use crate::record::watched::{Replayed, Sample, Session, Watched};
 use crate::runtime::locate;
 use crate::text::list;
@@ -21,10 +22,6 @@ const GAPS_MS: [Millis; 2] = [1.0, 1000.0];
 /// What one turn through a model's calls may take, gaps included.
 const TURN_MS: Millis = 1000.0;
 
-pub fn is_asked(request: &Request) -> Result<bool> {
-    Ok(captured(request)?.is_some())
-}
-
 fn captured(request: &Request) -> Result<Option<(std::path::PathBuf, Watched)>> {
     let folders = request.models.iter().map(files::resolve).filter(|folder| folder.is_dir());
     let opened = folders.map(|folder| capture::open(&folder).map(|found| found.map(|watched| (folder, watched))));
@@ -34,6 +31,9 @@ fn captured(request: &Request) -> Result<Option<(std::path::PathBuf, Watched)>> 
 /// `None` unless the request's model is a capture's folder.
 pub fn requests(request: &Request) -> Result<Option<Vec<Request>>> {
     let Some((folder, watched)) = captured(request)? else { return Ok(None) };
+    if let Job::Capacity(_) = request.job {
+        return Err(Error::input("capacity is that of one model; name one of the watched program's models"));
+    }
     let sets_the_work = !request.overrides.is_empty() || request.image.path.is_some() || !request.batches.is_empty();
     if request.models.len() > 1 || sets_the_work || !request.callers.is_empty() || request.max_slowdown.is_some() {
         return Err(Error::input(
@@ -108,6 +108,7 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
     let is_needed = |folder: &PathBuf| folder.is_dir() && (was_loaded_from(folder) || !is_on_own_path(folder));
     let search = session.folders().into_iter().filter(|folder| !is_chosen && is_needed(folder));
     Ok(Request {
+        job: if request.job == Job::Compare { Job::Replay } else { request.job },
         models: vec![model(session, private)?],
         overrides: InputOverrides::of_calls(calls),
         gap: request.gap.or(gap_ms.map(units::duration)),

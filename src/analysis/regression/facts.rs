@@ -1,13 +1,12 @@
 //! Which candidates of two records belong together, and what differs between their set-ups.
 
-use crate::provider::Spec;
 use crate::record::{Candidate, Record};
 use crate::text::{pattern, units};
 
 /// The candidate of that name or, failing that, the one that differs only in its runtime or model.
 pub fn successor<'a>(before: &Candidate, old: &Record, new: &'a Record) -> Option<&'a Candidate> {
     let essence = |candidate: &Candidate| {
-        let spec = Spec::parse_list(&candidate.spec).ok()?.pop()?;
+        let spec = candidate.parsed_spec()?;
         let load = (candidate.workload.batch, candidate.workload.callers, candidate.pads.is_some());
         Some((spec.without("runtime").without("model"), load))
     };

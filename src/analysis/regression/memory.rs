@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Judgement;
+use super::gate::Judgement;
 use crate::record::Candidate;
 use crate::stats::{quantile, sorted};
 
@@ -20,7 +20,7 @@ pub struct Growth {
 }
 
 /// Each kind of memory that both records know.
-pub fn of(before: &Candidate, after: &Candidate, limit: f64) -> Vec<Growth> {
+pub fn growth(before: &Candidate, after: &Candidate, limit: f64) -> Vec<Growth> {
     type Peaks = fn(&Candidate) -> Vec<u64>;
     let kinds: [(_, Peaks); 2] = [
         ("host", |own| own.rounds.iter().filter_map(|round| round.usage.peak_memory_bytes).collect()),

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Judgement;
+use super::gate::Judgement;
 use crate::record::Candidate;
 use crate::record::digest::{Digest, Sketch};
 use crate::text::units::{figure, shape};
@@ -15,7 +15,7 @@ pub struct Outputs {
     pub reason: Option<String>,
 }
 
-pub fn of(before: &Candidate, after: &Candidate) -> Outputs {
+pub fn judge(before: &Candidate, after: &Candidate) -> Outputs {
     let (judgement, reason) = match digest(before).zip(digest(after)) {
         None => (Judgement::NotJudged, Some("a record has no digest of them; measure it again".to_owned())),
         Some((old, new)) if old.inputs != new.inputs => {

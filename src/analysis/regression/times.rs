@@ -5,7 +5,7 @@
 
 use serde::Serialize;
 
-use super::{Gate, Judgement, Phase};
+use super::gate::{Gate, Judgement, Phase};
 use crate::analysis::figures::{Estimate, Figures};
 use crate::record::{BlockKind, Candidate};
 use crate::stats::{self, log};
@@ -40,13 +40,13 @@ pub fn estimate(phase: Phase, candidate: &Candidate, figures: &Figures) -> Optio
             let (low, high) = stats::tail_interval(&processes, 0.99).unzip();
             Estimate { ms: figures.latency.p99?, low, high }
         }
-        Phase::Memory | Phase::Outputs => return None,
+        Phase::Memory | Phase::Outputs | Phase::Rate | Phase::Accuracy => return None,
     })
 }
 
 impl Change {
     /// The interval is recovered from those of the two medians (Zou and Donner 2008).
-    pub fn of(candidate: &str, phase: Phase, old: Estimate, new: Estimate, gate: &Gate) -> Self {
+    pub fn between(candidate: &str, phase: Phase, old: Estimate, new: Estimate, gate: &Gate) -> Self {
         let centre = log(new.ms) - log(old.ms);
         let reach = |of_old: Option<Millis>, of_new: Option<Millis>| {
             Some((log(of_old?) - log(old.ms)).hypot(log(of_new?) - log(new.ms)))

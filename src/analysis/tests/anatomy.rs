@@ -1,4 +1,4 @@
-use crate::analysis::anatomy;
+use crate::analysis::figures::anatomy;
 use crate::provider::Paid;
 use crate::record::made_up::candidate;
 use crate::record::{LoadedLibrary, OperatorStart, SessionSteps, StartProfile};
@@ -26,7 +26,7 @@ fn each_phase_is_shared_out_as_in_the_profile_and_the_rest_is_unexplained() {
         loaded: Vec::new(),
     });
     // The medians of the session and of the first run's excess are twice the profiled ones.
-    let causes = anatomy::of(&gpu, [30.0, 240.0, 100.0, 1002.0], 2.0);
+    let causes = anatomy::split_by_cause(&gpu, [30.0, 240.0, 100.0, 1002.0], 2.0);
     let found: Vec<_> =
         causes.iter().map(|cause| (&cause.cause[..], cause.ms, cause.paid, cause.why.is_some())).collect();
     let expected = [
@@ -56,7 +56,8 @@ fn first_run(second_ms: Option<f64>, loaded: &[&str]) -> Vec<(String, f64, Paid,
         loaded: loaded.iter().map(|&name| LoadedLibrary { name: name.into(), bytes: 1_000_000 }).collect(),
         ..StartProfile::default()
     });
-    let causes = anatomy::of(&gpu, [0.0, 0.0, 0.0, 552.0], 2.0).into_iter().filter(|cause| cause.paid != Paid::Call);
+    let causes =
+        anatomy::split_by_cause(&gpu, [0.0, 0.0, 0.0, 552.0], 2.0).into_iter().filter(|cause| cause.paid != Paid::Call);
     causes.map(|cause| (cause.cause, cause.ms.round(), cause.paid, cause.why.unwrap_or_default())).collect()
 }
 

@@ -5,9 +5,10 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
 
-use crate::analysis::compare::Question;
-use crate::analysis::compared::{figures_of, pairs};
-use crate::analysis::{Estimate, Figures, Verdict, stopping};
+use crate::analysis::comparison::compared::{figures_of, pairs};
+use crate::analysis::comparison::pair::Question;
+use crate::analysis::comparison::stopping;
+use crate::analysis::{Estimate, Figures, Verdict};
 use crate::record::made_up::{block, candidate, record, round};
 use crate::record::{BlockKind, Candidate, Ending, Looks, Record, Round};
 use crate::stats;
@@ -98,7 +99,7 @@ fn intervals_cover_the_truth_when_measuring_stops() {
     const TRUTHS: [(f64, f64); 2] = [(100.0, 4.0), (400.0, 3.0)];
     // The long-run medians and totals are those of a very long comparison.
     let long = Machine::new(COMPARISONS).measure(&TRUTHS, |_, done| (done == 20_000).then_some(Ending::Rounds));
-    let [cpu, gpu] = [0, 1].map(|place| Figures::of(&long.candidates[place]).unwrap());
+    let [cpu, gpu] = [0, 1].map(|place| Figures::from_candidate(&long.candidates[place]).unwrap());
     let lead = |answers| stats::trimmed_mean(&cpu.totals(answers)) - stats::trimmed_mean(&gpu.totals(answers));
     let break_even = (1.0 - lead(1) * 1000.0 / (lead(1001) - lead(1))).ceil() as u64;
     let (mut covered, mut intervals, mut found) = ([0; 6], [0; 6], 0);

@@ -54,7 +54,7 @@ pub fn search(server: &mut dyn Server, [alone, together]: [Queue; 2], slo: Slo, 
         let within = |ms: Millis| (rate * ms / 1e3) as usize;
         let count = within(TRIAL_SHARE * budget_ms).clamp(fewest, MOST_REQUESTS).min(within(budget_ms - spent_ms));
         if count < fewest {
-            let rates = Rates::of(&found, slo);
+            let rates = Rates::from_search(&found, slo);
             // With the trials that would follow it.
             let needs_ms = spent_ms + 3e3 * fewest as f64 / rate;
             found.needs_ms = (rates.low.is_none() || rates.high.is_none()).then_some(needs_ms.max(1.5 * budget_ms));
@@ -81,7 +81,7 @@ pub fn search(server: &mut dyn Server, [alone, together]: [Queue; 2], slo: Slo, 
 
 /// First a rate that passes, then one that fails, and then whatever narrows the gap. `None` when that is done.
 fn next_rate(found: &Search, slo: Slo, (down, up): (f64, f64)) -> Option<f64> {
-    let (Rates { rate, low, high }, levels) = (Rates::of(found, slo), &found.levels);
+    let (Rates { rate, low, high }, levels) = (Rates::from_search(found, slo), &found.levels);
     let (Some(first), Some(last)) = (levels.first(), levels.last()) else { return Some(found.guess * down) };
     let is_near = |one: f64, other: f64| (one / other).ln().abs() < SAME.ln();
     match (low, rate, high) {
@@ -174,7 +174,7 @@ mod tests {
         let mut server = Scripted(call, 0.0);
         let found = search(&mut server, queues, slo, 50_000.0).unwrap();
         assert!(server.1 < 52_000.0, "{}", server.1);
-        let rates = Rates::of(&found, slo);
+        let rates = Rates::from_search(&found, slo);
         (found, rates)
     }
 

@@ -14,8 +14,8 @@ use super::digest;
 use crate::cache;
 use crate::error::Result;
 use crate::measure::process::runner::{Context, Live, Runner};
-use crate::model::Element;
 use crate::model::stored::Stored;
+use crate::model::{Element, Precision};
 use crate::plan::{Conditions, Work};
 use crate::record::{Candidate, EXPECTED, Obstacle, OutputFacts};
 use crate::text::units::{self, Millis};
@@ -121,7 +121,15 @@ impl Answers {
         let (outputs, candidate) = (|| self.cases.iter().flat_map(|case| &case.outputs), &runner.candidate);
         let (has_nan, overflows) =
             (outputs().any(|output| output.nan > 0), outputs().any(|output| output.non_finite > 0));
-        (has_nan, candidate.precision, overflows, runner.is_other_export, !candidate.setup.is_base())
+        let is_unlike_the_program = candidate.as_seen == Some(false) && candidate.precision > Precision::Tf32;
+        (
+            has_nan,
+            candidate.precision,
+            overflows,
+            runner.is_other_export,
+            is_unlike_the_program,
+            !candidate.setup.is_base(),
+        )
     }
 
     fn facts(&self, expected: &[Case]) -> OutputFacts {

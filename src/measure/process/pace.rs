@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::runner::{Costs, Runner, SLOW_MS};
-use crate::analysis::stopping::FIRST_LOOK;
+use crate::analysis::comparison::stopping::FIRST_LOOK;
 use crate::plan::Conditions;
 use crate::provider::Class;
 use crate::record::{BlockKind, Settings};

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::analysis::stopping::FIRST_LOOK;
+use crate::analysis::comparison::stopping::FIRST_LOOK;
 use crate::measure::process::pace::{Effort, FEWEST_ROUNDS, Pace, limit_ms, owed_calls};
 use crate::measure::process::runner::Runner;
 use crate::plan::Conditions;

@@ -1,6 +1,6 @@
 //! When a comparison ends.
 
-use crate::analysis::stopping;
+use crate::analysis::comparison::stopping;
 use crate::measure::process::pace::FEWEST_ROUNDS;
 use crate::record::{Ending, Record, Settings};
 use crate::text::units::Millis;

@@ -32,7 +32,7 @@ pub fn lay_out(picture: &mut Picture, all: &[Series]) {
     let widest = shown.iter().flat_map(|(_, steps)| steps).map(|(label, ..)| text_width(label)).fold(0.0, f64::max);
     let left = MARGIN + (widest + 10.0).min(0.47 * picture.room());
     let length = |(_, steps): &(_, Vec<(String, Millis, Paid)>)| steps.iter().map(|(_, ms, _)| ms).sum();
-    axis::in_panels(picture, (shown, length), "time from program start", left, |picture, ruler, (one, steps)| {
+    axis::bars(picture, &shown, length, "time from program start", left, |picture, ruler, (one, steps)| {
         draw(picture, ruler, one, steps)
     });
     if families.len() > MOST_WATERFALLS {
@@ -49,7 +49,7 @@ fn steps(series: &Series) -> Vec<(String, Millis, Paid)> {
 }
 
 fn draw(picture: &mut Picture, ruler: Ruler, series: &Series, steps: &[(String, Millis, Paid)]) {
-    picture.caption(&series.label(), &format!("first answer after {}", time(series.row.time(Question::FirstResult))));
+    picture.caption(&series.label(), &format!("first result after {}", time(series.row.time(Question::FirstResult))));
     picture.line(vec![(MARGIN, picture.y + 1.0), (ruler.right, picture.y + 1.0)], RULE, 1.0);
     picture.y += 5.0;
     let mut reached = 0.0;

@@ -130,28 +130,19 @@ impl Ruler {
     }
 }
 
-/// Draws bars of these lengths in order, from `left` on. Bars need a linear axis, so those that are
-/// far longer than the rest get another.
-pub fn in_panels<T>(
+/// Draws bars of these lengths in order, from `left` on, and all on one scale.
+pub fn bars<T>(
     picture: &mut Picture,
-    (mut bars, length): (Vec<T>, impl Fn(&T) -> f64),
+    bars: &[T],
+    length: impl Fn(&T) -> f64,
     title: &str,
     left: f64,
     draw: impl Fn(&mut Picture, Ruler, &T),
 ) {
-    const WIDEST_RANGE: f64 = 30.0;
-    while !bars.is_empty() {
-        let (shortest, _) = extent(bars.iter().map(&length));
-        let panel: Vec<_> = bars.extract_if(.., |bar| length(bar) <= shortest * WIDEST_RANGE).collect();
-        let scale = Scale::linear(0.0, extent(panel.iter().map(&length)).1 * 1.02, Unit::Time);
-        let ruler = Ruler { left, ..Ruler::across(picture, scale) };
-        panel.iter().for_each(|bar| draw(picture, ruler, bar));
-        ruler.draw(picture, title);
-        if !bars.is_empty() {
-            picture.paragraph("Much slower, on a scale of their own:");
-            picture.y += 6.0;
-        }
-    }
+    let scale = Scale::linear(0.0, extent(bars.iter().map(length)).1 * 1.02, Unit::Time);
+    let ruler = Ruler { left, ..Ruler::across(picture, scale) };
+    bars.iter().for_each(|bar| draw(picture, ruler, bar));
+    ruler.draw(picture, title);
 }
 
 /// An area with two axes. The caller draws the horizontal one, whose ticks it may want to name.

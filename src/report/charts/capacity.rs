@@ -13,7 +13,7 @@ use crate::text::distinct;
 const HIGHEST: f64 = 3.0;
 
 pub fn lay_out(picture: &mut Picture, series: &[Series]) {
-    let searched = || series.iter().filter_map(|one| Some((one, one.analysis.record.settings.slo?)));
+    let searched = || series.iter().filter_map(|one| Some((one, one.part.record.job().slo()?)));
     let levels =
         |one: &Series| one.row.candidate.capacity.iter().flat_map(|found| found.levels.clone()).collect::<Vec<Level>>();
     let all: Vec<_> = series.iter().flat_map(levels).collect();
@@ -34,7 +34,7 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
         picture.text("limit", (plot.ruler.left + 4.0, y - 11.0), HPos::Left, INK);
     }
     for (one, slo) in searched() {
-        if let Rates { low: Some(low), high: Some(high), .. } = Rates::of_row(one.row.candidate, slo) {
+        if let Rates { low: Some(low), high: Some(high), .. } = Rates::from_candidate(one.row.candidate, slo) {
             picture.rectangle((plot.ruler.x(low), plot.top), (plot.ruler.x(high), plot.bottom), one.colour, 0.12);
         }
         let at = |level: &Level| plot.at(level.rate, level.latency.percentile_ms);

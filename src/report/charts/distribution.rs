@@ -1,4 +1,4 @@
-//! The steady latency distribution: a histogram or a few points per candidate, on a shared axis.
+//! The spread of warm calls: a histogram or a few points per candidate, on a shared axis.
 
 use super::axis::{Ruler, Scale, Unit, extent};
 use super::picture::{INK, Marker, Picture, RULE};
@@ -26,7 +26,7 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     let keys = [
         (calls.iter().any(|calls| calls.len() >= FEWEST_FOR_BARS), "Height: number of calls. "),
         (calls.iter().any(|calls| calls.len() < FEWEST_FOR_BARS), "Each point is one call. "),
-        (true, "Solid mark: steady."),
+        (true, "Solid mark: the warm call."),
         (series.iter().any(|series| series.row.figures.latency.p99.is_some()), " Dashed mark: p99."),
     ];
     picture.paragraph(&keys.into_iter().filter(|(applies, _)| *applies).map(|(_, key)| key).collect::<String>());
@@ -34,14 +34,14 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     for (series, calls) in series.iter().zip(&calls) {
         let (latency, steady) = (series.row.figures.latency, series.row.figures.phases.steady.ms);
         let p99 = latency.p99.map(|p99| format!(", p99 {}", time(p99))).unwrap_or_default();
-        picture.caption(&series.label(), &format!("steady {}{p99}, max {}", time(steady), time(latency.max)));
+        picture.caption(&series.label(), &format!("warm call {}{p99}, max {}", time(steady), time(latency.max)));
         let mut counts = vec![0usize; bars];
         calls.iter().for_each(|&ms| counts[((scale.share(ms) * bars as f64) as usize).min(bars - 1)] += 1);
         let (top, tallest) = (picture.y + 4.0, counts.iter().copied().max().unwrap_or(1) as f64);
         let (base, step) = (top + height, (ruler.right - ruler.left) / bars as f64);
         picture.line(vec![(ruler.left, base), (ruler.right, base)], RULE, 1.0);
         let is_few = calls.len() < FEWEST_FOR_BARS;
-        for (place, &ms) in calls.iter().enumerate().filter(|_| is_few) {
+        for (place, &ms) in if is_few { &calls[..] } else { &[] }.iter().enumerate() {
             // Neighbours get different heights, so that equal times can be counted.
             let share = (place as f64 * 0.618).fract();
             picture.marker((ruler.x(ms), top + 5.0 + share * (height - 12.0)), Marker::Circle, 3.0, series.colour, 1.0);

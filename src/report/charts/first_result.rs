@@ -3,33 +3,26 @@
 use super::axis::{self, Ruler};
 use super::picture::{MARGIN, Marker, Picture, text_width};
 use super::series::{Series, colour};
-use crate::analysis::figures::StartPhases;
 use crate::text::units::time;
 
 /// Of each phase.
 const COLOURS: [usize; 4] = [4, 0, 2, 5];
 const BAR_HEIGHT: f64 = 24.0;
 
-type Bar<'a> = (String, &'a StartPhases);
-
 pub fn lay_out(picture: &mut Picture, series: &[Series]) {
-    let mut bars: Vec<Bar> = Vec::new();
-    for series in series {
-        let figures = series.row.figures;
-        bars.push((series.label(), &figures.phases.start));
-        bars.extend(figures.slow_first_ever().map(|start| (format!("first-ever start of {}", series.label()), start)));
-    }
-    let phases = bars[0].1.parts().into_iter().zip(COLOURS);
+    let phases = series[0].row.figures.phases.start.parts().into_iter().zip(COLOURS);
     picture.legend(phases.map(|((phase, _), number)| (phase.to_owned(), colour(number), 1.0, Marker::Square)));
-    let length = |(_, start): &Bar| start.parts().iter().map(|(_, ms)| ms).sum();
-    axis::in_panels(picture, (bars, length), "time from program start", MARGIN, draw);
+    let length = |one: &Series| one.row.figures.phases.start.parts().iter().map(|(_, ms)| ms).sum();
+    axis::bars(picture, series, length, "time from program start", MARGIN, draw);
 }
 
-fn draw(picture: &mut Picture, ruler: Ruler, (label, start): &Bar) {
-    picture.caption(
-        &format!("{label}: {}", time(start.first_result.ms)),
-        &format!("first run {}", time(start.first_run.ms)),
-    );
+fn draw(picture: &mut Picture, ruler: Ruler, one: &Series) {
+    let start = &one.row.figures.phases.start;
+    // As a bar, an engine's build would flatten all the others.
+    let first_ever =
+        one.row.figures.slow_first_ever().map(|ever| format!(", first-ever start {}", time(ever.first_result.ms)));
+    let figures = format!("first call {}{}", time(start.first_run.ms), first_ever.unwrap_or_default());
+    picture.caption(&format!("{}: {}", one.label(), time(start.first_result.ms)), &figures);
     let (top, mut reached) = (picture.y + 2.0, 0.0);
     for ((phase, ms), number) in start.parts().into_iter().zip(COLOURS) {
         let (left, right) = (ruler.x(reached), ruler.x(reached + ms));

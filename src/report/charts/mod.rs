@@ -15,16 +15,17 @@ mod titles;
 mod total;
 mod warmup;
 
-use std::error::Error;
-
 use self::picture::Picture;
 use self::series::Series;
-use super::{Report, sections};
-use crate::analysis::shipping;
+use super::document::Content;
+use super::folder::Made;
+use super::results::Results;
+use super::tables::machine;
+use crate::record::{Job, Record};
 use crate::text::{distinct, list, shorten};
 
 pub const WIDE: f64 = 900.0;
-pub const NARROW: f64 = 380.0;
+const NARROW: f64 = 380.0;
 
 pub struct Chart<'a> {
     pub kind: &'static Kind,
@@ -32,6 +33,8 @@ pub struct Chart<'a> {
     title: String,
     subtitle: String,
     series: Vec<Series<'a>>,
+    /// No other chart on the page shows the same. Each has its PNG file.
+    pub is_on_page: bool,
 }
 
 pub struct Kind {
@@ -43,50 +46,48 @@ pub struct Kind {
     lay_out: fn(&mut Picture, &[Series]),
 }
 
-static KINDS: [Kind; 6] = [
-    Kind {
-        name: "break-even",
-        subject: "Total time by number of inferences",
-        caption: "Start-up, warm-up and calls together. Where two lines cross, a slower start has paid off.",
-        conclude: titles::total,
-        lay_out: total::lay_out,
-    },
-    Kind {
-        name: "anatomy",
-        subject: "The start by cause",
-        caption: "Each step from the start of the program to its first answer, and how often it is paid.",
-        conclude: titles::anatomy,
-        lay_out: anatomy::lay_out,
-    },
-    Kind {
-        name: "speed",
-        subject: "Warm speed",
-        caption: "One call, once the start is over. Shorter is better.",
-        conclude: titles::speed,
-        lay_out: speed::lay_out,
-    },
-    Kind {
-        name: "first-result",
-        subject: "Time to first result",
-        caption: "What a program pays before its first answer. A single shot is decided here.",
-        conclude: titles::first_result,
-        lay_out: first_result::lay_out,
-    },
-    Kind {
-        name: "warmup",
-        subject: "Warm-up",
-        caption: "The first calls of a new process, as the median over processes.",
-        conclude: titles::warmup,
-        lay_out: warmup::lay_out,
-    },
-    Kind {
-        name: "latency",
-        subject: "Steady latency",
-        caption: "Every warm call.",
-        conclude: titles::spread,
-        lay_out: distribution::lay_out,
-    },
-];
+static TOTAL: Kind = Kind {
+    name: "break-even",
+    subject: "Total time by number of calls",
+    caption: "Start-up, warm-up and calls together. Where two lines cross, a slower start has paid off.",
+    conclude: titles::total,
+    lay_out: total::lay_out,
+};
+static ANATOMY: Kind = Kind {
+    name: "anatomy",
+    subject: "The start by cause",
+    caption: "Each step from the start of the program to its first result, and how often it is paid.",
+    conclude: titles::anatomy,
+    lay_out: anatomy::lay_out,
+};
+static SPEED: Kind = Kind {
+    name: "speed",
+    subject: "Warm call",
+    caption: "One call, once the start is over. Shorter is better.",
+    conclude: titles::speed,
+    lay_out: speed::lay_out,
+};
+static FIRST_RESULT: Kind = Kind {
+    name: "first-result",
+    subject: "Time to first result",
+    caption: "What a program pays before its first result. A single shot is decided here.",
+    conclude: titles::first_result,
+    lay_out: first_result::lay_out,
+};
+static WARM_UP: Kind = Kind {
+    name: "warmup",
+    subject: "Warm-up",
+    caption: "The first calls of a new process, as the median over processes.",
+    conclude: titles::warmup,
+    lay_out: warmup::lay_out,
+};
+static SPREAD: Kind = Kind {
+    name: "latency",
+    subject: "Spread of warm calls",
+    caption: "Every warm call.",
+    conclude: titles::spread,
+    lay_out: distribution::lay_out,
+};
 static SCALING: Kind = Kind {
     name: "scaling",
     subject: "Latency and throughput by load",
@@ -109,10 +110,11 @@ static CAPACITY: Kind = Kind {
     lay_out: capacity::lay_out,
 };
 
-pub fn of(report: &Report) -> Vec<Chart<'_>> {
-    let (series, records) = (series::all(&report.parts), || report.parts.iter().map(|part| &part.record));
+pub fn all(results: &Results) -> Vec<Chart<'_>> {
+    let series = series::all(results);
+    let records = || results.parts().map(|part| &part.record);
     let untrained = series.iter().any(|series| series.row.candidate.model.untrained);
-    let models = match &distinct(records().flat_map(sections::models))[..] {
+    let models = match &distinct(records().flat_map(machine::models))[..] {
         [only] => shorten(only, 120),
         _ => {
             let names = list(distinct(series.iter().map(|series| &series.row.candidate.model.name)));
@@ -122,28 +124,52 @@ pub fn of(report: &Report) -> Vec<Chart<'_>> {
     // A picture is passed on by itself, so it says whose times these are.
     let processors = list(distinct(records().map(|record| record.machine.cpu.trim())));
     let hardware =
-        [format!("Processor: {processors}")].into_iter().chain(distinct(records().flat_map(sections::devices)));
+        [format!("Processor: {processors}")].into_iter().chain(distinct(records().flat_map(machine::devices)));
     let hardware = shorten(&hardware.collect::<Vec<_>>().join("; "), 300);
-    let chart = |kind: &'static Kind| Chart {
+    let chart = |kind: &'static Kind, is_on_page: bool| Chart {
         kind,
         title: if series.is_empty() { "Nothing was measured".to_owned() } else { (kind.conclude)(&series) },
         subtitle: format!("{}: {models}. {hardware}.", kind.subject),
         series: series.clone(),
+        is_on_page: is_on_page && !series.is_empty(),
     };
-    let is_sweep = report.parts.iter().any(|part| part.groups().len() > 1);
-    if report.is_of_capacity() {
-        return vec![chart(&CAPACITY)];
+    if let Job::Capacity(_) = results.job() {
+        return vec![chart(&CAPACITY, true)];
     }
-    let ship = report.parts.iter().any(|part| shipping::is_asked(&part.record)).then_some(&SHIP);
-    ship.into_iter().chain(is_sweep.then_some(&SCALING)).chain(&KINDS).map(chart).collect()
+
+    let mut charts = Vec::new();
+    if records().any(Record::weighs_accuracy) {
+        charts.push(chart(&SHIP, true));
+    }
+    if results.parts().any(|part| part.groups().len() > 1) {
+        charts.push(chart(&SCALING, true));
+    }
+    // Those two have the warm call too. Whoever asks for a number of calls wants their tail.
+    let needs_warm_call = charts.is_empty();
+    let wants_tail = records().any(|record| record.settings.calls.is_some());
+    let has_causes = series.iter().all(|one| one.row.candidate.details.start.is_some());
+    charts.extend([
+        chart(&TOTAL, true),
+        chart(&ANATOMY, has_causes),
+        chart(&FIRST_RESULT, !has_causes),
+        chart(&SPEED, needs_warm_call && !wants_tail),
+        chart(&SPREAD, wants_tail),
+        chart(&WARM_UP, true),
+    ]);
+    charts
+}
+
+/// For the page.
+pub fn content(subject: &'static str, caption: &'static str, picture: impl Fn(f64) -> Picture) -> Made<Content> {
+    Ok(Content::Chart { subject, caption, wide: picture(WIDE).svg()?, narrow: picture(NARROW).svg()? })
 }
 
 impl Chart<'_> {
-    pub fn svg(&self, width: f64) -> Result<String, Box<dyn Error>> {
-        self.picture(width).svg()
+    pub fn content(&self) -> Made<Content> {
+        content(self.kind.subject, self.kind.caption, |width| self.picture(width))
     }
 
-    pub fn png(&self) -> Result<Vec<u8>, Box<dyn Error>> {
+    pub fn png(&self) -> Made<Vec<u8>> {
         self.picture(WIDE).png()
     }
 

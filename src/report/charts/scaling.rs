@@ -5,8 +5,8 @@ use plotters::style::text_anchor::HPos;
 use super::axis::{Plot, Scale, Unit, extent};
 use super::picture::{FAINT, LINE_HEIGHT, Marker, Picture, fitted};
 use super::series::Series;
-use crate::analysis::Estimate;
-use crate::analysis::verdict::title;
+use crate::analysis::{Estimate, Question};
+use crate::explain::words::load_title;
 use crate::record::Workload;
 use crate::text::distinct;
 use crate::text::units::telling;
@@ -20,7 +20,7 @@ const PANELS: [(&str, Unit, Measure); 2] = [
         (steady.ms, telling(steady.low, steady.high))
     }),
     ("items a second", Unit::Rate, |series| {
-        let (rate, rounds) = (series.row.items_per_second(), Estimate::of(series.row.item_rates()));
+        let (rate, rounds) = (series.row.items_per_second(), Estimate::from_values(series.row.item_rates()));
         (rate, telling(rounds.low, rounds.high).map(|(low, high)| (low.min(rate), high.max(rate))))
     }),
 ];
@@ -49,7 +49,6 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     );
     let undecided: Vec<_> =
         (0..loads.len()).filter(|&load| is_undecided(series.iter().filter(|one| place(one) == load))).collect();
-    let named: Vec<_> = loads.iter().map(|&load| (load, ())).collect();
     for (name, unit, measure) in PANELS {
         let reach =
             series.iter().map(measure).flat_map(|(value, bounds)| <[f64; 2]>::from(bounds.unwrap_or((value, value))));
@@ -84,8 +83,9 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
                 picture.marker(at(series, value), marker, 4.5, series.colour, 1.0);
             }
         }
-        let tick =
-            |(place, load): (usize, &&Workload)| (place as f64, fitted(&title(load, &named), (column - 8.0).max(90.0)));
+        let tick = |(place, load): (usize, &&Workload)| {
+            (place as f64, fitted(&load_title(load, &loads, ", "), (column - 8.0).max(90.0)))
+        };
         plot.ruler.draw_with(picture, loads.iter().enumerate().map(tick).collect(), "load");
     }
     let shaded =
@@ -95,9 +95,10 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
 
 /// Of those that do one work.
 fn is_undecided<'a>(series: impl Iterator<Item = &'a Series<'a>>) -> bool {
-    let sound: Vec<_> = series.filter(|one| !one.row.candidate.disagrees() && !one.row.is_padded()).collect();
+    let sound: Vec<_> = series.filter(|one| one.is_eligible()).collect();
     let rows: Vec<_> = sound.iter().map(|one| one.row).collect();
     // Those of two runs were not measured side by side.
     sound.len() > 1
-        && (sound.iter().any(|one| !one.does_the_work_of(sound[0])) || sound[0].analysis.clear_leader(&rows).is_none())
+        && (sound.iter().any(|one| !one.does_the_work_of(sound[0]))
+            || sound[0].part.unbeaten(&rows, Question::Steady).len() > 1)
 }

@@ -4,8 +4,8 @@ use plotters::style::text_anchor::HPos;
 
 use super::picture::{INK, LINE_HEIGHT, MARGIN, Picture};
 use super::series::Series;
-use crate::analysis::shipping::{interval, points};
-use crate::text::units::{size, time};
+use crate::explain::words::loss_with_interval;
+use crate::text::units::{points, size, time};
 
 const BAR_HEIGHT: f64 = 16.0;
 const GUTTER: f64 = 14.0;
@@ -43,13 +43,13 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
         picture.rule();
         let loss = one.row.candidate.loss.as_ref().map(|loss| {
             let what = if loss.against_truth { "top-1 lost" } else { "labels changed" };
-            format!("{what}: {} ({})", points(loss.top1), interval(loss))
+            format!("{what}: {}", loss_with_interval(loss))
         });
         picture.caption(&one.label(), &loss.unwrap_or_default());
-        for (column, (title, measure)) in columns.iter().enumerate() {
+        for (column, (_, measure)) in columns.iter().enumerate() {
             let Some((value, label)) = measure(one) else { continue };
             let longest = series.iter().filter_map(measure).map(|(value, _)| value).fold(f64::MIN_POSITIVE, f64::max);
-            let whole = if accuracy.is_some_and(|(own, _)| own == *title) { 1.0 } else { longest };
+            let whole = if accuracy.is_some() && column == 1 { 1.0 } else { longest };
             let (x, top) = (left(column), picture.y + 3.0);
             picture.rectangle((x, top), (x + width - GUTTER, top + BAR_HEIGHT), one.colour, 0.15);
             let length = ((width - GUTTER) * value / whole).max(1.5);

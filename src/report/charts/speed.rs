@@ -13,14 +13,8 @@ fn interval(series: &Series) -> Option<(f64, f64)> {
 }
 
 pub fn lay_out(picture: &mut Picture, series: &[Series]) {
-    let length = |one: &&Series| interval(one).map_or(one.row.figures.phases.steady.ms, |(_, high)| high);
-    axis::in_panels(
-        picture,
-        (series.iter().collect(), length),
-        "time of a warm call",
-        MARGIN,
-        |picture, ruler, one| draw(picture, ruler, one),
-    );
+    let length = |one: &Series| interval(one).map_or(one.row.figures.phases.steady.ms, |(_, high)| high);
+    axis::bars(picture, series, length, "time of a warm call", MARGIN, draw);
     picture.paragraph(match series.iter().any(|one| interval(one).is_some()) {
         true => "Shorter is better. The thin lines are 95% intervals.",
         false => "Shorter is better. There were too few rounds for intervals.",

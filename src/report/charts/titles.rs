@@ -1,9 +1,10 @@
 //! The conclusion that each chart is headed with. None claims more than the verdict does.
 
 use super::series::Series;
-use crate::analysis::anatomy::{Cause, UNEXPLAINED};
+use crate::analysis::Question;
+use crate::analysis::figures::anatomy::Cause;
 use crate::analysis::figures::steady_calls;
-use crate::analysis::{Question, shipping, verdict};
+use crate::record::Job;
 use crate::stats::quantile;
 use crate::text::list_some;
 use crate::text::units::time;
@@ -14,36 +15,29 @@ fn most<'a>(series: &'a [Series], measure: impl Fn(&Series) -> f64) -> &'a Serie
 }
 
 pub fn recommendation(series: &[Series]) -> String {
-    quoted(series, &series[0].analysis.recommendation)
-}
-
-/// What to ship is no matter of the number of inferences, and has a chart of its own.
-pub fn total(series: &[Series]) -> String {
-    let analysis = series[0].analysis;
-    if !shipping::is_asked(&analysis.record) {
-        return recommendation(series);
-    }
-    verdict::by_count(&analysis.winners).map_or_else(|| first_result(series), |sentence| quoted(series, &sentence))
-}
-
-/// A sentence of the first run's analysis, if that is the only run.
-fn quoted(series: &[Series], sentence: &str) -> String {
-    if series.iter().any(|other| !std::ptr::eq(other.analysis, series[0].analysis)) {
+    if series.iter().any(|other| !std::ptr::eq(other.explanation, series[0].explanation)) {
         return range(series, Question::Steady, "Across these runs, a warm call");
     }
-    let sentence = sentence.split("; but the").next().unwrap_or_default().trim_end_matches('.');
-    series.iter().fold(sentence.to_owned(), |sentence, one| sentence.replace(one.row.name(), &one.name))
+    series[0].explanation.headline.clone()
+}
+
+/// Only a comparison is decided by the number of calls.
+pub fn total(series: &[Series]) -> String {
+    if series[0].part.record.job() == Job::Compare {
+        return recommendation(series);
+    }
+    let totals = series.iter().map(|one| format!("{} on {}", time(one.row.figures.total(1000)), one.label()));
+    format!("A start and 1,000 calls take {}", list_some(totals))
 }
 
 pub fn anatomy(series: &[Series]) -> String {
-    let explained = |one: &Series| {
-        one.analysis.findings.iter().any(|finding| finding.decides && finding.candidate == one.row.name())
-    };
+    let explained =
+        |one: &Series| one.part.findings.iter().any(|finding| finding.decides && finding.candidate == one.row.name());
     let one =
         series.iter().find(|one| explained(one)).unwrap_or(most(series, |one| one.row.time(Question::FirstResult)));
     let whole = one.row.time(Question::FirstResult);
-    let start = format!("{} takes {} to its first answer", one.name, time(whole));
-    match Cause::largest(&one.row.figures.anatomy, |cause| cause.cause != UNEXPLAINED)
+    let start = format!("{} takes {} to its first result", one.name, time(whole));
+    match Cause::largest(&one.row.figures.anatomy, |cause| cause.why.is_some() || cause.is_operator)
         .filter(|cause| cause.ms >= whole / 5.0)
     {
         Some(Cause { why: Some(why), ms, .. }) => format!("{start}, {} of it because {why}", time(*ms)),
@@ -57,29 +51,29 @@ pub fn speed(series: &[Series]) -> String {
         format!(
             "Once warm, {} is {} as fast as {}",
             best.name,
-            best.analysis.compare(next.row, best.row).steady.times(),
+            best.part.compare(next.row, best.row).steady.times(),
             next.name
         )
     })
 }
 
 pub fn first_result(series: &[Series]) -> String {
-    race(series, Question::FirstResult, "The first answer", |best, next| {
+    race(series, Question::FirstResult, "The first result", |best, next| {
         let [own, other] = [best, next].map(|one| time(one.row.time(Question::FirstResult)));
-        format!("{} answers first: after {own}, against {other} for {}", best.name, next.name)
+        format!("{} gives its first result soonest: after {own}, against {other} for {}", best.name, next.name)
     })
 }
 
 /// `won` gets the clear winner and the runner-up.
 fn race(series: &[Series], question: Question, what: &str, won: fn(&Series, &Series) -> String) -> String {
-    let sound: Vec<_> = series.iter().filter(|one| !one.row.candidate.disagrees() && !one.row.is_padded()).collect();
+    let sound: Vec<_> = series.iter().filter(|one| one.is_eligible()).collect();
     if sound.len() < 2 || !series.iter().all(|other| other.does_the_work_of(&series[0])) {
         return range(series, question, what);
     }
-    let (analysis, rows) = (series[0].analysis, sound.iter().map(|one| one.row).collect::<Vec<_>>());
-    let best = analysis.leader(&rows, question);
+    let (part, rows) = (series[0].part, sound.iter().map(|one| one.row).collect::<Vec<_>>());
+    let best = part.leader(&rows, question);
     let (beaten, level): (Vec<&Series>, Vec<&Series>) =
-        sound.iter().partition(|other| analysis.beats(best, other.row, question));
+        sound.iter().partition(|other| part.beats(best, other.row, question));
     match (&level[..], beaten.into_iter().min_by(|a, b| a.row.time(question).total_cmp(&b.row.time(question)))) {
         ([best], Some(next)) => won(best, next),
         _ => format!("{what} shows no clear winner among {}", list_some(level.iter().map(|one| &one.name))),

@@ -1,12 +1,12 @@
-//! Total time by number of inferences, with each break-even marked.
+//! Total time by number of calls, with each break-even marked.
 
 use plotters::style::text_anchor::HPos;
 
 use super::axis::{Plot, Scale, Unit, extent};
 use super::picture::{INK, LINE_HEIGHT, Marker, PAPER, Picture, fitted, text_width};
 use super::series::{Series, legend};
-use crate::analysis::break_even::{BreakEven, Payoff};
-use crate::analysis::verdict::about;
+use crate::analysis::comparison::break_even::{BreakEven, Payoff};
+use crate::text::units::about;
 
 const POINTS: u32 = 64;
 /// Beyond this ratio, linear axes would flatten a line or crowd a crossing into the corner.
@@ -75,7 +75,7 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
             picture.text(&label, (right, (point.1 - LINE_HEIGHT).max(plot.top)), HPos::Right, INK);
         }
     }
-    plot.ruler.draw(picture, "number of inferences");
+    plot.ruler.draw(picture, "number of calls");
     for crossing in &crossings {
         picture.paragraph(&crossing.describe(crossings.len() == 1));
     }
@@ -96,10 +96,8 @@ fn crossings<'a>(one: &'a Series, all: &'a [Series]) -> Vec<Crossing<'a>> {
         return Vec::new();
     };
     let mut found = Vec::new();
-    for (loser, winner) in
-        [(baseline, one), (one, baseline)].into_iter().filter(|(_, winner)| !winner.row.candidate.disagrees())
-    {
-        let comparison = one.analysis.compare(loser.row, winner.row);
+    for (loser, winner) in [(baseline, one), (one, baseline)].into_iter().filter(|(_, winner)| winner.is_eligible()) {
+        let comparison = one.part.compare(loser.row, winner.row);
         for (even, first_ever) in [(Some(comparison.break_even), false), (comparison.first_ever_break_even, true)] {
             if let Some(even @ BreakEven { status: Payoff::After, runs: Some(runs @ 2..), .. }) = even {
                 found.push(Crossing { winner, loser: &loser.name, runs, even, first_ever });
@@ -119,6 +117,6 @@ impl Crossing<'_> {
         );
         let (start, shade) =
             (if self.first_ever { " from a first-ever start" } else { "" }, if shaded { ", shaded" } else { "" });
-        format!("{winner} overtakes {loser} after about {} inferences{start} (95%: {range}{shade}).", about(self.runs))
+        format!("{winner} overtakes {loser} after about {} calls{start} (95%: {range}{shade}).", about(self.runs))
     }
 }

@@ -1,4 +1,4 @@
-//! The warm-up curve: latency by inference number.
+//! The warm-up curve: latency by call number.
 
 use super::axis::{Plot, Scale, Unit, extent};
 use super::picture::Picture;
@@ -23,7 +23,7 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
             picture.marker(point, series.marker, 3.8, series.colour, 1.0);
         }
     }
-    plot.ruler.draw(picture, "inference number");
+    plot.ruler.draw(picture, "call number");
 }
 
 /// The median over processes of each call, for as far as half of them go.

@@ -5,7 +5,7 @@ use super::warm_up::{Dummy, WarmUp};
 use crate::model::Element;
 use crate::provider::{GraphLevel, Registration, Route, Setup};
 
-pub fn of(script: &Script) -> String {
+pub fn listing(script: &Script) -> String {
     let Script { setup, warm_up, hands_over, source, .. } = script;
     let tensors = if warm_up.is_some() { "using Microsoft.ML.OnnxRuntime.Tensors;\n" } else { "" };
     let mut lines = vec![format!("using Microsoft.ML.OnnxRuntime;\n{tensors}")];

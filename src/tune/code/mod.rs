@@ -6,23 +6,13 @@ mod rust;
 mod script;
 mod warm_up;
 
-use serde::Serialize;
-
 pub use self::python::{STOPS_PYTHON, stops_python};
 pub use self::script::Script;
 pub use self::warm_up::WarmUp;
+use crate::record::tuning::Listings;
 
-#[derive(Debug, Serialize)]
-pub struct Code {
-    pub rust: String,
-    pub python: String,
-    pub csharp: String,
-}
-
-impl Code {
-    pub fn of(script: &Script) -> Self {
-        Self { rust: rust::of(script), python: python::of(script), csharp: csharp::of(script) }
-    }
+pub fn listings(script: &Script) -> Listings {
+    Listings { rust: rust::listing(script), python: python::listing(script), csharp: csharp::listing(script) }
 }
 
 // One remark is only for Linux.
@@ -35,7 +25,7 @@ mod tests {
     use crate::provider::{Spec, resolve};
 
     fn listing(spec: &str, script: &Script) -> String {
-        let Code { rust, python, csharp } = Code::of(script);
+        let Listings { rust, python, csharp } = listings(script);
         format!("== {spec}\n-- rust\n{rust}-- python\n{python}-- csharp\n{csharp}")
     }
 
@@ -70,7 +60,7 @@ mod tests {
             [("cpu:saved=1", false), ("cuda:module_loading=lazy", true), ("webgpu", true), ("trt:saved=1", true)].map(
                 |(spec, hands_over)| {
                     let mut script = script(spec);
-                    script.warm_up(WarmUp::of(&[kinds.map(feed)[..if hands_over { 1 } else { 8 }].to_vec()], 2));
+                    script.warm_up(WarmUp::from_sets(&[kinds.map(feed)[..if hands_over { 1 } else { 8 }].to_vec()], 2));
                     script.hands_over = hands_over;
                     listing(spec, &script)
                 },

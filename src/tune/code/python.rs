@@ -16,7 +16,7 @@ pub fn stops_python(candidate: &Candidate) -> bool {
     minor.is_none_or(|minor| minor < 31)
 }
 
-pub fn of(script: &Script) -> String {
+pub fn listing(script: &Script) -> String {
     let Script { setup, saved, module, warm_up, source, .. } = script;
     let hands_over = script.hands_over && !script.stops_python;
     let needs_os = !matches!(saved, Saved::No) || !setup.variables.is_empty();

@@ -8,7 +8,7 @@ use crate::text::list;
 
 const WITH_OPTION: &str = "with_arbitrary_config";
 
-pub fn of(script: &Script) -> String {
+pub fn listing(script: &Script) -> String {
     let Script { setup, hands_over, source, .. } = script;
     let variable = |(name, value)| {
         format!(

@@ -35,7 +35,7 @@ impl Script {
     /// With `own_plugin`, the user has named the plugin's file.
     pub fn new(mut setup: Setup, load: Load, model: &str, own_plugin: bool) -> Self {
         setup.cache_in(Path::new("engine_cache"));
-        let package = setup.packages().plugin.as_ref().filter(|_| setup.own.plugin.is_some());
+        let package = if setup.own.plugin.is_some() { setup.packages().plugin.as_ref() } else { None };
         let remarks = [
             load.batch.filter(|&batch| batch > 1).map(|batch| format!("Pass {batch} items in each call.")),
             (load.callers > 1)
@@ -64,7 +64,7 @@ impl Script {
                 (file, Saved::Compiled(saving, model.to_owned()))
             }
         };
-        let module = package.filter(|_| !own_plugin).map(|package| package.module);
+        let module = if own_plugin { None } else { package.map(|package| package.module) };
         Self {
             setup,
             model,
@@ -80,7 +80,7 @@ impl Script {
 
     /// Where no code can make the inputs, a remark asks for the calls.
     pub fn warm_up(&mut self, calls: Option<WarmUp>) {
-        self.warm_up = calls.filter(|_| !self.setup.on_device);
+        self.warm_up = if self.setup.on_device { None } else { calls };
         let remark = "Warm it up: call it at start-up with inputs like your own.";
         self.remarks.extend(self.warm_up.is_none().then(|| remark.to_owned()));
     }

@@ -35,14 +35,14 @@ impl Values {
 
 impl WarmUp {
     /// `None` if an input has a type that the bindings cannot make.
-    pub fn of(sets: &[Vec<Feed>], turns: usize) -> Option<Self> {
-        let sets = sets.iter().map(|set| set.iter().map(Dummy::of).collect());
+    pub fn from_sets(sets: &[Vec<Feed>], turns: usize) -> Option<Self> {
+        let sets = sets.iter().map(|set| set.iter().map(Dummy::from_feed).collect());
         Some(Self { turns, sets: sets.collect::<Option<_>>()? })
     }
 }
 
 impl Dummy {
-    fn of(feed: &Feed) -> Option<Self> {
+    fn from_feed(feed: &Feed) -> Option<Self> {
         let element = feed.element;
         let is_rare = element == Element::Bfloat16 || element.bits() < 8 || (element.is_float() && element.bits() == 8);
         let numbers: Vec<f64> = match &feed.source {

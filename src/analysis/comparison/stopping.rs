@@ -1,0 +1,49 @@
+//! When a comparison has had rounds enough.
+
+use super::compared::{figures_of, pairs};
+use super::pair::{Comparison, with_baseline};
+use super::risk::LOOKS;
+use super::speedup::{Speedup, Verdict};
+use crate::analysis::figures::Estimate;
+use crate::record::Record;
+
+pub const FIRST_LOOK: usize = LOOKS[0].0;
+/// A smaller difference does not keep a comparison running.
+pub const NEGLIGIBLE: f64 = 1.02;
+/// Nor do starts that seem to be this close.
+const ALIKE_STARTS: f64 = 1.25;
+/// An interval that reaches no further than this on either side is narrow.
+const NARROW: f64 = 1.1;
+
+pub fn is_look(rounds: usize) -> bool {
+    LOOKS.iter().any(|(look, _)| *look == rounds)
+}
+
+/// Whether more rounds would add little. The record's ending must be `Clear`, for the stricter
+/// intervals that an early stop is reported with.
+pub fn is_clear(record: &Record) -> bool {
+    let figures = figures_of(record);
+    let comparisons = pairs(record, &figures);
+    if comparisons.is_empty() {
+        let is_narrow = |steady: Estimate| steady.low.zip(steady.high).is_some_and(|(low, high)| high <= low * NARROW);
+        return figures.iter().flatten().all(|figures| is_narrow(figures.phases.steady));
+    }
+    match record.settings.max_slowdown {
+        Some(limit) => with_baseline(&comparisons).all(|pair| is_beyond_doubt(pair.steady, limit)),
+        None => comparisons.iter().all(is_settled),
+    }
+}
+
+fn is_settled(Comparison { steady, first_result: start, .. }: &Comparison) -> bool {
+    let Speedup { verdict, speedup, low: Some(low), high: Some(high) } = *steady else { return false };
+    let is_known =
+        verdict != Verdict::Undecided && (high / low).ln() / 2.0 <= (speedup.ln().abs() / 2.0).max(NARROW.ln());
+    let is_negligible = low >= 1.0 / NEGLIGIBLE && high <= NEGLIGIBLE;
+    (is_known || is_negligible)
+        && (start.verdict != Verdict::Undecided || start.speedup.ln().abs() <= ALIKE_STARTS.ln())
+}
+
+/// Whether the whole interval lies on one side of the limit.
+fn is_beyond_doubt(speedup: Speedup, limit: f64) -> bool {
+    speedup.low.zip(speedup.high).is_some_and(|(low, high)| !(low..=high).contains(&(1.0 + limit).recip()))
+}

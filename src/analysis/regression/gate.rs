@@ -1,0 +1,65 @@
+//! What must not get worse, and by how much.
+
+use serde::Serialize;
+
+use crate::record::Record;
+
+/// What can be gated.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum Phase {
+    Load,
+    Provider,
+    Session,
+    #[value(alias = "first-run")]
+    FirstRun,
+    #[value(alias = "first-call")]
+    FirstCall,
+    #[value(alias = "first-result")]
+    FirstResult,
+    #[value(alias = "warm")]
+    Steady,
+    P99,
+    Memory,
+    Outputs,
+    Rate,
+    Accuracy,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Gate {
+    /// Both are shares of the old time.
+    pub max_slowdown: f64,
+    pub allowance: f64,
+    /// A share of top-1 accuracy.
+    pub max_drop: f64,
+    pub phases: Vec<Phase>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Judgement {
+    Regression,
+    /// Beyond the noise, but within the limit or in a phase that does not gate.
+    Slower,
+    Faster,
+    WithinNoise,
+    TooFewRounds,
+    /// It would fail if it were surely as it seems, or there is nothing to go by.
+    NotJudged,
+    /// For what is no time.
+    WithinLimit,
+}
+
+impl Phase {
+    /// What is gated against these earlier records, unless the user says.
+    pub fn usual(old: &[Record]) -> Vec<Self> {
+        let is_capacity = old.iter().any(|record| record.job().slo().is_some());
+        let mut phases = if is_capacity { vec![Self::Rate] } else { vec![Self::Steady, Self::FirstResult] };
+        if old.iter().flat_map(Record::measured).any(|own| own.accuracy.is_some() || own.loss.is_some()) {
+            phases.push(Self::Accuracy);
+        }
+        phases
+    }
+}

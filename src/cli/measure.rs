@@ -1,0 +1,147 @@
+//! `epbench run`, `capacity` and `tune`: each measures, saves a report and prints it.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use super::outcome::{Outcome, print};
+use crate::error::{Error, ErrorKind, Result};
+use crate::flags::shared::{Format, Output};
+use crate::measure::Bench;
+use crate::plan::{Plan, Request};
+use crate::progress::Progress::Stderr;
+use crate::record::{Ending, Job, Record};
+use crate::report::{self, Report};
+use crate::text::privacy::scrub_paths;
+use crate::tune::{self, Searched};
+use crate::{files, flags, interrupt, watch};
+
+pub fn run(args: flags::run::Args) -> Result<Outcome> {
+    let (output, strict) = (args.output.clone(), args.strict);
+    compare(args.into_request()?, &output, strict)
+}
+
+pub fn capacity(args: flags::capacity::Args) -> Result<Outcome> {
+    let output = args.output.clone();
+    compare(args.into_request()?, &output, false)
+}
+
+pub fn tune(args: flags::tune::Args) -> Result<Outcome> {
+    let (output, goal) = (args.output.clone(), args.goal);
+    let requests = for_each_model(args.into_request()?)?;
+    let goal = goal.unwrap_or(tune::usual_goal(&requests));
+    let folder = report::folder::claim(output.out.as_deref())?;
+    let searched = each_that_works(&requests, |request| {
+        request.program.iter().for_each(|program| Stderr.say(format!("Tuning {}", program.replayed.name)));
+        tune::run(request, request.host()?, goal)
+    });
+    let searched = searched.inspect_err(|_| drop(std::fs::remove_dir(&folder)))?;
+
+    // Only what is printed has this machine's paths in its code.
+    let saved = Report::from_records(searched.iter().map(|one| one.record.clone()).collect());
+    let with_paths = |Searched { mut record, code }| {
+        record.tuning.iter_mut().for_each(|tuning| tuning.code = code.clone());
+        record
+    };
+    let shown = Report::from_records(searched.into_iter().map(with_paths).collect());
+    finish(&shown, saved.save_in(folder), output.format)
+}
+
+/// With `strict`, a gate that is not judged fails.
+fn compare(request: Request, output: &Output, strict: bool) -> Result<Outcome> {
+    let job = request.job;
+    let requests = for_each_model(request)?;
+    let mut benches = each_that_works(&requests, |request| Ok(Bench::new(Plan::new(request, request.host()?)?)))?;
+    let folder = report::folder::claim(output.out.as_deref())?;
+    let measure = |bench: &mut Bench| if let Job::Capacity(slo) = job { bench.capacity(slo) } else { bench.run() };
+    let records = benches.iter_mut().take_while(|_| !interrupt::requested()).map(measure).collect::<Result<Vec<_>>>();
+    let records = records.and_then(|records| if records.is_empty() { Err(Error::interrupted()) } else { Ok(records) });
+    let report = Report::from_records(records.inspect_err(|_| drop(std::fs::remove_dir(&folder)))?);
+
+    let saved = report.save_in(folder).and_then(|folder| keep_files(&benches, &folder).map(|()| folder));
+    let outcome = finish(&report, saved, output.format)?;
+    let is_refused =
+        report.gate().is_some_and(|gate| !gate.failures.is_empty() || (strict && !gate.not_judged.is_empty()));
+    Ok(if is_refused && outcome == Outcome::Done { Outcome::No } else { outcome })
+}
+
+/// The request itself, or one for each model of the watched program that it names.
+fn for_each_model(request: Request) -> Result<Vec<Request>> {
+    interrupt::catch();
+    let request = Request { command: repeatable(), ..request };
+    Ok(watch::replay::requests(&request)?.unwrap_or(vec![request]))
+}
+
+/// One of a program's models may fail, as long as another does not.
+fn each_that_works<T>(requests: &[Request], work: impl Fn(&Request) -> Result<T>) -> Result<Vec<T>> {
+    let mut done = Vec::new();
+    for (place, request) in requests.iter().enumerate() {
+        let may_fail = !done.is_empty() || place + 1 < requests.len();
+        match (work(request), &request.program) {
+            (Ok(one), _) => done.push(one),
+            (Err(error), Some(program)) if may_fail && error.kind() != ErrorKind::Interrupted => {
+                Stderr.warn(format!("{} is left out: {error}", program.replayed.name));
+            }
+            (Err(error), _) => return Err(error),
+        }
+    }
+    Ok(done)
+}
+
+/// Prints the report even if it could not be saved, so that the results end up somewhere.
+fn finish(report: &Report, saved: Result<PathBuf>, format: Format) -> Result<Outcome> {
+    let printed = print(&report.in_format(format));
+    Stderr.say(format!("Report: {}", saved?.join(report::folder::PAGE).display()));
+    let mut outcomes = report.records().into_iter().map(outcome);
+    printed.map(|()| outcomes.rfind(|&outcome| outcome != Outcome::Done).unwrap_or(Outcome::Done))
+}
+
+fn outcome(record: &Record) -> Outcome {
+    let missed = record.candidates.iter().any(|candidate| candidate.requested && !candidate.is_measured());
+    match record.ending {
+        Ending::Interrupted => Outcome::Partly(ErrorKind::Interrupted),
+        _ if missed || record.measured().next().is_none() => Outcome::Partly(ErrorKind::Unavailable),
+        _ => Outcome::Done,
+    }
+}
+
+/// The converted models, and the traces, which are numbered as the report's rows are.
+fn keep_files(benches: &[Bench], folder: &Path) -> Result<()> {
+    let mut first = 1;
+    for bench in benches {
+        for file in bench.converted() {
+            let path = folder.join(files::name_of(file));
+            let copy = |to: &mut dyn io::Write| io::copy(&mut File::open(file)?, to).map(drop);
+            files::replace_with(&path, copy).map_err(|cause| Error::unwritable(&path, cause))?;
+        }
+        for trace in bench.traces() {
+            let provider = &bench.candidate(trace.candidate).provider;
+            let path = folder.join(format!("trace-{}-{provider}.json", first + trace.candidate));
+            copy_scrubbed(&trace.file, &path).map_err(|cause| Error::unwritable(&path, cause))?;
+        }
+        first += bench.candidates().len();
+    }
+    Ok(())
+}
+
+/// Line by line, since a trace can be larger than the memory.
+fn copy_scrubbed(from: &Path, to: &Path) -> io::Result<()> {
+    files::replace_with(to, |file| {
+        let mut lines = BufReader::new(File::open(from)?).split(b'\n');
+        lines.try_for_each(|line| writeln!(file, "{}", scrub_paths(&String::from_utf8_lossy(&line?))))
+    })
+}
+
+/// This command's arguments, without those that only say where the results go.
+fn repeatable() -> Vec<String> {
+    let mut arguments = std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
+    let mut kept = Vec::new();
+    while let Some(argument) = arguments.next() {
+        match argument.as_str() {
+            "--out" => drop(arguments.next()),
+            other if other == "--json" || other.starts_with("--out=") => {}
+            _ => kept.push(argument),
+        }
+    }
+    kept
+}

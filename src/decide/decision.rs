@@ -1,0 +1,218 @@
+//! What to use, against what, for which gain, and what a reader must know with it. Candidates go by their names.
+
+use serde::Serialize;
+
+use super::eligibility::Exclusion;
+use crate::analysis::capacity::Rates;
+use crate::analysis::{Compared, Row, Speedup};
+use crate::provider::Provider;
+use crate::record::Workload;
+use crate::text::units::Millis;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Decision {
+    /// For a long run. Of a program with several models, it is that of the model which matters most.
+    pub choice: Option<String>,
+    pub baseline: String,
+    /// Of the choice over the baseline, in what the job measures.
+    pub gain: Option<Speedup>,
+    #[serde(flatten)]
+    pub reason: Reason,
+    pub caveats: Vec<Caveat>,
+    /// Of a watched program.
+    #[serde(skip)]
+    pub program: Option<Program>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "reason", rename_all = "kebab-case")]
+pub enum Reason {
+    NothingMeasured,
+    NoneEligible,
+    NoOriginal,
+    /// The watched program's own set-up was not among the candidates.
+    NoBaseline,
+    TooFewRounds,
+    NoSettingTested,
+    NoDifference {
+        among: Vec<String>,
+    },
+    /// One call alone breaks the latency limit.
+    TooSlow,
+    NoRate,
+    /// It depends on the load.
+    ByLoad {
+        loads: Vec<Leaders>,
+    },
+
+    OnlyCandidate,
+    /// It depends on the number of calls.
+    BreakEven {
+        steps: Vec<Step>,
+    },
+    FasterWarm {
+        than: String,
+        speedup: Speedup,
+    },
+    StartsSooner,
+    MostItems,
+    HighestRate {
+        rates: Rates,
+    },
+    /// In all that the watched program does, or by the goal of a search.
+    LessTime,
+    NoneFaster,
+    /// The watched program's own set-up failed, or gave other outputs.
+    BaselineExcluded,
+}
+
+/// Whom to use from that number of calls on.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Step {
+    pub candidate: String,
+    pub from: u64,
+}
+
+/// The labels of those that no other beats under one load. There are none if that is all of them.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Leaders {
+    pub workload: Workload,
+    pub leaders: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "code", rename_all = "kebab-case")]
+pub enum Caveat {
+    Excluded {
+        candidate: String,
+        why: Exclusion,
+    },
+    CopiesCharged {
+        candidate: String,
+        ms: Millis,
+    },
+    /// The choice is not clearly ahead of these.
+    Tied {
+        with: Vec<String>,
+    },
+    MayBeFaster {
+        candidates: Vec<String>,
+        speedup: Speedup,
+    },
+    /// That candidate takes less time below so many calls.
+    SlowerStart {
+        than: String,
+        below: u64,
+    },
+    /// With its inputs padded, that candidate is faster than any without.
+    PaddingWins {
+        candidate: String,
+        from: Option<u64>,
+    },
+    /// The choice is a file that epbench made.
+    Converted {
+        candidate: String,
+    },
+    AccuracyUnproved {
+        limit: f64,
+        images: usize,
+        needed: Option<u64>,
+    },
+    AccuracyUnlimited,
+    NeedsEngineCache {
+        candidate: String,
+    },
+    BaselineNotMeasured,
+    ModelsMissing {
+        covered: usize,
+        all: usize,
+    },
+    UnlikeTheProgram {
+        model: String,
+        seen_ms: Millis,
+        replayed_ms: Millis,
+    },
+    /// The budget had no room for so many settings or, with none, for a full confirmation.
+    BudgetTooSmall {
+        untried: usize,
+        enough_ms: Millis,
+    },
+}
+
+/// The choice for each model of a watched program, and the time that it spends on what the job measures.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Program {
+    pub before_ms: Option<Millis>,
+    pub after_ms: Option<Millis>,
+    /// Of the best choice that differs, if one does.
+    pub speedup: Option<Speedup>,
+    pub models: Vec<ModelChoice>,
+    /// What these models took in the program itself.
+    #[serde(skip)]
+    pub seen_ms: Millis,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct ModelChoice {
+    pub model: String,
+    /// A candidate's label.
+    pub best: Option<String>,
+    /// For each candidate, what this model's sessions and calls come to if it is the program's only one.
+    pub totals: Vec<Total>,
+    /// The best one's name.
+    #[serde(skip)]
+    pub candidate: String,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Total {
+    pub candidate: String,
+    pub ms: Millis,
+}
+
+impl Decision {
+    /// The baseline is the watched program's own set-up, or else the first candidate that ran.
+    pub fn none(compared: &Compared, reason: Reason) -> Self {
+        let record = &compared.record;
+        let own = record.candidates.iter().find(|candidate| candidate.as_seen == Some(true));
+        let first = record.measured().chain(&record.candidates).next();
+        let baseline = match (own, &record.replayed) {
+            (None, Some(seen)) => Provider::short_name(&seen.provider).to_owned(),
+            _ => own.or(first).map(|candidate| candidate.name.clone()).unwrap_or_default(),
+        };
+        Self { choice: None, baseline, gain: None, reason, caveats: Vec::new(), program: None }
+    }
+
+    /// Its gain is that of its warm calls.
+    pub fn for_row(compared: &Compared, choice: Row, reason: Reason) -> Self {
+        let decision = Self::none(compared, reason);
+        let is_comparable =
+            |other: &Row| other.index != choice.index && other.candidate.workload == choice.candidate.workload;
+        let baseline = compared.row(&decision.baseline).filter(is_comparable);
+        let gain = baseline.map(|baseline| compared.compare(baseline, choice).steady);
+        Self { choice: Some(choice.name().to_owned()), gain, ..decision }
+    }
+
+    /// Adds a caveat, if the choice is not clearly ahead of some rows.
+    pub fn tied_with(mut self, rows: &[Row]) -> Self {
+        if !rows.is_empty() {
+            self.caveats.push(Caveat::Tied { with: rows.iter().map(|row| row.name().to_owned()).collect() });
+        }
+        self
+    }
+
+    /// Whether it recommends that candidate for some use.
+    pub fn recommends(&self, name: &str) -> bool {
+        let is_a_step =
+            matches!(&self.reason, Reason::BreakEven { steps } if steps.iter().any(|step| step.candidate == name));
+        let is_a_models = self.program.iter().flat_map(|program| &program.models).any(|model| model.candidate == name);
+        self.choice.as_ref().is_some_and(|choice| choice == name || is_a_step || is_a_models)
+    }
+}
+
+impl Reason {
+    /// Whether anything ran that may be recommended.
+    pub fn has_candidates(&self) -> bool {
+        !matches!(self, Self::NothingMeasured | Self::NoneEligible | Self::NoOriginal)
+    }
+}

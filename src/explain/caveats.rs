@@ -1,0 +1,74 @@
+//! What a reader must know with a decision.
+
+use super::part::Part;
+use super::words;
+use crate::analysis::Row;
+use crate::decide::Caveat;
+use crate::decide::eligibility::Exclusion;
+use crate::text::units::{about, count, counted, percent, size, time};
+use crate::text::{Message, list_some};
+
+/// `None` for those that a finding, the headline or the next step says.
+pub fn say(caveat: &Caveat, parts: &[Part]) -> Option<Message> {
+    let row = |name: &str| words::row(parts, name);
+    let words = match caveat {
+        Caveat::Excluded { candidate, why: Exclusion::NotCompared } => {
+            format!("{candidate} is not recommended, because its outputs could not be compared.")
+        }
+        Caveat::Excluded { .. } | Caveat::BudgetTooSmall { .. } => return None,
+        Caveat::CopiesCharged { candidate, ms } => format!(
+            "{candidate} keeps its data on the device. Its times leave out {} of copies, which are added to each call for this choice.",
+            time(*ms)
+        ),
+        Caveat::Tied { with } => format!("It is not clearly ahead of {}.", list_some(with)),
+        Caveat::MayBeFaster { candidates, speedup } => {
+            format!(
+                "With {} it may be {} as fast, which more rounds would tell.",
+                list_some(candidates),
+                speedup.times()
+            )
+        }
+        Caveat::SlowerStart { than, below } => {
+            format!("For fewer than about {} calls, {than} takes less time.", about(*below))
+        }
+        Caveat::PaddingWins { candidate, from } => format!(
+            "If you can pad inputs to {}, {candidate} is faster still{}. Check that padding leaves your outputs alone.",
+            row(candidate)?.candidate.model.largest_sizes(),
+            from.map(|calls| format!(" from about {} calls on", about(calls))).unwrap_or_default()
+        ),
+        Caveat::Converted { .. } if parts[0].record.tuning.is_some() => {
+            "The code opens the converted model in epbench's cache; copy that file.".to_owned()
+        }
+        Caveat::Converted { candidate } => {
+            let model = &row(candidate)?.candidate.model;
+            format!("Its file is {} ({}), in the report's folder.", model.name, size(model.bytes))
+        }
+        Caveat::AccuracyUnproved { limit, images, needed } => format!(
+            "As measured it is within --max-drop {}, but {} cannot prove that{}.",
+            percent(*limit),
+            counted(*images, "image"),
+            needed.map(|needed| format!("; that takes at least {}", count(needed))).unwrap_or_default()
+        ),
+        Caveat::AccuracyUnlimited => "To set how much may be lost, add --max-drop 1%.".to_owned(),
+        Caveat::NeedsEngineCache { candidate } => {
+            let Row { candidate: own, figures, .. } = row(candidate)?;
+            let [built, cached] = [figures.first_ever?, figures.phases.start].map(|start| time(start.first_result.ms));
+            let advice = own.setup.engine_cache()?.advice()?;
+            format!(
+                "With the cache off, each start of {candidate} builds its engine: {built} against {cached}. {advice}"
+            )
+        }
+        Caveat::BaselineNotMeasured => {
+            "These times are not against the program's own set-up, which may be faster.".to_owned()
+        }
+        Caveat::ModelsMissing { covered, all } => {
+            format!("This covers only {covered} of its {}.", counted(*all, "model"))
+        }
+        Caveat::UnlikeTheProgram { model, seen_ms, replayed_ms } => format!(
+            "This may not hold for {model}: it took {} in the program, and {} in the replay.",
+            time(*seen_ms),
+            time(*replayed_ms)
+        ),
+    };
+    Some(words.into())
+}

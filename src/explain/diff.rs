@@ -1,0 +1,245 @@
+//! Two results from different times, judged candidate by candidate.
+
+use serde::Serialize;
+
+use super::capacity::rates_in_words;
+use crate::analysis::Figures;
+use crate::analysis::capacity::Rates;
+use crate::analysis::figures::FEWEST_FOR_P99;
+use crate::analysis::regression::facts::{SET_UP, WORK, differing, successor};
+use crate::analysis::regression::falls::{self, Fall};
+use crate::analysis::regression::gate::{Gate, Judgement, Phase};
+use crate::analysis::regression::memory::{self, Growth};
+use crate::analysis::regression::outputs::{self, Outputs};
+use crate::analysis::regression::times::{self, Change};
+use crate::error::{Error, Result};
+use crate::record::{Candidate, Job, Record};
+use crate::stats::FEWEST;
+use crate::text::units::{self, points, signed_percent};
+use crate::text::{distinct, json, list};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Diff {
+    pub regression: bool,
+    /// One sentence per regression.
+    pub regressions: Vec<String>,
+    /// One for each gated thing of which it cannot be told.
+    pub not_judged: Vec<String>,
+    /// What differs between the set-ups.
+    pub changes: Vec<String>,
+    pub notes: Vec<String>,
+    pub gate: Gate,
+    pub phases: Vec<Change>,
+    /// These four only where they are gated.
+    pub memory: Vec<Growth>,
+    pub outputs: Vec<Outputs>,
+    pub rates: Vec<Fall>,
+    pub accuracy: Vec<Fall>,
+    /// Both records have the hash of every model, so that no change of one can be missed.
+    #[serde(skip)]
+    pub has_hashes: bool,
+    /// The old result counts the labels that its candidates change.
+    #[serde(skip)]
+    has_losses: bool,
+}
+
+impl Diff {
+    /// Each side is one record, or one for each model of a watched program.
+    pub fn between(old: &[Record], new: &[Record], gate: Gate) -> Result<Self> {
+        if old.iter().flat_map(Record::measured).next().is_none() {
+            return Err(Error::input("the old record has no measured candidate to compare with; give another"));
+        }
+        let has_hashes = old.iter().chain(new).flat_map(Record::measured).all(|own| own.model.sha256.is_some());
+        let has_losses = old.iter().flat_map(Record::measured).any(|own| own.loss.is_some());
+        let mut diff = Self { gate, has_hashes, has_losses, ..Self::default() };
+        if let ([old], [new]) = (old, new) {
+            diff.add_records(old, new)?;
+        } else {
+            diff.add_programs(old.to_vec(), new.to_vec())?;
+        }
+
+        if !has_hashes {
+            diff.notes.push("A record has no hash of its model, so a change of weights would not show.".to_owned());
+        }
+        if diff.phases.iter().any(|change| change.judgement == Judgement::TooFewRounds) {
+            diff.notes.push(format!("Times cannot be judged from fewer than {FEWEST} rounds; measure with more."));
+        }
+        for (which, records) in [("old", old), ("new", new)] {
+            if let Some(others) = records.iter().find_map(Record::busy) {
+                diff.notes.push(format!(
+                    "Other programs used {others} during the {which} run, so its times may be too long."
+                ));
+            }
+        }
+        diff.changes = distinct(diff.changes);
+        diff.regression = !diff.regressions.is_empty();
+        Ok(diff)
+    }
+
+    fn add_programs(&mut self, mut old: Vec<Record>, mut new: Vec<Record>) -> Result<()> {
+        old.iter_mut().chain(&mut new).for_each(Record::name_with_model);
+        let model = |record: &Record| record.replayed.as_ref().map(|seen| seen.name.clone());
+        for before in &old {
+            let after = new.iter().find(|after| model(after) == model(before));
+            self.add_records(before, after.unwrap_or(&Record::default()))?;
+        }
+        let added = new.iter().filter(|after| old.iter().all(|before| model(before) != model(after)));
+        self.notes.extend(added.filter_map(model).map(|name| format!("{name} has no earlier timing.")));
+        Ok(())
+    }
+
+    fn add_records(&mut self, old: &Record, new: &Record) -> Result<()> {
+        let pairs: Vec<_> = old.measured().map(|before| (before, successor(before, old, new))).collect();
+        for &(before, after) in &pairs {
+            let Some(after) = after else {
+                self.regressions.push(format!("{} ran before, and is not in the new record.", before.name));
+                continue;
+            };
+            if let Some((what, was, is)) = differing(&WORK, (old, before), (new, after)).next() {
+                return Err(Error::input(format!(
+                    "the records cannot be compared: {what} was {was} and is {is}; measure both in the same way"
+                )));
+            }
+            let changes = differing(&SET_UP, (old, before), (new, after));
+            self.changes.extend(changes.map(|(what, was, is)| format!("{what}: {was} -> {is}")));
+            self.add(before, after, [old.job(), new.job()]);
+        }
+        let is_new =
+            |after: &&Candidate| !pairs.iter().any(|(_, known)| known.is_some_and(|known| known.name == after.name));
+        self.notes.extend(new.measured().filter(is_new).map(|after| format!("{} has no earlier timing.", after.name)));
+        Ok(())
+    }
+
+    fn add(&mut self, before: &Candidate, after: &Candidate, jobs: [Job; 2]) {
+        let name = &after.name;
+        let Some((old, new)) = Figures::from_candidate(before).zip(Figures::from_candidate(after)) else {
+            let reason = after.reason.as_deref().unwrap_or("it has no complete round");
+            return self.regressions.push(format!("{name} no longer runs: {reason}."));
+        };
+        let is_new = |op: &&String| before.left_behind().all(|operator| operator.op != **op);
+        let fallen = distinct(after.left_behind().map(|operator| &operator.op).filter(is_new));
+        let (was, is) = (nodes_elsewhere(before), nodes_elsewhere(after));
+        if !fallen.is_empty() {
+            self.regressions.push(format!("{name} now falls back to another provider for {}.", list(fallen)));
+        } else if is > was && before.model.nodes == after.model.nodes {
+            self.regressions.push(format!("{name} now falls back to another provider for {is} nodes, up from {was}."));
+        }
+        match (before.disagrees(), after.disagrees()) {
+            (false, true) => self.regressions.push(format!("{name} now gives other outputs than its baseline.")),
+            (true, true) => self.notes.push(format!("{name} gives other outputs than its baseline, as it did before.")),
+            _ => {}
+        }
+        for &phase in <Phase as clap::ValueEnum>::value_variants() {
+            let gates = self.gate.phases.contains(&phase);
+            match (phase, times::estimate(phase, before, &old).zip(times::estimate(phase, after, &new))) {
+                (Phase::Outputs, _) => self.add_outputs(outputs::judge(before, after), gates),
+                (Phase::P99 | Phase::Memory | Phase::Rate | Phase::Accuracy, _) if !gates => {}
+                (Phase::Rate, _) => self.add_rate(before, after, jobs),
+                (Phase::Accuracy, _) => self.add_accuracy(before, after),
+                // A search for capacity has one round, which says too little of times.
+                _ if !gates && jobs[0].slo().is_some() => {}
+                (Phase::Memory, _) => self.add_memory(name, memory::growth(before, after, self.gate.max_slowdown)),
+                (_, Some((old, new))) => self.add_time(Change::between(name, phase, old, new, &self.gate), gates),
+                (_, None) => self.not_judged.push(format!(
+                    "{name} has no p99 in one of the records; measure both with --calls {}.",
+                    FEWEST_FOR_P99 + 1
+                )),
+            }
+        }
+    }
+
+    fn add_time(&mut self, change: Change, gates: bool) {
+        let Change { candidate: name, slowdown, .. } = &change;
+        let (phase, times) =
+            (phase_in_words(change.phase), format!("{} -> {}", units::time(change.old_ms), units::time(change.new_ms)));
+        let doubt = |why: &str| format!("The {phase} of {name} ({times}, {}): {why}.", signed_percent(*slowdown));
+        match change.judgement {
+            Judgement::Regression => {
+                self.regressions.push(format!("{name} is {:.0}% slower in its {phase}: {times}.", 100.0 * slowdown))
+            }
+            Judgement::TooFewRounds if gates => self.not_judged.push(doubt("too few rounds")),
+            Judgement::NotJudged => {
+                self.not_judged.push(doubt("the interval is too wide to tell; measure with more rounds"))
+            }
+            _ => {}
+        }
+        self.phases.push(change);
+    }
+
+    fn add_memory(&mut self, name: &str, all: Vec<Growth>) {
+        self.not_judged.extend(all.is_empty().then(|| format!("{name} has no peak memory in one of the records.")));
+        for growth in all {
+            let (was, is) = (units::size(growth.old_bytes), units::size(growth.new_bytes));
+            let more = format!("{name} takes {:.0}% more {} memory: {was} -> {is}", 100.0 * growth.growth, growth.kind);
+            match growth.judgement {
+                Judgement::Regression => self.regressions.push(format!("{more}.")),
+                Judgement::NotJudged => self.not_judged.push(format!("{more}, but its processes differ as much.")),
+                _ => {}
+            }
+            self.memory.push(growth);
+        }
+    }
+
+    fn add_rate(&mut self, before: &Candidate, after: &Candidate, jobs: [Job; 2]) {
+        let name = &after.name;
+        let Some(slo) = jobs[0].slo().filter(|&slo| jobs[1] == Job::Capacity(slo)) else {
+            return self.not_judged.push(format!("The rate of {name} needs two `capacity` results with one --slo."));
+        };
+        let [old, new] = [before, after].map(|own| Rates::from_candidate(own, slo));
+        let change = format!("{} -> {} requests a second", rates_in_words(old), rates_in_words(new));
+        let fall = falls::rate(name, old, new, &self.gate);
+        match fall.as_ref().map_or(Judgement::NotJudged, |fall| fall.judgement) {
+            Judgement::Regression => self.regressions.push(format!("{name} serves a lower rate: {change}.")),
+            Judgement::NotJudged => {
+                self.not_judged.push(format!("The rate of {name}: {change}; give a larger --budget."))
+            }
+            _ => {}
+        }
+        self.rates.extend(fall);
+    }
+
+    fn add_accuracy(&mut self, before: &Candidate, after: &Candidate) {
+        let name = &after.name;
+        match falls::accuracy(before, after, &self.gate) {
+            Some(fall) => {
+                if fall.judgement == Judgement::Regression {
+                    self.regressions.push(format!(
+                        "{name} loses accuracy: {} -> {}.",
+                        points(fall.old),
+                        points(fall.new)
+                    ));
+                }
+                self.accuracy.push(fall);
+            }
+            // Without the true classes, the reference has nothing to lose.
+            None if before.agreement.is_none() && before.accuracy.is_none() && self.has_losses => {}
+            None => self.not_judged.push(format!("The accuracy of {name} needs the same --image folder in both runs.")),
+        }
+    }
+
+    fn add_outputs(&mut self, outputs: Outputs, gates: bool) {
+        let (name, reason) = (&outputs.candidate, outputs.reason.as_deref().unwrap_or_default());
+        let differ = format!("{name} gives other outputs than before: {reason}.");
+        match outputs.judgement {
+            Judgement::Regression if gates => self.regressions.push(differ),
+            Judgement::Regression => self.notes.push(format!("{differ} --gate outputs fails on that.")),
+            Judgement::NotJudged if gates => self.not_judged.push(format!("The outputs of {name}: {reason}.")),
+            _ => {}
+        }
+        self.outputs.extend(gates.then_some(outputs));
+    }
+}
+
+pub fn phase_in_words(phase: Phase) -> String {
+    match phase {
+        Phase::FirstRun => "first call".to_owned(),
+        Phase::FirstCall => "first call with preprocessing".to_owned(),
+        Phase::Steady => "warm call".to_owned(),
+        other => json::name(other).replace('_', " "),
+    }
+}
+
+fn nodes_elsewhere(candidate: &Candidate) -> usize {
+    let others = candidate.placement.iter().filter(|(provider, _)| **provider != candidate.setup.own.name);
+    others.map(|(_, nodes)| nodes).sum()
+}

@@ -1,0 +1,93 @@
+//! One decision, and the few lines that a reader needs with it.
+
+use super::findings::finding::{Finding, FindingCode};
+use super::gate::Gate;
+use super::part::Part;
+use super::{capacity, card, caveats, headline, next, shortfall, tune};
+use crate::analysis::Compared;
+use crate::decide::{self, Caveat, Decision};
+use crate::record::{Job, Record};
+use crate::text::{Message, distinct};
+
+#[derive(Debug, Clone)]
+pub struct Explanation {
+    /// One record, or one for each model of a watched program.
+    pub parts: Vec<Part>,
+    pub decision: Decision,
+    pub gate: Option<Gate>,
+    /// What to use and when.
+    pub headline: String,
+    /// Set if the machine's NVIDIA card was left out.
+    pub card: Option<Message>,
+    pub why: Vec<Message>,
+    /// What could change the answer.
+    pub warnings: Vec<Message>,
+    /// The cure for what `why` names.
+    pub advice: Option<Message>,
+    pub next: Option<Message>,
+}
+
+impl Explanation {
+    /// `records` is not empty.
+    pub fn new(records: Vec<Record>) -> Self {
+        let compared: Vec<_> = records.into_iter().map(Compared::from_record).collect();
+        let decision = decide::decide(&compared.iter().collect::<Vec<_>>());
+        let parts: Vec<_> = compared.into_iter().map(|one| Part::new(one, &decision)).collect();
+        let first = &parts[0];
+        let findings = || parts.iter().flat_map(|part| &part.findings);
+        let deciding = findings().find(|finding| finding.decides);
+
+        let gate = Gate::judge(first);
+        let (headline, mut why) = match first.record.job() {
+            Job::Tune(goal) if decision.reason.has_candidates() => tune::opening(&decision, &parts, goal),
+            _ => {
+                (headline::say(&decision, &parts), headline::effect_on_program(&decision, first).into_iter().collect())
+            }
+        };
+        why.splice(0..0, gate.iter().map(Gate::sentence).chain(deciding.map(Finding::named_evidence)));
+        if let Job::Capacity(slo) = first.record.job() {
+            why.extend(first.rows().into_iter().flat_map(|row| capacity::obstacles(row, slo)));
+        }
+
+        let mut warnings: Vec<_> = decision.caveats.iter().filter_map(|caveat| caveats::say(caveat, &parts)).collect();
+        warnings.extend(findings().filter(|finding| is_a_warning(finding, &decision)).map(Finding::in_full));
+        let notes = parts.iter().flat_map(|part| &part.notes).filter(|note| note.changes_the_answer);
+        warnings.extend(notes.map(|note| note.text.clone().into()));
+        warnings.extend(shortfall::rounds(first).map(Message::from));
+
+        let card = card::unmeasured(&first.record);
+        let advice = deciding.map(|finding| finding.advice.clone());
+        let has_command = card.iter().chain(&advice).any(Message::has_command);
+        let next = if has_command && decision.choice.is_some() { None } else { next::step(&decision, &parts) };
+        let why = why.into_iter().map(Message::from).collect();
+        Self { parts, decision, gate, headline, card, why, warnings: distinct(warnings), advice, next }
+    }
+
+    /// The headline, with the card that it leaves out.
+    pub fn recommendation(&self) -> String {
+        self.card.iter().fold(self.headline.clone(), |headline, card| format!("{headline} {card}"))
+    }
+
+    pub fn reasons(&self) -> Vec<&Message> {
+        self.why.iter().chain(&self.advice).chain(&self.warnings).collect()
+    }
+
+    /// Whether its own lines hold that finding.
+    pub fn has_said(&self, finding: &Finding) -> bool {
+        let deciding = self.parts.iter().flat_map(|part| &part.findings).find(|own| own.decides);
+        deciding == Some(finding) || is_a_warning(finding, &self.decision)
+    }
+}
+
+fn is_a_warning(finding: &Finding, decision: &Decision) -> bool {
+    match finding.code {
+        _ if finding.decides => false,
+        FindingCode::SlowInt8 => true,
+        // A replay counts the builds in.
+        FindingCode::EngineBuild => {
+            decision.recommends(&finding.candidate)
+                && !decision.caveats.iter().any(|caveat| matches!(caveat, Caveat::NeedsEngineCache { .. }))
+        }
+        _ => finding.is_doubt(),
+    }
+}

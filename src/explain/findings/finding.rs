@@ -1,0 +1,87 @@
+//! One explanation of a result: its evidence in figures, and one thing to do.
+
+use serde::Serialize;
+
+use crate::text::Message;
+use crate::text::units::Millis;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FindingCode {
+    OutputsDiffer,
+    AccuracyDrop,
+    NotFinite,
+    InventedInput,
+    EmptyOutput,
+    RandomOutputs,
+    MachineBusy,
+    StartupDominates,
+    EngineBuild,
+    CacheHelps,
+    SlowWarmup,
+    ShapeChange,
+    PartialPlacement,
+    SlowInt8,
+    CopyBound,
+    ModelTooSmall,
+    PreprocessBound,
+    SlowAfterIdle,
+    GpuShared,
+    NoisyMachine,
+    CpuFallback,
+    OutsideRuntime,
+    OneShot,
+    SessionRecreated,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Finding {
+    pub code: FindingCode,
+    pub candidate: String,
+    /// The evidence, then the advice.
+    pub message: String,
+    pub evidence: String,
+    pub advice: Message,
+    /// In a program that starts once and makes a thousand calls. `None` where more than time is at stake.
+    pub at_stake_ms: Option<Millis>,
+    /// It is the reason for the recommendation.
+    pub decides: bool,
+    /// Its evidence does not say whom it is about.
+    #[serde(skip)]
+    pub needs_name: bool,
+}
+
+impl Finding {
+    pub fn new(
+        code: FindingCode,
+        about: &str,
+        at_stake_ms: Option<Millis>,
+        evidence: String,
+        advice: impl Into<Message>,
+    ) -> Self {
+        let advice = advice.into();
+        let message = format!("{evidence} {advice}");
+        Self {
+            code,
+            candidate: about.to_owned(),
+            message,
+            evidence,
+            advice,
+            at_stake_ms,
+            decides: false,
+            needs_name: true,
+        }
+    }
+
+    pub fn is_doubt(&self) -> bool {
+        self.at_stake_ms.is_none()
+    }
+
+    pub fn named_evidence(&self) -> String {
+        if self.needs_name { format!("{}: {}", self.candidate, self.evidence) } else { self.evidence.clone() }
+    }
+
+    pub fn in_full(&self) -> Message {
+        Message::from(self.named_evidence()).then(self.advice.clone())
+    }
+}

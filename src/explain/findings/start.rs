@@ -1,0 +1,218 @@
+//! What makes a start slow. A row gets one finding for its cold start, and one for its first ever.
+
+use super::subject::{Seen, Subject, once};
+use crate::analysis::comparison::compared::Row;
+use crate::analysis::comparison::pair::Question;
+use crate::analysis::figures::anatomy::{Cause, Step};
+use crate::analysis::figures::warmed;
+use crate::decide::warm_up;
+use crate::explain::words;
+use crate::flags::repeat;
+use crate::provider::{Compiles, Paid};
+use crate::record::BlockKind;
+use crate::record::tuning::Goal;
+use crate::text::Message;
+use crate::text::units::{Millis, counted, size, time, time_of};
+
+/// Time that is lost in the first calls counts from this many warm calls, and this much.
+const NOTABLE_EXCESS: (f64, Millis) = (10.0, 10.0);
+/// From this share of a first call, a second cause is named too.
+const NOTABLE_SHARE: f64 = 0.05;
+const KEEP_THE_SESSION: &str = "Create the session once, at start-up, and reuse it.";
+
+/// Where most of a cold start goes.
+#[derive(Clone, Copy, PartialEq)]
+enum Culprit {
+    BeforeTheCall,
+    FirstCalls,
+    NewShapes,
+}
+
+fn culprit(subject: &Subject) -> Option<Culprit> {
+    let is_late = starts_late(subject) && !subject.row.candidate.setup.rebuilds();
+    match first_calls_excess(subject) {
+        _ if new_shapes_excess(subject).is_some() => Some(Culprit::NewShapes),
+        Some(calls) if !is_late || calls >= before_the_call(subject) => Some(Culprit::FirstCalls),
+        _ => is_late.then_some(Culprit::BeforeTheCall),
+    }
+}
+
+fn before_the_call(subject: &Subject) -> Millis {
+    let start = &subject.row.figures.phases.start;
+    start.first_result.ms - start.first_run.ms
+}
+
+fn starts_late(subject: &Subject) -> bool {
+    let Subject { compared, row, rivals } = subject;
+    // A rival that is faster at every call wins the first one for no reason of start-up.
+    let starts_sooner = |&rival: &Row| {
+        let wins = |question| compared.beats(rival, *row, question);
+        wins(Question::FirstResult) || (wins(Question::FirstCall) && !wins(Question::Steady))
+    };
+    row.time(Question::FirstResult) >= NOTABLE_EXCESS.0 * subject.steady()
+        && (rivals.is_empty() || rivals.iter().any(starts_sooner))
+}
+
+fn first_calls_excess(subject: &Subject) -> Option<Millis> {
+    let (phases, steady) = (&subject.row.figures.phases, subject.steady());
+    let excess = (phases.start.first_run.ms - steady).max(0.0) + phases.warmup.excess.ms;
+    (excess >= (NOTABLE_EXCESS.0 * steady).max(NOTABLE_EXCESS.1) || !phases.warmup.settled).then_some(excess)
+}
+
+/// What the shapes after the first lose in their first calls, if that is much and happens once.
+fn new_shapes_excess(subject: &Subject) -> Option<Millis> {
+    let typical = |kind, shape| warmed::typical(subject.row.candidate, kind, shape);
+    let costs: Vec<_> = (1..subject.row.candidate.model.turns())
+        .filter_map(|shape| typical(BlockKind::NewShape, shape).zip(typical(BlockKind::SameShape, shape)))
+        .collect();
+    let is_much = costs.iter().any(|&(new, known)| new >= (3.0 * known).max(known + 1.0));
+    (is_much && subject.row.figures.warmed.shapes > 1 && subject.slower_than(BlockKind::SameShape).is_none())
+        .then(|| costs.iter().map(|(new, known)| (new - known).max(0.0)).sum())
+}
+
+/// Ends a sentence about something that is slow and takes `whole`.
+fn because(cause: &Cause, whole: Millis) -> String {
+    let share = time_of(cause.ms, whole);
+    let once = if cause.paid == Paid::Process { ", once a process" } else { "" };
+    match &cause.why {
+        Some(why) if cause.ms >= whole / 2.0 => format!(" because {why}: {share}."),
+        Some(why) => format!("; the largest cause is that {why}: {share}."),
+        None if cause.is_operator => {
+            format!("; the {} takes {share}{once}, and the profile does not say why.", cause.label())
+        }
+        None => format!(", and epbench cannot tell why: no cause shows for {share}."),
+    }
+}
+
+fn first_call(subject: &Subject) -> String {
+    let Row { candidate, figures, .. } = subject.row;
+    let first_ms = figures.phases.start.first_run.ms;
+    let counts = |cause: &Cause| cause.phase == Step::FirstRun && cause.paid != Paid::Call;
+    let largest = match Cause::largest(&figures.anatomy, counts) {
+        Some(largest) if first_ms >= 2.0 * subject.steady() => largest,
+        _ => return format!("{}'s first call takes {}.", candidate.name, time(first_ms)),
+    };
+    let sentence = format!("{}'s first call is slow{}", candidate.name, because(largest, first_ms));
+    match Cause::largest(&figures.anatomy, |cause| counts(cause) && cause != largest && cause.why.is_some()) {
+        Some(Cause { why: Some(why), ms, paid, .. }) if *ms >= NOTABLE_SHARE * first_ms => {
+            format!("{sentence} Besides, {why}: {}, {}.", time(*ms), paid.words())
+        }
+        _ => sentence,
+    }
+}
+
+/// `None` unless it was measured to help.
+fn warm_up(subject: &Subject) -> Option<String> {
+    warm_up::advised(subject.row.candidate).map(|warmed| words::warm_up(warmed, subject.row.candidate))
+}
+
+/// Adds the command that prints the code.
+fn with_code(subject: &Subject, advice: String, goal: Goal) -> Message {
+    let candidate = subject.row.candidate;
+    let command = repeat::tune(&subject.compared.record, Some(goal), candidate, std::slice::from_ref(&candidate.spec));
+    Message::from(advice).then("Code:").command(command)
+}
+
+pub fn slow_warmup(subject: &Subject) -> Option<Seen> {
+    (culprit(subject) == Some(Culprit::FirstCalls)).then_some(())?;
+    let excess = first_calls_excess(subject)?;
+    let warmup = subject.row.figures.phases.warmup;
+    if !warmup.settled {
+        let evidence =
+            format!("{} Later calls were still getting faster when the warm-up was given up.", first_call(subject));
+        return once(
+            excess,
+            evidence,
+            "Measure again on an idle machine; if it stays, keep one session for the program's life.",
+        );
+    }
+    let is_much = warmup.runs > 0 && warmup.excess.ms >= excess / 10.0;
+    let later =
+        is_much.then(|| format!(" The next {} lose {} more.", counted(warmup.runs, "call"), time(warmup.excess.ms)));
+    let advice = warm_up(subject).map_or(KEEP_THE_SESSION.into(), |cure| with_code(subject, cure, Goal::FirstCall));
+    once(excess, first_call(subject) + &later.unwrap_or_default(), advice)
+}
+
+pub fn new_shapes(subject: &Subject) -> Option<Seen> {
+    let shapes = new_shapes_excess(subject)?;
+    let (candidate, phases) = (subject.row.candidate, &subject.row.figures.phases);
+    let excess = shapes + (phases.start.first_run.ms - subject.steady()).max(0.0);
+    let evidence = format!(
+        "{} The first call with each new shape takes {}, so its {} lose {} in all.",
+        first_call(subject),
+        time(phases.new_shape?.ms),
+        counted(candidate.model.turns(), "shape"),
+        time(excess)
+    );
+    let advice = match warm_up(subject) {
+        Some(cure) => with_code(subject, subject.or_convolution_search(&cure), Goal::FirstCall),
+        None => words::FEWER_SHAPES.into(),
+    };
+    once(excess, evidence, advice)
+}
+
+pub fn startup_dominates(subject: &Subject) -> Option<Seen> {
+    (culprit(subject) == Some(Culprit::BeforeTheCall)).then_some(())?;
+    let Row { candidate, figures, .. } = subject.row;
+    let whole = subject.row.time(Question::FirstResult);
+    let cause = Cause::largest(&figures.anatomy, |cause| cause.paid != Paid::Call)?;
+    let evidence = format!("{}'s first result is slow{}", candidate.name, because(cause, whole));
+    let advice = match first_calls_excess(subject).and(warm_up(subject)) {
+        Some(cure) => with_code(subject, format!("{KEEP_THE_SESSION} {cure}"), Goal::FirstCall),
+        None => with_code(subject, KEEP_THE_SESSION.to_owned(), Goal::FirstResult),
+    };
+    once(whole - subject.steady(), evidence, advice)
+}
+
+pub fn engine_build(subject: &Subject) -> Option<Seen> {
+    let (figures, setup) = (subject.row.figures, &subject.row.candidate.setup);
+    let ever = figures.first_ever?.first_result.ms;
+    (setup.compiles == Compiles::Engine).then_some(())?;
+    let cold = figures.phases.start.first_result.ms;
+    let advice = match setup.engine_cache().and_then(|cache| cache.advice()) {
+        _ if setup.saved => {
+            with_code(subject, "Save the compiled model in your program too.".to_owned(), Goal::FirstResult)
+        }
+        Some(advice) => advice.into(),
+        None => {
+            format!("Save the compiled model once, and load that; --ep {}:saved=1 measures it.", setup.provider).into()
+        }
+    };
+    if setup.rebuilds() {
+        let evidence = format!("With no engine cache, every start builds the engine and takes {}.", time(cold));
+        return once(cold, evidence, advice);
+    }
+    figures.slow_first_ever()?;
+    let kept = if setup.saved {
+        "A program that does not save it"
+    } else {
+        "The cache is off by default, and a program without it"
+    };
+    let evidence = format!(
+        "The first-ever start builds the engine and takes {}; with the engine cached it takes {}. {kept} pays the \
+         first figure every time.",
+        time(ever),
+        time(cold)
+    );
+    once(ever - cold, evidence, advice)
+}
+
+pub fn cache_helps(subject: &Subject) -> Option<Seen> {
+    let (figures, bytes) = (subject.row.figures, subject.row.candidate.details.cache_bytes);
+    // A first-ever start that also builds an engine, or compiles and saves the model, says nothing of other caches.
+    let setup = &subject.row.candidate.setup;
+    let compiles_once = (setup.saved && setup.compiles != Compiles::Nothing)
+        || (setup.compiles == Compiles::Engine && !setup.rebuilds());
+    (bytes > 0 && !compiles_once).then_some(())?;
+    let ever = figures.slow_first_ever()?.first_result.ms;
+    let (cold, size) = (time(figures.phases.start.first_result.ms), size(bytes));
+    let evidence = format!(
+        "With empty caches its first result takes {}; with the {size} that this leaves on disk, {cold}.",
+        time(ever)
+    );
+    once(
+        figures.first_ever_extra(),
+        evidence,
+        "Keep the cache folder between runs: a new container or a read-only home pays the first figure every time.",
+    )
+}

@@ -1,0 +1,199 @@
+//! What makes warm calls slow, or their times unsure.
+
+use super::subject::{NOTABLE, Seen, Subject, once, per_call};
+use crate::analysis::comparison::pair::Question;
+use crate::explain::words::FEWER_SHAPES;
+use crate::provider::{Class, Provider};
+use crate::record::BlockKind;
+use crate::stats;
+use crate::text::list;
+use crate::text::units::{Millis, counted, figure, time};
+
+/// The share of a call, and the time, from which nodes that run elsewhere are worth removing.
+const WORTH_AN_EXPORT: (f64, Millis) = (0.1, 0.25);
+
+pub fn partial_placement(subject: &Subject) -> Option<Seen> {
+    let candidate = subject.row.candidate;
+    let (left, all): (usize, usize) =
+        (candidate.left_behind().map(|operator| operator.nodes).sum(), candidate.placement.values().sum());
+    (left > 0).then_some(())?;
+    let operators = candidate
+        .left_behind()
+        .map(|operator| format!("{} {} on {}", operator.nodes, operator.op, Provider::short_name(&operator.provider)));
+    let copies: usize =
+        candidate.operators.iter().filter(|operator| operator.is_copy()).map(|operator| operator.nodes).sum();
+    let copies =
+        if copies > 0 { format!(", with {} between providers", counted(copies, "copy node")) } else { String::new() };
+    let evidence = format!("{left} of its {all} nodes ran elsewhere: {}{copies}.", list(operators));
+    let elsewhere = candidate.left_behind().chain(candidate.operators.iter().filter(|operator| operator.is_copy()));
+    match elsewhere.map(|operator| operator.ms).sum::<Option<Millis>>() {
+        Some(ms) => {
+            let advice = match ms >= (WORTH_AN_EXPORT.0 * subject.steady()).max(WORTH_AN_EXPORT.1) {
+                true => "Export the model without those operators, or at another opset.",
+                false => "That is too little to be worth another export.",
+            };
+            per_call(ms, format!("{evidence} They take {} per call.", time(ms)), advice)
+        }
+        // They were profiled, and a graph's replay does not run them.
+        None if subject.compared.record.settings.profile => None,
+        None => per_call(
+            subject.steady() * left as f64 / all.max(1) as f64,
+            evidence,
+            "Run with --profile to see what they cost: arithmetic on shapes is left on the CPU on purpose.",
+        ),
+    }
+}
+
+pub fn slow_int8(subject: &Subject) -> Option<Seen> {
+    let candidate = subject.row.candidate;
+    let provider = Provider::find(&candidate.provider).filter(|provider| provider.lacks_int8)?;
+    let own = || candidate.operators.iter().filter(|operator| operator.provider == provider.ort_name);
+    if own().any(|operator| operator.op.contains("Integer") || operator.op == "MatMulNBits") {
+        return None;
+    }
+    let evidence = format!(
+        "{} gains nothing from int8. It has no int8 kernels for this model, so at each call it turns the values back \
+         into floats, in {}.",
+        provider.name,
+        counted(own().find(|operator| operator.op == "DequantizeLinear")?.nodes, "DequantizeLinear node")
+    );
+    per_call(subject.steady(), evidence, "For speed, use fp16 on cuda, or int8 on tensorrt.")
+}
+
+pub fn copy_bound(subject: &Subject) -> Option<Seen> {
+    let split = subject.row.figures.copies?;
+    let copies = split.copying_ms();
+    (copies >= split.compute_ms / 2.0).then_some(())?;
+    let evidence = format!(
+        "A call{} spends {} on upload and {} on download, against {} computing.",
+        subject.row.figures.with_copies_shape(),
+        time(split.upload_ms),
+        time(split.download_ms),
+        time(split.compute_ms)
+    );
+    let provider = &subject.row.candidate.provider;
+    let proof =
+        match subject.rivals.iter().find(|rival| rival.candidate.on_device && rival.candidate.provider == *provider) {
+            Some(rival) => format!("{} then takes {}", rival.name(), time(rival.figures.phases.steady.ms)),
+            None => format!("--ep {provider}:io=device measures that"),
+        };
+    per_call(copies, evidence, format!("If your data can stay on the device, use I/O binding; {proof}."))
+}
+
+pub fn model_too_small(subject: &Subject) -> Option<Seen> {
+    /// Launching kernels and waiting for them takes a GPU about this long on a small network.
+    const SMALL_MS: Millis = 2.0;
+    let Subject { compared, row, rivals } = subject;
+    (row.candidate.setup.device.class == Class::Gpu && !row.candidate.is_on_software()).then_some(())?;
+    let cpu = rivals.iter().find(|rival| {
+        rival.candidate.setup.is_base()
+            && rival.time(Question::Steady) < SMALL_MS
+            && compared.beats(**rival, *row, Question::Steady)
+    })?;
+    let cpu_ms = cpu.time(Question::Steady);
+    let evidence = format!(
+        "{} needs only {} per call, against {} here: too little work to cover a GPU's cost per call.",
+        cpu.name(),
+        time(cpu_ms),
+        time(subject.steady())
+    );
+    let advice = match row.candidate.workload.batch {
+        Some(_) => "Stay on the CPU at this batch size.",
+        None => "Stay on the CPU, or measure larger batches with --batch 1,8,32.",
+    };
+    per_call(subject.steady() - cpu_ms, evidence, advice)
+}
+
+pub fn preprocess_bound(subject: &Subject) -> Option<Seen> {
+    // The sample photo says nothing of the user's images.
+    let is_sample = subject.compared.record.settings.images.as_ref().is_some_and(|images| images.bundled);
+    let image = subject.row.figures.phases.image?;
+    let around = image.decode.ms + image.preprocess.ms + image.postprocess.ms;
+    let is_fastest = subject.rivals.iter().all(|rival| rival.time(Question::Steady) >= subject.steady());
+    (!is_sample && is_fastest && around > subject.steady()).then_some(())?;
+    let evidence = format!(
+        "An image takes {} to decode, {} to preprocess and {} to postprocess, against {} in the model, \
+         so a faster provider gains little. Your own preprocessing may be slower than this one.",
+        time(image.decode.ms),
+        time(image.preprocess.ms),
+        time(image.postprocess.ms),
+        time(subject.steady())
+    );
+    per_call(around, evidence, "Decode and resize on another thread while the model runs.")
+}
+
+pub fn slow_after_idle(subject: &Subject) -> Option<Seen> {
+    let (ratio, gap) = (subject.slower_than(BlockKind::BackToBack)?, subject.compared.record.settings.gap_ms?);
+    let busy = subject.row.figures.phases.back_to_back?.ms;
+    let evidence = format!(
+        "After {} idle a call takes {}, {}x the {} that it takes back to back.",
+        time(gap),
+        time(subject.steady()),
+        figure(ratio),
+        time(busy)
+    );
+    per_call(
+        subject.steady() - busy,
+        evidence,
+        "Measure again with the system's or the GPU driver's power setting at maximum performance.",
+    )
+}
+
+pub fn shape_change(subject: &Subject) -> Option<Seen> {
+    let (candidate, phases) = (subject.row.candidate, &subject.row.figures.phases);
+    let (same, shapes) = (phases.same_shape?.ms, candidate.model.turns());
+    if !candidate.model.ranges.is_empty() {
+        return new_size_each_call(subject, same);
+    }
+    subject.slower_than(BlockKind::SameShape)?;
+    let (changing, repeated) = (time(subject.steady()), time(same));
+    let evidence =
+        format!("Calls take {changing} while {shapes} shapes alternate, against {repeated} when each is repeated.");
+    per_call(subject.steady() - same, evidence, subject.or_convolution_search(FEWER_SHAPES))
+}
+
+fn new_size_each_call(subject: &Subject, same: Millis) -> Option<Seen> {
+    let Subject { compared, row, .. } = *subject;
+    subject.slower_than(BlockKind::SameShape)?;
+    let (changing, repeated) = (time(subject.steady()), time(same));
+    let evidence = format!("A call takes {changing} when its size is new, against {repeated} when a size is repeated.");
+    let advice = match compared.padded_twin(row) {
+        Some(twin) if compared.beats(twin, row, Question::Steady) => {
+            format!("Pad inputs to the largest size: a call then takes {}.", time(twin.time(Question::Steady)))
+        }
+        Some(_) => {
+            "Padding to the largest size did not clearly help, so keep each size for many calls in a row.".to_owned()
+        }
+        None => "Pad inputs to one size, or keep each size for many calls in a row.".to_owned(),
+    };
+    per_call(subject.steady() - same, evidence, advice)
+}
+
+pub fn gpu_shared(subject: &Subject) -> Option<Seen> {
+    let others = subject
+        .row
+        .candidate
+        .details
+        .gpu
+        .as_ref()
+        .filter(|state| state.peak_memory_bytes.is_some())?
+        .other_processes
+        .filter(|&others| others > 0)?;
+    once(0.0, format!("Other programs were computing on this GPU: {others}."), "Close them and measure again.")
+}
+
+pub fn noisy_machine(subject: &Subject) -> Option<Seen> {
+    let medians =
+        stats::sorted(&subject.row.figures.processes.iter().map(|process| process.steady).collect::<Vec<_>>());
+    let (low, high) = (stats::quantile(&medians, 0.1), stats::quantile(&medians, 0.9));
+    (medians.len() >= 5 && high > NOTABLE * low).then_some(())?;
+    let evidence = format!(
+        "The same work took from {} to {} in the middle 80% of {} processes. The intervals allow for this.",
+        time(low),
+        time(high),
+        medians.len()
+    );
+    // It costs certainty, not time.
+    let more = if subject.compared.record.settings.rounds.is_some() { "more --rounds" } else { "a larger --budget" };
+    once(0.0, evidence, format!("Close other programs, or give {more}, to narrow them."))
+}

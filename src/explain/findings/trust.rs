@@ -1,0 +1,136 @@
+//! What makes the outputs wrong, or the work that was timed another than the user's.
+
+use super::subject::{Seen, Subject, doubt};
+use crate::explain::words;
+use crate::model::feed::Origin;
+use crate::model::{Element, Precision};
+use crate::record::{Candidate, InputFacts};
+use crate::text::units::{counted, figure, percent};
+use crate::text::{list, list_some, shell};
+
+pub fn outputs_differ(subject: &Subject) -> Option<Seen> {
+    let candidate = subject.row.candidate;
+    let found = candidate.agreement.as_ref().filter(|found| !found.agrees && candidate.is_within_drop().is_none())?;
+    let how = match (&found.mismatch, &found.labels) {
+        (Some(mismatch), _) => mismatch.clone(),
+        (None, Some(labels)) if labels.top1_same < labels.top1_compared => {
+            format!(
+                "the top label is another on {} of {}",
+                labels.top1_compared - labels.top1_same,
+                counted(labels.top1_compared, "image")
+            )
+        }
+        _ => {
+            let part = |name| format!("in the small values of \"{name}\", such as scores beside boxes");
+            let of = found.in_part_of.as_ref().map_or("of the largest value".to_owned(), part);
+            let [error, accepted] = [found.max_rel_error, found.tolerance].map(|share| figure(100.0 * share));
+            format!("the error is up to {error}% {of}, and {accepted}% is accepted")
+        }
+    };
+    let advice = match found.mismatch {
+        Some(_) => "No tolerance covers that: check its export and its precision.",
+        None if found.labels.is_some() && candidate.model.precision != Precision::Fp32 => {
+            match subject.compared.record.settings.images.as_ref().is_some_and(|images| images.count > 1) {
+                true => "To judge it by its accuracy instead, add --max-drop 1%.",
+                false => {
+                    "To judge it by its accuracy instead, give --image with a folder of your images, and --max-drop 1%."
+                }
+            }
+        }
+        None => "Check its accuracy on your own data before you use it; if that holds, raise --tolerance.",
+    };
+    doubt(format!("Its outputs differ from those of {}: {how}.", found.baseline), advice)
+}
+
+pub fn accuracy_drop(subject: &Subject) -> Option<Seen> {
+    let (candidate, limit) = (subject.row.candidate, subject.compared.record.settings.max_drop?);
+    let loss = candidate.loss.as_ref()?;
+    (candidate.is_within_drop() == Some(false)).then_some(())?;
+    let advice = match (loss.against_truth, loss.low <= limit) {
+        (false, _) if candidate.accuracy.is_none() => {
+            "A changed label may have been wrong before: sort the images into a folder for each class to see the true loss."
+        }
+        (_, true) => "That may be chance: give more images.",
+        _ => "Use a finer precision, or train the model for this one.",
+    };
+    let evidence = format!("Against {} it {}, and --max-drop is {}.", loss.baseline, words::loss(loss), percent(limit));
+    doubt(evidence, advice)
+}
+
+pub fn not_finite(subject: &Subject) -> Option<Seen> {
+    let candidate = subject.row.candidate;
+    let outputs =
+        candidate.outputs.as_ref().map(|outputs| &outputs.not_finite).filter(|outputs| !outputs.is_empty())?;
+    let values = counted(outputs.values().fold(0, |sum: usize, &count| sum.saturating_add(count as usize)), "value");
+    let is_sound = |other: &Candidate| other.outputs.as_ref().is_some_and(|outputs| outputs.not_finite.is_empty());
+    let advice = match subject.rivals.iter().find(|rival| is_sound(rival.candidate)) {
+        Some(rival) if rival.candidate.precision < candidate.precision => {
+            format!("{} gives none at {}, so try that precision.", rival.name(), rival.candidate.precision.name())
+        }
+        Some(rival) => format!("{} gives none, so use that.", rival.name()),
+        None if has_invented_inputs(subject) => {
+            "Give real inputs with --input; if it stays, check the export.".to_owned()
+        }
+        None => "Unless the model is meant to give these, check the inputs and the export.".to_owned(),
+    };
+    doubt(format!("It gives NaN or infinity for {values} of {}.", quoted(outputs.keys())), advice)
+}
+
+pub fn invented_input(subject: &Subject) -> Option<Seen> {
+    let inputs =
+        Some(subject.row.candidate.model.inputs_from(&[Origin::Steering])).filter(|inputs| !inputs.is_empty())?;
+    let used = |input: &&InputFacts| match input.element {
+        Element::Text => format!("{}=\"{}\"", input.name, input.values.join("|")),
+        _ => format!("{}={}", input.name, input.values.join("|")),
+    };
+    let flag = |input: &&InputFacts| {
+        let value = if input.element == Element::Text { "TEXT" } else { "VALUE" };
+        format!("--input {}", shell::quote(&format!("{}={value}", input.name)))
+    };
+    let (these, them) = if inputs.len() == 1 { ("This value decides", "it") } else { ("These values decide", "them") };
+    let evidence = format!(
+        "epbench invented {}. {these} how much work a call is, so the times hold only for {them}.",
+        list(inputs.iter().map(used))
+    );
+    doubt(evidence, format!("Give your own with {}.", inputs.iter().map(flag).collect::<Vec<_>>().join(" ")))
+}
+
+pub fn empty_output(subject: &Subject) -> Option<Seen> {
+    let empty = &subject.row.candidate.outputs.as_ref().filter(|outputs| !outputs.empty.is_empty())?.empty;
+    let (inputs, advice) = match has_invented_inputs(subject) {
+        true => {
+            ("Invented inputs leave", "Give a real input in which the model finds something, with --image or --input.")
+        }
+        false => (
+            "The inputs leave",
+            "Give one in which the model finds something; of a folder of images, the first is timed.",
+        ),
+    };
+    let evidence = format!(
+        "{inputs} {} empty. Whatever the model does for each thing that it finds was neither timed nor compared.",
+        quoted(empty)
+    );
+    doubt(evidence, advice)
+}
+
+pub fn random_outputs(subject: &Subject) -> Option<Seen> {
+    let random = &subject.row.candidate.outputs.as_ref().filter(|outputs| !outputs.random.is_empty())?.random;
+    let evidence = format!(
+        "The same inputs give other values of {} on each call, so those were not compared. The times stand.",
+        quoted(random)
+    );
+    doubt(evidence, "To compare them, set the model's noise to zero with --input, if it has such an input.")
+}
+
+pub fn machine_busy(subject: &Subject) -> Option<Seen> {
+    let others = subject.compared.record.busy()?;
+    doubt(format!("Other programs used {others}, so these results may be wrong."), "Close them and run again.")
+}
+
+fn has_invented_inputs(subject: &Subject) -> bool {
+    !subject.row.candidate.model.inputs_from(&[Origin::Invented, Origin::Steering]).is_empty()
+}
+
+fn quoted<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    list_some(names.into_iter().map(|name| format!("\"{name}\"")))
+}

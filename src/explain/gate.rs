@@ -1,0 +1,69 @@
+//! `run --max-slowdown`: each candidate against the baseline that it took turns with.
+
+use serde::Serialize;
+
+use crate::analysis::comparison::compared::Compared;
+use crate::analysis::comparison::pair::{Comparison, with_baseline};
+use crate::analysis::comparison::speedup::Verdict;
+use crate::stats::FEWEST;
+use crate::text::list;
+use crate::text::units::{percent, signed_percent};
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Gate {
+    pub max_slowdown: f64,
+    /// A sentence for each.
+    pub failures: Vec<String>,
+    pub not_judged: Vec<String>,
+}
+
+impl Gate {
+    pub fn judge(compared: &Compared) -> Option<Self> {
+        let limit = compared.record.settings.max_slowdown?;
+        let rows = compared.rows();
+        let differing = rows.iter().filter_map(|row| {
+            let found = row.candidate.agreement.as_ref()?;
+            row.candidate.disagrees().then(|| match row.candidate.is_within_drop() {
+                Some(_) => {
+                    format!("{} loses more accuracy against {} than --max-drop allows.", row.name(), found.baseline)
+                }
+                None => format!("The outputs of {} differ from those of {}.", row.name(), found.baseline),
+            })
+        });
+        let mut gate = Self { max_slowdown: limit, failures: differing.collect(), not_judged: Vec::new() };
+        let is_asked_for = |pair: &&Comparison| compared.record.candidates[pair.pair.1].pads.is_none();
+        let pairs: Vec<_> = with_baseline(&compared.comparisons).filter(is_asked_for).collect();
+        for &Comparison { baseline, candidate, steady, .. } in &pairs {
+            let slowdown = |speedup: f64| speedup.recip() - 1.0;
+            let bounds = steady.low.zip(steady.high).map(|(low, high)| [high, low].map(slowdown).map(signed_percent));
+            let bounds = bounds.map(|[low, high]| format!(" ({low} to {high})")).unwrap_or_default();
+            let change = format!("{}{bounds} once warm against {baseline}", signed_percent(slowdown(steady.speedup)));
+            let is_over = slowdown(steady.speedup) > limit;
+            match steady.verdict {
+                Verdict::Slower if is_over => gate.failures.push(format!("{candidate} takes {change}.")),
+                _ if steady.low.is_none() => {
+                    gate.not_judged.push(format!("{candidate} takes {change}, in fewer than {FEWEST} rounds."))
+                }
+                _ if is_over => gate.not_judged.push(format!("{candidate} takes {change}, which may be noise.")),
+                _ => {}
+            }
+        }
+        let is_unchecked = |pair: &&&Comparison| {
+            [pair.pair.0, pair.pair.1].iter().all(|&place| compared.record.candidates[place].agreement.is_none())
+        };
+        let unchecked = list(pairs.iter().filter(is_unchecked).map(|pair| &pair.candidate));
+        gate.not_judged
+            .extend((!unchecked.is_empty()).then(|| format!("The outputs of {unchecked} were not compared.")));
+        gate.not_judged.extend(pairs.is_empty().then(|| "No candidate was measured beside a baseline.".to_owned()));
+        Some(gate)
+    }
+
+    pub fn sentence(&self) -> String {
+        let gate = format!("The gate of {}", percent(self.max_slowdown));
+        match (&self.failures[..], &self.not_judged[..]) {
+            ([], []) => format!("{gate} is passed."),
+            ([], doubts) => format!("{gate} is not judged. {}", doubts.join(" ")),
+            (failures, _) => format!("{gate} is failed. {}", failures.join(" ")),
+        }
+    }
+}

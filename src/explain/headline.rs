@@ -1,0 +1,147 @@
+//! The sentence that says what to use and when.
+
+use super::capacity::rates_in_words;
+use super::part::Part;
+use super::words::{self, load_title};
+use crate::analysis::{Question, Row};
+use crate::decide::eligibility::Exclusion;
+use crate::decide::{Caveat, Decision, Leaders, Program, Reason, Step};
+use crate::record::{Candidate, Job};
+use crate::stats::FEWEST;
+use crate::text::units::{about, figure, percent, time};
+use crate::text::{distinct, list_some};
+
+pub fn say(decision: &Decision, parts: &[Part]) -> String {
+    let part = &parts[0];
+    let job = part.record.job();
+    let slo = job.slo().map(|slo| slo.to_string()).unwrap_or_default();
+    let chosen = decision.choice.as_ref().and_then(|name| words::row(parts, name));
+    match (&decision.reason, chosen) {
+        (Reason::NoneEligible, _) => "Use none of these, since none gives the expected outputs.".to_owned(),
+        (Reason::NoOriginal, _) => {
+            "epbench cannot tell what to use without the original model to compare with.".to_owned()
+        }
+        (Reason::NoBaseline, _) => {
+            format!(
+                "epbench cannot tell what to use without the program's own set-up, {}, to compare with.",
+                decision.baseline
+            )
+        }
+        (Reason::TooFewRounds, _) => format!("epbench cannot tell what to use from fewer than {FEWEST} rounds."),
+        (Reason::NoDifference { among }, _) => {
+            format!("No difference is clear. Use whichever is easier of {}.", list_some(among))
+        }
+        (Reason::TooSlow, _) => format!("No rate keeps {slo}: one call alone takes longer."),
+        (Reason::NoRate, _) => format!("epbench cannot tell which rate keeps {slo}."),
+        (Reason::ByLoad { loads }, _) => by_load(loads),
+        (_, None) => "Nothing can be recommended, since nothing could be measured.".to_owned(),
+        (_, Some(_)) if let Some(program) = &decision.program => for_a_program(decision, program, parts),
+        (&Reason::HighestRate { rates }, Some(row)) => {
+            let about = if rates.high.is_some() { "about " } else { "" };
+            let on_device = if row.candidate.on_device { ", with its data kept on the device" } else { "" };
+            format!(
+                "With {slo}, {} serves {about}{} requests a second{on_device}.",
+                words::name(row),
+                rates_in_words(rates)
+            )
+        }
+        (_, Some(row)) if job == Job::Ship => {
+            format!("Ship {}{}", for_one_row(decision, part, row), accuracy(row.candidate).unwrap_or_default())
+        }
+        (_, Some(row)) => format!("Use {}", for_one_row(decision, part, row)),
+    }
+}
+
+/// Follows "Use" or "Ship".
+fn for_one_row(decision: &Decision, part: &Part, row: Row) -> String {
+    let name = words::name(row);
+    let excludes =
+        |wanted| decision.caveats.iter().any(|one| matches!(one, Caveat::Excluded { why, .. } if *why == wanted));
+    match &decision.reason {
+        Reason::BreakEven { steps } => {
+            let named = |step: &Step| part.row(&step.candidate).map(words::name).unwrap_or_default();
+            let steps = steps
+                .windows(2)
+                .map(|pair| format!("{} for fewer than about {} calls", named(&pair[0]), about(pair[1].from)));
+            format!("{}, and {name} for more.", steps.collect::<Vec<_>>().join(", "))
+        }
+        Reason::FasterWarm { than, speedup } => {
+            let start = match part.row(than) {
+                Some(other) if part.beats(row, other, Question::FirstResult) => ", and starts sooner",
+                Some(other) if part.beats(other, row, Question::FirstResult) => ", though it starts later",
+                _ => "",
+            };
+            format!("{name}: it is {} as fast as {than} once warm{start}.", speedup.times())
+        }
+        Reason::StartsSooner => format!("{name}: it starts sooner, and no other is clearly faster once warm."),
+        Reason::MostItems => {
+            format!("{name}: it does the most items a second, about {}.", figure(row.items_per_second()))
+        }
+        Reason::NoneFaster => format!("{name}: no other that keeps the outputs is clearly faster once warm."),
+        _ if let Some(limit) = part.record.settings.max_drop
+            && excludes(Exclusion::LosesAccuracy) =>
+        {
+            format!("{name}: no other keeps its accuracy within {}.", percent(limit))
+        }
+        _ if excludes(Exclusion::OutputsDiffer) || excludes(Exclusion::NotCompared) => {
+            format!("{name}, the only candidate that is known to give the right outputs.")
+        }
+        _ if part.groups().len() > 1 => format!("{}, the only candidate that was measured.", row.candidate.label()),
+        _ => format!("{name}, the only candidate that was measured."),
+    }
+}
+
+/// With a space before it.
+fn accuracy(candidate: &Candidate) -> Option<String> {
+    if let Some(loss) = &candidate.loss {
+        return Some(format!(" It {}.", words::loss(loss)));
+    }
+    candidate.model.conversion.as_ref()?;
+    let found = candidate.agreement.as_ref()?;
+    let error = figure(100.0 * found.max_rel_error);
+    Some(format!(" Its outputs are within {error}% of those of {}, but its accuracy was not measured.", found.baseline))
+}
+
+fn by_load(loads: &[Leaders]) -> String {
+    let workloads: Vec<_> = loads.iter().map(|load| &load.workload).collect();
+    let places = |leaders: &[String]| {
+        let own: Vec<_> = loads.iter().filter(|load| load.leaders == leaders).collect();
+        let titles = own.iter().map(|load| load_title(&load.workload, &workloads, " with "));
+        if own.len() == loads.len() { "every load".to_owned() } else { list_some(titles) }
+    };
+    let decided = distinct(loads.iter().map(|load| &load.leaders).filter(|leaders| !leaders.is_empty()));
+    let uses: Vec<_> =
+        decided.iter().map(|leaders| format!("{} for {}", leaders.join(" or "), places(leaders))).collect();
+    if uses.is_empty() {
+        "No difference is clear under any load. Use whichever is easier.".to_owned()
+    } else if loads.iter().any(|load| load.leaders.is_empty()) {
+        format!("Once warm, use {}. For {} no difference is clear.", uses.join(", and "), places(&[]))
+    } else {
+        format!("Once warm, use {}.", uses.join(", and "))
+    }
+}
+
+fn for_a_program(decision: &Decision, program: &Program, parts: &[Part]) -> String {
+    let mix = words::mix(decision, program, parts);
+    match (&decision.reason, decision.gain, program.before_ms.zip(program.after_ms)) {
+        (Reason::BaselineExcluded, ..) => format!("Run {mix}: the program's own set-up failed, or gave other outputs."),
+        (Reason::OnlyCandidate, ..) => format!("Keep {mix}: nothing else was measured that gives the right outputs."),
+        (_, Some(gain), Some((before_ms, after_ms))) => format!(
+            "Run {mix}: the program's time in ONNX Runtime falls from {} to {}, {} as fast{}.",
+            time(before_ms),
+            time(after_ms),
+            gain.times(),
+            gain.in_brackets()
+        ),
+        _ => format!("Keep {mix}: with this program's calls, nothing else is clearly faster."),
+    }
+}
+
+/// What a replay's gain comes to in the whole program.
+pub fn effect_on_program(decision: &Decision, part: &Part) -> Option<String> {
+    let (program, seen) = decision.program.as_ref().zip(part.record.replayed.as_ref())?;
+    let saved_ms = program.seen_ms.min(seen.inside_ms) * (1.0 - program.after_ms? / program.before_ms?);
+    let [whole, then] = [seen.wall_ms, seen.wall_ms - saved_ms].map(time);
+    (decision.reason == Reason::LessTime)
+        .then(|| format!("The whole program would take about {then} in place of {whole}."))
+}

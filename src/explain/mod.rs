@@ -1,0 +1,24 @@
+//! Decisions and findings, in words. Each sentence is made once, and never read back.
+
+pub mod capacity;
+pub mod card;
+mod caveats;
+pub mod diff;
+mod explanation;
+pub mod findings;
+pub mod gate;
+mod headline;
+mod next;
+mod notes;
+mod part;
+mod shortfall;
+#[cfg(test)]
+mod tests;
+pub mod tune;
+mod verdict;
+pub mod watched;
+pub mod words;
+
+pub use self::explanation::Explanation;
+pub use self::findings::finding::{Finding, FindingCode};
+pub use self::part::Part;

@@ -1,0 +1,49 @@
+//! The one command to run next.
+
+use super::part::Part;
+use super::words;
+use crate::decide::{Caveat, Decision, Reason};
+use crate::flags::repeat::{self, again};
+use crate::provider::{BASE, Provider};
+use crate::record::Job;
+use crate::record::tuning::Goal;
+use crate::text::units::{as_flag, counted};
+use crate::text::{Message, distinct};
+
+pub fn step(decision: &Decision, parts: &[Part]) -> Option<Message> {
+    let record = &parts[0].record;
+    let say = |words: &str, command| Some(Message::from(words).command(command));
+    let own = record.replayed.as_ref().map_or(BASE.name, |seen| Provider::short_name(&seen.provider));
+    let too_small = decision.caveats.iter().find_map(|caveat| match *caveat {
+        Caveat::BudgetTooSmall { untried, enough_ms } => Some((untried, as_flag(enough_ms))),
+        _ => None,
+    });
+    match (&decision.reason, record.job()) {
+        (Reason::NothingMeasured | Reason::NoneEligible | Reason::TooSlow | Reason::NoRate, _) => None,
+        (Reason::NoOriginal | Reason::NoBaseline, _) => say("To measure that too:", again(record, &[["ep", own]], &[])),
+        (Reason::TooFewRounds, _) => say("To measure enough:", again(record, &[["rounds", "5"]], &["budget"])),
+        (_, Job::Tune(_)) => {
+            let (untried, budget) = too_small?;
+            let lacks = if untried > 0 { counted(untried, "more setting") } else { "a full confirmation".to_owned() };
+            say(
+                &format!("The budget had no room for {lacks}. This should do:"),
+                again(record, &[["budget", &budget]], &[]),
+            )
+        }
+        (_, job) => {
+            let row = words::row(parts, decision.choice.as_ref().unwrap_or(&decision.baseline))?;
+            let specs = match &decision.program {
+                // A search needs the program's own set-up as its baseline.
+                Some(program) => {
+                    let chosen = program.models.iter().filter_map(|model| words::row(parts, &model.candidate));
+                    let others =
+                        chosen.filter(|row| row.candidate.as_seen != Some(true)).map(|row| row.candidate.spec.clone());
+                    distinct([own.to_owned()].into_iter().chain(others))
+                }
+                None => vec![row.candidate.spec.clone()],
+            };
+            let goal = job.slo().map(|_| Goal::Throughput);
+            say("To search for faster settings:", repeat::tune(record, goal, row.candidate, &specs))
+        }
+    }
+}

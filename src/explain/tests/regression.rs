@@ -1,0 +1,91 @@
+use crate::analysis::regression::{Diff, Gate, Phase};
+use crate::error::Result;
+use crate::machine::Driver;
+use crate::record::made_up::{block, candidate, record, round};
+use crate::record::{Agreement, BlockKind, Candidate, Operator, Record, Status};
+
+fn diff(max_slowdown: f64, allowance: f64, change: impl FnOnce(&mut Record)) -> Result<Diff> {
+    let old = record([candidate("cuda", 100.0, 1.0)]);
+    let mut new = old.clone();
+    change(&mut new);
+    Diff::between(&old, &new, Gate { max_slowdown, allowance, phases: vec![Phase::Steady, Phase::FirstResult] })
+}
+
+fn regressions(change: impl FnOnce(&mut Candidate)) -> Vec<String> {
+    diff(0.1, 0.15, |new| change(&mut new.candidates[0])).unwrap().regressions
+}
+
+#[test]
+fn a_slowdown_must_be_beyond_both_the_limit_and_the_allowance() {
+    let fails = |limit, allowance| {
+        diff(limit, allowance, |new| new.candidates[0] = candidate("cuda", 100.0, 1.3)).unwrap().regression
+    };
+    assert_eq!([fails(0.1, 0.15), fails(0.4, 0.15), fails(0.1, 0.4)], [true, false, false]);
+    assert_eq!(
+        regressions(|gpu| *gpu = candidate("cuda", 200.0, 1.0)),
+        ["cuda is 100% slower in first_result: 100 ms -> 200 ms."]
+    );
+}
+
+#[test]
+fn noise_and_other_phases_do_not_gate() {
+    assert_eq!(regressions(|gpu| gpu.rounds = [0.9, 3.0, 1.0, 2.0, 1.4].map(|ms| round(100.0, ms)).into()), [""; 0]);
+    assert_eq!(regressions(|gpu| gpu.rounds.iter_mut().for_each(|round| round.startup.first_run_ms = 5.0)), [""; 0]);
+}
+
+#[test]
+fn a_candidate_that_stops_working_is_a_regression() {
+    let on_cpu = Operator { provider: "CPUExecutionProvider".into(), op: "Conv".into(), nodes: 1, ms: None };
+    assert!(regressions(|gpu| gpu.status = Status::Unavailable)[0].contains("no longer runs"));
+    assert!(regressions(|gpu| gpu.operators.push(on_cpu))[0].contains("falls back to another provider for Conv"));
+    assert!(
+        regressions(|gpu| gpu.placement = [("CPUExecutionProvider".into(), 7)].into())[0]
+            .contains("7 nodes, up from 0")
+    );
+    assert!(regressions(|gpu| gpu.agreement = Some(Agreement::default()))[0].contains("other outputs"));
+    assert!(regressions(|gpu| *gpu = candidate("cpu", 100.0, 1.0))[0].contains("not in the new record"));
+}
+
+#[test]
+fn what_changed_is_named_and_other_work_is_refused() {
+    let upgraded = diff(0.1, 0.15, |new| {
+        new.candidates[0] = candidate("cuda:runtime=1.32.0", 100.0, 1.0);
+        new.machine.nvidia.driver = Some(Driver { version: Some("580.1".into()), cuda: (13, 0) });
+    });
+    let upgraded = upgraded.unwrap();
+    assert_eq!(upgraded.changes, ["driver: none -> 580.1", "options: cuda -> cuda:runtime=1.32.0"]);
+    assert!(!upgraded.regression);
+    let refusal = diff(0.1, 0.15, |new| new.settings.gap_ms = Some(33.0)).unwrap_err().to_string();
+    assert!(refusal.contains("the gap was none and is 33.0 ms"), "{refusal}");
+}
+
+#[test]
+fn a_slowdown_that_noise_may_explain_is_not_judged() {
+    let found =
+        diff(0.1, 0.15, |new| new.candidates[0].rounds = [0.9, 3.0, 1.0, 2.0, 1.4].map(|ms| round(100.0, ms)).into());
+    assert!(matches!(&found.unwrap().not_judged[..], [only] if only.contains("+40%): the interval is too wide")));
+    assert_eq!(diff(0.1, 0.15, |_| ()).unwrap().not_judged, [""; 0]);
+}
+
+#[test]
+fn the_tail_and_the_memory_gate_on_their_own() {
+    let with = |tail_ms: f64, megabytes: u64| {
+        let mut own = candidate("cpu", 100.0, 1.0);
+        for (place, round) in own.rounds.iter_mut().enumerate() {
+            round.blocks[1] = block(BlockKind::Steady, &[&[1.0; 95][..], &[tail_ms; 5]].concat());
+            round.usage.peak_memory_bytes = Some((megabytes + place as u64) * 1_000_000);
+        }
+        record([own])
+    };
+    let found = |phase, new: &Record| {
+        Diff::between(&with(2.0, 100), new, Gate { max_slowdown: 0.1, allowance: 0.15, phases: vec![phase] })
+            .unwrap()
+            .regressions
+    };
+    let (worse, alike) = (with(6.0, 205), with(2.1, 105));
+    assert_eq!(found(Phase::P99, &worse), ["cpu is 200% slower in p99: 2.00 ms -> 6.00 ms."]);
+    assert_eq!(found(Phase::Memory, &worse), ["cpu takes 100% more host memory: 104 MB -> 210 MB."]);
+    assert!(
+        [found(Phase::Steady, &worse), found(Phase::P99, &alike), found(Phase::Memory, &alike)].concat().is_empty()
+    );
+}

@@ -1,0 +1,97 @@
+use crate::analysis::comparison::break_even::Payoff;
+use crate::analysis::{Analysis, Verdict};
+use crate::failure::Code;
+use crate::machine::Driver;
+use crate::record::made_up::{block, candidate, record, round};
+use crate::record::{Agreement, BlockKind, Candidate, Status};
+
+fn against_cpu(other: Candidate) -> Analysis {
+    Analysis::of(record([candidate("cpu", 130.0, 5.0), other]))
+}
+
+#[test]
+fn a_slow_start_pays_off_at_the_known_count() {
+    // 130 + 5 (n - 1) > 572 + (n - 1) from n = 112.
+    let analysis = against_cpu(candidate("cuda", 572.0, 1.0));
+    let pair = &analysis.comparisons[0];
+    assert_eq!((pair.steady.verdict, pair.first_result.verdict), (Verdict::Faster, Verdict::Slower));
+    assert!((pair.steady.speedup - 5.0).abs() < 0.02, "{pair:?}");
+    assert_eq!((pair.break_even.status, pair.break_even.runs), (Payoff::After, Some(112)));
+    assert!(pair.break_even.low <= Some(112) && pair.break_even.high >= Some(112));
+    let winners: Vec<_> = analysis.winners.iter().filter_map(|stretch| stretch.winner.as_deref()).collect();
+    assert_eq!(winners, ["cpu", "cuda"]);
+    assert!(analysis.verdict[2].contains("pays off after about 110 inferences"), "{:?}", analysis.verdict);
+}
+
+#[test]
+fn the_break_even_counts_warm_up_and_uses_the_mean() {
+    let mut gpu = candidate("cuda", 572.0, 1.0);
+    for made_up in &mut gpu.rounds {
+        let warm_up = block(BlockKind::Warmup, &[102.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0]);
+        made_up.blocks = vec![warm_up, block(BlockKind::Steady, &[1.0, 1.0, 1.0, 5.0])];
+    }
+    // 130 + 5 (n - 1) > 572 + 100 + 2 (n - 1) from n = 182.
+    let analysis = against_cpu(gpu);
+    assert_eq!(analysis.comparisons[0].break_even.runs, Some(182));
+    let figures = analysis.rows()[1].figures;
+    assert_eq!((figures.phases.warmup.runs, figures.phases.steady.ms, figures.latency.mean), (1, 1.0, 2.0));
+}
+
+#[test]
+fn the_other_break_evens_have_their_names() {
+    let status = |start, steady| against_cpu(candidate("cuda", start, steady)).comparisons[0].break_even.status;
+    assert_eq!(
+        [status(50.0, 1.0), status(500.0, 9.0), status(500.0, 5.0)],
+        [Payoff::Always, Payoff::Never, Payoff::Undecided]
+    );
+}
+
+#[test]
+fn an_engine_build_gets_a_break_even_of_its_own() {
+    let analysis = against_cpu(Candidate { priming: Some(round(40_132.0, 1.0)), ..candidate("tensorrt", 572.0, 1.0) });
+    assert_eq!(analysis.comparisons[0].first_ever_break_even.unwrap().runs, Some(10_002));
+}
+
+#[test]
+fn many_calls_in_two_processes_are_no_evidence() {
+    let mut two = record([candidate("cpu", 130.0, 5.0), candidate("cuda", 572.0, 1.0)]);
+    two.candidates.iter_mut().for_each(|candidate| candidate.rounds.truncate(2));
+    let steady = Analysis::of(two).comparisons[0].steady;
+    assert_eq!((steady.verdict, steady.low, steady.high), (Verdict::Undecided, None, None));
+}
+
+#[test]
+fn tails_keep_outliers_and_need_enough_calls() {
+    let latency = |calls: usize| {
+        let mut cpu = candidate("cpu", 130.0, 5.0);
+        cpu.rounds[0].blocks.push(block(BlockKind::Steady, &vec![900.0; calls]));
+        Analysis::of(record([cpu])).rows()[0].figures.latency
+    };
+    assert_eq!((latency(1).max, latency(1).p99), (900.0, None));
+    assert_eq!((latency(258).p90, latency(258).p99), (Some(900.0), None));
+    assert_eq!(latency(259).p99, Some(900.0));
+}
+
+#[test]
+fn a_candidate_that_failed_or_disagrees_is_never_recommended() {
+    let fast = || candidate("cuda", 50.0, 1.0);
+    let failed = Candidate { status: Status::Failed, reason: Some("it crashed in round 11".into()), ..fast() };
+    for other in [failed, Candidate { agreement: Some(Agreement::default()), ..fast() }] {
+        let analysis = against_cpu(other);
+        assert!(analysis.winners.is_empty() && !analysis.verdict.concat().contains("faster"), "{:?}", analysis.verdict);
+    }
+}
+
+#[test]
+fn an_unmeasured_card_comes_first_with_its_fix() {
+    let mut absent = Candidate { rounds: Vec::new(), ..candidate("cuda", 2.0, 1.0) };
+    absent.fail(Code::NotInstalled.because("it is not installed").run("epbench setup cuda".into(), " (2 GB)"));
+    let mut made_up = record([candidate("cpu", 130.0, 5.0), absent]);
+    made_up.machine.nvidia.card_present = true;
+    assert!(Analysis::of(made_up.clone()).verdict[0].contains("install its driver"));
+    made_up.machine.nvidia.driver = Some(Driver::default());
+    assert_eq!(
+        Analysis::of(made_up).verdict[0],
+        "The NVIDIA card in this machine was not measured: run `epbench setup cuda`."
+    );
+}

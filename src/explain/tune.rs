@@ -1,0 +1,139 @@
+//! What a search for settings found.
+
+use super::part::Part;
+use super::words;
+use crate::analysis::Verdict;
+use crate::analysis::figures::{costs, warmed};
+use crate::decide::tune::{Tuned, speedup};
+use crate::decide::{Caveat, Decision, Reason};
+use crate::record::Candidate;
+use crate::record::tuning::Goal;
+use crate::stats::median;
+use crate::text::distinct;
+use crate::text::units::time;
+use crate::tune::STOPS_PYTHON;
+
+/// The headline, and the lines after it.
+pub fn opening(decision: &Decision, parts: &[Part], goal: Goal) -> (String, Vec<String>) {
+    let tuned = parts.iter().filter_map(|part| Tuned::from_record(&part.record));
+    let mut lines: Vec<_> = tuned.flat_map(|tuned| self::lines(&tuned)).collect();
+    let Some(program) = &decision.program else { return (lines.remove(0), lines) };
+
+    let (what, rest) = match goal {
+        Goal::FirstResult => {
+            ("first results", "Each was timed in a process of its own, and later calls are not counted.")
+        }
+        Goal::FirstCall => ("first calls", "That is after any warm-up, which the program has to make."),
+        Goal::Latency | Goal::Throughput => ("calls", "Start-up is not counted: a replay weighs that too."),
+    };
+    let mix = words::mix(decision, program, parts);
+    let [before_ms, after_ms] = [program.before_ms, program.after_ms].map(Option::unwrap_or_default);
+    let headline = if decision.choice.is_none() {
+        return (NOT_TESTED.to_owned(), Vec::new());
+    } else if after_ms < before_ms {
+        format!("Run {mix}: the program's {what} take {} in place of {}.", time(after_ms), time(before_ms))
+    } else if decision.caveats.contains(&Caveat::BaselineNotMeasured) {
+        format!("With {mix}, no setting that was tried made the program's {what} faster.")
+    } else {
+        format!("Keep {mix}: nothing that was tried made the program's {what} faster.")
+    };
+    lines.push(rest.to_owned());
+    (headline, distinct(lines))
+}
+
+const NOT_TESTED: &str = "No setting was tested, so epbench cannot tell which is best.";
+
+/// For one model. The first says what to do.
+pub fn lines(tuned: &Tuned) -> Vec<String> {
+    let Tuned { tuning, winner, .. } = *tuned;
+    let who = &winner.name;
+    let [before, after] = [tuned.before_ms, tuned.after_ms].map(time);
+    let warm_up = tuned.warm_up.map(|warmed| words::warm_up(warmed, winner));
+
+    let mut lines = Vec::new();
+    match (tuning.goal, warm_up) {
+        (_, _)
+            if let Some(processor) = tuned.processor
+                && tuned.hands_over =>
+        {
+            let wait = time(median(&tuning.handovers.iter().map(|one| one.wait_ms).collect::<Vec<_>>()));
+            lines.push(format!(
+                "Answer from {} while {who} warms up: the first result then takes {after} instead of {before}, and {who} takes over {wait} later.",
+                processor.provider
+            ));
+            lines.extend(tuning.stops_python.then(|| format!("That holds for Rust and C#. {STOPS_PYTHON}")));
+        }
+        (Goal::FirstCall, Some(warm_up)) => lines.push(format!("Use {who}, whose first call is slow. {warm_up}")),
+        (Goal::FirstResult, warm_up) => {
+            lines.push(match tuned.is_uncached {
+                true => format!("Use {who} and keep its engine: the first result then takes {after}, against {before} in the one start that built it."),
+                false => search(tuned),
+            });
+            lines.extend(
+                warm_up.map(|warm_up| format!("{warm_up} That moves the wait to start-up, and does not shorten it.")),
+            );
+        }
+        (Goal::FirstCall, None) => {
+            lines.extend([
+                search(tuned),
+                format!("Its first call takes {after}, and later ones are not clearly faster."),
+            ]);
+        }
+        _ => {}
+    }
+    lines.extend(tuned.processor.map(|processor| beside_the_processor(winner, processor)));
+    if tuning.goal.is_of_a_start() && warmed::pays_for_each_change(winner) {
+        lines.push(format!(
+            "A call is slower whenever its shape is not the last one, which no warm-up cures. {}",
+            words::FEWER_SHAPES
+        ));
+    }
+    lines.push(search(tuned));
+    if let Some(device) = &tuning.device
+        && winner.setup.is_base()
+        && tuning.goal == Goal::FirstResult
+    {
+        lines
+            .push(format!("To answer from {} only until {device} is warm, tune that provider alone.", winner.provider));
+    }
+    distinct(lines)
+}
+
+fn search(tuned: &Tuned) -> String {
+    let default = &tuned.default.name;
+    let to_start = if tuned.tuning.goal.is_of_a_start() { " to start" } else { "" };
+    let gain =
+        tuned.confirmation.map(|gain| format!("{} as fast{to_start} as {default}{}", gain.times(), gain.in_brackets()));
+    let keep = if tuned.default.as_seen == Some(false) { "The default settings are best for" } else { "Keep" };
+    match (&tuned.reason, gain) {
+        (Reason::LessTime, Some(gain)) => {
+            let outputs = if tuned.tuning.agreement.is_some() {
+                "and its outputs agree"
+            } else {
+                "but its outputs were not compared"
+            };
+            format!("Use {}: it is {gain}, {outputs}.", tuned.winner.name)
+        }
+        (Reason::NoneFaster, Some(gain)) => {
+            format!("{keep} {default}: the leader of the search was only {gain} when it was measured again.")
+        }
+        (Reason::NoneFaster, None) => {
+            format!("{keep} {default}: no setting that was tried is faster with the same outputs.")
+        }
+        (Reason::NoSettingTested, _) => NOT_TESTED.to_owned(),
+        _ => format!("{default} is not recommended, because its outputs are not known to be right."),
+    }
+}
+
+fn beside_the_processor(winner: &Candidate, processor: &Candidate) -> String {
+    let typical = |goal| [winner, processor].map(|candidate| time(median(&costs(goal, candidate))));
+    let [own_start, other_start] = typical(Goal::FirstResult);
+    let [own_call, other_call] = typical(Goal::Latency);
+    let (who, other) = (&winner.name, &processor.provider);
+    let sooner = format!("{other} gives its first result sooner: {other_start} against {own_start}.");
+    match speedup(Goal::Latency, winner, processor).verdict {
+        _ if processor.disagrees() => sooner,
+        Verdict::Slower => format!("{sooner} Its warm call takes {other_call}, against {own_call} on {who}."),
+        _ => format!("{sooner} {who} is not clearly faster once warm either, so consider {other} alone."),
+    }
+}

@@ -1,0 +1,219 @@
+//! What a watched program's times say.
+
+use super::findings::finding::{Finding, FindingCode};
+use super::words::FEWER_SHAPES;
+use crate::failure::Failure;
+use crate::provider::{BASE, Provider};
+use crate::record::watched::{ACTIVITIES, Session, Watched};
+use crate::text::units::{Millis, count, counted, figure, time, whole_percent};
+use crate::text::{Message, distinct, list, list_some};
+
+/// From this share of the run on, what happens outside ONNX Runtime decides.
+const DOMINANT: f64 = 0.6;
+/// With no more calls than this, a process has nothing to spread its start over.
+const FEW_CALLS: u64 = 10;
+
+pub struct Reading {
+    pub recommendation: String,
+    pub reasons: Vec<Message>,
+    pub findings: Vec<Finding>,
+    pub notes: Vec<Message>,
+}
+
+impl Reading {
+    pub fn new(watched: &Watched) -> Self {
+        let mut notes: Vec<Message> = Vec::new();
+        if watched.exit != 0 {
+            notes.push(format!("The program ended with exit code {}.", watched.exit).into());
+        }
+        let error = |failure: &Failure| {
+            Message::from(format!("ONNX Runtime raised an error. {}", failure.cause)).then(fix(failure))
+        };
+        notes.extend(watched.errors.iter().map(error));
+        let stored = watched.notes.iter().map(|note| note.as_str().into());
+        if watched.sessions.is_empty() {
+            let recommendation = "No ONNX Runtime session was seen.".to_owned();
+            return Self { recommendation, reasons: stored.collect(), findings: Vec::new(), notes };
+        }
+        notes.extend(stored);
+        for one in watched.sessions.iter().filter(|one| one.fallback.is_none() && !one.denied().is_empty()) {
+            notes.push(
+                format!("{} asked for {}, and ran on {}.", one.name, list(one.denied()), one.provider_in_words())
+                    .into(),
+            );
+        }
+
+        let each = watched
+            .sessions
+            .iter()
+            .flat_map(|one| [recreated(one), engine_build(one), shape_change(one, has_gpu(watched))]);
+        let mut findings: Vec<_> = each.chain([outside(watched), one_shot(watched)]).flatten().collect();
+        findings.sort_by(|one, other| other.at_stake_ms.unwrap_or(0.0).total_cmp(&one.at_stake_ms.unwrap_or(0.0)));
+        findings.splice(0..0, fallbacks(watched));
+        let (recommendation, deciding) = recommendation(watched, &findings);
+        findings.iter_mut().for_each(|finding| finding.decides = Some(finding.code) == deciding);
+        let deciding = findings.iter().find(|finding| finding.decides);
+        let reasons =
+            deciding.into_iter().flat_map(|finding| [finding.evidence.clone().into(), finding.advice.clone()]);
+        Self { recommendation, reasons: reasons.collect(), findings, notes }
+    }
+}
+
+fn fix(failure: &Failure) -> Message {
+    Message::from_stored(failure.fix.as_deref().unwrap_or_default())
+}
+
+/// Whether advice on a GPU can apply.
+pub fn has_gpu(watched: &Watched) -> bool {
+    let asks_for_one = |session: &Session| session.provider() != BASE.ort_name || !session.denied().is_empty();
+    watched.machine.nvidia.card_present || watched.sessions.iter().any(asks_for_one)
+}
+
+/// With the code of the finding that explains it.
+fn recommendation(watched: &Watched, findings: &[Finding]) -> (String, Option<FindingCode>) {
+    let at_stake = |code| {
+        findings.iter().filter(|one| one.code == code).map(|one| one.at_stake_ms.unwrap_or(0.0)).reduce(|a, b| a + b)
+    };
+    let of_the_run = |ms: Millis| format!("{} of its {}", time(ms), time(watched.wall_ms));
+    let calls_ms = watched.time[2] + watched.time[3];
+    let was_denied = watched.sessions.iter().any(|session| session.fallback.is_some() && !session.denied().is_empty());
+    let (sentence, code) = match at_stake(FindingCode::SessionRecreated).filter(|&ms| ms > 0.2 * watched.inside_ms()) {
+        _ if at_stake(FindingCode::OutsideRuntime).is_some() => (
+            format!(
+                "No provider will help much: the program spends {} outside ONNX Runtime.",
+                of_the_run(watched.outside_ms())
+            ),
+            FindingCode::OutsideRuntime,
+        ),
+        _ if watched.sessions.iter().any(|session| session.fallback.is_some() && session.lost.is_some()) => (
+            format!(
+                "The GPU failed in a call, and the program went on with the CPU. Its calls took {}.",
+                of_the_run(calls_ms)
+            ),
+            FindingCode::CpuFallback,
+        ),
+        _ if was_denied => (
+            format!("The program asked for a GPU, and ran on the CPU. Its calls took {}.", of_the_run(calls_ms)),
+            FindingCode::CpuFallback,
+        ),
+        Some(ms) => (
+            format!("Create each session once: the program spends {} on creating them again.", of_the_run(ms)),
+            FindingCode::SessionRecreated,
+        ),
+        None if let Some(ms) = at_stake(FindingCode::EngineBuild).filter(|&ms| ms > 0.2 * watched.inside_ms()) => (
+            format!("Turn the engine cache on: the program spends {} on starting without it.", of_the_run(ms)),
+            FindingCode::EngineBuild,
+        ),
+        None if at_stake(FindingCode::OneShot).is_some() => (
+            format!(
+                "Keep the program running: it spends {} on starting its models.",
+                of_the_run(watched.time[..3].iter().sum())
+            ),
+            FindingCode::OneShot,
+        ),
+        None => {
+            let (activity, ms) = ACTIVITIES
+                .iter()
+                .zip(watched.time)
+                .max_by(|one, other| one.1.total_cmp(&other.1))
+                .unwrap_or((&"", 0.0));
+            let sentence =
+                format!("The program spends {} on {activity}. A replay shows which provider suits it.", of_the_run(ms));
+            return (sentence, None);
+        }
+    };
+    (sentence, Some(code))
+}
+
+/// Once for all the models that have the same cause. The first is the one that the recommendation speaks of.
+fn fallbacks(watched: &Watched) -> Vec<Finding> {
+    let of = |remedy: &Failure| {
+        let sessions = watched.sessions.iter().filter(|session| session.fallback.as_ref() == Some(remedy));
+        let names = list_some(sessions.map(|session| &session.name));
+        Finding::new(
+            FindingCode::CpuFallback,
+            &names,
+            None,
+            format!("It runs on the CPU. {}", remedy.cause),
+            fix(remedy),
+        )
+    };
+    let mut sessions: Vec<_> = watched.sessions.iter().collect();
+    sessions.sort_by_key(|session| (session.lost.is_none(), session.denied().is_empty()));
+    distinct(sessions.iter().filter_map(|session| session.fallback.as_ref())).into_iter().map(of).collect()
+}
+
+fn outside(watched: &Watched) -> Option<Finding> {
+    let share = Some(watched.outside_ms() / watched.wall_ms).filter(|&share| share >= DOMINANT)?;
+    let evidence = format!(
+        "{} of the run is the program's own work, other imports or waiting. If ONNX Runtime took no time at all, the \
+         program would be {}x as fast.",
+        whole_percent(share),
+        figure(1.0 / share)
+    );
+    let advice = "Profile the program itself. If it was waiting for you or for requests, go by the times of its calls.";
+    Some(Finding::new(FindingCode::OutsideRuntime, &watched.program, Some(watched.outside_ms()), evidence, advice))
+}
+
+fn one_shot(watched: &Watched) -> Option<Finding> {
+    let start_ms: Millis = watched.time[..3].iter().sum();
+    let most = watched.sessions.iter().map(|session| session.calls.div_ceil(session.processes.max(1) as u64)).max()?;
+    ((1..=FEW_CALLS).contains(&most) && start_ms > watched.time[3]).then_some(())?;
+    let evidence = format!(
+        "A process calls a model {} at most. Importing, creating sessions and first calls took {}, and warm calls {}.",
+        if most == 1 { "once".to_owned() } else { format!("{most} times") },
+        time(start_ms),
+        time(watched.time[3])
+    );
+    let advice = "Give one process many inputs, or keep it running as a server.";
+    Some(Finding::new(FindingCode::OneShot, &watched.program, Some(start_ms), evidence, advice))
+}
+
+fn recreated(session: &Session) -> Option<Finding> {
+    (session.recreated > 0).then_some(())?;
+    let first_ms = session.time[2] / session.first_calls.max(1) as f64 - session.warm_ms.unwrap_or(f64::MAX);
+    let again_ms = session.recreated as f64 * (session.time[1] / session.created.max(1) as f64 + first_ms.max(0.0));
+    let evidence = format!(
+        "{} was created {} times for {}, which took {}.",
+        session.name,
+        count(session.created),
+        counted(session.calls as usize, "call"),
+        time(session.time[1])
+    );
+    let advice = "Create it once and keep it. Threads can share one session, except on DirectML.";
+    Some(Finding::new(FindingCode::SessionRecreated, &session.name, Some(again_ms), evidence, advice))
+}
+
+fn engine_build(session: &Session) -> Option<Finding> {
+    /// A quicker start has built no engine: its model holds one, or the provider took none of its nodes.
+    const LEAST_MS: Millis = 1000.0;
+    let provider = Provider::find(session.provider()).filter(|_| session.engine_cache() == Some(false))?;
+    let all_ms = session.time[1] + session.time[2];
+    let each_ms = Some(all_ms / session.created.max(1) as f64).filter(|&ms| ms >= LEAST_MS)?;
+    let evidence = format!(
+        "Its engine cache is off, as it is by default. Unless the model holds an engine, {} builds one at every start. \
+         Creating the session and its first call took {}.",
+        provider.name,
+        time(each_ms)
+    );
+    let advice = format!("{} A replay measures the gain.", provider.engine_cache()?.advice()?);
+    Some(Finding::new(FindingCode::EngineBuild, &session.name, Some(all_ms), evidence, advice))
+}
+
+fn shape_change(session: &Session, has_gpu: bool) -> Option<Finding> {
+    (session.shapes > 1).then_some(())?;
+    let evidence = format!(
+        "Its inputs had {}{} shapes in {}, such as {}.",
+        if session.has_more_shapes { "over " } else { "" },
+        count(session.shapes as u64),
+        counted(session.calls as usize, "call"),
+        list(session.shapes_in_words().iter().take(3))
+    );
+    let advice = match has_gpu {
+        true => format!(
+            "A GPU provider may plan or compile again for each new one, which a replay measures. {FEWER_SHAPES}"
+        ),
+        false => "A replay measures what each new one costs.".to_owned(),
+    };
+    Some(Finding::new(FindingCode::ShapeChange, &session.name, Some(0.0), evidence, advice))
+}

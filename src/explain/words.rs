@@ -1,0 +1,97 @@
+//! The phrases that several sentences and tables share.
+
+use super::part::Part;
+use crate::analysis::Row;
+use crate::analysis::figures::warmed::Warmed;
+use crate::decide::{Caveat, Decision, Program};
+use crate::record::{Candidate, Loss, Workload};
+use crate::stats::median;
+use crate::text::units::{count, counted, points, time};
+use crate::text::{distinct, list};
+
+/// The cure where each change of shape has its cost.
+pub const FEWER_SHAPES: &str = "Pad inputs to one shape, or keep a session for each size.";
+
+pub fn row<'a>(parts: &'a [Part], name: &str) -> Option<Row<'a>> {
+    parts.iter().find_map(|part| part.row(name))
+}
+
+/// With what a sentence that stands alone must say of it.
+pub fn name(row: Row) -> String {
+    format!("{}{}", row.name(), if row.candidate.is_on_software() { " (a software device)" } else { "" })
+}
+
+/// The parts of a workload that differ from the others.
+pub fn load_title(workload: &Workload, all: &[&Workload], separator: &str) -> String {
+    let mut parts = Vec::new();
+    if all.iter().any(|other| other.model != workload.model) {
+        parts.push(workload.model.clone());
+    }
+    if all.iter().any(|other| other.batch != workload.batch) {
+        parts.extend(workload.batch.map(|batch| format!("batch {batch}")));
+    }
+    if all.iter().any(|other| other.callers != workload.callers) {
+        parts.push(counted(workload.callers, "caller"));
+    }
+    parts.join(separator)
+}
+
+/// Such as "det.onnx on cuda, and cls.onnx and rec.onnx on cpu".
+pub fn mix(decision: &Decision, program: &Program, parts: &[Part]) -> String {
+    let group = |label: &String| {
+        let own: Vec<_> = program.models.iter().filter(|model| model.best.as_ref() == Some(label)).collect();
+        let names = match own.len() {
+            2 if program.models.len() == 2 => "both models".to_owned(),
+            all @ 3.. if all == program.models.len() => format!("all {all} models"),
+            _ => list(own.iter().map(|model| &model.model)),
+        };
+        let name = &own[0].candidate;
+        let needs_cache = decision.caveats.contains(&Caveat::NeedsEngineCache { candidate: name.clone() });
+        let cache = if needs_cache { " with its engine cache on" } else { "" };
+        let is_software = row(parts, name).is_some_and(|row| row.candidate.is_on_software());
+        format!("{names} on {label}{cache}{}", if is_software { " (a software device)" } else { "" })
+    };
+    distinct(program.models.iter().flat_map(|model| &model.best))
+        .into_iter()
+        .map(group)
+        .collect::<Vec<_>>()
+        .join(", and ")
+}
+
+/// Follows "it".
+pub fn loss(loss: &Loss) -> String {
+    let images = counted(loss.images, "image");
+    match loss.against_truth {
+        true => format!(
+            "loses {} of top-1 accuracy on {images} ({} to {})",
+            points(loss.top1),
+            points(loss.low),
+            points(loss.high)
+        ),
+        false if loss.lost == 0 => format!("keeps the top label on all {images}"),
+        false => format!("changes the top label on {} of {images} ({})", count(loss.lost as u64), points(loss.top1)),
+    }
+}
+
+/// Such as "0.5% (-1.0% to 2.0%)".
+pub fn loss_with_interval(loss: &Loss) -> String {
+    format!("{} ({} to {})", points(loss.top1), points(loss.low), points(loss.high))
+}
+
+/// What a warm-up that is advised does for the first call.
+pub fn warm_up(warmed: Warmed, candidate: &Candidate) -> String {
+    let calls = match (warmed.turns, warmed.shapes) {
+        (1, 1) => "One warm-up call at start-up brings the first call".to_owned(),
+        (turns, 1) => format!("{turns} warm-up calls at start-up bring the first call"),
+        (1, shapes) => format!("{shapes} warm-up calls, one for each shape, at start-up bring the slowest"),
+        (turns, _) => {
+            format!("{} warm-up calls, {turns} for each shape, at start-up bring the slowest", warmed.calls())
+        }
+    };
+    let [before, after] = [median(&Warmed::before(candidate)), warmed.ms].map(time);
+    let sentence = format!("{calls} from {before} to {after} (measured).");
+    match candidate.setup.shapes_remark() {
+        Some(remark) if warmed.shapes > 1 => format!("{sentence} {remark}"),
+        _ => sentence,
+    }
+}

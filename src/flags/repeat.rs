@@ -1,0 +1,73 @@
+//! Commands that go on from a stored run.
+
+use clap::parser::ValueSource;
+use clap::{Arg, Args, Command};
+
+use super::{capacity, run, tune};
+use crate::record::tuning::Goal;
+use crate::record::{Candidate, Job, Record};
+use crate::text::{distinct, json, shell};
+
+/// The same run with these flags, each in place of any that it had. Those of `without` are left out.
+pub fn again(record: &Record, with: &[[&str; 2]], without: &[&str]) -> String {
+    let is_kept = |flag: &str| !without.contains(&flag) && with.iter().all(|[own, _]| *own != flag || flag == "ep");
+    let Typed { name, models, flags } = Typed::parse(record, is_kept);
+    let added = with.iter().flat_map(|[flag, value]| [format!("--{flag}"), (*value).to_owned()]);
+    shell::command(name.into_iter().chain(models).chain(added).chain(flags))
+}
+
+/// The search for that goal, with one candidate's model and load, and the flags that say what is run and where.
+pub fn tune(record: &Record, goal: Option<Goal>, candidate: &Candidate, specs: &[String]) -> String {
+    const ITS_OWN: [&str; 5] = ["ep", "goal", "budget", "batch", "concurrency"];
+    let command = tune::Args::augment_args(Command::new("tune"));
+    let is_kept =
+        |flag: &str| !ITS_OWN.contains(&flag) && command.get_arguments().any(|own| own.get_long() == Some(flag));
+    let Typed { models, flags, .. } = Typed::parse(record, is_kept);
+    let all = distinct(record.candidates.iter().map(|other| &other.workload.model));
+    let place = all.iter().position(|&name| *name == candidate.workload.model).unwrap_or(0);
+
+    let mut words = vec!["tune".to_owned()];
+    words.extend(goal.into_iter().flat_map(|goal| ["--goal".to_owned(), json::name(goal)]));
+    words.extend(distinct(models).into_iter().nth(place));
+    // A search recommends a variant only beside its original.
+    if candidate.model.conversion.is_some() && record.replayed.is_none() {
+        words.extend(["--ep".to_owned(), candidate.provider.clone()]);
+    }
+    words.extend(specs.iter().flat_map(|spec| ["--ep".to_owned(), spec.clone()]));
+    words.extend(candidate.workload.batch.into_iter().flat_map(|batch| ["--batch".to_owned(), batch.to_string()]));
+    shell::command(words.into_iter().chain(flags))
+}
+
+/// A stored command in its parts.
+struct Typed {
+    name: Option<String>,
+    models: Vec<String>,
+    flags: Vec<String>,
+}
+
+impl Typed {
+    fn parse(record: &Record, is_kept: impl Fn(&str) -> bool) -> Self {
+        let command = match record.job() {
+            Job::Capacity(_) => capacity::Args::augment_args(Command::new("capacity")),
+            Job::Tune(_) => tune::Args::augment_args(Command::new("tune")),
+            Job::Compare | Job::Ship | Job::Replay => run::Args::augment_args(Command::new("run")),
+        };
+        let name = record.command.first().filter(|&word| word == command.get_name()).cloned();
+        let words = &record.command[usize::from(name.is_some())..];
+        let mut typed = Self { name, models: Vec::new(), flags: Vec::new() };
+        let Ok(found) = command.clone().no_binary_name(true).try_get_matches_from(words) else { return typed };
+
+        let was_typed = |arg: &&Arg| found.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine);
+        for arg in command.get_arguments().filter(was_typed) {
+            let values = found.get_raw(arg.get_id().as_str()).into_iter().flatten();
+            let values = values.map(|value| value.to_string_lossy().into_owned());
+            match arg.get_long() {
+                None => typed.models.extend(values),
+                Some(flag) if !is_kept(flag) || flag == "details" => {}
+                Some(flag) if !arg.get_action().takes_values() => typed.flags.push(format!("--{flag}")),
+                Some(flag) => typed.flags.extend(values.flat_map(|value| [format!("--{flag}"), value])),
+            }
+        }
+        typed
+    }
+}

@@ -1,0 +1,174 @@
+//! The flags that every command that runs a model shares.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+use crate::files;
+use crate::inputs::InputOverrides;
+use crate::plan::{ImageRequest, Request};
+use crate::progress::Progress;
+use crate::provider::{self, Spec};
+use crate::runtime::nvidia::CudaMajor;
+use crate::text::units::{parse_duration, parse_percent};
+use crate::vision::{Preset, labels};
+
+#[derive(clap::Args)]
+pub struct Shared {
+    /// The candidates, such as cpu,cuda or tensorrt:fp16=1
+    #[arg(long, value_name = "SPEC", long_help = ep_help())]
+    ep: Vec<String>,
+
+    /// An ONNX Runtime library, a folder that holds one, or a version to fetch [env: ORT_DYLIB_PATH]
+    #[arg(long, value_name = "PATH|VERSION", help_heading = "Runtime")]
+    runtime: Option<String>,
+    /// Put a folder at the front of the library search path
+    #[arg(long, value_name = "DIR", help_heading = "Runtime")]
+    lib_dir: Vec<PathBuf>,
+    /// A library of custom operators that the model needs
+    #[arg(long, value_name = "LIBRARY", help_heading = "Runtime")]
+    custom_ops: Vec<PathBuf>,
+    /// Which fetched CUDA to use [default: chosen from the driver and the card]
+    #[arg(long, help_heading = "Runtime")]
+    cuda: Option<CudaMajor>,
+    /// Never download anything
+    #[arg(long, help_heading = "Runtime")]
+    offline: bool,
+    /// Give up on a worker that takes longer than this over one step
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = parse_duration, help_heading = "Runtime")]
+    timeout: Duration,
+
+    /// The shape of an input; several for one input take turns
+    #[arg(long, value_name = "NAME=1x3x224x224", help_heading = "Inputs")]
+    shape: Vec<String>,
+    /// A named size in every input; NAME=320..1280 draws a new one for each call
+    #[arg(long, value_name = "NAME=32", help_heading = "Inputs")]
+    dim: Vec<String>,
+    /// Real values: NAME=1,2,3, NAME=TEXT, or an .npy, .npz or .pb file or a folder of them
+    #[arg(long, value_name = "[NAME=]VALUES|FILE", allow_negative_numbers = true, help_heading = "Inputs")]
+    input: Vec<String>,
+    /// How to turn an image into the input [default: from the model's metadata, else imagenet]
+    #[arg(long, alias = "preset", value_name = "PRESET", ignore_case = true, help_heading = "Inputs")]
+    preprocess: Option<Preset>,
+    /// Subtracted from pixels that have been scaled to 0-1
+    #[arg(long, value_name = "R,G,B", value_parser = parse_channels, allow_hyphen_values = true, help_heading = "Inputs")]
+    mean: Option<[f32; 3]>,
+    /// What they are then divided by
+    #[arg(long, value_name = "R,G,B", value_parser = parse_divisors, help_heading = "Inputs")]
+    std: Option<[f32; 3]>,
+}
+
+impl Shared {
+    pub fn into_request(self) -> Result<Request> {
+        Ok(Request {
+            specs: self.ep.iter().map(|text| Spec::parse_list(text)).collect::<Result<Vec<_>>>()?.concat(),
+            runtime: self.runtime,
+            lib_dirs: self.lib_dir,
+            cuda: self.cuda,
+            offline: self.offline,
+            progress: Progress::Stderr,
+            timeout: self.timeout,
+            overrides: InputOverrides::parse(&self.shape, &self.dim, self.input)?,
+            custom_ops: self.custom_ops,
+            image: ImageRequest { preset: self.preprocess, mean: self.mean, std: self.std, ..ImageRequest::default() },
+            ..Request::default()
+        })
+    }
+}
+
+/// What decides whether a candidate's outputs are good enough.
+#[derive(clap::Args)]
+pub struct Judging {
+    /// An image or a folder of them; subfolders that are named after classes give accuracy
+    #[arg(long, value_name = "PATH", help_heading = "Inputs")]
+    image: Option<PathBuf>,
+    /// Class names: one a line, or JSON [default: from the model's metadata]
+    #[arg(long, value_name = "FILE", requires = "image", help_heading = "Accuracy")]
+    labels: Option<PathBuf>,
+    /// Recommend only what loses at most this much top-1 accuracy, whatever its output error
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, help_heading = "Accuracy")]
+    max_drop: Option<f64>,
+    /// The largest output error accepted, as a share of the largest output [default: by precision]
+    #[arg(long, value_name = "SHARE", value_parser = parse_tolerance, help_heading = "Accuracy")]
+    tolerance: Option<f64>,
+}
+
+impl Judging {
+    pub fn add_to(self, request: Request) -> Result<Request> {
+        let Self { image: path, labels, max_drop, tolerance } = self;
+        if max_drop.is_some() && path.is_none() {
+            return Err(Error::input(
+                "--max-drop is measured on your images; give --image FOLDER, with a subfolder for each class",
+            ));
+        }
+        let labels = labels.map(|file| labels::read(&files::resolve(file))).transpose()?;
+        Ok(Request { max_drop, tolerance, image: ImageRequest { path, labels, ..request.image }, ..request })
+    }
+}
+
+#[derive(Clone, clap::Args)]
+pub struct Output {
+    /// Where to write the results [default: a new folder in results/]
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct Format {
+    /// Print the whole record as JSON
+    #[arg(long, help_heading = "Output")]
+    pub json: bool,
+    /// Print every table, finding and note of the report
+    #[arg(long, conflicts_with = "json", help_heading = "Output")]
+    pub details: bool,
+}
+
+fn ep_help() -> String {
+    let others = "plugin:library=PATH, or ONNX Runtime's own name for a provider of your runtime";
+    format!(
+        "A candidate, as PROVIDER[:key=value,...]: {}, {others}. convert=fp16 or convert=int8 converts the model",
+        provider::names()
+    )
+}
+
+fn parse_channels(text: &str) -> Result<[f32; 3], String> {
+    let numbers = text.split([',', ' ', '[', ']', '(', ')']).filter(|number| !number.is_empty());
+    match numbers
+        .map(|number| number.parse().ok().filter(|number: &f32| number.is_finite()))
+        .collect::<Option<Vec<_>>>()
+        .as_deref()
+    {
+        Some(values) if values.iter().any(|value| value.abs() > 10.0) => {
+            Err("pixels are scaled to 0-1 first, so divide these values by 255".to_owned())
+        }
+        Some(&[all]) => Ok([all; 3]),
+        Some(&[red, green, blue]) => Ok([red, green, blue]),
+        _ => Err("give one number or three, such as 0.485,0.456,0.406".to_owned()),
+    }
+}
+
+fn parse_divisors(text: &str) -> Result<[f32; 3], String> {
+    parse_channels(text).and_then(|values| {
+        if values.iter().all(|&value| value > 0.0) {
+            Ok(values)
+        } else {
+            Err("each value must be above zero".to_owned())
+        }
+    })
+}
+
+/// A whole number from 1 to `MOST`.
+pub fn parse_count<const MOST: usize>(text: &str) -> Result<usize, String> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|count| (1..=MOST).contains(count))
+        .ok_or(format!("give a whole number from 1 to {MOST}"))
+}
+
+pub fn parse_tolerance(text: &str) -> Result<f64, String> {
+    let share = text.parse().ok().filter(|share: &f64| share.is_finite() && *share >= 0.0);
+    share.or(parse_percent(text).ok()).ok_or("give a share of the largest output, such as 0.01 or 1%".to_owned())
+}

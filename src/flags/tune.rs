@@ -1,0 +1,59 @@
+//! `epbench tune`
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::shared::{Output, Shared, parse_count, parse_tolerance};
+use crate::error::Result;
+use crate::plan::Request;
+use crate::record::Job;
+use crate::record::tuning::Goal;
+use crate::text::units::parse_duration;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A model, as for `run` [default: yolov8n-cls]
+    model: Option<PathBuf>,
+    /// What to make best [default: latency; first-result for a watched program that makes few calls]
+    #[arg(long, value_enum)]
+    pub goal: Option<Goal>,
+    #[command(flatten)]
+    shared: Shared,
+    /// An image or a folder of them, on which outputs must agree
+    #[arg(long, value_name = "PATH", help_heading = "Inputs")]
+    image: Option<PathBuf>,
+    /// The time for the search and its confirmation, apart from engine builds; it may run over by a third
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = parse_duration, help_heading = "Measuring")]
+    budget: Duration,
+    /// Leave this much idle time before each call, as a camera does
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Measuring")]
+    gap: Option<Duration>,
+    /// For throughput, the batch sizes to try [default: 1,4,16 if the model takes them]
+    #[arg(long, value_name = "1,8,32", value_delimiter = ',', value_parser = parse_count::<1_000_000>, help_heading = "Measuring")]
+    batch: Vec<usize>,
+    /// For throughput, the numbers of callers to try [default: 1,2,4, up to the number of cores]
+    #[arg(long, value_name = "1,2,4", value_delimiter = ',', value_parser = parse_count::<256>, help_heading = "Measuring")]
+    concurrency: Vec<usize>,
+    /// The largest output error accepted, as a share of the largest output [default: by precision]
+    #[arg(long, value_name = "SHARE", value_parser = parse_tolerance, help_heading = "Measuring")]
+    tolerance: Option<f64>,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+impl Args {
+    pub fn into_request(self) -> Result<Request> {
+        let mut request = Request {
+            job: Job::Tune(self.goal.unwrap_or_default()),
+            models: self.model.into_iter().collect(),
+            budget: Some(self.budget),
+            gap: self.gap,
+            batches: self.batch,
+            callers: self.concurrency,
+            tolerance: self.tolerance,
+            ..self.shared.into_request()?
+        };
+        request.image.path = self.image;
+        Ok(request)
+    }
+}

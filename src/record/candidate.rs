@@ -1,0 +1,209 @@
+//! One row of a comparison: what ran, and what was measured of it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::accuracy::{Accuracy, Loss};
+use super::capacity;
+use super::model::{Agreement, ModelFacts, OutputFacts};
+use super::samples::{BlockKind, Copies, Round, SecondSession};
+use super::start_profile::StartProfile;
+use crate::failure::Failure;
+use crate::machine::GpuState;
+use crate::model::Precision;
+use crate::provider::{Setup, Spec};
+use crate::text::units::Millis;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Measured,
+    Unavailable,
+    Failed,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Candidate {
+    pub name: String,
+    pub provider: String,
+    pub spec: String,
+    /// Filled in when a record without one is opened.
+    #[serde(default)]
+    pub setup: Setup,
+    /// Asked for by name, not tried by default.
+    pub requested: bool,
+    /// For a watched program's model: whether this is the program's own set-up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub as_seen: Option<bool>,
+    pub status: Status,
+    /// The failure, as text.
+    pub reason: Option<String>,
+    #[serde(default)]
+    pub failure: Option<Failure>,
+    /// The last lines that a failed worker printed.
+    pub log: Vec<String>,
+    pub runtime: RuntimeFacts,
+    pub options: BTreeMap<String, String>,
+    pub precision: Precision,
+    /// Its timings leave out the copies to and from the device.
+    pub on_device: bool,
+    pub device: Option<DeviceFacts>,
+    pub workload: Workload,
+    /// The place of the candidate whose padded twin it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pads: Option<usize>,
+    pub model: ModelFacts,
+    /// Nodes per provider.
+    pub placement: BTreeMap<String, usize>,
+    pub operators: Vec<Operator>,
+    pub agreement: Option<Agreement>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outputs: Option<OutputFacts>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accuracy: Option<Accuracy>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loss: Option<Loss>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<capacity::Search>,
+    pub details: Details,
+    /// The first-ever start.
+    pub priming: Option<Round>,
+    pub rounds: Vec<Round>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RuntimeFacts {
+    pub version: Option<String>,
+    pub path: Option<String>,
+    pub fetched: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct DeviceFacts {
+    pub name: String,
+    /// A GPU that is emulated on the processor.
+    pub software: bool,
+}
+
+/// Only candidates that do the same work are compared.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Workload {
+    pub model: String,
+    pub batch: Option<usize>,
+    pub callers: usize,
+    /// Several callers use one session.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shared_session: bool,
+}
+
+impl Default for Workload {
+    fn default() -> Self {
+        Self { model: String::new(), batch: None, callers: 1, shared_session: false }
+    }
+}
+
+/// The nodes of one operator on one provider, from the profiled run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Operator {
+    pub provider: String,
+    pub op: String,
+    /// Compiled subgraphs count as the model's nodes that they replaced.
+    pub nodes: usize,
+    /// Per call, with `--profile`.
+    pub ms: Option<Millis>,
+}
+
+/// What is measured once, before the rounds.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Details {
+    pub second_session: Option<SecondSession>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start: Option<StartProfile>,
+    pub copies: Option<Copies>,
+    pub gpu: Option<GpuState>,
+    /// What the first-ever start left in the private caches.
+    pub cache_bytes: u64,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Measured => "measured",
+            Self::Unavailable => "unavailable",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+impl Candidate {
+    /// Also sets the fields that repeat parts of it.
+    pub fn set_up(&mut self, setup: Setup) {
+        (self.provider, self.options) = (setup.provider.clone(), setup.own.options.clone());
+        (self.precision, self.on_device, self.setup) = (setup.precision, setup.on_device, setup);
+    }
+
+    pub fn fail(&mut self, failure: Failure) {
+        self.status = if failure.code.is_absence() { Status::Unavailable } else { Status::Failed };
+        (self.reason, self.failure) = (Some(failure.to_string()), Some(failure));
+    }
+
+    pub fn parsed_spec(&self) -> Option<Spec> {
+        Spec::parse_list(&self.spec).ok()?.pop()
+    }
+
+    /// Its name without its workload.
+    pub fn label(&self) -> String {
+        let own = self.parsed_spec().map_or(self.spec.clone(), |spec| spec.name());
+        own + if self.pads.is_some() { " padded" } else { "" }
+    }
+
+    /// Whether its GPU or NPU is emulated on the processor.
+    pub fn is_on_software(&self) -> bool {
+        self.device.as_ref().is_some_and(|device| device.software)
+    }
+
+    pub fn is_measured(&self) -> bool {
+        self.status == Status::Measured && !self.rounds.is_empty()
+    }
+
+    pub fn steady_calls(&self) -> usize {
+        self.rounds.iter().flat_map(|round| round.blocks_of(BlockKind::Steady)).map(|block| block.ms.len()).sum()
+    }
+
+    /// Whether its answers rule it out. `--max-drop` stands in for the tolerance, which covers no other shape or NaN.
+    pub fn disagrees(&self) -> bool {
+        match (self.is_within_drop(), &self.agreement) {
+            (Some(is_within), _) => !is_within,
+            (None, agreement) => agreement.as_ref().is_some_and(|agreement| !agreement.agrees),
+        }
+    }
+
+    /// `None` unless `--max-drop` decides whether it may be recommended.
+    pub fn is_within_drop(&self) -> Option<bool> {
+        let is_malformed = self.agreement.as_ref().is_some_and(|agreement| agreement.mismatch.is_some());
+        self.loss.as_ref().filter(|_| !is_malformed)?.accepted
+    }
+
+    /// What every table and chart says after the name of a candidate that is ruled out.
+    pub fn flag(&self) -> &'static str {
+        match (self.disagrees(), self.is_within_drop()) {
+            (false, _) => "",
+            (true, Some(_)) => " (loses accuracy)",
+            (true, None) => " (outputs differ)",
+        }
+    }
+
+    /// The operators that ran on another provider than the one it is named for.
+    pub fn left_behind(&self) -> impl Iterator<Item = &Operator> {
+        self.operators.iter().filter(|operator| operator.provider != self.setup.own.name && !operator.is_copy())
+    }
+}
+
+impl Operator {
+    /// A node that the runtime added to move data between providers.
+    pub fn is_copy(&self) -> bool {
+        self.op.starts_with("Memcpy")
+    }
+}

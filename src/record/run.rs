@@ -1,0 +1,206 @@
+//! One run on one model or more: its machine, its settings and its candidates.
+
+use serde::{Deserialize, Serialize};
+
+use super::candidate::Candidate;
+use super::tuning::Tuning;
+use super::{Job, capacity, watched};
+use crate::machine::Machine;
+use crate::text::distinct;
+use crate::text::privacy::{scrub, scrub_paths};
+use crate::text::units::{self, Millis};
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub format: u32,
+    pub epbench: String,
+    /// RFC 3339, in UTC.
+    pub created: String,
+    /// The arguments that repeat the run.
+    pub command: Vec<String>,
+    pub machine: Machine,
+    pub settings: Settings,
+    pub ending: Ending,
+    /// While the rounds ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other_programs: Option<OtherPrograms>,
+    /// If its model is one of a watched program's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replayed: Option<watched::Replayed>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tuning: Option<Tuning>,
+    pub warnings: Vec<String>,
+    pub candidates: Vec<Candidate>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub budget_ms: Millis,
+    pub rounds: Option<usize>,
+    pub timeout_ms: Millis,
+    pub gap_ms: Option<Millis>,
+    pub schedule: Schedule,
+    /// Operators' times were asked for.
+    #[serde(default)]
+    pub profile: bool,
+    pub images: Option<Images>,
+    /// The fewest warm calls that each candidate was to make.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calls: Option<usize>,
+    /// The limit of the gate, as a share of the baseline's time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_slowdown: Option<f64>,
+    /// The share of top-1 accuracy that a recommended candidate may lose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_drop: Option<f64>,
+    /// Of a search for capacity.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slo: Option<capacity::Slo>,
+    #[serde(default)]
+    pub looks: Looks,
+}
+
+/// After which rounds the data was looked at. The intervals depend on it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Looks {
+    #[default]
+    FromEight,
+    FromFour,
+}
+
+/// The processor use of all but epbench, as a mean number of logical cores.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct OtherPrograms {
+    pub cores_used: f64,
+    /// Of so many that the workers could run on.
+    pub cores: usize,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Schedule {
+    /// The workers of a round stay alive and take short turns, which cancels the machine's drift
+    #[default]
+    Alternating,
+    /// One worker at a time, uninterrupted: for candidates that do not fit in memory together
+    Sequential,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Images {
+    pub count: usize,
+    /// The sample photo was used.
+    pub bundled: bool,
+}
+
+/// Why measuring ended. The intervals depend on it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Ending {
+    #[default]
+    Rounds,
+    Budget,
+    Clear,
+    Interrupted,
+}
+
+impl Record {
+    /// Removes host names, user names and home paths from every field that can hold them.
+    pub fn scrub(&mut self) {
+        let clean = |text: &mut String| *text = scrub_paths(text);
+        self.command.iter_mut().chain(&mut self.warnings).for_each(clean);
+        self.rename_candidates(scrub_paths);
+        for Candidate { spec, setup, reason, failure, log, runtime, options, workload, model, .. } in
+            &mut self.candidates
+        {
+            setup.scrub(scrub_paths);
+            log.iter_mut().for_each(|line| *line = scrub(line));
+            if let Some(failure) = failure {
+                failure.cause = scrub(&failure.cause);
+                failure.fix.iter_mut().chain(&mut failure.command).for_each(clean);
+                *reason = Some(failure.to_string());
+            }
+            let texts = [spec, &mut workload.model, &mut model.name].into_iter().chain(&mut runtime.path);
+            let original = model.conversion.iter_mut().map(|conversion| &mut conversion.from);
+            texts.chain(options.values_mut()).chain(original).for_each(clean);
+        }
+    }
+
+    pub fn rename_candidates(&mut self, rename: impl Fn(&str) -> String) {
+        for Candidate { name, agreement, loss, .. } in &mut self.candidates {
+            *name = rename(name);
+            agreement.iter_mut().for_each(|agreement| agreement.baseline = rename(&agreement.baseline));
+            loss.iter_mut().for_each(|loss| loss.baseline = rename(&loss.baseline));
+        }
+    }
+
+    /// Format 1 tells it by the fields that only that job fills in.
+    pub fn job(&self) -> Job {
+        match (&self.tuning, self.settings.slo) {
+            (Some(tuning), _) => Job::Tune(tuning.goal),
+            (_, Some(slo)) => Job::Capacity(slo),
+            _ if self.replayed.is_some() => Job::Replay,
+            _ if self.weighs_accuracy() => Job::Ship,
+            _ => Job::Compare,
+        }
+    }
+
+    /// Whether its candidates may trade accuracy for speed.
+    pub fn weighs_accuracy(&self) -> bool {
+        let marked = self.measured().filter(|candidate| candidate.accuracy.is_some());
+        self.settings.max_drop.is_some()
+            || self.measured().any(|candidate| candidate.model.conversion.is_some())
+            || distinct(marked.map(|candidate| (&candidate.model.sha256, candidate.precision))).len() > 1
+    }
+
+    /// Whether these are of the models of one watched program. Two replays side by side are not.
+    pub fn are_of_one_program(records: &[Self]) -> bool {
+        let seen: Vec<_> = records.iter().filter_map(|record| record.replayed.as_ref()).collect();
+        distinct(seen.iter().map(|one| &one.name)).len() == records.len()
+            && distinct(seen.iter().map(|one| one.wall_ms)).len() == 1
+    }
+
+    /// Tells its candidates from those of the program's other models.
+    pub fn name_with_model(&mut self) {
+        if let Some(model) = self.replayed.as_ref().map(|seen| seen.name.clone()) {
+            self.rename_candidates(|name| format!("{name} {model}"));
+        }
+    }
+
+    pub fn measured(&self) -> impl Iterator<Item = &Candidate> {
+        self.candidates.iter().filter(|candidate| candidate.is_measured())
+    }
+
+    /// Those that every measured candidate has.
+    pub fn rounds(&self) -> usize {
+        self.measured().map(|candidate| candidate.rounds.len()).min().unwrap_or(0)
+    }
+
+    /// What other programs used, if that was enough to bias the times.
+    pub fn busy(&self) -> Option<OtherPrograms> {
+        self.other_programs.filter(|others| others.are_busy())
+    }
+}
+
+impl OtherPrograms {
+    /// A desktop that is left alone stays below this.
+    pub fn are_busy(self) -> bool {
+        self.cores_used >= (0.1 * self.cores as f64).max(0.25)
+    }
+}
+
+impl std::fmt::Display for OtherPrograms {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:.1} of {}", self.cores_used, units::counted(self.cores, "core"))
+    }
+}
+
+impl Settings {
+    /// The gap in words.
+    pub fn gap(&self) -> String {
+        self.gap_ms.map_or("none".to_owned(), units::time)
+    }
+}

@@ -1,0 +1,86 @@
+//! What a search for settings tried. Its record's candidates are those that it measured last.
+
+use serde::{Deserialize, Serialize};
+
+use super::model::Agreement;
+use crate::text::units::Millis;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Goal {
+    /// The shortest warm call
+    #[default]
+    Latency,
+    /// The shortest first call that counts, with whatever can be done at start-up
+    #[value(alias = "first_call")]
+    FirstCall,
+    /// The shortest time from program start to the first result
+    #[value(alias = "first_result")]
+    FirstResult,
+    /// The most items a second, with batches and concurrent callers
+    Throughput,
+}
+
+impl Goal {
+    pub fn is_of_a_start(self) -> bool {
+        matches!(self, Self::FirstCall | Self::FirstResult)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tuning {
+    pub goal: Goal,
+    /// Places among the candidates. The leader of the search has none if its outputs ruled it out in the end.
+    pub default: usize,
+    pub leader: Option<usize>,
+    /// Measured beside a device's start.
+    pub processor: Option<usize>,
+    /// Of the leader and the default, whichever was the reference.
+    pub agreement: Option<Agreement>,
+    pub trials: Vec<Trial>,
+    /// How many settings ran besides the default.
+    pub tested: usize,
+    /// A budget with room for every setting.
+    pub enough_ms: Millis,
+    /// Processes that answered on the processor while the winner warmed up.
+    pub handovers: Vec<Handover>,
+    /// Its runtime stops all of Python's threads while it creates a session.
+    pub stops_python: bool,
+    /// A provider on a device that was tried too.
+    pub device: Option<String>,
+    pub code: Listings,
+    /// The command that writes the built-in model which the code opens.
+    pub model_command: Option<String>,
+}
+
+/// How one set of settings did in one stage.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub name: String,
+    pub stage: String,
+    /// What `ms` is of.
+    pub measure: Goal,
+    /// For throughput, per item.
+    pub ms: Option<Millis>,
+    pub rounds: usize,
+    /// Why it could not win.
+    pub reason: Option<String>,
+    /// The budget had no room for it.
+    pub untried: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Handover {
+    pub first_result_ms: Millis,
+    /// From then until the winner is warm.
+    pub wait_ms: Millis,
+}
+
+/// The winner's settings as code.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Listings {
+    pub rust: String,
+    pub python: String,
+    pub csharp: String,
+}

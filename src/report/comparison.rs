@@ -1,0 +1,132 @@
+//! The document for the results of any job: what to use, why, the table, the next command, and then the details.
+
+use super::document::Level::{Details, Screen, Summary};
+use super::document::{Content, Document};
+use super::results::Results;
+use super::tables::{details, machine, main};
+use crate::decide::tune::Tuned;
+use crate::explain::Explanation;
+use crate::record::tuning::{Trial, Tuning};
+use crate::record::{Record, Status};
+use crate::text::{Message, distinct, json, list, shell};
+
+pub fn document(results: &Results, charts: Vec<Content>) -> Document {
+    let mut document = Document::new(&list(distinct(results.candidates().map(|candidate| &candidate.workload.model))));
+    for Explanation { headline, card, why, warnings, .. } in &results.explanations {
+        let why = Content::lines(card.iter().chain(why).cloned());
+        document.add(
+            "recommendation",
+            Screen,
+            "",
+            [Content::Headline(headline.clone()), why, Content::Warnings(warnings.clone())],
+        );
+    }
+    document.add(
+        "differences",
+        Screen,
+        "",
+        [Content::Warnings(results.warnings.iter().cloned().map(Message::from).collect())],
+    );
+
+    let headings = Content::lines(headings(results));
+    document.add(
+        "times",
+        Screen,
+        "",
+        [headings, Content::Table(main::table(results)), Content::lines(left_out(results))],
+    );
+    details::add_operators(&mut document, &results.rows());
+    let steps = results.explanations.iter().flat_map(|own| own.advice.iter().chain(&own.next));
+    document.add("next", Screen, "", [Content::lines(steps.cloned())]);
+    results.parts().for_each(|part| add_code(&mut document, &part.record));
+    document.add("charts", Details, "", charts);
+
+    let (mut said, mut others) = (Vec::new(), Vec::new());
+    for explanation in &results.explanations {
+        for finding in explanation.parts.iter().flat_map(|part| &part.findings) {
+            if explanation.has_said(finding) { said.push(json::name(finding.code)) } else { others.push(finding) }
+        }
+    }
+    document.add_findings(Summary, others);
+    let asides = results.parts().flat_map(|part| &part.notes).filter(|note| !note.changes_the_answer);
+    let mut notes: Vec<_> =
+        asides.map(|note| &note.text).chain(results.parts().flat_map(|part| &part.record.warnings)).cloned().collect();
+    notes.extend(
+        (!said.is_empty()).then(|| format!("The manual knows what is said at the start as {}.", list(distinct(said)))),
+    );
+    document.add("notes", Summary, "Notes", [Content::lines(distinct(notes))]);
+    details::add_tables(&mut document, results);
+
+    for Explanation { parts, .. } in &results.explanations {
+        let facts = distinct(parts.iter().flat_map(|part| machine::facts(&part.record)));
+        let repeat = Message::from("To repeat this run:").command(shell::command(&parts[0].record.command));
+        document.add(
+            "machine",
+            Summary,
+            "Machine",
+            [Content::lines(facts.into_iter().map(Message::from).chain([repeat]))],
+        );
+    }
+    document
+}
+
+/// What ran, and where. The rows of a program's models name them.
+fn headings(results: &Results) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (place, Explanation { parts, .. }) in results.explanations.iter().enumerate() {
+        let record = &parts[0].record;
+        if results.explanations.len() > 1 {
+            lines.push(format!("[{}] {}, {}, {}", place + 1, record.machine.cpu, record.machine.os, record.created));
+        }
+        if parts.len() == 1 {
+            lines.extend(machine::models(record));
+        }
+        lines.extend(distinct(parts.iter().flat_map(|part| machine::devices(&part.record))));
+    }
+    lines
+}
+
+/// Why a candidate or a setting has no row.
+fn left_out(results: &Results) -> Vec<Message> {
+    let mut lines = Vec::new();
+    for Explanation { parts, card, .. } in &results.explanations {
+        for Record { candidates, machine, tuning, .. } in parts.iter().map(|part| &part.record) {
+            // Without a card there is nothing to fix, and with one the fix has been said.
+            let needs_no_fix = card.is_some() || !machine.nvidia.card_present;
+            for own in candidates {
+                let Some(failure) = &own.failure else { continue };
+                let who =
+                    format!("{} {}", own.name, if own.status == Status::Failed { "failed" } else { "is unavailable" });
+                lines.push(match &failure.command {
+                    _ if needs_no_fix && !own.requested && own.setup.device.is_nvidia() => {
+                        format!("{who}: {}.", failure.cause).into()
+                    }
+                    Some(command) => {
+                        let words = failure.to_string().replace(&format!("`{command}`"), "this command");
+                        Message::from(format!("{who}: {words}:")).command(command.clone())
+                    }
+                    None => format!("{who}: {failure}").into(),
+                });
+            }
+            let has_no_line = |trial: &&Trial| {
+                !trial.untried && candidates.iter().all(|own| own.failure.is_none() || own.reason != trial.reason)
+            };
+            let trials = tuning.iter().flat_map(|tuning| &tuning.trials).filter(has_no_line);
+            lines.extend(trials.filter_map(|trial| Some(format!("{}: {}", trial.name, trial.reason.as_ref()?).into())));
+        }
+    }
+    distinct(lines)
+}
+
+/// It is on the screen only if it changes something.
+fn add_code(document: &mut Document, record: &Record) {
+    let Some(tuned) = Tuned::from_record(record) else { return };
+    let level = if tuned.changes_something() { Screen } else { Details };
+    let Tuning { code, model_command, .. } = tuned.tuning;
+    let model = record.replayed.as_ref().map(|seen| format!(" for {}", seen.name)).unwrap_or_default();
+    for (language, code) in [("Rust (ort)", &code.rust), ("Python", &code.python), ("C#", &code.csharp)] {
+        document.add("code", level, &format!("{language}{model}"), [Content::Code(code.clone())]);
+    }
+    let write_it = |command: &String| Message::from("To write the file that the code opens:").command(command.clone());
+    document.add("code", level, "", [Content::lines(model_command.iter().map(write_it))]);
+}

@@ -1,0 +1,98 @@
+//! The results of one run, or of several side by side.
+
+use crate::analysis::Row;
+use crate::explain::{Explanation, Part};
+use crate::record::{Candidate, Job, Record};
+use crate::text::{distinct, list};
+
+#[derive(Debug, Clone)]
+pub struct Results {
+    /// One for each run. The models of a watched program are one run.
+    pub explanations: Vec<Explanation>,
+    /// As they were read, when there are several: in the explanations their candidates are renamed.
+    originals: Vec<Record>,
+    /// What makes the runs unfit to be read against each other.
+    pub warnings: Vec<String>,
+}
+
+impl Results {
+    /// `records` is not empty.
+    pub fn new(mut records: Vec<Record>) -> Self {
+        if records.len() == 1 {
+            return Self { explanations: vec![Explanation::new(records)], originals: Vec::new(), warnings: Vec::new() };
+        }
+        let originals = records.clone();
+        if Record::are_of_one_program(&records) {
+            records.iter_mut().for_each(Record::name_with_model);
+            return Self { explanations: vec![Explanation::new(records)], originals, warnings: Vec::new() };
+        }
+        let numbered = |(place, mut record): (usize, Record)| {
+            record.rename_candidates(|name| format!("[{}] {name}", place + 1));
+            Explanation::new(vec![record])
+        };
+        let explanations = records.into_iter().enumerate().map(numbered).collect();
+        Self { explanations, warnings: differences(&originals), originals }
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &Part> + Clone {
+        self.explanations.iter().flat_map(|explanation| &explanation.parts)
+    }
+
+    pub fn rows(&self) -> Vec<Row<'_>> {
+        self.parts().flat_map(|part| part.rows()).collect()
+    }
+
+    pub fn candidates(&self) -> impl Iterator<Item = &Candidate> {
+        self.parts().flat_map(|part| &part.record.candidates)
+    }
+
+    pub fn records(&self) -> Vec<&Record> {
+        if self.originals.is_empty() {
+            self.parts().map(|part| &part.record).collect()
+        } else {
+            self.originals.iter().collect()
+        }
+    }
+
+    /// Runs of different jobs stand side by side as comparisons.
+    pub fn job(&self) -> Job {
+        let first = self.explanations[0].parts[0].record.job();
+        let is_alike = |part: &Part| std::mem::discriminant(&part.record.job()) == std::mem::discriminant(&first);
+        if self.parts().all(is_alike) { first } else { Job::Compare }
+    }
+
+    pub fn recommendation(&self) -> String {
+        self.explanations.iter().map(Explanation::recommendation).collect::<Vec<_>>().join(" ")
+    }
+}
+
+fn differences(records: &[Record]) -> Vec<String> {
+    type Fact = fn(&Record, &Candidate) -> String;
+    let has_hashes =
+        records.iter().flat_map(|record| &record.candidates).all(|candidate| candidate.model.sha256.is_some());
+    let model: Fact = match has_hashes {
+        true => |_, candidate| {
+            format!("{} (SHA-256 {})", candidate.model.name, candidate.model.short_hash().unwrap_or_default())
+        },
+        false => |_, candidate| candidate.model.identity(),
+    };
+    let facts: [(&str, Fact); 3] = [
+        ("models", model),
+        ("input shapes", |_, candidate| candidate.model.some_shapes()),
+        ("gaps", |record, _| record.settings.gap()),
+    ];
+    let differing = facts.into_iter().filter_map(|(what, fact)| {
+        let values: Vec<_> = records
+            .iter()
+            .map(|record| list(distinct(record.candidates.iter().map(|candidate| fact(record, candidate)))))
+            .collect();
+        let numbered = values.iter().enumerate().map(|(place, value)| format!("[{}] {value}", place + 1));
+        (distinct(&values).len() > 1).then(|| {
+            format!(
+                "The records' {what} differ, so their times are not comparable: {}.",
+                numbered.collect::<Vec<_>>().join("; ")
+            )
+        })
+    });
+    differing.collect()
+}

@@ -1,0 +1,308 @@
+//! The tables after the main one. Those that have nothing to say are left out.
+
+use super::main;
+use crate::analysis::comparison::break_even::{BreakEven, Payoff};
+use crate::analysis::figures::Phases;
+use crate::analysis::{Estimate, Row, Speedup};
+use crate::provider::{Class, Provider};
+use crate::record::Job;
+use crate::record::capacity::{Level, Outcome};
+use crate::report::document::Level::{Details, Screen, Summary};
+use crate::report::document::{Content, Document};
+use crate::report::results::Results;
+use crate::report::table::{ABSENT, Table, line};
+use crate::text::units::{self, amount, count, counted, figure};
+use crate::text::{distinct, json, list};
+
+const COSTLIEST_OPERATORS: usize = 8;
+
+pub fn add_tables(document: &mut Document, results: &Results) {
+    let rows = results.rows();
+    let remark = "Times in ms, from when each request was due. Busy is the callers' share of time in calls.";
+    document.add_table("rates", Summary, "Rates tried", remark, rates(&rows));
+    if results.job() != Job::Ship
+        && rows.iter().any(|row| row.candidate.accuracy.is_some() || row.candidate.model.conversion.is_some())
+    {
+        let remark = "Losses and errors are against the reference, and ranges are 95% intervals.";
+        document.add_table("accuracy", Summary, "Accuracy", remark, main::accuracy(&rows));
+    }
+    // A search for capacity has one round, which says too little of times.
+    if results.job().slo().is_none() {
+        let remark = "The baseline's time over the candidate's. The 95% intervals hold for all of them at once.";
+        document.add_table("comparisons", Summary, "Comparisons", remark, comparisons(results));
+        let remark = "In ms: the median over new processes, with its 95% interval. The first result is the four steps before it. The first-ever start and the second session are single samples.";
+        document.add_table("start-up", Summary, "Start-up", remark, start_up(&rows));
+        let remark = "Each step is shared out as in one profiled start. Shares under 0.5% are left out.";
+        document.add_table("causes", Summary, "The start by cause", remark, anatomy(&rows));
+        let remark =
+            "In ms. No outlier is dropped, and a percentile needs enough calls. CPU time is that of one round.";
+        document.add_table("warm", Details, "Warm calls", remark, latency(&rows));
+        document.add_table(
+            "images",
+            Summary,
+            "Per image",
+            "In ms. Your own preprocessing may be slower than this one.",
+            images(&rows),
+        );
+        let remark = "In ms of a warm call. Each copy is waited for, and compute is the rest.";
+        document.add_table("copies", Details, "Copies against compute", remark, copies(&rows));
+        document.add_table("patterns", Details, "Gaps and shapes", "In ms per call.", patterns(&rows));
+    }
+    let remark = "Against the expected outputs or the most precise candidate, on the same inputs. Label counts leave out near-ties.";
+    document.add_table("agreement", Summary, "Output agreement", remark, agreement(&rows));
+    let remark = "After the runtime's graph optimisations. A compiled subgraph counts as the nodes that it replaced.";
+    document.add_table("placement", Summary, "Node placement", remark, placement(results));
+
+    let trials = results.records().into_iter().flat_map(|record| &record.tuning).flat_map(|tuning| &tuning.trials);
+    let untried = distinct(trials.filter(|trial| trial.untried).map(|trial| trial.name.clone()));
+    document.add("untried", Summary, "Not tried", [Content::lines(untried)]);
+    for candidate in results.candidates().filter(|candidate| !candidate.log.is_empty()) {
+        document.add(
+            "log",
+            Summary,
+            &format!("{} last printed", candidate.name),
+            [Content::Code(candidate.log.join("\n") + "\n")],
+        );
+    }
+}
+
+fn optional(value: Option<f64>) -> String {
+    value.map(figure).unwrap_or_default()
+}
+
+fn rates(rows: &[Row]) -> Table {
+    let cells = |Level { rate, latency, late_ms, load, .. }: &Level| {
+        let outcome = if latency.outcome == Outcome::Fails && *load >= 1.0 {
+            "overloaded".to_owned()
+        } else {
+            json::name(latency.outcome)
+        };
+        let [calls, over] = [latency.calls, latency.over_limit].map(|calls| count(calls as u64));
+        let [median, tail, late] = [latency.median_ms, latency.percentile_ms, *late_ms].map(figure);
+        [amount(*rate), calls, over, median, tail, units::whole_percent(*load), late, outcome]
+    };
+    let rows = rows.iter().flat_map(|row| {
+        row.candidate.capacity.iter().flat_map(|found| &found.levels).map(|level| line(row.name(), cells(level)))
+    });
+    Table::new(["", "a second", "calls", "over limit", "median", "percentile", "busy", "generator late", ""], rows)
+}
+
+fn comparisons(results: &Results) -> Table {
+    let speedup = |speedup: Speedup| match speedup.low {
+        None => "undecided".to_owned(),
+        Some(_) => format!("{}: {}{}", json::name(speedup.verdict), speedup.times(), speedup.in_brackets()),
+    };
+    let break_even = |even: BreakEven| match (even.status, even.runs) {
+        (Payoff::After, Some(runs)) => format!(
+            "after {} ({}-{})",
+            count(runs),
+            count(even.low.unwrap_or(1)),
+            even.bound().map_or("unbounded".to_owned(), count)
+        ),
+        (status, _) => json::name(status),
+    };
+    let rows = results.parts().flat_map(|part| part.as_timed()).map(|pair| {
+        let first_ever =
+            pair.first_ever_break_even.map(|even| format!("; first-ever: {}", break_even(even))).unwrap_or_default();
+        line(
+            &pair.candidate,
+            [
+                pair.baseline.clone(),
+                speedup(pair.first_result),
+                speedup(pair.steady),
+                break_even(pair.break_even) + &first_ever,
+            ],
+        )
+    });
+    Table::new(["candidate", "baseline", "first result", "warm call", "break-even"], rows).with_words(5)
+}
+
+fn with_interval(estimate: Estimate) -> String {
+    let bounds =
+        units::telling(estimate.low, estimate.high).map(|(low, high)| format!(" ({}-{})", figure(low), figure(high)));
+    figure(estimate.ms) + &bounds.unwrap_or_default()
+}
+
+fn anatomy(rows: &[Row]) -> Table {
+    let rows = rows.iter().filter(|row| row.candidate.details.start.is_some()).flat_map(|row| {
+        let whole = row.figures.phases.start.first_result.ms;
+        let shown = row.figures.anatomy.iter().filter(move |cause| cause.ms >= 0.005 * whole);
+        shown.map(move |cause| {
+            let why = match &cause.why {
+                Some(why) if cause.is_operator => format!(": {why}"),
+                _ => String::new(),
+            };
+            line(
+                row.name(),
+                [
+                    cause.label() + &why,
+                    cause.paid.words().to_owned(),
+                    figure(cause.ms),
+                    units::whole_percent(cause.ms / whole),
+                ],
+            )
+        })
+    });
+    Table::new(["", "cause", "paid", "ms", "share"], rows).with_words(3)
+}
+
+fn start_up(rows: &[Row]) -> Table {
+    let rows = rows.iter().map(|Row { candidate, figures, .. }| {
+        let Phases { start, warmup, .. } = &figures.phases;
+        let mut cells = vec![candidate.name.clone()];
+        cells.extend(start.parts().map(|(_, ms)| if ms < 0.05 { "0".to_owned() } else { figure(ms) }));
+        cells.extend([
+            with_interval(start.first_result),
+            if warmup.settled {
+                format!("{} in {}", figure(warmup.excess.ms), counted(warmup.runs, "call"))
+            } else {
+                "unsettled".to_owned()
+            },
+            optional(figures.first_ever.map(|ever| ever.first_result.ms)),
+            optional(candidate.details.second_session.map(|second| second.session_ms)),
+            optional(candidate.details.second_session.map(|second| second.first_run_ms)),
+        ]);
+        cells
+    });
+    let first = ["", "load", "provider", "session", "first call", "first result", "warm-up"];
+    Table::new(first.into_iter().chain(["first ever", "second session", "its first call"]), rows)
+}
+
+fn latency(rows: &[Row]) -> Table {
+    let has_batches = rows.iter().any(|row| row.candidate.workload.batch.is_some());
+    let rate = if has_batches { "items a second" } else { "calls a second" };
+    let rows = rows.iter().map(|row @ Row { candidate, figures, .. }| {
+        let calls = figures.latency;
+        let [mean, p90, p99, max, rate, cpu] =
+            [Some(calls.mean), calls.p90, calls.p99, Some(calls.max), Some(row.items_per_second()), figures.cpu_ms]
+                .map(optional);
+        line(
+            &candidate.name,
+            [count(calls.samples as u64), with_interval(figures.phases.steady), mean, p90, p99, max, rate, cpu],
+        )
+    });
+    Table::new(["", "calls", "warm call", "mean", "p90", "p99", "max", rate, "CPU time"], rows)
+}
+
+fn images(rows: &[Row]) -> Table {
+    let rows = rows.iter().filter_map(|row| {
+        let image = row.figures.phases.image?;
+        Some(line(
+            row.name(),
+            [image.decode.ms, image.preprocess.ms, image.inference, image.postprocess.ms, image.end_to_end.ms]
+                .map(figure),
+        ))
+    });
+    Table::new(["", "decode", "preprocess", "warm call", "postprocess", "end to end"], rows)
+}
+
+fn copies(rows: &[Row]) -> Table {
+    let rows = rows.iter().filter_map(|row| {
+        let (split, name) = (row.figures.copies?, row.name().to_owned() + &row.figures.with_copies_shape());
+        Some(line(&name, [split.upload_ms, split.compute_ms, split.download_ms].map(figure)))
+    });
+    Table::new(["", "upload", "compute", "download"], rows)
+}
+
+fn patterns(rows: &[Row]) -> Table {
+    let rows = rows.iter().filter_map(|row| {
+        let phases = &row.figures.phases;
+        phases.back_to_back.or(phases.same_shape)?;
+        Some(line(
+            row.name(),
+            [Some(phases.steady), phases.back_to_back, phases.same_shape, phases.new_shape]
+                .map(|phase| optional(phase.map(|phase| phase.ms))),
+        ))
+    });
+    Table::new(["", "warm call", "without the gap", "one shape repeated", "a new shape"], rows)
+}
+
+fn agreement(rows: &[Row]) -> Table {
+    let rows = rows.iter().filter_map(|row| {
+        let found = row.candidate.agreement.as_ref()?;
+        let outcome = match (found.agrees, row.candidate.disagrees()) {
+            (true, _) => format!("agrees with {}", found.baseline),
+            (false, true) => format!("DIFFERS from {}", found.baseline),
+            (false, false) => format!("differs from {}, within --max-drop", found.baseline),
+        };
+        let labels = found.labels.as_ref().map_or(ABSENT.to_owned(), |labels| {
+            let counts = [(1, labels.top1_same, labels.top1_compared), (5, labels.top5_same, labels.top5_compared)];
+            let counts =
+                counts.iter().filter(|(.., of)| *of > 0).map(|(top, same, of)| format!("top-{top} {same}/{of}, "));
+            match counts.collect::<String>() {
+                counts if counts.is_empty() => "only near-ties".to_owned(),
+                counts => format!("{counts}of {}", counted(labels.images, "image")),
+            }
+        });
+        let [absolute, relative, tolerance] = [found.max_abs_error, found.max_rel_error, found.tolerance]
+            .map(|error| if error == 0.0 { "0".to_owned() } else { format!("{error:.1e}") });
+        Some(line(
+            row.name(),
+            [outcome, absolute, relative, tolerance, format!("{:.6}", found.cosine), count(found.non_finite), labels],
+        ))
+    });
+    Table::new(["", "outcome", "largest error", "relative", "tolerance", "cosine", "NaN or infinite", "labels"], rows)
+        .with_words(2)
+}
+
+fn placement(results: &Results) -> Table {
+    let rows = results.candidates().filter(|candidate| !candidate.placement.is_empty()).map(|candidate| {
+        let nodes = candidate
+            .placement
+            .iter()
+            .map(|(provider, nodes)| format!("{nodes} on {}", Provider::short_name(provider)));
+        let left = Some(list(candidate.left_behind().map(|operator| format!("{} {}", operator.nodes, operator.op))))
+            .filter(|left| !left.is_empty());
+        line(
+            &candidate.name,
+            [
+                list(nodes),
+                left.unwrap_or("none".to_owned()),
+                candidate.device.as_ref().map_or(ABSENT.to_owned(), |device| device.name.clone()),
+            ],
+        )
+    });
+    Table::new(["", "nodes", "left behind", "device"], rows).with_words(4)
+}
+
+/// They were asked for, if they have times.
+pub fn add_operators(document: &mut Document, rows: &[Row]) {
+    let mut lines = Vec::new();
+    for row in rows {
+        let all = &row.candidate.operators;
+        let (inside, steady) =
+            (all.iter().filter_map(|operator| operator.ms).sum::<f64>(), row.figures.phases.steady.ms);
+        // A GPU's operators only queue their work, and the call waits for it after the last of them.
+        let outside = Some(steady - inside).filter(|&outside| inside > 0.0 && outside > inside);
+        let share = |ms: f64| units::whole_percent(ms / (inside + outside.unwrap_or(0.0)).max(f64::MIN_POSITIVE));
+        lines.extend(outside.map(|ms| {
+            line(
+                row.name(),
+                [ABSENT.to_owned(), "outside any operator".to_owned(), ABSENT.to_owned(), figure(ms), share(ms)],
+            )
+        }));
+        for provider in distinct(all.iter().map(|operator| &operator.provider)) {
+            let ranked = all.iter().filter(|operator| &operator.provider == provider).enumerate();
+            for (_, operator) in ranked.filter(|(rank, operator)| *rank < COSTLIEST_OPERATORS || operator.is_copy()) {
+                let cells = |ms| {
+                    [
+                        Provider::short_name(provider).to_owned(),
+                        operator.op.clone(),
+                        operator.nodes.to_string(),
+                        figure(ms),
+                        share(ms),
+                    ]
+                };
+                lines.extend(operator.ms.map(|ms| line(row.name(), cells(ms))));
+            }
+        }
+    }
+    let has_gpu = rows.iter().any(|row| row.candidate.setup.device.class == Class::Gpu);
+    let queued = if has_gpu {
+        " A GPU's work is queued, and shows at the copy that waits for it or outside any operator."
+    } else {
+        ""
+    };
+    let table = Table::new(["", "provider", "operator", "nodes", "ms per call", "share"], lines).with_words(3);
+    document.add_table("operators", Screen, "Costliest operators", &format!("From a separate run.{queued}"), table);
+}

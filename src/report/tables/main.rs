@@ -1,0 +1,141 @@
+//! The one table that each job's choice is made from.
+
+use crate::analysis::Row;
+use crate::analysis::capacity::Rates;
+use crate::analysis::figures::StartPhases;
+use crate::decide::ModelChoice;
+use crate::explain::Explanation;
+use crate::explain::capacity::rates_in_words;
+use crate::explain::words::loss_with_interval;
+use crate::record::tuning::Goal;
+use crate::record::{Candidate, Job, Record};
+use crate::report::results::Results;
+use crate::report::table::{Table, line};
+use crate::text::units::{figure, points, size, time};
+
+pub fn table(results: &Results) -> Table {
+    match results.job() {
+        Job::Compare | Job::Replay => times(results),
+        Job::Ship => accuracy(&results.rows()),
+        Job::Capacity(_) => capacity(results),
+        Job::Tune(_) => trials(results),
+    }
+}
+
+/// A cell that is empty unless it applies.
+fn cell(applies: bool, text: String) -> String {
+    if applies { text } else { String::new() }
+}
+
+fn memory(row: Row) -> [String; 2] {
+    let on_gpu = row.candidate.details.gpu.as_ref().and_then(|gpu| gpu.peak_memory_bytes);
+    [row.figures.peak_memory_bytes, on_gpu].map(|bytes| bytes.map(size).unwrap_or_default())
+}
+
+fn outputs(candidate: &Candidate) -> String {
+    cell(
+        candidate.agreement.is_some() || candidate.disagrees(),
+        if candidate.disagrees() { "DIFFER" } else { "agree" }.to_owned(),
+    )
+}
+
+fn times(results: &Results) -> Table {
+    let rows = results.rows();
+    let shows_precision = rows.iter().any(|row| row.candidate.precision != rows[0].candidate.model.precision);
+    let mut lines = Vec::new();
+    for Explanation { parts, decision, .. } in &results.explanations {
+        for part in parts {
+            let model =
+                |choice: &&ModelChoice| part.record.replayed.as_ref().is_some_and(|seen| seen.name == choice.model);
+            let totals = decision
+                .program
+                .iter()
+                .flat_map(|program| &program.models)
+                .filter(model)
+                .flat_map(|choice| &choice.totals);
+            let has_loads = part.groups().iter().any(|(load, _)| load.batch.is_some() || load.callers > 1);
+            let start = |phases: &StartPhases| {
+                let first_result = cell(part.record.replayed.is_none(), time(phases.first_result.ms));
+                [time(phases.session.ms), time(phases.first_run.ms), first_result]
+            };
+            for row @ Row { candidate, figures, .. } in part.rows() {
+                let total = totals.clone().find(|total| total.candidate == candidate.label());
+                let mut cells = line(row.name(), [cell(shows_precision, candidate.precision.name().to_owned())]);
+                cells.extend(start(&figures.phases.start));
+                cells.extend([
+                    time(figures.phases.steady.ms),
+                    cell(part.record.settings.calls.is_some(), figures.latency.p99.map(time).unwrap_or_default()),
+                    cell(has_loads, figure(row.items_per_second())),
+                    total.map(|total| time(total.ms)).unwrap_or_default(),
+                ]);
+                lines.push(cells.into_iter().chain(memory(row)).chain([outputs(candidate)]).collect());
+                lines.extend(
+                    figures
+                        .slow_first_ever()
+                        .map(|ever| [line("  first ever", [String::new()]), start(ever).into()].concat()),
+                );
+            }
+        }
+    }
+    let start = ["", "precision", "session", "first call", "first result"];
+    let rest = ["warm call", "p99", "items a second", "in all", "memory", "GPU memory", "outputs"];
+    Table::new(start.into_iter().chain(rest), lines)
+}
+
+pub fn accuracy(rows: &[Row]) -> Table {
+    let cells = |&row: &Row| {
+        let Row { candidate, figures, .. } = row;
+        let loss = |against_truth| candidate.loss.as_ref().filter(|loss| loss.against_truth == against_truth);
+        let error = candidate.agreement.as_ref().map(|found| figure(100.0 * found.max_rel_error) + "%");
+        let cells = [
+            Some(candidate.name.clone() + candidate.flag()),
+            Some(candidate.precision.name().to_owned()),
+            Some(time(figures.phases.steady.ms)),
+            candidate.accuracy.map(|accuracy| points(accuracy.top1)),
+            candidate.accuracy.map(|accuracy| points(accuracy.top5)),
+            loss(true).map(loss_with_interval),
+            loss(false).map(loss_with_interval),
+            if candidate.loss.is_none() { error } else { None },
+            Some(size(candidate.model.bytes)),
+        ];
+        cells.map(Option::unwrap_or_default).into_iter().chain(memory(row)).collect()
+    };
+    let quality = ["top-1", "top-5", "top-1 lost", "labels changed", "output error"];
+    let header = ["", "precision", "warm call"].into_iter().chain(quality).chain(["file", "memory", "GPU memory"]);
+    Table::new(header, rows.iter().map(cells))
+}
+
+fn capacity(results: &Results) -> Table {
+    let mut lines = Vec::new();
+    for (part, slo) in results.parts().filter_map(|part| Some((part, part.record.job().slo()?))) {
+        for row @ Row { candidate, .. } in part.rows() {
+            let alone = candidate.capacity.as_ref().map(|found| time(found.alone.median_ms)).unwrap_or_default();
+            let rates = rates_in_words(Rates::from_candidate(candidate, slo));
+            let [memory, gpu_memory] = memory(row);
+            lines.push(line(
+                row.name(),
+                [candidate.workload.callers.to_string(), alone, rates, memory, gpu_memory, outputs(candidate)],
+            ));
+        }
+    }
+    Table::new(["", "callers", "warm call", "requests a second", "memory", "GPU memory", "outputs"], lines)
+}
+
+fn trials(results: &Results) -> Table {
+    let mut lines = Vec::new();
+    for Record { tuning, replayed, .. } in results.records() {
+        let model = replayed.as_ref().map(|seen| cell(seen.models > 1, format!(" {}", seen.name))).unwrap_or_default();
+        for trial in tuning.iter().flat_map(|tuning| &tuning.trials).filter(|trial| trial.reason.is_none()) {
+            let Some(ms) = trial.ms else { continue };
+            let [call, first_call, first_result] =
+                [Goal::Latency, Goal::FirstCall, Goal::FirstResult].map(|goal| cell(trial.measure == goal, time(ms)));
+            let items = cell(trial.measure == Goal::Throughput, figure(1e3 / ms));
+            lines.push(line(
+                &(trial.name.clone() + &model),
+                [trial.stage.clone(), call, first_call, first_result, items, trial.rounds.to_string()],
+            ));
+        }
+    }
+    Table::new(["", "stage", "warm call", "call after a warm-up", "first result", "items a second", "rounds"], lines)
+        .with_words(2)
+}

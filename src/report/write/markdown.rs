@@ -1,0 +1,81 @@
+//! A document as Markdown, for a ticket or a pull request.
+
+use crate::report::document::{Content, Document, Level};
+use crate::report::table::Table;
+use crate::text::{Message, Span, printable, printable_lines};
+
+pub fn write(document: &Document) -> String {
+    let mut parts = vec![format!("## {}\n", escape(&document.title))];
+    for block in document.up_to(Level::Summary) {
+        parts.extend(block.title.iter().map(|title| format!("### {}\n", escape(title))));
+        parts.extend(block.contents.iter().filter_map(content));
+    }
+    parts.join("\n")
+}
+
+fn content(content: &Content) -> Option<String> {
+    Some(match content {
+        Content::Headline(words) => format!("**{}**\n", escape(words)),
+        Content::Lines(lines) | Content::Warnings(lines) => lines.iter().map(item).collect(),
+        Content::Remark(words) => format!("{}\n", escape(words)),
+        Content::Table(own) => table(own),
+        Content::Code(code) => fenced(printable_lines(code).trim_end(), ""),
+        Content::Chart { .. } => return None,
+    })
+}
+
+fn item(message: &Message) -> String {
+    let span = |(place, span): (usize, &Span)| match span {
+        // A leading sign would start a list within the list.
+        Span::Words(words) => {
+            let words = escape(words);
+            format!(
+                "{} {}{words}\n",
+                if place == 0 { "-" } else { " " },
+                if words.starts_with(['-', '+']) { "\\" } else { "" }
+            )
+        }
+        Span::Command(line) => fenced(&printable(line), "  "),
+    };
+    message.0.iter().enumerate().map(span).collect()
+}
+
+/// Its fence is longer than any run of marks in it.
+fn fenced(code: &str, indent: &str) -> String {
+    let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(3.max(longest + 1));
+    format!("{indent}{fence}\n{indent}{code}\n{indent}{fence}\n")
+}
+
+fn table(table: &Table) -> String {
+    let line = |cells: &Vec<String>| {
+        format!("| {} |\n", cells.iter().map(|cell| escape(cell)).collect::<Vec<_>>().join(" | "))
+    };
+    let rule = (0..table.header.len()).map(|column| if column < table.words { ":--" } else { "--:" }.to_owned());
+    [&table.header, &rule.collect()].into_iter().chain(&table.rows).map(line).collect()
+}
+
+fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in printable(text).trim().chars() {
+        match c {
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            '&' => escaped.push_str("&amp;"),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '#' | '~' | '$' | '!' | '@' => escaped.extend(['\\', c]),
+            c => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commands_are_code_and_no_name_can_end_it() {
+        let message = Message::from("-a_b; run:").command("epbench '```\n<b>'".to_owned());
+        assert_eq!(item(&message), "- \\-a\\_b; run:\n  ````\n  epbench '``` <b>'\n  ````\n");
+    }
+}
