@@ -43,6 +43,7 @@ def convolutions() -> None:
     save("external", [conv], x, y, w=w)
     save("opset-99", [conv], x, y, w=w)
     save("conv-other-weights", [conv], x, y, w=w[::-1].copy())
+    save("conv-beyond-fp16", [conv], x, y, w=w * 1e6)
     save("conv-nan", [conv], x, y, w=w * np.nan)
     # Only the CPU provider has Hardmax.
     first = node("Conv", ["x", "w"], ["c"], pads=[1] * 4)

@@ -72,16 +72,16 @@ def compare(model: str, provider: str) -> None:
     context, plan, build, load = ONE_OFF_MS.values()
     hold(f"{name} | provider", context, at("phases", "provider", "ms"), real, free)
     if provider == "cuda":
-        hold(f"{name} | first run", convolutions * plan, at("phases", "first_run", "ms"), real, free)
+        hold(f"{name} | first call", convolutions * plan, at("phases", "first_run", "ms"), real, free)
     else:
         hold(f"{name} | first-ever session", build + load, at("first_ever", "session", "ms"), real, free)
         hold(f"{name} | session", load, at("phases", "session", "ms"), real, free)
-    hold(f"{name} | steady", upload + compute + download, at("phases", "steady", "ms"), real, [])
+    hold(f"{name} | warm call", upload + compute + download, at("phases", "steady", "ms"), real, [])
     for part, known in (("upload", upload), ("compute", compute), ("download", download)):
         hold(f"{name} | {part}", known, at("copies", f"{part}_ms"), real, [])
     for option in ("io=device", "graph=1"):
         resident = [measure(model, f"{provider}:{option}", zero) for _ in range(RUNS)]
-        hold(f"{name}:{option} | steady", compute, at("phases", "steady", "ms"), resident, [])
+        hold(f"{name}:{option} | warm call", compute, at("phases", "steady", "ms"), resident, [])
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 use object::read::elf::{ElfFile, FileHeader, ProgramHeader, Sym};
 use object::{Architecture, Endianness, Object, ObjectSection, elf};
 
-use super::{Arch, Binary, Need, Parsed, System, Undefined, text};
+use super::facts::{Arch, Binary, Need, Parsed, System, Undefined, text};
 
 /// Far above any real file, so that a damaged table ends soon.
 const MOST_VERSIONS: usize = 1024;

@@ -4,7 +4,7 @@ use object::LittleEndian as LE;
 use object::pe;
 use object::read::pe::{ImageNtHeaders, ImageOptionalHeader, ImageThunkData, ImportThunkList, PeFile};
 
-use super::{Arch, Binary, Need, Parsed, System, text};
+use super::facts::{Arch, Binary, Need, Parsed, System, text};
 
 /// Far above any real file, so that a damaged table ends soon.
 const MOST_IMPORTS: usize = 1 << 14;

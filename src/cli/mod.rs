@@ -24,7 +24,8 @@ use crate::{flags, os};
 
 /// Compares ONNX Runtime's execution providers, and says why one is slow or does not load.
 #[derive(Parser)]
-#[command(name = "epbench", version, args_conflicts_with_subcommands = true, max_term_width = 100, after_long_help = EXAMPLES)]
+#[command(name = "epbench", version, args_conflicts_with_subcommands = true, max_term_width = 100)]
+#[command(override_usage = USAGE, after_long_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -32,6 +33,8 @@ struct Cli {
     run: flags::run::Args,
 }
 
+const USAGE: &str = "epbench [MODEL]... [OPTIONS]      such as: epbench best.onnx --ep cpu,cuda
+       epbench <COMMAND>";
 const EXAMPLES: &str = "Examples:
   epbench                                  the default model on every provider here
   epbench best.onnx --ep cpu,cuda          your model on two providers
@@ -91,12 +94,12 @@ pub fn run_cli() -> ExitCode {
 
 /// `-h` lists only these of a command's flags, if it has many. `--help` lists them all.
 fn with_short_help(command: clap::Command, shown: &[&str]) -> clap::Command {
-    const USUAL: [&str; 8] = ["ep", "goal", "slo", "image", "top", "budget", "details", "json"];
+    const USUAL: [&str; 10] = ["models", "model", "images", "ep", "goal", "slo", "image", "budget", "details", "json"];
     if command.get_arguments().count() <= 12 {
         return command;
     }
     let shorten = |arg: clap::Arg| {
-        let is_hidden = arg.get_long().is_some_and(|flag| !shown.contains(&flag));
+        let is_hidden = !shown.contains(&arg.get_id().as_str());
         arg.hide_short_help(is_hidden)
     };
     command.mut_args(shorten).mut_subcommands(|command| with_short_help(command, &USUAL))

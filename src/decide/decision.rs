@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 
-use super::eligibility::Exclusion;
 use crate::analysis::capacity::Rates;
 use crate::analysis::{Compared, Row, Speedup};
 use crate::provider::Provider;
@@ -24,45 +23,29 @@ pub struct Decision {
     pub program: Option<Program>,
 }
 
+/// docs/record.md says what each one means.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "reason", rename_all = "kebab-case")]
 pub enum Reason {
     NothingMeasured,
     NoneEligible,
     NoOriginal,
-    /// The watched program's own set-up was not among the candidates.
     NoBaseline,
     TooFewRounds,
     NoSettingTested,
-    NoDifference {
-        among: Vec<String>,
-    },
-    /// One call alone breaks the latency limit.
+    NoDifference { among: Vec<String> },
     TooSlow,
     NoRate,
-    /// It depends on the load.
-    ByLoad {
-        loads: Vec<Leaders>,
-    },
+    ByLoad { loads: Vec<Leaders> },
 
     OnlyCandidate,
-    /// It depends on the number of calls.
-    BreakEven {
-        steps: Vec<Step>,
-    },
-    FasterWarm {
-        than: String,
-        speedup: Speedup,
-    },
+    BreakEven { steps: Vec<Step> },
+    FasterWarm { than: String, speedup: Speedup },
     StartsSooner,
     MostItems,
-    HighestRate {
-        rates: Rates,
-    },
-    /// In all that the watched program does, or by the goal of a search.
+    HighestRate { rates: Rates },
     LessTime,
     NoneFaster,
-    /// The watched program's own set-up failed, or gave other outputs.
     BaselineExcluded,
 }
 
@@ -80,63 +63,37 @@ pub struct Leaders {
     pub leaders: Vec<String>,
 }
 
+/// docs/record.md says what each one means.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "code", rename_all = "kebab-case")]
 pub enum Caveat {
-    Excluded {
-        candidate: String,
-        why: Exclusion,
-    },
-    CopiesCharged {
-        candidate: String,
-        ms: Millis,
-    },
-    /// The choice is not clearly ahead of these.
-    Tied {
-        with: Vec<String>,
-    },
-    MayBeFaster {
-        candidates: Vec<String>,
-        speedup: Speedup,
-    },
-    /// That candidate takes less time below so many calls.
-    SlowerStart {
-        than: String,
-        below: u64,
-    },
-    /// With its inputs padded, that candidate is faster than any without.
-    PaddingWins {
-        candidate: String,
-        from: Option<u64>,
-    },
-    /// The choice is a file that epbench made.
-    Converted {
-        candidate: String,
-    },
-    AccuracyUnproved {
-        limit: f64,
-        images: usize,
-        needed: Option<u64>,
-    },
+    Excluded { candidate: String, why: Exclusion },
+    CopiesCharged { candidate: String, ms: Millis },
+    Tied { with: Vec<String> },
+    MayBeFaster { candidates: Vec<String>, speedup: Speedup },
+    SlowerStart { than: String, below: u64 },
+    PaddingWins { candidate: String, from: Option<u64> },
+    Converted { candidate: String },
+    AccuracyUnproved { limit: f64, images: usize, needed: Option<u64> },
     AccuracyUnlimited,
-    NeedsEngineCache {
-        candidate: String,
-    },
+    NeedsEngineCache { candidate: String },
     BaselineNotMeasured,
-    ModelsMissing {
-        covered: usize,
-        all: usize,
-    },
-    UnlikeTheProgram {
-        model: String,
-        seen_ms: Millis,
-        replayed_ms: Millis,
-    },
-    /// The budget had no room for so many settings or, with none, for a full confirmation.
-    BudgetTooSmall {
-        untried: usize,
-        enough_ms: Millis,
-    },
+    ModelsMissing { covered: usize, all: usize },
+    UnlikeTheProgram { model: String, seen_ms: Millis, replayed_ms: Millis },
+    BudgetTooSmall { untried: usize, enough_ms: Millis },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Exclusion {
+    OutputsDiffer,
+    LosesAccuracy,
+    /// It changes the model, which nothing ran unchanged.
+    NoOriginal,
+    /// It may give other outputs, and they could not be compared.
+    NotCompared,
+    /// It does other work than was asked for.
+    Padded,
 }
 
 /// The choice for each model of a watched program, and the time that it spends on what the job measures.

@@ -1,24 +1,9 @@
 //! Who may be recommended. Every job asks here, and so does a search while it runs.
 
-use serde::Serialize;
-
-use super::decision::Reason;
+use super::decision::{Exclusion, Reason};
 use crate::analysis::{Compared, Row};
 use crate::model::Precision;
 use crate::record::Candidate;
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Exclusion {
-    OutputsDiffer,
-    LosesAccuracy,
-    /// It changes the model, which nothing ran unchanged.
-    NoOriginal,
-    /// It may give other outputs, and they could not be compared.
-    NotCompared,
-    /// It does other work than was asked for.
-    Padded,
-}
 
 /// Why a candidate may not be recommended, whatever its speed. `all` are those of its run.
 pub fn exclusion<'a>(candidate: &Candidate, all: impl IntoIterator<Item = &'a Candidate>) -> Option<Exclusion> {

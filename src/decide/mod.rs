@@ -10,7 +10,7 @@ pub mod tune;
 pub mod warm_up;
 pub mod winners;
 
-pub use self::decision::{Caveat, Decision, Leaders, ModelChoice, Program, Reason, Step};
+pub use self::decision::{Caveat, Decision, Exclusion, Leaders, ModelChoice, Program, Reason, Step};
 use crate::analysis::Compared;
 use crate::record::Job;
 

@@ -1,8 +1,7 @@
 //! Whether the leader of a search has won, and what cures a slow start beyond its settings.
 
-use super::decision::{Caveat, Decision, ModelChoice, Program, Reason};
-use super::eligibility::{self, Exclusion};
-use super::{ship, warm_up};
+use super::decision::{Caveat, Decision, Exclusion, ModelChoice, Program, Reason};
+use super::{eligibility, ship, warm_up};
 use crate::analysis::figures::costs;
 use crate::analysis::figures::warmed::Warmed;
 use crate::analysis::{Compared, Figures, Speedup, Verdict};
@@ -192,12 +191,11 @@ impl<'a> Tuned<'a> {
         self.has_cure() || matches!(self.reason, Reason::LessTime | Reason::NoneFaster)
     }
 
-    /// Whether its code does more than the user's would with the default.
+    /// Whether its code does more than the watched program does, or than the plainest session.
     pub fn changes_something(&self) -> bool {
-        let setup = &self.winner.setup;
-        let needs_code = setup.saved || setup.was_given_a_cache() || setup.leaves_biases_alone();
-        self.reason.has_candidates()
-            && (self.has_won() || self.has_cure() || needs_code || self.winner.as_seen == Some(false))
+        let Candidate { setup, spec, provider, as_seen, .. } = self.winner;
+        let has_settings = spec != provider || setup.session != Default::default() || setup.was_given_a_cache();
+        self.has_won() || self.has_cure() || as_seen.map_or(has_settings, |as_seen| !as_seen)
     }
 
     fn is_doubtful(&self) -> bool {

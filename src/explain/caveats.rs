@@ -1,26 +1,24 @@
 //! What a reader must know with a decision.
 
-use super::part::Part;
-use super::words;
+use super::part::{Part, find_row};
 use crate::analysis::Row;
-use crate::decide::Caveat;
-use crate::decide::eligibility::Exclusion;
+use crate::decide::{Caveat, Decision, Exclusion};
+use crate::text::list_some;
 use crate::text::units::{about, count, counted, percent, size, time};
-use crate::text::{Message, list_some};
 
 /// `None` for those that a finding, the headline or the next step says.
-pub fn say(caveat: &Caveat, parts: &[Part]) -> Option<Message> {
-    let row = |name: &str| words::row(parts, name);
-    let words = match caveat {
+pub fn say(caveat: &Caveat, decision: &Decision, parts: &[Part]) -> Option<String> {
+    let row = |name: &str| find_row(parts, name);
+    Some(match caveat {
         Caveat::Excluded { candidate, why: Exclusion::NotCompared } => {
             format!("{candidate} is not recommended, because its outputs could not be compared.")
         }
         Caveat::Excluded { .. } | Caveat::BudgetTooSmall { .. } => return None,
         Caveat::CopiesCharged { candidate, ms } => format!(
-            "{candidate} keeps its data on the device. Its times leave out {} of copies, which are added to each call for this choice.",
+            "{candidate} keeps its data on the device, and is charged the {} of copies that its times leave out.",
             time(*ms)
         ),
-        Caveat::Tied { with } => format!("It is not clearly ahead of {}.", list_some(with)),
+        Caveat::Tied { with } => format!("{} is not clearly ahead of {}.", decision.choice.as_ref()?, list_some(with)),
         Caveat::MayBeFaster { candidates, speedup } => {
             format!(
                 "With {} it may be {} as fast, which more rounds would tell.",
@@ -69,6 +67,5 @@ pub fn say(caveat: &Caveat, parts: &[Part]) -> Option<Message> {
             time(*seen_ms),
             time(*replayed_ms)
         ),
-    };
-    Some(words.into())
+    })
 }

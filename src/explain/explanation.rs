@@ -49,14 +49,23 @@ impl Explanation {
             why.extend(first.rows().into_iter().flat_map(|row| capacity::obstacles(row, slo)));
         }
 
-        let mut warnings: Vec<_> = decision.caveats.iter().filter_map(|caveat| caveats::say(caveat, &parts)).collect();
+        let mut warnings: Vec<_> = decision
+            .caveats
+            .iter()
+            .filter_map(|caveat| caveats::say(caveat, &decision, &parts))
+            .map(Message::from)
+            .collect();
         warnings.extend(findings().filter(|finding| is_a_warning(finding, &decision)).map(Finding::in_full));
         let notes = parts.iter().flat_map(|part| &part.notes).filter(|note| note.changes_the_answer);
         warnings.extend(notes.map(|note| note.text.clone().into()));
         warnings.extend(shortfall::rounds(first).map(Message::from));
 
         let card = card::unmeasured(&first.record);
-        let advice = deciding.map(|finding| finding.advice.clone());
+        // A replay has counted the program's own sessions, and a warm-up shortens none of them.
+        let is_of_a_start =
+            |finding: &&Finding| matches!(finding.code, FindingCode::StartupDominates | FindingCode::SlowWarmup);
+        let curable = deciding.filter(|finding| first.record.job() != Job::Replay || !is_of_a_start(finding));
+        let advice = curable.map(|finding| finding.advice.clone());
         let has_command = card.iter().chain(&advice).any(Message::has_command);
         let next = if has_command && decision.choice.is_some() { None } else { next::step(&decision, &parts) };
         let why = why.into_iter().map(Message::from).collect();

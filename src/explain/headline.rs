@@ -1,21 +1,20 @@
 //! The sentence that says what to use and when.
 
 use super::capacity::rates_in_words;
-use super::part::Part;
+use super::part::{Part, find_row};
 use super::words::{self, load_title};
 use crate::analysis::{Question, Row};
-use crate::decide::eligibility::Exclusion;
-use crate::decide::{Caveat, Decision, Leaders, Program, Reason, Step};
+use crate::decide::{Caveat, Decision, Exclusion, Leaders, Program, Reason, Step};
 use crate::record::{Candidate, Job};
 use crate::stats::FEWEST;
 use crate::text::units::{about, figure, percent, time};
-use crate::text::{distinct, list_some};
+use crate::text::{distinct, list, list_some};
 
 pub fn say(decision: &Decision, parts: &[Part]) -> String {
     let part = &parts[0];
     let job = part.record.job();
     let slo = job.slo().map(|slo| slo.to_string()).unwrap_or_default();
-    let chosen = decision.choice.as_ref().and_then(|name| words::row(parts, name));
+    let chosen = decision.choice.as_ref().and_then(|name| find_row(parts, name));
     match (&decision.reason, chosen) {
         (Reason::NoneEligible, _) => "Use none of these, since none gives the expected outputs.".to_owned(),
         (Reason::NoOriginal, _) => {
@@ -122,7 +121,7 @@ fn by_load(loads: &[Leaders]) -> String {
 }
 
 fn for_a_program(decision: &Decision, program: &Program, parts: &[Part]) -> String {
-    let mix = words::mix(decision, program, parts);
+    let mix = mix(decision, program, parts);
     match (&decision.reason, decision.gain, program.before_ms.zip(program.after_ms)) {
         (Reason::BaselineExcluded, ..) => format!("Run {mix}: the program's own set-up failed, or gave other outputs."),
         (Reason::OnlyCandidate, ..) => format!("Keep {mix}: nothing else was measured that gives the right outputs."),
@@ -144,4 +143,26 @@ pub fn effect_on_program(decision: &Decision, part: &Part) -> Option<String> {
     let [whole, then] = [seen.wall_ms, seen.wall_ms - saved_ms].map(time);
     (decision.reason == Reason::LessTime)
         .then(|| format!("The whole program would take about {then} in place of {whole}."))
+}
+
+/// Such as "det.onnx on cuda, and cls.onnx and rec.onnx on cpu".
+pub fn mix(decision: &Decision, program: &Program, parts: &[Part]) -> String {
+    let group = |label: &String| {
+        let own: Vec<_> = program.models.iter().filter(|model| model.best.as_ref() == Some(label)).collect();
+        let names = match own.len() {
+            2 if program.models.len() == 2 => "both models".to_owned(),
+            all @ 3.. if all == program.models.len() => format!("all {all} models"),
+            _ => list(own.iter().map(|model| &model.model)),
+        };
+        let name = &own[0].candidate;
+        let needs_cache = decision.caveats.contains(&Caveat::NeedsEngineCache { candidate: name.clone() });
+        let cache = if needs_cache { " with its engine cache on" } else { "" };
+        let is_software = find_row(parts, name).is_some_and(|row| row.candidate.is_on_software());
+        format!("{names} on {label}{cache}{}", if is_software { " (a software device)" } else { "" })
+    };
+    distinct(program.models.iter().flat_map(|model| &model.best))
+        .into_iter()
+        .map(group)
+        .collect::<Vec<_>>()
+        .join(", and ")
 }

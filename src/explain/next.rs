@@ -1,7 +1,6 @@
 //! The one command to run next.
 
-use super::part::Part;
-use super::words;
+use super::part::{Part, find_row};
 use crate::decide::{Caveat, Decision, Reason};
 use crate::flags::repeat::{self, again};
 use crate::provider::{BASE, Provider};
@@ -22,6 +21,9 @@ pub fn step(decision: &Decision, parts: &[Part]) -> Option<Message> {
         (Reason::NothingMeasured | Reason::NoneEligible | Reason::TooSlow | Reason::NoRate, _) => None,
         (Reason::NoOriginal | Reason::NoBaseline, _) => say("To measure that too:", again(record, &[["ep", own]], &[])),
         (Reason::TooFewRounds, _) => say("To measure enough:", again(record, &[["rounds", "5"]], &["budget"])),
+        _ if decision.caveats.iter().any(|caveat| matches!(caveat, Caveat::MayBeFaster { .. })) => {
+            say("To measure more:", again(record, &[["rounds", &(3 * record.rounds()).to_string()]], &["budget"]))
+        }
         (_, Job::Tune(_)) => {
             let (untried, budget) = too_small?;
             let lacks = if untried > 0 { counted(untried, "more setting") } else { "a full confirmation".to_owned() };
@@ -31,11 +33,11 @@ pub fn step(decision: &Decision, parts: &[Part]) -> Option<Message> {
             )
         }
         (_, job) => {
-            let row = words::row(parts, decision.choice.as_ref().unwrap_or(&decision.baseline))?;
+            let row = find_row(parts, decision.choice.as_ref().unwrap_or(&decision.baseline))?;
             let specs = match &decision.program {
                 // A search needs the program's own set-up as its baseline.
                 Some(program) => {
-                    let chosen = program.models.iter().filter_map(|model| words::row(parts, &model.candidate));
+                    let chosen = program.models.iter().filter_map(|model| find_row(parts, &model.candidate));
                     let others =
                         chosen.filter(|row| row.candidate.as_seen != Some(true)).map(|row| row.candidate.spec.clone());
                     distinct([own.to_owned()].into_iter().chain(others))

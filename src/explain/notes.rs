@@ -90,7 +90,10 @@ pub fn on_times(compared: &Compared) -> Vec<Note> {
             .push(Note::aside("Each warm call had a new size, the same for every candidate, and their mean is given."));
     }
     if rows.iter().any(|row| row.is_padded()) {
-        notes.push(Note::aside("Padded outputs were not compared with unpadded ones."));
+        let sizes = rows[0].candidate.model.largest_sizes();
+        notes.push(Note::aside(format!(
+            "Padded rows have {sizes}. Their outputs were not compared with unpadded ones."
+        )));
     }
     if rows.iter().any(|row| row.candidate.workload.shared_session) {
         notes.push(Note::aside("Concurrent callers share one session."));

@@ -3,7 +3,7 @@
 use super::findings::finding::{Finding, FindingCode};
 use super::notes::{self, Note};
 use super::{findings, verdict};
-use crate::analysis::Compared;
+use crate::analysis::{Compared, Row};
 use crate::decide::Decision;
 use crate::decide::winners::{self, Stretch};
 use crate::record::Job;
@@ -27,7 +27,7 @@ impl Part {
         match compared.record.job() {
             Job::Compare | Job::Ship | Job::Replay => {
                 winners = winners::by_number_of_calls(&compared);
-                verdict = verdict::lines(&compared, &winners);
+                verdict = verdict::lines(&compared);
                 notes.extend(notes::on_times(&compared));
             }
             // Its one round says too little of times.
@@ -52,4 +52,8 @@ impl std::ops::Deref for Part {
     fn deref(&self) -> &Compared {
         &self.compared
     }
+}
+
+pub fn find_row<'a>(parts: &'a [Part], name: &str) -> Option<Row<'a>> {
+    parts.iter().find_map(|part| part.row(name))
 }

@@ -16,7 +16,10 @@ use crate::tune::STOPS_PYTHON;
 /// The headline, and the lines after it.
 pub fn opening(decision: &Decision, parts: &[Part], goal: Goal) -> (String, Vec<String>) {
     let tuned = parts.iter().filter_map(|part| Tuned::from_record(&part.record));
-    let mut lines: Vec<_> = tuned.flat_map(|tuned| self::lines(&tuned)).collect();
+    // A program's headline says it for the models that have nothing more.
+    let has_more =
+        |tuned: &Tuned| decision.program.is_none() || tuned.has_won() || tuned.has_cure() || tuned.processor.is_some();
+    let mut lines: Vec<_> = tuned.filter(has_more).flat_map(|tuned| self::lines(&tuned)).collect();
     let Some(program) = &decision.program else { return (lines.remove(0), lines) };
 
     let (what, rest) = match goal {
@@ -26,7 +29,7 @@ pub fn opening(decision: &Decision, parts: &[Part], goal: Goal) -> (String, Vec<
         Goal::FirstCall => ("first calls", "That is after any warm-up, which the program has to make."),
         Goal::Latency | Goal::Throughput => ("calls", "Start-up is not counted: a replay weighs that too."),
     };
-    let mix = words::mix(decision, program, parts);
+    let mix = super::headline::mix(decision, program, parts);
     let [before_ms, after_ms] = [program.before_ms, program.after_ms].map(Option::unwrap_or_default);
     let headline = if decision.choice.is_none() {
         return (NOT_TESTED.to_owned(), Vec::new());
@@ -118,7 +121,7 @@ fn search(tuned: &Tuned) -> String {
             format!("{keep} {default}: the leader of the search was only {gain} when it was measured again.")
         }
         (Reason::NoneFaster, None) => {
-            format!("{keep} {default}: no setting that was tried is faster with the same outputs.")
+            format!("{keep} {default}: no setting that was tried is clearly faster with the same outputs.")
         }
         (Reason::NoSettingTested, _) => NOT_TESTED.to_owned(),
         _ => format!("{default} is not recommended, because its outputs are not known to be right."),

@@ -1,20 +1,13 @@
 //! The phrases that several sentences and tables share.
 
-use super::part::Part;
 use crate::analysis::Row;
 use crate::analysis::figures::warmed::Warmed;
-use crate::decide::{Caveat, Decision, Program};
 use crate::record::{Candidate, Loss, Workload};
 use crate::stats::median;
 use crate::text::units::{count, counted, points, time};
-use crate::text::{distinct, list};
 
 /// The cure where each change of shape has its cost.
 pub const FEWER_SHAPES: &str = "Pad inputs to one shape, or keep a session for each size.";
-
-pub fn row<'a>(parts: &'a [Part], name: &str) -> Option<Row<'a>> {
-    parts.iter().find_map(|part| part.row(name))
-}
 
 /// With what a sentence that stands alone must say of it.
 pub fn name(row: Row) -> String {
@@ -34,28 +27,6 @@ pub fn load_title(workload: &Workload, all: &[&Workload], separator: &str) -> St
         parts.push(counted(workload.callers, "caller"));
     }
     parts.join(separator)
-}
-
-/// Such as "det.onnx on cuda, and cls.onnx and rec.onnx on cpu".
-pub fn mix(decision: &Decision, program: &Program, parts: &[Part]) -> String {
-    let group = |label: &String| {
-        let own: Vec<_> = program.models.iter().filter(|model| model.best.as_ref() == Some(label)).collect();
-        let names = match own.len() {
-            2 if program.models.len() == 2 => "both models".to_owned(),
-            all @ 3.. if all == program.models.len() => format!("all {all} models"),
-            _ => list(own.iter().map(|model| &model.model)),
-        };
-        let name = &own[0].candidate;
-        let needs_cache = decision.caveats.contains(&Caveat::NeedsEngineCache { candidate: name.clone() });
-        let cache = if needs_cache { " with its engine cache on" } else { "" };
-        let is_software = row(parts, name).is_some_and(|row| row.candidate.is_on_software());
-        format!("{names} on {label}{cache}{}", if is_software { " (a software device)" } else { "" })
-    };
-    distinct(program.models.iter().flat_map(|model| &model.best))
-        .into_iter()
-        .map(group)
-        .collect::<Vec<_>>()
-        .join(", and ")
 }
 
 /// Follows "it".

@@ -21,7 +21,7 @@ pub struct Args {
     #[command(flatten)]
     judging: Judging,
 
-    /// Stop measuring after this long, or sooner if the answer is clear [default: 20s]
+    /// Stop measuring after this long at the latest [default: 20s]
     ///
     /// The default is 5s for one candidate, and more for a slow model
     #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Measuring")]

@@ -67,7 +67,7 @@ impl Shared {
             cuda: self.cuda,
             offline: self.offline,
             progress: Progress::Stderr,
-            timeout: self.timeout,
+            timeout: Some(self.timeout),
             overrides: InputOverrides::parse(&self.shape, &self.dim, self.input)?,
             custom_ops: self.custom_ops,
             image: ImageRequest { preset: self.preprocess, mean: self.mean, std: self.std, ..ImageRequest::default() },
@@ -79,7 +79,7 @@ impl Shared {
 /// What decides whether a candidate's outputs are good enough.
 #[derive(clap::Args)]
 pub struct Judging {
-    /// An image or a folder of them; subfolders that are named after classes give accuracy
+    /// An image or a folder of them; a subfolder for each class gives accuracy
     #[arg(long, value_name = "PATH", help_heading = "Inputs")]
     image: Option<PathBuf>,
     /// Class names: one a line, or JSON [default: from the model's metadata]

@@ -22,7 +22,9 @@ pub struct Args {
     /// An image or a folder of them, on which outputs must agree
     #[arg(long, value_name = "PATH", help_heading = "Inputs")]
     image: Option<PathBuf>,
-    /// The time for the search and its confirmation, apart from engine builds; it may run over by a third
+    /// The time for the search
+    ///
+    /// Engine builds come on top, and it may run over by a third
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = parse_duration, help_heading = "Measuring")]
     budget: Duration,
     /// Leave this much idle time before each call, as a camera does

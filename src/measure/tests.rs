@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Bench;
-use crate::analysis::{Analysis, Verdict};
+use crate::analysis::{Compared, Verdict};
+use crate::explain::Explanation;
 use crate::failure::Code;
 use crate::host::scripted::{FREE_BYTES, Part, Scripted, World};
 use crate::plan::{Plan, Request};
@@ -42,7 +43,7 @@ fn a_clear_answer_ends_at_the_first_look() {
     let host = Scripted::new(clear);
     let record = run(Request::scripted(TWO), &host);
     assert_eq!((record.ending, rounds(&record)), (Ending::Clear, vec![4, 4]));
-    let steady = Analysis::of(record).comparisons[0].steady;
+    let steady = Compared::from_record(record).comparisons[0].steady;
     assert!(steady.verdict == Verdict::Faster && (steady.speedup - 3.0).abs() < 0.03, "{steady:?}");
 }
 
@@ -53,7 +54,7 @@ fn an_unclear_one_uses_its_budget_and_no_more() {
     // Each is started twice before the budget begins, and a round takes about 0.7 s.
     let spent_ms = host.world().clock_ms - 4.0 * 100.0;
     assert!(record.ending == Ending::Budget && (19_200.0..=20_000.0).contains(&spent_ms), "{spent_ms}");
-    assert_eq!(Analysis::of(record).comparisons[0].steady.verdict, Verdict::Undecided);
+    assert_eq!(Compared::from_record(record).comparisons[0].steady.verdict, Verdict::Undecided);
 }
 
 #[test]
@@ -144,11 +145,13 @@ fn slow_calls_are_made_as_seldom_as_the_budget_demands() {
         let host = Scripted::new(move |_, _| Part::taking(call_ms + 50.0, call_ms));
         let record = run(Request { budget: Some(Duration::from_secs(budget_s)), ..Request::scripted("cpu") }, &host);
         assert_eq!((record.rounds(), host.world().calls), rounds_and_calls);
-        let analysis = Analysis::of(record);
-        assert_eq!(analysis.rows()[0].figures.phases.steady.ms, call_ms);
-        let said = analysis.reasons.iter().find(|reason| reason.starts_with("The budget allowed"));
+        let analysis = Explanation::new(vec![record]);
+        assert_eq!(analysis.parts[0].rows()[0].figures.phases.steady.ms, call_ms);
+        let said =
+            analysis.warnings.iter().map(ToString::to_string).find(|reason| reason.starts_with("The budget allowed"));
         assert!(
-            said.is_some() == advice.is_some() && said.zip(advice).is_none_or(|(said, flag)| said.contains(flag)),
+            said.is_some() == advice.is_some()
+                && said.as_ref().zip(advice).is_none_or(|(said, flag)| said.contains(flag)),
             "{said:?}"
         );
     }
@@ -161,7 +164,7 @@ fn the_calls_that_were_asked_for_are_made_whatever_the_budget_or_the_verdict() {
         let record =
             run(request, &Scripted::new(|task, _| Part::taking(100.0, if is_second(task) { 20.0 } else { 60.0 })));
         assert!(record.candidates.iter().all(|candidate| (300..400).contains(&candidate.steady_calls())));
-        assert!(Analysis::of(record).rows().iter().all(|row| row.figures.latency.p99.is_some()));
+        assert!(Compared::from_record(record).rows().iter().all(|row| row.figures.latency.p99.is_some()));
     }
 }
 

@@ -129,7 +129,7 @@ impl Plan {
             slo: request.job.slo(),
             looks: Looks::FromFour,
             rounds: request.rounds,
-            timeout_ms: millis(request.timeout),
+            timeout_ms: millis(request.timeout()),
             gap_ms: request.gap.filter(|gap| !gap.is_zero()).map(millis),
             schedule: request.schedule,
             profile: request.profile,
@@ -153,7 +153,7 @@ impl Plan {
             replayed: request.program.as_ref().map(|program| program.replayed.clone()),
             scratch,
         };
-        let converter = Converter { fetcher, timeout: request.timeout, tools: None };
+        let converter = Converter { fetcher, timeout: request.timeout(), tools: None };
         let mut variants = Variants { converter, made: Vec::new() };
 
         let mut plan = Self { entries: Vec::new(), conditions };

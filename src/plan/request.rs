@@ -15,7 +15,7 @@ use crate::record::{Job, Schedule};
 use crate::runtime::nvidia::CudaMajor;
 use crate::vision::Preset;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Request {
     pub job: Job,
     /// Each list may be empty, for its default.
@@ -41,7 +41,7 @@ pub struct Request {
     pub budget: Option<Duration>,
     pub max_slowdown: Option<f64>,
     pub max_drop: Option<f64>,
-    pub timeout: Duration,
+    pub timeout: Option<Duration>,
     pub schedule: Schedule,
     pub profile: bool,
     pub tolerance: Option<f64>,
@@ -61,40 +61,6 @@ pub struct ImageRequest {
     pub preset: Option<Preset>,
     pub mean: Option<[f32; 3]>,
     pub std: Option<[f32; 3]>,
-}
-
-impl Default for Request {
-    fn default() -> Self {
-        Self {
-            job: Job::Compare,
-            models: Vec::new(),
-            specs: Vec::new(),
-            batches: Vec::new(),
-            callers: Vec::new(),
-            shared_session: false,
-            runtime: None,
-            lib_dirs: Vec::new(),
-            cuda: None,
-            offline: false,
-            progress: Progress::Silent,
-            overrides: InputOverrides::default(),
-            program: None,
-            custom_ops: Vec::new(),
-            image: ImageRequest::default(),
-            gap: None,
-            rounds: None,
-            calls: None,
-            budget: None,
-            max_slowdown: None,
-            max_drop: None,
-            timeout: Duration::from_secs(600),
-            schedule: Schedule::default(),
-            profile: false,
-            tolerance: None,
-            worker: None,
-            command: Vec::new(),
-        }
-    }
 }
 
 impl Request {
@@ -118,9 +84,14 @@ impl Request {
         }
     }
 
+    /// For one step of a worker.
+    pub fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(Duration::from_secs(600))
+    }
+
     /// This machine.
     pub fn host(&self) -> Result<Arc<dyn Host>> {
-        Ok(Arc::new(Launcher::new(self.worker.clone(), self.timeout)?))
+        Ok(Arc::new(Launcher::new(self.worker.clone(), self.timeout())?))
     }
 }
 

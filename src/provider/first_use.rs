@@ -2,8 +2,6 @@
 
 use serde::Serialize;
 
-use super::entry::Provider;
-
 /// What stands for the operator of a node that a provider has compiled.
 pub const COMPILED: &str = "compiled subgraph";
 
@@ -47,14 +45,6 @@ pub struct EngineLog {
 impl FirstUse {
     pub(super) const PER_SESSION: Self =
         Self { operators: &[], paid: Paid::Session, does: ["", ""], loads: None, shapes_remark: None };
-
-    /// `provider` is ONNX Runtime's name for it.
-    pub fn of(provider: &str, op: &str) -> Option<&'static Self> {
-        Provider::find(provider)?
-            .first_use
-            .as_ref()
-            .filter(|known| known.operators.is_empty() || known.operators.contains(&op))
-    }
 
     /// Follows "because".
     pub fn clause(&self, op: &str, nodes: usize) -> String {

@@ -14,7 +14,7 @@ mod spec;
 
 pub use self::device::{Class, Wait};
 pub use self::entry::{Compiles, Provider, Route, Saves};
-pub use self::first_use::{COMPILED, EngineLog, FirstUse, Paid};
+pub use self::first_use::{COMPILED, EngineLog, Paid};
 pub use self::known::{ALL, BASE, computes, defaults, is_compiled, names, nvidia};
 pub use self::packages::{NvidiaLibraries, PLAIN_RUNTIME, Packages};
 pub use self::resolve::{recall, resolve};

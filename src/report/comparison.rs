@@ -7,7 +7,7 @@ use super::tables::{details, machine, main};
 use crate::decide::tune::Tuned;
 use crate::explain::Explanation;
 use crate::record::tuning::{Trial, Tuning};
-use crate::record::{Record, Status};
+use crate::record::{Candidate, Record};
 use crate::text::{Message, distinct, json, list, shell};
 
 pub fn document(results: &Results, charts: Vec<Content>) -> Document {
@@ -33,7 +33,11 @@ pub fn document(results: &Results, charts: Vec<Content>) -> Document {
         "times",
         Screen,
         "",
-        [headings, Content::Table(main::table(results)), Content::lines(left_out(results))],
+        [
+            headings,
+            Content::Table(main::table(results)),
+            Content::lines(results.explanations.iter().flat_map(left_out)),
+        ],
     );
     details::add_operators(&mut document, &results.rows());
     let steps = results.explanations.iter().flat_map(|own| own.advice.iter().chain(&own.next));
@@ -87,40 +91,35 @@ fn headings(results: &Results) -> Vec<String> {
 }
 
 /// Why a candidate or a setting has no row.
-fn left_out(results: &Results) -> Vec<Message> {
+fn left_out(explanation: &Explanation) -> Vec<Message> {
     let mut lines = Vec::new();
-    for Explanation { parts, card, .. } in &results.explanations {
-        for Record { candidates, machine, tuning, .. } in parts.iter().map(|part| &part.record) {
-            // Without a card there is nothing to fix, and with one the fix has been said.
-            let needs_no_fix = card.is_some() || !machine.nvidia.card_present;
-            for own in candidates {
-                let Some(failure) = &own.failure else { continue };
-                let who =
-                    format!("{} {}", own.name, if own.status == Status::Failed { "failed" } else { "is unavailable" });
-                lines.push(match &failure.command {
-                    _ if needs_no_fix && !own.requested && own.setup.device.is_nvidia() => {
-                        format!("{who}: {}.", failure.cause).into()
-                    }
-                    Some(command) => {
-                        let words = failure.to_string().replace(&format!("`{command}`"), "this command");
-                        Message::from(format!("{who}: {words}:")).command(command.clone())
-                    }
-                    None => format!("{who}: {failure}").into(),
-                });
-            }
-            let has_no_line = |trial: &&Trial| {
-                !trial.untried && candidates.iter().all(|own| own.failure.is_none() || own.reason != trial.reason)
-            };
-            let trials = tuning.iter().flat_map(|tuning| &tuning.trials).filter(has_no_line);
-            lines.extend(trials.filter_map(|trial| Some(format!("{}: {}", trial.name, trial.reason.as_ref()?).into())));
+    for Record { candidates, machine, tuning, .. } in explanation.parts.iter().map(|part| &part.record) {
+        // Without a card there is nothing to fix, and with one the fix has been said.
+        let needs_no_fix = explanation.card.is_some() || !machine.nvidia.card_present;
+        let is_brief = |own: &Candidate| needs_no_fix && !own.requested && own.setup.device.is_nvidia();
+        let failed = candidates.iter().filter_map(|own| Some((own, own.failure.as_ref()?)));
+        let (brief, others): (Vec<_>, Vec<_>) = failed.partition(|(own, _)| is_brief(own));
+        let names = list(brief.iter().map(|(own, _)| &own.provider));
+        lines.extend(brief.first().map(|(_, failure)| format!("{names} unavailable: {}.", failure.cause).into()));
+        for (own, failure) in others {
+            let words = format!("{} {}: {failure}", own.name, json::name(own.status));
+            lines.push(match &failure.command {
+                Some(command) => {
+                    Message::from(words.replace(&format!("`{command}`"), "this command") + ":").command(command.clone())
+                }
+                None => words.into(),
+            });
         }
+        let is_said = |trial: &&Trial| candidates.iter().any(|own| own.reason == trial.reason);
+        let trials = tuning.iter().flat_map(|tuning| &tuning.trials).filter(|trial| !trial.untried && !is_said(trial));
+        lines.extend(trials.filter_map(|trial| Some(format!("{}: {}.", trial.name, trial.reason.as_ref()?).into())));
     }
     distinct(lines)
 }
 
 /// It is on the screen only if it changes something.
 fn add_code(document: &mut Document, record: &Record) {
-    let Some(tuned) = Tuned::from_record(record) else { return };
+    let Some(tuned) = Tuned::from_record(record).filter(|tuned| tuned.reason.has_candidates()) else { return };
     let level = if tuned.changes_something() { Screen } else { Details };
     let Tuning { code, model_command, .. } = tuned.tuning;
     let model = record.replayed.as_ref().map(|seen| format!(" for {}", seen.name)).unwrap_or_default();

@@ -29,7 +29,7 @@ fn document(diff: &Diff, is_shown: impl Fn(&Change) -> bool) -> Document {
     let mut document = Document::new("old against new");
     let mut add = |id, title, content| document.add(id, Level::Screen, title, [content]);
     if diff.regressions.is_empty() && diff.not_judged.is_empty() {
-        add("verdict", "", Content::Headline("No regression.".to_owned()));
+        add("verdict", "", Content::lines(["No regression."]));
     }
     add("verdict", "Regression", Content::lines(diff.regressions.clone()));
     add("verdict", "These were not judged", Content::lines(diff.not_judged.clone()));

@@ -44,6 +44,12 @@ pub enum Content {
     },
 }
 
+impl Block {
+    pub fn is_recommendation(&self) -> bool {
+        matches!(self.contents[..], [Content::Headline(_), ..])
+    }
+}
+
 impl Content {
     pub fn lines<M: Into<Message>>(lines: impl IntoIterator<Item = M>) -> Self {
         Self::Lines(lines.into_iter().map(Into::into).collect())

@@ -17,7 +17,7 @@ use crate::text::shell;
 
 /// Puts code without private paths into the record, and gives the same with them.
 pub fn add_to(record: &mut Record, race: &Race, winner: &Wanted, given: &[Entry]) -> Result<Listings> {
-    let tuned = Tuned::from_record(record).filter(|tuned| tuned.reason.has_candidates());
+    let tuned = Tuned::from_record(record);
     let Some((tuned, candidate)) = tuned.zip(race.candidate(winner)) else { return Ok(Listings::default()) };
     let has_its_file = |entry: &&Entry| {
         let spec = &entry.wanted.spec;

@@ -93,7 +93,7 @@ fn find_leader(race: &mut Race, space: &Space) -> Result<(Wanted, Wanted)> {
         bases = best_of(race.search(PROVIDER, goal, &defaults)?);
         default = race.baseline(&bases)?;
     }
-    let singles = bases.iter().flat_map(|base| space.singles(base));
+    let singles = bases.iter().filter(|base| race.is_eligible(base)).flat_map(|base| space.singles(base));
     let given = if bases.len() == defaults.len() && !space.has_several_loads() { &defaults } else { &bases };
     let entrants: Vec<_> = given.iter().cloned().chain(singles).collect();
     let mut ranked = race.search(SINGLES, measure_for(goal), &entrants)?;

@@ -95,7 +95,7 @@ fn a_near_tie_is_not_counted_against_agreement() {
     let desk = Desk::new();
     image::GrayImage::from_pixel(20, 20, image::Luma([128])).save(desk.path("grey.png")).unwrap();
     let text = desk.run("colours.onnx --ep cpu,cpu:opt=none --rounds 1 --image grey.png --details").exits(0);
-    assert!(!text.says("too close to compare").says("only near-ties").stdout.contains(" 0 of 1"));
+    assert!(!text.says("only near-ties").stdout.contains(" 0 of 1"));
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn a_limit_that_cannot_be_kept_or_tested_gets_its_reason() {
     holds(&record["reasons"][0], "one call alone breaks the limit");
     let record = desk.json("capacity conv.onnx --ep cpu --slo p99.99=1s --budget 10ms");
     assert!(record["candidates"][0]["rate"].is_null());
-    holds(&record["reasons"][0], "the budget was too small for a rate to pass: bounding a p99.99 takes 29,956 calls");
+    holds(&record["reasons"][0], "the budget was too small for a rate to pass: a p99.99 needs 29,956 calls");
     desk.run("capacity conv.onnx --slo 50ms").exits(2).says("such as p99=50ms");
     desk.run("capacity conv.onnx --slo p99=1s --dim width=8..16").exits(2).says("no range of sizes");
 }

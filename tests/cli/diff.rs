@@ -30,7 +30,7 @@ fn a_made_up_slowdown_fails_the_gate() {
     desk.run("diff old.json old.json").exits(0).says("No regression");
     let diff = desk.run("diff old.json new.json --json").exits(1).json();
     assert_eq!(diff["regression"], true);
-    holds(&diff["regressions"][0], "threads=1 is 200% slower in steady");
+    holds(&diff["regressions"][0], "threads=1 is 200% slower in its warm call");
     holds(&diff["changes"][0], "-> ONNX Runtime 9.9.9");
     desk.run("diff new.json old.json").exits(0).says("faster");
     for lenient in ["--max-slowdown 250%", "--allowance 250%", "--gate first_result"] {
@@ -54,7 +54,8 @@ fn what_cannot_be_judged_is_never_called_no_regression() {
             .iter_mut()
             .for_each(|own| own["rounds"].as_array_mut().unwrap().truncate(2));
     });
-    let said = desk.run("diff old.json new.json").exits(0).says("were not judged:").says("threads=1 in steady");
+    let said =
+        desk.run("diff old.json new.json").exits(0).says("were not judged:").says("The warm call of cpu:threads=1");
     assert!(!said.stdout.contains("No regression"));
     let diff = desk.run("diff old.json new.json --strict --json").exits(1).json();
     assert_eq!(diff["regression"], false);

@@ -115,7 +115,7 @@ fn a_driver_with_no_libraries_gives_the_setup_command() {
     let desk = Desk::new();
     desk.driver(12080);
     let record = desk.json("conv.onnx --lib-dir driver --rounds 1");
-    holds(&record["verdict"][0], "The made-up GPU in this machine was not measured: run `epbench setup cuda`");
+    holds(&record["verdict"][0], "The made-up GPU in this machine was not measured. Run: epbench setup cuda");
     assert_eq!(each(&record["candidates"], "status"), ["measured", "unavailable", "unavailable"]);
     holds(&record["candidates"][2]["reason"], "several GB for TensorRT");
     desk.library(LINUX, "driver/libnvinfer.so.10", "infer", "", "");

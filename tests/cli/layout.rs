@@ -8,8 +8,9 @@ use crate::support::in_repository;
 
 /// Each may import only those before it.
 const LAYERS: &str = "text files failure error interrupt progress cache os binary machine stats model inputs vision provider \
-    record runtime convert analysis worker host doctor plan watch measure report tune comparison bench cli";
-const ABOUT_NVIDIA: [&str; 4] = ["cli/setup_nvidia", "doctor/nvidia", "runtime/cuda_sets", "runtime/nvidia"];
+    record runtime convert analysis decide worker host doctor plan flags watch measure tune explain report comparison \
+    bench cli";
+const ABOUT_NVIDIA: [&str; 4] = ["cli/setup_nvidia", "doctor/checks/nvidia", "runtime/cuda_sets", "runtime/nvidia"];
 
 /// Each module's path, and its code without comments, flags' names and tests.
 fn modules() -> BTreeMap<String, String> {
@@ -26,48 +27,85 @@ fn modules() -> BTreeMap<String, String> {
     files.filter_map(module).collect()
 }
 
-/// The first name of each path that starts with `prefix`.
-fn named_after(prefix: &str, code: &str) -> BTreeSet<String> {
-    let paths = Regex::new(&format!(r"\b{prefix}::(\{{[^}}]*\}}|\w+)")).unwrap();
-    let lists = paths.captures_iter(code).map(|found| found[1].replace(['{', '}', ' ', '\n'], ""));
-    lists
-        .flat_map(|list| list.split(',').map(|path| path.split(':').next().unwrap().to_owned()).collect::<Vec<_>>())
-        .collect()
+type Path = Vec<String>;
+
+fn path_of(module: &str) -> Path {
+    module.trim_end_matches("/mod").split('/').map(str::to_owned).collect()
+}
+
+/// Every path in that code that starts at `crate`, `super` or `self`, from the crate's root.
+fn named_in(module: &str, code: &str) -> Vec<Path> {
+    let paths = Regex::new(r"\b((?:crate|super|self)(?:::\w+)*)(?:::\{([^}]*)\})?").unwrap();
+    let mut all = Vec::new();
+    for found in paths.captures_iter(code).filter(|found| found[0].contains("::")) {
+        for last in found.get(2).map_or("self", |list| list.as_str()).split(',') {
+            let mut path = path_of(module);
+            for name in found[1].split("::").chain(last.split_whitespace().next()) {
+                match name {
+                    "crate" => path.clear(),
+                    "super" => drop(path.pop()),
+                    "self" => {}
+                    name => path.push(name.to_owned()),
+                }
+            }
+            all.push(path);
+        }
+    }
+    all
 }
 
 #[test]
 fn no_folder_imports_one_above_it() {
     let height = |name: &str| LAYERS.split_whitespace().position(|layer| layer == name);
     for (module, code) in modules() {
-        let own = height(module.split('/').next().unwrap()).unwrap_or_else(|| panic!("{module} has no layer"));
-        for imported in named_after("crate", &code) {
-            assert!(height(&imported).is_none_or(|other| other <= own), "{module} imports {imported}");
+        let own = height(&path_of(&module)[0]).unwrap_or_else(|| panic!("{module} has no layer"));
+        for imported in named_in(&module, &code) {
+            assert!(height(&imported[0]).is_none_or(|other| other <= own), "{module} imports {imported:?}");
         }
     }
 }
 
+/// In every folder, at any depth. Its `mod.rs` is one of its files, but for what it only passes on.
 #[test]
 fn the_files_of_a_folder_import_each_other_one_way() {
-    let modules = modules();
-    for folder in ["inputs", "analysis", "doctor", "worker", "host", "plan", "measure", "runtime", "tune", "watch"] {
-        let mut imports: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
+    let (modules, mut circles) = (modules(), Vec::new());
+    let passes_on = Regex::new(r"pub use [^;]*;").unwrap();
+    for (root, root_code) in modules.iter().filter(|(module, _)| module.ends_with("/mod")) {
+        let folder = path_of(root);
+        let inside = |path: &Path| path.strip_prefix(&folder[..]).map(|rest| rest.first().cloned());
+        let files: BTreeSet<_> = modules.keys().filter_map(|module| inside(&path_of(module))?).collect();
+        let passed_on: Vec<_> = passes_on.find_iter(root_code).flat_map(|line| named_in(root, line.as_str())).collect();
+        let file_of = |path: &Path| {
+            let name = inside(path)??;
+            let origin =
+                passed_on.iter().find(|origin| origin.last() == Some(&name)).and_then(|origin| inside(origin)?);
+            Some(if files.contains(&name) { name } else { origin.unwrap_or("mod".to_owned()) })
+        };
+
+        let mut imports: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
         for (module, code) in &modules {
-            let Some(inside) = module.strip_prefix(&format!("{folder}/")).filter(|inside| *inside != "mod") else {
-                continue;
-            };
-            let mut named = named_after(&format!("crate::{folder}"), code);
-            if !inside.contains('/') || inside.ends_with("/mod") {
-                named.extend(named_after("super", code));
+            let Some(file) = inside(&path_of(module)) else { continue };
+            let code = if file.is_none() { passes_on.replace_all(code, "") } else { code.into() };
+            let mut named: BTreeSet<_> = named_in(module, &code).iter().filter_map(file_of).collect();
+            if file.is_none() {
+                named.extend(
+                    files
+                        .iter()
+                        .filter(|name| Regex::new(&format!(r"[^:\w]{name}::")).unwrap().is_match(&code))
+                        .cloned(),
+                );
             }
-            imports.entry(inside.split('/').next().unwrap()).or_default().extend(named);
+            let file = file.unwrap_or("mod".to_owned());
+            named.remove(&file);
+            imports.entry(file).or_default().extend(named);
         }
-        // What is left imports itself in a circle, or an item of the folder's `mod.rs`.
-        while let Some(leaf) = imports.iter().find(|(_, named)| named.is_empty()).map(|(leaf, _)| *leaf) {
-            imports.remove(leaf);
-            imports.values_mut().for_each(|named| _ = named.remove(leaf));
+        while let Some(leaf) = imports.iter().find(|(_, named)| named.is_empty()).map(|(leaf, _)| leaf.clone()) {
+            imports.remove(&leaf);
+            imports.values_mut().for_each(|named| _ = named.remove(&leaf));
         }
-        assert!(imports.is_empty(), "in {folder}: {imports:?}");
+        circles.extend((!imports.is_empty()).then(|| format!("in {root}: {imports:?}")));
     }
+    assert!(circles.is_empty(), "{circles:#?}");
 }
 
 #[test]

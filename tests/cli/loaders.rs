@@ -185,7 +185,9 @@ fn a_gpu_environment_gets_all_its_problems_at_once() {
 fn run_gives_the_doctors_reason() {
     let desk = chain("");
     std::fs::rename(desk.path(TOP), desk.path("app/libonnxruntime.so")).unwrap();
-    desk.run("conv.onnx --ep cpu --runtime app").exits(3).says("cannot find libmiddle.so; run `epbench doctor");
+    desk.run("conv.onnx --ep cpu --runtime app")
+        .exits(3)
+        .says("cannot find libmiddle.so; run this command for the fix:\n    epbench doctor");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod agreement;
 mod capacity;
+mod decisions;
 mod diff;
 mod doctor;
 #[cfg(target_os = "linux")]
@@ -21,6 +22,7 @@ mod nvidia;
 mod providers;
 mod reports;
 mod run;
+mod screen;
 mod setup;
 mod shipping;
 #[cfg(unix)]

@@ -171,7 +171,7 @@ fn the_page_works_offline_in_a_narrow_window_and_in_the_dark() {
         browser.args((std::os::unix::fs::MetadataExt::uid(&frame.metadata().unwrap()) == 0).then_some("--no-sandbox"));
         let page = browser.arg(&frame).done().exits(0).stdout;
         let facts: Value = serde_json::from_str(page.split("FACTS").nth(1).unwrap()).unwrap();
-        let expected = serde_json::json!({"charts": 6, "scripts": 0, "first": "Recommendation", "outside": 0, "named": true,
+        let expected = serde_json::json!({"charts": 4, "scripts": 0, "first": "Recommendation", "outside": 0, "named": true,
             "overflows": false, "lightText": dark, "lightPage": !dark});
         assert_eq!(facts, expected);
     }

@@ -18,7 +18,7 @@ fn two_fetches_at_once_leave_one_sound_package_and_a_damaged_one_is_fetched_agai
         command.env("EPBENCH_CACHE", desk.path("cache")).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     };
-    command("conv.onnx --ep cpu --offline").done().exits(3).says("run `epbench setup cpu`");
+    command("conv.onnx --ep cpu --offline").done().exits(3).says("\n    epbench setup cpu\n");
     command("setup cpu").env("PATH", "").done().exits(3).says("needs pip or uv");
     for fetch in [(); 2].map(|()| command("setup cpu").spawn().unwrap()) {
         Output::from(fetch.wait_with_output().unwrap()).exits(0);

@@ -21,6 +21,7 @@ fn stored() -> impl Iterator<Item = (&'static str, Desk)> {
 fn reports() {
     let svg = regex::Regex::new("(?s)<svg.*?</svg>\n?").unwrap();
     for (name, desk) in stored() {
+        assert_snapshot!(format!("{name}.screen"), desk.run("report run").exits(0).stdout);
         assert_snapshot!(format!("{name}.terminal"), desk.run("report run --details").exits(0).stdout);
         assert_snapshot!(format!("{name}.markdown"), desk.read("run/summary.md"));
         let page = desk.read("run/report.html");
@@ -59,7 +60,10 @@ fn a_stored_analysis_is_what_its_samples_give() {
         let stored: Value = serde_json::from_str(&desk.read("run/result.json")).unwrap();
         let computed = desk.json("report run");
         assert!(!items(&stored["candidates"]).is_empty());
-        for field in ["verdict", "comparisons", "winners"] {
+        // Who wins is decided with the copies of a row that keeps its data on the device.
+        let has_all_copies = items(&stored["candidates"]).iter().all(|candidate| candidate["on_device"] == false);
+        let has_winners = has_all_copies && stored["winners"].is_array();
+        for field in ["comparisons"].into_iter().chain(has_winners.then_some("winners")) {
             is_close(&stored[field], &computed[field], &format!("{name}: {field}"));
         }
     }

@@ -5,7 +5,7 @@
 
 use serde::Serialize;
 
-use crate::provider::{Class, Compiles, FirstUse, Paid};
+use crate::provider::{Class, Compiles, Paid, Provider};
 use crate::record::{Candidate, LoadedLibrary, OperatorStart, SessionSteps, StartProfile};
 use crate::stats::median;
 use crate::text::list_some;
@@ -159,7 +159,7 @@ impl<'a> Loading<'a> {
         let bytes = |files: &[&LoadedLibrary]| size(files.iter().fold(0, |sum, file| file.bytes.saturating_add(sum)));
         let once = |operator: &OperatorStart| operator.first_ms - operator.second_ms.unwrap_or(operator.warm_ms);
         let known = |by: &'a OperatorStart| {
-            let library = FirstUse::of(&by.provider, &by.op)?.loads?;
+            let library = Provider::first_use(&by.provider, &by.op)?.loads?;
             let is_part = |file: &&LoadedLibrary| file.name.to_lowercase().contains(&library.to_lowercase());
             let parts =
                 Some(profile.loaded.iter().filter(is_part).collect::<Vec<_>>()).filter(|all| !all.is_empty())?;
@@ -186,7 +186,7 @@ impl<'a> Loading<'a> {
 fn of_operator(operator: &OperatorStart, loading: Option<&Loading>) -> Vec<Cause> {
     /// A smaller part of an operator's excess is the noise between two sessions, unless its cause is known.
     const SLIVER: f64 = 0.15;
-    let known = FirstUse::of(&operator.provider, &operator.op);
+    let known = Provider::first_use(&operator.provider, &operator.op);
     let plans = known.is_some_and(|known| known.paid == Paid::Shape);
     let clause = known.map(|known| known.clause(&operator.op, operator.nodes));
     let excess = (operator.first_ms - operator.warm_ms).max(0.0);

@@ -1,4 +1,3 @@
-use crate::analysis::Analysis;
 use crate::analysis::capacity::Rates;
 use crate::record::capacity::Outcome::{self, Fails, Passes, Undecided};
 use crate::record::capacity::{Level, Search, Slo, Tail};
@@ -20,7 +19,7 @@ fn searched(name: &str, levels: &[(f64, f64, Outcome)]) -> Candidate {
 fn opening(candidates: &[Candidate]) -> String {
     let mut record = record(candidates);
     record.settings.slo = Some(SLO);
-    Analysis::of(record).opening().cloned().collect::<Vec<_>>().join(" ")
+    super::opening(record).join(" ")
 }
 
 #[test]
@@ -37,11 +36,11 @@ fn the_highest_rate_with_the_right_outputs_is_recommended() {
     let cuda = searched("cuda", &[(300.0, 25.0, Passes), (500.0, 100.0, Fails)]);
     let level = searched("openvino", &[(90.0, 25.0, Passes), (110.0, 100.0, Fails)]);
     let wrong = Candidate { agreement: Some(Agreement::default()), ..cuda.clone() };
-    let expected = "With p99 under 50 ms, cuda serves about 400 requests a second (300-500), clearly the most here.";
+    let expected = "With p99 under 50 ms, cuda serves about 400 (300-500) requests a second.";
     assert_eq!(opening(&[cpu.clone(), cuda]), expected);
     let said = opening(&[cpu, level, wrong]);
     assert!(
-        said.contains("cpu serves about 150 requests a second (100-200); it is not clearly ahead of openvino"),
+        said.contains("cpu serves about 150 (100-200) requests a second. cpu is not clearly ahead of openvino"),
         "{said}"
     );
 }

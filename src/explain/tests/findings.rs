@@ -1,4 +1,5 @@
-use crate::analysis::Analysis;
+use super::explained;
+use crate::explain::findings::finding::FindingCode;
 use crate::machine::GpuState;
 use crate::model::Element;
 use crate::record::made_up::{block, candidate, record, round};
@@ -6,6 +7,7 @@ use crate::record::{
     Agreement, Block, BlockKind, Candidate, Copies, ImageTimes, Images, InputFacts, Operator, OtherPrograms, Record,
     Round,
 };
+use crate::text::json;
 
 /// A record in which nothing is wrong, but for `change` to its GPU's row.
 fn changed(change: impl FnOnce(&mut Candidate)) -> Record {
@@ -21,15 +23,15 @@ fn in_each_round(change: impl Fn(&mut Round)) -> Record {
 /// `make` gives the record with the evidence for `shown`, and one without it for `absent`.
 #[track_caller]
 fn check<T>(code: &str, [shown, absent]: [T; 2], evidence: &str, make: impl Fn(T) -> Record) {
-    let found = |value| Analysis::of(make(value)).findings.into_iter().find(|finding| finding.code == code);
+    let found = |value| explained(make(value)).findings.into_iter().find(|finding| json::name(finding.code) == code);
     let finding = found(shown).expect("the finding");
-    assert!(finding.evidence.contains(evidence) && !finding.advice.is_empty(), "{finding:?}");
+    assert!(finding.evidence.contains(evidence) && !finding.advice.0.is_empty(), "{finding:?}");
     assert_eq!(found(absent), None);
 }
 
 #[test]
 fn a_plain_record_has_none() {
-    assert_eq!(Analysis::of(changed(|_| ())).findings, []);
+    assert_eq!(explained(changed(|_| ())).findings, []);
 }
 
 #[test]
@@ -82,7 +84,7 @@ fn copy_bound() {
 fn a_split_is_given_only_if_it_adds_up_and_then_makes_the_steady_call() {
     let analysed = |[upload, compute, download, call]: [f64; 4]| {
         let [upload_ms, compute_ms, download_ms, call_ms] = [upload, compute, download, call].map(|ms| vec![ms; 3]);
-        Analysis::of(changed(|gpu| gpu.details.copies = Some(Copies { upload_ms, compute_ms, download_ms, call_ms })))
+        explained(changed(|gpu| gpu.details.copies = Some(Copies { upload_ms, compute_ms, download_ms, call_ms })))
     };
     let split = analysed([0.5, 0.4, 0.25, 1.1]).rows()[1].figures.copies.unwrap();
     assert_eq!([split.upload_ms, split.compute_ms, split.download_ms], [0.5, 0.25, 0.25]);
@@ -93,7 +95,7 @@ fn a_split_is_given_only_if_it_adds_up_and_then_makes_the_steady_call() {
     ] {
         let analysis = analysed(times);
         assert!(analysis.rows()[1].figures.copies.is_none() && analysis.findings.is_empty(), "{times:?}");
-        assert!(analysis.notes[0].contains(said), "{:?}", analysis.notes);
+        assert!(analysis.notes[0].text.contains(said), "{:?}", analysis.notes);
     }
 }
 
@@ -142,7 +144,10 @@ fn shape_change() {
     check("shape-change", [(300.0, 1.0), (1.2, 1.0)], "new shape takes 300 ms", with_shapes);
     check("shape-change", [(0.1, 0.1), (1.0, 1.0)], "while 2 shapes alternate", with_shapes);
     assert!(
-        Analysis::of(with_shapes((300.0, 1.0))).findings[0].advice.starts_with("2 warm-up calls, one for each shape,")
+        explained(with_shapes((300.0, 1.0))).findings[0]
+            .advice
+            .to_string()
+            .starts_with("2 warm-up calls, one for each shape,")
     );
 }
 
@@ -170,13 +175,13 @@ fn outputs_differ() {
 fn the_deciding_finding_comes_first_and_then_the_most_time_at_stake() {
     let copies =
         Some(Copies { upload_ms: vec![0.6], compute_ms: vec![0.3], download_ms: vec![0.1], call_ms: Vec::new() });
-    let analysis = Analysis::of(changed(|gpu| {
+    let analysis = explained(changed(|gpu| {
         (gpu.rounds, gpu.details.copies) = (candidate("cuda", 300.0, 1.0).rounds, copies);
         (gpu.priming, gpu.details.cache_bytes) = (Some(round(7000.0, 1.0)), 1);
     }));
-    let codes: Vec<_> = analysis.findings.iter().map(|finding| finding.code).collect();
+    let codes: Vec<_> = analysis.findings.iter().map(|finding| json::name(finding.code)).collect();
     assert_eq!(codes, ["startup-dominates", "cache-helps", "copy-bound"]);
-    assert!(analysis.reasons[0].starts_with("cuda's first answer is slow"));
+    assert!(analysis.findings[0].decides && analysis.findings[0].evidence.starts_with("cuda's first result is slow"));
 }
 
 #[test]
@@ -185,7 +190,7 @@ fn the_sample_photo_gives_no_finding() {
         let mut made_up =
             in_each_round(|round| round.images.push(ImageTimes { decode_ms: 12.0, ..ImageTimes::default() }));
         made_up.settings.images = Some(Images { count: 1, bundled });
-        let image = Analysis::of(made_up.clone()).rows()[1].figures.phases.image.unwrap();
+        let image = explained(made_up.clone()).rows()[1].figures.phases.image.unwrap();
         assert_eq!(image.end_to_end.ms, 13.0);
         made_up
     });
@@ -193,8 +198,15 @@ fn the_sample_photo_gives_no_finding() {
 
 #[test]
 fn advice_fits_its_row() {
-    let advice =
-        |made_up, code| Analysis::of(made_up).findings.into_iter().find(|finding| finding.code == code).unwrap().advice;
+    let advice = |made_up, code: &str| {
+        explained(made_up)
+            .findings
+            .into_iter()
+            .find(|finding| json::name(finding.code) == code)
+            .unwrap()
+            .advice
+            .to_string()
+    };
     for (ms, expected) in [(0.05, "That is too little"), (0.6, "Export the model")] {
         let operator =
             Operator { provider: "CPUExecutionProvider".into(), op: "Resize".into(), nodes: 2, ms: Some(ms) };
@@ -221,10 +233,24 @@ fn other_programs_count_from_a_quarter_of_a_core_and_a_tenth_of_the_machine() {
 fn a_profile_that_is_mostly_the_profiler_says_so() {
     let is_said = |ms| {
         let operator = Operator { provider: "CUDAExecutionProvider".into(), op: "Sin".into(), nodes: 9, ms: Some(ms) };
-        Analysis::of(changed(|gpu| gpu.operators.push(operator)))
-            .notes
-            .iter()
-            .any(|note| note.contains("profiling itself dominates"))
+        let mut made_up = changed(|gpu| gpu.operators.push(operator));
+        made_up.settings.profile = true;
+        explained(made_up).notes.iter().any(|note| note.text.contains("profiling itself dominates"))
     };
     assert_eq!([50.0, 1.3].map(is_said), [true, false]);
+}
+
+#[test]
+fn a_warm_up_that_measured_no_gain_is_not_advised() {
+    let advice = |first_ms: f64| {
+        let made_up = in_each_round(|round| {
+            round.startup.first_run_ms = first_ms;
+            round.blocks = vec![block(BlockKind::Warmup, &[101.0, 101.0]), block(BlockKind::Steady, &[1.0; 4])];
+        });
+        let findings = explained(made_up).findings;
+        findings.iter().find(|finding| finding.code == FindingCode::SlowWarmup).unwrap().advice.to_string()
+    };
+    assert!(!advice(94.4).contains("warm-up call"), "{}", advice(94.4));
+    let helps = in_each_round(|round| round.startup.first_run_ms = 94.4);
+    assert!(explained(helps).findings[0].advice.to_string().contains("from 94.4 ms to 1.00 ms"));
 }

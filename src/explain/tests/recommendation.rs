@@ -1,22 +1,24 @@
-use crate::analysis::Analysis;
 use crate::record::made_up::{candidate, record};
-use crate::record::{Agreement, Candidate};
+use crate::record::{Agreement, Candidate, Record};
+
+fn said(record: Record) -> String {
+    super::opening(record).remove(0)
+}
 
 fn for_rows(rows: &[(&str, f64, f64)]) -> String {
-    Analysis::of(record(rows.iter().map(|&(spec, start, steady)| candidate(spec, start, steady)).collect::<Vec<_>>()))
-        .recommendation
+    said(record(rows.iter().map(|&(spec, start, steady)| candidate(spec, start, steady)).collect::<Vec<_>>()))
 }
 
 #[test]
 fn each_outcome_has_its_sentence() {
     let cpu = ("cpu", 130.0, 5.0);
     for (other, expected) in [
-        (("cuda", 572.0, 1.0), "Use cpu for fewer than about 110 inferences a start, and cuda beyond."),
+        (("cuda", 572.0, 1.0), "Use cpu for fewer than about 110 calls, and cuda for more."),
         (("cuda", 50.0, 1.0), "Use cuda: it is 5.0x as fast as cpu once warm, and starts sooner."),
-        (("cuda", 130.0, 1.0), "Use cuda: it is 5.0x as fast as cpu once warm, and its start is not clearly slower."),
+        (("cuda", 130.0, 1.0), "Use cuda: it is 5.0x as fast as cpu once warm."),
         (("cuda", 500.0, 25.0), "Use cpu: it is 5.0x as fast as cuda once warm, and starts sooner."),
         (("cuda", 500.0, 5.0), "Use cpu: it starts sooner, and no other is clearly faster once warm."),
-        (("cuda", 130.0, 5.0), "Use whichever is easier of cpu and cuda: no difference is clear."),
+        (("cuda", 130.0, 5.0), "No difference is clear. Use whichever is easier of cpu and cuda."),
     ] {
         assert_eq!(
             [for_rows(&[cpu, other]), for_rows(&[other, cpu]).replace("cuda and cpu", "cpu and cuda")],
@@ -28,27 +30,26 @@ fn each_outcome_has_its_sentence() {
 #[test]
 fn a_middle_candidate_is_named_only_if_it_has_a_stretch() {
     let (cpu, cuda) = (("cpu", 130.0, 5.0), ("cuda", 572.0, 1.0));
-    let all =
-        "Use cpu for fewer than about 110 inferences a start, cuda for fewer than about 2,000, and tensorrt beyond.";
+    let all = "Use cpu for fewer than about 110 calls, cuda for fewer than about 2,000 calls, and tensorrt for more.";
     assert_eq!(for_rows(&[cpu, cuda, ("tensorrt", 1572.0, 0.5)]), all);
     assert_eq!(
         for_rows(&[cpu, cuda, ("tensorrt", 400.0, 0.5)]),
-        "Use cpu for fewer than about 62 inferences a start, and tensorrt beyond."
+        "Use cpu for fewer than about 62 calls, and tensorrt for more."
     );
 }
 
 #[test]
 fn wrong_answers_and_too_few_rounds_recommend_nothing_false() {
     let wrong = Candidate { agreement: Some(Agreement::default()), ..candidate("cuda", 50.0, 1.0) };
-    let of = |candidates: Vec<Candidate>| Analysis::of(record(candidates)).recommendation;
+    let of = |candidates: Vec<Candidate>| said(record(candidates));
     assert_eq!(
         of(vec![candidate("cpu", 130.0, 5.0), wrong.clone()]),
-        "Use cpu, the only candidate that gives the right outputs."
+        "Use cpu, the only candidate that is known to give the right outputs."
     );
     assert!(of(vec![wrong]).starts_with("Use none"));
     let mut two = vec![candidate("cpu", 130.0, 5.0), candidate("cuda", 50.0, 1.0)];
     two.iter_mut().for_each(|candidate| candidate.rounds.truncate(2));
-    assert!(of(two).starts_with("Measure again with at least 3 rounds"));
+    assert!(of(two).starts_with("epbench cannot tell what to use from fewer than 3 rounds"));
 }
 
 #[test]
@@ -66,10 +67,10 @@ fn a_sweep_names_the_winner_of_each_load() {
         at("cpu", 8, 8.0),
         at("cuda", 8, 2.0),
     ];
-    let expected = "Once warm, use cpu for batch 1, and cuda for batch 8; for batch 2 no difference is clear.";
-    assert_eq!(Analysis::of(record(rows)).recommendation, expected);
-    let alone = Analysis::of(record([at("cuda", 1, 2.0), at("cuda", 8, 2.0)])).recommendation;
-    assert_eq!(alone, "For the most items a second, about 4000, use cuda with batch 8.");
+    let expected = "Once warm, use cpu for batch 1, and cuda for batch 8. For batch 2 no difference is clear.";
+    assert_eq!(said(record(rows)), expected);
+    let alone = said(record([at("cuda", 1, 2.0), at("cuda", 8, 2.0)]));
+    assert_eq!(alone, "Use cuda 8: it does the most items a second, about 4000.");
 }
 
 #[test]

@@ -1,5 +1,7 @@
-use crate::analysis::regression::{Diff, Gate, Phase};
+use crate::analysis::regression::gate::Gate;
+use crate::analysis::regression::gate::Phase;
 use crate::error::Result;
+use crate::explain::diff::Diff;
 use crate::machine::Driver;
 use crate::record::made_up::{block, candidate, record, round};
 use crate::record::{Agreement, BlockKind, Candidate, Operator, Record, Status};
@@ -8,7 +10,11 @@ fn diff(max_slowdown: f64, allowance: f64, change: impl FnOnce(&mut Record)) -> 
     let old = record([candidate("cuda", 100.0, 1.0)]);
     let mut new = old.clone();
     change(&mut new);
-    Diff::between(&old, &new, Gate { max_slowdown, allowance, phases: vec![Phase::Steady, Phase::FirstResult] })
+    Diff::between(
+        &[old],
+        &[new],
+        Gate { max_slowdown, allowance, max_drop: 0.01, phases: vec![Phase::Steady, Phase::FirstResult] },
+    )
 }
 
 fn regressions(change: impl FnOnce(&mut Candidate)) -> Vec<String> {
@@ -23,7 +29,7 @@ fn a_slowdown_must_be_beyond_both_the_limit_and_the_allowance() {
     assert_eq!([fails(0.1, 0.15), fails(0.4, 0.15), fails(0.1, 0.4)], [true, false, false]);
     assert_eq!(
         regressions(|gpu| *gpu = candidate("cuda", 200.0, 1.0)),
-        ["cuda is 100% slower in first_result: 100 ms -> 200 ms."]
+        ["cuda is 100% slower in its first result: 100 ms -> 200 ms."]
     );
 }
 
@@ -78,12 +84,16 @@ fn the_tail_and_the_memory_gate_on_their_own() {
         record([own])
     };
     let found = |phase, new: &Record| {
-        Diff::between(&with(2.0, 100), new, Gate { max_slowdown: 0.1, allowance: 0.15, phases: vec![phase] })
-            .unwrap()
-            .regressions
+        Diff::between(
+            &[with(2.0, 100)],
+            std::slice::from_ref(new),
+            Gate { max_slowdown: 0.1, allowance: 0.15, max_drop: 0.01, phases: vec![phase] },
+        )
+        .unwrap()
+        .regressions
     };
     let (worse, alike) = (with(6.0, 205), with(2.1, 105));
-    assert_eq!(found(Phase::P99, &worse), ["cpu is 200% slower in p99: 2.00 ms -> 6.00 ms."]);
+    assert_eq!(found(Phase::P99, &worse), ["cpu is 200% slower in its p99: 2.00 ms -> 6.00 ms."]);
     assert_eq!(found(Phase::Memory, &worse), ["cpu takes 100% more host memory: 104 MB -> 210 MB."]);
     assert!(
         [found(Phase::Steady, &worse), found(Phase::P99, &alike), found(Phase::Memory, &alike)].concat().is_empty()

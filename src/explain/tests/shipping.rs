@@ -1,4 +1,3 @@
-use crate::analysis::Analysis;
 use crate::model::Precision;
 use crate::record::made_up::{candidate, record};
 use crate::record::{Agreement, Candidate, Conversion, Loss};
@@ -17,31 +16,36 @@ fn int8(name: &str, steady: f64, changed: usize) -> Candidate {
 fn opening(others: &[Candidate]) -> Vec<String> {
     let mut record = record([&[candidate("cpu", 100.0, 6.0)], others].concat());
     record.settings.max_drop = Some(0.01);
-    Analysis::of(record).opening().cloned().collect()
+    super::opening(record)
 }
 
 #[test]
 fn the_good_int8_is_shipped_and_the_faster_broken_one_is_not() {
     let expected = [
-        "Ship cpu:label=good: it is 2.00x as fast as cpu once warm, and keeps the top label on all 34 images.",
+        "Ship cpu:label=good: it is 2.00x as fast as cpu once warm. It keeps the top label on all 34 images.",
         "As measured it is within --max-drop 1%, but 34 images cannot prove that; that takes at least 276.",
     ];
-    assert_eq!(opening(&[int8("cpu:label=good", 3.0, 0), int8("cpu:label=broken", 1.0, 20)]), expected);
+    assert_eq!(opening(&[int8("cpu:label=good", 3.0, 0), int8("cpu:label=broken", 1.0, 20)])[..2], expected);
 }
 
 #[test]
 fn precision_is_not_given_up_for_nothing_and_no_limit_covers_a_malformed_output() {
-    let level = "Ship cpu: no other that keeps the answers is clearly faster once warm.";
+    let level = "Ship cpu: no other that keeps the outputs is clearly faster once warm.";
     assert_eq!(opening(&[int8("cpu:label=level", 5.99, 0)]), [level]);
     let mut malformed = int8("cpu:label=nan", 1.0, 0);
     malformed.agreement.as_mut().unwrap().mismatch = Some("NaN".to_owned());
-    assert_eq!(opening(&[malformed]), ["Ship cpu: the outputs of every other differ from its own."]);
+    assert_eq!(opening(&[malformed])[0], "Ship cpu, the only candidate that is known to give the right outputs.");
 }
 
 #[test]
-fn a_variant_is_not_passed_off_as_checked() {
+fn a_variant_that_was_not_compared_with_its_original_is_not_shipped() {
     let mut variant = Candidate { precision: Precision::Int8, ..candidate("cpu:convert=int8", 100.0, 3.0) };
     variant.model.conversion = Some(Conversion { from: "best.onnx".to_owned(), calibration: None });
-    assert!(opening(std::slice::from_ref(&variant))[0].ends_with("but its accuracy was not measured."));
-    assert!(Analysis::of(record([variant])).recommendation.starts_with("epbench cannot tell what to ship"));
+    let said = opening(std::slice::from_ref(&variant));
+    assert!(said[0].starts_with("Ship cpu,") && said[1].starts_with("cpu:convert=int8 is not recommended"), "{said:?}");
+
+    // Two variants that agree with each other prove nothing.
+    let agreement = Some(Agreement { baseline: variant.name.clone(), agrees: true, ..Agreement::default() });
+    let other = Candidate { name: "other".to_owned(), agreement, ..variant.clone() };
+    assert!(super::opening(record([variant, other]))[0].contains("without the original"));
 }

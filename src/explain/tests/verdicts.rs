@@ -1,12 +1,14 @@
+use super::explained;
+use crate::analysis::Verdict;
 use crate::analysis::comparison::break_even::Payoff;
-use crate::analysis::{Analysis, Verdict};
+use crate::explain::part::Part;
 use crate::failure::Code;
 use crate::machine::Driver;
 use crate::record::made_up::{block, candidate, record, round};
 use crate::record::{Agreement, BlockKind, Candidate, Status};
 
-fn against_cpu(other: Candidate) -> Analysis {
-    Analysis::of(record([candidate("cpu", 130.0, 5.0), other]))
+fn against_cpu(other: Candidate) -> Part {
+    explained(record([candidate("cpu", 130.0, 5.0), other]))
 }
 
 #[test]
@@ -20,7 +22,7 @@ fn a_slow_start_pays_off_at_the_known_count() {
     assert!(pair.break_even.low <= Some(112) && pair.break_even.high >= Some(112));
     let winners: Vec<_> = analysis.winners.iter().filter_map(|stretch| stretch.winner.as_deref()).collect();
     assert_eq!(winners, ["cpu", "cuda"]);
-    assert!(analysis.verdict[2].contains("pays off after about 110 inferences"), "{:?}", analysis.verdict);
+    assert!(analysis.verdict[2].contains("pays off after about 110 calls"), "{:?}", analysis.verdict);
 }
 
 #[test]
@@ -56,7 +58,7 @@ fn an_engine_build_gets_a_break_even_of_its_own() {
 fn many_calls_in_two_processes_are_no_evidence() {
     let mut two = record([candidate("cpu", 130.0, 5.0), candidate("cuda", 572.0, 1.0)]);
     two.candidates.iter_mut().for_each(|candidate| candidate.rounds.truncate(2));
-    let steady = Analysis::of(two).comparisons[0].steady;
+    let steady = explained(two).comparisons[0].steady;
     assert_eq!((steady.verdict, steady.low, steady.high), (Verdict::Undecided, None, None));
 }
 
@@ -65,7 +67,7 @@ fn tails_keep_outliers_and_need_enough_calls() {
     let latency = |calls: usize| {
         let mut cpu = candidate("cpu", 130.0, 5.0);
         cpu.rounds[0].blocks.push(block(BlockKind::Steady, &vec![900.0; calls]));
-        Analysis::of(record([cpu])).rows()[0].figures.latency
+        explained(record([cpu])).rows()[0].figures.latency
     };
     assert_eq!((latency(1).max, latency(1).p99), (900.0, None));
     assert_eq!((latency(258).p90, latency(258).p99), (Some(900.0), None));
@@ -88,10 +90,10 @@ fn an_unmeasured_card_comes_first_with_its_fix() {
     absent.fail(Code::NotInstalled.because("it is not installed").run("epbench setup cuda".into(), " (2 GB)"));
     let mut made_up = record([candidate("cpu", 130.0, 5.0), absent]);
     made_up.machine.nvidia.card_present = true;
-    assert!(Analysis::of(made_up.clone()).verdict[0].contains("install its driver"));
+    assert!(explained(made_up.clone()).verdict[0].contains("Install its driver"));
     made_up.machine.nvidia.driver = Some(Driver::default());
     assert_eq!(
-        Analysis::of(made_up).verdict[0],
-        "The NVIDIA card in this machine was not measured: run `epbench setup cuda`."
+        explained(made_up).verdict[0],
+        "The NVIDIA card in this machine was not measured. Run: epbench setup cuda"
     );
 }

@@ -15,6 +15,7 @@ mod xnnpack;
 
 pub(super) use self::others::{PLUGIN, UNLISTED};
 use super::entry::Provider;
+use super::first_use::FirstUse;
 use crate::error::{Error, Result};
 use crate::machine::Nvidia;
 
@@ -63,6 +64,12 @@ pub fn names() -> String {
 }
 
 impl Provider {
+    /// Why that operator is slow at first, on the provider of that name.
+    pub fn first_use(name: &str, op: &str) -> Option<&'static FirstUse> {
+        let known = Self::find(name)?.first_use.as_ref();
+        known.filter(|known| known.operators.is_empty() || known.operators.contains(&op))
+    }
+
     /// By any of its names, in any letter case.
     pub fn find(name: &str) -> Option<&'static Self> {
         let is_it = |provider: &&Self| {

@@ -11,7 +11,7 @@ use crate::record::tuning::Goal;
 use crate::record::{Candidate, Job, Record};
 use crate::report::results::Results;
 use crate::report::table::{Table, line};
-use crate::text::units::{figure, points, size, time};
+use crate::text::units::{counted, figure, points, size, time};
 
 pub fn table(results: &Results) -> Table {
     match results.job() {
@@ -56,10 +56,11 @@ fn times(results: &Results) -> Table {
             let has_loads = part.groups().iter().any(|(load, _)| load.batch.is_some() || load.callers > 1);
             let start = |phases: &StartPhases| {
                 let first_result = cell(part.record.replayed.is_none(), time(phases.first_result.ms));
-                [time(phases.session.ms), time(phases.first_run.ms), first_result]
+                [cell(!has_loads, time(phases.session.ms)), time(phases.first_run.ms), first_result]
             };
             for row @ Row { candidate, figures, .. } in part.rows() {
                 let total = totals.clone().find(|total| total.candidate == candidate.label());
+                let elsewhere = candidate.left_behind().map(|operator| operator.nodes).sum();
                 let mut cells = line(row.name(), [cell(shows_precision, candidate.precision.name().to_owned())]);
                 cells.extend(start(&figures.phases.start));
                 cells.extend([
@@ -67,6 +68,7 @@ fn times(results: &Results) -> Table {
                     cell(part.record.settings.calls.is_some(), figures.latency.p99.map(time).unwrap_or_default()),
                     cell(has_loads, figure(row.items_per_second())),
                     total.map(|total| time(total.ms)).unwrap_or_default(),
+                    cell(elsewhere > 0, counted(elsewhere, "node")),
                 ]);
                 lines.push(cells.into_iter().chain(memory(row)).chain([outputs(candidate)]).collect());
                 lines.extend(
@@ -78,7 +80,7 @@ fn times(results: &Results) -> Table {
         }
     }
     let start = ["", "precision", "session", "first call", "first result"];
-    let rest = ["warm call", "p99", "items a second", "in all", "memory", "GPU memory", "outputs"];
+    let rest = ["warm call", "p99", "items a second", "in all", "elsewhere", "memory", "GPU memory", "outputs"];
     Table::new(start.into_iter().chain(rest), lines)
 }
 

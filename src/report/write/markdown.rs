@@ -1,15 +1,18 @@
 //! A document as Markdown, for a ticket or a pull request.
 
-use crate::report::document::{Content, Document, Level};
+use crate::report::document::{Block, Content, Document, Level};
 use crate::report::table::Table;
 use crate::text::{Message, Span, printable, printable_lines};
 
 pub fn write(document: &Document) -> String {
-    let mut parts = vec![format!("## {}\n", escape(&document.title))];
-    for block in document.up_to(Level::Summary) {
-        parts.extend(block.title.iter().map(|title| format!("### {}\n", escape(title))));
-        parts.extend(block.contents.iter().filter_map(content));
-    }
+    let block = |block: &Block| {
+        let title = block.title.iter().map(|title| format!("### {}\n", escape(title)));
+        title.chain(block.contents.iter().filter_map(content)).collect::<Vec<_>>().join("\n")
+    };
+    let mut parts: Vec<_> = document.up_to(Level::Summary).map(block).collect();
+    // A recommendation comes even before the title.
+    let opening = document.blocks.iter().take_while(|block| block.is_recommendation()).count();
+    parts.insert(opening, format!("## {}\n", escape(&document.title)));
     parts.join("\n")
 }
 

@@ -49,7 +49,7 @@ fn each_copy_is_waited_for_and_belongs_to_the_first_shape() {
     exact["candidates"][0]["details"]["copies"] =
         serde_json::json!({"upload_ms": [20], "compute_ms": [0.01], "download_ms": [20], "call_ms": [40.01]});
     rig.desk.write("exact.json", exact.to_string());
-    let said = rig.desk.run("report exact.json").exits(0).says("downloads for 20.0 ms with 1x3x224x224");
+    let said = rig.desk.run("report exact.json --details").exits(0).says("\ncuda with 1x3x224x224  ");
     said.says("A call with 1x3x224x224 spends 20.0 ms on upload");
 }
 
@@ -195,7 +195,7 @@ fn a_size_for_each_call_costs_a_plan_for_each_and_padding_does_not() {
     // Eight steady calls a round, and a few more at the sizes that they are held against.
     assert!((4 * 8..4 * 8 + 40).contains(&rig.count("plan")), "{}", rig.count("plan"));
     assert!(items(&record["winners"]).iter().all(|stretch| stretch["winner"] != "cuda padded"));
-    holds(items(&record["verdict"]).last().unwrap(), "Padded to width=64, cpu takes");
+    assert!(record["notes"].to_string().contains("Padded rows have width=64."));
     holds(&finding(&record, "shape-change").unwrap()["evidence"], "when its size is new");
 }
 

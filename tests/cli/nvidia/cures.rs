@@ -49,7 +49,7 @@ fn a_warm_up_for_each_shape_is_measured_and_its_code_does_it() {
         "{tuning}"
     );
     holds(&tuning["verdict"][0], "for each shape");
-    holds(&tuning["verdict"][1], "cpu answers sooner");
+    holds(&tuning["verdict"][1], "cpu gives its first result sooner");
     holds(&tuning["code"]["csharp"], "new int[] { 1, 3, 8, 16 }");
     assert!(rig.paste(&tuning, ["", ""]).is_none_or(|plans| plans == [2, 2]));
 }
@@ -67,7 +67,11 @@ fn the_processor_answers_while_the_card_warms_up_unless_they_disagree() {
     assert!(rig.paste(&tuning, ["", wait]).is_none_or(|plans| plans == [8, 8]));
     let tuning = tune("");
     assert_eq!(tuning["answers_from_cpu_first"], false);
-    holds(&tuning["verdict"][2], "and cpu differ");
+    assert!(
+        tuning["verdict"].to_string().contains("cpu: Its outputs differ from those of cuda"),
+        "{}",
+        tuning["verdict"]
+    );
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn the_advised_setup_command_is_all_that_is_needed() {
     ] {
         let Some(rig) = Rig::new("CUDA_DEVICES=2 CUDA_CAPABILITY=89,61") else { return };
         let run = || rig.fetching(&format!("conv.onnx {flags} --rounds 1")).0;
-        run().exits(3).says(&format!("was not measured: run `epbench {advised}`"));
+        run().exits(3).says(&format!("was not measured. Run:\n    epbench {advised}\n"));
         rig.fetching(advised).0.exits(0);
         run().exits(0);
     }

@@ -34,10 +34,8 @@ fn a_slow_first_call_is_traced_to_its_convolutions_and_said_once() {
         "{conv}"
     );
     holds(&record["reasons"][0], "cuda's first call is slow because its 8 convolutions each choose an algorithm: ");
-    holds(
-        &record["reasons"][1],
-        "Code: epbench tune --goal first-call conv-eight-times.onnx --ep cuda --dim height=8 --dim=width=8 --runtime",
-    );
+    holds(&record["reasons"][1], "Code: epbench tune --goal first-call conv-eight-times.onnx --ep cuda --runtime");
+    holds(&record["reasons"][1], " --dim height=8 --dim width=8");
     let codes = of_row(&record, "cuda");
     assert!(codes[0] == "slow-warmup" && !codes.contains(&"startup-dominates"), "{codes:?}");
     assert!(rig.desk.read("out/summary.md").starts_with("**Use cuda, the only candidate"));

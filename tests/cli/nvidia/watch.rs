@@ -117,5 +117,9 @@ fn a_verdict_names_what_it_leaves_out() {
         return;
     };
     let replay = rig.bare("seen --ep cpu,cuda --rounds 1 --json").done().json();
-    holds(&replay["program"]["reasons"][0], "For conv.onnx, this leaves out cuda (its outputs differ).");
+    holds(&replay["program"]["reasons"][0], "cuda: Its outputs differ from those of cpu");
+    assert_eq!(
+        replay["decision"]["caveats"][0],
+        serde_json::json!({"code": "excluded", "candidate": "cuda", "why": "outputs-differ"})
+    );
 }

@@ -139,7 +139,10 @@ impl Output {
     #[track_caller]
     pub fn says(self, part: &str) -> Self {
         assert!(
-            self.stdout.contains(part) || self.stderr.contains(part),
+            // A paragraph may be broken at any space.
+            [&self.stdout, &self.stderr]
+                .iter()
+                .any(|text| text.contains(part) || text.replace("\n  ", " ").contains(part)),
             "no {part:?} in\n{}\n{}",
             self.stderr,
             self.stdout
