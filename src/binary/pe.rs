@@ -57,12 +57,8 @@ pub fn read<Pe: ImageNtHeaders>(data: &[u8]) -> Parsed {
     let mut exports = std::collections::HashSet::new();
     if let Some(table) = file.export_table()? {
         exports.extend(table.name_iter().filter_map(|(name, _)| string(name).ok()));
-        exports.extend(
-            table
-                .address_iter()
-                .filter(|(_, _, address)| *address != 0)
-                .map(|(_, ordinal, _)| format!("#{}", ordinal.0)),
-        );
+        let used = table.address_iter().filter(|(_, _, address)| *address != 0);
+        exports.extend(used.map(|(_, ordinal, _)| format!("#{}", ordinal.0)));
     }
     let section = |name: &[u8]| sections.iter().find(|section| section.raw_name() == name);
     let range = |name| section(name).map_or(0..0, |section| section.pointer_to_raw_data.get(LE).into()..end(section));

@@ -72,11 +72,8 @@ pub fn run(args: Args) -> Result<Outcome> {
 fn providers_help() -> String {
     let fetched = provider::ALL.into_iter().filter(|provider| provider.packages.can_be_fetched());
     let names: Vec<_> = fetched.map(|provider| provider.name).collect();
-    format!(
-        "{}, or {} for the tools of convert= [default: what a plain run needs here]",
-        names.join(", "),
-        convert::NAME
-    )
+    let tools = format!("{} for the tools of convert=", convert::NAME);
+    format!("{}, or {tools} [default: what a plain run needs here]", names.join(", "))
 }
 
 fn for_epbench(mut providers: Vec<&'static Provider>, nvidia: Nvidia, args: &Args) -> Result<Outcome> {

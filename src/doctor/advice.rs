@@ -110,11 +110,7 @@ impl Advice {
             Some(major) => format!("the newest cuDNN {major}"),
             None => "cuDNN".to_owned(),
         };
-        let page = if self.needs.cudnn < Some(9) && self.needs.cudnn.is_some() {
-            "rdp/cudnn-archive"
-        } else {
-            "cudnn-archive"
-        };
+        let page = if self.needs.cudnn.is_some_and(|major| major < 9) { "rdp/cudnn-archive" } else { "cudnn-archive" };
         let zlib = self.needs.cudnn == Some(8) && self.system == System::Windows;
         format!(
             "This fetches the right libraries, with no administrator rights, and prints the line that makes the \
@@ -175,15 +171,11 @@ impl Advice {
                 spelt(&|text| text.replace('`', "``").replace('$', "`$"), "$env:USERPROFILE", "${env:USERNAME}", ";"),
                 spelt(&str::to_owned, "%USERPROFILE%", "%USERNAME%", ";")
             ),
-            System::Linux => format!(
-                "In sh:\n  export LD_LIBRARY_PATH=\"{}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"",
-                spelt(
-                    &|text| crate::text::pattern!(r#"["$`\\]"#).replace_all(text, r"\$0").into_owned(),
-                    "$HOME",
-                    "${USER}",
-                    ":"
-                )
-            ),
+            System::Linux => {
+                let escaped = |text: &str| crate::text::pattern!(r#"["$`\\]"#).replace_all(text, r"\$0").into_owned();
+                let folders = spelt(&escaped, "$HOME", "${USER}", ":");
+                format!("In sh:\n  export LD_LIBRARY_PATH=\"{folders}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"")
+            }
         };
         format!("Type this, then start the program from the same window. {lines}\n{}", self.permanent())
     }

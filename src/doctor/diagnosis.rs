@@ -109,13 +109,8 @@ fn nodes(tree: &Tree, from: Option<usize>, depth: usize) -> Vec<Node> {
             _ => Vec::new(),
         };
         let at_run_time = matches!(link.moment, Moment::Use | Moment::GuardedUse | Moment::RareUse);
-        Node {
-            name: link.need.name.clone(),
-            status,
-            path: path.map(|path| scrub(&path.to_string_lossy())),
-            at_run_time,
-            needs,
-        }
+        let path = path.map(|path| scrub(&path.to_string_lossy()));
+        Node { name: link.need.name.clone(), status, path, at_run_time, needs }
     };
     let mut seen = std::collections::HashSet::new();
     tree.links_from(from).filter(|link| seen.insert(link.need.name.to_lowercase())).map(node).collect()
@@ -149,16 +144,8 @@ impl fmt::Display for Diagnosis {
             let group: Vec<_> =
                 self.findings.iter().filter(|finding| finding.severity == severity && finding.fix == *fix).collect();
             let codes = distinct(group.iter().map(|finding| json::name(finding.code))).join(", ");
-            let mut block = format!(
-                "{} [{codes}]\n",
-                if severity == Severity::Error {
-                    "ERROR"
-                } else if severity == Severity::Warning {
-                    "Warning"
-                } else {
-                    "Note"
-                }
-            );
+            let title = if severity == Severity::Error { "ERROR".to_owned() } else { format!("{severity:?}") };
+            let mut block = format!("{title} [{codes}]\n");
             block.extend(group.iter().map(|finding| wrap(&finding.message, "- ")));
             block.extend(fix.lines().enumerate().map(|(number, line)| match line.starts_with(' ') {
                 true => format!("     {}\n", printable(line)),
@@ -202,22 +189,14 @@ fn draw(nodes: &[Node], depth: usize, home: &str, text: &mut String) {
         {
             continue;
         }
-        let folder = node
-            .path
-            .as_ref()
-            .map(|path| crate::files::folder_of(path.as_ref()).to_string_lossy())
-            .filter(|folder| folder != home);
-        let status = if matches!(node.status, Status::Found | Status::System) {
-            String::new()
-        } else {
-            format!("  {}", json::name(node.status).to_uppercase().replace('-', " "))
+        let folder = node.path.as_ref().map(|path| crate::files::folder_of(path.as_ref()).to_string_lossy());
+        let status = match node.status {
+            Status::Found | Status::System => String::new(),
+            other => format!("  {}", json::name(other).to_uppercase().replace('-', " ")),
         };
-        let line = format!(
-            "{}{}{status}{}",
-            node.name,
-            if node.at_run_time { " (at run time)" } else { "" },
-            folder.map(|folder| format!("  in {folder}")).unwrap_or_default()
-        );
+        let moment = if node.at_run_time { " (at run time)" } else { "" };
+        let place = folder.filter(|folder| folder != home).map(|folder| format!("  in {folder}")).unwrap_or_default();
+        let line = format!("{}{moment}{status}{place}", node.name);
         *text += &format!("{}{}\n", "  ".repeat(depth), printable(&line));
         draw(&node.needs, depth + 1, home, text);
     }

@@ -53,12 +53,8 @@ pub fn explain(fault: &Fault, setup: &Setup, runtime: &Runtime, nvidia: &Nvidia)
         return failure.fix("install or copy it again");
     }
     let is_damaged = || {
-        let obstacles = predict::obstacles(
-            &runtime.library,
-            &runtime.search,
-            Provider::find(&setup.provider).unwrap_or(BASE),
-            nvidia,
-        );
+        let provider = Provider::find(&setup.provider).unwrap_or(BASE);
+        let obstacles = predict::obstacles(&runtime.library, &runtime.search, provider, nvidia);
         obstacles.iter().any(|finding| finding.code == Code::DamagedFile)
     };
     let has_not_loaded =

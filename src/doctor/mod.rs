@@ -36,16 +36,12 @@ pub fn examine(target: &Target, launcher: &Launcher, probing: bool, progress: Pr
     findings.extend(running::finding(&target.process, &target.installations));
     for case in target.cases() {
         let mut own = predict::findings(&case, &nvidia);
+        let files_look_right = !own.iter().any(|finding| finding.is_error() && finding.code != Code::Driver);
         let probed = match probing {
             true if target.strays.contains(&case.installation.folder) => {
                 Err("what only lies under the current folder is not run unless you give its path")
             }
-            true => probe::run(
-                &case,
-                launcher,
-                progress,
-                !own.iter().any(|finding| finding.is_error() && finding.code != Code::Driver),
-            )?,
+            true => probe::run(&case, launcher, progress, files_look_right)?,
             false => Err("--no-probe was given"),
         };
         match &probed {
@@ -97,11 +93,8 @@ fn about_the_search(target: &Target) -> Vec<Finding> {
         Code::NotChecked.of(crate::files::name_of(path), format!("{} was not searched: {why}.", path.display()), "")
     });
     let cut_short = (target.inventory.entries >= inventory::MOST_ENTRIES).then(|| {
-        Code::NotChecked.of(
-            "",
-            format!("The search stopped after {} files.", inventory::MOST_ENTRIES),
-            "Give the application's own folder.",
-        )
+        let message = format!("The search stopped after {} files.", inventory::MOST_ENTRIES);
+        Code::NotChecked.of("", message, "Give the application's own folder.")
     });
     let none = target.installations.is_empty().then(|| {
         let fix = "Give the folder of the application or of its Python environment, or drop it on epbench. For an \
@@ -114,10 +107,6 @@ fn about_the_search(target: &Target) -> Vec<Finding> {
             .of("", format!("These runtimes are for other platforms: {folders}."), "To examine one, give its folder.")
             .at_most(Severity::Note)
     });
-    none.into_iter()
-        .chain(cut_short)
-        .chain(unread)
-        .chain(others)
-        .map(|finding| finding.at_most(Severity::Warning))
-        .collect()
+    let all = none.into_iter().chain(cut_short).chain(unread).chain(others);
+    all.map(|finding| finding.at_most(Severity::Warning)).collect()
 }

@@ -20,11 +20,7 @@ pub fn say(caveat: &Caveat, decision: &Decision, parts: &[Part]) -> Option<Strin
         ),
         Caveat::Tied { with } => format!("{} is not clearly ahead of {}.", decision.choice.as_ref()?, list_some(with)),
         Caveat::MayBeFaster { candidates, speedup } => {
-            format!(
-                "With {} it may be {} as fast, which more rounds would tell.",
-                list_some(candidates),
-                speedup.times()
-            )
+            format!("With {} it may be {} as fast. More rounds would tell.", list_some(candidates), speedup.times())
         }
         Caveat::SlowerStart { than, below } => {
             format!("For fewer than about {} calls, {than} takes less time.", about(*below))

@@ -203,11 +203,8 @@ impl Diff {
         match falls::accuracy(before, after, &self.gate) {
             Some(fall) => {
                 if fall.judgement == Judgement::Regression {
-                    self.regressions.push(format!(
-                        "{name} loses accuracy: {} -> {}.",
-                        points(fall.old),
-                        points(fall.new)
-                    ));
+                    let [was, is] = [fall.old, fall.new].map(points);
+                    self.regressions.push(format!("{name} loses accuracy: {was} -> {is}."));
                 }
                 self.accuracy.push(fall);
             }

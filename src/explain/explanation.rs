@@ -49,12 +49,8 @@ impl Explanation {
             why.extend(first.rows().into_iter().flat_map(|row| capacity::obstacles(row, slo)));
         }
 
-        let mut warnings: Vec<_> = decision
-            .caveats
-            .iter()
-            .filter_map(|caveat| caveats::say(caveat, &decision, &parts))
-            .map(Message::from)
-            .collect();
+        let caveats = decision.caveats.iter().filter_map(|caveat| caveats::say(caveat, &decision, &parts));
+        let mut warnings: Vec<_> = caveats.map(Message::from).collect();
         warnings.extend(findings().filter(|finding| is_a_warning(finding, &decision)).map(Finding::in_full));
         let notes = parts.iter().flat_map(|part| &part.notes).filter(|note| note.changes_the_answer);
         warnings.extend(notes.map(|note| note.text.clone().into()));

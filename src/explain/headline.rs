@@ -21,10 +21,7 @@ pub fn say(decision: &Decision, parts: &[Part]) -> String {
             "epbench cannot tell what to use without the original model to compare with.".to_owned()
         }
         (Reason::NoBaseline, _) => {
-            format!(
-                "epbench cannot tell what to use without the program's own set-up, {}, to compare with.",
-                decision.baseline
-            )
+            format!("epbench cannot tell what to use without the program's own set-up, {}.", decision.baseline)
         }
         (Reason::TooFewRounds, _) => format!("epbench cannot tell what to use from fewer than {FEWEST} rounds."),
         (Reason::NoDifference { among }, _) => {
@@ -38,11 +35,8 @@ pub fn say(decision: &Decision, parts: &[Part]) -> String {
         (&Reason::HighestRate { rates }, Some(row)) => {
             let about = if rates.high.is_some() { "about " } else { "" };
             let on_device = if row.candidate.on_device { ", with its data kept on the device" } else { "" };
-            format!(
-                "With {slo}, {} serves {about}{} requests a second{on_device}.",
-                words::name(row),
-                rates_in_words(rates)
-            )
+            let rates = rates_in_words(rates);
+            format!("With {slo}, {} serves {about}{rates} requests a second{on_device}.", words::name(row))
         }
         (_, Some(row)) if job == Job::Ship => {
             format!("Ship {}{}", for_one_row(decision, part, row), accuracy(row.candidate).unwrap_or_default())
@@ -125,13 +119,10 @@ fn for_a_program(decision: &Decision, program: &Program, parts: &[Part]) -> Stri
     match (&decision.reason, decision.gain, program.before_ms.zip(program.after_ms)) {
         (Reason::BaselineExcluded, ..) => format!("Run {mix}: the program's own set-up failed, or gave other outputs."),
         (Reason::OnlyCandidate, ..) => format!("Keep {mix}: nothing else was measured that gives the right outputs."),
-        (_, Some(gain), Some((before_ms, after_ms))) => format!(
-            "Run {mix}: the program's time in ONNX Runtime falls from {} to {}, {} as fast{}.",
-            time(before_ms),
-            time(after_ms),
-            gain.times(),
-            gain.in_brackets()
-        ),
+        (_, Some(gain), Some((before_ms, after_ms))) => {
+            let times = format!("from {} to {}, {} as fast", time(before_ms), time(after_ms), gain.times());
+            format!("Run {mix}: the program's time in ONNX Runtime falls {times}{}.", gain.in_brackets())
+        }
         _ => format!("Keep {mix}: with this program's calls, nothing else is clearly faster."),
     }
 }
@@ -160,9 +151,6 @@ pub fn mix(decision: &Decision, program: &Program, parts: &[Part]) -> String {
         let is_software = find_row(parts, name).is_some_and(|row| row.candidate.is_on_software());
         format!("{names} on {label}{cache}{}", if is_software { " (a software device)" } else { "" })
     };
-    distinct(program.models.iter().flat_map(|model| &model.best))
-        .into_iter()
-        .map(group)
-        .collect::<Vec<_>>()
-        .join(", and ")
+    let labels = distinct(program.models.iter().flat_map(|model| &model.best));
+    labels.into_iter().map(group).collect::<Vec<_>>().join(", and ")
 }

@@ -52,11 +52,7 @@ pub fn on_candidates(compared: &Compared) -> Vec<Note> {
     };
     notes.extend(per_row(&rows, on_device).map(Note::aside));
     let optimiser = |row: Row| {
-        let note = || {
-            format!(
-                "measured with the optimiser {BIAS_OPTIMISER} off. Your program must turn it off too, as `tune` shows."
-            )
-        };
+        let note = || format!("measured with the optimiser {BIAS_OPTIMISER} off, as your program must have it.");
         row.candidate.setup.leaves_biases_alone().then(note)
     };
     notes.extend(per_row(&rows, optimiser).map(Note::warning));
@@ -140,11 +136,8 @@ fn unsettled(row: Row) -> Option<String> {
 
 fn copies(row: Row) -> Option<String> {
     let Mismatch { parts_ms, call_ms } = row.figures.copies_mismatch?;
-    Some(format!(
-        "a call is not split into copies and compute, because they do not add up: {} when timed apart, against {} for the whole.",
-        time(parts_ms),
-        time(call_ms)
-    ))
+    let times = format!("{} when timed apart, against {} for the whole", time(parts_ms), time(call_ms));
+    Some(format!("a call is not split into copies and compute, because they do not add up: {times}."))
 }
 
 fn profile(row: Row) -> Option<String> {
@@ -157,10 +150,7 @@ fn profile(row: Row) -> Option<String> {
     }
     let profiled_ms: f64 = operators.iter().filter_map(|operator| operator.ms).sum();
     let [profiled, call] = [profiled_ms, row.figures.latency.mean].map(time);
-    (profiled_ms > PROFILER_DOMINATES * row.figures.latency.mean).then(|| {
-        format!(
-            "profiling itself dominates the operators' times, which sum to {profiled} against {call} for a call without \
-             it. They show which operators are many, not which are slow."
-        )
-    })
+    let note =
+        format!("profiling itself dominates: the operators sum to {profiled}, against {call} for a call without it.");
+    (profiled_ms > PROFILER_DOMINATES * row.figures.latency.mean).then_some(note)
 }

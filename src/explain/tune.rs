@@ -76,12 +76,7 @@ pub fn lines(tuned: &Tuned) -> Vec<String> {
                 warm_up.map(|warm_up| format!("{warm_up} That moves the wait to start-up, and does not shorten it.")),
             );
         }
-        (Goal::FirstCall, None) => {
-            lines.extend([
-                search(tuned),
-                format!("Its first call takes {after}, and later ones are not clearly faster."),
-            ]);
-        }
+        (Goal::FirstCall, None) => lines.extend([search(tuned), format!("Its first call takes {after}.")]),
         _ => {}
     }
     lines.extend(tuned.processor.map(|processor| beside_the_processor(winner, processor)));
@@ -110,12 +105,8 @@ fn search(tuned: &Tuned) -> String {
     let keep = if tuned.default.as_seen == Some(false) { "The default settings are best for" } else { "Keep" };
     match (&tuned.reason, gain) {
         (Reason::LessTime, Some(gain)) => {
-            let outputs = if tuned.tuning.agreement.is_some() {
-                "and its outputs agree"
-            } else {
-                "but its outputs were not compared"
-            };
-            format!("Use {}: it is {gain}, {outputs}.", tuned.winner.name)
+            let outputs = if tuned.tuning.agreement.is_some() { "agree" } else { "were not compared" };
+            format!("Use {}: it is {gain}, and its outputs {outputs}.", tuned.winner.name)
         }
         (Reason::NoneFaster, Some(gain)) => {
             format!("{keep} {default}: the leader of the search was only {gain} when it was measured again.")

@@ -23,14 +23,10 @@ pub fn lines(compared: &Compared) -> Vec<String> {
             lines.push(format!("{} takes {start} to its first result, and {warm} for a warm call.", only.name()));
         }
         for &row in &rows[1..] {
-            let questions = [
-                ("First call", Question::FirstCall),
-                ("First result", Question::FirstResult),
-                ("Warm call", Question::Steady),
-            ];
-            lines.extend(
-                questions.map(|(title, question)| format!("{title}: {}", answer(compared, [rows[0], row], question))),
-            );
+            let questions = [Question::FirstCall, Question::FirstResult, Question::Steady];
+            let answers = questions.map(|question| answer(compared, [rows[0], row], question));
+            let titled = ["First call", "First result", "Warm call"].into_iter().zip(answers);
+            lines.extend(titled.map(|(title, answer)| format!("{title}: {answer}")));
         }
     }
     if compared.rows().is_empty() {

@@ -112,11 +112,8 @@ fn recommendation(watched: &Watched, findings: &[Finding]) -> (String, Option<Fi
             FindingCode::OneShot,
         ),
         None => {
-            let (activity, ms) = ACTIVITIES
-                .iter()
-                .zip(watched.time)
-                .max_by(|one, other| one.1.total_cmp(&other.1))
-                .unwrap_or((&"", 0.0));
+            let longest = ACTIVITIES.into_iter().zip(watched.time).max_by(|one, other| one.1.total_cmp(&other.1));
+            let (activity, ms) = longest.unwrap_or_default();
             let sentence =
                 format!("The program spends {} on {activity}. A replay shows which provider suits it.", of_the_run(ms));
             return (sentence, None);
@@ -130,13 +127,8 @@ fn fallbacks(watched: &Watched) -> Vec<Finding> {
     let of = |remedy: &Failure| {
         let sessions = watched.sessions.iter().filter(|session| session.fallback.as_ref() == Some(remedy));
         let names = list_some(sessions.map(|session| &session.name));
-        Finding::new(
-            FindingCode::CpuFallback,
-            &names,
-            None,
-            format!("It runs on the CPU. {}", remedy.cause),
-            fix(remedy),
-        )
+        let evidence = format!("It runs on the CPU. {}", remedy.cause);
+        Finding::new(FindingCode::CpuFallback, &names, None, evidence, fix(remedy))
     };
     let mut sessions: Vec<_> = watched.sessions.iter().collect();
     sessions.sort_by_key(|session| (session.lost.is_none(), session.denied().is_empty()));
@@ -159,12 +151,9 @@ fn one_shot(watched: &Watched) -> Option<Finding> {
     let start_ms: Millis = watched.time[..3].iter().sum();
     let most = watched.sessions.iter().map(|session| session.calls.div_ceil(session.processes.max(1) as u64)).max()?;
     ((1..=FEW_CALLS).contains(&most) && start_ms > watched.time[3]).then_some(())?;
-    let evidence = format!(
-        "A process calls a model {} at most. Importing, creating sessions and first calls took {}, and warm calls {}.",
-        if most == 1 { "once".to_owned() } else { format!("{most} times") },
-        time(start_ms),
-        time(watched.time[3])
-    );
+    let often = if most == 1 { "once".to_owned() } else { format!("{most} times") };
+    let times = format!("Starting its models took {}, and warm calls {}.", time(start_ms), time(watched.time[3]));
+    let evidence = format!("A process calls a model {often} at most. {times}");
     let advice = "Give one process many inputs, or keep it running as a server.";
     Some(Finding::new(FindingCode::OneShot, &watched.program, Some(start_ms), evidence, advice))
 }
@@ -173,13 +162,8 @@ fn recreated(session: &Session) -> Option<Finding> {
     (session.recreated > 0).then_some(())?;
     let first_ms = session.time[2] / session.first_calls.max(1) as f64 - session.warm_ms.unwrap_or(f64::MAX);
     let again_ms = session.recreated as f64 * (session.time[1] / session.created.max(1) as f64 + first_ms.max(0.0));
-    let evidence = format!(
-        "{} was created {} times for {}, which took {}.",
-        session.name,
-        count(session.created),
-        counted(session.calls as usize, "call"),
-        time(session.time[1])
-    );
+    let times = format!("{} times for {}", count(session.created), counted(session.calls as usize, "call"));
+    let evidence = format!("{} was created {times}, which took {}.", session.name, time(session.time[1]));
     let advice = "Create it once and keep it. Threads can share one session, except on DirectML.";
     Some(Finding::new(FindingCode::SessionRecreated, &session.name, Some(again_ms), evidence, advice))
 }
@@ -202,13 +186,10 @@ fn engine_build(session: &Session) -> Option<Finding> {
 
 fn shape_change(session: &Session, has_gpu: bool) -> Option<Finding> {
     (session.shapes > 1).then_some(())?;
-    let evidence = format!(
-        "Its inputs had {}{} shapes in {}, such as {}.",
-        if session.has_more_shapes { "over " } else { "" },
-        count(session.shapes as u64),
-        counted(session.calls as usize, "call"),
-        list(session.shapes_in_words().iter().take(3))
-    );
+    let shapes = format!("{}{}", if session.has_more_shapes { "over " } else { "" }, count(session.shapes as u64));
+    let some = list(session.shapes_in_words().iter().take(3));
+    let evidence =
+        format!("Its inputs had {shapes} shapes in {}, such as {some}.", counted(session.calls as usize, "call"));
     let advice = match has_gpu {
         true => format!(
             "A GPU provider may plan or compile again for each new one, which a replay measures. {FEWER_SHAPES}"

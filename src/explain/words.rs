@@ -31,14 +31,9 @@ pub fn load_title(workload: &Workload, all: &[&Workload], separator: &str) -> St
 
 /// Follows "it".
 pub fn loss(loss: &Loss) -> String {
-    let images = counted(loss.images, "image");
+    let [images, low, high] = [counted(loss.images, "image"), points(loss.low), points(loss.high)];
     match loss.against_truth {
-        true => format!(
-            "loses {} of top-1 accuracy on {images} ({} to {})",
-            points(loss.top1),
-            points(loss.low),
-            points(loss.high)
-        ),
+        true => format!("loses {} of top-1 accuracy on {images} ({low} to {high})", points(loss.top1)),
         false if loss.lost == 0 => format!("keeps the top label on all {images}"),
         false => format!("changes the top label on {} of {images} ({})", count(loss.lost as u64), points(loss.top1)),
     }

@@ -150,22 +150,14 @@ fn parse_channels(text: &str) -> Result<[f32; 3], String> {
 }
 
 fn parse_divisors(text: &str) -> Result<[f32; 3], String> {
-    parse_channels(text).and_then(|values| {
-        if values.iter().all(|&value| value > 0.0) {
-            Ok(values)
-        } else {
-            Err("each value must be above zero".to_owned())
-        }
-    })
+    let values = parse_channels(text)?;
+    values.iter().all(|&value| value > 0.0).then_some(values).ok_or("each value must be above zero".to_owned())
 }
 
 /// A whole number from 1 to `MOST`.
 pub fn parse_count<const MOST: usize>(text: &str) -> Result<usize, String> {
-    text.trim()
-        .parse()
-        .ok()
-        .filter(|count| (1..=MOST).contains(count))
-        .ok_or(format!("give a whole number from 1 to {MOST}"))
+    let count = text.trim().parse().ok().filter(|count| (1..=MOST).contains(count));
+    count.ok_or(format!("give a whole number from 1 to {MOST}"))
 }
 
 pub fn parse_tolerance(text: &str) -> Result<f64, String> {

@@ -41,12 +41,9 @@ impl Launcher {
             ));
         }
         let program = program.map_or_else(std::env::current_exe, Ok);
-        Ok(Self {
-            program: program
-                .map_err(|cause| Error::unavailable(format!("cannot find this program's own file: {cause}")))?,
-            timeout,
-            clock: Clock::start(),
-        })
+        let program =
+            program.map_err(|cause| Error::unavailable(format!("cannot find this program's own file: {cause}")))?;
+        Ok(Self { program, timeout, clock: Clock::start() })
     }
 
     pub fn run_to_end(&self, command: Command, surroundings: &Surroundings) -> Ended {

@@ -18,12 +18,8 @@ pub struct Meter {
 
 impl Meter {
     pub fn start() -> Option<Self> {
-        Some(Self {
-            cores: os::Cores::watch()?,
-            last: (Instant::now(), os::own_processor_time()),
-            watched: 0.0,
-            others: 0.0,
-        })
+        let cores = os::Cores::watch()?;
+        Some(Self { cores, last: (Instant::now(), os::own_processor_time()), watched: 0.0, others: 0.0 })
     }
 
     /// Adds the time since the last reading, or drops it unless it `counts`. No worker may be alive.

@@ -122,12 +122,8 @@ impl Trace {
         let (reading, initialising) =
             (*self.spans("model_loading").first()?, *self.spans("session_initialization").first()?);
         let providers_ms = initialising.start.saturating_sub(reading.end()) as f64 / 1e3;
-        Some(SessionSteps {
-            reading_ms: reading.ms(),
-            providers_ms,
-            initialising_ms: initialising.ms(),
-            engine_ms: None,
-        })
+        let (reading_ms, initialising_ms) = (reading.ms(), initialising.ms());
+        Some(SessionSteps { reading_ms, providers_ms, initialising_ms, engine_ms: None })
     }
 
     /// The first run against the fastest of the `warm` runs that follow it, and against that of a `second` session.

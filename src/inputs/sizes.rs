@@ -73,11 +73,8 @@ pub fn meant_by(model: &Model, name: &str) -> Result<String> {
             keys if keys.is_empty() => "export it with a dynamic size".to_owned(),
             keys => format!("choose from {}", list_some(keys)),
         };
-        Error::input(format!(
-            "{} has no input or free size \"{name}\"; it takes {}, so {choice}",
-            model.name,
-            model.takes()
-        ))
+        let takes = model.takes();
+        Error::input(format!("{} has no input or free size \"{name}\"; it takes {takes}, so {choice}", model.name))
     })
 }
 
@@ -150,14 +147,8 @@ impl Cache {
 
 impl<'a> Sizes<'a> {
     pub fn new(model: &'a Model, batch: Option<usize>) -> Self {
-        Self {
-            model,
-            batch,
-            is_one_of_many: false,
-            known: BTreeMap::new(),
-            cache: Cache::of(model),
-            assumed: Vec::new(),
-        }
+        let cache = Cache::of(model);
+        Self { model, batch, is_one_of_many: false, known: BTreeMap::new(), cache, assumed: Vec::new() }
     }
 
     pub fn set(&mut self, key: &str, size: usize) {

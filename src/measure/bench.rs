@@ -41,13 +41,9 @@ impl Bench {
         let context = Context { conditions, origin, processes: 0, building_ms: 0.0, pulse: Pulse::default() };
         let variants = entries.iter().filter(|entry| entry.candidate.model.conversion.is_some());
         let converted = variants.flat_map(|entry| entry.model.weights.iter().chain([&entry.model.path]).cloned());
-        Self {
-            converted: distinct(converted),
-            runners: entries.into_iter().map(Runner::new).collect(),
-            context,
-            traces: Vec::new(),
-            other_programs: None,
-        }
+        let converted = distinct(converted);
+        let runners = entries.into_iter().map(Runner::new).collect();
+        Self { converted, runners, context, traces: Vec::new(), other_programs: None }
     }
 
     /// Prepares and measures every candidate. After Ctrl-C the record holds the complete rounds.

@@ -61,11 +61,8 @@ impl Builtin {
 
     /// The model's file in the cache, built if it is absent or damaged.
     pub fn cached(self, dynamic: bool, offline: bool, progress: Progress) -> Result<PathBuf> {
-        let path = cache::folder("models")?.join(format!(
-            "{}{}-{EDITION}.onnx",
-            self.0,
-            if dynamic { "-dynamic" } else { "" }
-        ));
+        let form = if dynamic { "-dynamic" } else { "" };
+        let path = cache::folder("models")?.join(format!("{}{form}-{EDITION}.onnx", self.0));
         if read::outline(&path).is_err() {
             files::replace(&path, &self.build(dynamic, offline, progress)?)
                 .map_err(|cause| cache::unwritable(&path, cause))?;

@@ -117,13 +117,8 @@ impl Graph {
                 return equal.name.clone();
             }
             let name = format!("weight_{}", known.len());
-            known.push(Tensor {
-                dims,
-                data_type: Element::Float32 as i32,
-                name: name.clone(),
-                raw_data,
-                ..Tensor::default()
-            });
+            let data_type = Element::Float32 as i32;
+            known.push(Tensor { dims, data_type, name: name.clone(), raw_data, ..Tensor::default() });
             name
         })
     }

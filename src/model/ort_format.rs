@@ -31,11 +31,8 @@ pub fn outline(bytes: &[u8]) -> Option<Outline> {
     let session = Object::from_buffer(SliceWithStartOffset { buffer: bytes, offset_from_start: 0 }, 0).ok()?;
     let model: Object = session.field(1).ok()??;
     let entry = |entry: Object| Ok(Entry { key: entry.text(0)?.into(), value: entry.text(1)?.into() });
-    Some(Outline {
-        graph: Some(graph(model.field(7).ok()??, 0).ok()?),
-        metadata_props: model.each(9, entry).ok()?,
-        ..Outline::default()
-    })
+    let graph = Some(graph(model.field(7).ok()??, 0).ok()?);
+    Some(Outline { graph, metadata_props: model.each(9, entry).ok()?, ..Outline::default() })
 }
 
 fn graph(object: Object, depth: usize) -> Read<GraphOutline> {

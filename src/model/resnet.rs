@@ -43,13 +43,8 @@ pub fn build(safetensors: &[u8], dynamic: bool) -> Result<Vec<u8>> {
     builder.graph.classifier(&map, weights, dynamic);
     // A JSON list of strings is a Python literal too.
     let names = serde_json::Value::from_iter(CLASSES.lines()).to_string();
-    Ok(builder.graph.encode(&[
-        (PRESET, "timm"),
-        ("task", "classify"),
-        ("imgsz", "[224, 224]"),
-        ("names", &names),
-        ("license", "Apache-2.0"),
-    ]))
+    let about = [(PRESET, "timm"), ("task", "classify"), ("imgsz", "[224, 224]"), ("names", &names)];
+    Ok(builder.graph.encode(&[&about[..], &[("license", "Apache-2.0")]].concat()))
 }
 
 impl Builder<'_> {

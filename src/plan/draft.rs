@@ -90,15 +90,8 @@ fn for_model(
         let setup = resolve(&known, work, &machine.nvidia)?;
         let shared_session = request.shared_session && load.callers > 1;
         let workload = Workload { model: title.clone(), batch: load.batch, callers: load.callers, shared_session };
-        Ok(Draft {
-            wanted: wanted.clone(),
-            name: spec.name(),
-            setup,
-            choice,
-            work: Arc::clone(work),
-            workload,
-            pads: None,
-        })
+        let work = Arc::clone(work);
+        Ok(Draft { wanted: wanted.clone(), name: spec.name(), setup, choice, work, workload, pads: None })
     };
     let work_of = |wanted: &Wanted| works.iter().find(|(own, work)| **own == file(wanted) && work.load == wanted.load);
     list.iter().filter_map(|wanted| Some((wanted, &work_of(wanted)?.1))).map(draft).collect()

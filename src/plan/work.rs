@@ -81,17 +81,8 @@ impl Work {
             let own = if is_only_a_photo { None } else { own };
             let (sets, assumed) = sets_of(&recipe)?;
             let (model, inputs) = (Arc::clone(model), Inputs { own, padded: false });
-            works.push(Self {
-                model,
-                recipe,
-                sets,
-                assumed,
-                sized_by: overrides.sizing_flags(),
-                load,
-                preprocess,
-                inputs,
-                conversion: None,
-            });
+            let sized_by = overrides.sizing_flags();
+            works.push(Self { model, recipe, sets, assumed, sized_by, load, preprocess, inputs, conversion: None });
         }
         Ok(works)
     }
@@ -141,25 +132,14 @@ impl Work {
             let values = sets.iter().filter_map(|set| match &set[position].source {
                 Source::Repeated(values) if feed.origin == Origin::Steering => {
                     let count = Some(set[position].count()).filter(|count| (1..=MOST_SHOWN).contains(count));
-                    Some(
-                        values
-                            .iter()
-                            .cycle()
-                            .take(count.unwrap_or(1))
-                            .map(String::as_str)
-                            .collect::<Vec<_>>()
-                            .join(","),
-                    )
+                    let shown = values.iter().cycle().take(count.unwrap_or(1));
+                    Some(shown.map(String::as_str).collect::<Vec<_>>().join(","))
                 }
                 _ => None,
             });
-            InputFacts {
-                name: feed.name.clone(),
-                element: feed.element,
-                shapes: sets.iter().map(|set| set[position].dims.clone()).collect(),
-                origin: Some(feed.origin),
-                values: distinct(values),
-            }
+            let shapes = sets.iter().map(|set| set[position].dims.clone()).collect();
+            let origin = Some(feed.origin);
+            InputFacts { name: feed.name.clone(), element: feed.element, shapes, origin, values: distinct(values) }
         };
         ModelFacts {
             name: model.name.clone(),

@@ -127,16 +127,6 @@ pub struct Details {
     pub cache_bytes: u64,
 }
 
-impl Status {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Measured => "measured",
-            Self::Unavailable => "unavailable",
-            Self::Failed => "failed",
-        }
-    }
-}
-
 impl Candidate {
     /// Also sets the fields that repeat parts of it.
     pub fn set_up(&mut self, setup: Setup) {

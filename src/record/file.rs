@@ -108,17 +108,10 @@ fn is_sound(candidate: &Candidate) -> bool {
 
 fn has_possible_times(round: &Round) -> bool {
     let start = &round.startup;
-    let images = round
-        .images
-        .iter()
-        .chain(&start.first_image)
-        .flat_map(|image| [image.decode_ms, image.preprocess_ms, image.run_ms, image.postprocess_ms]);
+    let images = round.images.iter().chain(&start.first_image).flat_map(|image| image.steps());
     let calls = round.blocks.iter().flat_map(|block| block.ms.iter().chain(&block.start_ms)).copied();
-    let mut times = [start.load_ms, start.provider_ms, start.session_ms, start.first_run_ms]
-        .into_iter()
-        .chain(start.libraries_ms)
-        .chain(images)
-        .chain(calls);
+    let steps = [start.load_ms, start.provider_ms, start.session_ms, start.first_run_ms];
+    let mut times = steps.into_iter().chain(start.libraries_ms).chain(images).chain(calls);
     round.blocks.iter().all(|block| block.ms.len() == block.start_ms.len())
         && times.all(|ms| (0.0..LONGEST_MS).contains(&ms))
 }

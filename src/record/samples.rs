@@ -107,6 +107,10 @@ impl Startup {
 }
 
 impl ImageTimes {
+    pub fn steps(&self) -> [Millis; 4] {
+        [self.decode_ms, self.preprocess_ms, self.run_ms, self.postprocess_ms]
+    }
+
     /// All but the inference.
     pub fn around_ms(&self) -> Millis {
         self.decode_ms + self.preprocess_ms + self.postprocess_ms
@@ -142,18 +146,5 @@ impl Block {
     pub fn span_ms(&self) -> Millis {
         let end = self.start_ms.iter().zip(&self.ms).map(|(start, ms)| start + ms).reduce(f64::max);
         end.zip(self.start_ms.iter().copied().reduce(f64::min)).map_or(0.0, |(end, start)| end - start)
-    }
-}
-
-impl BlockKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::NewShape => "new_shape",
-            Self::Warmup => "warmup",
-            Self::Rewarm => "rewarm",
-            Self::Steady => "steady",
-            Self::BackToBack => "back_to_back",
-            Self::SameShape => "same_shape",
-        }
     }
 }

@@ -14,31 +14,15 @@ pub fn document(results: &Results, charts: Vec<Content>) -> Document {
     let mut document = Document::new(&list(distinct(results.candidates().map(|candidate| &candidate.workload.model))));
     for Explanation { headline, card, why, warnings, .. } in &results.explanations {
         let why = Content::lines(card.iter().chain(why).cloned());
-        document.add(
-            "recommendation",
-            Screen,
-            "",
-            [Content::Headline(headline.clone()), why, Content::Warnings(warnings.clone())],
-        );
+        let warnings = Content::Warnings(warnings.clone());
+        document.add("recommendation", Screen, "", [Content::Headline(headline.clone()), why, warnings]);
     }
-    document.add(
-        "differences",
-        Screen,
-        "",
-        [Content::Warnings(results.warnings.iter().cloned().map(Message::from).collect())],
-    );
+    let differences = results.warnings.iter().cloned().map(Message::from);
+    document.add("differences", Screen, "", [Content::Warnings(differences.collect())]);
 
     let headings = Content::lines(headings(results));
-    document.add(
-        "times",
-        Screen,
-        "",
-        [
-            headings,
-            Content::Table(main::table(results)),
-            Content::lines(results.explanations.iter().flat_map(left_out)),
-        ],
-    );
+    let left_out = Content::lines(results.explanations.iter().flat_map(left_out));
+    document.add("times", Screen, "", [headings, Content::Table(main::table(results)), left_out]);
     details::add_operators(&mut document, &results.rows());
     let steps = results.explanations.iter().flat_map(|own| own.advice.iter().chain(&own.next));
     document.add("next", Screen, "", [Content::lines(steps.cloned())]);
@@ -64,12 +48,8 @@ pub fn document(results: &Results, charts: Vec<Content>) -> Document {
     for Explanation { parts, .. } in &results.explanations {
         let facts = distinct(parts.iter().flat_map(|part| machine::facts(&part.record)));
         let repeat = Message::from("To repeat this run:").command(shell::command(&parts[0].record.command));
-        document.add(
-            "machine",
-            Summary,
-            "Machine",
-            [Content::lines(facts.into_iter().map(Message::from).chain([repeat]))],
-        );
+        let lines = facts.into_iter().map(Message::from).chain([repeat]);
+        document.add("machine", Summary, "Machine", [Content::lines(lines)]);
     }
     document
 }

@@ -7,7 +7,7 @@ use super::results::Results;
 use crate::analysis::Figures;
 use crate::analysis::capacity::Rates;
 use crate::explain::Part;
-use crate::record::{Candidate, ImageTimes, Round};
+use crate::record::{Candidate, Round};
 use crate::text::{json, printable};
 
 type Column = (&'static str, fn(&Figures) -> Option<f64>);
@@ -46,13 +46,8 @@ pub fn summary(results: &Results) -> Made<Vec<u8>> {
         let words = words(part, &part.record.candidates[index]);
         let decisions = decisions(part, &part.record.candidates[index]);
         if line == 0 {
-            writer.write_record(
-                words
-                    .iter()
-                    .map(|(title, _)| *title)
-                    .chain(FIGURES.map(|(title, _)| title))
-                    .chain(decisions.map(|(title, _)| title)),
-            )?;
+            let titles = words.iter().map(|(title, _)| *title).chain(FIGURES.map(|(title, _)| title));
+            writer.write_record(titles.chain(decisions.map(|(title, _)| title)))?;
         }
         let figures = FIGURES.map(|(_, value)| part.figures[index].as_ref().and_then(value));
         let figures = figures.into_iter().chain(decisions.map(|(_, value)| value));
@@ -77,15 +72,12 @@ fn decisions(part: &Part, candidate: &Candidate) -> [(&'static str, Option<f64>)
 }
 
 fn words(part: &Part, candidate: &Candidate) -> [(&'static str, String); 11] {
-    let findings = part
-        .findings
-        .iter()
-        .filter(|finding| finding.candidate == candidate.name)
-        .map(|finding| json::name(finding.code));
+    let findings = part.findings.iter().filter(|finding| finding.candidate == candidate.name);
+    let findings = findings.map(|finding| json::name(finding.code));
     [
         ("candidate", candidate.name.clone()),
         ("provider", candidate.provider.clone()),
-        ("status", candidate.status.name().to_owned()),
+        ("status", json::name(candidate.status)),
         ("reason", candidate.reason.clone().unwrap_or_default()),
         ("model", candidate.model.name.clone()),
         ("untrained", candidate.model.untrained.to_string()),
@@ -105,19 +97,12 @@ pub fn samples(results: &Results) -> Made<Vec<u8>> {
         let priming = row.candidate.priming.iter().map(|round| ("first_ever", round));
         for (start, round) in priming.chain(row.candidate.rounds.iter().map(|round| ("cold", round))) {
             for (phase, start_ms, ms) in phases(round) {
-                writer.serialize((
-                    &name,
-                    start,
-                    round.process,
-                    None::<usize>,
-                    phase,
-                    (start_ms * 1e3).round() / 1e3,
-                    ms,
-                ))?;
+                let start_ms = (start_ms * 1e3).round() / 1e3;
+                writer.serialize((&name, start, round.process, None::<usize>, phase, start_ms, ms))?;
             }
             for (number, block) in round.blocks.iter().enumerate() {
                 for (start_ms, ms) in block.start_ms.iter().zip(&block.ms) {
-                    writer.serialize((&name, start, round.process, number, block.kind.name(), start_ms, ms))?;
+                    writer.serialize((&name, start, round.process, number, block.kind, start_ms, ms))?;
                 }
             }
         }
@@ -127,46 +112,23 @@ pub fn samples(results: &Results) -> Made<Vec<u8>> {
 
 /// The samples outside blocks, each with its start. The steps of one sequence follow each other.
 fn phases(round: &Round) -> Vec<(&'static str, f64, f64)> {
-    let in_sequence = |mut now: f64, steps: [(&'static str, f64); 4]| {
-        steps.map(|(phase, ms)| {
-            (
-                phase,
-                {
-                    now += ms;
-                    now - ms
-                },
-                ms,
-            )
-        })
-    };
-    let of_image = |image: &ImageTimes| {
-        in_sequence(
-            image.start_ms,
-            [
-                ("decode", image.decode_ms),
-                ("preprocess", image.preprocess_ms),
-                ("image_run", image.run_ms),
-                ("postprocess", image.postprocess_ms),
-            ],
-        )
+    let mut phases = Vec::new();
+    let mut add = |mut now: f64, names: &[&'static str], times: &[f64]| {
+        for (&name, &ms) in names.iter().zip(times) {
+            phases.push((name, now, ms));
+            now += ms;
+        }
     };
     let start = &round.startup;
-    let mut phases = in_sequence(
-        start.start_ms,
-        [
-            ("load", start.load_ms),
-            ("provider", start.provider_ms),
-            ("session", start.session_ms),
-            ("first_run", start.first_run_ms),
-        ],
-    )
-    .to_vec();
-    if let Some(image) = &start.first_image {
-        let names = ["first_decode", "first_preprocess", "first_run", "first_postprocess"];
-        phases
-            .splice(3.., of_image(image).into_iter().zip(names).map(|((_, start_ms, ms), name)| (name, start_ms, ms)));
+    let times = [start.load_ms, start.provider_ms, start.session_ms, start.first_run_ms];
+    let steps = if start.first_image.is_some() { 3 } else { 4 };
+    add(start.start_ms, &["load", "provider", "session", "first_run"], &times[..steps]);
+    if let Some(image) = start.first_image {
+        add(image.start_ms, &["first_decode", "first_preprocess", "first_run", "first_postprocess"], &image.steps());
     }
-    phases.extend(round.images.iter().flat_map(of_image));
+    for image in &round.images {
+        add(image.start_ms, &["decode", "preprocess", "image_run", "postprocess"], &image.steps());
+    }
     phases
 }
 

@@ -18,11 +18,9 @@ pub fn text(diff: &Diff) -> String {
 
 /// A phase that does not gate is shown only if it moved.
 pub fn markdown(diff: &Diff) -> String {
-    markdown::write(&document(diff, |change| {
-        diff.gate.phases.contains(&change.phase)
-            || change.phase == Phase::Steady
-            || [Judgement::Slower, Judgement::Faster].contains(&change.judgement)
-    }))
+    let moved = |change: &Change| matches!(change.judgement, Judgement::Slower | Judgement::Faster);
+    let gates = |change: &Change| change.phase == Phase::Steady || diff.gate.phases.contains(&change.phase);
+    markdown::write(&document(diff, |change| gates(change) || moved(change)))
 }
 
 fn document(diff: &Diff, is_shown: impl Fn(&Change) -> bool) -> Document {
@@ -108,11 +106,8 @@ fn time_row(change: &Change) -> Vec<String> {
 
 fn outputs_row(outputs: &Outputs) -> Vec<String> {
     let is_same = outputs.judgement == Judgement::WithinLimit;
-    vec![
-        outputs.candidate.clone(),
-        "outputs".to_owned(),
-        if is_same { "the same".to_owned() } else { result(outputs.judgement) },
-    ]
+    let result = if is_same { "the same".to_owned() } else { result(outputs.judgement) };
+    line(&outputs.candidate, ["outputs".to_owned(), result])
 }
 
 fn result(judgement: Judgement) -> String {

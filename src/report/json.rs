@@ -73,10 +73,8 @@ fn search(explanation: &Explanation, goal: Goal, records: &[&Record]) -> Value {
 
     let named = || tuned().filter_map(|(seen, tuned)| Some((printable(&seen?.name), tuned)));
     let joined = |mark: &str, own: fn(&Listings) -> &String| {
-        named()
-            .map(|(model, tuned)| format!("{mark} {model}\n{}", own(&tuned.tuning.code)))
-            .collect::<Vec<_>>()
-            .join("\n")
+        let listings = named().map(|(model, tuned)| format!("{mark} {model}\n{}", own(&tuned.tuning.code)));
+        listings.collect::<Vec<_>>().join("\n")
     };
     let code = Listings {
         rust: joined("//", |code| &code.rust),

@@ -87,12 +87,9 @@ fn differences(records: &[Record]) -> Vec<String> {
             .map(|record| list(distinct(record.candidates.iter().map(|candidate| fact(record, candidate)))))
             .collect();
         let numbered = values.iter().enumerate().map(|(place, value)| format!("[{}] {value}", place + 1));
-        (distinct(&values).len() > 1).then(|| {
-            format!(
-                "The records' {what} differ, so their times are not comparable: {}.",
-                numbered.collect::<Vec<_>>().join("; ")
-            )
-        })
+        let numbered = numbered.collect::<Vec<_>>().join("; ");
+        let warning = format!("The records' {what} differ, so their times are not comparable: {numbered}.");
+        (distinct(&values).len() > 1).then_some(warning)
     });
     differing.collect()
 }

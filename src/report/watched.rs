@@ -65,11 +65,8 @@ impl WatchReport {
         let runtime = if versions.is_empty() { String::new() } else { format!(", on ONNX Runtime {}", list(versions)) };
         let mut document = Document::new(&format!("{program}{runtime}"));
 
-        let opening = [
-            Content::Headline(recommendation.clone()),
-            Content::Lines(reasons.clone()),
-            Content::Warnings(notes.clone()),
-        ];
+        let headline = Content::Headline(recommendation.clone());
+        let opening = [headline, Content::Lines(reasons.clone()), Content::Warnings(notes.clone())];
         document.add("recommendation", Level::Screen, "", opening);
         if !sessions.is_empty() {
             document.add_table("times", Level::Screen, "", "", self.times());
@@ -83,13 +80,8 @@ impl WatchReport {
             document.add("next", Level::Screen, "", [Content::Lines(vec![next])]);
         }
         document.add("charts", Level::Details, "", chart);
-        document.add_table(
-            "sessions",
-            Level::Summary,
-            "Sessions",
-            "The options are those that the program set.",
-            self.setups(),
-        );
+        let remark = "The options are those that the program set.";
+        document.add_table("sessions", Level::Summary, "Sessions", remark, self.setups());
         document.add("machine", Level::Summary, "Machine", [Content::lines(machine::hardware(machine))]);
         document
     }

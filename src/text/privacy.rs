@@ -63,11 +63,8 @@ static IDENTITY: LazyLock<Identity> = LazyLock::new(|| {
     let home = std::env::home_dir();
     let users = ["USER", "USERNAME", "LOGNAME"].map(variable);
     let hosts = [sysinfo::System::host_name().ok(), variable("COMPUTERNAME"), variable("HOSTNAME")];
-    Identity::new(
-        home.map(|home| home.to_string_lossy().into_owned()),
-        users.into_iter().flatten(),
-        hosts.into_iter().flatten(),
-    )
+    let home = home.map(|home| home.to_string_lossy().into_owned());
+    Identity::new(home, users.into_iter().flatten(), hosts.into_iter().flatten())
 });
 
 /// Free text, such as a log, without this machine's name, its user's name or anybody's home folder.

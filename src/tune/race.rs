@@ -235,11 +235,9 @@ impl<'a> Race<'a> {
         // A warm-up hides a slow start, and nothing hides slow calls.
         let bench = &self.pool.bench;
         let warm = |place: usize| costs(Goal::Latency, bench.candidate(place)).into_iter();
-        let slows = |place| {
-            self.goal == Goal::FirstCall
-                && goal != self.goal
-                && Speedup::from_pairs(warm(place).zip(warm(base)), DROP_RISK).speedup > SLOWER_CALLS
-        };
+        let is_for_a_warm_up = self.goal == Goal::FirstCall && goal != self.goal;
+        let slowdown = |place| Speedup::from_pairs(warm(place).zip(warm(base)), DROP_RISK).speedup;
+        let slows = |place| is_for_a_warm_up && slowdown(place) > SLOWER_CALLS;
         let ranked = standings(bench, &self.entrants, goal, sound.into_iter().filter(|&place| !slows(place)));
         Ok(ranked.into_iter().map(|(_, standing)| standing).collect())
     }
@@ -314,15 +312,8 @@ impl<'a> Race<'a> {
             if reason.is_some() || !costs.is_empty() {
                 let ms = (!costs.is_empty()).then(|| median(&costs));
                 let name = name(&self.entrants[place]);
-                self.trials.push(Trial {
-                    name,
-                    stage: stage.to_owned(),
-                    measure: goal,
-                    ms,
-                    rounds: costs.len(),
-                    reason,
-                    untried,
-                });
+                let (stage, rounds) = (stage.to_owned(), costs.len());
+                self.trials.push(Trial { name, stage, measure: goal, ms, rounds, reason, untried });
             }
         }
     }

@@ -146,12 +146,8 @@ pub fn device_metadata(device: &ort::device::HardwareDevice<'_>) -> BTreeMap<Str
     let (mut keys, mut values, mut count) = (std::ptr::null(), std::ptr::null(), 0);
     // SAFETY: the pairs belong to the device, which is borrowed, and each array holds `count` strings.
     unsafe {
-        (ort::api().GetKeyValuePairs)(
-            (ort::api().HardwareDevice_Metadata)(device.ptr()),
-            &mut keys,
-            &mut values,
-            &mut count,
-        );
+        let metadata = (ort::api().HardwareDevice_Metadata)(device.ptr());
+        (ort::api().GetKeyValuePairs)(metadata, &mut keys, &mut values, &mut count);
         (0..count).map(|index| (string(*keys.add(index)), string(*values.add(index)))).collect()
     }
 }

@@ -56,11 +56,8 @@ impl Caller {
         };
         let host_output = |(value, outlet): (DynValue, &ort::value::Outlet)| {
             let ValueType::Tensor { ty, shape, .. } = value.dtype() else { return None };
-            let about = Form {
-                name: outlet.name().to_owned(),
-                element: element_of(*ty)?,
-                dims: shape.iter().map(|&size| size as usize).collect(),
-            };
+            let dims = shape.iter().map(|&size| size as usize).collect();
+            let about = Form { name: outlet.name().to_owned(), element: element_of(*ty)?, dims };
             Some(HostOutput { about, tensor: value.downcast::<DynTensorValueType>().ok()? })
         };
         Ok(values.into_iter().zip(self.direct.session.outputs()).filter_map(host_output).collect())

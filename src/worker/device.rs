@@ -41,17 +41,9 @@ enum Waiter {
 impl Resident {
     /// Binds the outputs. The inputs follow with [`Resident::upload`].
     pub fn new(factory: &mut Factory, task: &Task, session: &Session) -> Reply<Self> {
-        let elements = session
-            .outputs()
-            .iter()
-            .map(|output| element_of(output.dtype().tensor_type()?))
-            .collect::<Option<Vec<_>>>()
-            .filter(|outputs| {
-                outputs
-                    .iter()
-                    .chain(task.feeds[0].iter().map(|feed| &feed.element))
-                    .all(|&element| element != Element::Text)
-            });
+        let elements = session.outputs().iter().map(|output| element_of(output.dtype().tensor_type()?));
+        let takes_text = task.feeds[0].iter().any(|feed| feed.element == Element::Text);
+        let elements = elements.collect::<Option<Vec<_>>>().filter(|all| !takes_text && !all.contains(&Element::Text));
         let (Some(memory), Some(elements)) = (task.setup.memory(), elements) else {
             let failure = Code::BadOption.because("only tensors of numbers can stay on a device");
             return Err(Stage::Input.fault(failure.fix("leave io=device out")));

@@ -54,12 +54,8 @@ impl Engine {
         let mut engine = Self { callers: Vec::new(), factory, task, photo: None, watch };
         let (startup, beside_profile) =
             engine.first_result(clock).map_err(|fault| Fault { version: Some(version.clone()), ..fault })?;
-        let started = Started {
-            version,
-            beside_profile,
-            device: engine.factory.device.clone(),
-            startup: Startup { start_ms, load_ms, ..startup },
-        };
+        let startup = Startup { start_ms, load_ms, ..startup };
+        let started = Started { version, beside_profile, device: engine.factory.device.clone(), startup };
         Ok((engine, started))
     }
 

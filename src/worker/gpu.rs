@@ -31,11 +31,8 @@ pub fn survey() -> Nvidia {
         (Some((_, devices)), _) if !devices.is_empty() => {
             let with_nvml = |device: CudaDevice| {
                 let known = nvml.as_ref().and_then(|nvml| nvml.device_by_pci_bus_id(device.bus).ok());
-                Gpu {
-                    name: device.name,
-                    compute_capability: Some(device.capability),
-                    ..known.as_ref().map(describe).unwrap_or_default()
-                }
+                let described = known.as_ref().map(describe).unwrap_or_default();
+                Gpu { name: device.name, compute_capability: Some(device.capability), ..described }
             };
             devices.into_iter().map(with_nvml).collect()
         }
@@ -57,12 +54,10 @@ pub fn state_after(card: u32, work: impl FnOnce() -> bool) -> Option<GpuState> {
 }
 
 fn describe(device: &Device) -> Gpu {
+    let capability = device.cuda_compute_capability().ok();
     Gpu {
         name: device.name().unwrap_or_else(|_| "NVIDIA GPU".to_owned()),
-        compute_capability: device
-            .cuda_compute_capability()
-            .ok()
-            .map(|both| (both.major.unsigned_abs(), both.minor.unsigned_abs())),
+        compute_capability: capability.map(|both| (both.major.unsigned_abs(), both.minor.unsigned_abs())),
         memory_bytes: device.memory_info().ok().map(|memory| memory.total),
         idle: state(device),
     }
@@ -121,11 +116,8 @@ fn cuda() -> Option<(c_int, Vec<CudaDevice>)> {
                 attribute(&mut value, which, device);
                 value.unsigned_abs()
             });
-            Some(CudaDevice {
-                name: text(b"cuDeviceGetName")?,
-                bus: text(b"cuDeviceGetPCIBusId")?,
-                capability: (major, minor),
-            })
+            let (name, bus) = (text(b"cuDeviceGetName")?, text(b"cuDeviceGetPCIBusId")?);
+            Some(CudaDevice { name, bus, capability: (major, minor) })
         };
         Some((version, (0..count).filter_map(describe).collect()))
     }

@@ -101,11 +101,8 @@ fn usage() -> Usage {
     use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
     let cpu_ms = sysinfo::get_current_pid().ok().and_then(|pid| {
         let mut system = System::new().ok()?;
-        system.refresh_processes_specifics(
-            ProcessesToUpdate::Some(&[pid]),
-            false,
-            ProcessRefreshKind::nothing().with_cpu().without_tasks(),
-        );
+        let what = ProcessRefreshKind::nothing().with_cpu().without_tasks();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, what);
         Some(system.process(pid)?.accumulated_cpu_time() as f64)
     });
     Usage { peak_memory_bytes: os::peak_memory_bytes(), cpu_ms }

@@ -40,11 +40,8 @@ impl Plugins {
         let (package, id) = (setup.packages().plugin.as_ref(), setup.device.id.unwrap_or(0) as usize);
         check_age(runtime, package.map_or(0, |package| package.oldest_runtime), &setup.provider)?;
         let devices = setup.own.plugin.as_ref().map(|plugin| self.devices(home, runtime, plugin)).transpose()?;
-        let mut own: Vec<_> = devices
-            .into_iter()
-            .flatten()
-            .filter(|device| device.ep().is_ok_and(|name| name == setup.own.name))
-            .collect();
+        let all = devices.into_iter().flatten();
+        let mut own: Vec<_> = all.filter(|device| device.ep().is_ok_and(|name| name == setup.own.name)).collect();
         if id < own.len() {
             return Ok(own.swap_remove(id));
         }

@@ -101,16 +101,9 @@ fn in_session(candidate: &Candidate, profile: &StartProfile, whole: Millis) -> V
         Compiles::Engine => ("optimising and loading the engine", "it optimises the model and loads its engine"),
         Compiles::Graph => ("optimising and compiling", "it optimises and compiles the model"),
     };
-    let mut causes = vec![
-        named(
-            Step::Session,
-            "first-session set-up",
-            set_up,
-            Paid::Process,
-            "a process's first session sets the runtime up",
-        ),
-        named(Step::Session, "reading the model", reading, Paid::Session, "it reads the model"),
-    ];
+    let why = "a process's first session sets the runtime up";
+    let mut causes = vec![named(Step::Session, "first-session set-up", set_up, Paid::Process, why)];
+    causes.push(named(Step::Session, "reading the model", reading, Paid::Session, "it reads the model"));
     let has_device = matches!(setup.device.class, Class::Gpu | Class::Npu);
     causes.extend(has_device.then(|| context(Step::Session, first.providers_ms - providers)));
     causes.push(named(Step::Session, "creating the provider", providers, Paid::Session, "it creates the provider"));
@@ -123,12 +116,9 @@ fn in_session(candidate: &Candidate, profile: &StartProfile, whole: Millis) -> V
         scale => scale,
     };
     causes.iter_mut().for_each(|cause| cause.ms *= scale);
-    let (name, does) = if setup.rebuilds() {
-        ("building the engine", "it builds its engine")
-    } else {
-        ("loading the engine", "it loads its engine")
-    };
-    causes.extend((engine > 0.0).then(|| named(Step::Session, name, explained - host * scale, Paid::Session, does)));
+    let step = if setup.rebuilds() { "building the engine" } else { "loading the engine" };
+    let does = if setup.rebuilds() { "it builds its engine" } else { "it loads its engine" };
+    causes.extend((engine > 0.0).then(|| named(Step::Session, step, explained - host * scale, Paid::Session, does)));
     causes
 }
 
@@ -163,12 +153,8 @@ impl<'a> Loading<'a> {
             let is_part = |file: &&LoadedLibrary| file.name.to_lowercase().contains(&library.to_lowercase());
             let parts =
                 Some(profile.loaded.iter().filter(is_part).collect::<Vec<_>>()).filter(|all| !all.is_empty())?;
-            let why = format!(
-                "a process's first {} loads {} of {library} ({})",
-                by.op,
-                counted(parts.len(), "part"),
-                bytes(&parts)
-            );
+            let (count, bytes) = (counted(parts.len(), "part"), bytes(&parts));
+            let why = format!("a process's first {} loads {count} of {library} ({bytes})", by.op);
             Some(Self { by, cause: format!("loading {library}"), why })
         };
         let unknown = || {
@@ -190,15 +176,12 @@ fn of_operator(operator: &OperatorStart, loading: Option<&Loading>) -> Vec<Cause
     let plans = known.is_some_and(|known| known.paid == Paid::Shape);
     let clause = known.map(|known| known.clause(&operator.op, operator.nodes));
     let excess = (operator.first_ms - operator.warm_ms).max(0.0);
-    let cause = |ms, paid, why| Cause {
-        phase: Step::FirstRun,
-        cause: operator.op.clone(),
+    let own = Cause {
         count: operator.nodes,
-        ms,
-        paid,
-        why,
         is_operator: true,
+        ..named(Step::FirstRun, &operator.op, 0.0, Paid::Unknown, "")
     };
+    let cause = |ms, paid, why| Cause { ms, paid, why, ..own.clone() };
     let Some(second) = operator.second_ms else {
         // Nothing then tells the two apart.
         let both = loading.zip(clause.as_ref()).map(|(loading, clause)| format!("{} and {clause}", loading.why));

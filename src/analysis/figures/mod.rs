@@ -119,8 +119,7 @@ pub struct Process {
     pub mean: Millis,
     /// The time above the steady mean, summed up to each call after the first.
     excess: Vec<Millis>,
-    warmup_calls: usize,
-    settled: bool,
+    settling: warmup::Settling,
 }
 
 impl Estimate {
@@ -143,15 +142,7 @@ impl Process {
             Some(f64::max(*sum, 0.0))
         });
         let (first_call, first_result) = (round.startup.first_call_ms(), round.startup.first_result_ms());
-        Self {
-            first_call,
-            first_result,
-            steady,
-            mean,
-            excess: excess.collect(),
-            warmup_calls: settling.calls,
-            settled: settling.settled,
-        }
+        Self { first_call, first_result, steady, mean, excess: excess.collect(), settling }
     }
 
     /// The cost of that many calls, from the start of the program. Every decision counts it in this way.
@@ -190,12 +181,8 @@ impl StartPhases {
 
     /// The parts of `first_result`, in order.
     pub fn parts(&self) -> [(&'static str, Millis); 4] {
-        [
-            ("load", self.load.ms),
-            ("provider", self.provider.ms),
-            ("session", self.session.ms),
-            ("first call", self.first_run.ms),
-        ]
+        let Self { load, provider, session, first_run, .. } = self;
+        [("load", load.ms), ("provider", provider.ms), ("session", session.ms), ("first call", first_run.ms)]
     }
 }
 
@@ -211,9 +198,9 @@ impl Figures {
             excess: Estimate::from_values(
                 processes.iter().map(|process| process.excess.last().copied().unwrap_or(0.0)),
             ),
-            runs: median(&processes.iter().map(|process| process.warmup_calls as f64).collect::<Vec<_>>()).round()
+            runs: median(&processes.iter().map(|process| process.settling.calls as f64).collect::<Vec<_>>()).round()
                 as usize,
-            settled: 2 * processes.iter().filter(|process| process.settled).count() >= processes.len(),
+            settled: 2 * processes.iter().filter(|process| process.settling.settled).count() >= processes.len(),
         };
         let steady = Estimate::from_values(processes.iter().map(|process| process.steady));
         let phases = Phases {
@@ -312,12 +299,9 @@ fn image_phases(candidate: &Candidate, processes: &[Process], steady: Millis) ->
     let [decode, preprocess, postprocess] =
         [phase(|image| image.decode_ms), phase(|image| image.preprocess_ms), phase(|image| image.postprocess_ms)];
     // Steady calls leave out the upload of data that stays on the device, which each new image needs.
-    let inference = |round: &Round, steady: Millis| {
-        if candidate.on_device && !round.images.is_empty() {
-            steady.max(typical(round, |image| image.run_ms))
-        } else {
-            steady
-        }
+    let inference = |round: &Round, steady: Millis| match candidate.on_device && !round.images.is_empty() {
+        true => steady.max(typical(round, |image| image.run_ms)),
+        false => steady,
     };
     let whole = Estimate::from_values(
         with_images().map(|(round, process)| typical(round, ImageTimes::around_ms) + inference(round, process.steady)),

@@ -96,9 +96,6 @@ fn later_turns(candidate: &Candidate, round: &Round) -> Vec<Millis> {
     if !candidate.model.ranges.is_empty() || round.blocks_of(BlockKind::Warmup).next().is_none() {
         return vec![mean(&round.samples(BlockKind::Steady))];
     }
-    round
-        .samples(BlockKind::Warmup)
-        .chunks_exact(shapes(candidate))
-        .map(|turn| turn.iter().copied().fold(0.0, f64::max))
-        .collect()
+    let calls = round.samples(BlockKind::Warmup);
+    calls.chunks_exact(shapes(candidate)).map(|turn| turn.iter().copied().fold(0.0, f64::max)).collect()
 }

@@ -10,11 +10,9 @@ pub fn successor<'a>(before: &Candidate, old: &Record, new: &'a Record) -> Optio
         let load = (candidate.workload.batch, candidate.workload.callers, candidate.pads.is_some());
         Some((spec.without("runtime").without("model"), load))
     };
-    let is_renamed = |after: &&Candidate| {
-        old.candidates.iter().all(|known| known.name != after.name)
-            && essence(after).is_some()
-            && essence(after) == essence(before)
-    };
+    let is_new = |after: &Candidate| old.candidates.iter().all(|known| known.name != after.name);
+    let is_renamed =
+        |after: &&Candidate| is_new(after) && essence(after).is_some() && essence(after) == essence(before);
     let renamed: Vec<_> = new.candidates.iter().filter(is_renamed).collect();
     let named = new.candidates.iter().find(|after| after.name == before.name);
     // Early releases scrubbed a user's name out of keys too.

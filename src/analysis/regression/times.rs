@@ -63,15 +63,7 @@ impl Change {
             Some((_, high)) if (1.0 + high) * (1.0 + gate.allowance) < 1.0 => Judgement::Faster,
             Some(_) => Judgement::WithinNoise,
         };
-        Self {
-            candidate: candidate.to_owned(),
-            phase,
-            old_ms: old.ms,
-            new_ms: new.ms,
-            slowdown: share(centre),
-            low,
-            high,
-            judgement,
-        }
+        let (candidate, slowdown) = (candidate.to_owned(), share(centre));
+        Self { candidate, phase, old_ms: old.ms, new_ms: new.ms, slowdown, low, high, judgement }
     }
 }

@@ -56,17 +56,11 @@ impl Target {
                     conda.iter().flat_map(|prefix| [prefix.join("lib"), prefix.join("Library").join("bin")]);
                 libraries.for_each(|folder| inventory.add(&folder, 1));
                 let system = std::env::var_os("SystemRoot").map(PathBuf::from);
-                let is_system = |folder: &&PathBuf| {
-                    system.as_ref().is_some_and(|system| {
-                        folder.to_string_lossy().to_lowercase().starts_with(&system.to_string_lossy().to_lowercase())
-                    })
-                };
-                process
-                    .lib_dirs
-                    .iter()
-                    .chain(&process.path)
-                    .filter(|folder| !is_system(folder))
-                    .for_each(|folder| inventory.add(folder, 1));
+                let lower = |path: &PathBuf| path.to_string_lossy().to_lowercase();
+                let is_system =
+                    |folder: &PathBuf| system.as_ref().is_some_and(|system| lower(folder).starts_with(&lower(system)));
+                let folders = process.lib_dirs.iter().chain(&process.path);
+                folders.filter(|folder| !is_system(folder)).for_each(|folder| inventory.add(folder, 1));
                 named = Some(installation::all(&inventory));
                 inventory.add(&files::resolve("."), CURRENT_FOLDER_DEPTH);
             }
@@ -82,12 +76,8 @@ impl Target {
         for installation in &installations {
             let packages = installation.site_packages();
             let torch = packages.map(|packages| packages.join("torch").join("lib"));
-            packages
-                .iter()
-                .flat_map(|packages| locate::companion_folders(packages))
-                .chain(torch)
-                .chain(installation.conda_libraries())
-                .for_each(|folder| inventory.add(&folder, 1));
+            let companions = packages.iter().flat_map(|packages| locate::companion_folders(packages));
+            companions.chain(torch).chain(installation.conda_libraries()).for_each(|folder| inventory.add(&folder, 1));
             packages.into_iter().chain(installation.portable_root()).for_each(|folder| inventory.add(folder, 1));
         }
         process.lib_dirs.iter().for_each(|folder| inventory.add(folder, 4));

@@ -30,11 +30,8 @@ pub fn findings(case: &Case) -> Vec<Finding> {
             "The files of {system:?} itself cannot be seen from here, so these were not checked: {}.",
             list(unchecked)
         );
-        findings.push(
-            Code::NotChecked
-                .of("", message, "Run the doctor on the machine that has the problem.")
-                .at_most(Severity::Note),
-        );
+        let fix = "Run the doctor on the machine that has the problem.";
+        findings.push(Code::NotChecked.of("", message, fix).at_most(Severity::Note));
     }
     findings
 }
@@ -69,11 +66,8 @@ fn file(case: &Case, link: &Link) -> Option<Finding> {
         }
         Target::Library(index) if case.tree.libraries[*index].off_path => {
             let place = folder(&case.tree.libraries[*index].path);
-            missing(
-                Cause::OffPath,
-                format!("which is in {place}, a folder that is not on the search path"),
-                off_path_fix(case),
-            )
+            let how = format!("which is in {place}, a folder that is not on the search path");
+            missing(Cause::OffPath, how, off_path_fix(case))
         }
         Target::Missing(others) => match others
             .iter()
@@ -91,16 +85,10 @@ fn file(case: &Case, link: &Link) -> Option<Finding> {
         }
         Target::OtherArchitecture(path, arch) => {
             let wanted = case.installation.arch.name();
-            let message = format!(
-                "{needs}, but the copy in {} is for {}, and the runtime is for {wanted}.",
-                folder(path),
-                arch.name()
-            );
-            Some(Code::WrongArchitecture.of(
-                name,
-                message,
-                format!("Replace it with the build for {wanted}. {}", case.advice.get(name)),
-            ))
+            let (place, arch) = (folder(path), arch.name());
+            let message = format!("{needs}, but the copy in {place} is for {arch}, and the runtime is for {wanted}.");
+            let fix = format!("Replace it with the build for {wanted}. {}", case.advice.get(name));
+            Some(Code::WrongArchitecture.of(name, message, fix))
         }
         Target::Library(_) | Target::System | Target::NotChecked => None,
     }
@@ -131,11 +119,8 @@ fn off_path_fix(case: &Case) -> String {
 fn symbols(case: &Case, link: &Link, library: &Library) -> Vec<Finding> {
     let asker = link.from.map(|from| &case.tree.libraries[from]);
     let lacks = |binary: &Binary| {
-        let versions = link
-            .need
-            .versions
-            .iter()
-            .filter(|version| !binary.versions.is_empty() && !binary.versions.contains(version));
+        let is_lacking = |version: &&String| !binary.versions.is_empty() && !binary.versions.contains(version);
+        let versions = link.need.versions.iter().filter(is_lacking);
         let names = link.need.symbols.iter().filter(|symbol| !binary.exports.contains(*symbol));
         versions.chain(names).cloned().collect::<Vec<_>>()
     };
@@ -198,11 +183,8 @@ fn mismatch(
     let names = list(lacking.iter().take(SYMBOLS_SHOWN).cloned().chain(more));
     let files = list(suppliers.iter().map(|supplier| supplier.path.display().to_string()));
     let error = if asker.binary.system == System::Windows { " (error 127)" } else { "" };
-    let message = format!(
-        "{} needs symbols that are not in {}{error}: {names}.",
-        asker.path.display(),
-        if files.is_empty() { "any library" } else { &files }
-    );
+    let place = if files.is_empty() { "any library" } else { &files };
+    let message = format!("{} needs symbols that are not in {place}{error}: {names}.", asker.path.display());
     let better = suppliers.iter().find_map(|supplier| {
         let is_good = |copy: &&std::path::PathBuf| {
             Binary::read(copy).is_ok_and(|copy| copy.arch == asker.binary.arch && would_do(&copy))
@@ -230,11 +212,8 @@ fn mismatch(
         Code::ShadowedRuntime.of(&older.name, message, &fix)
     });
     let mixed = (family == Family::Cudnn && Family::of(&asker.name) == Family::Cudnn).then(|| {
-        Code::MixedVersions.of(
-            &asker.name,
-            format!("{} and {} come from different cuDNN releases.", asker.name, supplier.name),
-            &fix,
-        )
+        let message = format!("{} and {} come from different cuDNN releases.", asker.name, supplier.name);
+        Code::MixedVersions.of(&asker.name, message, &fix)
     });
     shadow.into_iter().chain(mixed).chain([Code::MissingSymbol.of(&asker.name, message, &fix)]).collect()
 }

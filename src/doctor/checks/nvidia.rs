@@ -24,11 +24,8 @@ pub fn findings(case: &Case, nvidia: &Nvidia) -> Vec<Finding> {
         return Vec::new();
     }
     let plugins = case.installation.providers.iter().filter_map(|(provider, _)| plugin(case, provider, nvidia));
-    [driver(case, nvidia), architecture(case, nvidia), builder_resource(case, nvidia)]
-        .into_iter()
-        .flatten()
-        .chain(plugins)
-        .collect()
+    let findings = [driver(case, nvidia), architecture(case, nvidia), builder_resource(case, nvidia)];
+    findings.into_iter().flatten().chain(plugins).collect()
 }
 
 /// The GPU packages all hold the TensorRT provider, and most programs never ask for it.

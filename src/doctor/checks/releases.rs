@@ -61,13 +61,8 @@ fn program(case: &Case) -> Option<Finding> {
     // A folder may hold a launcher or a tool for another processor beside the real program.
     let beside = case.inventory.programs.iter().filter(|other| other.parent() == path.parent());
     let has_match = own == theirs || beside.filter_map(|other| Binary::read(other).ok()).any(|other| other.arch == own);
-    (!has_match).then(|| {
-        Code::WrongArchitecture.of(
-            name,
-            message,
-            format!("Build or install the program for {own_name}; in .NET, set the platform target."),
-        )
-    })
+    let fix = format!("Build or install the program for {own_name}; in .NET, set the platform target.");
+    (!has_match).then(|| Code::WrongArchitecture.of(name, message, fix))
 }
 
 /// A program that asks for the runtime by its bare name may be given another.
@@ -107,11 +102,8 @@ fn shadowed_runtime(case: &Case) -> Option<Finding> {
     let certain = is_older.is_some()
         && !unplaced
         && (installation.program.is_some() || copies.contains(own) || search.process.loaded.contains(first));
-    Some(Code::ShadowedRuntime.of(name, message, fix).at_most(if certain {
-        Severity::Error
-    } else {
-        Severity::Warning
-    }))
+    let severity = if certain { Severity::Error } else { Severity::Warning };
+    Some(Code::ShadowedRuntime.of(name, message, fix).at_most(severity))
 }
 
 fn mixed_cudnn(case: &Case, asker: &Library, library: &Library) -> Option<Finding> {
@@ -119,34 +111,19 @@ fn mixed_cudnn(case: &Case, asker: &Library, library: &Library) -> Option<Findin
     let (message, severity) = match version(asker).zip(version(library)) {
         Some((first, second)) if first != second => {
             let (first, second) = (dotted(&first), dotted(&second));
-            (
-                format!(
-                    "{} is from cuDNN {first}, and {} from cuDNN {second}.",
-                    asker.path.display(),
-                    library.path.display()
-                ),
-                Severity::Error,
-            )
+            let [one, other] = [&asker.path, &library.path].map(|path| path.display());
+            (format!("{one} is from cuDNN {first}, and {other} from cuDNN {second}."), Severity::Error)
         }
         None if files::folder_of(&asker.path).canonicalize().ok()
             != files::folder_of(&library.path).canonicalize().ok() =>
         {
-            (
-                format!(
-                    "{} and {} lie in different folders, and may be from different cuDNN releases.",
-                    asker.path.display(),
-                    library.path.display()
-                ),
-                Severity::Warning,
-            )
+            let both = format!("{} and {}", asker.path.display(), library.path.display());
+            (format!("{both} lie in different folders, and may be from different cuDNN releases."), Severity::Warning)
         }
         _ => return None,
     };
-    Some(
-        Code::MixedVersions
-            .of(&library.name, message, format!("{}\n{}", advice::ONE_CUDNN, case.advice.cuda()))
-            .at_most(severity),
-    )
+    let fix = format!("{}\n{}", advice::ONE_CUDNN, case.advice.cuda());
+    Some(Code::MixedVersions.of(&library.name, message, fix).at_most(severity))
 }
 
 fn other_cuda(case: &Case, library: &Library) -> Option<Finding> {
@@ -175,13 +152,8 @@ fn older_copy(case: &Case, library: &Library) -> Option<Finding> {
         .and_then(|copy| Some((copy, release(copy).filter(|theirs| *theirs < own)?, &library.path, own.clone())));
     let when = if hidden.is_none() { "Once PyTorch is imported, " } else { "" };
     let (older, old, newer, new) = hidden.or(preloaded)?;
-    let message = format!(
-        "{when}{} ({}) is used instead of the newer {} ({}).",
-        older.display(),
-        dotted(&old),
-        newer.display(),
-        dotted(&new)
-    );
+    let used = format!("{} ({})", older.display(), dotted(&old));
+    let message = format!("{when}{used} is used instead of the newer {} ({}).", newer.display(), dotted(&new));
     Some(Code::ShadowedRuntime.of(&library.name, message, unshadow(case, older, newer)).at_most(Severity::Warning))
 }
 
@@ -192,13 +164,8 @@ fn old_visual_cpp(asker: &Library, library: &Library) -> Option<Finding> {
         .binary
         .linker_version
         .filter(|&built| built >= NEW_MUTEX && Family::of(&asker.name) == Family::Runtime)?;
-    let message = format!(
-        "{} is Visual C++ {major}.{minor}, too old for {}, which was built with {}.{}.",
-        library.path.display(),
-        asker.name,
-        built.0,
-        built.1
-    );
+    let found = format!("{} is Visual C++ {major}.{minor}", library.path.display());
+    let message = format!("{found}, too old for {}, which was built with {}.{}.", asker.name, built.0, built.1);
     ((major, minor) < (NEW_MUTEX.0.into(), NEW_MUTEX.1.into()))
         .then(|| Code::SystemRuntime.of(&library.name, message, advice::VISUAL_CPP))
 }

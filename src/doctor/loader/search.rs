@@ -172,12 +172,8 @@ impl<'a> Search<'a> {
         let list =
             || files::entries(folder).into_iter().map(|path| (files::name_of(&path).to_lowercase(), path)).collect();
         let mut listings = self.listings.borrow_mut();
-        listings
-            .entry(folder.to_owned())
-            .or_insert_with(list)
-            .get(&name.to_lowercase())
-            .filter(|path| path.is_file())
-            .cloned()
+        let listing = listings.entry(folder.to_owned()).or_insert_with(list);
+        listing.get(&name.to_lowercase()).filter(|path| path.is_file()).cloned()
     }
 }
 

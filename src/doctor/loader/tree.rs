@@ -90,13 +90,8 @@ impl Walk<'_> {
     fn start(&mut self, path: &Path, provider: &'static Provider) {
         let (name, mut next) = (files::name_of(path), self.tree.libraries.len());
         let target = self.load(&name, &[path.to_owned()], None, Moment::Start).unwrap_or(Target::Missing(Vec::new()));
-        self.tree.links.push(Link {
-            from: None,
-            need: Need { name, ..Need::default() },
-            moment: Moment::Start,
-            provider,
-            target,
-        });
+        let need = Need { name, ..Need::default() };
+        self.tree.links.push(Link { from: None, need, moment: Moment::Start, provider, target });
         while let Some(library) = self.tree.libraries.get(next).filter(|_| next < MOST_LIBRARIES) {
             let imports = library.binary.needs.iter().map(|need| {
                 // A provider exists to call NVIDIA's libraries; other delayed imports are for rare paths.

@@ -59,18 +59,9 @@ impl Finding {
         evidence: String,
         advice: impl Into<Message>,
     ) -> Self {
-        let advice = advice.into();
+        let (candidate, advice) = (about.to_owned(), advice.into());
         let message = format!("{evidence} {advice}");
-        Self {
-            code,
-            candidate: about.to_owned(),
-            message,
-            evidence,
-            advice,
-            at_stake_ms,
-            decides: false,
-            needs_name: true,
-        }
+        Self { code, candidate, message, evidence, advice, at_stake_ms, decides: false, needs_name: true }
     }
 
     pub fn is_doubt(&self) -> bool {

@@ -118,13 +118,8 @@ pub fn slow_warmup(subject: &Subject) -> Option<Seen> {
     let excess = first_calls_excess(subject)?;
     let warmup = subject.row.figures.phases.warmup;
     if !warmup.settled {
-        let evidence =
-            format!("{} Later calls were still getting faster when the warm-up was given up.", first_call(subject));
-        return once(
-            excess,
-            evidence,
-            "Measure again on an idle machine; if it stays, keep one session for the program's life.",
-        );
+        let evidence = first_call(subject) + " Later calls were still getting faster when the warm-up was given up.";
+        return once(excess, evidence, "Measure again on an idle machine; if it stays, create the session only once.");
     }
     let is_much = warmup.runs > 0 && warmup.excess.ms >= excess / 10.0;
     let later =
@@ -137,13 +132,10 @@ pub fn new_shapes(subject: &Subject) -> Option<Seen> {
     let shapes = new_shapes_excess(subject)?;
     let (candidate, phases) = (subject.row.candidate, &subject.row.figures.phases);
     let excess = shapes + (phases.start.first_run.ms - subject.steady()).max(0.0);
-    let evidence = format!(
-        "{} The first call with each new shape takes {}, so its {} lose {} in all.",
-        first_call(subject),
-        time(phases.new_shape?.ms),
-        counted(candidate.model.turns(), "shape"),
-        time(excess)
-    );
+    let [first, each, all] = [first_call(subject), time(phases.new_shape?.ms), time(excess)];
+    let shapes = counted(candidate.model.turns(), "shape");
+    let evidence =
+        format!("{first} The first call with each new shape takes {each}, so its {shapes} lose {all} in all.");
     let advice = match warm_up(subject) {
         Some(cure) => with_code(subject, subject.or_convolution_search(&cure), Goal::FirstCall),
         None => words::FEWER_SHAPES.into(),
@@ -183,17 +175,11 @@ pub fn engine_build(subject: &Subject) -> Option<Seen> {
         return once(cold, evidence, advice);
     }
     figures.slow_first_ever()?;
-    let kept = if setup.saved {
-        "A program that does not save it"
-    } else {
-        "The cache is off by default, and a program without it"
-    };
-    let evidence = format!(
-        "The first-ever start builds the engine and takes {}; with the engine cached it takes {}. {kept} pays the \
-         first figure every time.",
-        time(ever),
-        time(cold)
-    );
+    let kept = if setup.saved { "that does not save it" } else { "without that cache, which is off by default," };
+    let [first, later] = [ever, cold].map(time);
+    let times =
+        format!("The first-ever start builds the engine and takes {first}; with the engine cached it takes {later}.");
+    let evidence = format!("{times} A program {kept} pays the first figure every time.");
     once(ever - cold, evidence, advice)
 }
 
@@ -206,13 +192,8 @@ pub fn cache_helps(subject: &Subject) -> Option<Seen> {
     (bytes > 0 && !compiles_once).then_some(())?;
     let ever = figures.slow_first_ever()?.first_result.ms;
     let (cold, size) = (time(figures.phases.start.first_result.ms), size(bytes));
-    let evidence = format!(
-        "With empty caches its first result takes {}; with the {size} that this leaves on disk, {cold}.",
-        time(ever)
-    );
-    once(
-        figures.first_ever_extra(),
-        evidence,
-        "Keep the cache folder between runs: a new container or a read-only home pays the first figure every time.",
-    )
+    let evidence =
+        format!("With empty caches its first result takes {}; with the {size} that it leaves, {cold}.", time(ever));
+    let advice = "Keep the cache folder between runs: a new container or a read-only home pays that each time.";
+    once(figures.first_ever_extra(), evidence, advice)
 }

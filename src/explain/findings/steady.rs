@@ -1,6 +1,7 @@
 //! What makes warm calls slow, or their times unsure.
 
 use super::subject::{NOTABLE, Seen, Subject, once, per_call};
+use crate::analysis::Row;
 use crate::analysis::comparison::pair::Question;
 use crate::explain::words::FEWER_SHAPES;
 use crate::provider::{Class, Provider};
@@ -64,13 +65,9 @@ pub fn copy_bound(subject: &Subject) -> Option<Seen> {
     let split = subject.row.figures.copies?;
     let copies = split.copying_ms();
     (copies >= split.compute_ms / 2.0).then_some(())?;
-    let evidence = format!(
-        "A call{} spends {} on upload and {} on download, against {} computing.",
-        subject.row.figures.with_copies_shape(),
-        time(split.upload_ms),
-        time(split.download_ms),
-        time(split.compute_ms)
-    );
+    let [up, down, compute] = [split.upload_ms, split.download_ms, split.compute_ms].map(time);
+    let shape = subject.row.figures.with_copies_shape();
+    let evidence = format!("A call{shape} spends {up} on upload and {down} on download, against {compute} computing.");
     let provider = &subject.row.candidate.provider;
     let proof =
         match subject.rivals.iter().find(|rival| rival.candidate.on_device && rival.candidate.provider == *provider) {
@@ -85,18 +82,11 @@ pub fn model_too_small(subject: &Subject) -> Option<Seen> {
     const SMALL_MS: Millis = 2.0;
     let Subject { compared, row, rivals } = subject;
     (row.candidate.setup.device.class == Class::Gpu && !row.candidate.is_on_software()).then_some(())?;
-    let cpu = rivals.iter().find(|rival| {
-        rival.candidate.setup.is_base()
-            && rival.time(Question::Steady) < SMALL_MS
-            && compared.beats(**rival, *row, Question::Steady)
-    })?;
+    let is_small = |rival: &&Row| rival.candidate.setup.is_base() && rival.time(Question::Steady) < SMALL_MS;
+    let cpu = rivals.iter().filter(is_small).find(|&&rival| compared.beats(rival, *row, Question::Steady))?;
     let cpu_ms = cpu.time(Question::Steady);
-    let evidence = format!(
-        "{} needs only {} per call, against {} here: too little work to cover a GPU's cost per call.",
-        cpu.name(),
-        time(cpu_ms),
-        time(subject.steady())
-    );
+    let times = format!("{} needs only {} per call, against {} here", cpu.name(), time(cpu_ms), time(subject.steady()));
+    let evidence = times + ": too little work to cover a GPU's cost per call.";
     let advice = match row.candidate.workload.batch {
         Some(_) => "Stay on the CPU at this batch size.",
         None => "Stay on the CPU, or measure larger batches with --batch 1,8,32.",
@@ -111,32 +101,21 @@ pub fn preprocess_bound(subject: &Subject) -> Option<Seen> {
     let around = image.decode.ms + image.preprocess.ms + image.postprocess.ms;
     let is_fastest = subject.rivals.iter().all(|rival| rival.time(Question::Steady) >= subject.steady());
     (!is_sample && is_fastest && around > subject.steady()).then_some(())?;
-    let evidence = format!(
-        "An image takes {} to decode, {} to preprocess and {} to postprocess, against {} in the model, \
-         so a faster provider gains little. Your own preprocessing may be slower than this one.",
-        time(image.decode.ms),
-        time(image.preprocess.ms),
-        time(image.postprocess.ms),
-        time(subject.steady())
-    );
+    let [decode, before, after] = [image.decode, image.preprocess, image.postprocess].map(|step| time(step.ms));
+    let steps = format!("An image takes {decode} to decode, {before} to preprocess and {after} to postprocess");
+    let evidence =
+        format!("{steps}, against {} in the model, so a faster provider gains little.", time(subject.steady()));
     per_call(around, evidence, "Decode and resize on another thread while the model runs.")
 }
 
 pub fn slow_after_idle(subject: &Subject) -> Option<Seen> {
     let (ratio, gap) = (subject.slower_than(BlockKind::BackToBack)?, subject.compared.record.settings.gap_ms?);
     let busy = subject.row.figures.phases.back_to_back?.ms;
-    let evidence = format!(
-        "After {} idle a call takes {}, {}x the {} that it takes back to back.",
-        time(gap),
-        time(subject.steady()),
-        figure(ratio),
-        time(busy)
-    );
-    per_call(
-        subject.steady() - busy,
-        evidence,
-        "Measure again with the system's or the GPU driver's power setting at maximum performance.",
-    )
+    let [idle, slow, fast] = [gap, subject.steady(), busy].map(time);
+    let evidence =
+        format!("After {idle} idle a call takes {slow}, {}x the {fast} that it takes back to back.", figure(ratio));
+    let advice = "Measure again with the system's or the GPU driver's power setting at maximum performance.";
+    per_call(subject.steady() - busy, evidence, advice)
 }
 
 pub fn shape_change(subject: &Subject) -> Option<Seen> {
@@ -170,15 +149,8 @@ fn new_size_each_call(subject: &Subject, same: Millis) -> Option<Seen> {
 }
 
 pub fn gpu_shared(subject: &Subject) -> Option<Seen> {
-    let others = subject
-        .row
-        .candidate
-        .details
-        .gpu
-        .as_ref()
-        .filter(|state| state.peak_memory_bytes.is_some())?
-        .other_processes
-        .filter(|&others| others > 0)?;
+    let gpu = subject.row.candidate.details.gpu.as_ref().filter(|state| state.peak_memory_bytes.is_some())?;
+    let others = gpu.other_processes.filter(|&others| others > 0)?;
     once(0.0, format!("Other programs were computing on this GPU: {others}."), "Close them and measure again.")
 }
 
@@ -187,12 +159,8 @@ pub fn noisy_machine(subject: &Subject) -> Option<Seen> {
         stats::sorted(&subject.row.figures.processes.iter().map(|process| process.steady).collect::<Vec<_>>());
     let (low, high) = (stats::quantile(&medians, 0.1), stats::quantile(&medians, 0.9));
     (medians.len() >= 5 && high > NOTABLE * low).then_some(())?;
-    let evidence = format!(
-        "The same work took from {} to {} in the middle 80% of {} processes. The intervals allow for this.",
-        time(low),
-        time(high),
-        medians.len()
-    );
+    let spread = format!("from {} to {} in the middle 80% of {} processes", time(low), time(high), medians.len());
+    let evidence = format!("The same work took {spread}. The intervals allow for this.");
     // It costs certainty, not time.
     let more = if subject.compared.record.settings.rounds.is_some() { "more --rounds" } else { "a larger --budget" };
     once(0.0, evidence, format!("Close other programs, or give {more}, to narrow them."))

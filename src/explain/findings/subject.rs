@@ -33,12 +33,8 @@ impl Subject<'_> {
     /// How much slower steady calls are than the reference calls of the same process, if notably.
     pub fn slower_than(&self, reference: BlockKind) -> Option<f64> {
         let shapes = self.row.candidate.model.turns();
-        let pairs = self
-            .row
-            .candidate
-            .rounds
-            .iter()
-            .filter_map(|round| level(round, BlockKind::Steady, shapes).zip(level(round, reference, shapes)));
+        let pair = |round| level(round, BlockKind::Steady, shapes).zip(level(round, reference, shapes));
+        let pairs = self.row.candidate.rounds.iter().filter_map(pair);
         let ratio = Speedup::from_pairs(pairs, 0.05);
         (ratio.verdict == Verdict::Faster && ratio.speedup >= NOTABLE).then_some(ratio.speedup)
     }

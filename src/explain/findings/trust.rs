@@ -14,11 +14,8 @@ pub fn outputs_differ(subject: &Subject) -> Option<Seen> {
     let how = match (&found.mismatch, &found.labels) {
         (Some(mismatch), _) => mismatch.clone(),
         (None, Some(labels)) if labels.top1_same < labels.top1_compared => {
-            format!(
-                "the top label is another on {} of {}",
-                labels.top1_compared - labels.top1_same,
-                counted(labels.top1_compared, "image")
-            )
+            let images = counted(labels.top1_compared, "image");
+            format!("the top label is another on {} of {images}", labels.top1_compared - labels.top1_same)
         }
         _ => {
             let part = |name| format!("in the small values of \"{name}\", such as scores beside boxes");

@@ -130,11 +130,8 @@ fn truth_for(work: &Work, classes: Option<usize>, conditions: &mut Conditions) -
         [] => "the model names no classes, so give their names with --labels FILE".to_owned(),
         names => format!("the labels are {}; rename the folders, or give --labels FILE", list_some(names)),
     };
-    let left_out = format!(
-        "accuracy leaves out {} of {}",
-        count((image_set.all.len() - labelled) as u64),
-        counted(image_set.all.len(), "image")
-    );
+    let all = image_set.all.len();
+    let left_out = format!("accuracy leaves out {} of {}", count((all - labelled) as u64), counted(all, "image"));
     match (labelled, truth.unmatched.is_empty()) {
         (0, true) => {}
         (0, false) => {

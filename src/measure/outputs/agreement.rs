@@ -111,11 +111,8 @@ fn shapes_differ(expected: &Case, case: &Case) -> String {
 }
 
 fn only_one(values: u64, output: &Form) -> String {
-    format!(
-        "only one of the two is NaN or infinite at {} of \"{}\"",
-        units::counted(values as usize, "value"),
-        output.name
-    )
+    let values = units::counted(values as usize, "value");
+    format!("only one of the two is NaN or infinite at {values} of \"{}\"", output.name)
 }
 
 fn compare_output(sides: [(&Case, usize); 2], mut classes: Option<usize>, found: &mut Agreement) -> io::Result<()> {

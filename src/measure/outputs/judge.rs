@@ -122,14 +122,8 @@ impl Answers {
         let (has_nan, overflows) =
             (outputs().any(|output| output.nan > 0), outputs().any(|output| output.non_finite > 0));
         let is_unlike_the_program = candidate.as_seen == Some(false) && candidate.precision > Precision::Tf32;
-        (
-            has_nan,
-            candidate.precision,
-            overflows,
-            runner.is_other_export,
-            is_unlike_the_program,
-            !candidate.setup.is_base(),
-        )
+        let Candidate { precision, setup, .. } = candidate;
+        (has_nan, *precision, overflows, runner.is_other_export, is_unlike_the_program, !setup.is_base())
     }
 
     fn facts(&self, expected: &[Case]) -> OutputFacts {

@@ -49,13 +49,8 @@ impl Pace {
     pub fn of(effort: Effort, runners: &[Runner], conditions: &Conditions, done: usize) -> Self {
         let settings = &conditions.settings;
         if effort == Effort::Ranking {
-            return Self {
-                steady_ms: 80.0,
-                most_turns: 4,
-                patience_ms: 200.0,
-                is_pressed: true,
-                ..Self::usual(settings)
-            };
+            let usual = Self::usual(settings);
+            return Self { steady_ms: 80.0, most_turns: 4, patience_ms: 200.0, is_pressed: true, ..usual };
         }
         let active: Vec<_> = runners.iter().filter(|runner| runner.is_active()).collect();
         let is_brief = settings.rounds.is_none() && done < BRIEF_ROUNDS && are_far_apart(&active);

@@ -199,12 +199,9 @@ impl Runner {
         // The driver knows a card's name better than a plugin does.
         self.candidate.device = self.candidate.device.take().or(started.device);
         context.processes += 1;
-        Ok(Live {
-            worker,
-            beside_profile: started.beside_profile,
-            start_ms: millis(context.conditions.host.now() - begun),
-            round: Round { process: context.processes - 1, startup: started.startup, ..Round::default() },
-        })
+        let start_ms = millis(context.conditions.host.now() - begun);
+        let round = Round { process: context.processes - 1, startup: started.startup, ..Round::default() };
+        Ok(Live { worker, beside_profile: started.beside_profile, start_ms, round })
     }
 
     /// Takes back the shape profiles that epbench added, if it has never started with them, and

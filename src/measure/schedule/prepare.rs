@@ -42,13 +42,9 @@ pub fn all(
                 spinner.suspend(|| foretell(runners, context));
                 let runner = &mut runners[index];
                 let (mut live, profile) = start_checked(runner, index, context, 1)?;
-                traces.extend(
-                    context
-                        .conditions
-                        .settings
-                        .profile
-                        .then(|| KeptTrace { candidate: index, file: profile.file.clone() }),
-                );
+                if context.conditions.settings.profile {
+                    traces.push(KeptTrace { candidate: index, file: profile.file.clone() });
+                }
                 split_copies(runner, &mut live)?;
                 let mut own =
                     Answers::collect((index, runner), &mut live, Company::of(rivals.len()), context, &folder)?;

@@ -160,12 +160,8 @@ impl Plot {
         let ticks = vertical.ticks(8.0);
         let left = MARGIN + ticks.iter().map(|(_, label)| text_width(label)).fold(0.0, f64::max) + 8.0;
         let top = picture.y + LINE_HEIGHT + 10.0;
-        let plot = Self {
-            ruler: Ruler { scale: horizontal, left, right: picture.width - MARGIN - 6.0 },
-            vertical,
-            top,
-            bottom: top + PLOT_HEIGHT,
-        };
+        let ruler = Ruler { scale: horizontal, left, right: picture.width - MARGIN - 6.0 };
+        let plot = Self { ruler, vertical, top, bottom: top + PLOT_HEIGHT };
         for (value, label) in ticks {
             let (_, y) = plot.at(0.0, value);
             picture.line(vec![(left, y), (plot.ruler.right, y)], RULE, 1.0);

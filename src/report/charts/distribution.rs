@@ -48,12 +48,8 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
         }
         for (bar, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0 && !is_few) {
             let left = ruler.left + bar as f64 * step;
-            picture.rectangle(
-                (left, base - (height * count as f64 / tallest).max(1.5)),
-                (left + step, base),
-                series.colour,
-                1.0,
-            );
+            let bar_height = (height * count as f64 / tallest).max(1.5);
+            picture.rectangle((left, base - bar_height), (left + step, base), series.colour, 1.0);
         }
         let mark = |ms: f64| vec![(ruler.x(ms), top - 2.0), (ruler.x(ms), base + 4.0)];
         picture.line(mark(steady), INK, 1.4);

@@ -66,11 +66,8 @@ pub fn text_width(text: &str) -> f64 {
 /// The text, shortened until it is no wider than `room`.
 pub fn fitted(text: &str, room: f64) -> String {
     let text = shorten(&printable(text), 160);
-    (4..=text.chars().count())
-        .rev()
-        .map(|limit| shorten(&text, limit))
-        .find(|short| text_width(short) <= room)
-        .unwrap_or_else(|| shorten(&text, 4))
+    let mut shorter = (4..=text.chars().count()).rev().map(|limit| shorten(&text, limit));
+    shorter.find(|short| text_width(short) <= room).unwrap_or_else(|| shorten(&text, 4))
 }
 
 impl Picture {
@@ -78,13 +75,8 @@ impl Picture {
         const TITLE_SIZE: f64 = 21.0;
         let mut picture = Self { width, y: 10.0, marks: Vec::new() };
         for text in picture.lines(&shorten(title, 200), TITLE_SIZE) {
-            picture.marks.push(Mark::Text {
-                text,
-                at: (MARGIN, picture.y + 12.0),
-                align: HPos::Left,
-                size: TITLE_SIZE,
-                colour: INK,
-            });
+            let at = (MARGIN, picture.y + 12.0);
+            picture.marks.push(Mark::Text { text, at, align: HPos::Left, size: TITLE_SIZE, colour: INK });
             picture.y += 26.0;
         }
         picture.paragraph(subtitle);
@@ -190,14 +182,9 @@ impl Picture {
             Marker::Wedge => (3, 0.5, 1.35),
         };
         let corner = |index: i32| (std::f64::consts::TAU * (f64::from(index) + turn) / f64::from(corners)).sin_cos();
-        self.shape(
-            (0..corners)
-                .map(corner)
-                .map(|(sin, cos)| (x + radius * stretch * sin, y - radius * stretch * cos))
-                .collect(),
-            colour,
-            opacity,
-        );
+        let points =
+            (0..corners).map(corner).map(|(sin, cos)| (x + radius * stretch * sin, y - radius * stretch * cos));
+        self.shape(points.collect(), colour, opacity);
     }
 
     /// Each entry is a label with its colour, opacity and marker.
@@ -247,19 +234,14 @@ impl Picture {
         for mark in &self.marks {
             match mark {
                 Mark::Text { text, at, align, size, colour } => {
-                    area.draw_text(
-                        text,
-                        &font(size * OVERSAMPLING).color(colour).pos(Pos::new(*align, VPos::Center)),
-                        pixel(at),
-                    )?;
+                    let style = font(size * OVERSAMPLING).color(colour).pos(Pos::new(*align, VPos::Center));
+                    area.draw_text(text, &style, pixel(at))?;
                 }
                 Mark::Line { points, colour, width } => {
                     // One segment at a time: a path's joints grow spikes at sharp turns.
                     for pair in points.windows(2).filter(|pair| pixel(&pair[0]) != pixel(&pair[1])) {
-                        area.draw(&PathElement::new(
-                            [pixel(&pair[0]), pixel(&pair[1])],
-                            colour.stroke_width((width * OVERSAMPLING) as u32),
-                        ))?;
+                        let style = colour.stroke_width((width * OVERSAMPLING) as u32);
+                        area.draw(&PathElement::new([pixel(&pair[0]), pixel(&pair[1])], style))?;
                     }
                 }
                 Mark::Shape { points, colour } => {

@@ -41,12 +41,8 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     };
     let lines: Vec<_> = distinct(series.iter().map(|series| &series.family)).into_iter().map(of_family).collect();
     let markers = || Marker::ALL.into_iter().cycle();
-    picture.legend(
-        lines
-            .iter()
-            .zip(markers())
-            .map(|(line, marker)| (line[0].flagged(&line[0].family), line[0].colour, 1.0, marker)),
-    );
+    let key = |(line, marker): (&Vec<&Series>, _)| (line[0].flagged(&line[0].family), line[0].colour, 1.0, marker);
+    picture.legend(lines.iter().zip(markers()).map(key));
     let undecided: Vec<_> =
         (0..loads.len()).filter(|&load| is_undecided(series.iter().filter(|one| place(one) == load))).collect();
     for (name, unit, measure) in PANELS {
@@ -58,12 +54,8 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
         for &load in &undecided {
             let middle = plot.ruler.x(load as f64);
             picture.rectangle((middle - 0.45 * column, plot.top), (middle + 0.45 * column, plot.bottom), FAINT, 0.12);
-            picture.text(
-                if column > 90.0 { "undecided" } else { "?" },
-                (middle, plot.bottom - LINE_HEIGHT / 2.0),
-                HPos::Center,
-                FAINT,
-            );
+            let label = if column > 90.0 { "undecided" } else { "?" };
+            picture.text(label, (middle, plot.bottom - LINE_HEIGHT / 2.0), HPos::Center, FAINT);
         }
         for (number, (line, marker)) in lines.iter().zip(markers()).enumerate() {
             // Side by side, so that no interval hides another.

@@ -46,15 +46,8 @@ pub fn all(results: &Results) -> Vec<Series<'_>> {
             };
             families = distinct(families.into_iter().chain([family.clone()]));
             let colour = colour(families.iter().position(|known| *known == family).unwrap_or(0));
-            all.push(Series {
-                explanation,
-                part,
-                row,
-                name,
-                family,
-                colour,
-                marker: Marker::ALL[all.len() % Marker::ALL.len()],
-            });
+            let marker = Marker::ALL[all.len() % Marker::ALL.len()];
+            all.push(Series { explanation, part, row, name, family, colour, marker });
         }
     }
     all

@@ -48,12 +48,8 @@ pub fn anatomy(series: &[Series]) -> String {
 
 pub fn speed(series: &[Series]) -> String {
     race(series, Question::Steady, "A warm call", |best, next| {
-        format!(
-            "Once warm, {} is {} as fast as {}",
-            best.name,
-            best.part.compare(next.row, best.row).steady.times(),
-            next.name
-        )
+        let speedup = best.part.compare(next.row, best.row).steady.times();
+        format!("Once warm, {} is {speedup} as fast as {}", best.name, next.name)
     })
 }
 
@@ -101,10 +97,6 @@ pub fn spread(series: &[Series]) -> String {
     let middle = |one: &Series| [0.05, 0.95].map(|share| quantile(&steady_calls(one.row.candidate), share));
     let one = most(series, |one| middle(one)[1] / middle(one)[0]);
     let [low, high] = middle(one).map(time);
-    let who = if series.len() > 1 {
-        format!("{} varies most: nine in ten of its", one.name)
-    } else {
-        format!("Nine in ten of {}'s", one.name)
-    };
-    format!("{who} calls take from {low} to {high}")
+    let who = if series.len() > 1 { " varies most: nine in ten of its" } else { ": nine in ten of its" };
+    format!("{}{who} calls take from {low} to {high}", one.name)
 }

@@ -53,11 +53,8 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
             counts.clone().map(|count| plot.at(count, total(series, count, first_ever))).collect::<Vec<_>>()
         };
         picture.line(curve(false), series.colour, 2.4);
-        curve(false)
-            .into_iter()
-            .skip(number * 3 % 16)
-            .step_by(16)
-            .for_each(|point| picture.marker(point, series.marker, 4.2, series.colour, 1.0));
+        let marked = curve(false).into_iter().skip(number * 3 % 16).step_by(16);
+        marked.for_each(|point| picture.marker(point, series.marker, 4.2, series.colour, 1.0));
         if series.row.figures.slow_first_ever().is_some() {
             picture.dashed(&curve(true), series.colour, 1.7);
         }
@@ -110,11 +107,8 @@ fn crossings<'a>(one: &'a Series, all: &'a [Series]) -> Vec<Crossing<'a>> {
 impl Crossing<'_> {
     fn describe(&self, shaded: bool) -> String {
         let (winner, loser) = (fitted(&self.winner.name, 200.0), fitted(self.loser, 200.0));
-        let range = format!(
-            "{} to {}",
-            about(self.even.low.unwrap_or(1)),
-            self.even.bound().map_or("unbounded".to_owned(), about)
-        );
+        let high = self.even.bound().map_or("unbounded".to_owned(), about);
+        let range = format!("{} to {high}", about(self.even.low.unwrap_or(1)));
         let (start, shade) =
             (if self.first_ever { " from a first-ever start" } else { "" }, if shaded { ", shaded" } else { "" });
         format!("{winner} overtakes {loser} after about {} calls{start} (95%: {range}{shade}).", about(self.runs))

@@ -37,13 +37,8 @@ pub fn add_tables(document: &mut Document, results: &Results) {
         let remark =
             "In ms. No outlier is dropped, and a percentile needs enough calls. CPU time is that of one round.";
         document.add_table("warm", Details, "Warm calls", remark, latency(&rows));
-        document.add_table(
-            "images",
-            Summary,
-            "Per image",
-            "In ms. Your own preprocessing may be slower than this one.",
-            images(&rows),
-        );
+        let remark = "In ms. Your own preprocessing may be slower than this one.";
+        document.add_table("images", Summary, "Per image", remark, images(&rows));
         let remark = "In ms of a warm call. Each copy is waited for, and compute is the rest.";
         document.add_table("copies", Details, "Copies against compute", remark, copies(&rows));
         document.add_table("patterns", Details, "Gaps and shapes", "In ms per call.", patterns(&rows));
@@ -57,12 +52,8 @@ pub fn add_tables(document: &mut Document, results: &Results) {
     let untried = distinct(trials.filter(|trial| trial.untried).map(|trial| trial.name.clone()));
     document.add("untried", Summary, "Not tried", [Content::lines(untried)]);
     for candidate in results.candidates().filter(|candidate| !candidate.log.is_empty()) {
-        document.add(
-            "log",
-            Summary,
-            &format!("{} last printed", candidate.name),
-            [Content::Code(candidate.log.join("\n") + "\n")],
-        );
+        let lines = Content::Code(candidate.log.join("\n") + "\n");
+        document.add("log", Summary, &format!("{} last printed", candidate.name), [lines]);
     }
 }
 
@@ -72,11 +63,8 @@ fn optional(value: Option<f64>) -> String {
 
 fn rates(rows: &[Row]) -> Table {
     let cells = |Level { rate, latency, late_ms, load, .. }: &Level| {
-        let outcome = if latency.outcome == Outcome::Fails && *load >= 1.0 {
-            "overloaded".to_owned()
-        } else {
-            json::name(latency.outcome)
-        };
+        let is_overloaded = latency.outcome == Outcome::Fails && *load >= 1.0;
+        let outcome = if is_overloaded { "overloaded".to_owned() } else { json::name(latency.outcome) };
         let [calls, over] = [latency.calls, latency.over_limit].map(|calls| count(calls as u64));
         let [median, tail, late] = [latency.median_ms, latency.percentile_ms, *late_ms].map(figure);
         [amount(*rate), calls, over, median, tail, units::whole_percent(*load), late, outcome]
@@ -93,26 +81,17 @@ fn comparisons(results: &Results) -> Table {
         Some(_) => format!("{}: {}{}", json::name(speedup.verdict), speedup.times(), speedup.in_brackets()),
     };
     let break_even = |even: BreakEven| match (even.status, even.runs) {
-        (Payoff::After, Some(runs)) => format!(
-            "after {} ({}-{})",
-            count(runs),
-            count(even.low.unwrap_or(1)),
-            even.bound().map_or("unbounded".to_owned(), count)
-        ),
+        (Payoff::After, Some(runs)) => {
+            let high = even.bound().map_or("unbounded".to_owned(), count);
+            format!("after {} ({}-{high})", count(runs), count(even.low.unwrap_or(1)))
+        }
         (status, _) => json::name(status),
     };
     let rows = results.parts().flat_map(|part| part.as_timed()).map(|pair| {
         let first_ever =
             pair.first_ever_break_even.map(|even| format!("; first-ever: {}", break_even(even))).unwrap_or_default();
-        line(
-            &pair.candidate,
-            [
-                pair.baseline.clone(),
-                speedup(pair.first_result),
-                speedup(pair.steady),
-                break_even(pair.break_even) + &first_ever,
-            ],
-        )
+        let break_even = break_even(pair.break_even) + &first_ever;
+        vec![pair.candidate, pair.baseline, speedup(pair.first_result), speedup(pair.steady), break_even]
     });
     Table::new(["candidate", "baseline", "first result", "warm call", "break-even"], rows).with_words(5)
 }
@@ -132,15 +111,8 @@ fn anatomy(rows: &[Row]) -> Table {
                 Some(why) if cause.is_operator => format!(": {why}"),
                 _ => String::new(),
             };
-            line(
-                row.name(),
-                [
-                    cause.label() + &why,
-                    cause.paid.words().to_owned(),
-                    figure(cause.ms),
-                    units::whole_percent(cause.ms / whole),
-                ],
-            )
+            let share = units::whole_percent(cause.ms / whole);
+            line(row.name(), [cause.label() + &why, cause.paid.words().to_owned(), figure(cause.ms), share])
         })
     });
     Table::new(["", "cause", "paid", "ms", "share"], rows).with_words(3)
@@ -187,11 +159,8 @@ fn latency(rows: &[Row]) -> Table {
 fn images(rows: &[Row]) -> Table {
     let rows = rows.iter().filter_map(|row| {
         let image = row.figures.phases.image?;
-        Some(line(
-            row.name(),
-            [image.decode.ms, image.preprocess.ms, image.inference, image.postprocess.ms, image.end_to_end.ms]
-                .map(figure),
-        ))
+        let steps = [image.decode.ms, image.preprocess.ms, image.inference, image.postprocess.ms, image.end_to_end.ms];
+        Some(line(row.name(), steps.map(figure)))
     });
     Table::new(["", "decode", "preprocess", "warm call", "postprocess", "end to end"], rows)
 }
@@ -208,11 +177,8 @@ fn patterns(rows: &[Row]) -> Table {
     let rows = rows.iter().filter_map(|row| {
         let phases = &row.figures.phases;
         phases.back_to_back.or(phases.same_shape)?;
-        Some(line(
-            row.name(),
-            [Some(phases.steady), phases.back_to_back, phases.same_shape, phases.new_shape]
-                .map(|phase| optional(phase.map(|phase| phase.ms))),
-        ))
+        let calls = [Some(phases.steady), phases.back_to_back, phases.same_shape, phases.new_shape];
+        Some(line(row.name(), calls.map(|phase| optional(phase.map(|phase| phase.ms)))))
     });
     Table::new(["", "warm call", "without the gap", "one shape repeated", "a new shape"], rows)
 }
@@ -251,16 +217,9 @@ fn placement(results: &Results) -> Table {
             .placement
             .iter()
             .map(|(provider, nodes)| format!("{nodes} on {}", Provider::short_name(provider)));
-        let left = Some(list(candidate.left_behind().map(|operator| format!("{} {}", operator.nodes, operator.op))))
-            .filter(|left| !left.is_empty());
-        line(
-            &candidate.name,
-            [
-                list(nodes),
-                left.unwrap_or("none".to_owned()),
-                candidate.device.as_ref().map_or(ABSENT.to_owned(), |device| device.name.clone()),
-            ],
-        )
+        let left = list(candidate.left_behind().map(|operator| format!("{} {}", operator.nodes, operator.op)));
+        let device = candidate.device.as_ref().map(|device| device.name.clone());
+        line(&candidate.name, [list(nodes), left, device.unwrap_or_default()])
     });
     Table::new(["", "nodes", "left behind", "device"], rows).with_words(4)
 }
@@ -275,34 +234,21 @@ pub fn add_operators(document: &mut Document, rows: &[Row]) {
         // A GPU's operators only queue their work, and the call waits for it after the last of them.
         let outside = Some(steady - inside).filter(|&outside| inside > 0.0 && outside > inside);
         let share = |ms: f64| units::whole_percent(ms / (inside + outside.unwrap_or(0.0)).max(f64::MIN_POSITIVE));
-        lines.extend(outside.map(|ms| {
-            line(
-                row.name(),
-                [ABSENT.to_owned(), "outside any operator".to_owned(), ABSENT.to_owned(), figure(ms), share(ms)],
-            )
-        }));
+        let mut add = |provider: &str, op: &str, nodes: String, ms: f64| {
+            lines.push(line(row.name(), [provider.to_owned(), op.to_owned(), nodes, figure(ms), share(ms)]));
+        };
+        outside.into_iter().for_each(|ms| add(ABSENT, "outside any operator", String::new(), ms));
         for provider in distinct(all.iter().map(|operator| &operator.provider)) {
             let ranked = all.iter().filter(|operator| &operator.provider == provider).enumerate();
             for (_, operator) in ranked.filter(|(rank, operator)| *rank < COSTLIEST_OPERATORS || operator.is_copy()) {
-                let cells = |ms| {
-                    [
-                        Provider::short_name(provider).to_owned(),
-                        operator.op.clone(),
-                        operator.nodes.to_string(),
-                        figure(ms),
-                        share(ms),
-                    ]
-                };
-                lines.extend(operator.ms.map(|ms| line(row.name(), cells(ms))));
+                let Some(ms) = operator.ms else { continue };
+                add(Provider::short_name(provider), &operator.op, operator.nodes.to_string(), ms);
             }
         }
     }
     let has_gpu = rows.iter().any(|row| row.candidate.setup.device.class == Class::Gpu);
-    let queued = if has_gpu {
-        " A GPU's work is queued, and shows at the copy that waits for it or outside any operator."
-    } else {
-        ""
-    };
+    let queued =
+        if has_gpu { " A GPU's work shows at the copy that waits for it, or outside any operator." } else { "" };
     let table = Table::new(["", "provider", "operator", "nodes", "ms per call", "share"], lines).with_words(3);
     document.add_table("operators", Screen, "Costliest operators", &format!("From a separate run.{queued}"), table);
 }

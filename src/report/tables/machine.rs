@@ -64,11 +64,8 @@ pub fn facts(record: &Record) -> Vec<String> {
         let source = if runtime.fetched { "fetched by epbench" } else { runtime.path.as_deref().unwrap_or_default() };
         let version = runtime.version.as_deref().unwrap_or_default();
         let busy = details.gpu.as_ref().map(|state| format!("; GPU under load: {}", gpu_state(state).join(", ")));
-        facts.push(format!(
-            "{name}: {}, ONNX Runtime {version}, {source}{}",
-            precision.name(),
-            busy.unwrap_or_default()
-        ));
+        let busy = busy.unwrap_or_default();
+        facts.push(format!("{name}: {}, ONNX Runtime {version}, {source}{busy}", precision.name()));
     }
     for Candidate { model, .. } in record.candidates.iter().filter(|candidate| candidate.pads.is_none()) {
         facts.extend(

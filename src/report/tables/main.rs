@@ -47,12 +47,8 @@ fn times(results: &Results) -> Table {
         for part in parts {
             let model =
                 |choice: &&ModelChoice| part.record.replayed.as_ref().is_some_and(|seen| seen.name == choice.model);
-            let totals = decision
-                .program
-                .iter()
-                .flat_map(|program| &program.models)
-                .filter(model)
-                .flat_map(|choice| &choice.totals);
+            let choices = decision.program.iter().flat_map(|program| &program.models);
+            let totals = choices.filter(model).flat_map(|choice| &choice.totals);
             let has_loads = part.groups().iter().any(|(load, _)| load.batch.is_some() || load.callers > 1);
             let start = |phases: &StartPhases| {
                 let first_result = cell(part.record.replayed.is_none(), time(phases.first_result.ms));
@@ -71,11 +67,8 @@ fn times(results: &Results) -> Table {
                     cell(elsewhere > 0, counted(elsewhere, "node")),
                 ]);
                 lines.push(cells.into_iter().chain(memory(row)).chain([outputs(candidate)]).collect());
-                lines.extend(
-                    figures
-                        .slow_first_ever()
-                        .map(|ever| [line("  first ever", [String::new()]), start(ever).into()].concat()),
-                );
+                let first_ever = |ever| [line("  first ever", [String::new()]), start(ever).into()].concat();
+                lines.extend(figures.slow_first_ever().map(first_ever));
             }
         }
     }

@@ -32,11 +32,8 @@ fn item(message: &Message) -> String {
         // A leading sign would start a list within the list.
         Span::Words(words) => {
             let words = escape(words);
-            format!(
-                "{} {}{words}\n",
-                if place == 0 { "-" } else { " " },
-                if words.starts_with(['-', '+']) { "\\" } else { "" }
-            )
+            let escape = if words.starts_with(['-', '+']) { "\\" } else { "" };
+            format!("{} {escape}{words}\n", if place == 0 { "-" } else { " " })
         }
         Span::Command(line) => fenced(&printable(line), "  "),
     };

@@ -142,13 +142,8 @@ fn options(setup: &Setup) -> Vec<String> {
     let registrations = registrations.filter_map(|(one, variable)| register(one, variable, setup.device.id));
     let libraries =
         settings.custom_ops.iter().map(|library| format!("options.RegisterCustomOpLibrary({});", literal(library)));
-    fields
-        .into_iter()
-        .flatten()
-        .chain(settings.entries.iter().map(entry))
-        .chain(libraries)
-        .chain(registrations)
-        .collect()
+    let entries = settings.entries.iter().map(entry);
+    fields.into_iter().flatten().chain(entries).chain(libraries).chain(registrations).collect()
 }
 
 fn register(one: &Registration, variable: &str, device_id: Option<u32>) -> Option<String> {

@@ -14,7 +14,7 @@ pub struct Script {
     /// The Python module that knows where its plugin is.
     pub module: Option<&'static str>,
     pub warm_up: Option<WarmUp>,
-    /// The processor gives the first answers, from the `source` model, while the session is made on another thread.
+    /// The processor gives the first results, from the `source` model, while the session is made on another thread.
     pub hands_over: bool,
     /// This runtime holds Python's lock while it makes a session.
     pub stops_python: bool,
@@ -65,17 +65,8 @@ impl Script {
             }
         };
         let module = if own_plugin { None } else { package.map(|package| package.module) };
-        Self {
-            setup,
-            model,
-            saved,
-            module,
-            warm_up: None,
-            hands_over: false,
-            stops_python: false,
-            source,
-            remarks: remarks.into_iter().flatten().collect(),
-        }
+        let remarks = remarks.into_iter().flatten().collect();
+        Self { setup, model, saved, module, warm_up: None, hands_over: false, stops_python: false, source, remarks }
     }
 
     /// Where no code can make the inputs, a remark asks for the calls.
@@ -93,7 +84,7 @@ impl Script {
 
 pub const WARM_UP: &str = "Warm-up: these calls pay what the first real one would.";
 pub const HAND_OVER: &str =
-    "Give the first answer with that session here. Then the faster one is made in the background.";
+    "Give the first result with that session here. Then the faster one is made in the background.";
 
 pub fn indented(lines: Vec<String>) -> String {
     textwrap::indent(&lines.join("\n"), "    ")
