@@ -25,10 +25,8 @@ pub fn folder(name: &str) -> Result<PathBuf> {
 
 pub fn unwritable(path: &Path, cause: io::Error) -> Error {
     let path = path.display();
-    Error::new(
-        ErrorKind::Output,
-        format!("cannot write {path}: {cause}; free some space or set EPBENCH_CACHE to another folder"),
-    )
+    let message = format!("cannot write {path}: {cause}; free some space or set EPBENCH_CACHE to another folder");
+    Error::new(ErrorKind::Output, message)
 }
 
 /// Takes the folder's name away first, so that an interrupted removal leaves no half package.

@@ -62,10 +62,8 @@ impl Error {
 
     pub(crate) fn unwritable(path: &Path, cause: impl Display) -> Self {
         let path = path.display();
-        Self::new(
-            ErrorKind::Output,
-            format!("cannot write {path}: {cause}; free some space or choose another place with --out"),
-        )
+        let message = format!("cannot write {path}: {cause}; free some space or choose another place with --out");
+        Self::new(ErrorKind::Output, message)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use crate::record::Candidate;
-use crate::record::capacity::{Level, Outcome, Search, Slo};
+use crate::record::capacity::{Level, Outcome, Search};
+use crate::record::{Candidate, Slo};
 
 /// Requests a second. All are `None` if the trials cannot tell.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]

@@ -8,7 +8,12 @@ pub mod regression;
 #[cfg(test)]
 mod tests;
 
+pub use self::capacity::Rates;
+pub use self::comparison::break_even::{BreakEven, Payoff};
 pub use self::comparison::compared::{Compared, Row};
-pub use self::comparison::pair::Question;
+pub use self::comparison::pair::{Comparison, Question};
 pub use self::comparison::speedup::{Speedup, Verdict};
-pub use self::figures::{Estimate, Figures};
+pub use self::figures::anatomy::Cause;
+pub use self::figures::copies::Mismatch;
+pub use self::figures::warmed::Warmed;
+pub use self::figures::{Estimate, Figures, Phases, StartPhases};

@@ -2,8 +2,7 @@
 
 use super::comparison::compared::Row;
 use crate::provider::Paid;
-use crate::record::watched::Replayed;
-use crate::record::{BlockKind, Round};
+use crate::record::{BlockKind, Replayed, Round};
 use crate::stats::mean;
 use crate::text::distinct;
 use crate::text::units::Millis;

@@ -75,10 +75,8 @@ pub fn read<Elf: FileHeader<Endian = Endianness>>(data: &[u8]) -> Parsed {
             let (library, names) = requirement?;
             let library = text(library.file(endian, strings)?);
             if let Some(need) = binary.needs.iter_mut().find(|need| need.name == library) {
-                need.versions = names
-                    .take(MOST_VERSIONS)
-                    .map(|name| name?.name(endian, strings).map(text))
-                    .collect::<Result<_, _>>()?;
+                let versions = names.take(MOST_VERSIONS).map(|name| name?.name(endian, strings).map(text));
+                need.versions = versions.collect::<Result<_, _>>()?;
             }
         }
     }

@@ -44,10 +44,8 @@ impl GpuCode {
             section = rest;
         }
         counts.remove(&Self::default());
-        counts
-            .into_iter()
-            .max_by_key(|(code, count)| count * (code.machine.len() + usize::from(code.ptx.is_some())))
-            .map(|(code, _)| code)
+        let weight = |(code, count): &(Self, usize)| count * (code.machine.len() + usize::from(code.ptx.is_some()));
+        counts.into_iter().max_by_key(weight).map(|(code, _)| code)
     }
 
     fn of_container(mut entries: &[u8]) -> Option<Self> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::outcome::{Outcome, print};
-use crate::analysis::regression::gate::{Gate, Phase};
+use crate::analysis::regression::{Gate, Phase};
 use crate::error::{Error, Result};
 use crate::explain::diff::Diff;
 use crate::record::{Record, file};

@@ -127,10 +127,8 @@ fn fetch(provider: &'static Provider, supply: &Supply, choice: &Choice) -> Resul
 }
 
 fn list() -> Result<Outcome> {
-    let rows: Vec<_> = store::installed()
-        .iter()
-        .map(|folder| vec![files::name_of(folder), units::size(files::bytes_in(folder))])
-        .collect();
+    let row = |folder: &PathBuf| vec![files::name_of(folder), units::size(files::bytes_in(folder))];
+    let rows: Vec<_> = store::installed().iter().map(row).collect();
     let place = printable(&scrub(&cache::root().to_string_lossy()));
     print(&match rows.is_empty() {
         true => format!("There are no packages in {place}\n"),

@@ -17,10 +17,8 @@ use crate::text::{distinct, printable_lines};
 
 pub fn run(providers: &[&Provider], path: &Path, nvidia: &Nvidia, fetcher: Fetcher) -> Result<Outcome> {
     if let Some(other) = providers.iter().find(|provider| ![&CUDA, &TENSORRT].contains(provider)) {
-        return Err(Error::input(format!(
-            "--for fetches NVIDIA's libraries, so it takes cuda or tensorrt, not {}",
-            other.name
-        )));
+        let message = format!("--for fetches NVIDIA's libraries, so it takes cuda or tensorrt, not {}", other.name);
+        return Err(Error::input(message));
     }
     let provider = if providers.contains(&&TENSORRT) { &TENSORRT } else { &CUDA };
     let mut builds = Target::find(Some(path), None, Vec::new())?.builds(provider);

@@ -2,9 +2,8 @@
 
 use super::decision::{Decision, Reason};
 use super::eligibility;
-use crate::analysis::capacity::Rates;
-use crate::analysis::{Compared, Row};
-use crate::record::capacity::Slo;
+use crate::analysis::{Compared, Rates, Row};
+use crate::record::Slo;
 
 pub fn decide(compared: &Compared, slo: Slo) -> Decision {
     let rates = |row: &Row| Rates::from_candidate(row.candidate, slo);

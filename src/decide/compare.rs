@@ -2,8 +2,7 @@
 
 use super::decision::{Caveat, Decision, Leaders, Reason, Step};
 use super::eligibility;
-use crate::analysis::comparison::break_even::Payoff;
-use crate::analysis::{Compared, Question, Row, Speedup, Verdict};
+use crate::analysis::{Compared, Payoff, Question, Row, Speedup, Verdict};
 use crate::stats::FEWEST;
 use crate::text::distinct;
 

@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use crate::analysis::capacity::Rates;
-use crate::analysis::{Compared, Row, Speedup};
+use crate::analysis::{Compared, Rates, Row, Speedup};
 use crate::provider::Provider;
 use crate::record::Workload;
 use crate::text::units::Millis;

@@ -4,7 +4,7 @@ use super::decision::{Caveat, Decision, ModelChoice, Program, Reason, Total};
 use super::{eligibility, ship};
 use crate::analysis::program::{Cost, total_ms};
 use crate::analysis::{Compared, Speedup, Verdict};
-use crate::record::watched::Replayed;
+use crate::record::Replayed;
 use crate::stats::{FEWEST, median};
 use crate::text::distinct;
 use crate::text::units::Millis;

@@ -3,10 +3,8 @@
 use super::decision::{Caveat, Decision, Exclusion, ModelChoice, Program, Reason};
 use super::{eligibility, ship, warm_up};
 use crate::analysis::figures::costs;
-use crate::analysis::figures::warmed::Warmed;
-use crate::analysis::{Compared, Figures, Speedup, Verdict};
-use crate::record::tuning::{Goal, Tuning};
-use crate::record::{Candidate, Record};
+use crate::analysis::{Compared, Figures, Speedup, Verdict, Warmed};
+use crate::record::{Candidate, Goal, Record, Tuning};
 use crate::stats::median;
 use crate::text::distinct;
 use crate::text::units::Millis;

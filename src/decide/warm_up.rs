@@ -1,7 +1,6 @@
 //! Whether warm-up calls at start-up are advised.
 
-use crate::analysis::figures::warmed::Warmed;
-use crate::analysis::{Speedup, Verdict};
+use crate::analysis::{Speedup, Verdict, Warmed};
 use crate::record::Candidate;
 use crate::stats::median;
 

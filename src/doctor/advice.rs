@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::installed::names::Family;
+use super::installed::Family;
 use crate::binary::System;
 use crate::files;
 use crate::machine::DRIVER_PAGE;
@@ -53,7 +53,7 @@ pub struct Advice {
 impl Advice {
     /// How to get a library that is nowhere to be found.
     pub fn get(&self, name: &str) -> String {
-        match Family::of(name) {
+        match Family::from_name(name) {
             Family::Cuda | Family::Cudnn => self.cuda(),
             Family::TensorRt => self.tensorrt(),
             Family::TensorRtRtx => self.with_the_plugin(),

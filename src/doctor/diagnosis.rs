@@ -9,8 +9,7 @@ use super::application::running;
 use super::checks::nvidia;
 use super::checks::probe::Probe;
 use super::finding::{Finding, Severity};
-use super::installed::library::Moment;
-use super::installed::names::Family;
+use super::installed::{Family, Moment};
 use super::loader::tree::{Link, Target, Tree};
 use crate::binary::{GpuCode, System};
 use crate::runtime::nvidia::Needs;
@@ -68,7 +67,7 @@ enum Status {
 }
 
 impl Examined {
-    pub fn of(case: &Case, mut probes: Vec<Probe>) -> Self {
+    pub fn from_case(case: &Case, mut probes: Vec<Probe>) -> Self {
         let (installation, process) = (case.installation, case.search.process);
         probes.iter_mut().flat_map(|probe| &mut probe.output).for_each(|line| *line = scrub(line));
         Self {
@@ -183,7 +182,7 @@ impl Examined {
 /// Leaves out the system's own libraries where nothing is wrong with them.
 fn draw(nodes: &[Node], depth: usize, home: &str, text: &mut String) {
     for node in nodes {
-        let family = Family::of(&node.name);
+        let family = Family::from_name(&node.name);
         if matches!(node.status, Status::Found | Status::System | Status::NotChecked)
             && (family.is_systems() || family == Family::Python)
         {

@@ -127,10 +127,8 @@ impl Unloaded<'_> {
             let finding = obstacles.iter().find(is_of_the_card).unwrap_or(first);
             return finding.code.because(&finding.message).fix(finding.fix.trim_end_matches('.'));
         }
-        let causes: Vec<&Finding> = if obstacles.is_empty() { recognised } else { &obstacles }
-            .iter()
-            .filter(|finding| !(lacks_driver && finding.code == Code::Driver))
-            .collect();
+        let all = if obstacles.is_empty() { recognised } else { &obstacles };
+        let causes: Vec<_> = all.iter().filter(|finding| !(lacks_driver && finding.code == Code::Driver)).collect();
         let missing = causes.iter().filter(|finding| finding.cause.is_some()).map(|finding| &finding.subject);
         let cause = match causes.first() {
             Some(first) if first.cause.is_some() => Some(format!("cannot find {}", list(missing))),

@@ -52,7 +52,7 @@ pub fn examine(target: &Target, launcher: &Launcher, probing: bool, progress: Pr
             }
         }
         findings.extend(own);
-        runtimes.push(Examined::of(&case, probed.unwrap_or_default()));
+        runtimes.push(Examined::from_case(&case, probed.unwrap_or_default()));
     }
     findings.sort_by_key(|finding| (finding.severity, finding.code));
     Ok(Diagnosis::new(findings, runtimes))

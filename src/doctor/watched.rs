@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::checks::predict;
 use super::finding::Finding;
-use super::installed::names::Family;
+use super::installed::Family;
 use super::log;
 use crate::failure::{Code, Failure};
 use crate::files;
@@ -17,7 +17,7 @@ use crate::text::{json, list, shell};
 
 /// Whether a GPU provider may need this library from the program. The driver's come with the system.
 pub fn serves_a_gpu(library: &Path) -> bool {
-    let family = Family::of(&files::name_of(library));
+    let family = Family::from_name(&files::name_of(library));
     family.is_nvidias() || matches!(family, Family::Rocm | Family::Zlib)
 }
 

@@ -1,8 +1,8 @@
 //! What a search for capacity found, and what kept it from an answer.
 
-use crate::analysis::Row;
-use crate::analysis::capacity::Rates;
-use crate::record::capacity::{Level, Outcome, Search, Slo};
+use crate::analysis::{Rates, Row};
+use crate::record::Slo;
+use crate::record::capacity::{Level, Outcome, Search};
 use crate::text::list;
 use crate::text::units::{amount, as_flag, count, counted, time};
 
@@ -55,16 +55,10 @@ fn in_search(search: &Search, rates: Rates, slo: Slo) -> Vec<String> {
     }));
     lines.extend(search.needs_ms.map(|needs_ms| {
         let lack = if rates.low.is_some() { "to find a rate that fails" } else { "for a rate to pass" };
-        let guess = if levels.is_empty() {
-            format!(", and the calls' times suggest only about {} a second", amount(search.guess))
-        } else {
-            String::new()
-        };
-        format!(
-            "the budget was too small {lack}: a {name} needs {}{guess}. Try --budget {}.",
-            counted(slo.fewest_calls(), "call"),
-            as_flag(needs_ms)
-        )
+        let guess =
+            levels.is_empty().then(|| format!(", and their times suggest about {} a second", amount(search.guess)));
+        let needs = counted(slo.fewest_calls(), "call") + &guess.unwrap_or_default();
+        format!("the budget was too small {lack}: a {name} needs {needs}. Try --budget {}.", as_flag(needs_ms))
     }));
     let is_late =
         |level: &&Level| level.late_ms > LATE_SHARE * slo.limit_ms && level.latency.outcome != Outcome::Passes;

@@ -2,16 +2,14 @@
 
 use crate::failure::Failure;
 use crate::machine::DRIVER_PAGE;
-use crate::record::{Candidate, Ending, Record};
+use crate::record::{Candidate, DeviceFacts, Ending, Record};
 use crate::text::Message;
 
 /// Says so if the machine has an NVIDIA card that no row stands for, with what fixes it.
 pub fn unmeasured(record: &Record) -> Option<Message> {
     let nvidia = &record.machine.nvidia;
-    let on_nvidia = |candidate: &&Candidate| {
-        candidate.setup.device.is_nvidia()
-            || candidate.device.as_ref().is_some_and(|device| device.name.contains("NVIDIA"))
-    };
+    let is_nvidias = |device: &DeviceFacts| device.name.contains("NVIDIA");
+    let on_nvidia = |own: &&Candidate| own.setup.device.is_nvidia() || own.device.as_ref().is_some_and(is_nvidias);
     if !nvidia.card_present || record.candidates.iter().filter(on_nvidia).any(|candidate| candidate.reason.is_none()) {
         return None;
     }

@@ -3,15 +3,12 @@
 use serde::Serialize;
 
 use super::capacity::rates_in_words;
-use crate::analysis::Figures;
-use crate::analysis::capacity::Rates;
 use crate::analysis::figures::FEWEST_FOR_P99;
 use crate::analysis::regression::facts::{SET_UP, WORK, differing, successor};
-use crate::analysis::regression::falls::{self, Fall};
-use crate::analysis::regression::gate::{Gate, Judgement, Phase};
-use crate::analysis::regression::memory::{self, Growth};
-use crate::analysis::regression::outputs::{self, Outputs};
-use crate::analysis::regression::times::{self, Change};
+use crate::analysis::regression::{
+    Change, Fall, Gate, Growth, Judgement, Outputs, Phase, falls, memory, outputs, times,
+};
+use crate::analysis::{Figures, Rates};
 use crate::error::{Error, Result};
 use crate::record::{Candidate, Job, Record};
 use crate::stats::FEWEST;
@@ -140,10 +137,9 @@ impl Diff {
                 _ if !gates && jobs[0].slo().is_some() => {}
                 (Phase::Memory, _) => self.add_memory(name, memory::growth(before, after, self.gate.max_slowdown)),
                 (_, Some((old, new))) => self.add_time(Change::between(name, phase, old, new, &self.gate), gates),
-                (_, None) => self.not_judged.push(format!(
-                    "{name} has no p99 in one of the records; measure both with --calls {}.",
-                    FEWEST_FOR_P99 + 1
-                )),
+                (_, None) => self
+                    .not_judged
+                    .push(format!("{name} has no p99 in one record; use --calls {}.", FEWEST_FOR_P99 + 1)),
             }
         }
     }

@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
+use crate::analysis::Comparison;
 use crate::analysis::comparison::compared::Compared;
-use crate::analysis::comparison::pair::{Comparison, with_baseline};
+use crate::analysis::comparison::pair::with_baseline;
 use crate::analysis::comparison::speedup::Verdict;
 use crate::stats::FEWEST;
 use crate::text::list;

@@ -4,8 +4,7 @@ use super::part::{Part, find_row};
 use crate::decide::{Caveat, Decision, Reason};
 use crate::flags::repeat::{self, again};
 use crate::provider::{BASE, Provider};
-use crate::record::Job;
-use crate::record::tuning::Goal;
+use crate::record::{Goal, Job};
 use crate::text::units::{as_flag, counted};
 use crate::text::{Message, distinct};
 
@@ -27,10 +26,8 @@ pub fn step(decision: &Decision, parts: &[Part]) -> Option<Message> {
         (_, Job::Tune(_)) => {
             let (untried, budget) = too_small?;
             let lacks = if untried > 0 { counted(untried, "more setting") } else { "a full confirmation".to_owned() };
-            say(
-                &format!("The budget had no room for {lacks}. This should do:"),
-                again(record, &[["budget", &budget]], &[]),
-            )
+            let command = again(record, &[["budget", &budget]], &[]);
+            say(&format!("The budget had no room for {lacks}. This should do:"), command)
         }
         (_, job) => {
             let row = find_row(parts, decision.choice.as_ref().unwrap_or(&decision.baseline))?;

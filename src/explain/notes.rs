@@ -1,8 +1,7 @@
 //! What a reader should know of how the figures came about.
 
 use super::shortfall;
-use crate::analysis::figures::copies::Mismatch;
-use crate::analysis::{Compared, Row};
+use crate::analysis::{Compared, Mismatch, Row};
 use crate::provider::{BIAS_OPTIMISER, Class};
 use crate::record::{BlockKind, Ending, Obstacle, Record};
 use crate::text::units::{counted, time};
@@ -76,10 +75,7 @@ pub fn on_times(compared: &Compared) -> Vec<Note> {
     }
     let versions = distinct(rows.iter().filter_map(|row| row.candidate.runtime.version.as_ref()));
     if versions.len() > 1 {
-        notes.push(Note::warning(format!(
-            "The runtimes differ ({}), which may be a part of any difference.",
-            list(versions)
-        )));
+        notes.push(Note::warning(format!("The runtimes differ ({}), which may change the times too.", list(versions))));
     }
     if rows.iter().any(|row| !row.candidate.model.ranges.is_empty()) {
         notes
@@ -118,10 +114,8 @@ fn not_compared(row: Row) -> Vec<String> {
 fn calibration(row: &Row) -> Option<String> {
     let calibration = row.candidate.model.conversion.as_ref()?.calibration.filter(|found| found.held_out)?;
     let counted_in = if row.candidate.accuracy.is_some() { " They count in top-1 and top-5 only." } else { "" };
-    Some(format!(
-        "int8 was calibrated on {}, and is judged on the others.{counted_in}",
-        counted(calibration.samples, "image")
-    ))
+    let images = counted(calibration.samples, "image");
+    Some(format!("int8 was calibrated on {images}, and is judged on the others.{counted_in}"))
 }
 
 fn unsettled(row: Row) -> Option<String> {
@@ -143,10 +137,7 @@ fn copies(row: Row) -> Option<String> {
 fn profile(row: Row) -> Option<String> {
     let operators = &row.candidate.operators;
     if !operators.is_empty() && operators.iter().all(|operator| operator.ms.is_none()) {
-        return Some(
-            "no operator has a time, because a call replays one graph. To profile them, leave that option out."
-                .to_owned(),
-        );
+        return Some("no operator has a time, because a call replays one graph. Leave that option out.".to_owned());
     }
     let profiled_ms: f64 = operators.iter().filter_map(|operator| operator.ms).sum();
     let [profiled, call] = [profiled_ms, row.figures.latency.mean].map(time);

@@ -6,8 +6,7 @@ use super::{findings, verdict};
 use crate::analysis::{Compared, Row};
 use crate::decide::Decision;
 use crate::decide::winners::{self, Stretch};
-use crate::record::Job;
-use crate::record::tuning::Goal;
+use crate::record::{Goal, Job};
 
 #[derive(Debug, Clone)]
 pub struct Part {

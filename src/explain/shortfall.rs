@@ -1,13 +1,13 @@
 //! What a run was too short for, and what would give it.
 
+use crate::analysis::Comparison;
 use crate::analysis::comparison::compared::Compared;
-use crate::analysis::comparison::pair::Comparison;
 use crate::analysis::comparison::speedup::Verdict;
 use crate::analysis::comparison::stopping::NEGLIGIBLE;
 use crate::analysis::figures::FEWEST_FOR_P99;
 use crate::record::Ending;
 use crate::stats::{self, FEWEST, log};
-use crate::text::units::{Millis, as_flag, count, counted, percent, roughly};
+use crate::text::units::{Millis, as_flag, counted, percent, roughly};
 
 /// Three rounds give an interval, and five one that says something.
 const USEFUL_ROUNDS: usize = 5;
@@ -35,10 +35,8 @@ pub fn decision(compared: &Compared) -> Option<String> {
         .min_by_key(|(needed, _)| *needed)?;
     let size = percent((100.0 * pair.steady.speedup.ln().abs().exp_m1()).round() / 100.0);
     let Comparison { baseline, candidate, .. } = pair;
-    Some(format!(
-        "If the {size} between {baseline} and {candidate} is real, {} should show it.",
-        flag(needed, round_ms)
-    ))
+    let budget = flag(needed, round_ms);
+    Some(format!("If the {size} between {baseline} and {candidate} is real, {budget} should show it."))
 }
 
 /// `None` unless the budget ended the run.
@@ -74,8 +72,5 @@ pub fn p99(compared: &Compared) -> Option<String> {
         [only] => format!("{} has", only.name()),
         _ => "some rows have".to_owned(),
     };
-    Some(format!(
-        "A p99 needs {FEWEST_FOR_P99} calls, and {who} only {}; --calls {calls} makes them{cost}.",
-        count(fewest as u64)
-    ))
+    Some(format!("A p99 needs {FEWEST_FOR_P99} calls, and {who} only {fewest}; --calls {calls} makes them{cost}."))
 }

@@ -6,8 +6,7 @@ use crate::analysis::Verdict;
 use crate::analysis::figures::{costs, warmed};
 use crate::decide::tune::{Tuned, speedup};
 use crate::decide::{Caveat, Decision, Reason};
-use crate::record::Candidate;
-use crate::record::tuning::Goal;
+use crate::record::{Candidate, Goal};
 use crate::stats::median;
 use crate::text::distinct;
 use crate::text::units::time;
@@ -60,8 +59,9 @@ pub fn lines(tuned: &Tuned) -> Vec<String> {
                 && tuned.hands_over =>
         {
             let wait = time(median(&tuning.handovers.iter().map(|one| one.wait_ms).collect::<Vec<_>>()));
+            let times = format!("takes {after} instead of {before}, and {who} takes over {wait} later");
             lines.push(format!(
-                "Answer from {} while {who} warms up: the first result then takes {after} instead of {before}, and {who} takes over {wait} later.",
+                "Answer from {} while {who} warms up: the first result then {times}.",
                 processor.provider
             ));
             lines.extend(tuning.stops_python.then(|| format!("That holds for Rust and C#. {STOPS_PYTHON}")));
@@ -81,18 +81,14 @@ pub fn lines(tuned: &Tuned) -> Vec<String> {
     }
     lines.extend(tuned.processor.map(|processor| beside_the_processor(winner, processor)));
     if tuning.goal.is_of_a_start() && warmed::pays_for_each_change(winner) {
-        lines.push(format!(
-            "A call is slower whenever its shape is not the last one, which no warm-up cures. {}",
-            words::FEWER_SHAPES
-        ));
+        lines.push(format!("Each change of shape slows a call, which no warm-up cures. {}", words::FEWER_SHAPES));
     }
     lines.push(search(tuned));
     if let Some(device) = &tuning.device
         && winner.setup.is_base()
         && tuning.goal == Goal::FirstResult
     {
-        lines
-            .push(format!("To answer from {} only until {device} is warm, tune that provider alone.", winner.provider));
+        lines.push(format!("To answer from {} only until {device} is warm, tune {device} alone.", winner.provider));
     }
     distinct(lines)
 }

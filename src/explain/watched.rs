@@ -4,7 +4,8 @@ use super::findings::finding::{Finding, FindingCode};
 use super::words::FEWER_SHAPES;
 use crate::failure::Failure;
 use crate::provider::{BASE, Provider};
-use crate::record::watched::{ACTIVITIES, Session, Watched};
+use crate::record::Watched;
+use crate::record::watched::{ACTIVITIES, Session};
 use crate::text::units::{Millis, count, counted, figure, time, whole_percent};
 use crate::text::{Message, distinct, list, list_some};
 
@@ -37,16 +38,12 @@ impl Reading {
         }
         notes.extend(stored);
         for one in watched.sessions.iter().filter(|one| one.fallback.is_none() && !one.denied().is_empty()) {
-            notes.push(
-                format!("{} asked for {}, and ran on {}.", one.name, list(one.denied()), one.provider_in_words())
-                    .into(),
-            );
+            let denied = list(one.denied());
+            notes.push(format!("{} asked for {denied}, and ran on {}.", one.name, one.provider_in_words()).into());
         }
 
-        let each = watched
-            .sessions
-            .iter()
-            .flat_map(|one| [recreated(one), engine_build(one), shape_change(one, has_gpu(watched))]);
+        let of_session = |one| [recreated(one), engine_build(one), shape_change(one, has_gpu(watched))];
+        let each = watched.sessions.iter().flat_map(of_session);
         let mut findings: Vec<_> = each.chain([outside(watched), one_shot(watched)]).flatten().collect();
         findings.sort_by(|one, other| other.at_stake_ms.unwrap_or(0.0).total_cmp(&one.at_stake_ms.unwrap_or(0.0)));
         findings.splice(0..0, fallbacks(watched));
@@ -71,53 +68,38 @@ pub fn has_gpu(watched: &Watched) -> bool {
 
 /// With the code of the finding that explains it.
 fn recommendation(watched: &Watched, findings: &[Finding]) -> (String, Option<FindingCode>) {
+    use FindingCode::{CpuFallback, EngineBuild, OneShot, OutsideRuntime, SessionRecreated};
     let at_stake = |code| {
         findings.iter().filter(|one| one.code == code).map(|one| one.at_stake_ms.unwrap_or(0.0)).reduce(|a, b| a + b)
     };
     let of_the_run = |ms: Millis| format!("{} of its {}", time(ms), time(watched.wall_ms));
-    let calls_ms = watched.time[2] + watched.time[3];
-    let was_denied = watched.sessions.iter().any(|session| session.fallback.is_some() && !session.denied().is_empty());
-    let (sentence, code) = match at_stake(FindingCode::SessionRecreated).filter(|&ms| ms > 0.2 * watched.inside_ms()) {
-        _ if at_stake(FindingCode::OutsideRuntime).is_some() => (
-            format!(
-                "No provider will help much: the program spends {} outside ONNX Runtime.",
-                of_the_run(watched.outside_ms())
-            ),
-            FindingCode::OutsideRuntime,
-        ),
-        _ if watched.sessions.iter().any(|session| session.fallback.is_some() && session.lost.is_some()) => (
-            format!(
-                "The GPU failed in a call, and the program went on with the CPU. Its calls took {}.",
-                of_the_run(calls_ms)
-            ),
-            FindingCode::CpuFallback,
-        ),
-        _ if was_denied => (
-            format!("The program asked for a GPU, and ran on the CPU. Its calls took {}.", of_the_run(calls_ms)),
-            FindingCode::CpuFallback,
-        ),
-        Some(ms) => (
-            format!("Create each session once: the program spends {} on creating them again.", of_the_run(ms)),
-            FindingCode::SessionRecreated,
-        ),
-        None if let Some(ms) = at_stake(FindingCode::EngineBuild).filter(|&ms| ms > 0.2 * watched.inside_ms()) => (
-            format!("Turn the engine cache on: the program spends {} on starting without it.", of_the_run(ms)),
-            FindingCode::EngineBuild,
-        ),
-        None if at_stake(FindingCode::OneShot).is_some() => (
-            format!(
-                "Keep the program running: it spends {} on starting its models.",
-                of_the_run(watched.time[..3].iter().sum())
-            ),
-            FindingCode::OneShot,
-        ),
-        None => {
-            let longest = ACTIVITIES.into_iter().zip(watched.time).max_by(|one, other| one.1.total_cmp(&other.1));
-            let (activity, ms) = longest.unwrap_or_default();
-            let sentence =
-                format!("The program spends {} on {activity}. A replay shows which provider suits it.", of_the_run(ms));
-            return (sentence, None);
-        }
+    let spends = |what: &str, ms, on: &str| format!("{what}: the program spends {} {on}.", of_the_run(ms));
+    let is_much = |ms: &Millis| *ms > 0.2 * watched.inside_ms();
+    let calls = of_the_run(watched.time[2] + watched.time[3]);
+    let fell_back = || watched.sessions.iter().filter(|session| session.fallback.is_some());
+
+    let (code, sentence) = if let Some(ms) = at_stake(OutsideRuntime) {
+        (OutsideRuntime, spends("No provider will help much", ms, "outside ONNX Runtime"))
+    } else if fell_back().any(|session| session.lost.is_some()) {
+        (
+            CpuFallback,
+            format!("The GPU failed in a call, and the program went on with the CPU. Its calls took {calls}."),
+        )
+    } else if fell_back().any(|session| !session.denied().is_empty()) {
+        (CpuFallback, format!("The program asked for a GPU, and ran on the CPU. Its calls took {calls}."))
+    } else if let Some(ms) = at_stake(SessionRecreated).filter(is_much) {
+        (SessionRecreated, spends("Create each session once", ms, "on creating them again"))
+    } else if let Some(ms) = at_stake(EngineBuild).filter(is_much) {
+        (EngineBuild, spends("Turn the engine cache on", ms, "on starting without it"))
+    } else if let Some(ms) = at_stake(OneShot) {
+        (OneShot, spends("Keep the program running", ms, "on starting its models"))
+    } else {
+        let longest = ACTIVITIES.into_iter().zip(watched.time).max_by(|one, other| one.1.total_cmp(&other.1));
+        let (activity, ms) = longest.unwrap_or_default();
+        return (
+            format!("The program spends {} on {activity}. A replay shows which provider suits it.", of_the_run(ms)),
+            None,
+        );
     };
     (sentence, Some(code))
 }
@@ -137,12 +119,9 @@ fn fallbacks(watched: &Watched) -> Vec<Finding> {
 
 fn outside(watched: &Watched) -> Option<Finding> {
     let share = Some(watched.outside_ms() / watched.wall_ms).filter(|&share| share >= DOMINANT)?;
-    let evidence = format!(
-        "{} of the run is the program's own work, other imports or waiting. If ONNX Runtime took no time at all, the \
-         program would be {}x as fast.",
-        whole_percent(share),
-        figure(1.0 / share)
-    );
+    let own = format!("{} of the run is the program's own work, other imports or waiting.", whole_percent(share));
+    let evidence =
+        format!("{own} If ONNX Runtime took no time, the program would be {}x as fast.", figure(1.0 / share));
     let advice = "Profile the program itself. If it was waiting for you or for requests, go by the times of its calls.";
     Some(Finding::new(FindingCode::OutsideRuntime, &watched.program, Some(watched.outside_ms()), evidence, advice))
 }
@@ -171,15 +150,12 @@ fn recreated(session: &Session) -> Option<Finding> {
 fn engine_build(session: &Session) -> Option<Finding> {
     /// A quicker start has built no engine: its model holds one, or the provider took none of its nodes.
     const LEAST_MS: Millis = 1000.0;
-    let provider = Provider::find(session.provider()).filter(|_| session.engine_cache() == Some(false))?;
+    (session.engine_cache() == Some(false)).then_some(())?;
+    let provider = Provider::find(session.provider())?;
     let all_ms = session.time[1] + session.time[2];
     let each_ms = Some(all_ms / session.created.max(1) as f64).filter(|&ms| ms >= LEAST_MS)?;
-    let evidence = format!(
-        "Its engine cache is off, as it is by default. Unless the model holds an engine, {} builds one at every start. \
-         Creating the session and its first call took {}.",
-        provider.name,
-        time(each_ms)
-    );
+    let builds = format!("Unless the model holds an engine, {} builds one at every start", provider.name);
+    let evidence = format!("Its engine cache is off, as it is by default. {builds}. A start took {}.", time(each_ms));
     let advice = format!("{} A replay measures the gain.", provider.engine_cache()?.advice()?);
     Some(Finding::new(FindingCode::EngineBuild, &session.name, Some(all_ms), evidence, advice))
 }

@@ -1,7 +1,6 @@
 //! The phrases that several sentences and tables share.
 
-use crate::analysis::Row;
-use crate::analysis::figures::warmed::Warmed;
+use crate::analysis::{Row, Warmed};
 use crate::record::{Candidate, Loss, Workload};
 use crate::stats::median;
 use crate::text::units::{count, counted, points, time};

@@ -6,8 +6,7 @@ use std::time::Duration;
 use super::shared::{Judging, Output, Shared, parse_count};
 use crate::error::{Error, Result};
 use crate::plan::Request;
-use crate::record::capacity::Slo;
-use crate::record::{Job, Schedule};
+use crate::record::{Job, Schedule, Slo};
 use crate::text::units::parse_duration;
 
 #[derive(clap::Args)]

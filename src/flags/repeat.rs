@@ -4,8 +4,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, Args, Command};
 
 use super::{capacity, run, tune};
-use crate::record::tuning::Goal;
-use crate::record::{Candidate, Job, Record};
+use crate::record::{Candidate, Goal, Job, Record};
 use crate::text::{distinct, json, shell};
 
 /// The same run with these flags, each in place of any that it had. Those of `without` are left out.

@@ -127,10 +127,8 @@ pub struct Format {
 
 fn ep_help() -> String {
     let others = "plugin:library=PATH, or ONNX Runtime's own name for a provider of your runtime";
-    format!(
-        "A candidate, as PROVIDER[:key=value,...]: {}, {others}. convert=fp16 or convert=int8 converts the model",
-        provider::names()
-    )
+    let converts = "convert=fp16 or convert=int8 converts the model";
+    format!("A candidate, as PROVIDER[:key=value,...]: {}, {others}. {converts}", provider::names())
 }
 
 fn parse_channels(text: &str) -> Result<[f32; 3], String> {

@@ -6,8 +6,7 @@ use std::time::Duration;
 use super::shared::{Output, Shared, parse_count, parse_tolerance};
 use crate::error::Result;
 use crate::plan::Request;
-use crate::record::Job;
-use crate::record::tuning::Goal;
+use crate::record::{Goal, Job};
 use crate::text::units::parse_duration;
 
 #[derive(clap::Args)]

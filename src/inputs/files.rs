@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::files::{self, stem};
-use crate::model::stored::Stored;
-use crate::model::{Model, locate};
+use crate::model::{Model, Stored, locate};
 use crate::progress::Warnings;
 use crate::text::{list_some, pattern, units};
 

@@ -4,9 +4,7 @@ use super::files::{self, Sample};
 use super::overrides::{Call, InputOverrides};
 use super::sizes::{self, free_axes, is_batch};
 use crate::error::{Error, Result};
-use crate::model::feed::{Feed, Origin, Source};
-use crate::model::stored::Stored;
-use crate::model::{Dim, Element, Input, Model, tensor};
+use crate::model::{Dim, Element, Feed, Input, Model, Origin, Source, Stored, tensor};
 use crate::progress::Warnings;
 use crate::text::{pattern, units};
 

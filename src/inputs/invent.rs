@@ -1,8 +1,7 @@
 //! Values for an input that nobody gave: valid ones, as far as its name, type and readers tell.
 
 use super::sizes::{SAMPLE_RATE, Sizes, free_axes, is_batch, is_named, is_rate};
-use crate::model::feed::{Origin, Source};
-use crate::model::{Element, Input, Model, tensor};
+use crate::model::{Element, Input, Model, Origin, Source, tensor};
 use crate::text::pattern;
 
 /// Token ids stay below this, which even a character vocabulary exceeds.

@@ -2,7 +2,7 @@
 
 use super::range::SizeRange;
 use crate::error::{Error, Result};
-use crate::model::stored::Stored;
+use crate::model::Stored;
 use crate::text::pattern;
 
 #[derive(Debug, Clone, Default)]
@@ -108,10 +108,8 @@ impl NamedShape {
             let found = one.captures(rest).ok_or_else(refuse)?;
             let sizes = found["dims"].split(|c: char| !c.is_ascii_digit()).filter(|size| !size.is_empty());
             let dims = sizes.map(|size| size.parse().ok()).collect::<Option<_>>().ok_or_else(refuse)?;
-            shapes.push(Self {
-                name: found.name("name").map(|name| name.as_str().trim_matches(['\'', '"']).to_owned()),
-                dims,
-            });
+            let name = found.name("name").map(|name| name.as_str().trim_matches(['\'', '"']).to_owned());
+            shapes.push(Self { name, dims });
             rest = &rest[found[0].len()..];
         }
         Ok(shapes)

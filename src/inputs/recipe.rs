@@ -8,9 +8,7 @@ use super::overrides::InputOverrides;
 use super::range::SizeRange;
 use super::sizes::{self, Sizes};
 use crate::error::{Error, Result};
-use crate::model::Model;
-use crate::model::feed::{Feed, Origin, Source};
-use crate::model::stored::Stored;
+use crate::model::{Feed, Model, Origin, Source, Stored};
 use crate::progress::Warnings;
 use crate::text::{distinct, units};
 

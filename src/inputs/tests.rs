@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::{InputOverrides, Recipe, SizeRange};
-use crate::model::feed::{Feed, Origin};
-use crate::model::{Dim, Element, Input, Model};
+use crate::model::{Dim, Element, Feed, Input, Model, Origin};
 use crate::progress::Warnings;
 
 /// Each input is `NAME;DIM;DIM...`, of whole numbers if its name starts with `#`. All of them steer.

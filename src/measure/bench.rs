@@ -7,9 +7,7 @@ use std::time::SystemTime;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 
-use super::process::pace::{self, Effort};
-use super::process::placement;
-use super::process::runner::{Context, Costs, Live, Runner};
+use super::process::{Context, Costs, Effort, Live, Runner, pace, placement};
 use super::schedule::forecast::Forecast;
 use super::schedule::prepare::{self, KeptTrace};
 use super::schedule::round;
@@ -169,7 +167,7 @@ impl Bench {
 
     /// Of a candidate that has been prepared and is still measured.
     pub fn costs(&self, index: usize) -> Option<Costs> {
-        self.runners[index].costs().filter(|_| self.runners[index].is_checked())
+        if self.runners[index].is_checked() { self.runners[index].costs() } else { None }
     }
 
     pub fn settings(&self) -> &Settings {

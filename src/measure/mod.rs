@@ -11,6 +11,5 @@ mod tests;
 
 pub use self::bench::Bench;
 pub use self::pool::Pool;
-pub use self::process::pace::Effort;
-pub use self::process::runner::{Costs, Live};
+pub use self::process::{Costs, Effort, Live};
 pub use self::schedule::rule::Next;

@@ -4,9 +4,8 @@ use std::path::Path;
 
 use super::bench::Bench;
 use super::outputs::judge::{self, Answers, Company};
-use super::process::pace::{DRAWS, Effort, Pace};
-use super::process::runner::{Context, Costs, Runner};
-use super::process::turns;
+use super::process::pace::DRAWS;
+use super::process::{Context, Costs, Effort, Pace, Runner, turns};
 use super::schedule::prepare;
 use crate::cache::Scratch;
 use crate::error::Result;
@@ -74,8 +73,8 @@ impl Pool {
     /// Only these are measured from now on, if they have been screened. That may count as their first round.
     pub fn line_up(&mut self, indices: &[usize], screens_count: bool) {
         for (index, (runner, screen)) in self.bench.runners.iter_mut().zip(&self.screens).enumerate() {
-            let screen = screen.as_ref().filter(|_| indices.contains(&index));
-            runner.candidate.rounds = screen.filter(|_| screens_count).into_iter().cloned().collect();
+            let screen = if indices.contains(&index) { screen.as_ref() } else { None };
+            runner.candidate.rounds = if screens_count { screen.into_iter().cloned().collect() } else { Vec::new() };
             if screen.is_some() { runner.recall() } else { runner.withdraw() }
         }
     }
@@ -91,7 +90,8 @@ impl Pool {
 
     /// Roughly how long one more process of it takes.
     pub fn process_ms(&self, index: usize, effort: Effort) -> Millis {
-        let (pace, candidate) = (Pace::of(effort, &[], &self.bench.context.conditions, 0), self.bench.candidate(index));
+        let (pace, candidate) =
+            (Pace::new(effort, &[], &self.bench.context.conditions, 0), self.bench.candidate(index));
         self.costs(index).map_or(0.0, |costs| pace.process_ms(candidate.setup.device.class, costs))
     }
 
@@ -107,7 +107,7 @@ fn screen(runner: &mut Runner, index: usize, context: &mut Context, folder: &Pat
     if is_primed {
         prepare::prime(runner, context, folder)?;
     }
-    let (pace, callers) = (Pace::of(Effort::Ranking, &[], &context.conditions, 0), runner.candidate.workload.callers);
+    let (pace, callers) = (Pace::new(Effort::Ranking, &[], &context.conditions, 0), runner.candidate.workload.callers);
     let (mut live, _) = prepare::start_checked(runner, index, context, callers)?;
     live.run(turns::new_shapes(&runner.candidate.model, pace.gap))?;
     if runner.candidate.on_device {

@@ -76,10 +76,7 @@ impl Graph {
 
     pub fn encode(mut self, metadata: &[(&str, &str)]) -> Vec<u8> {
         self.graph.name = "epbench".to_owned();
-        let entry = |(key, value): &(&str, &str)| onnx::Entry {
-            key: key.as_bytes().to_vec(),
-            value: value.as_bytes().to_vec(),
-        };
+        let entry = |&(key, value): &(&str, &str)| onnx::Entry { key: key.into(), value: value.into() };
         onnx::Model {
             ir_version: IR_VERSION,
             producer_name: "epbench".to_owned(),
@@ -168,8 +165,6 @@ fn value(name: &str, element: Element, dims: Option<&[Dim]>) -> ValueInfo {
         Dim::Free(name) => onnx::Dimension { value: None, param: Some(name.clone()) },
     };
     let shape = dims.map(|dims| onnx::Shape { dim: dims.iter().map(dimension).collect() });
-    ValueInfo {
-        name: name.into(),
-        kind: Some(onnx::Type { tensor: Some(onnx::TensorType { elem_type: element as i32, shape }) }),
-    }
+    let tensor = Some(onnx::TensorType { elem_type: element as i32, shape });
+    ValueInfo { name: name.into(), kind: Some(onnx::Type { tensor }) }
 }

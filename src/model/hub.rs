@@ -145,10 +145,8 @@ impl<'a> HubFile<'a> {
             response = request("HEAD", &if moved.starts_with('/') { endpoint() + &moved } else { moved }, false)?;
         }
         let etag = header(&response, "x-linked-etag").or(header(&response, "etag")).unwrap_or_default();
-        Ok(Listing {
-            commit: header(&response, "x-repo-commit").unwrap_or_default(),
-            etag: etag.trim_start_matches("W/").trim_matches('"').to_owned(),
-        })
+        let etag = etag.trim_start_matches("W/").trim_matches('"').to_owned();
+        Ok(Listing { commit: header(&response, "x-repo-commit").unwrap_or_default(), etag })
     }
 
     /// Puts a blob into its snapshot.

@@ -28,7 +28,9 @@ pub use metadata::Metadata;
 pub use precision::Precision;
 pub use weights::sha256;
 
+pub use self::feed::{Feed, Origin, Source};
 use self::flow::Flow;
+pub use self::stored::Stored;
 use crate::error::{Error, Result};
 use crate::files;
 
@@ -132,10 +134,8 @@ impl Model {
 
     /// The names of its inputs and of its outputs.
     pub fn ends(&self) -> [HashSet<&String>; 2] {
-        [
-            self.inputs.iter().map(|input| &input.name).collect(),
-            self.outputs.iter().map(|output| &output.name).collect(),
-        ]
+        let inputs = self.inputs.iter().map(|input| &input.name).collect();
+        [inputs, self.outputs.iter().map(|output| &output.name).collect()]
     }
 
     /// Of its file, followed by those of its weights.

@@ -57,10 +57,8 @@ impl GraphOutline {
     pub fn tensors(&self) -> Vec<&TensorOutline> {
         let own = |graph| {
             let Self { node, initializer, .. }: &Self = graph;
-            node.iter()
-                .flat_map(|node| &node.attribute)
-                .filter_map(|attribute| attribute.tensor.as_ref())
-                .chain(initializer)
+            let attributes = node.iter().flat_map(|node| &node.attribute);
+            attributes.filter_map(|attribute| attribute.tensor.as_ref()).chain(initializer)
         };
         self.with_bodies().into_iter().flat_map(own).collect()
     }

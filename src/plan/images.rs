@@ -7,8 +7,7 @@ use clap::ValueEnum;
 use super::request::{ImageRequest, Request};
 use crate::cache::Scratch;
 use crate::error::{Error, Result};
-use crate::model::Model;
-use crate::model::feed::{Feed, Origin};
+use crate::model::{Feed, Model, Origin};
 use crate::progress::Warnings;
 use crate::text::units;
 use crate::vision::{self, Layout, Preprocess, Preset};
@@ -128,10 +127,8 @@ pub fn attach(
         warnings.add(format!("{} does not say how to prepare images, so --preprocess imagenet is assumed", model.name));
     }
     let preset = Preprocess::new(asked.preset.or(own).unwrap_or(Preset::Imagenet), layout);
-    Ok(Some((
-        place,
-        Preprocess { mean: asked.mean.unwrap_or(preset.mean), std: asked.std.unwrap_or(preset.std), ..preset },
-    )))
+    let (mean, std) = (asked.mean.unwrap_or(preset.mean), asked.std.unwrap_or(preset.std));
+    Ok(Some((place, Preprocess { mean, std, ..preset })))
 }
 
 #[cfg(test)]

@@ -33,8 +33,7 @@ use crate::machine::{Machine, Nvidia};
 use crate::model::{Model, Precision};
 use crate::progress::Warnings;
 use crate::provider::{NO_PROFILES, Profiles};
-use crate::record::watched::Replayed;
-use crate::record::{Candidate, DeviceFacts, Images, Looks, RuntimeFacts, Settings};
+use crate::record::{Candidate, DeviceFacts, Images, Looks, Replayed, RuntimeFacts, Settings};
 use crate::runtime::fetch::{DownloadPolicy, Fetcher};
 use crate::runtime::{Runtime, Supply};
 use crate::text::units::{Millis, millis};
@@ -135,10 +134,8 @@ impl Plan {
             profile: request.profile,
             images: uses_images.then(|| Images { count: image_set.timed.len(), bundled: request.image.path.is_none() }),
         };
-        let fetcher = Fetcher {
-            policy: if request.offline { DownloadPolicy::Never } else { DownloadPolicy::AskIfLarge },
-            progress,
-        };
+        let policy = if request.offline { DownloadPolicy::Never } else { DownloadPolicy::AskIfLarge };
+        let fetcher = Fetcher { policy, progress };
         let supply = Supply { fetcher, lib_dirs, nvidia: machine.nvidia.clone(), cuda: request.cuda };
         let mut finder = RuntimeFinder { supply, host: &*host, requested, found: HashMap::new() };
         let conditions = Conditions {
@@ -235,9 +232,7 @@ impl Plan {
 
     fn unique(&self, name: String) -> String {
         let taken = |name: &String| self.entries.iter().any(|entry| entry.candidate.name == *name);
-        std::iter::once(name.clone())
-            .chain((2..).map(|number| format!("{name}#{number}")))
-            .find(|name| !taken(name))
-            .unwrap_or_default()
+        let numbered = (2..).map(|number| format!("{name}#{number}"));
+        std::iter::once(name.clone()).chain(numbered).find(|name| !taken(name)).unwrap_or_default()
     }
 }

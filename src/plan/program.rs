@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use crate::machine::Nvidia;
 use crate::model::Precision;
 use crate::provider::{self, Spec};
-use crate::record::watched::{Replayed, SessionSetup};
+use crate::record::Replayed;
+use crate::record::watched::SessionSetup;
 use crate::text::pattern;
 
 #[derive(Debug, Clone)]

@@ -89,7 +89,7 @@ impl Request {
         self.timeout.unwrap_or(Duration::from_secs(600))
     }
 
-    /// This machine.
+    /// What starts workers on this machine.
     pub fn host(&self) -> Result<Arc<dyn Host>> {
         Ok(Arc::new(Launcher::new(self.worker.clone(), self.timeout())?))
     }

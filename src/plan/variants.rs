@@ -48,10 +48,8 @@ impl Variants {
         let (original, is_int8) = (&work.model, form.precision == Precision::Int8);
         let refuse = |cause: String, fix: &str| Err(Code::NotConverted.because(cause).fix(fix).into());
         if original.precision != Precision::Fp32 {
-            return refuse(
-                format!("{} is {} already", original.name, original.precision.name()),
-                "convert its fp32 export",
-            );
+            let cause = format!("{} is {} already", original.name, original.precision.name());
+            return refuse(cause, "convert its fp32 export");
         }
         if original.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("ort")) {
             return refuse("an .ort file cannot be converted".to_owned(), "give the .onnx file that it was made from");

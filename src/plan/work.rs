@@ -7,8 +7,7 @@ use super::request::Request;
 use super::wanted::Load;
 use crate::error::{Error, Result};
 use crate::inputs::Recipe;
-use crate::model::feed::{Feed, Origin, Source};
-use crate::model::{Dim, Model};
+use crate::model::{Dim, Feed, Model, Origin, Source};
 use crate::progress::Warnings;
 use crate::record::{Conversion, InputFacts, ModelFacts};
 use crate::text::{distinct, units};
@@ -166,8 +165,6 @@ fn sets_of(recipe: &Recipe) -> Result<(Vec<Vec<Feed>>, Vec<String>)> {
 /// How many inputs have no rank, and how many dimensions no size.
 fn freedom(model: &Model) -> (usize, usize) {
     let dims = model.inputs.iter().flat_map(|input| input.dims.iter().flatten());
-    (
-        model.inputs.iter().filter(|input| input.dims.is_none()).count(),
-        dims.filter(|dim| matches!(dim, Dim::Free(_))).count(),
-    )
+    let without_rank = model.inputs.iter().filter(|input| input.dims.is_none()).count();
+    (without_rank, dims.filter(|dim| matches!(dim, Dim::Free(_))).count())
 }

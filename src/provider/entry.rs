@@ -256,10 +256,8 @@ pub(super) fn append<E>(builder: &mut SessionBuilder, options: &Options) -> ort:
 where
     E: ArbitrarilyConfigurableExecutionProvider + ExecutionProvider + Default,
 {
-    options
-        .iter()
-        .fold(E::default(), |provider, (key, value)| provider.with_arbitrary_config(key, value))
-        .register(builder)
+    let provider = options.iter().fold(E::default(), |own, (key, value)| own.with_arbitrary_config(key, value));
+    provider.register(builder)
 }
 
 /// The runtime loads a provider's library to read its options, and with none to read does no more.

@@ -126,10 +126,8 @@ impl Sorted {
             _ if session::key_of(key).is_some() || session::is_entry(key) => self.session.set(key, value)?,
             _ if provider.keys == Keys::None => {
                 let keys: Vec<_> = session::keys().chain(provider.saves.map(|_| "saved")).collect();
-                return Err(format!(
-                    "use {}, runtime, model, convert, label or a session.* or ep.* key",
-                    keys.join(", ")
-                ));
+                let keys = keys.join(", ");
+                return Err(format!("use {keys}, runtime, model, convert, label or a session.* or ep.* key"));
             }
             _ if provider.keys == Keys::OnlyDevice && key != "device_id" => {
                 return Err("its only option is device_id".into());

@@ -2,8 +2,7 @@
 //! of another whenever a new one arrives.
 
 use super::setup::Setup;
-use crate::model::Model;
-use crate::model::feed::Feed;
+use crate::model::{Feed, Model};
 use crate::text::units;
 
 /// What a user is told when a model cannot have them.
@@ -52,10 +51,8 @@ fn spanning(inputs: &[(&str, Vec<&[usize]>)]) -> Option<[(&'static str, String);
     let picks: [(&str, Pick); 3] = [("min", usize::min), ("opt", |first, _| first), ("max", usize::max)];
     Some(picks.map(|(bound, pick)| {
         let shapes = inputs.iter().map(|(name, shapes)| {
-            let dims = shapes
-                .iter()
-                .map(|dims| dims.to_vec())
-                .reduce(|a, b| a.iter().zip(b).map(|(&a, b)| pick(a, b)).collect());
+            let all = shapes.iter().map(|dims| dims.to_vec());
+            let dims = all.reduce(|a, b| a.iter().zip(b).map(|(&a, b)| pick(a, b)).collect());
             format!("{name}:{}", units::shape(&dims.unwrap_or_default()))
         });
         (bound, shapes.collect::<Vec<_>>().join(","))

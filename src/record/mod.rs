@@ -19,6 +19,7 @@ pub mod watched;
 
 pub use self::accuracy::{Accuracy, Loss};
 pub use self::candidate::{Candidate, DeviceFacts, Operator, RuntimeFacts, Status, Workload};
+pub use self::capacity::Slo;
 pub use self::job::Job;
 pub use self::model::{
     Agreement, Calibration, Conversion, EXPECTED, InputFacts, LabelAgreement, ModelFacts, Obstacle, OutputFacts,
@@ -26,3 +27,5 @@ pub use self::model::{
 pub use self::run::{Ending, FORMAT, Images, Looks, OtherPrograms, Record, Schedule, Settings};
 pub use self::samples::{Block, BlockKind, Copies, ImageTimes, Round, SecondSession, Startup, Usage};
 pub use self::start_profile::{LoadedLibrary, OperatorStart, SessionSteps, StartProfile};
+pub use self::tuning::{Goal, Handover, Listings, Trial, Tuning};
+pub use self::watched::{Replayed, Watched};

@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
 use crate::inputs::SizeRange;
-use crate::model::feed::Origin;
-use crate::model::{Element, Precision};
+use crate::model::{Element, Origin, Precision};
 use crate::text::{distinct, units};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -6,8 +6,7 @@ use super::results::Results;
 use super::tables::{details, machine, main};
 use crate::decide::tune::Tuned;
 use crate::explain::Explanation;
-use crate::record::tuning::{Trial, Tuning};
-use crate::record::{Candidate, Record};
+use crate::record::{Candidate, Record, Trial, Tuning};
 use crate::text::{Message, distinct, json, list, shell};
 
 pub fn document(results: &Results, charts: Vec<Content>) -> Document {

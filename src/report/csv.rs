@@ -4,8 +4,7 @@ use csv::Writer;
 
 use super::folder::Made;
 use super::results::Results;
-use crate::analysis::Figures;
-use crate::analysis::capacity::Rates;
+use crate::analysis::{Figures, Rates};
 use crate::explain::Part;
 use crate::record::{Candidate, Round};
 use crate::text::{json, printable};

@@ -3,11 +3,7 @@
 use super::document::{Content, Document, Level};
 use super::table::{Table, line};
 use super::write::{markdown, terminal};
-use crate::analysis::regression::falls::Fall;
-use crate::analysis::regression::gate::{Gate, Judgement, Phase};
-use crate::analysis::regression::memory::Growth;
-use crate::analysis::regression::outputs::Outputs;
-use crate::analysis::regression::times::Change;
+use crate::analysis::regression::{Change, Fall, Gate, Growth, Judgement, Outputs, Phase};
 use crate::explain::diff::{Diff, phase_in_words};
 use crate::text::units::{amount, percent, points, signed_percent, size, time};
 use crate::text::{distinct, json};
@@ -71,23 +67,16 @@ fn notes(diff: &Diff) -> Vec<String> {
 fn table(diff: &Diff, is_shown: impl Fn(&Change) -> bool) -> Table {
     let mut rows: Vec<_> = diff.phases.iter().filter(|change| is_shown(change)).map(time_row).collect();
     for Growth { candidate, kind, old_bytes, new_bytes, growth, judgement } in &diff.memory {
-        rows.push(line(
-            candidate,
-            [format!("{kind} memory"), result(*judgement), size(*old_bytes), size(*new_bytes), signed_percent(*growth)],
-        ));
+        let [old, new] = [*old_bytes, *new_bytes].map(size);
+        rows.push(line(candidate, [format!("{kind} memory"), result(*judgement), old, new, signed_percent(*growth)]));
     }
     for Fall { candidate, old, new, judgement } in &diff.rates {
         let change = if *old > 0.0 { signed_percent(new / old - 1.0) } else { String::new() };
-        rows.push(line(
-            candidate,
-            ["requests a second".to_owned(), result(*judgement), amount(*old), amount(*new), change],
-        ));
+        rows.push(line(candidate, ["rate".to_owned(), result(*judgement), amount(*old), amount(*new), change]));
     }
     for Fall { candidate, old, new, judgement } in &diff.accuracy {
-        rows.push(line(
-            candidate,
-            ["accuracy".to_owned(), result(*judgement), points(*old), points(*new), signed_percent(new - old)],
-        ));
+        let change = signed_percent(new - old);
+        rows.push(line(candidate, ["accuracy".to_owned(), result(*judgement), points(*old), points(*new), change]));
     }
     rows.extend(diff.outputs.iter().map(outputs_row));
     rows.sort_by_key(|row| diff.phases.iter().position(|change| change.candidate == row[0]));
@@ -98,10 +87,7 @@ fn time_row(change: &Change) -> Vec<String> {
     let bounds = change.low.zip(change.high).map(|(low, high)| [low, high].map(signed_percent).join(" to "));
     let figures =
         [time(change.old_ms), time(change.new_ms), signed_percent(change.slowdown), bounds.unwrap_or_default()];
-    [change.candidate.clone(), phase_in_words(change.phase), result(change.judgement)]
-        .into_iter()
-        .chain(figures)
-        .collect()
+    [line(&change.candidate, [phase_in_words(change.phase), result(change.judgement)]), figures.into()].concat()
 }
 
 fn outputs_row(outputs: &Outputs) -> Vec<String> {

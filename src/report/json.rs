@@ -3,13 +3,11 @@
 use serde_json::{Map, Value, json};
 
 use super::results::Results;
-use crate::analysis::Figures;
-use crate::analysis::capacity::Rates;
+use crate::analysis::{Figures, Rates};
 use crate::decide::tune::Tuned;
 use crate::decide::{Program, Reason};
 use crate::explain::{self, Explanation, Part};
-use crate::record::tuning::{Goal, Listings};
-use crate::record::{Candidate, FORMAT, Job, Record};
+use crate::record::{Candidate, FORMAT, Goal, Job, Listings, Record};
 use crate::text::{Message, distinct, printable};
 
 pub fn document(results: &Results) -> Value {

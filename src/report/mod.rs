@@ -94,10 +94,8 @@ impl Report {
         folder::write(into, "samples.csv", csv::samples(&self.0))?;
         let charts = charts::all(&self.0);
         let on_page = charts.iter().filter(|chart| chart.is_on_page).map(charts::Chart::content);
-        folder::write_document(
-            into,
-            on_page.collect::<Result<_, _>>().map(|charts| comparison::document(&self.0, charts)),
-        )?;
+        let document = on_page.collect::<Result<_, _>>().map(|charts| comparison::document(&self.0, charts));
+        folder::write_document(into, document)?;
         charts.iter().try_for_each(|chart| folder::write(into, &format!("{}.png", chart.kind.name), chart.png()))
     }
 

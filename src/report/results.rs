@@ -82,10 +82,8 @@ fn differences(records: &[Record]) -> Vec<String> {
         ("gaps", |record, _| record.settings.gap()),
     ];
     let differing = facts.into_iter().filter_map(|(what, fact)| {
-        let values: Vec<_> = records
-            .iter()
-            .map(|record| list(distinct(record.candidates.iter().map(|candidate| fact(record, candidate)))))
-            .collect();
+        let of_record = |record: &Record| list(distinct(record.candidates.iter().map(|own| fact(record, own))));
+        let values: Vec<_> = records.iter().map(of_record).collect();
         let numbered = values.iter().enumerate().map(|(place, value)| format!("[{}] {value}", place + 1));
         let numbered = numbered.collect::<Vec<_>>().join("; ");
         let warning = format!("The records' {what} differ, so their times are not comparable: {numbered}.");

@@ -23,11 +23,8 @@ impl Table {
         let (columns, header): (Vec<_>, Vec<_>) = header.into_iter().enumerate().filter(is_filled).unzip();
         let shown =
             |row: &Vec<String>| columns.iter().map(|&column| cell(row, column).unwrap_or(ABSENT.to_owned())).collect();
-        Self {
-            header: header.into_iter().map(str::to_owned).collect(),
-            rows: rows.iter().map(shown).collect(),
-            words: 1,
-        }
+        let header = header.into_iter().map(str::to_owned).collect();
+        Self { header, rows: rows.iter().map(shown).collect(), words: 1 }
     }
 
     pub fn with_words(self, words: usize) -> Self {

@@ -31,10 +31,8 @@ pub struct Card<'a> {
 
 impl<'a> Card<'a> {
     pub fn of(nvidia: &'a Nvidia, device_id: u32) -> Self {
-        Self {
-            driver_cuda: nvidia.driver.as_ref().map(|driver| driver.cuda.0),
-            gpu: nvidia.gpus.get(device_id as usize),
-        }
+        let driver_cuda = nvidia.driver.as_ref().map(|driver| driver.cuda.0);
+        Self { driver_cuda, gpu: nvidia.gpus.get(device_id as usize) }
     }
 
     /// The CUDA majors whose runtime for `host` can work, best first.

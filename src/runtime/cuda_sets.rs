@@ -130,10 +130,8 @@ pub fn for_application(needs: Needs, host: &str, provider: &str, card: Card, fet
     let packages = needs.packages_for(host)?;
     if host != pins::this_host() && packages.iter().any(pins::Package::is_source) {
         let fix = format!("run this command on {host}, or `epbench setup cuda --for` here");
-        return Err(Code::NoPackage
-            .because("TensorRT can be fetched only on the system that it is for")
-            .fix(fix)
-            .into());
+        let cause = "TensorRT can be fetched only on the system that it is for";
+        return Err(Code::NoPackage.because(cause).fix(fix).into());
     }
     let parts = [("cuda", needs.cuda), ("cudnn", needs.cudnn), ("tensorrt", needs.tensorrt)];
     let versions: String = parts.iter().filter_map(|(name, major)| Some(format!("-{name}{}", (*major)?))).collect();

@@ -118,10 +118,8 @@ impl Needs {
             );
             let Some(found) = numbered.captures(&name) else { continue };
             // TensorRT's Windows files had no number before 10, and CUDA 11's runtime is "110".
-            let major = found
-                .get(2)
-                .and_then(|major| major.as_str().parse().ok())
-                .map_or(8, |major: u32| if major >= 100 { major / 10 } else { major });
+            let major = found.get(2).and_then(|major| major.as_str().parse().ok());
+            let major = major.map_or(8, |major: u32| if major >= 100 { major / 10 } else { major });
             let slot = match &found[1] {
                 "cudnn" => &mut needs.cudnn,
                 "nvinfer" | "nvonnxparser" => &mut needs.tensorrt,

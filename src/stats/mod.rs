@@ -95,10 +95,8 @@ impl Test {
     }
 
     pub fn centre(self, values: &[f64]) -> Margin {
-        Margin {
-            centre: trimmed_mean(values),
-            reach: self.factor.map(|factor| factor * squares(&winsorised(values)).sqrt()),
-        }
+        let reach = self.factor.map(|factor| factor * squares(&winsorised(values)).sqrt());
+        Margin { centre: trimmed_mean(values), reach }
     }
 
     /// The first trimmed mean less the second, where the values come in pairs.

@@ -6,8 +6,7 @@ use crate::error::{Error, Result};
 use crate::measure::{Effort, Next};
 use crate::plan::Wanted;
 use crate::provider::{self, Spec};
-use crate::record::tuning::{Goal, Handover};
-use crate::record::{Agreement, Ending};
+use crate::record::{Agreement, Ending, Goal, Handover};
 use crate::stats::FEWEST;
 use crate::text::distinct;
 

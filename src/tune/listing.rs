@@ -10,8 +10,7 @@ use crate::files;
 use crate::model::builtin::{self, Builtin};
 use crate::plan::{Entry, Launch, Wanted};
 use crate::provider::Setup;
-use crate::record::Record;
-use crate::record::tuning::Listings;
+use crate::record::{Listings, Record};
 use crate::text::privacy::scrub_paths;
 use crate::text::shell;
 

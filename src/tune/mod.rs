@@ -5,6 +5,7 @@ mod code;
 mod confirm;
 mod listing;
 mod race;
+mod record;
 mod search;
 mod space;
 #[cfg(test)]

@@ -11,8 +11,7 @@ use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::measure::{Bench, Effort, Next, Pool};
 use crate::plan::{Entry, Plan, Request, Wanted};
-use crate::record::tuning::{Goal, Trial, Tuning};
-use crate::record::{Candidate, Ending, Record};
+use crate::record::{Candidate, Ending, Goal, Trial};
 use crate::stats::{FEWEST, log, median, trimmed_mean};
 use crate::text::privacy::{scrub, scrub_paths};
 use crate::text::units::{Millis, counted};
@@ -41,12 +40,12 @@ pub struct Race<'a> {
     pub pool: Pool,
     /// By their place in the pool. The first `defaults` of them are what the user gave.
     entrants: Vec<Wanted>,
-    defaults: usize,
+    pub defaults: usize,
     /// The place of the last to be screened, and how long that took.
     last_screen: (usize, Millis),
     pub trials: Vec<Trial>,
     /// Roughly what the entrants that were not tried would have taken.
-    missing_ms: Millis,
+    pub missing_ms: Millis,
 }
 
 pub fn name(Wanted { spec, load }: &Wanted) -> String {
@@ -108,7 +107,7 @@ impl<'a> Race<'a> {
         Ok(race)
     }
 
-    fn place(&self, entrant: &Wanted) -> Option<usize> {
+    pub fn place(&self, entrant: &Wanted) -> Option<usize> {
         self.entrants.iter().position(|known| known == entrant)
     }
 
@@ -146,35 +145,6 @@ impl<'a> Race<'a> {
     /// How many entrants have been screened.
     pub fn tested(&self) -> usize {
         (0..self.entrants.len()).filter(|&place| self.pool.has_tried(place)).count()
-    }
-
-    /// Of the default, the leader and any processor beside them, and of the user's candidates that did not run.
-    pub fn record(&self, entrants: &[Wanted], mut tuning: Tuning, given: &[Entry]) -> Record {
-        let mut record = self.pool.bench.draft(Ending::Rounds);
-        let all = std::mem::take(&mut record.candidates);
-        let places: Vec<_> = entrants.iter().filter_map(|entrant| self.place(entrant)).collect();
-        let measured = places.iter().copied().filter(|&place| all[place].is_measured());
-        let kept = distinct(measured.chain((0..self.defaults).filter(|&place| all[place].failure.is_some())));
-        record.candidates = kept.iter().map(|&place| all[place].clone()).collect();
-        for Entry { candidate, launch, .. } in given {
-            if let Err(failure) = launch {
-                let mut candidate = candidate.clone();
-                candidate.fail(failure.clone());
-                record.candidates.push(candidate);
-            }
-        }
-        record.candidates.iter_mut().for_each(|candidate| candidate.requested = !self.request.specs.is_empty());
-        record.scrub();
-
-        let new_place = |entrant: usize| kept.iter().position(|place| Some(place) == places.get(entrant));
-        tuning.default = new_place(0).unwrap_or(record.candidates.len());
-        tuning.leader = new_place(1);
-        tuning.processor = new_place(2);
-        tuning.trials.clone_from(&self.trials);
-        tuning.enough_ms = 1.5 * (self.spent_ms().max(0.75 * self.allowance.ceiling_ms()) + self.missing_ms);
-        let on_a_device = all[..self.defaults].iter().find(|own| own.failure.is_none() && !own.setup.is_base());
-        tuning.device = on_a_device.map(|own| own.name.clone());
-        Record { tuning: Some(tuning), ..record }
     }
 
     pub fn spent_ms(&self) -> Millis {
@@ -286,9 +256,9 @@ impl<'a> Race<'a> {
         };
         out.into_iter().for_each(|place| self.pool.withdraw(place));
         let ending = self.pool.bench.measure_until(Effort::Ranking, |bench, lap| {
-            match leaving(bench, time_ms - lap.elapsed_ms).filter(|_| lap.rounds < MOST_ROUNDS) {
-                Some(without) => Next::Round { share: lap.share_of(time_ms), without },
-                None => Next::End(Ending::Budget),
+            match leaving(bench, time_ms - lap.elapsed_ms) {
+                Some(without) if lap.rounds < MOST_ROUNDS => Next::Round { share: lap.share_of(time_ms), without },
+                _ => Next::End(Ending::Budget),
             }
         });
         if ending == Ending::Interrupted { Err(Error::interrupted()) } else { Ok(()) }

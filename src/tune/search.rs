@@ -11,8 +11,7 @@ use crate::decide::tune::{Tuned, WORTHWHILE, measure_for};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::plan::{Plan, ProgramSetup, Request, Wanted};
-use crate::record::Record;
-use crate::record::tuning::{Goal, Listings, Tuning};
+use crate::record::{Goal, Listings, Record, Tuning};
 use crate::text::units::{millis, roughly};
 
 pub struct Searched {
@@ -60,7 +59,7 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Searche
         tuning.agreement = confirmed.agreement;
         entrants.extend(confirmed.processor);
     }
-    let mut record = race.record(&entrants, tuning, &given.entries);
+    let mut record = super::record::build(&race, &entrants, tuning, &given.entries);
 
     let tuned = Tuned::from_record(&record).ok_or_else(|| race::nothing_ran(&race.trials))?;
     let winner = if tuned.has_won() { leader } else { default };

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::model::{Dim, builtin, locate};
 use crate::plan::{Entry, Load, Plan, Request, Wanted};
 use crate::provider::{Class, Provider, Spec};
-use crate::record::tuning::Goal;
+use crate::record::Goal;
 use crate::text::distinct;
 
 const BATCHES: [usize; 3] = [1, 4, 16];
@@ -125,10 +125,8 @@ impl Space {
 /// The leader with every other change that helped, if there is one.
 pub fn together(bases: &[Wanted], ranked: &[Standing], goal: Goal) -> Option<Wanted> {
     let leader = &ranked.first()?.entrant;
-    let extends = |base: &Wanted, other: &Wanted| {
-        base.spec.is_of(&other.spec)
-            && other.spec.pairs.iter().filter(|pair| !base.spec.pairs.contains(pair)).count() == 1
-    };
+    let changes = |base: &Spec, other: &Spec| other.pairs.iter().filter(|pair| !base.pairs.contains(pair)).count();
+    let extends = |base: &Wanted, other: &Wanted| base.spec.is_of(&other.spec) && changes(&base.spec, &other.spec) == 1;
     let base =
         ranked.iter().find(|standing| bases.contains(&standing.entrant) && extends(&standing.entrant, leader))?;
     // Starts are single samples, whose luck alone makes a few percent.

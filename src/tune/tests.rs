@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::host::scripted::{Part, Scripted, World};
 use crate::plan::Request;
 use crate::provider::GraphLevel;
-use crate::record::tuning::Goal;
+use crate::record::Goal;
 use crate::report::Report;
 use crate::worker::protocol::Task;
 

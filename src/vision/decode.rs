@@ -71,8 +71,6 @@ fn jpeg_is_complete(file: &mut BufReader<File>) -> std::io::Result<bool> {
 }
 
 fn broken(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::input(format!(
-        "{} is not a usable image ({cause}); save it again as JPEG, PNG, WebP, BMP, GIF or TIFF",
-        path.display()
-    ))
+    let fix = "save it again as JPEG, PNG, WebP, BMP, GIF or TIFF";
+    Error::input(format!("{} is not a usable image ({cause}); {fix}", path.display()))
 }

@@ -14,10 +14,8 @@ const LARGEST_FILE: u64 = 50_000_000;
 pub fn read(path: &Path) -> Result<Vec<String>> {
     let unreadable = |cause| Error::unreadable(path, cause);
     let refuse = || {
-        Error::input(format!(
-            "{} is not a list of labels; write one class name a line, in the model's order",
-            path.display()
-        ))
+        let fix = "write one class name a line, in the model's order";
+        Error::input(format!("{} is not a list of labels; {fix}", path.display()))
     };
     if std::fs::metadata(path).map_err(unreadable)?.len() > LARGEST_FILE {
         return Err(refuse());
@@ -28,10 +26,8 @@ pub fn read(path: &Path) -> Result<Vec<String>> {
 fn parse(text: &str) -> Option<Vec<String>> {
     let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{1a}');
     // Pasted from a chat or a web page, with its code fence.
-    let text = pattern!(r"(?s)^```\w*(.*)```$")
-        .captures(text)
-        .and_then(|found| found.get(1))
-        .map_or(text, |inside| inside.as_str().trim());
+    let fenced = pattern!(r"(?s)^```\w*(.*)```$").captures(text).and_then(|found| found.get(1));
+    let text = fenced.map_or(text, |inside| inside.as_str().trim());
     if text.contains('\0') {
         return None;
     }

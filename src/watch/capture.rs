@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::record::FORMAT;
-use crate::record::watched::Watched;
+use crate::record::{FORMAT, Watched};
 use crate::{files, text};
 
 pub const PRIVATE: &str = "private";

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::record::watched::{InputSeen, Lane, Lost, RuntimeSeen, Sample, Session, SessionSetup, Times, Watched};
+use crate::record::Watched;
+use crate::record::watched::{InputSeen, Lane, Lost, RuntimeSeen, Sample, Session, SessionSetup, Times};
 use crate::text::distinct;
 use crate::text::units::{Millis, counted};
 use crate::{doctor, files, stats};

@@ -35,10 +35,8 @@ pub struct Ended {
 pub fn run(command: &[OsString], private: &Path, options: Options) -> Result<Ended> {
     let (name, arguments) = command.split_first().ok_or_else(|| Error::input("give the program's command after --"))?;
     let refuse = |why: &dyn std::fmt::Display| {
-        Error::input(format!(
-            "cannot start {}: {why}; give the command as you would type it, such as -- python app.py",
-            name.display()
-        ))
+        let fix = "give the command as you would type it, such as -- python app.py";
+        Error::input(format!("cannot start {}: {why}; {fix}", name.display()))
     };
     let program = find(name).unwrap_or(name.into());
     let unwritable = |cause| cache::unwritable(&std::env::temp_dir(), cause);

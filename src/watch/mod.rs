@@ -15,8 +15,7 @@ pub use self::launch::Options;
 use crate::doctor;
 use crate::error::Result;
 use crate::host::{Launcher, Surroundings, survey};
-use crate::record::FORMAT;
-use crate::record::watched::Watched;
+use crate::record::{FORMAT, Watched};
 use crate::text::distinct;
 
 /// Runs the command to its end, and leaves the capture in `folder`. The exit code comes even if the rest fails.

@@ -15,8 +15,7 @@ use super::protocol::{Reply, Stage, Task};
 use super::session::Factory;
 use super::tensors::element_of;
 use crate::failure::Code;
-use crate::model::feed::Feed;
-use crate::model::{Element, graph};
+use crate::model::{Element, Feed, graph};
 use crate::provider::Wait;
 
 pub struct Resident {
@@ -106,10 +105,8 @@ impl Resident {
         // SAFETY: on success `values` is an array of `count` values, from `allocator`; we own both.
         unsafe {
             call!(GetBoundOutputValues(binding, allocator.ptr().cast_mut(), &mut values, &mut count))?;
-            let outputs = (0..count)
-                .filter_map(|index| NonNull::new(*values.add(index)))
-                .map(|value| DynValue::from_ptr(value, Some(&allocator)))
-                .collect();
+            let present = (0..count).filter_map(|index| NonNull::new(*values.add(index)));
+            let outputs = present.map(|value| DynValue::from_ptr(value, Some(&allocator))).collect();
             call!(AllocatorFree(allocator.ptr().cast_mut(), values.cast()))?;
             Ok(outputs)
         }

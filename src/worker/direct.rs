@@ -13,7 +13,7 @@ use ort::value::{DynTensor, DynValue};
 use super::api::{Strings, call};
 use super::protocol::{Reply, Stage};
 use super::tensors;
-use crate::model::feed::Feed;
+use crate::model::Feed;
 
 pub struct Direct {
     // Fields drop in this order: whatever holds the session's memory goes before the session.

@@ -21,9 +21,8 @@ use super::split;
 use super::tensors::bytes_of;
 use super::timing::{self, Clock};
 use crate::failure::Code;
-use crate::model::Element;
-use crate::model::feed::Source;
 use crate::model::tensor::Form;
+use crate::model::{Element, Source};
 use crate::os;
 use crate::provider::Setup;
 use crate::record::{Block, Copies, ImageTimes, SecondSession, Startup};
@@ -89,10 +88,9 @@ impl Engine {
         for caller in 0..self.callers.len() {
             (usize::from(caller == 0)..self.task.feeds.len()).try_for_each(|shape| self.ready(caller, shape))?;
         }
-        Ok((
-            Startup { provider_ms, libraries_ms, session_ms, first_run_ms, first_image, ..Startup::default() },
-            BesideProfile { engine_ms, loaded },
-        ))
+        let startup =
+            Startup { provider_ms, libraries_ms, session_ms, first_run_ms, first_image, ..Startup::default() };
+        Ok((startup, BesideProfile { engine_ms, loaded }))
     }
 
     fn setup(&self, profile_to: Option<&Path>) -> Setup {

@@ -32,10 +32,8 @@ impl EngineWatch {
                 seen.opened = seen.opened.or(log.is_opening(message).then_some(now));
             }
             if level >= LogLevel::Warning && !(is_own && log.is_opening(message)) {
-                eprintln!(
-                    "[{}:onnxruntime:{id}, {place}] {message}",
-                    if level == LogLevel::Warning { 'W' } else { 'E' }
-                );
+                let level = if level == LogLevel::Warning { 'W' } else { 'E' };
+                eprintln!("[{level}:onnxruntime:{id}, {place}] {message}");
             }
         })
     }
@@ -43,9 +41,7 @@ impl EngineWatch {
     /// Of the session that has just been created. A build that is not kept ends with no line, and with the session.
     pub fn take(&self, rebuilds: bool) -> Option<Millis> {
         let Seen { opened, marked, .. } = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
-        Some(marked)
-            .filter(|time| !time.is_zero())
-            .or(opened.filter(|_| rebuilds).map(|opened| opened.elapsed()))
-            .map(millis)
+        let since_opened = if rebuilds { opened.map(|opened| opened.elapsed()) } else { None };
+        if marked.is_zero() { since_opened.map(millis) } else { Some(millis(marked)) }
     }
 }

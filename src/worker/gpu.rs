@@ -99,10 +99,8 @@ fn cuda() -> Option<(c_int, Vec<CudaDevice>)> {
         }
         let describe = |ordinal: c_int| {
             let mut device = 0;
-            library.get::<unsafe extern "system" fn(*mut c_int, c_int) -> c_int>(b"cuDeviceGet").ok()?(
-                &mut device,
-                ordinal,
-            );
+            let get = library.get::<unsafe extern "system" fn(*mut c_int, c_int) -> c_int>(b"cuDeviceGet").ok()?;
+            get(&mut device, ordinal);
             let text = |function: &[u8]| {
                 let mut buffer = [0u8; 256];
                 library.get::<Text>(function).ok()?(buffer.as_mut_ptr().cast(), 255, device);

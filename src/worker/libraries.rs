@@ -16,10 +16,8 @@ impl Libraries {
     }
 
     pub fn loaded_since(self) -> Vec<LoadedLibrary> {
-        let described = |file: PathBuf| LoadedLibrary {
-            name: files::name_of(&file),
-            bytes: file.metadata().map_or(0, |about| about.len()),
-        };
+        let bytes = |file: &PathBuf| file.metadata().map_or(0, |about| about.len());
+        let described = |file: PathBuf| LoadedLibrary { name: files::name_of(&file), bytes: bytes(&file) };
         Self::now().0.into_iter().filter(|file| !self.0.contains(file)).map(described).collect()
     }
 }

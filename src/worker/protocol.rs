@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::failure::{Code, Failure};
 use crate::machine::{GpuState, Nvidia};
-use crate::model::feed::Feed;
+use crate::model::Feed;
 use crate::model::tensor::Form;
 use crate::provider::{Class, Plugin, Setup};
 use crate::record::{self, Block, BlockKind, DeviceFacts, ImageTimes, LoadedLibrary, Startup};

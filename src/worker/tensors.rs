@@ -4,18 +4,15 @@ use ort::memory::Allocator;
 use ort::value::{DynTensor, Tensor, TensorElementType};
 
 use super::protocol::{Reply, Stage};
-use crate::model::Element;
-use crate::model::feed::Feed;
+use crate::model::{Element, Feed};
 
 pub fn filled(feed: &Feed) -> Reply<DynTensor> {
     if feed.element == Element::Text {
         let tensor = Tensor::from_string_array((feed.dims.clone(), &feed.texts()?[..]));
         return Ok(tensor.map_err(|cause| Stage::Input.said(cause))?.upcast());
     }
-    let kind = TYPES
-        .iter()
-        .find(|(element, _)| *element == feed.element)
-        .map_or(TensorElementType::Undefined, |(_, kind)| *kind);
+    let known = TYPES.iter().find(|(element, _)| *element == feed.element);
+    let kind = known.map_or(TensorElementType::Undefined, |(_, kind)| *kind);
     let mut tensor =
         DynTensor::new(&Allocator::default(), kind, feed.dims.clone()).map_err(|cause| Stage::Input.said(cause))?;
     feed.fill(bytes_of(&mut tensor))?;

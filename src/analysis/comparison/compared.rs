@@ -129,7 +129,7 @@ impl<'a> Row<'a> {
         self.figures.latency.per_second * self.candidate.workload.batch.unwrap_or(1) as f64
     }
 
-    /// The same for each round.
+    /// The items a second of each round.
     pub fn item_rates(self) -> Vec<f64> {
         let Workload { batch, callers, .. } = self.candidate.workload;
         self.candidate.rounds.chunks(1).map(|round| per_second(round, callers) * batch.unwrap_or(1) as f64).collect()
@@ -159,14 +159,9 @@ fn rows<'a>(record: &'a Record, figures: &'a [Option<Figures>]) -> Vec<Row<'a>> 
 /// Every pair that does the same work, the baseline's pairs first.
 pub fn pairs(record: &Record, figures: &[Option<Figures>]) -> Vec<Comparison> {
     let rows = rows(record, figures);
-    let all = rows
-        .iter()
-        .enumerate()
-        .flat_map(|(place, &first)| rows[place + 1..].iter().map(move |&second| (first, second)));
+    let after = |place: usize| rows[place + 1..].iter().copied();
+    let all = rows.iter().enumerate().flat_map(|(place, &first)| after(place).map(move |second| (first, second)));
     let alike: Vec<_> = all.filter(|(first, second)| first.candidate.workload == second.candidate.workload).collect();
     let risk = Risk::for_pairs(record, alike.len());
-    alike
-        .into_iter()
-        .map(|(baseline, candidate)| Comparison::between(baseline.side(), candidate.side(), risk))
-        .collect()
+    alike.iter().map(|(first, second)| Comparison::between(first.side(), second.side(), risk)).collect()
 }

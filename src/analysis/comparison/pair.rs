@@ -48,10 +48,7 @@ impl Comparison {
     pub fn between(baseline: Side, candidate: Side, risk: Risk) -> Self {
         let speedup = |question: Question, alpha| {
             let pairs = baseline.2.processes.iter().zip(&candidate.2.processes);
-            Speedup::from_pairs(
-                pairs.map(|(baseline, candidate)| (question.time(baseline), question.time(candidate))),
-                alpha,
-            )
+            Speedup::from_pairs(pairs.map(|(one, other)| (question.time(one), question.time(other))), alpha)
         };
         let steady = speedup(Question::Steady, risk.steady);
         let race = Race::new(baseline.2, candidate.2, risk.steady);

@@ -176,12 +176,8 @@ fn of_operator(operator: &OperatorStart, loading: Option<&Loading>) -> Vec<Cause
     let plans = known.is_some_and(|known| known.paid == Paid::Shape);
     let clause = known.map(|known| known.clause(&operator.op, operator.nodes));
     let excess = (operator.first_ms - operator.warm_ms).max(0.0);
-    let own = Cause {
-        count: operator.nodes,
-        is_operator: true,
-        ..named(Step::FirstRun, &operator.op, 0.0, Paid::Unknown, "")
-    };
-    let cause = |ms, paid, why| Cause { ms, paid, why, ..own.clone() };
+    let own = named(Step::FirstRun, &operator.op, 0.0, Paid::Unknown, "");
+    let cause = |ms, paid, why| Cause { ms, paid, why, count: operator.nodes, is_operator: true, ..own.clone() };
     let Some(second) = operator.second_ms else {
         // Nothing then tells the two apart.
         let both = loading.zip(clause.as_ref()).map(|(loading, clause)| format!("{} and {clause}", loading.why));

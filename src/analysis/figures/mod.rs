@@ -9,8 +9,7 @@ use serde::Serialize;
 use self::anatomy::Cause;
 use self::copies::{CopySplit, Mismatch};
 use self::warmed::Warmed;
-use crate::record::tuning::Goal;
-use crate::record::{BlockKind, Candidate, ImageTimes, Round, Startup};
+use crate::record::{BlockKind, Candidate, Goal, ImageTimes, Round, Startup};
 use crate::stats::{self, mean, median, warmup};
 use crate::text::units::Millis;
 

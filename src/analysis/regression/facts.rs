@@ -20,7 +20,7 @@ pub fn successor<'a>(before: &Candidate, old: &Record, new: &'a Record) -> Optio
     let garbled = regex::Regex::new(&format!("^{}$", parts.join(r"\w+"))).ok();
     let named =
         named.or(new.candidates.iter().find(|after| garbled.as_ref().is_some_and(|name| name.is_match(&after.name))));
-    named.or(renamed.first().copied().filter(|_| renamed.len() == 1))
+    if let [only] = renamed[..] { named.or(Some(only)) } else { named }
 }
 
 type Fact = (&'static str, fn(&Record, &Candidate) -> String);

@@ -4,8 +4,7 @@ use std::path::Path;
 
 use crate::doctor::advice::Advice;
 use crate::doctor::finding::{Finding, Severity};
-use crate::doctor::installed::installation::Installation;
-use crate::doctor::installed::inventory::Inventory;
+use crate::doctor::installed::{Installation, Inventory};
 use crate::doctor::loader::search::{Process, Search};
 use crate::doctor::loader::tree::{Link, Tree};
 use crate::runtime::nvidia::Needs;
@@ -21,7 +20,7 @@ pub struct Case<'a> {
 impl<'a> Case<'a> {
     pub fn new(installation: &'a Installation, inventory: &'a Inventory, process: &'a Process) -> Self {
         let search = Search::new(process, installation);
-        let tree = Tree::of(installation, &search, inventory);
+        let tree = Tree::follow(installation, &search, inventory);
         // Only what the providers themselves name: a cuDNN for another CUDA must not
         // count, nor a plugin's own CUDA.
         let is_root = |link: &&Link| {

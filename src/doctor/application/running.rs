@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, UpdateKind};
 
 use crate::doctor::finding::{Finding, Severity};
-use crate::doctor::installed::installation::{self, Installation};
+use crate::doctor::installed::{Installation, installation};
 use crate::doctor::loader::search::{Process, folders_of};
 use crate::error::{Error, Result};
 use crate::failure::Code;
@@ -20,10 +20,8 @@ pub fn process(pid: u32) -> Result<Process> {
         ))
     };
     let mut system = sysinfo::System::new().map_err(|cause| refuse(&cause))?;
-    let wanted = ProcessRefreshKind::nothing()
-        .with_environ(UpdateKind::Always)
-        .with_exe(UpdateKind::Always)
-        .with_cwd(UpdateKind::Always);
+    let always = UpdateKind::Always;
+    let wanted = ProcessRefreshKind::nothing().with_environ(always).with_exe(always).with_cwd(always);
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[Pid::from_u32(pid)]), false, wanted);
     let process = system.process(Pid::from_u32(pid)).ok_or_else(|| refuse(&"there is no such process"))?;
     let path = process.environ().iter().find_map(|entry| {

@@ -6,8 +6,7 @@ use crate::binary::{Binary, System};
 use crate::doctor::advice;
 use crate::doctor::application::case::{Case, folder};
 use crate::doctor::finding::{Cause, Finding, Severity};
-use crate::doctor::installed::library::{Library, Moment};
-use crate::doctor::installed::names::Family;
+use crate::doctor::installed::{Family, Library, Moment};
 use crate::doctor::loader::tree::{Link, Target};
 use crate::failure::Code;
 use crate::files;
@@ -26,10 +25,9 @@ pub fn findings(case: &Case) -> Vec<Finding> {
     let unchecked = distinct(unchecked.map(|link| link.need.name.to_lowercase()));
     if !unchecked.is_empty() {
         let system = case.installation.system;
-        let message = format!(
-            "The files of {system:?} itself cannot be seen from here, so these were not checked: {}.",
-            list(unchecked)
-        );
+        let names = list(unchecked);
+        let message =
+            format!("The files of {system:?} itself cannot be seen from here, so these were not checked: {names}.");
         let fix = "Run the doctor on the machine that has the problem.";
         findings.push(Code::NotChecked.of("", message, fix).at_most(Severity::Note));
     }
@@ -43,7 +41,7 @@ fn file(case: &Case, link: &Link) -> Option<Finding> {
         Moment::Use | Moment::GuardedUse => format!("{asker} opens {name} when a model runs"),
         Moment::RareUse => format!("{asker} may open {name} for some models"),
     };
-    let code = match Family::of(name) {
+    let code = match Family::from_name(name) {
         // The driver has a check of its own.
         Family::Driver if case.advice.needs.cuda.is_some() => return None,
         Family::Driver => Code::Driver,
@@ -53,7 +51,7 @@ fn file(case: &Case, link: &Link) -> Option<Finding> {
     let missing = |cause, how: String, fix| {
         Some(Finding { cause: Some(cause), ..code.of(name, format!("{needs}, {how}."), fix) })
     };
-    let get = || match link.provider.is_plugin() && Family::of(name).is_nvidias() {
+    let get = || match link.provider.is_plugin() && Family::from_name(name).is_nvidias() {
         true => case.advice.with_the_plugin(),
         false => case.advice.get(name),
     };
@@ -98,10 +96,8 @@ fn file(case: &Case, link: &Link) -> Option<Finding> {
 fn off_path_fix(case: &Case) -> String {
     let off_path = case.tree.libraries.iter().filter(|library| library.off_path);
     let folders = distinct(off_path.map(|library| files::folder_of(&library.path)));
-    let in_packages = case
-        .installation
-        .site_packages()
-        .is_some_and(|packages| folders.iter().any(|folder| folder.starts_with(packages)));
+    let packages = case.installation.site_packages();
+    let in_packages = packages.is_some_and(|packages| folders.iter().any(|folder| folder.starts_with(packages)));
     let preload = if in_packages && case.advice.minor >= Some(21) {
         "\nIn your own Python code, calling onnxruntime.preload_dlls() before the first session does the same for \
          CUDA and cuDNN."
@@ -141,7 +137,7 @@ fn undefined(case: &Case, link: &Link, library: &Library) -> Vec<Finding> {
     let is_open = |other: &Link| {
         other.moment == Moment::Import && tree.library(other).is_none() && other.target != Target::System
     };
-    if Family::of(&library.name).is_systems()
+    if Family::from_name(&library.name).is_systems()
         || tree.links.iter().any(|other| other.provider == link.provider && is_open(other))
     {
         return Vec::new();
@@ -154,10 +150,8 @@ fn undefined(case: &Case, link: &Link, library: &Library) -> Vec<Finding> {
     if lacking.iter().any(|name| name == "Provider_GetHost") && case.installation.bridge.is_none() {
         let bridge = "libonnxruntime_providers_shared.so";
         let message = format!("{} needs {bridge} beside it, which was not found.", library.name);
-        return vec![Finding {
-            cause: Some(Cause::Absent),
-            ..Code::MissingLibrary.of(bridge, message, case.advice.get(bridge))
-        }];
+        let finding = Code::MissingLibrary.of(bridge, message, case.advice.get(bridge));
+        return vec![Finding { cause: Some(Cause::Absent), ..finding }];
     }
     let Some(first) = library.binary.undefined.iter().find(|symbol| lacking.contains(&symbol.name)) else {
         return Vec::new();
@@ -165,7 +159,7 @@ fn undefined(case: &Case, link: &Link, library: &Library) -> Vec<Finding> {
     let needed: Vec<_> = tree.links_from(Some(index)).filter_map(|need| tree.library(need)).collect();
     let is_likely = |other: &&Library| match &first.version {
         Some((_, file)) => other.name == *file,
-        None => !Family::of(&other.name).is_systems(),
+        None => !Family::from_name(&other.name).is_systems(),
     };
     let likely: Vec<_> = needed.iter().copied().filter(is_likely).collect();
     mismatch(case, library, if likely.is_empty() { &needed } else { &likely }, &lacking, |copy| has(copy, &first.name))
@@ -192,7 +186,7 @@ fn mismatch(
         Some((*supplier, supplier.hidden.iter().find(is_good)?))
     });
     let supplier = better.map(|(supplier, _)| supplier).or(suppliers.first().copied()).unwrap_or(asker);
-    let family = Family::of(&supplier.name);
+    let family = Family::from_name(&supplier.name);
     let fix = match (better, family) {
         (Some((older, right)), _) => unshadow(case, &older.path, right),
         (_, Family::VisualCpp) => advice::VISUAL_CPP.to_owned(),
@@ -211,7 +205,7 @@ fn mismatch(
             format!("{} is found first, and hides the right copy, {}.", older.path.display(), right.display());
         Code::ShadowedRuntime.of(&older.name, message, &fix)
     });
-    let mixed = (family == Family::Cudnn && Family::of(&asker.name) == Family::Cudnn).then(|| {
+    let mixed = (family == Family::Cudnn && Family::from_name(&asker.name) == Family::Cudnn).then(|| {
         let message = format!("{} and {} come from different cuDNN releases.", asker.name, supplier.name);
         Code::MixedVersions.of(&asker.name, message, &fix)
     });

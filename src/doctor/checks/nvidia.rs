@@ -4,7 +4,7 @@ use crate::binary::{GpuCode, System};
 use crate::doctor::advice;
 use crate::doctor::application::case::Case;
 use crate::doctor::finding::{Cause, Finding, Severity};
-use crate::doctor::installed::names::Family;
+use crate::doctor::installed::Family;
 use crate::failure::Code;
 use crate::files;
 use crate::machine::Nvidia;
@@ -30,7 +30,7 @@ pub fn findings(case: &Case, nvidia: &Nvidia) -> Vec<Finding> {
 
 /// The GPU packages all hold the TensorRT provider, and most programs never ask for it.
 pub fn excuse_tensorrt(case: &Case, findings: &mut [Finding]) {
-    let has_tensorrt = case.tree.libraries.iter().any(|library| Family::of(&library.name) == Family::TensorRt);
+    let has_tensorrt = case.tree.libraries.iter().any(|library| Family::from_name(&library.name) == Family::TensorRt);
     if !has_tensorrt && case.installation.provider(&CUDA).is_some() {
         for finding in findings.iter_mut().filter(|finding| finding.blocks == Some(&TENSORRT)) {
             finding.severity = finding.severity.max(Severity::Warning);

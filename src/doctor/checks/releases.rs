@@ -1,6 +1,6 @@
 //! Files that load, but come from releases that do not go together.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::loading::unshadow;
 use crate::binary::{Binary, System};
@@ -8,8 +8,7 @@ use crate::doctor::advice;
 use crate::doctor::application::case::{Case, folder};
 use crate::doctor::finding::{Finding, Severity};
 use crate::doctor::installed::installation::{dotted, library_version, runtime_version};
-use crate::doctor::installed::library::{Library, Moment};
-use crate::doctor::installed::names::Family;
+use crate::doctor::installed::{Family, Library, Moment};
 use crate::doctor::loader::opened;
 use crate::failure::Code;
 use crate::files;
@@ -68,10 +67,8 @@ fn program(case: &Case) -> Option<Finding> {
 /// A program that asks for the runtime by its bare name may be given another.
 fn shadowed_runtime(case: &Case) -> Option<Finding> {
     let (installation, search) = (case.installation, &case.search);
-    let own = installation
-        .library
-        .as_ref()
-        .filter(|_| installation.extension.is_none() && installation.portable_root().is_none())?;
+    (installation.extension.is_none() && installation.portable_root().is_none()).then_some(())?;
+    let own = installation.library.as_ref()?;
     let name = files::name_of(own);
     let copies = search.copies(&name, &[], Moment::Use);
     let first = copies.first().filter(|first| first.canonicalize().ok() != own.canonicalize().ok());
@@ -80,10 +77,8 @@ fn shadowed_runtime(case: &Case) -> Option<Finding> {
         installation.system == System::Windows && installation.program.is_none() && search.process.program.is_none();
     let first = first.or(copies.get(1).filter(|_| unplaced))?;
     let (theirs, ours) = (runtime_version(first), runtime_version(own));
-    let is_older = theirs
-        .as_ref()
-        .zip(ours.as_ref())
-        .map(|(theirs, ours)| numbers(theirs)[..].iter().take(2).lt(numbers(ours).iter().take(2)));
+    let both = theirs.as_ref().zip(ours.as_ref());
+    let is_older = both.map(|(theirs, ours)| numbers(theirs).iter().take(2).lt(numbers(ours).iter().take(2)));
     let same_size = first.metadata().ok()?.len() == own.metadata().ok()?.len();
     if is_older == Some(false) || (is_older.is_none() && same_size) {
         return None;
@@ -107,7 +102,7 @@ fn shadowed_runtime(case: &Case) -> Option<Finding> {
 }
 
 fn mixed_cudnn(case: &Case, asker: &Library, library: &Library) -> Option<Finding> {
-    [asker, library].iter().all(|part| Family::of(&part.name) == Family::Cudnn).then_some(())?;
+    [asker, library].iter().all(|part| Family::from_name(&part.name) == Family::Cudnn).then_some(())?;
     let (message, severity) = match version(asker).zip(version(library)) {
         Some((first, second)) if first != second => {
             let (first, second) = (dotted(&first), dotted(&second));
@@ -139,12 +134,10 @@ fn other_cuda(case: &Case, library: &Library) -> Option<Finding> {
 
 /// An older copy that wins over a newer one, now or once PyTorch is imported. It may still do.
 fn older_copy(case: &Case, library: &Library) -> Option<Finding> {
-    Family::of(&library.name).is_nvidias().then_some(())?;
+    Family::from_name(&library.name).is_nvidias().then_some(())?;
     let (own, release) = (version(library)?, |path: &Path| library_version(path, &Binary::read(path).ok()?));
-    let hidden = library
-        .hidden
-        .iter()
-        .find_map(|copy| Some((&library.path, own.clone(), copy, release(copy).filter(|theirs| *theirs > own)?)));
+    let newer = |copy: &PathBuf| release(copy).filter(|theirs| *theirs > own);
+    let hidden = library.hidden.iter().find_map(|copy| Some((&library.path, own.clone(), copy, newer(copy)?)));
     let torch =
         case.installation.site_packages().map(|packages| packages.join("torch").join("lib").join(&library.name));
     let preloaded = torch
@@ -160,10 +153,8 @@ fn older_copy(case: &Case, library: &Library) -> Option<Finding> {
 fn old_visual_cpp(asker: &Library, library: &Library) -> Option<Finding> {
     let [major, minor, ..] =
         library.binary.file_version.filter(|_| library.name.eq_ignore_ascii_case("msvcp140.dll"))?;
-    let built = asker
-        .binary
-        .linker_version
-        .filter(|&built| built >= NEW_MUTEX && Family::of(&asker.name) == Family::Runtime)?;
+    let is_runtime = Family::from_name(&asker.name) == Family::Runtime;
+    let built = asker.binary.linker_version.filter(|&built| is_runtime && built >= NEW_MUTEX)?;
     let found = format!("{} is Visual C++ {major}.{minor}", library.path.display());
     let message = format!("{found}, too old for {}, which was built with {}.{}.", asker.name, built.0, built.1);
     ((major, minor) < (NEW_MUTEX.0.into(), NEW_MUTEX.1.into()))

@@ -48,20 +48,18 @@ pub fn all(inventory: &Inventory) -> Vec<Installation> {
         (folder.ends_with("deps") || folder.ends_with("examples")) && folders.contains_key(files::folder_of(folder))
     };
     let distinct = folders.iter().filter(|(folder, _)| !is_copy(folder));
-    distinct.filter_map(|(folder, parts)| Installation::of(folder, parts, &inventory.programs)).collect()
+    distinct.filter_map(|(folder, parts)| Installation::from_parts(folder, parts, &inventory.programs)).collect()
 }
 
 impl Installation {
-    fn of(folder: &Path, parts: &[PathBuf], programs: &[PathBuf]) -> Option<Self> {
+    fn from_parts(folder: &Path, parts: &[PathBuf], programs: &[PathBuf]) -> Option<Self> {
         let find = |wanted: &dyn Fn(&str) -> bool| {
             parts.iter().find(|part| wanted(&files::name_of(part).to_lowercase())).cloned()
         };
         let stemmed = |stem: &str| find(&|name| name.contains(&format!("{stem}.")));
         let (library, extension) = (find(&locate::is_runtime), find(&locate::is_python_extension));
-        let providers: Vec<_> = provider::ALL
-            .into_iter()
-            .filter_map(|provider| Some((provider, stemmed(provider.packages.library?)?)))
-            .collect();
+        let with_file = |provider: &'static Provider| Some((provider, stemmed(provider.packages.library?)?));
+        let providers: Vec<_> = provider::ALL.into_iter().filter_map(with_file).collect();
         // A plugin's package holds no runtime.
         let own_providers = providers.iter().filter(|(provider, _)| !provider.is_plugin());
         let main: Vec<_> = extension.iter().chain(&library).chain(own_providers.map(|(_, file)| file)).collect();
@@ -136,11 +134,9 @@ impl Installation {
             _ => return None,
         };
         // The marks by which Python finds its own home: of a virtual environment, an installation, an embedded copy.
-        let has_marks = prefix.join("pyvenv.cfg").is_file()
-            || standard.join("os.py").is_file()
-            || files::entries(prefix)
-                .iter()
-                .any(|file| pattern!(r"^python3\d+\.(zip|_pth)$").is_match(&files::name_of(file)));
+        let is_embedded = |file: &PathBuf| pattern!(r"^python3\d+\.(zip|_pth)$").is_match(&files::name_of(file));
+        let has_files = prefix.join("pyvenv.cfg").is_file() || standard.join("os.py").is_file();
+        let has_marks = has_files || files::entries(prefix).iter().any(is_embedded);
         places.iter().map(|place| prefix.join(place)).find(|program| has_marks && program.is_file())
     }
 
@@ -154,10 +150,8 @@ impl Installation {
     pub fn version(&self) -> Option<String> {
         let stated = || {
             let source = std::fs::read(self.site_packages()?.join("onnxruntime/__init__.py")).ok()?;
-            Some(
-                pattern!(r#"__version__\s*=\s*["'](\d[\w.]*)"#).captures(&String::from_utf8_lossy(&source))?[1]
-                    .to_owned(),
-            )
+            let source = String::from_utf8_lossy(&source);
+            Some(pattern!(r#"__version__\s*=\s*["'](\d[\w.]*)"#).captures(&source)?[1].to_owned())
         };
         stated().or_else(|| runtime_version(self.library.as_ref()?))
     }

@@ -83,10 +83,8 @@ impl Inventory {
 
     /// Adds the places where NVIDIA's installers put libraries without putting them on the search path.
     pub fn add_usual_places(&mut self) {
-        let variables = std::env::vars_os().filter(|(name, _)| {
-            pattern!(r"(?i)^(CUDA_(PATH|HOME)|CUDNN_(PATH|HOME)|TENSORRT_(PATH|HOME|ROOT))")
-                .is_match(&name.to_string_lossy())
-        });
+        let names = pattern!(r"(?i)^(CUDA_(PATH|HOME)|CUDNN_(PATH|HOME)|TENSORRT_(PATH|HOME|ROOT))");
+        let variables = std::env::vars_os().filter(|(name, _)| names.is_match(&name.to_string_lossy()));
         let parents =
             std::env::var_os("ProgramFiles").map(PathBuf::from).into_iter().chain(["/usr/local".into(), "/opt".into()]);
         let installed = parents.flat_map(|parent| files::entries(&parent)).filter(|folder| {

@@ -4,3 +4,8 @@ pub mod installation;
 pub mod inventory;
 pub mod library;
 pub mod names;
+
+pub use self::installation::Installation;
+pub use self::inventory::Inventory;
+pub use self::library::{Library, Moment};
+pub use self::names::Family;

@@ -23,7 +23,7 @@ pub enum Family {
 }
 
 impl Family {
-    pub fn of(name: &str) -> Self {
+    pub fn from_name(name: &str) -> Self {
         let families = [
             (Self::Runtime, pattern!(r"(?i)^(lib)?onnxruntime")),
             (Self::Driver, pattern!(r"(?i)^(nvcuda\.dll|nvml\.dll|libcuda\.so|libnvidia-)")),

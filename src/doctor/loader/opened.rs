@@ -6,7 +6,7 @@ use regex::bytes::Regex;
 
 use crate::binary::System;
 use crate::doctor::installed::installation::library_version;
-use crate::doctor::installed::library::{Library, Moment};
+use crate::doctor::installed::{Library, Moment};
 use crate::runtime::nvidia::{Needs, opened_later};
 use crate::text::pattern;
 
@@ -44,10 +44,8 @@ pub fn by(library: &Library) -> Vec<(String, Moment)> {
             if string.contains("cudnn") {
                 // A convolution needs none of these.
                 let needed = !pattern!("train|adv|_ext|tensor_ir").is_match(&string);
-                opened.push((
-                    if binary.system == System::Linux { format!("{string}.{major}") } else { string },
-                    moment(needed),
-                ));
+                let name = if binary.system == System::Linux { format!("{string}.{major}") } else { string };
+                opened.push((name, moment(needed)));
             } else if string == "zlibwapi.dll" && major == 8 {
                 opened.push((string, moment(version.as_ref().is_none_or(|version| version[..] < ZLIB_IN_DOUBT[..]))));
             }

@@ -5,9 +5,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use crate::binary::System;
-use crate::doctor::installed::installation::Installation;
-use crate::doctor::installed::library::{Library, Moment};
 use crate::doctor::installed::names::unversioned;
+use crate::doctor::installed::{Installation, Library, Moment};
 use crate::files;
 use crate::runtime::locate;
 use crate::text::distinct;
@@ -42,10 +41,8 @@ impl<'a> Search<'a> {
     pub fn new(process: &'a Process, installation: &Installation) -> Self {
         let python = installation.python();
         let program = process.program.as_ref().or(installation.program.as_ref()).or(python.as_ref());
-        let program_folder = program
-            .map(|program| files::folder_of(program))
-            .or(installation.portable_root())
-            .unwrap_or(&installation.folder);
+        let beside_program = program.map(|program| files::folder_of(program));
+        let program_folder = beside_program.or(installation.portable_root()).unwrap_or(&installation.folder);
         Self {
             process,
             system: installation.system,
@@ -74,10 +71,8 @@ impl<'a> Search<'a> {
     /// The files on the way whose names, in lower case, are `wanted`.
     pub fn matching(&self, chain: &[&Library], moment: Moment, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
         let listed = self.folders(chain, moment).into_iter().flat_map(|folder| files::entries(&folder));
-        listed
-            .chain(self.cached().iter().cloned())
-            .filter(|path| wanted(&files::name_of(path).to_lowercase()))
-            .collect()
+        let all = listed.chain(self.cached().iter().cloned());
+        all.filter(|path| wanted(&files::name_of(path).to_lowercase())).collect()
     }
 
     /// A process's map holds `libcudnn.so.9.1.0` for what was asked for as `libcudnn.so.9`.

@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 use super::opened;
 use super::search::Search;
 use crate::binary::{Arch, Binary, Need, System};
-use crate::doctor::installed::installation::Installation;
-use crate::doctor::installed::inventory::Inventory;
-use crate::doctor::installed::library::{Library, Moment};
-use crate::doctor::installed::names::{Family, unversioned};
+use crate::doctor::installed::names::unversioned;
+use crate::doctor::installed::{Family, Installation, Inventory, Library, Moment};
 use crate::files;
 use crate::provider::{BASE, Provider};
 
@@ -55,7 +53,7 @@ struct Walk<'a> {
 }
 
 impl Tree {
-    pub fn of(installation: &Installation, search: &Search, inventory: &Inventory) -> Self {
+    pub fn follow(installation: &Installation, search: &Search, inventory: &Inventory) -> Self {
         let mut walk = Walk { tree: Self::default(), installation, search, inventory };
         installation.core().into_iter().for_each(|core| walk.start(core, BASE));
         let first = installation.providers.iter().map(|(provider, _)| *provider).find(|provider| !provider.is_plugin());
@@ -95,7 +93,7 @@ impl Walk<'_> {
         while let Some(library) = self.tree.libraries.get(next).filter(|_| next < MOST_LIBRARIES) {
             let imports = library.binary.needs.iter().map(|need| {
                 // A provider exists to call NVIDIA's libraries; other delayed imports are for rare paths.
-                let delayed = if Family::of(&need.name).is_nvidias() { Moment::Use } else { Moment::RareUse };
+                let delayed = if Family::from_name(&need.name).is_nvidias() { Moment::Use } else { Moment::RareUse };
                 (need.clone(), if need.delayed { delayed } else { Moment::Import })
             });
             let later =
@@ -109,7 +107,7 @@ impl Walk<'_> {
     }
 
     fn resolve(&mut self, name: &str, from: usize, moment: Moment, provider: &Provider) -> Target {
-        let (family, windows) = (Family::of(name), self.installation.system == System::Windows);
+        let (family, windows) = (Family::from_name(name), self.installation.system == System::Windows);
         let is_it = |library: &Library| library.name == name || (windows && library.name.eq_ignore_ascii_case(name));
         if let Some(index) = self.tree.libraries.iter().position(is_it) {
             return Target::Library(index);
@@ -154,7 +152,7 @@ impl Walk<'_> {
         // One folder should serve as many libraries as it can, and PyTorch's copies are its own.
         let in_use = |copy: &Path| self.tree.libraries.iter().any(|library| library.path.parent() == copy.parent());
         copies.sort_by_key(|copy| (!in_use(copy), copy.components().any(|part| part.as_os_str() == "torch")));
-        copies.retain(|copy| !Family::of(name).is_systems() && Binary::read(copy).is_ok());
+        copies.retain(|copy| !Family::from_name(name).is_systems() && Binary::read(copy).is_ok());
         let target = self.load(name, &copies, Some(from), moment)?;
         if let Target::Library(index) = target {
             (self.tree.libraries[index].off_path, self.tree.libraries[index].hidden) = (true, Vec::new());

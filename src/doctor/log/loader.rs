@@ -4,7 +4,7 @@ use super::rules::Loader;
 use crate::binary::System;
 use crate::doctor::advice::{self, Advice};
 use crate::doctor::finding::Finding;
-use crate::doctor::installed::names::Family;
+use crate::doctor::installed::Family;
 use crate::failure::Code;
 use crate::runtime::nvidia::Needs;
 
@@ -54,7 +54,7 @@ impl Unloaded<'_> {
     fn missing(&self) -> Finding {
         let Self { file, advice, examine, .. } = *self;
         let part_of = |whole| format!("{file}, which is part of {whole}, was not found.");
-        match Family::of(file) {
+        match Family::from_name(file) {
             Family::Driver => Code::Driver.of(file, part_of("NVIDIA's driver"), advice::driver(advice.needs.cuda)),
             Family::VisualCpp => Code::SystemRuntime.of(file, part_of("Visual C++"), advice.get(file)),
             _ => {
@@ -73,8 +73,9 @@ impl Unloaded<'_> {
 
     fn not_loaded(&self) -> Finding {
         let (named, is_windows) = (self.named(), self.advice.system == System::Windows);
-        let is_core = Family::of(self.file) == Family::Runtime && !self.file.to_lowercase().contains("providers");
-        let hint = match Family::of(self.file) {
+        let is_core =
+            Family::from_name(self.file) == Family::Runtime && !self.file.to_lowercase().contains("providers");
+        let hint = match Family::from_name(self.file) {
             Family::Cudnn if self.file.contains("_8") => " For cuDNN 8 that is often zlibwapi.dll.",
             _ if is_core && is_windows => " It is often the Visual C++ Redistributable.",
             _ => "",
@@ -100,7 +101,7 @@ impl Unloaded<'_> {
 
     fn mismatch(&self, shown: Loader) -> Finding {
         let Self { file, symbol, examine, .. } = *self;
-        let (cause, fix) = match Family::of(file) {
+        let (cause, fix) = match Family::from_name(file) {
             Family::LinuxRuntime if shown == Loader::Version => {
                 let message = format!("This system's {file} is too old: it lacks {symbol}.");
                 return Code::SystemRuntime.of(file, message, advice::LINUX_RUNTIME);

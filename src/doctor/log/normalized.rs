@@ -87,9 +87,7 @@ impl<'a> Normalized<'a> {
             written.push(text[pair[1]]);
         }
         // JSON and Python's repr double each backslash.
-        pattern!(r"\\{2,}")
-            .replace_all(&String::from_utf8_lossy(&written), r"\")
-            .trim_matches(['"', '\'', '`'])
-            .to_owned()
+        let text = String::from_utf8_lossy(&written);
+        pattern!(r"\\{2,}").replace_all(&text, r"\").trim_matches(['"', '\'', '`']).to_owned()
     }
 }

@@ -29,7 +29,7 @@ enum Scope {
     Row,
     /// Once for all the rows of which the same can be said.
     Work,
-    /// Once.
+    /// Once for the whole run.
     Machine,
 }
 
@@ -70,10 +70,8 @@ pub fn find(compared: &Compared, decision: &Decision) -> Vec<Finding> {
                 let Some(Seen { at_stake_ms, evidence, advice }) = rule(&subject) else { continue };
                 let needs_name =
                     !matches!(scope, Scope::Start | Scope::Work | Scope::Machine) || code == FindingCode::NoisyMachine;
-                findings.push((
-                    scope,
-                    Finding { needs_name, ..Finding::new(code, row.name(), at_stake_ms, evidence, advice) },
-                ));
+                let finding = Finding::new(code, row.name(), at_stake_ms, evidence, advice);
+                findings.push((scope, Finding { needs_name, ..finding }));
             }
         }
     }

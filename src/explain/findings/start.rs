@@ -1,16 +1,16 @@
 //! What makes a start slow. A row gets one finding for its cold start, and one for its first ever.
 
 use super::subject::{Seen, Subject, once};
+use crate::analysis::Cause;
 use crate::analysis::comparison::compared::Row;
 use crate::analysis::comparison::pair::Question;
-use crate::analysis::figures::anatomy::{Cause, Step};
+use crate::analysis::figures::anatomy::Step;
 use crate::analysis::figures::warmed;
 use crate::decide::warm_up;
 use crate::explain::words;
 use crate::flags::repeat;
 use crate::provider::{Compiles, Paid};
-use crate::record::BlockKind;
-use crate::record::tuning::Goal;
+use crate::record::{BlockKind, Goal};
 use crate::text::Message;
 use crate::text::units::{Millis, counted, size, time, time_of};
 

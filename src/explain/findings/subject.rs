@@ -3,6 +3,7 @@
 use crate::analysis::comparison::compared::{Compared, Row};
 use crate::analysis::comparison::speedup::{Speedup, Verdict};
 use crate::analysis::figures::level;
+use crate::provider::Setup;
 use crate::record::BlockKind;
 use crate::text::Message;
 use crate::text::units::Millis;
@@ -42,10 +43,8 @@ impl Subject<'_> {
     /// Reports on the searches conflict, so it is to be measured, not set.
     pub fn or_convolution_search(&self, advice: &str) -> String {
         let setup = &self.row.candidate.setup;
-        let is_measured = self
-            .rivals
-            .iter()
-            .any(|rival| rival.candidate.provider == setup.provider && rival.candidate.setup.other_search().is_none());
+        let searches_otherwise = |other: &Setup| other.provider == setup.provider && other.other_search().is_none();
+        let is_measured = self.rivals.iter().any(|rival| searches_otherwise(&rival.candidate.setup));
         match setup.other_search() {
             Some(option) if !is_measured => {
                 format!("{advice} Another convolution search may help too: add --ep {}:{option}.", setup.provider)

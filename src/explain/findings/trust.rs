@@ -2,8 +2,7 @@
 
 use super::subject::{Seen, Subject, doubt};
 use crate::explain::words;
-use crate::model::feed::Origin;
-use crate::model::{Element, Precision};
+use crate::model::{Element, Origin, Precision};
 use crate::record::{Candidate, InputFacts};
 use crate::text::units::{counted, figure, percent};
 use crate::text::{list, list_some, shell};
@@ -85,10 +84,9 @@ pub fn invented_input(subject: &Subject) -> Option<Seen> {
         format!("--input {}", shell::quote(&format!("{}={value}", input.name)))
     };
     let (these, them) = if inputs.len() == 1 { ("This value decides", "it") } else { ("These values decide", "them") };
-    let evidence = format!(
-        "epbench invented {}. {these} how much work a call is, so the times hold only for {them}.",
-        list(inputs.iter().map(used))
-    );
+    let values = list(inputs.iter().map(used));
+    let evidence =
+        format!("epbench invented {values}. {these} how much work a call is, so the times hold only for {them}.");
     doubt(evidence, format!("Give your own with {}.", inputs.iter().map(flag).collect::<Vec<_>>().join(" ")))
 }
 
@@ -98,24 +96,15 @@ pub fn empty_output(subject: &Subject) -> Option<Seen> {
         true => {
             ("Invented inputs leave", "Give a real input in which the model finds something, with --image or --input.")
         }
-        false => (
-            "The inputs leave",
-            "Give one in which the model finds something; of a folder of images, the first is timed.",
-        ),
+        false => ("The inputs leave", "Give one in which the model finds something; a folder's first image is timed."),
     };
-    let evidence = format!(
-        "{inputs} {} empty. Whatever the model does for each thing that it finds was neither timed nor compared.",
-        quoted(empty)
-    );
+    let evidence = format!("{inputs} {} empty, so the work for each thing that is found was not timed.", quoted(empty));
     doubt(evidence, advice)
 }
 
 pub fn random_outputs(subject: &Subject) -> Option<Seen> {
     let random = &subject.row.candidate.outputs.as_ref().filter(|outputs| !outputs.random.is_empty())?.random;
-    let evidence = format!(
-        "The same inputs give other values of {} on each call, so those were not compared. The times stand.",
-        quoted(random)
-    );
+    let evidence = format!("The same inputs give other values of {} on each call. The times stand.", quoted(random));
     doubt(evidence, "To compare them, set the model's noise to zero with --input, if it has such an input.")
 }
 

@@ -1,8 +1,8 @@
-use crate::analysis::capacity::Rates;
+use crate::analysis::Rates;
 use crate::record::capacity::Outcome::{self, Fails, Passes, Undecided};
-use crate::record::capacity::{Level, Search, Slo, Tail};
+use crate::record::capacity::{Level, Search, Tail};
 use crate::record::made_up::{candidate, record};
-use crate::record::{Agreement, Candidate};
+use crate::record::{Agreement, Candidate, Slo};
 
 const SLO: Slo = Slo { percentile: 0.99, limit_ms: 50.0 };
 

@@ -2,8 +2,7 @@ use crate::decide::{Caveat, Decision, Reason};
 use crate::explain::Explanation;
 use crate::model::Precision;
 use crate::record::made_up::{candidate, record};
-use crate::record::watched::Replayed;
-use crate::record::{Candidate, Conversion, Copies, Record};
+use crate::record::{Candidate, Conversion, Copies, Record, Replayed};
 
 /// Of a program that makes so many calls on the default `cpu`.
 fn replay(name: &str, calls: u64, mut candidates: Vec<Candidate>) -> Record {

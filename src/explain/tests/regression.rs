@@ -1,5 +1,4 @@
-use crate::analysis::regression::gate::Gate;
-use crate::analysis::regression::gate::Phase;
+use crate::analysis::regression::{Gate, Phase};
 use crate::error::Result;
 use crate::explain::diff::Diff;
 use crate::machine::Driver;

@@ -1,6 +1,5 @@
 use super::explained;
-use crate::analysis::Verdict;
-use crate::analysis::comparison::break_even::Payoff;
+use crate::analysis::{Payoff, Verdict};
 use crate::explain::part::Part;
 use crate::failure::Code;
 use crate::machine::Driver;

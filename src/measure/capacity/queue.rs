@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::Exp1;
 use rand_pcg::Pcg64Mcg;
 
-use crate::record::capacity::Slo;
+use crate::record::Slo;
 use crate::stats::{mean, quantile, sorted};
 use crate::text::units::Millis;
 

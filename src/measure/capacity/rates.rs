@@ -1,8 +1,9 @@
 //! Searches for the highest rate of requests that keeps a latency limit.
 
 use super::queue::Queue;
-use crate::analysis::capacity::Rates;
-use crate::record::capacity::{Level, Outcome, Search, Slo, Tail};
+use crate::analysis::Rates;
+use crate::record::Slo;
+use crate::record::capacity::{Level, Outcome, Search, Tail};
 use crate::stats::{mean, quantile, shares, sorted};
 use crate::text::units::Millis;
 use crate::worker::protocol::{Reply, Serve, Served};

@@ -5,7 +5,7 @@ use std::path::Path;
 use indicatif::ProgressBar;
 
 use crate::failure::Code;
-use crate::measure::process::runner::{Context, Live};
+use crate::measure::process::{Context, Live};
 use crate::plan::{Conditions, Work};
 use crate::progress::Warnings;
 use crate::record::{Accuracy, Loss};

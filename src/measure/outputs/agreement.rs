@@ -68,7 +68,7 @@ pub fn compare(reference: &Reference, cases: &[Case], tolerance: f64, has_labels
                     let is_empty = output.form.count() == 0;
                     let obstacle =
                         (wanted.nan > 0).then_some(Obstacle::NotFinite).or(is_empty.then_some(Obstacle::Empty));
-                    obstacle.filter(|_| !reference.is_expected)
+                    if reference.is_expected { None } else { obstacle }
                 }
             };
             // One call in which it could be compared is enough.

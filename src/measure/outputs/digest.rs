@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use sha2::{Digest as _, Sha256};
 
 use super::case::Case;
-use crate::model::feed::Source;
+use crate::model::Source;
 use crate::plan::Work;
 use crate::record::digest::{Digest, SUMS, Sketch};
 
@@ -14,7 +14,7 @@ const MOST_OUTPUTS: usize = 32;
 /// Of a larger output, values at even steps are taken.
 const MOST_VALUES: usize = 1 << 18;
 
-pub fn of(case: &Case, work: &Work, images: &[PathBuf], tolerance: f64, random: &[String]) -> io::Result<Digest> {
+pub fn make(case: &Case, work: &Work, images: &[PathBuf], tolerance: f64, random: &[String]) -> io::Result<Digest> {
     let outputs = case.outputs.iter().take(MOST_OUTPUTS).enumerate().map(|(place, output)| {
         let form = &output.form;
         // Bytes are mostly pixels or quantised numbers, which rounding moves by one.

@@ -13,9 +13,8 @@ use super::case::Case;
 use super::digest;
 use crate::cache;
 use crate::error::Result;
-use crate::measure::process::runner::{Context, Live, Runner};
-use crate::model::stored::Stored;
-use crate::model::{Element, Precision};
+use crate::measure::process::{Context, Live, Runner};
+use crate::model::{Element, Precision, Stored};
 use crate::plan::{Conditions, Work};
 use crate::record::{Candidate, EXPECTED, Obstacle, OutputFacts};
 use crate::text::units::{self, Millis};
@@ -39,7 +38,7 @@ pub struct Company {
 }
 
 impl Company {
-    pub fn of(rivals: usize) -> Self {
+    pub fn new(rivals: usize) -> Self {
         Self { rivals, time: MOST_TIME }
     }
 
@@ -89,13 +88,16 @@ impl Answers {
         } else {
             (usize::from(!runner.is_slow()), conditions.tolerance.unwrap_or(0.0).max(precision.tolerance()))
         };
-        for _ in (0..repeats).filter(|_| rivals > 1 || is_random || !work.recipe.expected().is_empty()) {
+        let is_compared = rivals > 1 || !work.recipe.expected().is_empty();
+        let repeats = if is_compared || is_random { repeats } else { 0 };
+        for _ in 0..repeats {
             varying = changed(&cases[0], &call("again", 0, None)?, tolerance).map_err(unreadable)?;
             if !varying.is_empty() || conditions.host.now() - begun > REPEAT_TIME {
                 break;
             }
         }
-        for image in conditions.image_set.timed.iter().skip(1).filter(|_| takes_images && rivals > 1) {
+        let images = if takes_images && rivals > 1 { &conditions.image_set.timed[..] } else { &[] };
+        for image in images.iter().skip(1) {
             let bytes = cases.iter().map(Case::bytes).sum::<u64>() * rivals as u64;
             if conditions.host.now() - begun > time || bytes > MOST_BYTES {
                 break;
@@ -168,7 +170,7 @@ pub fn all(runners: &mut [Runner], earlier: &[Vec<Answers>], answers: &[Answers]
         let outlets = own.work.model.outputs.iter();
         let mut agreement = None;
         if reference.is_expected || best.index != own.index {
-            let judge = Some(other).filter(|_| !reference.is_expected).unwrap_or(candidate);
+            let judge = if reference.is_expected { candidate } else { other };
             let outcome = against(&reference, (candidate, &own.cases), judge, context);
             Outcome { agreement, not_compared: facts.not_compared } =
                 outcome.map_err(|cause| cache::unwritable(scratch, cause))?;
@@ -179,11 +181,12 @@ pub fn all(runners: &mut [Runner], earlier: &[Vec<Answers>], answers: &[Answers]
             facts.not_compared = outlets.map(|outlet| (outlet.name.clone(), Obstacle::OtherInputs)).collect();
         }
         let tolerance = context.conditions.tolerance.unwrap_or(candidate.precision.tolerance());
-        let digest = digest::of(&own.cases[0], &own.work, &context.conditions.image_set.timed, tolerance, &own.varying);
+        let digest =
+            digest::make(&own.cases[0], &own.work, &context.conditions.image_set.timed, tolerance, &own.varying);
         facts.digest = Some(digest.map_err(|cause| cache::unwritable(scratch, cause))?);
         let Conditions { settings, warnings, .. } = &mut context.conditions;
         let is_believed = best.marks.as_ref().is_some_and(|marks| marks.is_believed(&other.name, warnings));
-        let both = own.marks.as_ref().zip(best.marks.as_ref()).filter(|_| best.index != own.index);
+        let both = if best.index == own.index { None } else { own.marks.as_ref().zip(best.marks.as_ref()) };
         let loss = both.and_then(|(own, best)| own.loss((&other.name, best), is_believed, settings.max_drop));
         let candidate = &mut runners[own.index].candidate;
         (candidate.accuracy, candidate.loss) = (own.marks.as_ref().and_then(Marks::accuracy), loss);

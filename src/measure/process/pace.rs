@@ -46,7 +46,7 @@ pub struct Pace {
 
 impl Pace {
     /// For the round after `done` rounds of the active runners.
-    pub fn of(effort: Effort, runners: &[Runner], conditions: &Conditions, done: usize) -> Self {
+    pub fn new(effort: Effort, runners: &[Runner], conditions: &Conditions, done: usize) -> Self {
         let settings = &conditions.settings;
         if effort == Effort::Ranking {
             let usual = Self::usual(settings);
@@ -127,7 +127,7 @@ impl Pace {
         let ((block, turns), gap_ms) = (self.steady(costs), self.gap_ms());
         let call_ms = costs.call_ms + gap_ms;
         let warm_up = self.warm_up(costs).map_or(0, |_| self.fewest(6, costs.turn_ms()) * costs.shapes);
-        let rewarm = Self::rewarm(class, costs, None).filter(|_| self.gap.is_none());
+        let rewarm = if self.gap.is_none() { Self::rewarm(class, costs, None) } else { None };
         let rewarm_ms = rewarm.map_or(0.0, |calls| units::millis(calls.time).max(costs.call_ms));
         let turn_ms = (block.least.max(costs.shapes) as f64 * call_ms).max(units::millis(block.time));
         costs.start_ms + 50.0 + (warm_up as f64 * call_ms).max(40.0) + turns as f64 * (turn_ms + rewarm_ms)

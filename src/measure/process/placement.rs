@@ -41,7 +41,7 @@ pub fn start_checked(
     let mut live = runner.start(context, |task| (task.profile_to, task.callers) = (Some(prefix.clone()), callers))?;
     runner.learn(&live);
     let is_pressed = runner.costs().is_some_and(|costs| pace::is_pressing(costs, &context.conditions));
-    live.run([WARM_CALLS].into_iter().filter(|_| !(is_pressed && runner.is_slow())).collect())?;
+    live.run(if is_pressed && runner.is_slow() { Vec::new() } else { vec![WARM_CALLS] })?;
     runner.learn(&live);
     let warm_calls = live.round.samples(BlockKind::Rewarm).len();
     let timed =

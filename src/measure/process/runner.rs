@@ -5,7 +5,7 @@ use std::time::Instant;
 use crate::error::{Error, Result};
 use crate::failure::{Code, Failure};
 use crate::host::{Surroundings, Worker};
-use crate::model::feed::Origin;
+use crate::model::Origin;
 use crate::plan::{Conditions, Entry, Launch};
 use crate::progress::Pulse;
 use crate::provider::{Class, Compiles, NO_PROFILES};

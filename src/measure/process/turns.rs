@@ -38,7 +38,7 @@ pub fn warm_up(runner: &mut Runner, live: &mut Live, pace: Pace) -> Reply<()> {
 
 /// One steady turn: that block or, where inputs are made anew, the calls with these numbers.
 pub fn steady(runner: &mut Runner, live: &mut Live, block: Calls, draws: Range<usize>, has_paused: bool) -> Reply<()> {
-    let rewarm = rewarm(runner).filter(|_| has_paused && block.gap.is_none());
+    let rewarm = if has_paused && block.gap.is_none() { rewarm(runner) } else { None };
     if !is_fed_anew(&runner.candidate) {
         return live.run(rewarm.into_iter().chain([block]).collect());
     }
@@ -124,7 +124,7 @@ pub fn extras(
         lead.map(|lead| Calls { shape, ..lead }).into_iter().chain([calls])
     };
     let shapes = if candidate.model.changes_shape() && !is_fed_anew { candidate.model.turns() } else { 0 };
-    let back_to_back = gap.filter(|_| !is_fed_anew).map(|_| reference(BlockKind::BackToBack, None, None));
+    let back_to_back = (gap.is_some() && !is_fed_anew).then(|| reference(BlockKind::BackToBack, None, None));
     let same_shape = (0..shapes).map(|shape| reference(BlockKind::SameShape, Some(shape), gap));
     let mut blocks: Vec<_> = back_to_back.into_iter().chain(same_shape).flatten().collect();
     // Beside a slow call, the first image tells enough of the steps around it.

@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use crate::analysis::comparison::stopping::FIRST_LOOK;
-use crate::measure::process::pace::{Effort, FEWEST_ROUNDS, Pace, limit_ms, owed_calls};
-use crate::measure::process::runner::Runner;
+use crate::measure::process::pace::{FEWEST_ROUNDS, limit_ms, owed_calls};
+use crate::measure::process::{Effort, Pace, Runner};
 use crate::plan::Conditions;
 use crate::text::units::{Millis, millis, roughly};
 
@@ -36,7 +36,7 @@ impl Forecast {
 /// Those that have not started yet are taken to be like the first that has.
 fn left_ms(runners: &[Runner], conditions: &Conditions) -> Option<Millis> {
     let (active, settings) = (|| runners.iter().filter(|runner| runner.is_active()), &conditions.settings);
-    let (known, pace) = (active().find_map(Runner::costs)?, Pace::of(Effort::Verdict, runners, conditions, 0));
+    let (known, pace) = (active().find_map(Runner::costs)?, Pace::new(Effort::Verdict, runners, conditions, 0));
     let costs = |runner: &Runner| runner.costs().unwrap_or(known);
     let starts = |runner: &Runner| usize::from(runner.candidate.priming.is_none()) + usize::from(!runner.is_checked());
     let preparing: Millis = active().map(|runner| starts(runner) as f64 * costs(runner).start_ms).sum();

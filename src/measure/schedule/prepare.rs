@@ -7,9 +7,7 @@ use super::forecast::Forecast;
 use crate::error::Result;
 use crate::failure::{Code, Failure};
 use crate::measure::outputs::judge::{self, Answers, Company};
-use crate::measure::process::placement::{self, Profile};
-use crate::measure::process::runner::{Context, Live, Runner};
-use crate::measure::process::turns;
+use crate::measure::process::{Context, Live, Profile, Runner, placement, turns};
 use crate::model::Model;
 use crate::provider::Compiles;
 use crate::record::{Candidate, Round, SessionSteps, StartProfile};
@@ -47,7 +45,7 @@ pub fn all(
                 }
                 split_copies(runner, &mut live)?;
                 let mut own =
-                    Answers::collect((index, runner), &mut live, Company::of(rivals.len()), context, &folder)?;
+                    Answers::collect((index, runner), &mut live, Company::new(rivals.len()), context, &folder)?;
                 own.mark(&mut live, context, &spinner)?;
                 dissect(runner, &mut live, &profile, &folder).map(|()| own)
             });
@@ -84,10 +82,8 @@ fn forget_times(candidate: &mut Candidate, context: &mut Context) {
     let Candidate { name, priming, details, operators, .. } = candidate;
     (*priming, details.start, details.second_session) = (None, None, None);
     operators.iter_mut().for_each(|operator| operator.ms = None);
-    context
-        .conditions
-        .warnings
-        .add(format!("{name} has no first-ever or profiled start, because epbench was suspended"));
+    let warning = format!("{name} has no first-ever or profiled start, because epbench was suspended");
+    context.conditions.warnings.add(warning);
 }
 
 pub fn prime(runner: &mut Runner, context: &mut Context, folder: &Path) -> Reply<()> {

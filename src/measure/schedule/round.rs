@@ -9,9 +9,7 @@ use rand_pcg::Pcg64Mcg;
 use crate::doctor;
 use crate::error::Result;
 use crate::failure::Code;
-use crate::measure::process::pace::{Effort, Pace};
-use crate::measure::process::runner::{Context, Live, Runner};
-use crate::measure::process::turns;
+use crate::measure::process::{Context, Effort, Live, Pace, Runner, turns};
 use crate::plan::Conditions;
 use crate::record::{Round, Schedule};
 use crate::text::distinct;
@@ -40,7 +38,7 @@ pub fn run(
     (effort, done): (Effort, usize),
     random: &mut Pcg64Mcg,
 ) -> Result<Option<Vec<(usize, Round)>>> {
-    let pace = Pace::of(effort, runners, &context.conditions, done);
+    let pace = Pace::new(effort, runners, &context.conditions, done);
     let mut order: Vec<_> = (0..runners.len()).filter(|&index| runners[index].is_active()).collect();
     order.shuffle(random);
     let workload = |index: &usize| &runners[*index].candidate.workload;

@@ -5,8 +5,9 @@ use plotters::style::text_anchor::HPos;
 use super::axis::{Plot, Scale, Unit, extent};
 use super::picture::{INK, PAPER, Picture};
 use super::series::{self, Series};
-use crate::analysis::capacity::Rates;
-use crate::record::capacity::{Level, Outcome, Slo};
+use crate::analysis::Rates;
+use crate::record::Slo;
+use crate::record::capacity::{Level, Outcome};
 use crate::text::distinct;
 
 /// An overloaded queue's latency says only how long the trial was, so the axis ends at this many limits.

@@ -3,7 +3,8 @@
 use super::axis::{Ruler, Scale, Unit};
 use super::picture::{Marker, Picture, RULE};
 use super::series::colour;
-use crate::record::watched::{ACTIVITIES, Lane, Watched};
+use crate::record::Watched;
+use crate::record::watched::{ACTIVITIES, Lane};
 use crate::text::units::{counted, time};
 
 /// Of each activity.

@@ -1,9 +1,8 @@
 //! The conclusion that each chart is headed with. None claims more than the verdict does.
 
 use super::series::Series;
-use crate::analysis::Question;
-use crate::analysis::figures::anatomy::Cause;
 use crate::analysis::figures::steady_calls;
+use crate::analysis::{Cause, Question};
 use crate::record::Job;
 use crate::stats::quantile;
 use crate::text::list_some;

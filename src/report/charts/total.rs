@@ -5,7 +5,7 @@ use plotters::style::text_anchor::HPos;
 use super::axis::{Plot, Scale, Unit, extent};
 use super::picture::{INK, LINE_HEIGHT, Marker, PAPER, Picture, fitted, text_width};
 use super::series::{Series, legend};
-use crate::analysis::comparison::break_even::{BreakEven, Payoff};
+use crate::analysis::{BreakEven, Payoff};
 use crate::text::units::about;
 
 const POINTS: u32 = 64;

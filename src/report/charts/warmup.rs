@@ -35,10 +35,8 @@ fn curve(rounds: &[Round], calls: usize) -> Vec<f64> {
             kind => matches!(kind, BlockKind::NewShape | BlockKind::Steady),
         };
         let blocks = round.blocks.iter().filter(is_shown);
-        std::iter::once(round.startup.first_run_ms)
-            .chain(blocks.flat_map(|block| block.ms.iter().copied()))
-            .take(calls)
-            .collect::<Vec<_>>()
+        let later = blocks.flat_map(|block| block.ms.iter().copied());
+        std::iter::once(round.startup.first_run_ms).chain(later).take(calls).collect::<Vec<_>>()
     };
     let processes: Vec<_> = rounds.iter().map(in_order).collect();
     let nth = |call: usize| processes.iter().filter_map(|process| process.get(call).copied()).collect::<Vec<_>>();

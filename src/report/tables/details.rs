@@ -1,9 +1,7 @@
 //! The tables after the main one. Those that have nothing to say are left out.
 
 use super::main;
-use crate::analysis::comparison::break_even::{BreakEven, Payoff};
-use crate::analysis::figures::Phases;
-use crate::analysis::{Estimate, Row, Speedup};
+use crate::analysis::{BreakEven, Estimate, Payoff, Phases, Row, Speedup};
 use crate::provider::{Class, Provider};
 use crate::record::Job;
 use crate::record::capacity::{Level, Outcome};
@@ -148,10 +146,8 @@ fn latency(rows: &[Row]) -> Table {
         let [mean, p90, p99, max, rate, cpu] =
             [Some(calls.mean), calls.p90, calls.p99, Some(calls.max), Some(row.items_per_second()), figures.cpu_ms]
                 .map(optional);
-        line(
-            &candidate.name,
-            [count(calls.samples as u64), with_interval(figures.phases.steady), mean, p90, p99, max, rate, cpu],
-        )
+        let typical = with_interval(figures.phases.steady);
+        line(&candidate.name, [count(calls.samples as u64), typical, mean, p90, p99, max, rate, cpu])
     });
     Table::new(["", "calls", "warm call", "mean", "p90", "p99", "max", rate, "CPU time"], rows)
 }
@@ -202,10 +198,8 @@ fn agreement(rows: &[Row]) -> Table {
         });
         let [absolute, relative, tolerance] = [found.max_abs_error, found.max_rel_error, found.tolerance]
             .map(|error| if error == 0.0 { "0".to_owned() } else { format!("{error:.1e}") });
-        Some(line(
-            row.name(),
-            [outcome, absolute, relative, tolerance, format!("{:.6}", found.cosine), count(found.non_finite), labels],
-        ))
+        let cosine = format!("{:.6}", found.cosine);
+        Some(line(row.name(), [outcome, absolute, relative, tolerance, cosine, count(found.non_finite), labels]))
     });
     Table::new(["", "outcome", "largest error", "relative", "tolerance", "cosine", "NaN or infinite", "labels"], rows)
         .with_words(2)
@@ -213,10 +207,8 @@ fn agreement(rows: &[Row]) -> Table {
 
 fn placement(results: &Results) -> Table {
     let rows = results.candidates().filter(|candidate| !candidate.placement.is_empty()).map(|candidate| {
-        let nodes = candidate
-            .placement
-            .iter()
-            .map(|(provider, nodes)| format!("{nodes} on {}", Provider::short_name(provider)));
+        let nodes =
+            candidate.placement.iter().map(|(name, nodes)| format!("{nodes} on {}", Provider::short_name(name)));
         let left = list(candidate.left_behind().map(|operator| format!("{} {}", operator.nodes, operator.op)));
         let device = candidate.device.as_ref().map(|device| device.name.clone());
         line(&candidate.name, [list(nodes), left, device.unwrap_or_default()])

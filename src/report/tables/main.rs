@@ -1,14 +1,11 @@
 //! The one table that each job's choice is made from.
 
-use crate::analysis::Row;
-use crate::analysis::capacity::Rates;
-use crate::analysis::figures::StartPhases;
+use crate::analysis::{Rates, Row, StartPhases};
 use crate::decide::ModelChoice;
 use crate::explain::Explanation;
 use crate::explain::capacity::rates_in_words;
 use crate::explain::words::loss_with_interval;
-use crate::record::tuning::Goal;
-use crate::record::{Candidate, Job, Record};
+use crate::record::{Candidate, Goal, Job, Record};
 use crate::report::results::Results;
 use crate::report::table::{Table, line};
 use crate::text::units::{counted, figure, points, size, time};
@@ -33,10 +30,7 @@ fn memory(row: Row) -> [String; 2] {
 }
 
 fn outputs(candidate: &Candidate) -> String {
-    cell(
-        candidate.agreement.is_some() || candidate.disagrees(),
-        if candidate.disagrees() { "DIFFER" } else { "agree" }.to_owned(),
-    )
+    if candidate.disagrees() { "DIFFER".to_owned() } else { cell(candidate.agreement.is_some(), "agree".to_owned()) }
 }
 
 fn times(results: &Results) -> Table {
@@ -107,10 +101,8 @@ fn capacity(results: &Results) -> Table {
             let alone = candidate.capacity.as_ref().map(|found| time(found.alone.median_ms)).unwrap_or_default();
             let rates = rates_in_words(Rates::from_candidate(candidate, slo));
             let [memory, gpu_memory] = memory(row);
-            lines.push(line(
-                row.name(),
-                [candidate.workload.callers.to_string(), alone, rates, memory, gpu_memory, outputs(candidate)],
-            ));
+            let callers = candidate.workload.callers.to_string();
+            lines.push(line(row.name(), [callers, alone, rates, memory, gpu_memory, outputs(candidate)]));
         }
     }
     Table::new(["", "callers", "warm call", "requests a second", "memory", "GPU memory", "outputs"], lines)
@@ -125,10 +117,8 @@ fn trials(results: &Results) -> Table {
             let [call, first_call, first_result] =
                 [Goal::Latency, Goal::FirstCall, Goal::FirstResult].map(|goal| cell(trial.measure == goal, time(ms)));
             let items = cell(trial.measure == Goal::Throughput, figure(1e3 / ms));
-            lines.push(line(
-                &(trial.name.clone() + &model),
-                [trial.stage.clone(), call, first_call, first_result, items, trial.rounds.to_string()],
-            ));
+            let (name, rounds) = (trial.name.clone() + &model, trial.rounds.to_string());
+            lines.push(vec![name, trial.stage.clone(), call, first_call, first_result, items, rounds]);
         }
     }
     Table::new(["", "stage", "warm call", "call after a warm-up", "first result", "items a second", "rounds"], lines)

@@ -71,10 +71,8 @@ fn create(Script { setup, model, saved, warm_up, .. }: &Script, declaration: &st
     lines.push(session(declaration, "model"));
     if let Some(WarmUp { turns, sets }) = warm_up {
         let call = |set: &Vec<Dummy>| {
-            format!(
-                "session.Run(new NamedOnnxValue[]\n{{\n{}\n}}).Dispose();",
-                indented(set.iter().map(dummy).collect())
-            )
+            let inputs = indented(set.iter().map(dummy).collect());
+            format!("session.Run(new NamedOnnxValue[]\n{{\n{inputs}\n}}).Dispose();")
         };
         let calls: Vec<_> = sets.iter().map(call).collect();
         let again = |calls| vec![format!("for (var turn = 0; turn < {turns}; turn++)\n{{\n{}\n}}", indented(calls))];

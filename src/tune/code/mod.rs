@@ -9,7 +9,7 @@ mod warm_up;
 pub use self::python::{STOPS_PYTHON, stops_python};
 pub use self::script::Script;
 pub use self::warm_up::WarmUp;
-use crate::record::tuning::Listings;
+use crate::record::Listings;
 
 pub fn listings(script: &Script) -> Listings {
     Listings { rust: rust::listing(script), python: python::listing(script), csharp: csharp::listing(script) }

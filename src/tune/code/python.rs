@@ -37,10 +37,8 @@ pub fn listing(script: &Script) -> String {
     lines.extend([options(&base.session), session(&base, &literal(source), "session")].concat());
     let body =
         [vec!["global session".to_owned()], create(script, "ready"), vec!["session = ready".to_owned()]].concat();
-    lines.push(format!(
-        "# {HAND_OVER}\n\ndef take_over():\n{}\n\nthreading.Thread(target=take_over).start()",
-        indented(body)
-    ));
+    let body = indented(body);
+    lines.push(format!("# {HAND_OVER}\n\ndef take_over():\n{body}\n\nthreading.Thread(target=take_over).start()"));
     script.listing("#", lines)
 }
 
@@ -69,10 +67,8 @@ fn create(Script { setup, model, saved, module, warm_up, .. }: &Script, name: &s
     }
     lines.extend(session(setup, "model", name));
     if let Some(WarmUp { turns, sets }) = warm_up {
-        let calls: Vec<_> = sets
-            .iter()
-            .map(|set| format!("{name}.run(None, {{\n{}\n}})", indented(set.iter().map(dummy).collect())))
-            .collect();
+        let call = |set: &Vec<_>| format!("{name}.run(None, {{\n{}\n}})", indented(set.iter().map(dummy).collect()));
+        let calls: Vec<_> = sets.iter().map(call).collect();
         lines.push(format!("# {WARM_UP}"));
         lines.extend(if *turns > 1 { vec![format!("for _ in range({turns}):\n{}", indented(calls))] } else { calls });
     }

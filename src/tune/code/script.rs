@@ -105,7 +105,7 @@ pub fn level_name(level: GraphLevel) -> &'static str {
     }
 }
 
-/// Likewise.
+/// Python and C# spell it alike.
 pub fn mode_name(parallel: bool) -> &'static str {
     if parallel { "ExecutionMode.ORT_PARALLEL" } else { "ExecutionMode.ORT_SEQUENTIAL" }
 }

@@ -1,14 +1,12 @@
 //! The dummy inputs of a listing's warm-up calls.
 
-use crate::model::Element;
-use crate::model::feed::{Feed, Source};
-use crate::model::stored::Stored;
+use crate::model::{Element, Feed, Source, Stored};
 
 /// More of a file's values are data, which any value can stand for, and not settings.
 const MOST_COPIED: usize = 16;
 
 pub struct WarmUp {
-    /// Calls with each of them.
+    /// How many calls are made with each set of inputs.
     pub turns: usize,
     pub sets: Vec<Vec<Dummy>>,
 }
