@@ -25,7 +25,8 @@ impl Rates {
         if search.alone.outcome == Outcome::Fails {
             return Self { rate: Some(0.0), low: Some(0.0), high: Some(0.0) };
         }
-        let (levels, outcome) = (&search.levels[..], |level: &Level| level.latency.outcome);
+        let levels = &search.levels[..];
+        let outcome = |level: &Level| level.latency.outcome;
         let first_failure = levels.iter().position(|level| outcome(level) == Outcome::Fails).unwrap_or(levels.len());
         let low = levels[..first_failure].iter().rposition(|level| outcome(level) == Outcome::Passes);
         let beyond = levels.iter().rposition(|level| outcome(level) == Outcome::Passes).unwrap_or(0);

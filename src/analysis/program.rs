@@ -4,8 +4,7 @@ use super::comparison::compared::Row;
 use crate::provider::Paid;
 use crate::record::{BlockKind, Replayed, Round};
 use crate::stats::mean;
-use crate::text::distinct;
-use crate::text::units::Millis;
+use crate::text::{Millis, distinct};
 
 /// What one model costs the program on one candidate, in each round.
 pub struct Cost<'a> {
@@ -28,7 +27,7 @@ impl<'a> Cost<'a> {
         let sessions = seen.created.max(1);
         // A forked process goes on with its parent's session.
         let processes = sessions.min(seen.processes.max(1) as u64) as f64;
-        let calls = ((seen.calls + sessions / 2) / sessions).max(1);
+        let calls = (seen.calls.saturating_add(sessions / 2) / sessions).max(1);
 
         let label = row.candidate.label();
         let needs_cache = row.candidate.setup.was_given_a_cache() && seen.engine_cache != Some(true);

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::analysis::{Compared, Rates, Row, Speedup};
 use crate::provider::Provider;
 use crate::record::Workload;
-use crate::text::units::Millis;
+use crate::text::Millis;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Decision {

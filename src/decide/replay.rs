@@ -6,8 +6,7 @@ use crate::analysis::program::{Cost, total_ms};
 use crate::analysis::{Compared, Speedup, Verdict};
 use crate::record::Replayed;
 use crate::stats::{FEWEST, median};
-use crate::text::distinct;
-use crate::text::units::Millis;
+use crate::text::{Millis, distinct};
 
 /// A smaller gain is not worth a change.
 const WORTHWHILE: f64 = 1.05;

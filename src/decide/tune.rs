@@ -6,8 +6,7 @@ use crate::analysis::figures::costs;
 use crate::analysis::{Compared, Figures, Speedup, Verdict, Warmed};
 use crate::record::{Candidate, Goal, Record, Tuning};
 use crate::stats::median;
-use crate::text::distinct;
-use crate::text::units::Millis;
+use crate::text::{Millis, distinct};
 
 /// A smaller gain is not worth a line of settings.
 pub const WORTHWHILE: f64 = 1.02;

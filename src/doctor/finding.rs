@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use crate::failure::{Code, Failure};
 use crate::provider::{BASE, Provider};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
+    #[default]
     Error,
     Warning,
     Note,
@@ -22,7 +23,7 @@ pub enum Cause {
     WrongMajor,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Finding {
     pub code: Code,
     pub severity: Severity,
@@ -57,17 +58,7 @@ impl Code {
     /// An error of this kind.
     pub fn of(self, subject: impl Into<String>, message: impl Into<String>, fix: impl Into<String>) -> Finding {
         let (subject, message, fix) = (subject.into(), message.into(), fix.into());
-        Finding {
-            code: self,
-            severity: Severity::Error,
-            subject,
-            message,
-            fix,
-            cause: None,
-            blocks: None,
-            in_run: None,
-            is_crowding: false,
-        }
+        Finding { code: self, subject, message, fix, ..Finding::default() }
     }
 
     /// For what a run of that provider would fail with.

@@ -3,8 +3,7 @@
 use crate::analysis::{Rates, Row};
 use crate::record::Slo;
 use crate::record::capacity::{Level, Outcome, Search};
-use crate::text::list;
-use crate::text::units::{amount, as_flag, count, counted, time};
+use crate::text::{amount, as_flag, count, counted, list, time};
 
 /// A generator that is late by this share of the limit has had a say in the result.
 const LATE_SHARE: f64 = 0.1;

@@ -3,8 +3,7 @@
 use super::part::{Part, find_row};
 use crate::analysis::Row;
 use crate::decide::{Caveat, Decision, Exclusion};
-use crate::text::list_some;
-use crate::text::units::{about, count, counted, percent, size, time};
+use crate::text::{about, count, counted, list_some, percent, size, time};
 
 /// `None` for those that a finding, the headline or the next step says.
 pub fn say(caveat: &Caveat, decision: &Decision, parts: &[Part]) -> Option<String> {

@@ -12,8 +12,7 @@ use crate::analysis::{Figures, Rates};
 use crate::error::{Error, Result};
 use crate::record::{Candidate, Job, Record};
 use crate::stats::FEWEST;
-use crate::text::units::{self, points, signed_percent};
-use crate::text::{distinct, json, list};
+use crate::text::{distinct, json, list, points, signed_percent, units};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Diff {
@@ -211,7 +210,8 @@ impl Diff {
     }
 
     fn add_outputs(&mut self, outputs: Outputs, gates: bool) {
-        let (name, reason) = (&outputs.candidate, outputs.reason.as_deref().unwrap_or_default());
+        let name = &outputs.candidate;
+        let reason = outputs.reason.as_deref().unwrap_or_default();
         let differ = format!("{name} gives other outputs than before: {reason}.");
         match outputs.judgement {
             Judgement::Regression if gates => self.regressions.push(differ),

@@ -7,8 +7,7 @@ use crate::analysis::comparison::compared::Compared;
 use crate::analysis::comparison::pair::with_baseline;
 use crate::analysis::comparison::speedup::Verdict;
 use crate::stats::FEWEST;
-use crate::text::list;
-use crate::text::units::{percent, signed_percent};
+use crate::text::{list, percent, signed_percent};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Gate {

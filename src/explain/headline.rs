@@ -7,8 +7,7 @@ use crate::analysis::{Question, Row};
 use crate::decide::{Caveat, Decision, Exclusion, Leaders, Program, Reason, Step};
 use crate::record::{Candidate, Job};
 use crate::stats::FEWEST;
-use crate::text::units::{about, figure, percent, time};
-use crate::text::{distinct, list, list_some};
+use crate::text::{about, distinct, figure, list, list_some, percent, time};
 
 pub fn say(decision: &Decision, parts: &[Part]) -> String {
     let part = &parts[0];

@@ -11,7 +11,7 @@ mod headline;
 mod next;
 mod notes;
 mod part;
-mod shortfall;
+pub mod shortfall;
 #[cfg(test)]
 mod tests;
 pub mod tune;

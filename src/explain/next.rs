@@ -5,8 +5,7 @@ use crate::decide::{Caveat, Decision, Reason};
 use crate::flags::repeat::{self, again};
 use crate::provider::{BASE, Provider};
 use crate::record::{Goal, Job};
-use crate::text::units::{as_flag, counted};
-use crate::text::{Message, distinct};
+use crate::text::{Message, as_flag, counted, distinct};
 
 pub fn step(decision: &Decision, parts: &[Part]) -> Option<Message> {
     let record = &parts[0].record;

@@ -4,8 +4,7 @@ use super::shortfall;
 use crate::analysis::{Compared, Mismatch, Row};
 use crate::provider::{BIAS_OPTIMISER, Class};
 use crate::record::{BlockKind, Ending, Obstacle, Record};
-use crate::text::units::{counted, time};
-use crate::text::{distinct, list, list_some};
+use crate::text::{counted, distinct, list, list_some, time};
 
 /// Operators that sum to more calls than this are mostly the cost of timing them.
 const PROFILER_DOMINATES: f64 = 2.0;
@@ -66,7 +65,8 @@ pub fn on_times(compared: &Compared) -> Vec<Note> {
     let rows = compared.rows();
     let mut notes: Vec<_> = per_row(&rows, unsettled).map(Note::warning).collect();
     let fetched = |Row { candidate, .. }: Row| {
-        let note = "measured on GPU libraries that epbench fetched. `epbench doctor FOLDER` shows whether your application finds its own.";
+        let note =
+            "measured on GPU libraries that epbench fetched. The doctor shows whether your program finds its own.";
         (candidate.setup.device.is_nvidia() && candidate.runtime.fetched).then(|| note.to_owned())
     };
     notes.extend(per_row(&rows, fetched).chain(per_row(&rows, copies)).map(Note::aside));
@@ -95,7 +95,7 @@ pub fn on_times(compared: &Compared) -> Vec<Note> {
     if let Some(gap) = settings.gap_ms {
         notes.push(Note::aside(format!("Every call came after {} of idle time, which is not counted.", time(gap))));
     }
-    notes.extend(shortfall::decision(compared).into_iter().chain(shortfall::p99(compared)).map(Note::aside));
+    notes.extend(shortfall::decision(compared).map(Note::aside));
     notes
 }
 

@@ -7,7 +7,7 @@ use crate::analysis::comparison::stopping::NEGLIGIBLE;
 use crate::analysis::figures::FEWEST_FOR_P99;
 use crate::record::Ending;
 use crate::stats::{self, FEWEST, log};
-use crate::text::units::{Millis, as_flag, counted, percent, roughly};
+use crate::text::{Millis, as_flag, counted, percent, roughly};
 
 /// Three rounds give an interval, and five one that says something.
 const USEFUL_ROUNDS: usize = 5;
@@ -18,7 +18,9 @@ pub fn rounds(compared: &Compared) -> Option<String> {
     let rounds = compared.record.rounds();
     let round_ms = round_ms(compared)?;
     let lacks = if compared.comparisons.is_empty() { "an interval" } else { "a choice" };
-    let (had, round, enough) = (counted(rounds, "round"), roughly(round_ms), flag(USEFUL_ROUNDS, round_ms));
+    let had = counted(rounds, "round");
+    let round = roughly(round_ms);
+    let enough = flag(USEFUL_ROUNDS, round_ms);
     (rounds < FEWEST)
         .then(|| format!("The budget allowed {had} of {round}, too few for {lacks}; {enough} allows {USEFUL_ROUNDS}."))
 }
@@ -56,7 +58,8 @@ fn rounds_to_decide(compared: &Compared, Comparison { pair, steady, .. }: &Compa
     let [baseline, candidate] = [pair.0, pair.1].map(|place| compared.figures[place].as_ref());
     let pairs = baseline?.processes.iter().zip(&candidate?.processes);
     let ratios: Vec<_> = pairs.map(|(baseline, candidate)| log(baseline.steady) - log(candidate.steady)).collect();
-    let (from, alpha) = ((ratios.len() + 1).max(USEFUL_ROUNDS), compared.risk().steady / 2.0);
+    let from = (ratios.len() + 1).max(USEFUL_ROUNDS);
+    let alpha = compared.risk().steady / 2.0;
     (from..=MOST_ROUNDS).find(|&rounds| 1.5 * stats::reach_with(rounds, &ratios, alpha) <= size)
 }
 

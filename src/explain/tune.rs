@@ -8,8 +8,7 @@ use crate::decide::tune::{Tuned, speedup};
 use crate::decide::{Caveat, Decision, Reason};
 use crate::record::{Candidate, Goal};
 use crate::stats::median;
-use crate::text::distinct;
-use crate::text::units::time;
+use crate::text::{distinct, time};
 use crate::tune::STOPS_PYTHON;
 
 /// The headline, and the lines after it.

@@ -3,7 +3,7 @@
 use super::card;
 use crate::analysis::{Compared, Question, Row, Verdict};
 use crate::decide::{Exclusion, eligibility};
-use crate::text::units::{about, time};
+use crate::text::{about, time};
 
 pub fn lines(compared: &Compared) -> Vec<String> {
     let record = &compared.record;
@@ -38,7 +38,9 @@ pub fn lines(compared: &Compared) -> Vec<String> {
 fn answer(compared: &Compared, rows: [Row; 2], question: Question) -> String {
     let ranked = compared.ranked(&rows, question);
     let pair = compared.compare(ranked[1], ranked[0]);
-    let (best, other, speedup) = (&pair.candidate, &pair.baseline, pair.speedup(question));
+    let best = &pair.candidate;
+    let other = &pair.baseline;
+    let speedup = pair.speedup(question);
     let faster = format!("{best} is {} faster than {other}{}.", speedup.times(), speedup.in_brackets());
     match pair.break_even.runs {
         _ if speedup.verdict != Verdict::Faster => {

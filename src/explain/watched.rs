@@ -6,8 +6,7 @@ use crate::failure::Failure;
 use crate::provider::{BASE, Provider};
 use crate::record::Watched;
 use crate::record::watched::{ACTIVITIES, Session};
-use crate::text::units::{Millis, count, counted, figure, time, whole_percent};
-use crate::text::{Message, distinct, list, list_some};
+use crate::text::{Message, Millis, count, counted, distinct, figure, list, list_some, time, whole_percent};
 
 /// From this share of the run on, what happens outside ONNX Runtime decides.
 const DOMINANT: f64 = 0.6;
@@ -31,7 +30,7 @@ impl Reading {
             Message::from(format!("ONNX Runtime raised an error. {}", failure.cause)).then(fix(failure))
         };
         notes.extend(watched.errors.iter().map(error));
-        let stored = watched.notes.iter().map(|note| note.as_str().into());
+        let stored = watched.notes.iter().map(|note| Message::from_stored(note));
         if watched.sessions.is_empty() {
             let recommendation = "No ONNX Runtime session was seen.".to_owned();
             return Self { recommendation, reasons: stored.collect(), findings: Vec::new(), notes };
@@ -92,7 +91,7 @@ fn recommendation(watched: &Watched, findings: &[Finding]) -> (String, Option<Fi
     } else if let Some(ms) = at_stake(EngineBuild).filter(is_much) {
         (EngineBuild, spends("Turn the engine cache on", ms, "on starting without it"))
     } else if let Some(ms) = at_stake(OneShot) {
-        (OneShot, spends("Keep the program running", ms, "on starting its models"))
+        (OneShot, spends("Keep one process running", ms, "on starting its models"))
     } else {
         let longest = ACTIVITIES.into_iter().zip(watched.time).max_by(|one, other| one.1.total_cmp(&other.1));
         let (activity, ms) = longest.unwrap_or_default();

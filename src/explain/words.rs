@@ -3,7 +3,7 @@
 use crate::analysis::{Row, Warmed};
 use crate::record::{Candidate, Loss, Workload};
 use crate::stats::median;
-use crate::text::units::{count, counted, points, time};
+use crate::text::{count, counted, points, time};
 
 /// The cure where each change of shape has its cost.
 pub const FEWER_SHAPES: &str = "Pad inputs to one shape, or keep a session for each size.";

@@ -10,8 +10,7 @@ use std::time::{Duration, Instant};
 use super::clock::Clock;
 use super::traits::Worker;
 use crate::failure::{Code, Failure};
-use crate::text::units::{self, millis};
-use crate::text::{pattern, printable, privacy, shorten};
+use crate::text::{millis, pattern, printable, privacy, shorten, units};
 use crate::worker::protocol::{Command, Reply, Request, Stage, Start};
 use crate::{interrupt, os};
 

@@ -11,7 +11,8 @@ use crate::machine::Nvidia;
 use crate::model::Element;
 use crate::model::tensor::Form;
 use crate::record::{Block, BlockKind, Copies, SecondSession, Startup, Usage};
-use crate::text::units::{Millis, duration};
+use crate::text::Millis;
+use crate::text::units::duration;
 use crate::worker::protocol::{Ask, Calls, Command, Reply, Stage, Started, Task};
 
 pub const FREE_BYTES: u64 = 1000;

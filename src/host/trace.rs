@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use crate::provider::{self, COMPILED};
 use crate::record::{Operator, OperatorStart, SessionSteps, StartProfile};
-use crate::text::units::Millis;
+use crate::text::Millis;
 
 const STEPS: [&str; 3] = ["model_run", "model_loading", "session_initialization"];
 /// Their time is that of the nodes inside them, which the trace lists too.

@@ -17,8 +17,7 @@ use crate::failure::{Code, Failure};
 use crate::plan::Plan;
 use crate::progress::Pulse;
 use crate::record::{Candidate, Ending, FORMAT, OtherPrograms, Record, Settings, Status};
-use crate::text::distinct;
-use crate::text::units::{Millis, millis};
+use crate::text::{Millis, distinct, millis};
 use crate::worker::protocol::{Fault, Reply, TakeOver};
 
 /// A machine that stalls in every round must still get to an end.

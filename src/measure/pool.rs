@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::plan::Plan;
 use crate::provider::Compiles;
 use crate::record::Round;
-use crate::text::units::Millis;
+use crate::text::Millis;
 use crate::worker::protocol::Reply;
 
 pub struct Pool {

@@ -16,7 +16,8 @@ use crate::{interrupt, vision};
 /// The inputs of each calibrating call, written to `scratch`.
 pub fn write(work: &Work, images: &[PathBuf], scratch: &Scratch) -> Result<Vec<Vec<Tensor>>> {
     check(work, images)?;
-    let (mut samples, mut first) = (Vec::new(), work.sets[0].clone());
+    let mut samples = Vec::new();
+    let mut first = work.sets[0].clone();
     // A batch would only repeat its image.
     if let ([input], [feed], Some(_)) = (&work.model.inputs[..], &mut first[..], &work.preprocess)
         && !matches!(input.dims.as_deref(), Some([Dim::Fixed(_), ..]))

@@ -99,7 +99,8 @@ pub fn attach(
     feeds: &[Feed],
     warnings: &mut Warnings,
 ) -> Result<Option<(usize, Preprocess)>> {
-    let (metadata, required) = (&model.metadata, asked.required || asked.path.is_some());
+    let metadata = &model.metadata;
+    let required = asked.required || asked.path.is_some();
     let own = metadata.preset.as_ref().and_then(|name| Preset::from_str(name, true).ok()).or(
         match metadata.task.as_deref() {
             Some("classify") => Some(Preset::Yolo),
@@ -116,7 +117,8 @@ pub fn attach(
         feeds.iter().enumerate().filter(is_free).find_map(|(place, feed)| Some((Layout::of(&feed.dims)?, place)));
     let Some((layout, place)) = found else {
         let refusal = || {
-            let (name, inputs) = (&model.name, model.takes());
+            let name = &model.name;
+            let inputs = model.takes();
             Error::input(format!(
                 "{name} has no free input of shape Nx3xHxW or NxHxWx3 for an image; it takes {inputs}"
             ))

@@ -36,7 +36,7 @@ use crate::provider::{NO_PROFILES, Profiles};
 use crate::record::{Candidate, DeviceFacts, Images, Looks, Replayed, RuntimeFacts, Settings};
 use crate::runtime::fetch::{DownloadPolicy, Fetcher};
 use crate::runtime::{Runtime, Supply};
-use crate::text::units::{Millis, millis};
+use crate::text::{Millis, millis};
 use crate::worker::protocol::Task;
 
 pub struct Plan {
@@ -174,7 +174,8 @@ impl Plan {
         let Conditions { scratch, warnings, image_set, replayed, .. } = &mut self.conditions;
         let [links, caches] =
             ["links", "caches"].map(|name| scratch.subfolder(&format!("{name}-{}", self.entries.len())));
-        let (runtime, caches) = (finder.runtime_for(draft, &links?, warnings)?, caches?);
+        let runtime = finder.runtime_for(draft, &links?, warnings)?;
+        let caches = caches?;
         variants.apply(draft, image_set, warnings)?;
         let Draft { wanted, setup, work, workload, .. } = draft;
         setup.session.custom_ops.clone_from(&custom_ops.libraries);

@@ -69,8 +69,10 @@ impl RuntimeFinder<'_> {
 
     /// Asks a plugin that was given only as a file for its name and its devices.
     fn identify(&self, draft: &mut Draft, runtime: &Runtime, warnings: &mut Warnings) -> Result<()> {
-        let (offers, spec) = (self.offers(&draft.setup, runtime)?.devices, &draft.wanted.spec);
-        let (plugin, id) = (draft.setup.own.plugin.clone(), draft.setup.device.id.unwrap_or(0) as usize);
+        let offers = self.offers(&draft.setup, runtime)?.devices;
+        let spec = &draft.wanted.spec;
+        let plugin = draft.setup.own.plugin.clone();
+        let id = draft.setup.device.id.unwrap_or(0) as usize;
         let file = plugin.as_ref().map(|plugin| files::name_of(&plugin.library)).unwrap_or_default();
         let offer = offers.get(id).ok_or_else(|| plugin::no_device(&file, id, &offers, None))?;
         if offers.len() > 1 && draft.setup.device.id.is_none() {

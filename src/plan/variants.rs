@@ -14,7 +14,7 @@ use crate::failure::Code;
 use crate::model::{Model, Precision};
 use crate::progress::Warnings;
 use crate::record::Conversion;
-use crate::text::units::counted;
+use crate::text::counted;
 
 type Variant = (Arc<Model>, Conversion);
 
@@ -45,7 +45,8 @@ impl Variants {
     }
 
     fn make(&mut self, work: &Work, form: Form, image_set: &ImageSet, warnings: &mut Warnings) -> Result<Variant> {
-        let (original, is_int8) = (&work.model, form.precision == Precision::Int8);
+        let original = &work.model;
+        let is_int8 = form.precision == Precision::Int8;
         let refuse = |cause: String, fix: &str| Err(Code::NotConverted.because(cause).fix(fix).into());
         if original.precision != Precision::Fp32 {
             let cause = format!("{} is {} already", original.name, original.precision.name());

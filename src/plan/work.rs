@@ -67,7 +67,8 @@ impl Work {
         let models: Vec<_> = exports.iter().map(informed).collect();
         // What suits the strictest export is likeliest to suit them all.
         let Some(lead) = models.iter().min_by_key(|model| freedom(model)) else { return Ok(Vec::new()) };
-        let (shared, mut works) = (Recipe::new(Arc::clone(lead), &overrides, warnings)?, Vec::new());
+        let shared = Recipe::new(Arc::clone(lead), &overrides, warnings)?;
+        let mut works = Vec::new();
         for (place, model) in models.iter().enumerate() {
             let adopted = if Arc::ptr_eq(model, lead) { Some(shared.clone()) } else { shared.shared_with(model) };
             let own = adopted.is_none().then_some(place);
@@ -79,7 +80,8 @@ impl Work {
             let is_only_a_photo = preprocess.is_some() && model.inputs.len() <= 1 && lead.inputs.len() <= 1;
             let own = if is_only_a_photo { None } else { own };
             let (sets, assumed) = sets_of(&recipe)?;
-            let (model, inputs) = (Arc::clone(model), Inputs { own, padded: false });
+            let model = Arc::clone(model);
+            let inputs = Inputs { own, padded: false };
             let sized_by = overrides.sizing_flags();
             works.push(Self { model, recipe, sets, assumed, sized_by, load, preprocess, inputs, conversion: None });
         }

@@ -13,7 +13,7 @@ use crate::failure::Failure;
 use crate::machine::GpuState;
 use crate::model::Precision;
 use crate::provider::{Setup, Spec};
-use crate::text::units::Millis;
+use crate::text::Millis;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

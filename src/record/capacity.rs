@@ -6,8 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::stats::shares;
-use crate::text::pattern;
-use crate::text::units::{self, Millis};
+use crate::text::{Millis, pattern, units};
 
 /// Such as: 99% of the requests are answered within 50 ms.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

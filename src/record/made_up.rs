@@ -3,7 +3,7 @@
 use super::candidate::Candidate;
 use super::run::{FORMAT, Record};
 use super::samples::{Block, BlockKind, Round, Startup};
-use crate::text::units::Millis;
+use crate::text::Millis;
 
 /// A process that takes `start` to its first result, the first run included, and `steady` for each call.
 pub fn round(start: Millis, steady: Millis) -> Round {

@@ -6,9 +6,8 @@ use super::candidate::Candidate;
 use super::tuning::Tuning;
 use super::{Job, capacity, watched};
 use crate::machine::Machine;
-use crate::text::distinct;
 use crate::text::privacy::{scrub, scrub_paths};
-use crate::text::units::{self, Millis};
+use crate::text::{Millis, distinct, units};
 
 pub const FORMAT: u32 = 1;
 

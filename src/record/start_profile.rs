@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::units::{LONGEST_MS, Millis};
+use crate::text::Millis;
+use crate::text::units::LONGEST_MS;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::model::Agreement;
-use crate::text::units::Millis;
+use crate::text::Millis;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]

@@ -9,8 +9,7 @@ use crate::failure::Failure;
 use crate::files;
 use crate::machine::Machine;
 use crate::provider::{self, Provider};
-use crate::text::distinct;
-use crate::text::units::{self, Millis};
+use crate::text::{Millis, distinct, units};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Watched {

@@ -39,7 +39,7 @@ pub fn document(results: &Results, charts: Vec<Content>) -> Document {
     let mut notes: Vec<_> =
         asides.map(|note| &note.text).chain(results.parts().flat_map(|part| &part.record.warnings)).cloned().collect();
     notes.extend(
-        (!said.is_empty()).then(|| format!("The manual knows what is said at the start as {}.", list(distinct(said)))),
+        (!said.is_empty()).then(|| format!("The findings at the start have these codes: {}.", list(distinct(said)))),
     );
     document.add("notes", Summary, "Notes", [Content::lines(distinct(notes))]);
     details::add_tables(&mut document, results);

@@ -5,8 +5,7 @@ use super::table::{Table, line};
 use super::write::{markdown, terminal};
 use crate::analysis::regression::{Change, Fall, Gate, Growth, Judgement, Outputs, Phase};
 use crate::explain::diff::{Diff, phase_in_words};
-use crate::text::units::{amount, percent, points, signed_percent, size, time};
-use crate::text::{distinct, json};
+use crate::text::{amount, distinct, json, percent, points, signed_percent, size, time};
 
 pub fn text(diff: &Diff) -> String {
     terminal::write(&document(diff, |_| true), Level::Screen)
@@ -80,7 +79,7 @@ fn table(diff: &Diff, is_shown: impl Fn(&Change) -> bool) -> Table {
     }
     rows.extend(diff.outputs.iter().map(outputs_row));
     rows.sort_by_key(|row| diff.phases.iter().position(|change| change.candidate == row[0]));
-    Table::new(["", "", "result", "old", "new", "change", "95% interval"], rows).with_words(3)
+    Table::new(["", "measure", "result", "old", "new", "change", "95% interval"], rows).with_words(3)
 }
 
 fn time_row(change: &Change) -> Vec<String> {
@@ -97,12 +96,9 @@ fn outputs_row(outputs: &Outputs) -> Vec<String> {
 }
 
 fn result(judgement: Judgement) -> String {
-    String::from(match judgement {
-        Judgement::Regression => "REGRESSION",
-        Judgement::Slower => "slower",
-        Judgement::Faster => "faster",
-        Judgement::WithinNoise => "within noise",
-        Judgement::WithinLimit => "within limit",
-        Judgement::TooFewRounds | Judgement::NotJudged => "not judged",
-    })
+    match judgement {
+        Judgement::Regression => "REGRESSION".to_owned(),
+        Judgement::TooFewRounds => "not judged".to_owned(),
+        other => json::name(other).replace('-', " "),
+    }
 }

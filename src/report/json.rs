@@ -6,6 +6,7 @@ use super::results::Results;
 use crate::analysis::{Figures, Rates};
 use crate::decide::tune::Tuned;
 use crate::decide::{Program, Reason};
+use crate::explain::shortfall::p99;
 use crate::explain::{self, Explanation, Part};
 use crate::record::{Candidate, FORMAT, Goal, Job, Listings, Record};
 use crate::text::{Message, distinct, printable};
@@ -17,13 +18,13 @@ pub fn document(results: &Results) -> Value {
     // What people look for comes before the samples.
     let mut document = json!({
         "format": FORMAT,
-        "job": results.job().name(),
+        "job": results.job(),
         "recommendation": results.recommendation(),
         "decision": decision,
         "reasons": results.explanations.iter().flat_map(Explanation::reasons).collect::<Vec<_>>(),
         "next": next,
         "verdict": of_parts(|part| json!(part.verdict)),
-        "notes": of_parts(|part| part.notes.iter().map(|note| note.text.clone()).collect()),
+        "notes": of_parts(|part| part.notes.iter().map(|note| note.text.clone()).chain(p99(part)).collect()),
         "findings": of_parts(|part| json!(part.findings)),
         "comparisons": of_parts(|part| json!(part.as_timed())),
         "winners": of_parts(|part| json!(part.winners)),

@@ -15,8 +15,7 @@ use crate::explain::{Finding, FindingCode};
 use crate::record::Watched;
 use crate::record::watched::{ACTIVITIES, Session};
 use crate::text::privacy::scrub_paths;
-use crate::text::units::{count, time, whole_percent};
-use crate::text::{self, Message, distinct, list};
+use crate::text::{self, Message, count, distinct, list, time, whole_percent};
 
 pub struct WatchReport {
     watched: Watched,

@@ -1,7 +1,7 @@
 //! Finds the end of warm-up in the samples.
 
 use super::{mean, median};
-use crate::text::units::Millis;
+use crate::text::Millis;
 
 /// The fewest calls in which a plateau can be seen.
 pub const FEWEST: usize = 6;

@@ -11,6 +11,10 @@ use std::borrow::Cow;
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 pub use self::message::{Message, Span};
+pub use self::units::{
+    Millis, about, amount, as_flag, count, counted, figure, millis, percent, points, roughly, signed_percent, size,
+    time, whole_percent,
+};
 
 /// Decodes a text file however an editor or a shell saved it.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {

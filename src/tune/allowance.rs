@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use crate::host::Host;
 use crate::measure::Pool;
-use crate::text::units::{Millis, millis};
+use crate::text::{Millis, millis};
 
 /// What must be measured may take this many budgets, and this long whatever the budget.
 const CEILING: (f64, Millis) = (1.35, 6500.0);

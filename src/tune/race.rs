@@ -14,8 +14,7 @@ use crate::plan::{Entry, Plan, Request, Wanted};
 use crate::record::{Candidate, Ending, Goal, Trial};
 use crate::stats::{FEWEST, log, median, trimmed_mean};
 use crate::text::privacy::{scrub, scrub_paths};
-use crate::text::units::{Millis, counted};
-use crate::text::{distinct, list};
+use crate::text::{Millis, counted, distinct, list};
 
 const MOST_ROUNDS: usize = 12;
 /// The search may be bold: only the confirmation makes a claim.

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::plan::{Plan, ProgramSetup, Request, Wanted};
 use crate::record::{Goal, Listings, Record, Tuning};
-use crate::text::units::{millis, roughly};
+use crate::text::{millis, roughly};
 
 pub struct Searched {
     pub record: Record,

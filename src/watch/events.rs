@@ -8,8 +8,7 @@ use serde::Deserialize;
 
 use crate::record::Watched;
 use crate::record::watched::{InputSeen, Lane, Lost, RuntimeSeen, Sample, Session, SessionSetup, Times};
-use crate::text::distinct;
-use crate::text::units::{Millis, counted};
+use crate::text::{Millis, counted, distinct};
 use crate::{doctor, files, stats};
 
 /// The slices of the run in which overlapping work is found, and those that the timeline shows.

@@ -6,8 +6,7 @@ use std::process::Command;
 use std::time::{Instant, SystemTime};
 
 use crate::error::{Error, Result};
-use crate::text::pattern;
-use crate::text::units::{Millis, millis};
+use crate::text::{Millis, millis, pattern};
 use crate::{cache, files, os};
 
 const START: &str = "epbench_start.py";

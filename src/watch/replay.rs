@@ -12,8 +12,7 @@ use crate::progress::Progress;
 use crate::record::watched::{Sample, Session};
 use crate::record::{Job, Replayed, Watched};
 use crate::runtime::locate;
-use crate::text::list;
-use crate::text::units::{self, Millis, time};
+use crate::text::{Millis, list, time, units};
 
 /// Each takes a comparison of its own.
 const MOST_MODELS: usize = 12;

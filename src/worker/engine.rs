@@ -26,7 +26,7 @@ use crate::model::{Element, Source};
 use crate::os;
 use crate::provider::Setup;
 use crate::record::{Block, Copies, ImageTimes, SecondSession, Startup};
-use crate::text::units::{self, Millis, millis};
+use crate::text::{Millis, millis, units};
 use crate::vision::{self, scores};
 
 /// What postprocessing is timed to produce.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use ort::logging::{LogLevel, LoggerFunction};
 
 use crate::provider::EngineLog;
-use crate::text::units::{Millis, millis};
+use crate::text::{Millis, millis};
 
 #[derive(Clone, Default)]
 pub struct EngineWatch(Arc<Mutex<Seen>>);

@@ -13,7 +13,7 @@ use crate::model::tensor::Form;
 use crate::provider::{Class, Plugin, Setup};
 use crate::record::{self, Block, BlockKind, DeviceFacts, ImageTimes, LoadedLibrary, Startup};
 use crate::stats::warmup;
-use crate::text::units::{self, Millis};
+use crate::text::{Millis, units};
 use crate::vision::Preprocess;
 use crate::vision::scores::Score;
 

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use super::caller::Caller;
 use super::protocol::{Reply, Serve, Served};
 use super::timing;
-use crate::text::units::{duration, millis};
+use crate::text::millis;
+use crate::text::units::duration;
 
 /// A sleep ends late by up to about this, so the rest of a wait is spent awake.
 const AWAKE: Duration = Duration::from_micros(if cfg!(windows) { 1000 } else { 200 });

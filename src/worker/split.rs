@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::device::Resident;
 use super::direct::Direct;
 use crate::record::Copies;
-use crate::text::units::{Millis, millis};
+use crate::text::{Millis, millis};
 
 const MOST_PASSES: usize = 200;
 /// Either of these is enough: that many passes, and that much time.

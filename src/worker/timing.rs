@@ -7,7 +7,7 @@ use super::caller::Caller;
 use super::protocol::{Calls, Reply, Stage, WarmUp};
 use crate::record::{Block, BlockKind};
 use crate::stats::{mean, warmup};
-use crate::text::units::{Millis, millis};
+use crate::text::{Millis, millis};
 
 /// A warm-up that has not settled by then is given up.
 const WARMUP_CALLS: usize = 2000;

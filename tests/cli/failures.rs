@@ -119,7 +119,7 @@ fn a_driver_with_no_libraries_gives_the_setup_command() {
     assert_eq!(each(&record["candidates"], "status"), ["measured", "unavailable", "unavailable"]);
     holds(&record["candidates"][2]["reason"], "several GB for TensorRT");
     desk.library(LINUX, "driver/libnvinfer.so.10", "infer", "", "");
-    let by_hand = desk.run("conv.onnx --ep tensorrt --lib-dir driver").exits(3).says("`epbench setup cuda`");
+    let by_hand = desk.run("conv.onnx --ep tensorrt --lib-dir driver").exits(3).says("\n    epbench setup cuda\n");
     assert!(!by_hand.stdout.contains("several GB"), "{}", by_hand.stdout);
 }
 

@@ -16,8 +16,17 @@ fn edited(name: &str, edit: impl FnOnce(&mut Vec<Value>)) -> Desk {
 
 #[test]
 fn two_candidates_fit_in_16_lines_of_100_columns() {
-    for name in ["example", "anatomy", "shapes", "capacity", "shipping"] {
-        let said = edited(name, |candidates| candidates.truncate(2)).run("report run").exits(0);
+    let pairs = [
+        ("example", 1),
+        ("example", 2),
+        ("anatomy", 1),
+        ("anatomy", 2),
+        ("shapes", 1),
+        ("capacity", 1),
+        ("shipping", 1),
+    ];
+    for (name, other) in pairs {
+        let said = edited(name, |all| *all = vec![all[0].clone(), all[other].clone()]).run("report run").exits(0);
         let screen = said.stdout + &said.stderr;
         let is_command = |line: &&str| line.starts_with("    epbench ");
         assert!(screen.lines().count() <= 16 && screen.lines().filter(is_command).count() == 1, "{screen}");

@@ -35,7 +35,7 @@ fn two_fetches_at_once_leave_one_sound_package_and_a_damaged_one_is_fetched_agai
             .done()
             .exits(3)
             .says("has 1,000,000 of its")
-            .says("`epbench setup cpu`");
+            .says("\n    epbench setup cpu\n");
         if cfg!(target_os = "linux") {
             command("conv.onnx --ep cpu --runtime").arg(&folder).done().exits(3).says("truncated");
         }

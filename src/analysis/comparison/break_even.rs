@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::speedup::Verdict;
 use crate::analysis::figures::Figures;
 use crate::stats::{Margin, Test};
-use crate::text::units::Millis;
+use crate::text::Millis;
 
 /// A count beyond this is as good as never.
 const HORIZON: u64 = 1_000_000_000_000;

@@ -6,7 +6,7 @@ use super::break_even::{BreakEven, Race};
 use super::risk::Risk;
 use super::speedup::Speedup;
 use crate::analysis::figures::{Figures, Process};
-use crate::text::units::Millis;
+use crate::text::Millis;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Question {

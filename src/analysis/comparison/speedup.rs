@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use crate::stats::{Test, log};
-use crate::text::units::{Millis, figure, telling};
+use crate::text::units::telling;
+use crate::text::{Millis, figure};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -8,8 +8,7 @@ use serde::Serialize;
 use crate::provider::{Class, Compiles, Paid, Provider};
 use crate::record::{Candidate, LoadedLibrary, OperatorStart, SessionSteps, StartProfile};
 use crate::stats::median;
-use crate::text::list_some;
-use crate::text::units::{Millis, counted, size};
+use crate::text::{Millis, counted, list_some, size};
 
 /// A smaller share of the start gets no line of its own.
 const SMALLEST_SHARE: f64 = 0.01;
@@ -85,7 +84,8 @@ fn in_provider(candidate: &Candidate, whole: Millis) -> Vec<Cause> {
 }
 
 fn in_session(candidate: &Candidate, profile: &StartProfile, whole: Millis) -> Vec<Cause> {
-    let (setup, first) = (&candidate.setup, profile.first);
+    let setup = &candidate.setup;
+    let first = profile.first;
     let second = profile.second.unwrap_or(first);
     // What a second session does not pay again is the process's.
     let repeated = |part: fn(SessionSteps) -> Millis| part(first).min(part(second));

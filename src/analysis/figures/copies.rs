@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::record::Copies;
 use crate::stats::median;
-use crate::text::units::Millis;
+use crate::text::Millis;
 
 /// How far the parts may be from the call: a share of it, or what three waits can cost.
 const SLACK_SHARE: f64 = 0.1;

@@ -11,7 +11,7 @@ use self::copies::{CopySplit, Mismatch};
 use self::warmed::Warmed;
 use crate::record::{BlockKind, Candidate, Goal, ImageTimes, Round, Startup};
 use crate::stats::{self, mean, median, warmup};
-use crate::text::units::Millis;
+use crate::text::Millis;
 
 /// With fewer calls, the chance that none of them reaches the percentile is above 5% (Wilks 1941).
 const FEWEST_FOR_P90: usize = 29;

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::record::{BlockKind, Candidate, Round};
 use crate::stats::{mean, median};
-use crate::text::units::Millis;
+use crate::text::Millis;
 
 /// A call is as good as warm within this factor of a warm one, or this close to it.
 const CLOSE: (f64, Millis) = (1.5, 0.5);

@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::gate::Judgement;
 use crate::record::Candidate;
 use crate::record::digest::{Digest, Sketch};
-use crate::text::units::{figure, shape};
+use crate::text::figure;
+use crate::text::units::shape;
 
 #[derive(Debug, Serialize)]
 pub struct Outputs {
@@ -31,7 +32,8 @@ fn digest(candidate: &Candidate) -> Option<&Digest> {
 }
 
 fn compare(old: &Digest, new: &Digest) -> (Judgement, Option<String>) {
-    let (tolerance, mut compared) = (old.tolerance.max(new.tolerance), 0);
+    let tolerance = old.tolerance.max(new.tolerance);
+    let mut compared = 0;
     for (place, was) in old.outputs.iter().enumerate() {
         // A new export may have other names, or another order.
         let is_renamed = |is: &&Sketch| old.outputs.iter().all(|known| known.name != is.name);

@@ -9,7 +9,7 @@ use super::gate::{Gate, Judgement, Phase};
 use crate::analysis::figures::{Estimate, Figures};
 use crate::record::{BlockKind, Candidate};
 use crate::stats::{self, log};
-use crate::text::units::Millis;
+use crate::text::Millis;
 
 #[derive(Debug, Serialize)]
 pub struct Change {

@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use crate::text::Message;
-use crate::text::units::Millis;
+use crate::text::{Message, Millis};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -11,8 +11,8 @@ use crate::explain::words;
 use crate::flags::repeat;
 use crate::provider::{Compiles, Paid};
 use crate::record::{BlockKind, Goal};
-use crate::text::Message;
-use crate::text::units::{Millis, counted, size, time, time_of};
+use crate::text::units::time_of;
+use crate::text::{Message, Millis, counted, size, time};
 
 /// Time that is lost in the first calls counts from this many warm calls, and this much.
 const NOTABLE_EXCESS: (f64, Millis) = (10.0, 10.0);
@@ -54,7 +54,8 @@ fn starts_late(subject: &Subject) -> bool {
 }
 
 fn first_calls_excess(subject: &Subject) -> Option<Millis> {
-    let (phases, steady) = (&subject.row.figures.phases, subject.steady());
+    let phases = &subject.row.figures.phases;
+    let steady = subject.steady();
     let excess = (phases.start.first_run.ms - steady).max(0.0) + phases.warmup.excess.ms;
     (excess >= (NOTABLE_EXCESS.0 * steady).max(NOTABLE_EXCESS.1) || !phases.warmup.settled).then_some(excess)
 }
@@ -130,7 +131,8 @@ pub fn slow_warmup(subject: &Subject) -> Option<Seen> {
 
 pub fn new_shapes(subject: &Subject) -> Option<Seen> {
     let shapes = new_shapes_excess(subject)?;
-    let (candidate, phases) = (subject.row.candidate, &subject.row.figures.phases);
+    let candidate = subject.row.candidate;
+    let phases = &subject.row.figures.phases;
     let excess = shapes + (phases.start.first_run.ms - subject.steady()).max(0.0);
     let [first, each, all] = [first_call(subject), time(phases.new_shape?.ms), time(excess)];
     let shapes = counted(candidate.model.turns(), "shape");
@@ -157,7 +159,8 @@ pub fn startup_dominates(subject: &Subject) -> Option<Seen> {
 }
 
 pub fn engine_build(subject: &Subject) -> Option<Seen> {
-    let (figures, setup) = (subject.row.figures, &subject.row.candidate.setup);
+    let figures = subject.row.figures;
+    let setup = &subject.row.candidate.setup;
     let ever = figures.first_ever?.first_result.ms;
     (setup.compiles == Compiles::Engine).then_some(())?;
     let cold = figures.phases.start.first_result.ms;
@@ -175,23 +178,22 @@ pub fn engine_build(subject: &Subject) -> Option<Seen> {
         return once(cold, evidence, advice);
     }
     figures.slow_first_ever()?;
-    let kept = if setup.saved { "that does not save it" } else { "without that cache, which is off by default," };
-    let [first, later] = [ever, cold].map(time);
-    let times =
-        format!("The first-ever start builds the engine and takes {first}; with the engine cached it takes {later}.");
-    let evidence = format!("{times} A program {kept} pays the first figure every time.");
+    let times = format!("{} against {}", time(ever), time(cold));
+    let evidence = format!("Its first-ever start builds the engine: {times}. So does any start with no cache.");
     once(ever - cold, evidence, advice)
 }
 
 pub fn cache_helps(subject: &Subject) -> Option<Seen> {
-    let (figures, bytes) = (subject.row.figures, subject.row.candidate.details.cache_bytes);
+    let figures = subject.row.figures;
+    let bytes = subject.row.candidate.details.cache_bytes;
     // A first-ever start that also builds an engine, or compiles and saves the model, says nothing of other caches.
     let setup = &subject.row.candidate.setup;
     let compiles_once = (setup.saved && setup.compiles != Compiles::Nothing)
         || (setup.compiles == Compiles::Engine && !setup.rebuilds());
     (bytes > 0 && !compiles_once).then_some(())?;
     let ever = figures.slow_first_ever()?.first_result.ms;
-    let (cold, size) = (time(figures.phases.start.first_result.ms), size(bytes));
+    let cold = time(figures.phases.start.first_result.ms);
+    let size = size(bytes);
     let evidence =
         format!("With empty caches its first result takes {}; with the {size} that it leaves, {cold}.", time(ever));
     let advice = "Keep the cache folder between runs: a new container or a read-only home pays that each time.";

@@ -7,8 +7,7 @@ use crate::explain::words::FEWER_SHAPES;
 use crate::provider::{Class, Provider};
 use crate::record::BlockKind;
 use crate::stats;
-use crate::text::list;
-use crate::text::units::{Millis, counted, figure, time};
+use crate::text::{Millis, counted, figure, list, time};
 
 /// The share of a call, and the time, from which nodes that run elsewhere are worth removing.
 const WORTH_AN_EXPORT: (f64, Millis) = (0.1, 0.25);
@@ -109,7 +108,8 @@ pub fn preprocess_bound(subject: &Subject) -> Option<Seen> {
 }
 
 pub fn slow_after_idle(subject: &Subject) -> Option<Seen> {
-    let (ratio, gap) = (subject.slower_than(BlockKind::BackToBack)?, subject.compared.record.settings.gap_ms?);
+    let ratio = subject.slower_than(BlockKind::BackToBack)?;
+    let gap = subject.compared.record.settings.gap_ms?;
     let busy = subject.row.figures.phases.back_to_back?.ms;
     let [idle, slow, fast] = [gap, subject.steady(), busy].map(time);
     let evidence =
@@ -119,8 +119,10 @@ pub fn slow_after_idle(subject: &Subject) -> Option<Seen> {
 }
 
 pub fn shape_change(subject: &Subject) -> Option<Seen> {
-    let (candidate, phases) = (subject.row.candidate, &subject.row.figures.phases);
-    let (same, shapes) = (phases.same_shape?.ms, candidate.model.turns());
+    let candidate = subject.row.candidate;
+    let phases = &subject.row.figures.phases;
+    let same = phases.same_shape?.ms;
+    let shapes = candidate.model.turns();
     if !candidate.model.ranges.is_empty() {
         return new_size_each_call(subject, same);
     }

@@ -5,8 +5,7 @@ use crate::analysis::comparison::speedup::{Speedup, Verdict};
 use crate::analysis::figures::level;
 use crate::provider::Setup;
 use crate::record::BlockKind;
-use crate::text::Message;
-use crate::text::units::Millis;
+use crate::text::{Message, Millis};
 
 /// A cost per call is ranked against a one-off cost over this many calls.
 const CALLS_AT_STAKE: f64 = 1000.0;

@@ -4,8 +4,7 @@ use super::subject::{Seen, Subject, doubt};
 use crate::explain::words;
 use crate::model::{Element, Origin, Precision};
 use crate::record::{Candidate, InputFacts};
-use crate::text::units::{counted, figure, percent};
-use crate::text::{list, list_some, shell};
+use crate::text::{counted, figure, list, list_some, percent, shell};
 
 pub fn outputs_differ(subject: &Subject) -> Option<Seen> {
     let candidate = subject.row.candidate;
@@ -39,7 +38,8 @@ pub fn outputs_differ(subject: &Subject) -> Option<Seen> {
 }
 
 pub fn accuracy_drop(subject: &Subject) -> Option<Seen> {
-    let (candidate, limit) = (subject.row.candidate, subject.compared.record.settings.max_drop?);
+    let candidate = subject.row.candidate;
+    let limit = subject.compared.record.settings.max_drop?;
     let loss = candidate.loss.as_ref()?;
     (candidate.is_within_drop() == Some(false)).then_some(())?;
     let advice = match (loss.against_truth, loss.low <= limit) {

@@ -43,7 +43,7 @@ fn startup_dominates() {
 
 #[test]
 fn engine_build() {
-    check("engine-build", [90_000.0, 110.0], "takes 90.0 s; with the engine cached it takes 100 ms", |ever| {
+    check("engine-build", [90_000.0, 110.0], "engine: 90.0 s against 100 ms", |ever| {
         changed(|gpu| *gpu = Candidate { priming: Some(round(ever, 1.0)), ..candidate("tensorrt", 100.0, 1.0) })
     });
 }

@@ -13,8 +13,7 @@ use super::process::{Context, Live, Runner, turns};
 use crate::error::Result;
 use crate::record::capacity::Search;
 use crate::record::{BlockKind, Ending, Record, Slo};
-use crate::text::printable;
-use crate::text::units::{self, Millis, figure, millis};
+use crate::text::{Millis, figure, millis, printable, units};
 use crate::worker::protocol::{Alone, Calls, Reply, Run, Serve, Served, WarmUp};
 
 struct Process<'a> {

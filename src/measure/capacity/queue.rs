@@ -9,7 +9,7 @@ use rand_pcg::Pcg64Mcg;
 
 use crate::record::Slo;
 use crate::stats::{mean, quantile, sorted};
-use crate::text::units::Millis;
+use crate::text::Millis;
 
 /// Enough to stand for the long run.
 const SIMULATED: usize = 40_000;

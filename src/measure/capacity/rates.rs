@@ -5,7 +5,7 @@ use crate::analysis::Rates;
 use crate::record::Slo;
 use crate::record::capacity::{Level, Outcome, Search, Tail};
 use crate::stats::{mean, quantile, shares, sorted};
-use crate::text::units::Millis;
+use crate::text::Millis;
 use crate::worker::protocol::{Reply, Serve, Served};
 
 /// A trial aims to take this share of the budget.

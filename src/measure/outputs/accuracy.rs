@@ -9,8 +9,7 @@ use crate::measure::process::{Context, Live};
 use crate::plan::{Conditions, Work};
 use crate::progress::Warnings;
 use crate::record::{Accuracy, Loss};
-use crate::text::list_some;
-use crate::text::units::{count, counted, whole_percent};
+use crate::text::{count, counted, list_some, whole_percent};
 use crate::vision::classes::Truth;
 use crate::worker::protocol::{Classify, Reply, Stage};
 

@@ -17,7 +17,7 @@ use crate::measure::process::{Context, Live, Runner};
 use crate::model::{Element, Precision, Stored};
 use crate::plan::{Conditions, Work};
 use crate::record::{Candidate, EXPECTED, Obstacle, OutputFacts};
-use crate::text::units::{self, Millis};
+use crate::text::{Millis, units};
 use crate::vision::scores;
 use crate::worker::protocol::{Outputs, Reply, Stage};
 

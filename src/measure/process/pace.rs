@@ -7,7 +7,7 @@ use crate::analysis::comparison::stopping::FIRST_LOOK;
 use crate::plan::Conditions;
 use crate::provider::Class;
 use crate::record::{BlockKind, Settings};
-use crate::text::units::{self, Millis};
+use crate::text::{Millis, units};
 use crate::worker::protocol::Calls;
 
 /// These run even beyond the budget, within its limit.

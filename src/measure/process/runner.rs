@@ -10,8 +10,7 @@ use crate::plan::{Conditions, Entry, Launch};
 use crate::progress::Pulse;
 use crate::provider::{Class, Compiles, NO_PROFILES};
 use crate::record::{BlockKind, Candidate, InputFacts, ModelFacts, Round};
-use crate::text::list_some;
-use crate::text::units::{Millis, millis};
+use crate::text::{Millis, list_some, millis};
 use crate::worker::protocol::{BesideProfile, Calls, Fault, Reply, Run, Stage, Start, Task};
 use crate::{doctor, files, stats};
 

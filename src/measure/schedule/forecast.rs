@@ -6,7 +6,7 @@ use crate::analysis::comparison::stopping::FIRST_LOOK;
 use crate::measure::process::pace::{FEWEST_ROUNDS, limit_ms, owed_calls};
 use crate::measure::process::{Effort, Pace, Runner};
 use crate::plan::Conditions;
-use crate::text::units::{Millis, millis, roughly};
+use crate::text::{Millis, millis, roughly};
 
 /// It is said again when it has changed by this factor and this much.
 const NEWS: (f64, Millis) = (1.5, 5000.0);

@@ -3,7 +3,7 @@
 use crate::analysis::comparison::stopping;
 use crate::measure::process::pace::FEWEST_ROUNDS;
 use crate::record::{Ending, Record, Settings};
-use crate::text::units::Millis;
+use crate::text::Millis;
 
 const MOST_ROUNDS: usize = 200;
 

@@ -8,8 +8,7 @@ use super::picture::{FAINT, INK, LINE_HEIGHT, MARGIN, Marker, Picture, RULE, fit
 use super::series::{Series, colour};
 use crate::analysis::Question;
 use crate::provider::Paid;
-use crate::text::distinct;
-use crate::text::units::{Millis, time};
+use crate::text::{Millis, distinct, time};
 
 const MOST_WATERFALLS: usize = 6;
 /// Smaller shares of a start stand together.

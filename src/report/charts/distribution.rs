@@ -5,7 +5,7 @@ use super::picture::{INK, Marker, Picture, RULE};
 use super::series::Series;
 use crate::analysis::figures::steady_calls;
 use crate::stats::quantile;
-use crate::text::units::time;
+use crate::text::time;
 
 /// The slowest calls would squeeze all others into one bar. They are counted in the last one.
 const SHOWN: f64 = 0.995;
@@ -23,13 +23,12 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     let ruler = Ruler::across(picture, scale);
     let (bars, height) =
         (((ruler.right - ruler.left) / BAR_WIDTH) as usize, if series.len() > 4 { 34.0 } else { 70.0 });
-    let keys = [
-        (calls.iter().any(|calls| calls.len() >= FEWEST_FOR_BARS), "Height: number of calls. "),
-        (calls.iter().any(|calls| calls.len() < FEWEST_FOR_BARS), "Each point is one call. "),
-        (true, "Solid mark: the warm call."),
-        (series.iter().any(|series| series.row.figures.latency.p99.is_some()), " Dashed mark: p99."),
-    ];
-    picture.paragraph(&keys.into_iter().filter(|(applies, _)| *applies).map(|(_, key)| key).collect::<String>());
+    let is_many = |calls: &Vec<f64>| calls.len() >= FEWEST_FOR_BARS;
+    let bars_key = if calls.iter().any(is_many) { "Height: number of calls. " } else { "" };
+    let points_key = if calls.iter().all(is_many) { "" } else { "Each point is one call. " };
+    let has_p99 = series.iter().any(|series| series.row.figures.latency.p99.is_some());
+    let p99_key = if has_p99 { " Dashed mark: p99." } else { "" };
+    picture.paragraph(&format!("{bars_key}{points_key}Solid mark: the warm call.{p99_key}"));
     picture.y += 8.0;
     for (series, calls) in series.iter().zip(&calls) {
         let (latency, steady) = (series.row.figures.latency, series.row.figures.phases.steady.ms);

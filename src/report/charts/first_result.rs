@@ -3,7 +3,7 @@
 use super::axis::{self, Ruler};
 use super::picture::{MARGIN, Marker, Picture, text_width};
 use super::series::{Series, colour};
-use crate::text::units::time;
+use crate::text::time;
 
 /// Of each phase.
 const COLOURS: [usize; 4] = [4, 0, 2, 5];

@@ -5,7 +5,7 @@ use plotters::style::text_anchor::HPos;
 use super::picture::{INK, LINE_HEIGHT, MARGIN, Picture};
 use super::series::Series;
 use crate::explain::words::loss_with_interval;
-use crate::text::units::{points, size, time};
+use crate::text::{points, size, time};
 
 const BAR_HEIGHT: f64 = 16.0;
 const GUTTER: f64 = 14.0;

@@ -3,7 +3,8 @@
 use super::axis::{self, Ruler};
 use super::picture::{INK, MARGIN, Picture};
 use super::series::Series;
-use crate::text::units::{telling, time, time_range};
+use crate::text::time;
+use crate::text::units::{telling, time_range};
 
 const BAR_HEIGHT: f64 = 24.0;
 

@@ -5,7 +5,7 @@ use super::picture::{Marker, Picture, RULE};
 use super::series::colour;
 use crate::record::Watched;
 use crate::record::watched::{ACTIVITIES, Lane};
-use crate::text::units::{counted, time};
+use crate::text::{counted, time};
 
 /// Of each activity.
 const COLOURS: [usize; 4] = [4, 2, 5, 0];

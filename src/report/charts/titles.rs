@@ -5,8 +5,7 @@ use crate::analysis::figures::steady_calls;
 use crate::analysis::{Cause, Question};
 use crate::record::Job;
 use crate::stats::quantile;
-use crate::text::list_some;
-use crate::text::units::time;
+use crate::text::{list_some, time};
 
 /// `series` is not empty in any of these.
 fn most<'a>(series: &'a [Series], measure: impl Fn(&Series) -> f64) -> &'a Series<'a> {

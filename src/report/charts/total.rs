@@ -6,7 +6,7 @@ use super::axis::{Plot, Scale, Unit, extent};
 use super::picture::{INK, LINE_HEIGHT, Marker, PAPER, Picture, fitted, text_width};
 use super::series::{Series, legend};
 use crate::analysis::{BreakEven, Payoff};
-use crate::text::units::about;
+use crate::text::about;
 
 const POINTS: u32 = 64;
 /// Beyond this ratio, linear axes would flatten a line or crowd a crossing into the corner.

@@ -2,6 +2,7 @@
 
 use super::main;
 use crate::analysis::{BreakEven, Estimate, Payoff, Phases, Row, Speedup};
+use crate::explain::shortfall::p99;
 use crate::provider::{Class, Provider};
 use crate::record::Job;
 use crate::record::capacity::{Level, Outcome};
@@ -9,8 +10,7 @@ use crate::report::document::Level::{Details, Screen, Summary};
 use crate::report::document::{Content, Document};
 use crate::report::results::Results;
 use crate::report::table::{ABSENT, Table, line};
-use crate::text::units::{self, amount, count, counted, figure};
-use crate::text::{distinct, json, list};
+use crate::text::{amount, count, counted, distinct, figure, json, list, units};
 
 const COSTLIEST_OPERATORS: usize = 8;
 
@@ -32,9 +32,10 @@ pub fn add_tables(document: &mut Document, results: &Results) {
         document.add_table("start-up", Summary, "Start-up", remark, start_up(&rows));
         let remark = "Each step is shared out as in one profiled start. Shares under 0.5% are left out.";
         document.add_table("causes", Summary, "The start by cause", remark, anatomy(&rows));
+        let remark = "In ms. No outlier is dropped. CPU time is that of one round.".to_owned();
         let remark =
-            "In ms. No outlier is dropped, and a percentile needs enough calls. CPU time is that of one round.";
-        document.add_table("warm", Details, "Warm calls", remark, latency(&rows));
+            results.parts().filter_map(|part| p99(part)).take(1).fold(remark, |remark, more| remark + " " + &more);
+        document.add_table("warm", Details, "Warm calls", &remark, latency(&rows));
         let remark = "In ms. Your own preprocessing may be slower than this one.";
         document.add_table("images", Summary, "Per image", remark, images(&rows));
         let remark = "In ms of a warm call. Each copy is waited for, and compute is the rest.";

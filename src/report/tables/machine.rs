@@ -2,8 +2,7 @@
 
 use crate::machine::{Driver, GpuState, Machine};
 use crate::record::{Candidate, DeviceFacts, Ending, ModelFacts, Record, Schedule};
-use crate::text::units::{self, counted, time};
-use crate::text::{distinct, list, list_some};
+use crate::text::{counted, distinct, list, list_some, time, units};
 
 /// One line per GPU. A software device has a note of its own.
 pub fn devices(record: &Record) -> Vec<String> {

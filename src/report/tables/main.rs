@@ -8,7 +8,7 @@ use crate::explain::words::loss_with_interval;
 use crate::record::{Candidate, Goal, Job, Record};
 use crate::report::results::Results;
 use crate::report::table::{Table, line};
-use crate::text::units::{counted, figure, points, size, time};
+use crate::text::{counted, figure, points, size, time};
 
 pub fn table(results: &Results) -> Table {
     match results.job() {
@@ -61,7 +61,7 @@ fn times(results: &Results) -> Table {
                     cell(elsewhere > 0, counted(elsewhere, "node")),
                 ]);
                 lines.push(cells.into_iter().chain(memory(row)).chain([outputs(candidate)]).collect());
-                let first_ever = |ever| [line("  first ever", [String::new()]), start(ever).into()].concat();
+                let first_ever = |ever| [line("(first ever)", [String::new()]), start(ever).into()].concat();
                 lines.extend(figures.slow_first_ever().map(first_ever));
             }
         }

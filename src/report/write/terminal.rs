@@ -18,12 +18,8 @@ pub fn write(document: &Document, level: Level) -> String {
     document.up_to(level).map(block).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
-fn width() -> usize {
-    text::terminal_width().map_or(WIDEST, |width| width.min(WIDEST))
-}
-
 fn paragraph(words: &str, bullet: &str) -> String {
-    text::fill(words, bullet, width())
+    text::fill(words, bullet, text::terminal_width().map_or(WIDEST, |width| width.min(WIDEST)))
 }
 
 fn content(content: &Content, bullet: &str) -> String {
@@ -48,7 +44,8 @@ pub fn table(table: &Table) -> String {
     let lines: Vec<Vec<String>> = lines.map(|line| line.iter().map(|cell| printable(cell)).collect()).collect();
     let cell_widths = |column: usize| lines.iter().map(move |line| line[column].width());
     let mut widths: Vec<_> = (0..table.header.len()).map(|column| cell_widths(column).max().unwrap_or(0)).collect();
-    let room = width().saturating_sub(widths.iter().skip(1).map(|width| width + 2).sum());
+    let room =
+        text::terminal_width().unwrap_or(WIDEST).saturating_sub(widths.iter().skip(1).map(|width| width + 2).sum());
     if room > 0 && !widths.is_empty() {
         widths[0] = cell_widths(0).filter(|&width| width <= room).max().unwrap_or(0);
     }

@@ -44,7 +44,8 @@ fn create(Script { setup, model, saved, warm_up, .. }: &Script, declaration: &st
     }
     if let Some(plugin) = &setup.own.plugin {
         let [name, file] = [&plugin.name[..], &plugin.library.to_string_lossy()].map(literal);
-        let (provider, id) = (literal(&setup.own.name), setup.device.id.unwrap_or(0));
+        let provider = literal(&setup.own.name);
+        let id = setup.device.id.unwrap_or(0);
         lines.extend([
             format!(
                 "var environment = OrtEnv.Instance();\nenvironment.RegisterExecutionProviderLibrary({name}, {file});"
@@ -105,7 +106,8 @@ fn dummy(input: &Dummy) -> String {
         Float32 => format!("{number}f"),
         _ => number.to_owned(),
     };
-    let (values, times) = (input.listed(number, literal), input.count().checked_div(input.values.len()).unwrap_or(0));
+    let values = input.listed(number, literal);
+    let times = input.count().checked_div(input.values.len()).unwrap_or(0);
     format!(
         "NamedOnnxValue.CreateFromTensor({}, new DenseTensor<{kind}>(\n    \
          Enumerable.Repeat(new {kind}[] {{ {values} }}, {times}).SelectMany(row => row).ToArray(), new int[] {{ {} }})),",
@@ -159,7 +161,8 @@ fn register(one: &Registration, variable: &str, device_id: Option<u32>) -> Optio
             format!("options.AppendExecutionProvider({}, {options});", literal(one.short_name()))
         }
         Route::Exported(argument) => {
-            let (function, number) = (one.export(), argument.value(device_id));
+            let function = one.export();
+            let number = argument.value(device_id);
             let (parameter, number) =
                 number.map_or(("", String::new()), |number| (", int number", format!(", {number}")));
             format!(

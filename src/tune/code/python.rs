@@ -119,9 +119,12 @@ fn options(settings: &SessionSettings) -> Vec<String> {
 }
 
 fn session(setup: &Setup, model: &str, variable: &str) -> Vec<String> {
-    let (mut lines, mut providers) = (Vec::new(), Vec::new());
+    let mut lines = Vec::new();
+    let mut providers = Vec::new();
     for one in setup.registrations() {
-        let (name, options, id) = (literal(&one.name), dictionary(one), setup.device.id.unwrap_or(0));
+        let name = literal(&one.name);
+        let options = dictionary(one);
+        let id = setup.device.id.unwrap_or(0);
         match one.route() {
             Route::Always => providers.push(name),
             Route::Plugin => lines.push(format!("options.add_provider_for_devices([devices[{id}]], {options})")),

@@ -43,7 +43,8 @@ pub fn listing(script: &Script) -> String {
 fn create(Script { setup, model, saved, warm_up, .. }: &Script) -> Vec<String> {
     let mut lines = Vec::new();
     if let Some(plugin) = &setup.own.plugin {
-        let (name, id) = (&setup.own.name, setup.device.id.unwrap_or(0));
+        let name = &setup.own.name;
+        let id = setup.device.id.unwrap_or(0);
         lines.push(format!("environment.register_ep_library({:?}, {:?})?;", plugin.name, plugin.library));
         lines.push(format!(
             "let device = || environment.devices().filter(|device| device.ep().is_ok_and(|ep| ep == \
@@ -77,13 +78,15 @@ fn create(Script { setup, model, saved, warm_up, .. }: &Script) -> Vec<String> {
 }
 
 fn dummy(input: &Dummy) -> String {
-    let (element, shape) = (input.element, format!("[{}]", input.sizes()));
+    let element = input.element;
+    let shape = format!("[{}]", input.sizes());
     let shape = if input.dims.is_empty() { "()".to_owned() } else { shape.replacen(']', "usize]", 1) };
     let number = |number: &str| match element {
         Element::Bool => (number != "0").to_string(),
         _ => format!("{number}{}{}", &element.name()[..1], element.bits()),
     };
-    let (values, count) = (input.listed(number, |text| format!("{text:?}")), input.count());
+    let values = input.listed(number, |text| format!("{text:?}"));
+    let count = input.count();
     let data = format!("[{values}].repeat({})", count.checked_div(input.values.len()).unwrap_or(0));
     let tensor = match element {
         // Zeros, since its own type needs a feature of the crate.
@@ -119,7 +122,8 @@ fn builder(setup: &Setup) -> String {
     let mut steps: Vec<_> = fields.into_iter().flatten().collect();
     steps.extend(settings.entries.iter().map(|(key, value)| format!("with_config_entry({key:?}, {value:?})?")));
     steps.extend(settings.custom_ops.iter().map(|library| format!("with_operator_library({library:?})?")));
-    let (mut providers, mut untyped) = (Vec::new(), None);
+    let mut providers = Vec::new();
+    let mut untyped = None;
     for one in setup.registrations() {
         match (one.route(), one.rust_type()) {
             (Route::Always, _) => {}
