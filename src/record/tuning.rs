@@ -39,7 +39,7 @@ pub struct Tuning {
     /// Of the leader and the default, whichever was the reference.
     pub agreement: Option<Agreement>,
     pub trials: Vec<Trial>,
-    /// How many settings ran besides the default.
+    /// How many other settings ran.
     pub tested: usize,
     /// A budget with room for every setting.
     pub enough_ms: Millis,

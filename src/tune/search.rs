@@ -52,7 +52,9 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Searche
     race.trials = unavailable;
 
     let (default, leader) = find_leader(&mut race, &space)?;
-    let mut tuning = Tuning { goal, tested: race.tested().saturating_sub(1), ..Tuning::default() };
+    // Where the budget left settings out, the user's other candidates do not stand in for them.
+    let others = if race.trials.iter().any(|trial| trial.untried) { race.defaults } else { 1 };
+    let mut tuning = Tuning { goal, tested: race.tested().saturating_sub(others), ..Tuning::default() };
     let mut entrants = vec![default.clone(), leader.clone()];
     if race.is_eligible(&default) && (leader != default || goal.is_of_a_start()) {
         let confirmed = confirm::run(&mut race, &default, &leader)?;

@@ -62,6 +62,14 @@ fn a_lead_that_does_not_last_leaves_the_defaults() {
 }
 
 #[test]
+fn another_provider_is_no_tested_setting() {
+    let host = Scripted::new(|_: &Task, world| Part::taking(2000.0, 10.0 + 0.01 * (world.started % 3) as f64));
+    let result =
+        searched(&Request { budget: Some(Duration::from_secs(1)), ..Request::scripted("cpu,cpu:spin=1") }, host);
+    assert_eq!(result["decision"]["reason"], "no-setting-tested", "{result}");
+}
+
+#[test]
 fn the_whole_search_keeps_to_the_budget_and_says_what_it_left_out() {
     let with = |seconds| {
         let host = Scripted::new(|task: &Task, world| {

@@ -33,6 +33,7 @@ fn each_job_has_its_decision() {
         ("shipping", "ship", json!("cpu:convert=int8"), "cpu", "faster-warm"),
         ("capacity", "capacity", json!("cpu:threads=2"), "cpu:threads=1", "highest-rate"),
         ("replay", "replay", json!("cpu ch_PP-OCRv4_det_infer.onnx"), "cpu ch_PP-OCRv4_det_infer.onnx", "none-faster"),
+        ("tune", "tune", json!("openvino"), "openvino", "none-faster"),
     ] {
         let desk = Desk::new();
         desk.write("result.json", stored(name).to_string());

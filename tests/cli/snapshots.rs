@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use crate::support::{Desk, in_repository, items};
 
-const RECORDS: [&str; 9] =
-    ["example", "loads", "not-installed", "nvidia", "shapes", "anatomy", "capacity", "shipping", "replay"];
+const RECORDS: [&str; 10] =
+    ["example", "loads", "not-installed", "nvidia", "shapes", "anatomy", "capacity", "shipping", "replay", "tune"];
 
 /// Each record's name, and a desk on which it is `run/result.json`.
 fn stored() -> impl Iterator<Item = (&'static str, Desk)> {

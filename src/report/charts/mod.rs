@@ -22,7 +22,7 @@ use super::folder::Made;
 use super::results::Results;
 use super::tables::machine;
 use crate::record::{Job, Record};
-use crate::text::{distinct, list, shorten};
+use crate::text::{distinct, list, list_some, shorten};
 
 pub const WIDE: f64 = 900.0;
 const NARROW: f64 = 380.0;
@@ -115,10 +115,10 @@ pub fn all(results: &Results) -> Vec<Chart<'_>> {
     let records = || results.parts().map(|part| &part.record);
     let untrained = series.iter().any(|series| series.row.candidate.model.untrained);
     let models = match &distinct(records().flat_map(machine::models))[..] {
-        [only] => shorten(only, 120),
+        [only] => shorten(only, 300),
         _ => {
-            let names = list(distinct(series.iter().map(|series| &series.row.candidate.model.name)));
-            shorten(&names, 80) + if untrained { " (untrained weights: timings only)" } else { "" }
+            let names = list_some(distinct(series.iter().map(|series| &series.row.candidate.model.name)));
+            shorten(&names, 600) + if untrained { " (untrained weights: timings only)" } else { "" }
         }
     };
     // A picture is passed on by itself, so it says whose times these are.

@@ -74,7 +74,7 @@ impl Picture {
     pub fn new(width: f64, title: &str, subtitle: &str) -> Self {
         const TITLE_SIZE: f64 = 21.0;
         let mut picture = Self { width, y: 10.0, marks: Vec::new() };
-        for text in picture.lines(&shorten(title, 200), TITLE_SIZE) {
+        for text in picture.lines(&shorten(title, 600), TITLE_SIZE) {
             let at = (MARGIN, picture.y + 12.0);
             picture.marks.push(Mark::Text { text, at, align: HPos::Left, size: TITLE_SIZE, colour: INK });
             picture.y += 26.0;

@@ -24,8 +24,7 @@ pub fn total(series: &[Series]) -> String {
     if series[0].part.record.job() == Job::Compare {
         return recommendation(series);
     }
-    let totals = series.iter().map(|one| format!("{} on {}", time(one.row.figures.total(1000)), one.label()));
-    format!("A start and 1,000 calls take {}", list_some(totals))
+    range(series, Question::Steady, "After the start, each call")
 }
 
 pub fn anatomy(series: &[Series]) -> String {

@@ -3,7 +3,7 @@
 use plotters::style::text_anchor::HPos;
 
 use super::axis::{Plot, Scale, Unit, extent};
-use super::picture::{INK, LINE_HEIGHT, Marker, PAPER, Picture, fitted, text_width};
+use super::picture::{INK, LINE_HEIGHT, Marker, PAPER, Picture, text_width};
 use super::series::{Series, legend};
 use crate::analysis::{BreakEven, Payoff};
 use crate::text::about;
@@ -106,7 +106,7 @@ fn crossings<'a>(one: &'a Series, all: &'a [Series]) -> Vec<Crossing<'a>> {
 
 impl Crossing<'_> {
     fn describe(&self, shaded: bool) -> String {
-        let (winner, loser) = (fitted(&self.winner.name, 200.0), fitted(self.loser, 200.0));
+        let (winner, loser) = (&self.winner.name, self.loser);
         let high = self.even.bound().map_or("unbounded".to_owned(), about);
         let range = format!("{} to {high}", about(self.even.low.unwrap_or(1)));
         let (start, shade) =
