@@ -1,4 +1,4 @@
-//! `epbench capacity`. Its rates are held against theory in `measure::rates` and in `scripts/capacity-check.py`.
+//! `epbench capacity`. Its rates are held against theory in `measure::capacity` and `scripts/capacity-check.py`.
 
 use crate::support::{Desk, each, holds, items, number};
 
