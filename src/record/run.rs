@@ -23,7 +23,7 @@ pub struct Record {
     pub settings: Settings,
     pub ending: Ending,
     /// While the rounds ran.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub other_programs: Option<OtherPrograms>,
     /// If its model is one of a watched program's.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -111,7 +111,7 @@ fn diff_gates_on_the_rate_and_on_accuracy() {
         level["rate"] = (level["rate"].as_f64().unwrap() / 3.0).into();
     }
     desk.write("new.json", slower.to_string());
-    desk.run("diff old.json old.json --strict").exits(0).says("cpu:threads=2  rate  within limit  242  242");
+    desk.run("diff old.json old.json --strict").exits(0).says("cpu:threads=2  rate     within limit  242  242");
     desk.run("diff new.json old.json --strict").exits(0);
     desk.run("diff old.json new.json").exits(1).says("cpu:threads=2 serves a lower rate: 242 (232-264) -> 80.6");
     desk.run("diff old.json new.json --max-slowdown 70%").exits(0);
