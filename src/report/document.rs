@@ -2,7 +2,7 @@
 
 use super::table::Table;
 use crate::explain::Finding;
-use crate::text::{Message, json};
+use crate::text::Message;
 
 pub struct Document {
     pub title: String,
@@ -82,10 +82,8 @@ impl Document {
         self.add(id, level, title, [Content::Remark(remark.to_owned()), Content::Table(table)]);
     }
 
-    /// Each with its code, by which the manual knows it.
     pub fn add_findings<'a>(&mut self, level: Level, findings: impl IntoIterator<Item = &'a Finding>) {
-        let line = |finding: &Finding| Message::from(format!("[{}]", json::name(finding.code))).then(finding.in_full());
-        self.add("findings", level, "Findings", [Content::lines(findings.into_iter().map(line))]);
+        self.add("findings", level, "Findings", [Content::lines(findings.into_iter().map(Finding::with_code))]);
     }
 
     pub fn up_to(&self, level: Level) -> impl Iterator<Item = &Block> {

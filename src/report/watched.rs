@@ -65,14 +65,14 @@ impl WatchReport {
         let runtime = if versions.is_empty() { String::new() } else { format!(", on ONNX Runtime {}", list(versions)) };
         let mut document = Document::new(&format!("{program}{runtime}"));
 
-        let headline = Content::Headline(recommendation.clone());
-        let opening = [headline, Content::Lines(reasons.clone()), Content::Warnings(notes.clone())];
+        let said = findings.iter().find(|finding| finding.decides);
+        let why = Content::Lines(said.map_or(reasons.clone(), |finding| vec![finding.with_code()]));
+        let opening = [Content::Headline(recommendation.clone()), why, Content::Warnings(notes.clone())];
         document.add("recommendation", Level::Screen, "", opening);
         if !sessions.is_empty() {
             document.add_table("times", Level::Screen, "", "", self.times());
             document.add_table("models", Level::Screen, "", "", self.models());
         }
-        let said = findings.iter().find(|finding| finding.decides);
         let applies = |finding: &&Finding| finding.code != FindingCode::ShapeChange || has_gpu(&self.watched);
         document.add_findings(Level::Screen, findings.iter().filter(|&finding| Some(finding) != said).filter(applies));
         if sessions.iter().any(|session| session.calls > 0) {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::text::{Message, Millis};
+use crate::text::{Message, Millis, json};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -69,6 +69,11 @@ impl Finding {
 
     pub fn named_evidence(&self) -> String {
         if self.needs_name { format!("{}: {}", self.candidate, self.evidence) } else { self.evidence.clone() }
+    }
+
+    /// The manual knows it by that code.
+    pub fn with_code(&self) -> Message {
+        Message::from(format!("[{}]", json::name(self.code))).then(self.in_full())
     }
 
     pub fn in_full(&self) -> Message {
