@@ -148,7 +148,7 @@ pub fn mix(decision: &Decision, program: &Program, parts: &[Part]) -> String {
         let needs_cache = decision.caveats.contains(&Caveat::NeedsEngineCache { candidate: name.clone() });
         let cache = if needs_cache { " with its engine cache on" } else { "" };
         let is_software = find_row(parts, name).is_some_and(|row| row.candidate.is_on_software());
-        format!("{names} on {label}{cache}{}", if is_software { " (a software device)" } else { "" })
+        format!("{names} on {label}{cache}{}", if is_software { words::SOFTWARE_DEVICE } else { "" })
     };
     let labels = distinct(program.models.iter().flat_map(|model| &model.best));
     labels.into_iter().map(group).collect::<Vec<_>>().join(", and ")

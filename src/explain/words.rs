@@ -8,9 +8,12 @@ use crate::text::{count, counted, points, time};
 /// The cure where each change of shape has its cost.
 pub const FEWER_SHAPES: &str = "Pad inputs to one shape, or keep a session for each size.";
 
+/// Follows the name of a candidate that was timed on one.
+pub const SOFTWARE_DEVICE: &str = " (a software device)";
+
 /// With what a sentence that stands alone must say of it.
 pub fn name(row: Row) -> String {
-    format!("{}{}", row.name(), if row.candidate.is_on_software() { " (a software device)" } else { "" })
+    format!("{}{}", row.name(), if row.candidate.is_on_software() { SOFTWARE_DEVICE } else { "" })
 }
 
 /// The parts of a workload that differ from the others.

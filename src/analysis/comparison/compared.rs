@@ -85,6 +85,9 @@ impl Compared {
 
     /// The comparisons of the calls as they were timed, with no copies added to those that made none.
     pub fn as_timed(&self) -> Vec<Comparison> {
+        if self.figures.iter().flatten().all(|figures| figures.left_out_copies_ms == 0.0) {
+            return self.comparisons.clone();
+        }
         let mut figures = self.figures.clone();
         for Figures { processes, left_out_copies_ms, .. } in figures.iter_mut().flatten() {
             for process in processes {

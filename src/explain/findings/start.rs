@@ -151,7 +151,7 @@ pub fn startup_dominates(subject: &Subject) -> Option<Seen> {
     let whole = subject.row.time(Question::FirstResult);
     let cause = Cause::largest(&figures.anatomy, |cause| cause.paid != Paid::Call)?;
     let evidence = format!("{}'s first result is slow{}", candidate.name, because(cause, whole));
-    let advice = match first_calls_excess(subject).and(warm_up(subject)) {
+    let advice = match first_calls_excess(subject).and_then(|_| warm_up(subject)) {
         Some(cure) => with_code(subject, format!("{KEEP_THE_SESSION} {cure}"), Goal::FirstCall),
         None => with_code(subject, KEEP_THE_SESSION.to_owned(), Goal::FirstResult),
     };
