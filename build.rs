@@ -1,14 +1,60 @@
-//! Makes UTF-8 the code page of `epbench.exe`. TensorRT's provider opens its cache through the
-//! code page, so a path with a name such as José in it would otherwise be garbled.
+//! Builds the recorder's library, which epbench carries inside, and sets the code page of `epbench.exe`.
+
+use std::env;
+use std::error::Error;
+use std::path::PathBuf;
+use std::process::Command;
 
 use embed_manifest::manifest::{ActiveCodePage, ExecutionLevel};
 use embed_manifest::{embed_manifest, empty_manifest};
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    println!("cargo::rerun-if-changed=build.rs");
-    if std::env::var_os("CARGO_CFG_WINDOWS").is_none() {
+fn main() -> Result<(), Box<dyn Error>> {
+    for input in ["build.rs", "recorder"] {
+        println!("cargo::rerun-if-changed={input}");
+    }
+    println!("cargo::rustc-env=EPBENCH_RECORDER={}", build_recorder()?.display());
+    if env::var_os("CARGO_CFG_WINDOWS").is_none() {
         return Ok(());
     }
+    // TensorRT's provider opens its cache through the code page, which would garble a name such as José.
     let manifest = empty_manifest().active_code_page(ActiveCodePage::Utf8);
     Ok(embed_manifest(manifest.requested_execution_level(ExecutionLevel::AsInvoker))?)
+}
+
+/// Stable Cargo cannot hand one target's library to another, so a second Cargo builds it.
+fn build_recorder() -> Result<PathBuf, Box<dyn Error>> {
+    let (target, package) = (env::var("TARGET")?, PathBuf::from(env::var("OUT_DIR")?).join("recorder"));
+    let source = format!("{:?}", env::current_dir()?.join("recorder/lib.rs"));
+    std::fs::create_dir_all(&package)?;
+    std::fs::write(package.join("Cargo.toml"), include_str!("recorder/manifest.toml").replace("SOURCE", &source))?;
+    std::fs::write(package.join("Cargo.lock"), std::fs::read("Cargo.lock")?)?;
+
+    let (mut cargo, built) = (Command::new(env::var("CARGO")?), package.join("target"));
+    cargo.args(["rustc", "--release", "--target", &target, "--manifest-path"]).arg(package.join("Cargo.toml"));
+    // In the first Cargo's folders it would wait for their lock. Clippy sees this code as an example.
+    cargo.env("CARGO_TARGET_DIR", &built).env("CARGO_BUILD_BUILD_DIR", &built).env_remove("RUSTC_WORKSPACE_WRAPPER");
+    if !has_standard_library(&target)? {
+        cargo.arg("-Zbuild-std");
+    }
+    let (file, flag) = match &env::var("CARGO_CFG_TARGET_OS")?[..] {
+        // It must load in a program that has no Visual C++ runtime.
+        "windows" => ("epbench_recorder.dll", "-Ctarget-feature=+crt-static"),
+        "macos" => ("libepbench_recorder.dylib", "-Ctarget-feature=-crt-static"),
+        _ => ("libepbench_recorder.so", "-Ctarget-feature=-crt-static"),
+    };
+    let flags = env::var("CARGO_ENCODED_RUSTFLAGS")?;
+    let flags: Vec<_> = flags.split_terminator('\x1f').chain([flag]).collect();
+    match cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")).status()?.success() {
+        true => Ok(built.join(target).join("release").join(file)),
+        false => Err("the recorder did not build".into()),
+    }
+}
+
+/// Without one, epbench itself is being built with `-Zbuild-std`.
+fn has_standard_library(target: &str) -> Result<bool, Box<dyn Error>> {
+    let flags = env::var("CARGO_ENCODED_RUSTFLAGS")?;
+    let mut rustc = Command::new(env::var("RUSTC")?);
+    let folder =
+        rustc.args(flags.split_terminator('\x1f')).args(["--print=target-libdir", "--target", target]).output()?;
+    Ok(PathBuf::from(String::from_utf8(folder.stdout)?.trim()).is_dir())
 }

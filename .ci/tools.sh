@@ -5,6 +5,7 @@ WINDOWS=x86_64-pc-windows-gnu
 
 debian=(build-essential chromium g++-mingw-w64-x86-64 libpython3-dev libvulkan1 python3-pip python3-venv
     wine wine64 wine64-preloader)
+command -v npm >/dev/null || debian+=(npm)
 if ! dpkg -s "${debian[@]}" >/dev/null 2>&1; then
     as_root=$([ "$(id -u)" = 0 ] || echo sudo)
     $as_root apt-get update -qq
@@ -26,11 +27,16 @@ if [ ! -x "$TOOLS/python/bin/mypy" ]; then
     "$TOOLS/python/bin/pip" install -q --disable-pip-version-check ruff mypy numpy onnx pillow uv
 fi
 
+# Its install script would download the CUDA provider.
+if [ ! -d "$TOOLS/node/node_modules/onnxruntime-node" ]; then
+    npm install --silent --ignore-scripts --prefix "$TOOLS/node" onnxruntime-node@1.31.1
+fi
+
 tests/null-cuda/build "$TOOLS/null-cuda"
 tests/windows/build "$TOOLS/windows"
 
 export EPBENCH_TEST_NULL_CUDA="$TOOLS/null-cuda" EPBENCH_TEST_WINDOWS="$TOOLS/windows"
-export EPBENCH_TEST_OPENVINO_IR="$TOOLS/conda/lib" EPBENCH_TEST_QNN=1
+export EPBENCH_TEST_OPENVINO_IR="$TOOLS/conda/lib" EPBENCH_TEST_QNN=1 EPBENCH_TEST_NODE="$TOOLS/node/node_modules"
 export PATH="$PATH:$TOOLS/python/bin:$TOOLS/conda/bin"
 export VK_ICD_FILENAMES="$TOOLS/conda/share/vulkan/icd.d/lvp_icd.x86_64.json"
 

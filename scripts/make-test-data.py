@@ -205,6 +205,19 @@ def stored_inputs() -> None:
         onnx.save_tensor(numpy_helper.from_array(np.array([text], object)), INPUTS / f"{name}.pb")
 
 
+def slow_numbers() -> None:
+    x, y = ([value(name, Type.FLOAT, [1, 3, 8, 8])] for name in "xy")
+    w = np.resize(np.array([1e-40, 0.5, -0.25, 0.125], "float32"), (4, 3, 3, 3))[:3]
+    save("denormal", [node("Conv", ["x", "w"], ["y"], pads=[1] * 4)], x, y, w=w)
+    steps = [
+        node("DynamicQuantizeLinear", ["x"], ["q", "scale", "zero"]),
+        node("ConvInteger", ["q", "w", "zero"], ["c"], pads=[1] * 4),
+        node("Cast", ["c"], ["f"], to=Type.FLOAT),
+        node("Mul", ["f", "scale"], ["y"]),
+    ]
+    save("dynamic-int8", steps, x, y, w=np.ones((3, 3, 3, 3), "uint8"))
+
+
 def images() -> None:
     """Seen upright, each is red above and blue below."""
     image = Image.new("RGB", (32, 32), "blue")
@@ -233,4 +246,5 @@ if __name__ == "__main__":
     steered()
     judged()
     stored_inputs()
+    slow_numbers()
     images()

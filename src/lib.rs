@@ -34,6 +34,9 @@ mod plan;
 mod progress;
 mod provider;
 mod record;
+#[allow(dead_code, reason = "some of it is for the writer")]
+#[path = "../recorder/format.rs"]
+mod recorder;
 mod report;
 mod runtime;
 mod stats;

@@ -16,6 +16,15 @@ pub struct Machine {
     pub nvidia: Nvidia,
 }
 
+impl Machine {
+    /// Whether a card is so full that its driver may put memory into the host's, as it does on Windows.
+    pub fn may_spill(&self, used_bytes: u64, total_bytes: u64) -> bool {
+        /// The driver begins before the card is full, at a point that NVIDIA does not state.
+        const FULL: f64 = 0.93;
+        self.os.contains("Windows") && total_bytes > 0 && used_bytes as f64 >= FULL * total_bytes as f64
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Nvidia {
     /// True even when the card has no driver.
@@ -39,6 +48,13 @@ pub struct Gpu {
     pub memory_bytes: Option<u64>,
     /// Before anything was measured.
     pub idle: GpuState,
+}
+
+/// In use by all programs.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct CardMemory {
+    pub used_bytes: u64,
+    pub total_bytes: u64,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -53,7 +53,7 @@ enum Command {
     Tune(flags::tune::Args),
     /// Find how many requests a second keep a latency limit
     Capacity(flags::capacity::Args),
-    /// Run a Python program, say where its time goes, and keep its models for a replay
+    /// Run a program in any language, say what it costs, and keep its models for a replay
     Watch(watch::Args),
     /// Print the top labels of images
     Classify(classify::Args),

@@ -8,11 +8,12 @@ use crate::files;
 use crate::flags::shared::Format;
 use crate::progress::Progress::Stderr;
 use crate::record::file;
-use crate::report::{self, Report};
+use crate::report::{self, Report, WatchReport};
+use crate::watch;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The result.json of each run, or its folder
+    /// The result.json of each run, or its folder; or the folder of a watched program
     #[arg(value_name = "RESULT.json", required = true)]
     results: Vec<PathBuf>,
     /// Where to write the reports [default: beside a lone result.json, else a new folder in results/]
@@ -23,6 +24,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
+    if let [folder] = &args.results[..]
+        && let Some(watched) = watch::open(folder)?
+    {
+        let into = args.out.as_deref().map_or(Ok(folder.clone()), |out| report::folder::claim(Some(out)))?;
+        let show = |report: &WatchReport| print(&report.in_format(args.format));
+        return super::watch::publish(watched, (folder, &into), show).map(|()| Outcome::Done);
+    }
     let report = Report::open(&args.results)?;
     print(&report.in_format(args.format))?;
     let own_folder = match &args.results[..] {

@@ -17,7 +17,7 @@ use crate::report::table::Table;
 use crate::report::write::terminal;
 use crate::runtime::fetch::{DownloadPolicy, Fetcher};
 use crate::runtime::nvidia::{CudaMajor, no_driver};
-use crate::runtime::{Choice, Supply, store};
+use crate::runtime::{Choice, Supply, locate, store};
 use crate::text::privacy::scrub;
 use crate::text::{distinct, printable, units};
 use crate::{cache, files, interrupt};
@@ -113,6 +113,16 @@ fn for_epbench(mut providers: Vec<&'static Provider>, nvidia: Nvidia, args: &Arg
         }
     }
     Ok(outcome)
+}
+
+/// The library of the runtime that has the provider of that name, or of the one at that path.
+pub fn runtime_named(name: &str) -> Result<PathBuf> {
+    let Some(provider) = Provider::find(name) else {
+        return locate::runtime(&files::resolve(name), &provider::BASE.packages, Stderr);
+    };
+    let nvidia = survey::nvidia(&*Request::default().host()?, &Surroundings::default());
+    let supply = Supply { fetcher: FETCHER, lib_dirs: Vec::new(), nvidia, cuda: None };
+    fetch(provider, &supply, &Choice::Default).map(|(runtime, _)| runtime)
 }
 
 /// The runtime's library, and the plugin's.

@@ -1,11 +1,14 @@
 //! `epbench watch`
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use super::outcome::{Outcome, print};
+use super::setup;
 use crate::error::Result;
 use crate::progress::Progress::Stderr;
+use crate::record::Watched;
 use crate::report::{self, WatchReport};
 use crate::watch::{self, Options, PRIVATE};
 
@@ -17,6 +20,12 @@ pub struct Args {
     /// Keep none of the program's inputs; a replay then invents values of the same shapes
     #[arg(long)]
     no_inputs: bool,
+    /// For Rust's ort crate with load-dynamic: the runtime to load, by a provider's name or a path
+    #[arg(long, value_name = "PROVIDER|PATH")]
+    runtime: Option<String>,
+    /// Watch only Python's binding, and enter no other program
+    #[arg(long, conflicts_with = "runtime")]
+    only_python: bool,
     /// Print JSON, and send the program's standard output to standard error
     #[arg(long)]
     json: bool,
@@ -25,22 +34,25 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-pub fn run(Args { out, no_inputs, json, command }: Args) -> Result<Outcome> {
+pub fn run(Args { out, no_inputs, runtime, only_python, json, command }: Args) -> Result<Outcome> {
+    let runtime = runtime.as_deref().map(setup::runtime_named).transpose()?;
     let folder = report::folder::claim(out.as_deref())?;
-    let options = Options { keeps_inputs: !no_inputs, frees_stdout: json };
-    let (exit, watched) = watch::run(&command, &folder, options).inspect_err(|_| drop(std::fs::remove_dir(&folder)))?;
+    let options = Options {
+        keeps_inputs: !no_inputs,
+        watches_native: !only_python,
+        runtime,
+        frees_stdout: json,
+        progress: Stderr,
+    };
+    let (exit, watched) =
+        watch::run(&command, &folder, &options).inspect_err(|_| drop(std::fs::remove_dir(&folder)))?;
     let reported = watched.and_then(|watched| {
-        let has_inputs =
-            watched.sessions.iter().flat_map(|session| &session.samples).any(|sample| sample.file.is_some());
-        let report = WatchReport::new(watched, &folder);
-        // Standard output is the program's.
-        eprint!("\n{}", report.to_text());
-        let (saved, printed) = (report.save(&folder), if json { print(&report.to_json()) } else { Ok(()) });
-        saved?;
-        Stderr.say(format!("Report: {}", folder.join(report::folder::PAGE).display()));
-        let what = if has_inputs { "some of your inputs" } else { "your paths" };
-        Stderr.say(format!("The reports are safe to share, but {} holds {what}.", folder.join(PRIVATE).display()));
-        printed
+        let show = |report: &WatchReport| {
+            // Standard output is the program's. The terminal, or the reader of a pipe, may be gone.
+            let _ = write!(std::io::stderr(), "\n{}", report.to_text());
+            if json { print(&report.to_json()) } else { Ok(()) }
+        };
+        publish(watched, (&folder, &folder), show)
     });
     match reported {
         Err(error) if exit == 0 => return Err(error),
@@ -48,4 +60,20 @@ pub fn run(Args { out, no_inputs, json, command }: Args) -> Result<Outcome> {
         Ok(()) => {}
     }
     Ok(Outcome::AsTheProgram(exit))
+}
+
+/// Saves the reports on the capture in `folder`, and shows them.
+pub fn publish(
+    watched: Watched,
+    (folder, into): (&Path, &Path),
+    show: impl FnOnce(&WatchReport) -> Result<()>,
+) -> Result<()> {
+    let has_inputs = watched.sessions.iter().flat_map(|session| &session.samples).any(|sample| sample.file.is_some());
+    let report = WatchReport::new(watched, folder);
+    let (saved, shown) = (report.save(into), show(&report));
+    saved?;
+    Stderr.say(format!("Report: {}", into.join(report::folder::PAGE).display()));
+    let what = if has_inputs { "some of your inputs" } else { "your paths" };
+    Stderr.say(format!("The reports are safe to share, but {} holds {what}.", folder.join(PRIVATE).display()));
+    shown
 }

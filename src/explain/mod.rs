@@ -16,6 +16,7 @@ pub mod shortfall;
 mod tests;
 pub mod tune;
 mod verdict;
+mod waste;
 pub mod watched;
 pub mod words;
 

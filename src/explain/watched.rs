@@ -1,12 +1,13 @@
 //! What a watched program's times say.
 
 use super::findings::finding::{Finding, FindingCode};
+use super::waste;
 use super::words::FEWER_SHAPES;
 use crate::failure::Failure;
 use crate::provider::{BASE, Provider};
 use crate::record::Watched;
 use crate::record::watched::{ACTIVITIES, Session};
-use crate::text::{Message, Millis, count, counted, distinct, figure, list, list_some, time, whole_percent};
+use crate::text::{Message, Millis, count, counted, distinct, figure, list, list_some, time, units, whole_percent};
 
 /// From this share of the run on, what happens outside ONNX Runtime decides.
 const DOMINANT: f64 = 0.6;
@@ -23,8 +24,8 @@ pub struct Reading {
 impl Reading {
     pub fn new(watched: &Watched) -> Self {
         let mut notes: Vec<Message> = Vec::new();
-        if watched.exit != 0 {
-            notes.push(format!("The program ended with exit code {}.", watched.exit).into());
+        if let Some(exit) = watched.exit.filter(|&exit| exit != 0) {
+            notes.push(format!("The program ended with exit code {exit}.").into());
         }
         let error = |failure: &Failure| {
             Message::from(format!("ONNX Runtime raised an error. {}", failure.cause)).then(fix(failure))
@@ -43,7 +44,11 @@ impl Reading {
 
         let of_session = |one| [recreated(one), engine_build(one), shape_change(one, has_gpu(watched))];
         let each = watched.sessions.iter().flat_map(of_session);
-        let mut findings: Vec<_> = each.chain([outside(watched), one_shot(watched)]).flatten().collect();
+        let mut findings: Vec<_> = each.chain([one_shot(watched)]).flatten().chain(waste::findings(watched)).collect();
+        // The time outside is then ONNX Runtime's own spinning.
+        if !findings.iter().any(|finding| finding.code == FindingCode::IdleSpin) {
+            findings.extend(outside(watched));
+        }
         findings.sort_by(|one, other| other.at_stake_ms.unwrap_or(0.0).total_cmp(&one.at_stake_ms.unwrap_or(0.0)));
         findings.splice(0..0, fallbacks(watched));
         let (recommendation, deciding) = recommendation(watched, &findings);
@@ -67,7 +72,7 @@ pub fn has_gpu(watched: &Watched) -> bool {
 
 /// With the code of the finding that explains it.
 fn recommendation(watched: &Watched, findings: &[Finding]) -> (String, Option<FindingCode>) {
-    use FindingCode::{CpuFallback, EngineBuild, OneShot, OutsideRuntime, SessionRecreated};
+    use FindingCode::*;
     let at_stake = |code| {
         findings.iter().filter(|one| one.code == code).map(|one| one.at_stake_ms.unwrap_or(0.0)).reduce(|a, b| a + b)
     };
@@ -75,9 +80,15 @@ fn recommendation(watched: &Watched, findings: &[Finding]) -> (String, Option<Fi
     let spends = |what: &str, ms, on: &str| format!("{what}: the program spends {} {on}.", of_the_run(ms));
     let is_much = |ms: &Millis| *ms > 0.2 * watched.inside_ms();
     let calls = of_the_run(watched.time[2] + watched.time[3]);
+    let process = watched.process.clone().unwrap_or_default();
     let fell_back = || watched.sessions.iter().filter(|session| session.fallback.is_some());
 
-    let (code, sentence) = if let Some(ms) = at_stake(OutsideRuntime) {
+    // A server's waiting says nothing of its calls, and no time says anything of memory.
+    let are_calls_slowed =
+        [TooManyThreads, CompetingPools, CallsOverlap].into_iter().any(|code| at_stake(code).is_some());
+    let has_a_cure = at_stake(MemoryHeld).is_some() || (are_calls_slowed && waits(watched));
+
+    let (code, sentence) = if let Some(ms) = at_stake(OutsideRuntime).filter(|_| !has_a_cure) {
         (OutsideRuntime, spends("No provider will help much", ms, "outside ONNX Runtime"))
     } else if fell_back().any(|session| session.lost.is_some()) {
         (
@@ -90,8 +101,23 @@ fn recommendation(watched: &Watched, findings: &[Finding]) -> (String, Option<Fi
         (SessionRecreated, spends("Create each session once", ms, "on creating them again"))
     } else if let Some(ms) = at_stake(EngineBuild).filter(is_much) {
         (EngineBuild, spends("Turn the engine cache on", ms, "on starting without it"))
+    } else if at_stake(TooManyThreads).is_some_and(|ms| is_much(&ms)) {
+        (TooManyThreads, format!("Use fewer threads: there are more than cores, and the calls took {calls}."))
+    } else if at_stake(CompetingPools).is_some_and(|ms| is_much(&ms)) {
+        (CompetingPools, format!("Turn spinning off: the sessions slow each other down, and the calls took {calls}."))
+    } else if let Some(ms) = at_stake(IdleSpin) {
+        let used = format!("{} of the program's {} of processor time", time(ms), time(process.cpu_ms));
+        (IdleSpin, format!("Stop ONNX Runtime's threads from spinning: that takes {used}."))
     } else if let Some(ms) = at_stake(OneShot) {
         (OneShot, spends("Keep one process running", ms, "on starting its models"))
+    } else if at_stake(CallsOverlap).is_some() {
+        (CallsOverlap, "Let fewer calls run at once: they wait for each other.".to_owned())
+    } else if at_stake(MemoryHeld).is_some() {
+        let held = units::size(process.final_bytes);
+        (
+            MemoryHeld,
+            format!("Turn the arena off: the program keeps the memory of its largest calls, and holds {held}."),
+        )
     } else {
         let longest = ACTIVITIES.into_iter().zip(watched.time).max_by(|one, other| one.1.total_cmp(&other.1));
         let (activity, ms) = longest.unwrap_or_default();
@@ -116,12 +142,23 @@ fn fallbacks(watched: &Watched) -> Vec<Finding> {
     distinct(sessions.iter().filter_map(|session| session.fallback.as_ref())).into_iter().map(of).collect()
 }
 
+/// Whether even all of its processor time outside calls would fill little of the time outside.
+fn waits(watched: &Watched) -> bool {
+    let is_little = |ms| ms < (1.0 - DOMINANT) * watched.outside_ms();
+    watched.process.as_ref().is_some_and(|process| is_little(process.cpu_ms - process.cpu_in_calls_ms))
+}
+
 fn outside(watched: &Watched) -> Option<Finding> {
+    const PROFILE: &str =
+        "Profile the program itself. If it was waiting for you or for requests, go by the times of its calls.";
     let share = Some(watched.outside_ms() / watched.wall_ms).filter(|&share| share >= DOMINANT)?;
-    let own = format!("{} of the run is the program's own work, other imports or waiting.", whole_percent(share));
+    let (what, advice) = match waits(watched) {
+        true => ("mostly waiting", "Go by the times of its calls."),
+        false => ("the program's own work, other imports or waiting", PROFILE),
+    };
+    let own = format!("{} of the run is {what}.", whole_percent(share));
     let evidence =
         format!("{own} If ONNX Runtime took no time, the program would be {}x as fast.", figure(1.0 / share));
-    let advice = "Profile the program itself. If it was waiting for you or for requests, go by the times of its calls.";
     Some(Finding::new(FindingCode::OutsideRuntime, &watched.program, Some(watched.outside_ms()), evidence, advice))
 }
 

@@ -6,6 +6,8 @@ use crate::stats::median;
 use crate::text::{count, counted, points, time};
 
 /// The cure where each change of shape has its cost.
+pub const MAY_SPILL: &str = "Windows then lends the GPU shared memory, which is many times slower, and gives no error. \
+    Close other programs that use the GPU, or use a smaller batch or fp16.";
 pub const FEWER_SHAPES: &str = "Pad inputs to one shape, or keep a session for each size.";
 
 /// Follows the name of a candidate that was timed on one.

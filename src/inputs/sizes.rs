@@ -158,7 +158,9 @@ impl<'a> Sizes<'a> {
     /// Checks a shape against an input, and notes the sizes of its dimensions. The runtime does not hold
     /// a model to its names, so real data is not held to them either, unless `is_strict`.
     pub fn fit(&mut self, input: &Input, dims: &[usize], is_strict: bool) -> Result<()> {
-        let Some(accepted) = &input.dims else { return Ok(()) };
+        // The runtime takes any shape for a scalar, and programs give it a list of one.
+        let is_checked = |accepted: &&Vec<Dim>| !accepted.is_empty() || is_strict || dims.iter().any(|&size| size != 1);
+        let Some(accepted) = input.dims.as_ref().filter(is_checked) else { return Ok(()) };
         let fits = |(dim, size): (&Dim, &usize)| matches!(dim, Dim::Free(_)) || *dim == Dim::Fixed(*size);
         if accepted.len() != dims.len() || !accepted.iter().zip(dims).all(fits) {
             let (shape, name) = (units::shape(dims), &input.name);

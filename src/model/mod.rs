@@ -1,6 +1,7 @@
 //! Models: what a file holds, the built-in ones, and the tensors that they are fed.
 
 pub mod builtin;
+mod denormals;
 mod element;
 pub mod feed;
 mod flow;
@@ -49,6 +50,8 @@ pub struct Model {
     pub inputs: Vec<Input>,
     pub outputs: Vec<Outlet>,
     pub draws_random_numbers: bool,
+    /// The share of its fp32 weights that are too small for a normal float.
+    pub denormals: Option<f64>,
     pub metadata: Metadata,
     /// The model-zoo folder that it was given as, if that has test data.
     pub test_data: Option<PathBuf>,
@@ -126,6 +129,7 @@ impl Model {
             precision: precision_of(&graph, &flow, &inputs),
             inputs,
             outputs: graph.output.iter().map(outlet).collect(),
+            denormals: denormals::share_in(path),
             draws_random_numbers: flow.draws_random_numbers(),
             metadata: Metadata::of(&outline.metadata_props),
             test_data: None,

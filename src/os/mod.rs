@@ -4,6 +4,11 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
+#[cfg_attr(unix, path = "front/unix.rs")]
+#[cfg_attr(windows, path = "front/windows.rs")]
+mod front;
+
+pub use front::*;
 pub use platform::*;
 
 /// The variable that holds the library search path.

@@ -45,49 +45,6 @@ pub fn reply_channel(greeting: &str) -> Option<File> {
     }
 }
 
-/// Runs a program to its end as a shell does, and gives its exit code. Signals to end are the program's to answer.
-pub fn run_in_front(command: &mut Command) -> io::Result<i32> {
-    use std::os::unix::process::ExitStatusExt;
-    use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
-    static SENT: AtomicI32 = AtomicI32::new(0);
-    extern "C" fn note(signal: libc::c_int, about: *mut libc::siginfo_t, _: *mut libc::c_void) {
-        // SAFETY: the system passes a valid record. One from the terminal has no sender, and has reached the program.
-        if unsafe { (*about).si_pid() } != 0 {
-            SENT.store(signal, Relaxed);
-        }
-    }
-    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
-        // SAFETY: the action is plain data, and its handler only stores a number.
-        unsafe {
-            let mut action: libc::sigaction = std::mem::zeroed();
-            libc::sigaction(signal, std::ptr::null(), &mut action);
-            // What `nohup` ignores, the program must ignore too.
-            if action.sa_sigaction != libc::SIG_IGN {
-                (action.sa_sigaction, action.sa_flags) =
-                    (note as *const () as usize, libc::SA_SIGINFO | libc::SA_RESTART);
-                libc::sigaction(signal, &action, std::ptr::null_mut());
-            }
-        }
-    }
-    let mut child = command.spawn()?;
-    let (pid, (running, ended)) = (child.id() as libc::pid_t, std::sync::mpsc::channel::<()>());
-    std::thread::spawn(move || {
-        let runs_after =
-            |ms| ended.recv_timeout(Duration::from_millis(ms)) == Err(std::sync::mpsc::RecvTimeoutError::Timeout);
-        while runs_after(100) {
-            // It may have been sent to the whole group, so the program first gets time to end.
-            let signal = SENT.swap(0, Relaxed);
-            if signal != 0 && runs_after(1000) {
-                // SAFETY: a plain system call, to a child that has not been waited for.
-                unsafe { libc::kill(pid, signal) };
-            }
-        }
-    });
-    let status = child.wait()?;
-    drop(running);
-    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1))
-}
-
 /// Stops every thread of a child, spinning ones included.
 pub fn suspend(child: &Child) {
     signal(child, libc::SIGSTOP);
@@ -112,8 +69,11 @@ pub fn wait(child: &mut Child) -> Option<ExitStatus> {
 
 /// Of this process, and of the children that [`wait`] has seen end.
 pub fn own_processor_time() -> Duration {
-    let times = [libc::RUSAGE_SELF, libc::RUSAGE_CHILDREN].into_iter().filter_map(usage);
-    let times = times.flat_map(|usage| [usage.ru_utime, usage.ru_stime]);
+    processor_time_of(libc::RUSAGE_SELF) + processor_time_of(libc::RUSAGE_CHILDREN)
+}
+
+pub(super) fn processor_time_of(who: libc::c_int) -> Duration {
+    let times = usage(who).into_iter().flat_map(|usage| [usage.ru_utime, usage.ru_stime]);
     times.map(|time| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000)).sum()
 }
 

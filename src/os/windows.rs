@@ -76,12 +76,6 @@ pub fn reply_channel(greeting: &str) -> Option<File> {
     greeting.trim().parse().ok().map(|handle: usize| unsafe { File::from_raw_handle(handle as HANDLE) })
 }
 
-/// Runs a program to its end as a shell does, and gives its exit code. The console's Ctrl-C reaches it by itself.
-pub fn run_in_front(command: &mut Command) -> io::Result<i32> {
-    let _ = ctrlc::set_handler(|| {});
-    Ok(command.status()?.code().unwrap_or(1))
-}
-
 /// Stops every thread of a child, spinning ones included.
 pub fn suspend(child: &Child) {
     // SAFETY: the handle is open while `child` lives.
@@ -113,7 +107,7 @@ pub fn own_processor_time() -> Duration {
     Duration::from_nanos(own + CHILDREN_NS.load(Ordering::Relaxed))
 }
 
-fn processor_ns(process: HANDLE) -> u64 {
+pub(super) fn processor_ns(process: HANDLE) -> u64 {
     let [mut created, mut ended, mut kernel, mut user] = [FILETIME::default(); 4];
     // SAFETY: the handle is open, and the four times are plain data.
     unsafe { threads::GetProcessTimes(process, &mut created, &mut ended, &mut kernel, &mut user) };

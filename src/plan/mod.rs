@@ -108,6 +108,7 @@ impl Plan {
         let machine = survey::describe(nvidia);
         let scratch = Scratch::new()?;
         let mut warnings = Warnings { progress, said: Vec::new() };
+        request.program.iter().flat_map(|program| &program.warnings).for_each(|warning| warnings.add(warning));
 
         let custom_ops = CustomOps::check(&request.custom_ops)?;
         let drafts = draft::all(request, &list(&machine.nvidia), &machine, &mut warnings)?;

@@ -6,7 +6,7 @@ use crate::machine::Nvidia;
 use crate::model::Precision;
 use crate::provider::{self, Spec};
 use crate::record::Replayed;
-use crate::record::watched::SessionSetup;
+use crate::recorder::SessionSetup;
 use crate::text::pattern;
 
 #[derive(Debug, Clone)]
@@ -15,6 +15,9 @@ pub struct ProgramSetup {
     /// The program's own runtime, and the providers that it serves.
     pub runtime: Option<(PathBuf, Vec<String>)>,
     pub replayed: Replayed,
+    pub is_in_python: bool,
+    /// How the replay differs from the program.
+    pub warnings: Vec<String>,
 }
 
 impl ProgramSetup {

@@ -149,6 +149,7 @@ impl Work {
             nodes: model.nodes,
             precision: model.precision,
             untrained: model.metadata.untrained,
+            denormals: model.denormals,
             inputs: sets[0].iter().enumerate().map(input).collect(),
             assumed: self.assumed.clone(),
             ranges: self.recipe.ranges.clone(),

@@ -99,6 +99,10 @@ impl SessionSettings {
         Ok(())
     }
 
+    pub fn flushes_denormals(&self) -> bool {
+        self.entries.get(DENORMALS).is_some_and(|value| value == "1")
+    }
+
     /// The setting that an entry's key names, if that is no entry. The runtime ignores such a key.
     pub fn meant_by(key: &str) -> Option<&str> {
         key.strip_prefix("session.").filter(|name| key_of(key).is_none() && key_of(name).is_some())

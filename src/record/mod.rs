@@ -8,6 +8,7 @@ pub mod capacity;
 pub mod digest;
 pub mod file;
 mod job;
+pub mod load;
 #[cfg(test)]
 pub mod made_up;
 mod model;

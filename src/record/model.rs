@@ -19,6 +19,9 @@ pub struct ModelFacts {
     pub nodes: usize,
     pub precision: Precision,
     pub untrained: bool,
+    /// The share of its fp32 weights that are too small for a normal float.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub denormals: Option<f64>,
     pub inputs: Vec<InputFacts>,
     /// Sizes that neither the user nor the model gave.
     pub assumed: Vec<String>,

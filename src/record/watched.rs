@@ -1,15 +1,16 @@
 //! What was seen of a running program. Nothing here is particular to its language.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::load::{Card, Growth, Pool, Process, Steps};
 use crate::failure::Failure;
 use crate::files;
 use crate::machine::Machine;
 use crate::provider::{self, Provider};
-use crate::text::{Millis, distinct, units};
+use crate::recorder::{InputSeen, RuntimeSeen, Sample, SessionSetup};
+use crate::text::{Millis, distinct, privacy, units};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Watched {
@@ -18,14 +19,19 @@ pub struct Watched {
     pub created: String,
     /// Without its arguments, which may be the user's data.
     pub program: String,
-    /// 128 and the signal's number, if one ended it.
-    pub exit: i32,
+    /// 128 and the signal's number, if one ended it. `None` if epbench did not see it end.
+    pub exit: Option<i32>,
     pub machine: Machine,
     pub wall_ms: Millis,
     /// Time in which several threads or processes worked counts once.
     pub time: Times,
     pub importing: Lane,
+    #[serde(default)]
+    pub process: Option<Process>,
     pub sessions: Vec<Session>,
+    /// With no session: the one that it could not create, for want of a provider.
+    #[serde(default)]
+    pub refused: Option<Session>,
     /// The doctor's words on each kind of error that ONNX Runtime raised.
     pub errors: Vec<Failure>,
     /// Why no session was seen, or what was left out.
@@ -67,6 +73,17 @@ pub struct Session {
     /// The medians of its warm calls, and of the time since the process last used ONNX Runtime.
     pub warm_ms: Option<Millis>,
     pub gap_ms: Option<Millis>,
+    #[serde(default)]
+    pub p99_ms: Option<Millis>,
+    /// From its first call to its last.
+    #[serde(default)]
+    pub calls_per_second: Option<f64>,
+    #[serde(default)]
+    pub steps: Option<Steps>,
+    #[serde(default)]
+    pub pool: Option<Pool>,
+    #[serde(default)]
+    pub growth: Option<Growth>,
     pub lane: Lane,
     /// In the order in which they were made.
     pub samples: Vec<Sample>,
@@ -81,57 +98,6 @@ pub struct Lost {
     /// It can hold the user's data.
     #[serde(skip)]
     pub error: String,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct SessionSetup {
-    pub model: ModelSeen,
-    /// Those that are not the default, by ONNX Runtime's names.
-    pub options: BTreeMap<String, String>,
-    pub custom_ops: Vec<PathBuf>,
-    /// Ways of setting it up that a replay lacks.
-    pub not_replayed: Vec<String>,
-    pub requested: Vec<Requested>,
-    pub providers: Vec<String>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct ModelSeen {
-    /// `None` if it was given as bytes.
-    pub path: Option<PathBuf>,
-    pub bytes: u64,
-    /// A file among the capture's models.
-    pub copy: Option<String>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Requested {
-    pub name: String,
-    pub options: BTreeMap<String, String>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct RuntimeSeen {
-    pub folder: PathBuf,
-    pub version: String,
-    pub available: Vec<String>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Sample {
-    pub call: u64,
-    pub inputs: Vec<InputSeen>,
-    /// An `.npz` among the capture's inputs, with the values of those that were kept, in order.
-    pub file: Option<String>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct InputSeen {
-    pub name: String,
-    pub dims: Vec<usize>,
-    #[serde(default)]
-    pub kept: bool,
 }
 
 /// What a record that replays one of a program's models knows of that program.
@@ -158,6 +124,29 @@ pub struct Replayed {
 impl Watched {
     pub fn inside_ms(&self) -> Millis {
         self.time.iter().sum()
+    }
+
+    /// `None` unless a session ran on an NVIDIA card.
+    pub fn card(&self) -> Option<&Card> {
+        let is_on_it = |session: &Session| {
+            let mut providers = session.lost.iter().map(|lost| &lost.provider[..]).chain([session.provider()]);
+            providers.any(|name| name != provider::BASE.ort_name)
+        };
+        let card = self.process.as_ref()?.card.as_ref()?;
+        (card.peak_bytes > card.before_bytes && self.sessions.iter().any(is_on_it)).then_some(card)
+    }
+
+    /// Without the folders that the doctor's words name.
+    pub fn shareable(&self) -> Self {
+        let of_session = |session: &Session| session.folders().into_iter().chain([session.runtime.folder.clone()]);
+        let folders = distinct(self.sessions.iter().chain(&self.refused).flat_map(of_session));
+        let mut shared = self.clone();
+        let failures =
+            shared.sessions.iter_mut().filter_map(|session| session.fallback.as_mut()).chain(&mut shared.errors);
+        let texts =
+            failures.flat_map(|failure| failure.fix.iter_mut().chain([&mut failure.cause])).chain(&mut shared.notes);
+        texts.for_each(|text| *text = privacy::without_folders(text, folders.iter().map(PathBuf::as_path)));
+        shared
     }
 
     pub fn outside_ms(&self) -> Millis {

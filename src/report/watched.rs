@@ -1,6 +1,6 @@
 //! The reports on a watched program. They hold no input, argument or private path.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -12,22 +12,25 @@ use super::tables::machine;
 use super::write::terminal;
 use crate::explain::watched::{Reading, has_gpu};
 use crate::explain::{Finding, FindingCode};
+use crate::flags::shared::Format;
 use crate::record::Watched;
+use crate::record::load::{Process, Step};
 use crate::record::watched::{ACTIVITIES, Session};
-use crate::text::privacy::scrub_paths;
-use crate::text::{self, Message, count, distinct, list, time, whole_percent};
+use crate::text::privacy::{scrub_paths, shareable};
+use crate::text::secrets::{HIDDEN, shown};
+use crate::text::units::{self, size};
+use crate::text::{self, Message, count, counted, distinct, list, time, whole_percent};
 
 pub struct WatchReport {
     watched: Watched,
     reading: Reading,
-    /// The command that replays it.
-    replay: String,
+    /// The capture's, as the command that replays it has it.
+    folder: PathBuf,
 }
 
 impl WatchReport {
     pub fn new(watched: Watched, folder: &Path) -> Self {
-        let replay = text::shell::command([scrub_paths(&folder.to_string_lossy())]);
-        Self { reading: Reading::new(&watched), watched, replay }
+        Self { reading: Reading::new(&watched), watched, folder: folder.to_owned() }
     }
 
     pub fn to_json(&self) -> String {
@@ -41,6 +44,12 @@ impl WatchReport {
                 "wall_ms": wall_ms, "import_ms": time[0], "create_ms": time[1], "first_calls_ms": time[2],
                 "warm_calls_ms": time[3], "outside_ms": self.watched.outside_ms(),
             },
+            "process": self.watched.process.as_ref().map(|process| json!({
+                "cpu_ms": process.cpu_ms, "peak_bytes": process.peak_bytes, "final_bytes": process.final_bytes,
+                "cpu_in_calls_ms": process.cpu_in_calls_ms, "cpu_between_calls_ms": process.cpu_between_calls_ms,
+                "cores": process.cores, "most_in_flight": process.in_flight.most,
+                "mean_in_flight": process.in_flight.mean(), "memory": process.memory, "gpu": self.watched.card(),
+            })),
             "sessions": self.watched.sessions.iter().map(session).collect::<Vec<_>>(),
             "epbench": epbench, "created": created, "machine": machine,
         }))
@@ -50,7 +59,21 @@ impl WatchReport {
         terminal::write(&self.document(None), Level::Screen)
     }
 
+    pub fn in_format(&self, format: Format) -> String {
+        let level = if format.details { Level::Details } else { Level::Screen };
+        if format.json { self.to_json() } else { terminal::write(&self.document(None), level) }
+    }
+
     pub fn save(&self, into: &Path) -> crate::error::Result<()> {
+        self.to_share().write(into)
+    }
+
+    /// What is printed keeps its folders, so that its commands can be typed.
+    fn to_share(&self) -> Self {
+        Self::new(self.watched.shareable(), shareable(&self.folder).as_ref())
+    }
+
+    fn write(&self, into: &Path) -> crate::error::Result<()> {
         folder::write(into, crate::record::file::NAME, Ok(self.to_json().into()))?;
         let picture = |width| timeline::picture(&self.watched, &self.reading.recommendation, width);
         let chart = charts::content("Timeline", "When ONNX Runtime worked. A bar is as high as it was busy.", picture);
@@ -72,16 +95,25 @@ impl WatchReport {
         if !sessions.is_empty() {
             document.add_table("times", Level::Screen, "", "", self.times());
             document.add_table("models", Level::Screen, "", "", self.models());
+            document.add(
+                "resources",
+                Level::Screen,
+                "",
+                self.watched.process.iter().map(|process| Content::lines(self.resources(process))),
+            );
         }
         let applies = |finding: &&Finding| finding.code != FindingCode::ShapeChange || has_gpu(&self.watched);
         document.add_findings(Level::Screen, findings.iter().filter(|&finding| Some(finding) != said).filter(applies));
         if sessions.iter().any(|session| session.calls > 0) {
-            let next = Message::from("To compare providers on these models and inputs:").command(self.replay.clone());
+            let replay = text::shell::command([scrub_paths(&self.folder.to_string_lossy())]);
+            let next = Message::from("To compare providers on these models and inputs:").command(replay);
             document.add("next", Level::Screen, "", [Content::Lines(vec![next])]);
         }
         document.add("charts", Level::Details, "", chart);
-        let remark = "The options are those that the program set.";
-        document.add_table("sessions", Level::Summary, "Sessions", remark, self.setups());
+        let remark = "p50 and p99 are of warm calls. The threads are those that worked in its calls.";
+        document.add_table("calls", Level::Summary, "Calls", remark, self.calls());
+        let remark = format!("The options are those that the program set. A value that may be private is {HIDDEN}.");
+        document.add_table("sessions", Level::Summary, "Sessions", &remark, self.setups());
         document.add("machine", Level::Summary, "Machine", [Content::lines(machine::hardware(machine))]);
         document
     }
@@ -106,10 +138,46 @@ impl WatchReport {
                 session.warm_ms.map_or(ABSENT.to_owned(), time),
                 session.gap_ms.map_or(ABSENT.to_owned(), time),
             ];
-            line(&session.name, cells)
+            let step = |(name, step): (&str, Step)| {
+                let mut cells: [String; 8] = Default::default();
+                (cells[2], cells[6]) = (count(step.calls), time(step.ms));
+                line(name, cells)
+            };
+            let steps =
+                session.steps.iter().flat_map(|steps| [("  first step", steps.first), ("  later steps", steps.later)]);
+            std::iter::once(line(&session.name, cells)).chain(steps.map(step)).collect::<Vec<_>>()
         };
         let header = ["model", "provider", "created", "calls", "shapes", "session", "first call", "warm call", "gap"];
-        Table::new(header, self.watched.sessions.iter().map(row)).with_words(2)
+        Table::new(header, self.watched.sessions.iter().flat_map(row)).with_words(2)
+    }
+
+    fn resources(&self, process: &Process) -> [String; 2] {
+        let [all, inside, between] = [process.cpu_ms, process.cpu_in_calls_ms, process.cpu_between_calls_ms].map(time);
+        let cores = process.cores.map(|cores| format!(" It may use {}.", counted(cores, "core"))).unwrap_or_default();
+        let [peak, held] = [process.peak_bytes, process.final_bytes].map(size);
+        let card = self.watched.card().map(|card| {
+            format!(
+                " On the GPU, {} at most of {}, with other programs.",
+                size(card.peak_bytes),
+                size(card.total_bytes)
+            )
+        });
+        [
+            format!("Processor time: {all}, with {inside} in calls and {between} between them.{cores}"),
+            format!("Memory: {peak} at most, and {held} after the last call.{}", card.unwrap_or_default()),
+        ]
+    }
+
+    fn calls(&self) -> Table {
+        let row = |session: &Session| {
+            let times = [session.warm_ms, session.p99_ms].map(|ms| ms.map(time).unwrap_or_default());
+            let (rate, [p50, p99]) = (session.calls_per_second.map(units::amount).unwrap_or_default(), times);
+            line(
+                &session.name,
+                [rate, p50, p99, threads(session).map(|threads| threads.to_string()).unwrap_or_default()],
+            )
+        };
+        Table::new(["model", "calls a second", "p50", "p99", "threads"], self.watched.sessions.iter().map(row))
     }
 
     fn setups(&self) -> Table {
@@ -118,7 +186,7 @@ impl WatchReport {
             let options = session.setup.options.iter().chain(asked.clone().flat_map(|asked| &asked.options));
             let cells = [
                 asked.map(|asked| asked.name.clone()).collect::<Vec<_>>(),
-                options.map(|(key, value)| format!("{key}={}", scrub_paths(value))).collect(),
+                options.map(|(key, value)| format!("{key}={}", shown(key, value))).collect(),
                 session.shapes_in_words(),
             ];
             line(&session.name, cells.map(|items| items.join(", ")))
@@ -128,17 +196,23 @@ impl WatchReport {
     }
 }
 
+fn threads(session: &Session) -> Option<usize> {
+    session.pool.map(|pool| pool.threads + 1)
+}
+
 fn session(session: &Session) -> Value {
     let Session { name, setup, runtime, created, calls, shapes, processes, time, warm_ms, gap_ms, .. } = session;
     let scrubbed = |options: &std::collections::BTreeMap<String, String>| -> Value {
-        options.iter().map(|(key, value)| (key.clone(), scrub_paths(value))).collect()
+        options.iter().map(|(key, value)| (key.clone(), shown(key, value))).collect()
     };
     json!({
-        "model": setup.model.path.as_ref().map_or(name.clone(), |path| scrub_paths(&path.to_string_lossy())),
+        "model": setup.model.path.as_ref().map_or(name.clone(), |path| shareable(path)),
         "name": name,
         "requested": setup.requested.iter().map(|asked| &asked.name).collect::<Vec<_>>(),
         "providers": setup.providers, "created": created, "calls": calls, "shapes": shapes, "processes": processes,
         "create_ms": time[1], "first_calls_ms": time[2], "warm_calls_ms": time[3], "warm_ms": warm_ms, "gap_ms": gap_ms,
+        "p50_ms": warm_ms, "p99_ms": session.p99_ms, "calls_per_second": session.calls_per_second,
+        "threads": threads(session), "steps": session.steps,
         "first_shapes": session.shapes_in_words(), "options": scrubbed(&setup.options),
         "provider_options": setup.requested.iter().map(|asked| scrubbed(&asked.options)).collect::<Vec<_>>(),
         "runtime": runtime.version, "lost": session.lost.as_ref().map(|lost| &lost.provider),

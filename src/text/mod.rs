@@ -3,6 +3,7 @@
 pub mod json;
 mod message;
 pub mod privacy;
+pub mod secrets;
 pub mod shell;
 pub mod units;
 

@@ -66,8 +66,8 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Searche
     let tuned = Tuned::from_record(&record).ok_or_else(|| race::nothing_ran(&race.trials))?;
     let winner = if tuned.has_won() { leader } else { default };
     let stops_python = code::stops_python(tuned.winner);
-    // A watched program is in Python.
-    let may_hand_over = tuned.may_hand_over() && !(stops_python && request.program.is_some());
+    let is_in_python = request.program.as_ref().is_some_and(|program| program.is_in_python);
+    let may_hand_over = tuned.may_hand_over() && !(stops_python && is_in_python);
     let handovers = if may_hand_over { confirm::hand_over(&mut race, &winner)? } else { Vec::new() };
     if let Some(tuning) = &mut record.tuning {
         tuning.handovers = handovers;

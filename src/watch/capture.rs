@@ -2,15 +2,31 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
 use crate::error::{Error, ErrorKind, Result};
 use crate::record::{FORMAT, Watched};
+use crate::recorder::{EVENTS, INPUTS, LAUNCH, MODELS};
+use crate::text::Millis;
 use crate::{files, text};
 
 pub const PRIVATE: &str = "private";
-pub const EVENTS: &str = "events";
-pub const INPUTS: &str = "inputs";
-pub const MODELS: &str = "models";
 const NAME: &str = "capture.json";
+
+/// It is stored before the program starts, so that the events can be read even if epbench is killed.
+#[derive(Serialize, Deserialize)]
+pub struct Launch {
+    pub program: String,
+    /// Since 1970, as the recorder's times are.
+    pub begun_ms: Millis,
+}
+
+pub enum Capture {
+    Whole(Box<Watched>),
+    /// epbench did not see the program end.
+    Unfinished(Launch),
+}
 
 /// Gives its full path.
 pub fn create(folder: &Path) -> Result<PathBuf> {
@@ -21,10 +37,14 @@ pub fn create(folder: &Path) -> Result<PathBuf> {
         return Err(Error::new(ErrorKind::Output, message));
     }
     let made = [EVENTS, INPUTS, MODELS].iter().try_for_each(|name| std::fs::create_dir_all(private.join(name)));
-    // The recorder also tells by this file's time which files are newer than the program.
     made.and_then(|()| std::fs::write(private.join(".gitignore"), "*\n"))
         .map_err(|cause| Error::unwritable(&private, cause))?;
     Ok(private)
+}
+
+pub fn save_launch(private: &Path, launch: &Launch) -> Result<()> {
+    let path = private.join(LAUNCH);
+    std::fs::write(&path, text::json::text(launch)).map_err(|cause| Error::unwritable(&path, cause))
 }
 
 /// Also removes the inputs that no replay will use.
@@ -40,22 +60,29 @@ pub fn save(private: &Path, watched: &Watched) -> Result<()> {
 }
 
 /// `None` if it is not a capture's folder.
-pub fn open(folder: &Path) -> Result<Option<Watched>> {
-    let path = folder.join(PRIVATE).join(NAME);
-    if !path.is_file() {
-        return match folder.join("timeline.png").is_file() {
-            true => Err(Error::input(format!(
-                "{} holds a watched program's reports without its {PRIVATE} folder, which a replay needs; watch the \
-                 program again",
-                folder.display()
-            ))),
-            false => Ok(None),
+pub fn open(folder: &Path) -> Result<Option<Capture>> {
+    let [whole, launch] = [NAME, LAUNCH].map(|name| folder.join(PRIVATE).join(name));
+    if whole.is_file() {
+        return match read::<Box<Watched>>(&whole)? {
+            watched if watched.format <= FORMAT => Ok(Some(Capture::Whole(watched))),
+            _ => Err(Error::input(format!("{} is from a newer epbench; update this one", whole.display()))),
         };
     }
-    let bytes = std::fs::read(&path).map_err(|cause| Error::unreadable(&path, cause))?;
-    match serde_json::from_str::<Watched>(&text::decode(&bytes)) {
-        Ok(watched) if watched.format <= FORMAT => Ok(Some(watched)),
-        Ok(_) => Err(Error::input(format!("{} is from a newer epbench; update this one", path.display()))),
-        Err(cause) => Err(Error::input(format!("{} is damaged ({cause}); watch the program again", path.display()))),
+    if launch.is_file() {
+        return Ok(Some(Capture::Unfinished(read(&launch)?)));
     }
+    match folder.join("timeline.png").is_file() {
+        true => Err(Error::input(format!(
+            "{} holds a watched program's reports without its {PRIVATE} folder, which they are made from; watch the \
+             program again",
+            folder.display()
+        ))),
+        false => Ok(None),
+    }
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let bytes = std::fs::read(path).map_err(|cause| Error::unreadable(path, cause))?;
+    serde_json::from_str(&text::decode(&bytes))
+        .map_err(|cause| Error::input(format!("{} is damaged ({cause}); watch the program again", path.display())))
 }

@@ -3,56 +3,103 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
+use super::capture::{self, Launch};
+use super::kit::Kit;
+use super::python;
+use super::sampler::{Cards, Sampler, Users};
 use crate::error::{Error, Result};
+use crate::files;
+use crate::host::Launcher;
+use crate::os::Front;
+use crate::progress::Progress;
+use crate::recorder::{EVENTS, Refusal, variable};
 use crate::text::{Millis, millis, pattern};
-use crate::{cache, files, os};
 
-const START: &str = "epbench_start.py";
-const PYTHON: [(&str, &str); 4] = [
-    ("sitecustomize.py", include_str!("python/sitecustomize.py")),
-    (START, include_str!("python/epbench_start.py")),
-    ("epbench_libraries.py", include_str!("python/epbench_libraries.py")),
-    ("epbench_record.py", include_str!("python/epbench_record.py")),
-];
+/// How long the programs that a launcher leaves behind have to reach ONNX Runtime.
+const PATIENCE: Duration = Duration::from_secs(10);
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Options {
     pub keeps_inputs: bool,
+    /// More than Python's binding is watched.
+    pub watches_native: bool,
+    /// The library that a program built on the `ort` crate is to load.
+    pub runtime: Option<PathBuf>,
     /// The program's standard output goes to standard error.
     pub frees_stdout: bool,
+    pub progress: Progress,
 }
 
 pub struct Ended {
     pub exit: i32,
-    /// Since 1970, as the recorder's times are.
-    pub begun_ms: Millis,
     pub wall_ms: Millis,
+    pub cpu_ms: Millis,
+    /// The command's own file, and why the recorder is not in it.
+    pub program: PathBuf,
+    pub refusal: Option<Refusal>,
+    pub missed_calls: u64,
+    /// Processes that use ONNX Runtime still run.
+    pub is_outlived: bool,
 }
 
-pub fn run(command: &[OsString], private: &Path, options: Options) -> Result<Ended> {
+pub fn run(command: &[OsString], private: &Path, options: &Options, host: &Launcher) -> Result<(Launch, Ended)> {
     let (name, arguments) = command.split_first().ok_or_else(|| Error::input("give the program's command after --"))?;
     let refuse = |why: &dyn std::fmt::Display| {
         let fix = "give the command as you would type it, such as -- python app.py";
         Error::input(format!("cannot start {}: {why}; {fix}", name.display()))
     };
-    let program = find(name).unwrap_or(name.into());
-    let unwritable = |cause| cache::unwritable(&std::env::temp_dir(), cause);
-    let hook = tempfile::Builder::new().prefix("epbench-watch-").tempdir().map_err(unwritable)?;
-    PYTHON.iter().try_for_each(|(name, source)| std::fs::write(hook.path().join(name), source)).map_err(unwritable)?;
-    let own = std::env::var_os("PYTHONPATH").filter(|path| !path.is_empty());
-    let path = std::iter::once(hook.path().to_owned()).chain(own.iter().flat_map(std::env::split_paths));
+    let (program, kit, events) = (find(name).unwrap_or(name.into()), Kit::unpack()?, private.join(EVENTS));
     let mut child = Command::new(&program);
-    child.args(through_start(&program, arguments, &hook.path().join(START)).as_deref().unwrap_or(arguments));
-    child.env("PYTHONPATH", std::env::join_paths(path).map_err(|cause| refuse(&cause))?);
-    child.env("EPBENCH_WATCH", private).env("EPBENCH_WATCH_INPUTS", if options.keeps_inputs { "1" } else { "0" });
+    child.args(python::through_start(&program, arguments, &kit.python_start()).as_deref().unwrap_or(arguments));
+    kit.lead_python(&mut child).map_err(|cause| refuse(&cause))?;
+    let switches = [(variable::KEEPS_INPUTS, options.keeps_inputs), (variable::NATIVE, options.watches_native)];
+    child.env(variable::FOLDER, private).envs(switches.map(|(name, is_on)| (name, u8::from(is_on).to_string())));
+    child.envs(options.runtime.iter().map(|library| ("ORT_DYLIB_PATH", library)));
     if options.frees_stdout {
         child.stdout(std::io::stderr());
     }
-    let (begun_ms, begun) = (SystemTime::UNIX_EPOCH.elapsed().map_or(0.0, millis), Instant::now());
-    let exit = os::run_in_front(&mut child).map_err(|cause| refuse(&cause))?;
-    Ok(Ended { exit, begun_ms, wall_ms: millis(begun.elapsed()) })
+    let library = options.watches_native.then(|| kit.library());
+    let not_preloaded = library.as_ref().and_then(|_| kit.preload(&mut child));
+
+    let (cards, mut front) = (Cards::ask(host), Front::prepare().map_err(|cause| refuse(&cause))?);
+    let launch = Launch { program: title(command), begun_ms: SystemTime::UNIX_EPOCH.elapsed().map_or(0.0, millis) };
+    let (begun, mut wall) = (Instant::now(), Duration::ZERO);
+    capture::save_launch(private, &launch)?;
+    let (id, not_injected) = front.start(&mut child, library.as_deref()).map_err(|cause| refuse(&cause))?;
+    let sampler = Sampler::start(&events, id, cards, begun);
+    let exit = front.wait(|| wall = begun.elapsed());
+    if wait_for_the_launched(&front, &events, options.progress) {
+        wall = begun.elapsed();
+    }
+    let (cpu_ms, has_left_some) = (millis(front.processor_time()), front.has_left_some_behind());
+    sampler.stop();
+
+    let (missed_calls, is_outlived) = (kit.missed_calls(), has_left_some && Users::now(&events).running > 0);
+    if has_left_some {
+        kit.leave();
+    }
+    let refusal = not_preloaded.or(not_injected);
+    Ok((launch, Ended { exit, wall_ms: millis(wall), cpu_ms, program, refusal, missed_calls, is_outlived }))
+}
+
+/// A launcher may end before its program. Gives whether that was so.
+fn wait_for_the_launched(front: &Front, events: &Path, progress: Progress) -> bool {
+    // Once a process has used ONNX Runtime and ended, what is left is taken to be a service.
+    if !front.has_left_some_behind() || Users::now(events).ended > 0 {
+        return false;
+    }
+    progress.say("The command has ended, and epbench waits for what it started. Press Ctrl-C for the report.");
+    let since = Instant::now();
+    loop {
+        let users = Users::now(events);
+        let may_come = users.running > 0 || (users.ended == 0 && since.elapsed() < PATIENCE);
+        if !may_come || front.was_interrupted() || !front.has_left_some_behind() {
+            return users.running + users.ended > 0;
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
 }
 
 /// As the shell does. cmd.exe looks in the current folder first, and finds a .bat by its bare name.
@@ -63,62 +110,35 @@ fn find(name: &OsStr) -> Option<PathBuf> {
     found_here.flatten().or_else(|| which::which_in(name, std::env::var_os("PATH"), ".").ok())
 }
 
-/// The program's name and its script's.
-pub fn title(command: &[OsString]) -> String {
-    let names = command.iter().map(|word| files::name_of(word.as_ref()));
-    let is_script = |name: &String| pattern!(r"(?i)^\S+\.(pyw?|sh|bat|cmd|ps1)$").is_match(name);
-    names.clone().take(1).chain(names.skip(1).find(is_script)).collect::<Vec<_>>().join(" ")
-}
-
-/// The file by which an embedded Python ignores `PYTHONPATH`.
-pub fn path_file_in(folder: &Path) -> Option<PathBuf> {
-    files::entries(folder)
-        .into_iter()
-        .find(|file| pattern!(r"(?i)^python[\w.]*\._pth$").is_match(&files::name_of(file)))
-}
-
-/// For a Python that would not find the recorder by itself: its arguments, with `start` as its script.
-fn through_start(program: &Path, arguments: &[OsString], start: &Path) -> Option<Vec<OsString>> {
-    pattern!(r"(?i)^python[\d.]*[tw]?(\.exe)?$").is_match(&files::name_of(program)).then_some(())?;
-    let (mut is_deaf, mut flags, mut rest) = (path_file_in(files::folder_of(program)).is_some(), Vec::new(), arguments);
-    let mut target = Vec::new();
-    while let Some((flag, later)) = rest.split_first().filter(|(flag, _)| flag.as_encoded_bytes().starts_with(b"-")) {
-        // Letters that stand alone, then one that takes a value.
-        let parts = pattern!(r"(?s)^-([bBdEiIOPqRsSuvx]*)(?:([cmWX])(.*))?$").captures(flag.to_str()?)?;
-        let part = |place| parts.get(place).map_or("", |part| part.as_str());
-        (is_deaf, rest) = (is_deaf || part(1).contains(['E', 'I', 'S']), later);
-        flags.extend((!part(1).is_empty()).then(|| OsString::from(format!("-{}", part(1)))));
-        if part(2).is_empty() {
-            (!part(1).is_empty()).then_some(())?;
-            continue;
-        }
-        let value: &OsStr = if part(3).is_empty() { rest.split_off_first()? } else { part(3).as_ref() };
-        let pair = [format!("-{}", part(2)).into(), value.to_owned()];
-        if matches!(part(2), "c" | "m") {
-            target.extend(pair);
-            break;
-        }
-        flags.extend(pair);
+/// The program's name, and an interpreter's script. Any other argument may be the user's data.
+fn title(command: &[OsString]) -> String {
+    let interpreter =
+        pattern!(r"(?i)^(py|python[\d.]*[tw]?|(ba|da|z)?sh|cmd|pwsh|powershell|node|dotnet|java)(\.exe)?$");
+    let before_a_script = pattern!(r"(?i)^(-[BEIOPsSux]+|-jar|-file|/c)$");
+    let script = pattern!(r"(?i)^\S+\.(pyw?|sh|bat|cmd|ps1|[cm]?js|dll|jar)$");
+    let Some((program, arguments)) = command.split_first() else { return String::new() };
+    let program = files::name_of(program.as_ref());
+    let first = arguments.iter().find(|word| !before_a_script.is_match(&word.to_string_lossy()));
+    match first.filter(|word| !word.as_encoded_bytes().starts_with(b"-")).map(|word| files::name_of(word.as_ref())) {
+        Some(name) if interpreter.is_match(&program) && script.is_match(&name) => format!("{program} {name}"),
+        _ => program,
     }
-    target.extend(rest.iter().cloned());
-    (is_deaf && !target.is_empty()).then(|| [flags, vec![start.into()], target].concat())
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-
     #[test]
-    fn only_a_python_that_ignores_the_environment_gets_another_script() {
-        let started = |line: &str| {
-            let words: Vec<OsString> = line.split(' ').map(Into::into).collect();
-            let arguments = through_start(words[0].as_ref(), &words[1..], "START".as_ref())?;
-            arguments.join(" ".as_ref()).into_string().ok()
-        };
-        assert_eq!(started("python3 -I -W ignore app.py -m x").unwrap(), "-I -W ignore START app.py -m x");
-        assert_eq!(started("python -uEmapp -I").unwrap(), "-uE START -m app -I");
-        for plain in ["python -s app.py -I", "python -I", "python -I -", "node -I app.js", "python -c -I"] {
-            assert_eq!(started(plain), None, "{plain}");
+    fn a_title_names_only_a_script_that_is_run() {
+        let cases = [
+            ("./run private.py", "run"),
+            ("/bin/python3 -u src/app.py private.py", "python3 app.py"),
+            ("python -m tool private.py", "python"),
+            ("python tool private.py", "python"),
+            ("node --require=private.js app.js", "node"),
+            ("dotnet bin/App.dll private.dll", "dotnet App.dll"),
+        ];
+        for (line, title) in cases {
+            assert_eq!(super::title(&line.split(' ').map(Into::into).collect::<Vec<_>>()), title);
         }
     }
 }

@@ -2,51 +2,43 @@
 
 mod capture;
 mod events;
+mod kit;
 mod launch;
+mod opened;
+mod python;
 pub mod replay;
+mod sampler;
 mod unseen;
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::time::{Duration, SystemTime};
 
 pub use self::capture::PRIVATE;
 pub use self::launch::Options;
-use crate::doctor;
+pub use self::opened::open;
 use crate::error::Result;
-use crate::host::{Launcher, Surroundings, survey};
-use crate::record::{FORMAT, Watched};
-use crate::text::distinct;
+use crate::record::Watched;
+use crate::text::counted;
 
 /// Runs the command to its end, and leaves the capture in `folder`. The exit code comes even if the rest fails.
-pub fn run(command: &[OsString], folder: &Path, options: Options) -> Result<(i32, Result<Watched>)> {
-    let private = capture::create(folder)?;
-    let ended = launch::run(command, &private, options).inspect_err(|_| drop(std::fs::remove_dir_all(&private)))?;
-    let mut watched = Watched {
-        format: FORMAT,
-        epbench: env!("CARGO_PKG_VERSION").to_owned(),
-        created: humantime::format_rfc3339_seconds(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string(),
-        program: launch::title(command),
-        exit: ended.exit,
-        wall_ms: ended.wall_ms,
-        ..Watched::default()
-    };
-    let traces = events::read(&private.join(capture::EVENTS), ended.begun_ms, &mut watched);
-    let losses = watched.sessions.iter().filter_map(|session| Some(&session.lost.as_ref()?.error));
-    watched.errors = distinct(traces.errors.iter().chain(losses).map(|error| doctor::remedy(error)));
-    if watched.sessions.is_empty() {
-        watched.notes.extend(unseen::reasons(&traces, command));
+pub fn run(command: &[OsString], folder: &Path, options: &Options) -> Result<(i32, Result<Watched>)> {
+    let (host, private) = (opened::host()?, capture::create(folder)?);
+    let launched = launch::run(command, &private, options, &host);
+    let (launch, ended) = launched.inspect_err(|_| drop(std::fs::remove_dir_all(&private)))?;
+    let (mut watched, traces) = opened::from_events(&private, &launch, Some(ended.wall_ms), &host);
+    watched.exit = Some(ended.exit);
+    watched.process.iter_mut().for_each(|process| process.cpu_ms = process.cpu_ms.max(ended.cpu_ms));
+    if ended.missed_calls > 0 {
+        watched.notes.push(format!(
+            "{} could not be recorded, and count as time outside ONNX Runtime. A process could not write to the \
+             capture: it may have become another user, or the disk may be full.",
+            counted(ended.missed_calls as usize, "call")
+        ));
+    } else if watched.sessions.is_empty() {
+        watched.notes.extend(unseen::reasons(&traces, &ended, options));
     }
-    let search = watched.sessions.first().map(|session| session.search.clone()).unwrap_or_default();
-    let finished = Launcher::new(None, Duration::from_secs(60)).and_then(|launcher| {
-        watched.machine = survey::describe(survey::nvidia(&launcher, &Surroundings { search, ..Default::default() }));
-        for session in &mut watched.sessions {
-            session.fallback = doctor::fallback(session, &traces.errors, &watched.machine.nvidia);
-        }
-        // Each is said once.
-        let causes = || watched.sessions.iter().filter_map(|session| Some(&session.fallback.as_ref()?.cause));
-        watched.errors.retain(|error| !error.cause.is_empty() && !causes().any(|cause| cause.ends_with(&error.cause)));
-        capture::save(&private, &watched).map(|()| watched)
-    });
-    Ok((ended.exit, finished))
+    if ended.is_outlived {
+        watched.notes.push("A process that uses ONNX Runtime still runs. Its later calls are not counted.".to_owned());
+    }
+    Ok((ended.exit, capture::save(&private, &watched).map(|()| watched)))
 }

@@ -2,17 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use super::capture::{self, INPUTS, MODELS, PRIVATE};
+use super::capture::PRIVATE;
+use super::opened;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::inputs::{Call, InputOverrides};
 use crate::model::Stored;
 use crate::plan::{ProgramSetup, Request};
 use crate::progress::Progress;
-use crate::record::watched::{Sample, Session};
+use crate::record::watched::Session;
 use crate::record::{Job, Replayed, Watched};
+use crate::recorder::{INPUTS, InputSeen, MODELS, Sample};
 use crate::runtime::locate;
-use crate::text::{Millis, list, time, units};
+use crate::text::{Millis, distinct, list, list_some, privacy, secrets, time, units};
 
 /// Each takes a comparison of its own.
 const MOST_MODELS: usize = 12;
@@ -23,7 +25,7 @@ const TURN_MS: Millis = 1000.0;
 
 fn captured(request: &Request) -> Result<Option<(std::path::PathBuf, Watched)>> {
     let folders = request.models.iter().map(files::resolve).filter(|folder| folder.is_dir());
-    let opened = folders.map(|folder| capture::open(&folder).map(|found| found.map(|watched| (folder, watched))));
+    let opened = folders.map(|folder| opened::open(&folder).map(|found| found.map(|watched| (folder, watched))));
     opened.filter_map(Result::transpose).next().transpose()
 }
 
@@ -68,16 +70,24 @@ fn seen_ms(session: &Session) -> Millis {
 }
 
 fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) -> Result<Request> {
-    let (Session { name, setup, .. }, progress) = (session, request.progress);
+    let (Session { name, setup, .. }, progress, mut warnings) = (session, request.progress, Vec::new());
     let gap_ms = session.gap_ms.filter(|&ms| ms >= GAPS_MS[0]).map(|ms| ms.min(GAPS_MS[1]));
     let call_ms = session.warm_ms.unwrap_or(0.0) + request.gap.map(units::millis).or(gap_ms).unwrap_or(0.0);
     let samples = spread(&session.samples, ((TURN_MS / call_ms) as usize).max(4));
-    let calls = samples.into_iter().map(|sample| call(sample, private, progress)).collect::<Vec<_>>();
+    let calls = samples.iter().map(|sample| call(sample, private, progress)).collect::<Vec<_>>();
+    let inputs = samples.iter().flat_map(|sample| &sample.inputs).zip(calls.iter().flatten());
+    let invented: Vec<_> = inputs.filter(|(_, (.., values))| values.is_none()).map(|(input, _)| input).collect();
+    if !invented.is_empty() {
+        let why = if invented.iter().any(|input| input.kept) { "are gone from the capture" } else { "were not kept" };
+        let names = list_some(distinct(invented.iter().map(|input| &input.name)));
+        let what = format!("{name} is replayed with invented values for {names}, where the program's {why}");
+        warnings.push(format!("{what}; times and outputs may differ from the program's"));
+    }
     if !setup.not_replayed.is_empty() {
-        progress.warn(format!("{name} is replayed without the program's {}", list(&setup.not_replayed)));
+        warnings.push(format!("{name} is replayed without the program's {}", list(&setup.not_replayed)));
     }
     if let Some(ms) = session.gap_ms.filter(|&ms| ms > GAPS_MS[1] && request.gap.is_none()) {
-        progress.warn(format!("{name} is replayed with a gap of {}, and had one of {}", time(GAPS_MS[1]), time(ms)));
+        warnings.push(format!("{name} is replayed with a gap of {}, and had one of {}", time(GAPS_MS[1]), time(ms)));
     }
     let is_chosen =
         request.runtime.is_some() || std::env::var_os("ORT_DYLIB_PATH").is_some_and(|path| !path.is_empty());
@@ -88,6 +98,8 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
     let working = session.runtime.available.iter().filter(|name| !denied.contains(&&name[..])).cloned();
     let program = ProgramSetup {
         setup: setup.clone(),
+        warnings,
+        is_in_python: !session.runtime.is_native,
         runtime: library.filter(|_| !is_chosen).map(|library| (library, working.collect())),
         replayed: Replayed {
             name: name.clone(),
@@ -106,9 +118,16 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
     let was_loaded_from = |folder: &Path| session.libraries.iter().any(|file| files::folder_of(file) == folder);
     let is_needed = |folder: &PathBuf| folder.is_dir() && (was_loaded_from(folder) || !is_on_own_path(folder));
     let search = session.folders().into_iter().filter(|folder| !is_chosen && is_needed(folder));
+    // The user has not typed these, and so has not chosen to share them.
+    let model = model(session, private)?;
+    for file in setup.custom_ops.iter().chain([&model]) {
+        secrets::hide_as(&file.to_string_lossy(), privacy::shareable(file));
+    }
+    let options = setup.options.iter().chain(setup.requested.iter().flat_map(|asked| &asked.options));
+    options.filter(|(key, value)| !secrets::is_harmless(key, value)).for_each(|(_, value)| secrets::hide(value));
     Ok(Request {
         job: if request.job == Job::Compare { Job::Replay } else { request.job },
-        models: vec![model(session, private)?],
+        models: vec![model],
         overrides: InputOverrides::of_calls(calls),
         gap: request.gap.or(gap_ms.map(units::duration)),
         custom_ops: if request.custom_ops.is_empty() { setup.custom_ops.clone() } else { request.custom_ops.clone() },
@@ -132,10 +151,17 @@ fn spread(samples: &[Sample], most: usize) -> Vec<&Sample> {
 fn model(session: &Session, private: &Path) -> Result<PathBuf> {
     let model = &session.setup.model;
     let is_unchanged = |file: &PathBuf| file.metadata().is_ok_and(|about| about.len() == model.bytes);
-    let copy = model.copy.as_ref().map(|copy| private.join(MODELS).join(files::name_of(copy.as_ref())));
-    model.path.iter().chain(&copy).find(|file| is_unchanged(file)).cloned().ok_or_else(|| match &model.path {
-        Some(path) => Error::input(format!("{} is gone or has changed; put it back, or watch again", path.display())),
-        None => Error::input("the capture has no copy of it; save it to a file, and name that"),
+    let parts = model.copy.iter().flat_map(|copy| copy.split('/')).filter_map(|part| Path::new(part).file_name());
+    let copy = model.copy.as_ref().map(|_| private.join(MODELS).join(parts.collect::<PathBuf>()));
+    // The model's own file may have outlasted its weights.
+    let has_weights = model.copy.as_ref().is_some_and(|copy| copy.contains('/'));
+    model.path.iter().filter(|_| !has_weights).chain(&copy).find(|file| is_unchanged(file)).cloned().ok_or_else(|| {
+        match &model.path {
+            Some(path) => {
+                Error::input(format!("{} is gone or has changed; put it back, or watch again", path.display()))
+            }
+            None => Error::input("the capture has no copy of it; save it to a file, and name that"),
+        }
     })
 }
 
@@ -144,8 +170,7 @@ fn call(sample: &Sample, private: &Path, progress: Progress) -> Call {
     let file = sample.file.as_ref().map(|file| private.join(INPUTS).join(files::name_of(file.as_ref())));
     let stored = file.filter(|file| file.exists()).map(|file| Stored::all_in(&file)).transpose();
     let mut stored = stored.inspect_err(|error| progress.warn(error.to_string())).into_iter().flatten().flatten();
-    let input = |input: &crate::record::watched::InputSeen| {
-        (input.name.clone(), input.dims.clone(), input.kept.then(|| stored.next()).flatten())
-    };
+    let input =
+        |input: &InputSeen| (input.name.clone(), input.dims.clone(), input.kept.then(|| stored.next()).flatten());
     sample.inputs.iter().map(input).collect()
 }

@@ -1,46 +1,108 @@
-//! Why no session was seen.
+//! Why no session was seen, and what to do.
 
-use std::ffi::OsString;
 use std::path::Path;
 
 use super::events::Traces;
-use super::launch::path_file_in;
-use crate::files;
+use super::launch::{Ended, Options};
+use super::python::path_file_in;
+use crate::binary::Binary;
+use crate::recorder::{Refusal, Started};
 use crate::text::privacy::scrub;
-use crate::text::shell;
+use crate::text::{distinct, shell};
+use crate::{binary, files};
 
-const OTHERS: &str = "Programs in .NET, Rust, C++ and other languages cannot be watched yet, and neither can a Python \
-    program that is packed into an .exe, or that reaches ONNX Runtime through a native library. While such a program \
-    runs, `epbench doctor --pid N` says which providers it has loaded.";
-const OUTLIVED: &str = "A launcher that ends before its program does, or that sets PYTHONPATH anew, hides that program: \
-    give the command that the launcher runs.";
+const WITH_THE_DOCTOR: &str = "While it runs, `epbench doctor --pid N` says which providers it has loaded.";
+/// Of a script's programs, so many are looked into.
+const MOST_PROGRAMS: usize = 200;
 
-pub fn reasons(traces: &Traces, command: &[OsString]) -> Vec<String> {
+pub fn reasons(traces: &Traces, ended: &Ended, options: &Options) -> Vec<String> {
     if traces.processes > 0 {
         let why = match traces.errors.is_empty() {
-            true => "The program imported ONNX Runtime, and ended before it created a session. Make it run a model.",
+            true => "The program loaded ONNX Runtime, and ended before it created a session. Make it run a model.",
             false => "The program reached ONNX Runtime, which raised an error before any session existed.",
         };
         return vec![why.to_owned()];
     }
-    let first = match traces.saw_python {
-        true => "Python started, and never imported onnxruntime. The program may have ended before it needed a model.",
-        false => "No Python 3.7 or later started that reads PYTHONPATH.",
-    };
-    let launcher = command.first().map(files::resolve).filter(|file| file.is_file());
-    let near = launcher.iter().map(|file| files::folder_of(file)).chain([Path::new(".")]);
-    let embedded = near.flat_map(|folder| walkdir::WalkDir::new(folder).max_depth(2).into_iter().flatten().take(2000));
-    let embedded = embedded.filter(|entry| entry.file_type().is_dir()).find_map(|entry| path_file_in(entry.path()));
-    let python = embedded.map(|file| {
-        let name = if cfg!(windows) { "python.exe".into() } else { file.file_stem().unwrap_or_default().to_owned() };
-        shell::quote(&scrub(&file.with_file_name(name).to_string_lossy()))
+    if traces.python_imported {
+        let why = "Python imported onnxruntime, and could not load the recorder. Use a Python of 64 bits, with ctypes, \
+            for the same kind of processor as epbench. If it is one, let it load libraries from the temporary folder.";
+        return vec![why.to_owned()];
+    }
+    let command = Started { file: ended.program.clone(), refusal: ended.refusal };
+    let programs = distinct(traces.programs.iter().rev().take(MOST_PROGRAMS).chain([&command]));
+    if let Some(why) = programs.iter().find_map(|program| linked_statically(&program.file)) {
+        return vec![why];
+    }
+    let python = traces.saw_python.then(|| {
+        "Python started, and never imported onnxruntime. The program may have ended before it needed a model."
+            .to_owned()
     });
-    let way = match python {
-        Some(python) => format!(
-            "This program has an embedded Python, which is watched only if epbench starts it. Open the launcher in an \
-             editor, and give the line that runs Python, as in `epbench watch -- {python} SCRIPT ARGUMENTS`."
-        ),
-        None => format!("{OUTLIVED} So does an embedded Python, or one that it starts with -I, -E or -S."),
+    let native = if !options.watches_native {
+        "Only Python's binding was watched. For any other, leave --only-python out.".to_owned()
+    } else if cfg!(target_os = "macos") {
+        format!(
+            "On macOS only Python's binding can be watched. Watch the program on Linux or Windows. {WITH_THE_DOCTOR}"
+        )
+    } else if let Some(why) = programs.iter().find_map(|program| Some(refused(&program.file, program.refusal?))) {
+        why
+    } else if traces.programs.is_empty() {
+        refused(&command.file, Refusal::Blocked)
+    } else {
+        format!(
+            "No process loaded ONNX Runtime's library. The program may have ended before it needed a model. It is also \
+             not seen if a service does its work, if its launcher clears the environment, or if it is Python packed \
+             into one file: give the command that really runs it. {WITH_THE_DOCTOR}"
+        )
     };
-    vec![first.to_owned(), way, OTHERS.to_owned()]
+    python.into_iter().chain([embedded_python(&command.file).unwrap_or(native)]).collect()
+}
+
+fn refused(program: &Path, refusal: Refusal) -> String {
+    let name = files::name_of(program);
+    match refusal {
+        Refusal::OtherMachine => format!(
+            "{name} is built for 32 bits, or for another kind of system than epbench, so the recorder cannot enter it. \
+             Build it for the same as epbench. If it is a launcher, give the command that it runs."
+        ),
+        Refusal::Blocked if cfg!(windows) => format!(
+            "{name} did not load the recorder. A virus scanner or a policy may forbid that: let epbench_recorder.dll \
+             load from the temporary folder."
+        ),
+        Refusal::Blocked => format!(
+            "{name} did not load the recorder. It must be linked dynamically, and have no setuid bit. TMPDIR must be \
+             a folder from which code may run, with no space in its name."
+        ),
+    }
+}
+
+/// Such a runtime exports nothing, so there is no way in.
+fn linked_statically(program: &Path) -> Option<String> {
+    // A message of the runtime's own, which no binding has.
+    const MARK: &[u8] = b"onnxruntime::InferenceSession::";
+    Binary::read(program).ok()?;
+    let bytes = binary::map(program).ok()?;
+    let holds = |part: &[u8]| memchr::memmem::find(&bytes, part).is_some();
+    (holds(MARK) && program.canonicalize().ok() != std::env::current_exe().ok()).then_some(())?;
+    let cause =
+        format!("{} has ONNX Runtime linked into it statically, where it cannot be watched.", files::name_of(program));
+    let is_rust = ["/ort-2.", r"\ort-2.", "/ort-1.", r"\ort-1."].iter().any(|folder| holds(folder.as_bytes()));
+    Some(match is_rust {
+        true => format!(
+            "{cause} The ort crate can load a library instead. Run this in the program's project, with cuda in place \
+             of cpu if it uses that: `epbench watch --runtime cpu -- cargo run --release --features ort/load-dynamic`"
+        ),
+        false => format!("{cause} Build it with the shared library, onnxruntime.dll or libonnxruntime.so."),
+    })
+}
+
+fn embedded_python(launcher: &Path) -> Option<String> {
+    let near = [files::folder_of(launcher), Path::new(".")].into_iter();
+    let entries = near.flat_map(|folder| walkdir::WalkDir::new(folder).max_depth(2).into_iter().flatten().take(2000));
+    let file = entries.filter(|entry| entry.file_type().is_dir()).find_map(|entry| path_file_in(entry.path()))?;
+    let name = if cfg!(windows) { "python.exe".into() } else { file.file_stem().unwrap_or_default().to_owned() };
+    let python = shell::quote(&scrub(&file.with_file_name(name).to_string_lossy()));
+    Some(format!(
+        "This program has an embedded Python, which is watched only if epbench starts it. Open the launcher in an \
+         editor, and give the line that runs Python, as in `epbench watch -- {python} SCRIPT ARGUMENTS`."
+    ))
 }

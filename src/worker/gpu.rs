@@ -2,12 +2,13 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use nvml_wrapper::enum_wrappers::device::Clock;
 use nvml_wrapper::enums::device::UsedGpuMemory;
 use nvml_wrapper::{Device, Nvml};
 
-use crate::machine::{Driver, Gpu, GpuState, Nvidia};
+use crate::machine::{CardMemory, Driver, Gpu, GpuState, Nvidia};
 use crate::os;
 
 /// `CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR` and `_MINOR`.
@@ -43,6 +44,15 @@ pub fn survey() -> Nvidia {
         _ => Vec::new(),
     };
     Nvidia { card_present: !gpus.is_empty() || os::has_nvidia_card(), driver, gpus }
+}
+
+pub fn memory() -> Vec<CardMemory> {
+    static NVML: LazyLock<Option<Nvml>> = LazyLock::new(|| Nvml::init().ok());
+    let Some(nvml) = &*NVML else { return Vec::new() };
+    let of_card = |index| nvml.device_by_index(index).ok()?.memory_info().ok();
+    let all = (0..nvml.device_count().unwrap_or(0)).filter_map(of_card);
+    all.map(|memory| CardMemory { used_bytes: memory.total.saturating_sub(memory.free), total_bytes: memory.total })
+        .collect()
 }
 
 /// Reads the GPU's state straight after `work`, while its clocks are still those of a busy GPU.

@@ -53,6 +53,7 @@ fn serve() -> Option<()> {
 fn obey(slot: &mut Option<Engine>, command: Command, clock: Clock) -> String {
     match command {
         Command::Survey(asked) => asked.answer(|_| Ok(gpu::survey())),
+        Command::CardsMemory(asked) => asked.answer(|_| Ok(gpu::memory())),
         Command::Offers(asked) => {
             asked.answer(|asked| Factory::load(&asked.library, None)?.offers(asked.plugin.as_ref()))
         }

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Code, Failure};
-use crate::machine::{GpuState, Nvidia};
+use crate::machine::{CardMemory, GpuState, Nvidia};
 use crate::model::Feed;
 use crate::model::tensor::Form;
 use crate::provider::{Class, Plugin, Setup};
@@ -94,6 +94,8 @@ commands! {
     Usage {} -> record::Usage;
     /// NVIDIA's driver and cards.
     Survey {} -> Nvidia;
+    /// Of each of those cards, without touching CUDA.
+    CardsMemory {} -> Vec<CardMemory>;
     /// What a runtime has, and what a plugin adds to it.
     Offers { library: PathBuf, plugin: Option<Plugin> } -> Offered;
     /// That card's state straight after some calls.

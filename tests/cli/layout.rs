@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::support::in_repository;
 
 /// Each may import only those before it.
-const LAYERS: &str = "text files failure error interrupt progress cache os binary machine stats model inputs vision provider \
+const LAYERS: &str = "text recorder files failure error interrupt progress cache os binary machine stats model inputs vision provider \
     record runtime convert analysis decide worker host doctor plan flags watch measure tune explain report comparison \
     bench cli";
 const ABOUT_NVIDIA: [&str; 4] = ["cli/setup_nvidia", "doctor/checks/nvidia", "runtime/cuda_sets", "runtime/nvidia"];

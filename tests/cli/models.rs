@@ -99,3 +99,19 @@ fn a_change_of_external_weights_shows_in_the_hash_and_in_diff() {
     desk.run("diff old old").exits(0).says("model and machine are the same");
     desk.run("report old new --out both").exits(0).says("models differ");
 }
+
+#[test]
+fn denormal_weights_and_dynamic_int8_convolutions_are_named() {
+    let desk = Desk::new();
+    let said = |arguments: &str, code: &str| {
+        crate::support::finding(&desk.json(&format!("{arguments} --rounds 1")), code)
+            .map(|found| found["message"].to_string())
+    };
+    assert!(said("denormal.onnx --ep cpu", "denormals").unwrap().contains("25.9% of its weights"));
+    assert!(said("dynamic-int8.onnx --ep cpu", "slow-int8").unwrap().contains("1 ConvInteger node"));
+    assert_eq!(said("denormal.onnx --ep cpu:flush_denormals=1", "denormals"), None);
+    assert_eq!(
+        [said("external.onnx --ep cpu", "denormals"), said("quantised.onnx --ep cpu", "slow-int8")],
+        [None, None]
+    );
+}

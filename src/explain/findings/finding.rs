@@ -31,6 +31,13 @@ pub enum FindingCode {
     OutsideRuntime,
     OneShot,
     SessionRecreated,
+    Denormals,
+    GpuMemoryFull,
+    IdleSpin,
+    CompetingPools,
+    TooManyThreads,
+    MemoryHeld,
+    CallsOverlap,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]

@@ -1,5 +1,6 @@
 //! Explanations of a result. Each has its evidence in figures and one thing to do.
 
+mod arithmetic;
 pub mod finding;
 mod start;
 mod steady;
@@ -33,7 +34,7 @@ enum Scope {
     Machine,
 }
 
-const RULES: [(FindingCode, Scope, Rule); 21] = [
+const RULES: [(FindingCode, Scope, Rule); 24] = [
     (FindingCode::OutputsDiffer, Scope::Outputs, trust::outputs_differ),
     (FindingCode::AccuracyDrop, Scope::Outputs, trust::accuracy_drop),
     (FindingCode::NotFinite, Scope::Outputs, trust::not_finite),
@@ -47,13 +48,16 @@ const RULES: [(FindingCode, Scope, Rule); 21] = [
     (FindingCode::SlowWarmup, Scope::Start, start::slow_warmup),
     (FindingCode::ShapeChange, Scope::Start, start::new_shapes),
     (FindingCode::PartialPlacement, Scope::Steady, steady::partial_placement),
-    (FindingCode::SlowInt8, Scope::Steady, steady::slow_int8),
+    (FindingCode::SlowInt8, Scope::Steady, arithmetic::int8_as_floats),
+    (FindingCode::SlowInt8, Scope::Steady, arithmetic::dynamic_int8),
+    (FindingCode::Denormals, Scope::Steady, arithmetic::denormals),
     (FindingCode::CopyBound, Scope::Steady, steady::copy_bound),
     (FindingCode::ModelTooSmall, Scope::Steady, steady::model_too_small),
     (FindingCode::PreprocessBound, Scope::Row, steady::preprocess_bound),
     (FindingCode::SlowAfterIdle, Scope::Steady, steady::slow_after_idle),
     (FindingCode::ShapeChange, Scope::Steady, steady::shape_change),
     (FindingCode::GpuShared, Scope::Row, steady::gpu_shared),
+    (FindingCode::GpuMemoryFull, Scope::Row, steady::gpu_memory_full),
     (FindingCode::NoisyMachine, Scope::Machine, steady::noisy_machine),
 ];
 

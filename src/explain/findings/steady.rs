@@ -1,13 +1,13 @@
 //! What makes warm calls slow, or their times unsure.
 
-use super::subject::{NOTABLE, Seen, Subject, once, per_call};
+use super::subject::{NOTABLE, Seen, Subject, doubt, once, per_call};
 use crate::analysis::Row;
 use crate::analysis::comparison::pair::Question;
-use crate::explain::words::FEWER_SHAPES;
+use crate::explain::words::{FEWER_SHAPES, MAY_SPILL};
 use crate::provider::{Class, Provider};
 use crate::record::BlockKind;
 use crate::stats;
-use crate::text::{Millis, counted, figure, list, time};
+use crate::text::{Millis, counted, figure, list, time, units};
 
 /// The share of a call, and the time, from which nodes that run elsewhere are worth removing.
 const WORTH_AN_EXPORT: (f64, Millis) = (0.1, 0.25);
@@ -42,22 +42,6 @@ pub fn partial_placement(subject: &Subject) -> Option<Seen> {
             "Run with --profile to see what they cost: arithmetic on shapes is left on the CPU on purpose.",
         ),
     }
-}
-
-pub fn slow_int8(subject: &Subject) -> Option<Seen> {
-    let candidate = subject.row.candidate;
-    let provider = Provider::find(&candidate.provider).filter(|provider| provider.lacks_int8)?;
-    let own = || candidate.operators.iter().filter(|operator| operator.provider == provider.ort_name);
-    if own().any(|operator| operator.op.contains("Integer") || operator.op == "MatMulNBits") {
-        return None;
-    }
-    let evidence = format!(
-        "{} gains nothing from int8. It has no int8 kernels for this model, so at each call it turns the values back \
-         into floats, in {}.",
-        provider.name,
-        counted(own().find(|operator| operator.op == "DequantizeLinear")?.nodes, "DequantizeLinear node")
-    );
-    per_call(subject.steady(), evidence, "For speed, use fp16 on cuda, or int8 on tensorrt.")
 }
 
 pub fn copy_bound(subject: &Subject) -> Option<Seen> {
@@ -154,6 +138,14 @@ pub fn gpu_shared(subject: &Subject) -> Option<Seen> {
     let gpu = subject.row.candidate.details.gpu.as_ref().filter(|state| state.peak_memory_bytes.is_some())?;
     let others = gpu.other_processes.filter(|&others| others > 0)?;
     once(0.0, format!("Other programs were computing on this GPU: {others}."), "Close them and measure again.")
+}
+
+pub fn gpu_memory_full(subject: &Subject) -> Option<Seen> {
+    let (candidate, machine) = (subject.row.candidate, &subject.compared.record.machine);
+    let total = machine.nvidia.gpus.get(candidate.setup.device.card? as usize)?.memory_bytes?;
+    let used = total.saturating_sub(candidate.details.gpu.as_ref()?.free_memory_bytes?);
+    let evidence = format!("{} of the GPU's {} were in use while it ran.", units::size(used), units::size(total));
+    doubt(evidence, MAY_SPILL).filter(|_| machine.may_spill(used, total))
 }
 
 pub fn noisy_machine(subject: &Subject) -> Option<Seen> {

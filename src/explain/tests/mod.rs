@@ -7,6 +7,7 @@ mod recommendation;
 mod regression;
 mod shipping;
 mod verdicts;
+mod waste;
 
 use crate::explain::{Explanation, Part};
 use crate::record::Record;

@@ -1,10 +1,12 @@
-//! A watched program's run: a lane for each model, coloured by what ONNX Runtime was doing.
+//! A watched program's run: a lane for each model, coloured by what ONNX Runtime was doing, and its memory.
 
 use super::axis::{Ruler, Scale, Unit};
-use super::picture::{Marker, Picture, RULE};
+use super::picture::{FAINT, Marker, Picture, RULE};
 use super::series::colour;
 use crate::record::Watched;
+use crate::record::load::Curve;
 use crate::record::watched::{ACTIVITIES, Lane};
+use crate::text::units::size;
 use crate::text::{counted, time};
 
 /// Of each activity.
@@ -31,11 +33,36 @@ pub fn picture(watched: &Watched, title: &str, width: f64) -> Picture {
             format!("{} on {provider}, {}", counted(session.calls as usize, "call"), time(session.time.iter().sum()));
         draw(&mut picture, ruler, (&session.name, &figures), &session.lane);
     }
+    if let Some(process) = watched.process.as_ref().filter(|process| process.peak_bytes > 0) {
+        let [peak, held] = [process.peak_bytes, process.final_bytes].map(size);
+        picture.caption("memory", &format!("{peak} at most, {held} after the last call"));
+        draw_memory(&mut picture, ruler, &process.memory, process.peak_bytes);
+    }
+    if let Some(card) = watched.card() {
+        let [peak, total] = [card.peak_bytes, card.total_bytes].map(size);
+        picture.caption("GPU memory, of all programs", &format!("{peak} at most, of {total}"));
+        draw_memory(&mut picture, ruler, &card.memory, card.peak_bytes);
+    }
     ruler.draw(&mut picture, "time from program start");
     if watched.sessions.len() > MOST_LANES {
         picture.paragraph("The page's table has the other models.");
     }
     picture
+}
+
+/// The lane's top is the peak.
+fn draw_memory(picture: &mut Picture, ruler: Ruler, curve: &Curve, peak_bytes: u64) {
+    let bottom = picture.y + 2.0 + 2.0 * HEIGHT;
+    picture.rectangle((ruler.left, bottom - 2.0 * HEIGHT), (ruler.right, bottom), RULE, 0.5);
+    let point = |&(ms, bytes): &(f64, u64)| {
+        (ruler.x(ms.min(ruler.scale.high)), bottom - 2.0 * HEIGHT * bytes as f64 / peak_bytes.max(1) as f64)
+    };
+    let points: Vec<_> = curve.iter().map(point).collect();
+    if let [(left, _), .., (right, _)] = points[..] {
+        picture.shape([&points[..], &[(right, bottom), (left, bottom)]].concat(), FAINT, 0.35);
+        picture.line(points, FAINT, 1.5);
+    }
+    picture.y = bottom + 10.0;
 }
 
 /// A slice is filled as high as it was busy.

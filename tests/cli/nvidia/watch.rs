@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Rig;
 use crate::support::tools::python;
 use crate::support::{Done, each, finding, holds, items, number};
-use crate::watch::START;
+use crate::watch::{START, native};
 
 /// The report on a program that has the GPU package, or else the plain one.
 fn watch(rig: &Rig, has_gpu_package: bool, program: &str) -> Option<Value> {
@@ -122,4 +122,33 @@ fn a_verdict_names_what_it_leaves_out() {
         replay["decision"]["caveats"][0],
         serde_json::json!({"code": "excluded", "candidate": "cuda", "why": "outputs-differ"})
     );
+}
+
+#[test]
+fn programs_in_rust_and_dotnet_on_cuda() {
+    let (Some(rig), Some(rust)) = (Rig::new(""), native::example("calls")) else { return };
+    let runtime = rig.folder.join("runtime/onnxruntime/capi");
+    let mut command = rig.bare("watch --json --out rust --runtime");
+    let report = command.arg(&runtime).arg("--").arg(rust).arg("cuda").done().exits(0).json();
+    let session = &report["sessions"][0];
+    assert_eq!([&session["providers"][0], &session["calls"]], [&json!("CUDAExecutionProvider"), &json!(4)]);
+    assert_eq!(session["provider_options"][0], json!({"use_tf32": "0"}));
+
+    let Some(program) = native::dotnet(&rig.desk, &runtime) else { return };
+    let dotnet = |out: &str| {
+        let mut command = rig.bare(&format!("watch --json --out {out} --"));
+        command.args(&program).args(["model.onnx", "cuda", "300"]).env("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1");
+        command
+    };
+    let report = dotnet("seen").done().exits(0).json();
+    assert_eq!(report["sessions"][0]["providers"], json!(["CUDAExecutionProvider", "CPUExecutionProvider"]));
+    assert!(number(&report["process"]["gpu"]["peak_bytes"]) > 10e6 && finding(&report, "gpu-memory-full").is_none());
+    let replay = rig.bare("seen --ep cuda --rounds 1 --json").done().exits(0).json();
+    assert_eq!(each(&replay["candidates"], "status"), ["measured"]);
+
+    // The runtime's own message does not say which library.
+    let failed = dotnet("failed").env_remove("LD_LIBRARY_PATH").done().exits(1).json();
+    assert!(["libcu", "driver"].iter().any(|part| failed["notes"].to_string().contains(part)), "{failed}");
+    assert!(!failed["notes"].to_string().contains("does not say which"), "{failed}");
+    assert!(!rig.desk.read("failed/summary.md").contains(rig.desk.path("app").to_str().unwrap()));
 }

@@ -11,7 +11,7 @@ use super::Pc;
 use crate::support::native::WINDOWS;
 use crate::support::{Desk, Output, each, number};
 
-const DOTNET: &str = r"dotnet\dotnet\dotnet.exe app\Classify.dll model.onnx";
+pub const DOTNET: &str = r"dotnet\dotnet\dotnet.exe app\Classify.dll model.onnx";
 const RUNTIME: &str = "device/runtime/onnxruntime/capi";
 const PYTHON: &str = "import numpy, onnxruntime
 session = onnxruntime.InferenceSession('model.onnx', providers=['CUDAExecutionProvider', 'CPUExecutionProvider'])
@@ -21,7 +21,7 @@ print('It ran on', session.get_providers()[0])";
 const CONVOLUTIONS: usize = 26;
 
 impl Pc {
-    fn with_a_model(settings: &str) -> Option<Self> {
+    pub fn with_a_model(settings: &str) -> Option<Self> {
         let mut pc = Self::new(settings)?;
         pc.install("pip.exe", "bin/pip.exe");
         pc.set("NULL_LIBRARIES", &format!("Z:{}", pc.machine.join("device/lib").display()));
@@ -29,14 +29,14 @@ impl Pc {
         Some(pc)
     }
 
-    fn install_dotnet_program(&self) {
+    pub fn install_dotnet_program(&self) {
         self.install("dotnet", "dotnet");
         self.install("classify", "app");
         self.install_runtime("app/runtimes/win-x64/native");
     }
 
     /// As NuGet's package and the `ort` crate's download have it: with no Python.
-    fn install_runtime(&self, folder: &str) {
+    pub fn install_runtime(&self, folder: &str) {
         for part in ["", "_providers_shared", "_providers_cuda", "_providers_tensorrt"] {
             self.install(&format!("{RUNTIME}/onnxruntime{part}.dll"), &format!("{folder}/onnxruntime{part}.dll"));
         }

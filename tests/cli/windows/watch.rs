@@ -1,10 +1,13 @@
-//! Python programs that are started in Windows' ways, watched and replayed.
+//! Programs that are started in Windows' ways, watched and replayed.
 
 use serde_json::{Value, json};
 
 use super::Pc;
-use crate::support::{each, finding, holds, items};
-use crate::watch::START;
+use super::first_reports::DOTNET;
+use crate::support::native::WINDOWS;
+use crate::support::{Desk, each, finding, holds, items, number};
+use crate::watch::native::LINKED;
+use crate::watch::{START, counts};
 
 const ON_CUDA: &str = "def work():
     session = ort.InferenceSession(MODEL, providers=['CUDAExecutionProvider', 'CPUExecutionProvider'])
@@ -81,4 +84,69 @@ fn an_embedded_python_that_is_typed_in_its_own_folder() {
     assert_eq!(only_session(&report), json!(["CUDAExecutionProvider", 1, 3]));
     let replay = pc.json("epbench seen --ep cuda --rounds 1 --json");
     assert_eq!(each(&replay["candidates"], "status"), ["measured"]);
+}
+
+#[test]
+fn a_dotnet_program_without_cuda_on_the_processor_and_on_a_full_card() {
+    let Some(pc) = Pc::with_a_model("") else { return };
+    pc.install_dotnet_program();
+    let failed = pc.types(&format!("epbench watch --json -- {DOTNET} cuda")).exits(1).json();
+    assert!(failed["notes"].to_string().contains("cublas"), "{failed}");
+    let report = pc.json(&format!("epbench watch --json -- {DOTNET} cpu 4"));
+    assert_eq!(only_session(&report), json!(["CPUExecutionProvider", 1, 5]));
+    assert!(number(&report["process"]["peak_bytes"]) > 10e6 && number(&report["process"]["cpu_in_calls_ms"]) >= 0.0);
+
+    pc.install_libraries("cu", "bin");
+    pc.write("start.bat", &format!("@{DOTNET} cuda 300"));
+    let report = pc.json("epbench watch --json --out seen -- start.bat");
+    assert_eq!(only_session(&report), json!(["CUDAExecutionProvider", 1, 301]));
+    assert!(finding(&report, "gpu-memory-full").is_none());
+    let replay = pc.json("epbench seen --ep cuda --rounds 1 --json");
+    assert_eq!(replay["candidates"][0]["model"]["inputs"][0]["origin"], "given");
+    assert!(pc.count("plan") > 0 && finding(&replay, "gpu-memory-full").is_none());
+
+    let megabytes = (number(&report["process"]["gpu"]["peak_bytes"]) / f64::from(1 << 20)).ceil() + 1.0;
+    let full = pc.json(&format!("set NULL_CUDA_MEMORY_MB={megabytes}\nepbench watch --json -- start.bat"));
+    holds(&finding(&full, "gpu-memory-full").unwrap()["message"], "shared memory");
+}
+
+#[test]
+fn a_rust_program_on_the_processor_and_on_cuda() {
+    let Some(pc) = Pc::new("") else { return };
+    let exe = std::path::PathBuf::from(std::env::var_os("EPBENCH_TEST_EXE").unwrap());
+    pc.copy(&exe.with_file_name("examples/calls.exe"), "app/calls.exe");
+    pc.copy(&crate::support::in_repository("tests/data/models/text.onnx"), "text.onnx");
+    pc.install_runtime("app");
+    let report = pc.json(r"epbench watch --json -- app\calls.exe cuda");
+    assert_eq!(counts(&report), [[1.0, 4.0, 2.0], [1.0, 1.0, 1.0]]);
+    holds(&finding(&report, "cpu-fallback").unwrap()["message"], "cublas");
+    pc.install_libraries("cu", "bin");
+    let report = pc.json(r"epbench watch --json --out seen -- app\calls.exe cuda");
+    assert_eq!(
+        [&report["sessions"][0]["providers"][0], &report["sessions"][0]["provider_options"][0]["use_tf32"]],
+        ["CUDAExecutionProvider", "0"]
+    );
+    let replay = pc.json("epbench seen --ep cpu --rounds 1 --json");
+    assert_eq!(each(&replay["candidates"], "status"), ["measured"; 2]);
+}
+
+#[test]
+fn a_program_or_a_library_that_links_the_runtime() {
+    let (Some(pc), desk) = (Pc::new(""), Desk::new()) else { return };
+    pc.install_runtime(".");
+    std::os::unix::fs::symlink(pc.path("onnxruntime.dll"), desk.path("onnxruntime.dll")).unwrap();
+    let opens = r#"#include <windows.h>
+        int main(void) { return GetProcAddress(LoadLibraryA("inner.dll"), "work")(); }"#;
+    let programs = [
+        ("linked.exe", LINKED, "-std=gnu17 onnxruntime.dll"),
+        ("inner.dll", LINKED, "-std=gnu17 -Dmain=work onnxruntime.dll"),
+        ("opens.exe", opens, ""),
+    ];
+    programs.into_iter().for_each(|(name, source, flags)| pc.copy(&desk.compile(WINDOWS, name, source, flags), name));
+    pc.write("later.bat", "@start /b linked.exe");
+    for command in ["linked.exe", "opens.exe", "later.bat"] {
+        let report = pc.json(&format!("epbench watch --json -- {command}"));
+        assert_eq!(only_session(&report), json!(["CPUExecutionProvider", 1, 5]), "{command}");
+        assert_eq!(report["sessions"][0]["options"], json!({"enable_cpu_mem_arena": "False"}), "{command}");
+    }
 }

@@ -26,7 +26,8 @@ unsafe class Session
 
     public Session(string model, bool onCuda)
     {
-        var path = Path.Combine(AppContext.BaseDirectory, "runtimes", "win-x64", "native", "onnxruntime.dll");
+        var (system, file) = OperatingSystem.IsWindows() ? ("win-x64", "onnxruntime.dll") : ("linux-x64", "libonnxruntime.so");
+        var path = Path.Combine(AppContext.BaseDirectory, "runtimes", system, "native", file);
         var library = NativeLibrary.Load(path);
         var getApiBase = (delegate* unmanaged<nint*>)NativeLibrary.GetExport(library, "OrtGetApiBase");
         var getApi = (delegate* unmanaged<uint, nint*>)getApiBase()[0];
@@ -40,7 +41,7 @@ unsafe class Session
             var append = NativeLibrary.GetExport(library, "OrtSessionOptionsAppendExecutionProvider_CUDA");
             Check(((delegate* unmanaged<nint, int, nint>)append)(options, 0));
         }
-        Check(Call(Api.CreateSession, environment, Marshal.StringToCoTaskMemUni(model), options, (nint)(&created)));
+        Check(Call(Api.CreateSession, environment, Marshal.StringToCoTaskMemAuto(model), options, (nint)(&created)));
 
         var shape = stackalloc long[] { 1, 3, 224, 224 };
         var pixels = (nint)NativeMemory.AllocZeroed(InputBytes);

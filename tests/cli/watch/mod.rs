@@ -1,5 +1,10 @@
 //! Small Python programs, watched and replayed. Those on the null device are in `nvidia/watch`.
 
+mod costs;
+mod harm;
+#[cfg(target_os = "linux")]
+pub mod native;
+
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -22,7 +27,7 @@ fn watching(desk: &Desk, flags: &str, program: &str) -> Option<Command> {
     Some(command)
 }
 
-fn counts(report: &Value) -> Vec<[f64; 3]> {
+pub fn counts(report: &Value) -> Vec<[f64; 3]> {
     items(&report["sessions"]).iter().map(|one| ["created", "calls", "shapes"].map(|key| number(&one[key]))).collect()
 }
 
@@ -47,7 +52,11 @@ print(mark, sys.argv[1:], input(), [p for p in sys.path if 'epbench-watch' in p]
     }
     assert!(desk.path("seen/timeline.png").is_file());
     desk.run("watch --out seen -- anything").exits(4).says("never overwritten");
-    desk.run("report seen").exits(2).says("watched program");
+    desk.run("report seen/result.json").exits(2).says("watched program");
+    assert_eq!(
+        desk.json("report seen").to_string(),
+        desk.read("seen/result.json").parse::<Value>().unwrap().to_string()
+    );
 }
 
 #[test]
@@ -140,38 +149,6 @@ for number in range(120_000): session.run(None, feeds[number % 2])";
     let files = walkdir::WalkDir::new(desk.path("seen/private")).into_iter().flatten();
     assert!(files.map(|file| file.metadata().unwrap().len()).sum::<u64>() < 3_600_000);
     assert_eq!(desk.path("seen/private/inputs").read_dir().unwrap().count(), 16);
-}
-
-#[cfg(unix)]
-#[test]
-fn a_program_that_is_ended_still_gets_its_report() {
-    use std::io::{BufRead, BufReader};
-    use std::os::unix::process::CommandExt;
-    use std::process::Stdio;
-    for (signal, whom, code) in
-        [("KILL", "program", 137), ("SEGV", "program", 139), ("INT", "epbench", 130), ("TERM", "epbench", 143)]
-    {
-        let desk = Desk::new();
-        let program = "session = ort.InferenceSession(MODEL); [call(session) for _ in range(5)]
-print(os.getpid(), flush=True); input()";
-        let Some(mut command) = watching(&desk, "", program) else { return };
-        // SAFETY: `signal` may be called after a fork. Tests that run in the background inherit an ignored Ctrl-C.
-        unsafe {
-            command.pre_exec(|| {
-                libc::signal(libc::SIGINT, libc::SIG_DFL);
-                Ok(())
-            });
-        }
-        let mut watcher = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let (mut pid, input) = (String::new(), watcher.stdin.take().unwrap());
-        BufReader::new(watcher.stdout.take().unwrap()).read_line(&mut pid).unwrap();
-        let pid = if whom == "program" { pid } else { watcher.id().to_string() };
-        Command::new("sh").args(["-c", &format!("kill -{signal} {pid}")]).done().exits(0);
-        assert_eq!(watcher.wait().unwrap().code(), Some(code));
-        drop(input);
-        let report: Value = serde_json::from_str(&desk.read("seen/result.json")).unwrap();
-        assert_eq!((counts(&report), number(&report["exit"])), (vec![[1.0, 5.0, 1.0]], code.into()));
-    }
 }
 
 #[test]

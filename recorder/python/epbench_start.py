@@ -16,11 +16,12 @@ if TYPE_CHECKING:
     from typing import Any
 
 HERE = os.path.dirname(os.path.abspath(__file__))
+LIBRARY = "epbench_recorder.dll" if os.name == "nt" else "epbench_recorder.so"
 
 
 class Finder:
-    def __init__(self, folder: str, keeps_inputs: bool) -> None:
-        self.folder, self.keeps_inputs, self.is_spent = folder, keeps_inputs, False
+    def __init__(self, events: str) -> None:
+        self.events, self.is_spent = events, False
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name != "onnxruntime" or self.is_spent:
@@ -60,10 +61,17 @@ class Finder:
         try:
             if module.__name__ != "onnxruntime":
                 return
-            libraries = beside("epbench_libraries").loaded_libraries
-            beside("epbench_record").start(self.folder, self.keeps_inputs, module, (begun, ended), error, libraries)
+            self.mark("python-imported")
+            beside("epbench_record").start(os.path.join(HERE, LIBRARY), module, (begun, ended), error)
             self.is_spent = error is None
         except Exception:
+            pass
+
+    def mark(self, name: str) -> None:
+        """How far Python got, for a report that has seen no session."""
+        try:
+            open(os.path.join(self.events, name), "a").close()
+        except OSError:
             pass
 
 
@@ -80,10 +88,9 @@ def beside(name: str) -> Any:
 def wait_for_import() -> None:
     if any(type(finder).__module__ in ("epbench_start", __name__) for finder in sys.meta_path):
         return
-    folder = os.environ["EPBENCH_WATCH"]
-    # It tells a Python that never imported the runtime from a program that is no Python.
-    open(os.path.join(folder, "events", "python"), "a").close()
-    sys.meta_path.insert(0, Finder(folder, os.environ.get("EPBENCH_WATCH_INPUTS") == "1"))
+    finder = Finder(os.path.join(os.environ["EPBENCH_WATCH"], "events"))
+    finder.mark("python")
+    sys.meta_path.insert(0, finder)
 
 
 def run_program() -> None:

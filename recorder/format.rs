@@ -1,0 +1,253 @@
+//! The capture's format, as the recorder writes it and as epbench reads it. Both are built from this file.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
+
+pub type Millis = f64;
+pub type Options = BTreeMap<String, String>;
+
+/// The variables that a watched program is started with.
+pub mod variable {
+    /// The capture's private folder.
+    pub const FOLDER: &str = "EPBENCH_WATCH";
+    /// 1 to keep a sample of the inputs.
+    pub const KEEPS_INPUTS: &str = "EPBENCH_WATCH_INPUTS";
+    /// 1 to watch more than Python's binding.
+    pub const NATIVE: &str = "EPBENCH_WATCH_NATIVE";
+    /// A file of one `u64`, in which all processes count the calls that they could not record.
+    pub const MISSED: &str = "EPBENCH_WATCH_MISSED";
+}
+
+// The folders of a capture.
+pub const EVENTS: &str = "events";
+pub const INPUTS: &str = "inputs";
+pub const MODELS: &str = "models";
+/// It is written just before the program starts.
+pub const LAUNCH: &str = "launch.json";
+/// Among the events: a [`Started`] on each line.
+pub const PROGRAMS: &str = "programs";
+
+// The endings of a process's files. Their name begins with the process's number and a dash.
+pub const FACTS: &str = "jsonl";
+pub const SPANS: &str = "spans";
+pub const USAGE: &str = "usage";
+
+pub const MOST_PROCESSES: usize = 2000;
+pub const MOST_SESSIONS: usize = 1000;
+pub const MOST_ERRORS: usize = 20;
+/// In place of a provider's name, where the runtime chose one and does not tell which.
+pub const CHOSEN_BY_POLICY: &str = "automatic";
+
+/// A program that was started while epbench watched.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Started {
+    pub file: PathBuf,
+    pub refusal: Option<Refusal>,
+}
+
+/// Why the recorder is not in a program.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Refusal {
+    /// It is for another kind of processor, or for 32 bits.
+    OtherMachine,
+    Blocked,
+}
+
+/// A line of a process's facts.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "fact", rename_all = "lowercase")]
+pub enum Fact {
+    /// That of the sessions that follow.
+    Runtime {
+        runtime: RuntimeSeen,
+    },
+    Session {
+        session: u16,
+        setup: SessionSetup,
+        /// The library search path.
+        search: Vec<PathBuf>,
+    },
+    Shape {
+        session: u16,
+        /// A number from 1.
+        shape: u32,
+        inputs: Vec<InputSeen>,
+    },
+    /// It replaces an earlier one in the same slot.
+    Sample {
+        session: u16,
+        slot: u8,
+        sample: Sample,
+    },
+    /// Those that were loaded since the last such fact.
+    Libraries {
+        files: Vec<PathBuf>,
+    },
+    /// A call failed, and the session went on with these providers.
+    Lost {
+        session: u16,
+        providers: Vec<String>,
+        text: String,
+    },
+    /// The process held much more memory after a call than before it.
+    Growth {
+        session: u16,
+        shape: u32,
+        from_bytes: u64,
+        to_bytes: u64,
+    },
+    Error {
+        text: String,
+    },
+    /// A provider did not load. The program may end before it has a session.
+    Refused {
+        provider: String,
+        runtime: RuntimeSeen,
+        search: Vec<PathBuf>,
+    },
+}
+
+/// Each number is its place among a record's times.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Activity {
+    Import,
+    Creation,
+    FirstCall,
+    WarmCall,
+}
+
+/// One or more calls or creations in a row.
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Span {
+    /// From [`Activity::code`], or 0 in unused space.
+    pub activity: u16,
+    pub session: u16,
+    /// 0 for work that is a part of another span's creation.
+    pub count: u32,
+    /// Since 1970.
+    pub start_ms: Millis,
+    pub end_ms: Millis,
+    /// How much of that time they took.
+    pub ms: f32,
+    /// 0 if it is not known.
+    pub shape: u32,
+}
+
+impl Activity {
+    pub fn code(self) -> u16 {
+        self as u16 + 1
+    }
+
+    pub fn from_code(code: u16) -> Option<Self> {
+        [Self::Import, Self::Creation, Self::FirstCall, Self::WarmCall].into_iter().find(|one| one.code() == code)
+    }
+}
+
+/// What a process has used so far. It is changed in place.
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Usage {
+    pub process: ProcessUsage,
+    pub sessions: [SessionUsage; MOST_SESSIONS],
+}
+
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct ProcessUsage {
+    /// Those that its affinity and its container's quota let it use.
+    pub cores: u64,
+    /// Its memory after its latest calls, and the most so far.
+    pub held_bytes: u64,
+    pub peak_bytes: u64,
+    /// The processor time of all its threads.
+    pub cpu_ms: Millis,
+    pub cpu_in_calls_ms: Millis,
+    pub cpu_between_calls_ms: Millis,
+    /// The time between its calls, and the part of that in which the pools were metered.
+    pub between_calls_ms: Millis,
+    pub metered_between_calls_ms: Millis,
+}
+
+/// A session's pool is the threads that appeared while it was created. Where calls are short, only some are metered.
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct SessionUsage {
+    /// Those of its pool that worked in its calls.
+    pub pool_threads: u64,
+    /// The length of its metered calls.
+    pub metered_ms: Millis,
+    /// The processor time in them: of the process, of its own pool, and of the pools of sessions with no call.
+    pub cpu_ms: Millis,
+    pub pool_cpu_ms: Millis,
+    pub other_pools_cpu_ms: Millis,
+    /// The processor time of its pool in the metered time between calls.
+    pub idle_cpu_ms: Millis,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SessionSetup {
+    pub model: ModelSeen,
+    /// Those that are not the default, by ONNX Runtime's names.
+    pub options: Options,
+    pub custom_ops: Vec<PathBuf>,
+    /// Ways of setting it up that a replay lacks.
+    pub not_replayed: Vec<String>,
+    pub requested: Vec<Requested>,
+    pub providers: Vec<String>,
+}
+
+impl SessionSetup {
+    /// What tells it from others. A temporary file has another name each time, and is known by its copy.
+    pub fn lasting(&self) -> Self {
+        let mut setup = self.clone();
+        setup.model.path.take_if(|_| self.model.copy.is_some());
+        setup
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelSeen {
+    /// `None` if it was given as bytes.
+    pub path: Option<PathBuf>,
+    pub bytes: u64,
+    /// A file among the capture's models, in a folder of its own if its weights are in other files.
+    pub copy: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Requested {
+    pub name: String,
+    pub options: Options,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RuntimeSeen {
+    pub folder: PathBuf,
+    pub version: String,
+    pub available: Vec<String>,
+    /// It was reached through its C API, and not through Python's binding.
+    #[serde(default)]
+    pub is_native: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub call: u64,
+    pub inputs: Vec<InputSeen>,
+    /// An `.npz` among the capture's inputs, with the values of those that were kept, in order.
+    pub file: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct InputSeen {
+    pub name: String,
+    pub dims: Vec<usize>,
+    #[serde(default)]
+    pub kept: bool,
+}

@@ -1,0 +1,28 @@
+//! The library that runs inside a watched program. It must never harm that program:
+//!
+//! - Each of the program's calls goes on to the runtime with the same arguments, and gets the runtime's own answer.
+//! - It starts no thread, prints nothing, and keeps no file open. Programs close files that they do not know.
+//! - No panic leaves it, and it never waits long for a lock. What it cannot record, it counts.
+//!
+//! `entry` gets into a process. `native` and `python` see the calls, and tell `recording`, which writes `format`.
+
+#[cfg(any(
+    windows,
+    all(target_os = "linux", target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64"))
+))]
+#[cfg_attr(unix, path = "entry/linux.rs")]
+#[cfg_attr(windows, path = "entry/windows.rs")]
+mod entry;
+#[allow(dead_code, reason = "some of it is for the reader")]
+mod format;
+mod guarded;
+#[cfg(windows)]
+mod inject;
+#[cfg(any(windows, target_os = "linux"))]
+mod native;
+mod python;
+mod recording;
+mod settings;
+#[cfg_attr(unix, path = "system/unix.rs")]
+#[cfg_attr(windows, path = "system/windows.rs")]
+mod system;

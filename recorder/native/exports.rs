@@ -1,0 +1,115 @@
+//! The functions that a runtime exports beside its table. Each registers a provider, and C# programs call them.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::OnceLock;
+
+use ort_sys::{OrtDmlApi, OrtStatusPtr};
+
+use super::options::{self, Options};
+use super::providers::{append, fields, number, word};
+use super::runtime::{Runtime, hooks, text};
+use crate::guarded::safely;
+use crate::system;
+
+/// None takes more than the options and two words, and a function ignores the words that it has no use for.
+pub type Append = unsafe extern "system" fn(Options, usize, usize) -> OrtStatusPtr;
+
+pub const API_BASE: &CStr = c"OrtGetApiBase";
+const PREFIX: &str = "OrtSessionOptionsAppendExecutionProvider";
+
+/// One of them.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Export {
+    provider: &'static str,
+    argument: Argument,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Argument {
+    UsesArena,
+    DeviceId,
+    DeviceType,
+    Other,
+}
+
+impl Export {
+    pub fn named(name: &CStr) -> Option<Self> {
+        let (provider, argument) = match name.to_str().ok()?.strip_prefix(PREFIX)? {
+            "_CPU" => ("CPU", Argument::UsesArena),
+            "_CUDA" => ("CUDA", Argument::DeviceId),
+            "_Tensorrt" => ("Tensorrt", Argument::DeviceId),
+            "_DML" => ("Dml", Argument::DeviceId),
+            "Ex_DML" => ("Dml", Argument::Other),
+            "_ROCM" => ("ROCM", Argument::DeviceId),
+            "_MIGraphX" => ("MIGraphX", Argument::DeviceId),
+            "_OpenVINO" => ("OpenVINO", Argument::DeviceType),
+            "_Dnnl" => ("Dnnl", Argument::Other),
+            _ => return None,
+        };
+        Some(Self { provider, argument })
+    }
+
+    pub unsafe fn call(self, real: Append, options: Options, first: usize, second: usize) -> OrtStatusPtr {
+        let call = || unsafe { real(options, first, second) };
+        let Some(runtime) = safely(|| Runtime::of_function(real as usize)).flatten() else { return call() };
+        let asked = || match self.argument {
+            Argument::DeviceId => fields(self.provider, [number("device_id", first as i32)]),
+            Argument::DeviceType => fields(self.provider, [unsafe { word("device_type", first as *const c_char) }]),
+            Argument::UsesArena | Argument::Other => fields(self.provider, []),
+        };
+        let status = unsafe { append((runtime, options), call, asked) };
+        match self.argument == Argument::UsesArena && first as i32 == 0 {
+            true => options::set(options, status, options::ARENA, options::OFF),
+            false => status,
+        }
+    }
+
+    /// A function to give to the program in place of the real one. `None` if there are no more.
+    pub fn stand_in(self, real: Append) -> Option<Append> {
+        static REAL: [OnceLock<(Export, usize)>; 32] = [const { OnceLock::new() }; 32];
+        unsafe extern "system" fn stand_in<const N: usize>(options: Options, one: usize, other: usize) -> OrtStatusPtr {
+            let (export, real) = *REAL[N].wait();
+            unsafe { export.call(std::mem::transmute::<usize, Append>(real), options, one, other) }
+        }
+        macro_rules! stand_ins {
+            ($($place:literal)*) => { [$(stand_in::<$place> as Append),*] };
+        }
+        let all = stand_ins!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+        let own = (self, real as usize);
+        REAL.iter().zip(all).find(|(place, _)| *place.get_or_init(|| own) == own).map(|(_, function)| function)
+    }
+}
+
+/// DirectML has a table of its own.
+unsafe fn hook_directml(table: *mut OrtDmlApi, minor: u32) {
+    /// The version that brought the third way.
+    const WITH_OPTIONS: u32 = 17;
+    let mut ways = unsafe {
+        vec![
+            ((&raw mut (*table).SessionOptionsAppendExecutionProvider_DML).cast::<Append>(), Argument::DeviceId),
+            ((&raw mut (*table).SessionOptionsAppendExecutionProvider_DML1).cast(), Argument::Other),
+            ((&raw mut (*table).SessionOptionsAppendExecutionProvider_DML2).cast(), Argument::Other),
+        ]
+    };
+    ways.truncate(if minor >= WITH_OPTIONS { 3 } else { 2 });
+    for (place, argument) in ways {
+        let real = unsafe { *place };
+        // A stand-in is in no runtime.
+        if Runtime::of_function(real as usize).is_some()
+            && let Some(stand_in) = (Export { provider: "Dml", argument }).stand_in(real)
+        {
+            unsafe { system::overwrite(place, stand_in) };
+        }
+    }
+}
+
+hooks! {
+    10 GetExecutionProviderApi(name: *const c_char, version: u32, table: *mut *const c_void) -> OrtStatusPtr
+        = |runtime, real| {
+            let status = real();
+            if status.0.is_null() && text(name) == "DML" && !(*table).is_null() {
+                safely(|| hook_directml(*table as *mut OrtDmlApi, runtime.minor));
+            }
+            status
+        };
+}

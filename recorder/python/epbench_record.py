@@ -1,0 +1,354 @@
+"""Tells the recorder's library of the sessions and calls of Python's binding. No fault here may reach the program."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import json
+import os
+import sys
+import time
+import weakref
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    Method = Callable[..., Any]
+
+SETTINGS = (
+    "intra_op_num_threads",
+    "inter_op_num_threads",
+    "execution_mode",
+    "graph_optimization_level",
+    "enable_cpu_mem_arena",
+    "enable_mem_pattern",
+)
+ENGINE_CACHE = "ORT_TENSORRT_ENGINE_CACHE_ENABLE"
+# What the library answers when a call ends, if it wants the values of its inputs.
+WITH_VALUES = 2
+now = time.perf_counter
+
+
+class Library:
+    """The functions of `mod.rs`. They keep the interpreter's lock, so threads take turns as they would unwatched."""
+
+    def __init__(self, file: str) -> None:
+        library = ctypes.PyDLL(file)
+
+        def function(name: str, answer: Any, *arguments: Any) -> Any:
+            own = getattr(library, f"epbench_{name}")
+            own.restype, own.argtypes = answer, arguments or None
+            return own
+
+        self.tell_text = function("tell", None, ctypes.c_char_p)
+        self.begin_creation, self.end_creation = function("begin_creation", None), function("end_creation", None)
+        self.abandon_creation, self.abandon_call = function("abandon_creation", None), function("abandon_call", None)
+        self.begin_call = function("begin_call", None, ctypes.c_void_p, ctypes.c_void_p)
+        self.end_call = function("end_call", ctypes.c_int)
+        self.hand_call_over = function("hand_call_over", ctypes.c_void_p)
+        self.take_call_over = function("take_call_over", None, ctypes.c_void_p)
+        self.copied_inputs = function("copied_inputs", None, ctypes.c_void_p, ctypes.c_double)
+        self.copied_outputs = function("copied_outputs", None, ctypes.c_void_p, ctypes.c_double)
+        self.most_input_bytes = ctypes.c_size_t.in_dll(library, "EPBENCH_MOST_INPUT_BYTES").value
+        self.most_text_bytes = ctypes.c_size_t.in_dll(library, "EPBENCH_MOST_TEXT_BYTES").value
+
+    def tell(self, news: str, **fields: Any) -> None:
+        self.tell_text(json.dumps({"news": news, **fields}, ensure_ascii=False, default=int).encode(errors="replace"))
+
+    def failed(self, error: BaseException) -> None:
+        if isinstance(error, Exception):
+            self.tell("error", text=text_of(error))
+
+    def imported(self, begun: float, ended: float) -> None:
+        self.tell("imported", ms=(ended - begun) * 1e3, ago_ms=(now() - ended) * 1e3)
+
+
+class Recorder:
+    """A session is known by the `id` of the native one inside it, which copies of it share and no subclass changes."""
+
+    def __init__(self, library: Library, runtime: Any) -> None:
+        self.library, self.runtime = library, runtime
+        folder = os.path.join(os.path.dirname(os.path.abspath(runtime.__file__)), "capi")
+        self.seen = {"folder": folder, "version": runtime.__version__, "available": runtime.get_available_providers()}
+        # By session, the part of its set-up that outlasts a change of providers.
+        self.setups: dict[int, dict[str, Any]] = {}
+        # By the `id` of options, what was added to them. By that of a binding, its session and its inputs.
+        self.added: dict[int, dict[str, Any]] = {}
+        self.bindings: dict[int, tuple[int, dict[str, Any]]] = {}
+
+    def attach(self) -> None:
+        session, options, binding = self.runtime.InferenceSession, self.runtime.SessionOptions, self.runtime.IOBinding
+        library = self.library
+        wrap(self.runtime, "preload_dlls", observed, lambda span, *_, **__: library.imported(*span))
+        wrap(session, "__init__", self.creating, self.created)
+        wrap(session, "set_providers", self.setting_providers)
+        wrap(session, "_create_inference_session", observed, None, library.failed)
+        wrap(session, "run", self.calling, feed_of)
+        wrap(session, "run_with_ort_values", self.calling, feed_of)
+        wrap(session, "run_with_iobinding", self.calling, self.bound_feed_of)
+        wrap(session, "run_async", self.calling_back)
+        wrap(binding, "__init__", observed, self.binding_made)
+        for method in ("bind_cpu_input", "bind_ortvalue_input", "bind_input"):
+            wrap(binding, method, observed, self.bound)
+        wrap(binding, "clear_binding_inputs", observed, lambda span, own: self.bindings[id(own)][1].clear())
+        wrap(binding, "synchronize_inputs", observed, functools.partial(self.copied, library.copied_inputs))
+        for method in ("synchronize_outputs", "copy_outputs_to_cpu"):
+            wrap(binding, method, observed, functools.partial(self.copied, library.copied_outputs))
+        for method in dir(options):
+            if method.startswith("add_") or method == "register_custom_ops_library":
+                wrap(options, method, observed, functools.partial(self.option_added, method))
+
+    def option_added(self, method: str, span: Any, options: Any, *given: Any, **named: Any) -> None:
+        if id(options) not in self.added:
+            keep_beside(options, self.added, {})
+        added, given = self.added[id(options)], (*given, *named.values())
+        if method == "add_session_config_entry":
+            added.setdefault("entries", {})[given[0]] = given[1]
+        elif method == "register_custom_ops_library":
+            added.setdefault("custom_ops", []).append(os.path.abspath(given[0]))
+        elif method.startswith("add_provider"):
+            name = given[0] if isinstance(given[0], str) else given[0][0].ep_name
+            added.setdefault("providers", []).append((name, given[1]))
+        else:
+            added.setdefault("others", {})[method] = True
+
+    def creating(self, method: Method, created: Method) -> Method:
+        def watched(*given: Any, **named: Any) -> Any:
+            self.library.begin_creation()
+            try:
+                result = method(*given, **named)
+                self.library.end_creation()
+                quietly(created, *given, **named)
+                return result
+            except BaseException as error:
+                quietly(self.library.failed, error)
+                raise
+            finally:
+                self.library.abandon_creation()
+
+        return watched
+
+    def created(
+        self,
+        session: Any,
+        path_or_bytes: Any = None,
+        sess_options: Any = None,
+        providers: Any = None,
+        provider_options: Any = None,
+        **others: Any,
+    ) -> None:
+        defaults, added = self.runtime.SessionOptions(), self.added.get(id(sess_options), {})
+        values = {name: getattr(defaults if sess_options is None else sess_options, name) for name in SETTINGS}
+        options = {name: str(value) for name, value in values.items() if value != getattr(defaults, name)}
+        setup = {
+            "options": {**options, **added.get("entries", {})},
+            "custom_ops": list(added.get("custom_ops", ())),
+            "not_replayed": [*added.get("others", ()), *(key for key in others if key == "disabled_optimizers")],
+        }
+        self.tell_creation(setup, session, providers or added.get("providers"), provider_options)
+
+    def setting_providers(self, method: Method) -> Method:
+        def watched(session: Any, *given: Any, **named: Any) -> Any:
+            old, error = id(getattr(session, "_sess", None)), sys.exc_info()[1]
+            setup = self.setups.get(old, {})
+            # `run` does this by itself when a provider fails, and then tries again. That is all one call.
+            if error is None or type(error).__name__ != "EPFail" or not getattr(session, "_enable_fallback", False):
+                return self.creating(method, functools.partial(self.tell_creation, setup))(session, *given, **named)
+            result = method(session, *given, **named)
+            quietly(self.tell_loss, setup, session, old, error)
+            return result
+
+        return watched
+
+    def tell_loss(self, setup: dict[str, Any], session: Any, old: int, error: BaseException) -> None:
+        keep_beside(session._sess, self.setups, setup)
+        self.library.tell("lost", old=old, new=id(session._sess), providers=session.get_providers(), text=text_of(error))
+
+    def tell_creation(self, setup: Any, session: Any, providers: Any = None, provider_options: Any = None) -> None:
+        requested = []
+        for place, provider in enumerate(providers or ()):
+            name, options = provider if isinstance(provider, tuple) else (provider, {})
+            options = provider_options[place] if provider_options and place < len(provider_options) else options
+            # TensorRT reads its variables only if it is given no options.
+            if name == "TensorrtExecutionProvider" and not options and ENGINE_CACHE in os.environ:
+                options = {"trt_engine_cache_enable": os.environ[ENGINE_CACHE] or "0"}
+            requested.append({"name": str(name), "options": {str(key): str(options[key]) for key in options or {}}})
+        keep_beside(session._sess, self.setups, setup)
+        path, content = session._model_path, session._model_bytes or b""
+        model = {"path": None if path is None else os.fsdecode(path), "bytes": len(content)}
+        setup = {**setup, "model": model, "requested": requested, "providers": list(session.get_providers())}
+        address = ctypes.c_void_p.from_buffer(ctypes.c_char_p(content)).value
+        self.library.tell("created", session=id(session._sess), setup=setup, address=address, runtime=self.seen)
+
+    def binding_made(self, span: Any, binding: Any, session: Any) -> None:
+        keep_beside(binding, self.bindings, (id(session._sess), {}))
+
+    def bound(self, span: tuple[float, float], binding: Any, name: str, *given: Any, **named: Any) -> None:
+        # `bind_input` takes an address: its device, number, type and shape come before that.
+        value = (*given, *named.values())[0]
+        if len(given) + len(named) > 1:
+            value = Elsewhere(named["shape"] if "shape" in named else given[3])
+        self.bindings[id(binding)][1][name] = value
+        self.copied(self.library.copied_inputs, span, binding)
+
+    def copied(self, count: Method, span: tuple[float, float], binding: Any) -> None:
+        count(self.bindings[id(binding)][0], (span[1] - span[0]) * 1e3)
+
+    def bound_feed_of(self, iobinding: Any, *_: Any, **__: Any) -> Any:
+        return self.bindings[id(iobinding)][1]
+
+    def calling(self, method: Method, feed_of: Method) -> Method:
+        begin, end = self.library.begin_call, self.library.end_call
+
+        def watched(self_: Any, *given: Any, **named: Any) -> Any:
+            try:
+                feed = feed_of(*given, **named)
+                session, shape = id(self_._sess), hash_of(feed)
+            except Exception:
+                feed, session, shape = {}, 0, 0
+            begin(session, shape)
+            try:
+                result = method(self_, *given, **named)
+            except BaseException as error:
+                self.library.abandon_call()
+                quietly(self.library.failed, error)
+                raise
+            wanted = end()
+            if wanted:
+                quietly(self.tell_inputs, feed, wanted)
+            return result
+
+        return watched
+
+    def calling_back(self, method: Method) -> Method:
+        library = self.library
+
+        def watched(session: Any, output_names: Any, input_feed: Any, callback: Any, *rest: Any, **named: Any) -> Any:
+            library.begin_call(quietly(lambda: id(session._sess)), quietly(hash_of, input_feed))
+            calls = [library.hand_call_over()]
+
+            def end(has_failed: bool) -> None:
+                library.take_call_over(calls.pop())
+                wanted = library.abandon_call() if has_failed else library.end_call()
+                if wanted:
+                    self.tell_inputs(input_feed, wanted)
+
+            def on_end(results: Any, user_data: Any, error: Any) -> Any:
+                quietly(end, bool(error))
+                return callback(results, user_data, error)
+
+            try:
+                return method(session, output_names, input_feed, on_end, *rest, **named)
+            except BaseException:
+                quietly(end, True)
+                raise
+
+        return watched
+
+    def tell_inputs(self, feed: Any, wanted: int) -> None:
+        inputs: list[dict[str, Any]] = [{"name": name, "dims": shape_of(value)} for name, value in feed.items()]
+        # The library reads the arrays where they lie, so they are held until it is done.
+        arrays = [quietly(self.array_of, value) for value in feed.values()] if wanted == WITH_VALUES else []
+        for own, array in zip(inputs, arrays):
+            if array is not None and array.dtype.kind in "biuf":
+                own["numbers"] = (array.dtype.str, array.__array_interface__["data"][0], array.nbytes)
+            elif array is not None:
+                own["texts"] = [text.decode(errors="replace") if isinstance(text, bytes) else text for text in array.flat]
+        self.library.tell("inputs", inputs=inputs)
+
+    def array_of(self, value: Any) -> Any:
+        """`None` if it is too large or of another type. Its size is checked before anything is copied."""
+        numpy, count, first = sys.modules["numpy"], 1, value
+        for size in shape_of(value):
+            count *= size
+        if count * getattr(value, "itemsize", 4) > self.library.most_input_bytes:
+            return None
+        while isinstance(first, (list, tuple)) and first:
+            first = first[0]
+        # From a list, NumPy would give each text the room of the longest.
+        kind = object if isinstance(first, (str, bytes)) else None
+        array = numpy.asarray(value.numpy() if hasattr(value, "device_name") else value, kind, order="C")
+        if array.dtype.kind in "biuf":
+            return array
+        are_texts = array.dtype.kind in "OUS" and all(isinstance(text, (str, bytes)) for text in array.flat)
+        return array if are_texts and count * max(map(len, array.flat)) <= self.library.most_text_bytes else None
+
+
+class Elsewhere:
+    """An input of which only the shape can be seen."""
+
+    def __init__(self, shape: Any) -> None:
+        self.shape = tuple(map(int, shape))
+
+
+def feed_of(output_names: Any, input_feed: Any = None, run_options: Any = None, **named: Any) -> Any:
+    return named["input_dict_ort_values"] if input_feed is None else input_feed
+
+
+def hash_of(feed: Any) -> int:
+    shape = 0
+    for name, value in feed.items():
+        # The quick way is for arrays.
+        try:
+            shape = hash((shape, name, value.shape + ()))
+        except (AttributeError, TypeError):
+            shape = hash((shape, name, shape_of(value)))
+    return shape
+
+
+def shape_of(value: Any) -> tuple[int, ...]:
+    shape = getattr(value, "shape", None)
+    if shape is not None:
+        return tuple(shape() if callable(shape) else shape)
+    return (len(value), *(shape_of(value[0]) if value else ())) if isinstance(value, (list, tuple)) else ()
+
+
+def text_of(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def keep_beside(owner: Any, table: dict[int, Any], value: Any) -> None:
+    """Under its `id`, for as long as it lives."""
+    table[id(owner)] = value
+    weakref.finalize(owner, table.pop, id(owner), None).atexit = False
+
+
+def quietly(_work: Method, *given: Any, **named: Any) -> Any:
+    try:
+        return _work(*given, **named)
+    except Exception:
+        return None
+
+
+def wrap(owner: Any, name: str, watching: Method, *with_these: Any) -> None:
+    method = getattr(owner, name, None)
+    if method is not None:
+        setattr(owner, name, functools.wraps(method)(watching(method, *with_these)))
+
+
+def observed(method: Method, done: Method | None, failed: Method | None = None) -> Method:
+    """Has `done` called with the method's span of time and its arguments, or `failed` with its error."""
+
+    def watched(*given: Any, **named: Any) -> Any:
+        begun = now()
+        try:
+            result = method(*given, **named)
+        except Exception as error:
+            if failed is not None:
+                quietly(failed, error)
+            raise
+        if done is not None:
+            quietly(done, (begun, now()), *given, **named)
+        return result
+
+    return watched
+
+
+def start(file: str, runtime: Any, span: tuple[float, float], error: Exception | None) -> None:
+    library = Library(file)
+    library.imported(*span)
+    if error is None:
+        Recorder(library, runtime).attach()
+    else:
+        library.failed(error)

@@ -1,0 +1,197 @@
+//! Files that are kept for a replay: a sample of the inputs, and models that will be gone.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::path::{Component, Path, PathBuf};
+
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
+
+use crate::format::{self, ModelSeen};
+use crate::settings;
+
+pub const MOST_INPUT_BYTES: usize = 256 << 20;
+/// An array of texts gives each the room of the longest.
+pub const MOST_TEXT_BYTES: usize = 16 << 20;
+const MOST_MODEL_BYTES: u64 = 2 << 30;
+
+pub struct Input<'a> {
+    pub name: String,
+    pub dims: Vec<usize>,
+    pub values: Option<Values<'a>>,
+}
+
+pub enum Values<'a> {
+    /// `kind` is NumPy's name for their type, such as `<f4`.
+    Numbers {
+        kind: String,
+        bytes: Cow<'a, [u8]>,
+    },
+    Texts(Vec<String>),
+}
+
+pub enum Model<'a> {
+    File(PathBuf),
+    Bytes(&'a [u8]),
+}
+
+impl Values<'_> {
+    pub fn fit(&self) -> bool {
+        self.bytes() <= if matches!(self, Self::Texts(_)) { MOST_TEXT_BYTES } else { MOST_INPUT_BYTES }
+    }
+
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Numbers { bytes, .. } => bytes.len(),
+            Self::Texts(texts) => texts.len().saturating_mul(width(texts)),
+        }
+    }
+
+    /// As an `.npy` file.
+    fn write(&self, dims: &[usize], to: &mut impl Write) -> io::Result<()> {
+        let kind = match self {
+            Self::Numbers { kind, .. } => kind.clone(),
+            Self::Texts(texts) => format!("|S{}", width(texts)),
+        };
+        let shape: String = dims.iter().map(|size| format!("{size},")).collect();
+        let header = format!("{{'descr': '{kind}', 'fortran_order': False, 'shape': ({shape})}}\n");
+        to.write_all(&[b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes()].concat())?;
+        match self {
+            Self::Numbers { bytes, .. } => to.write_all(bytes),
+            Self::Texts(texts) => {
+                let width = width(texts) as u64;
+                let padded = |text: &String| io::copy(&mut text.as_bytes().chain(io::repeat(0)).take(width), to);
+                texts.iter().map(padded).try_for_each(|written| written.map(drop))
+            }
+        }
+    }
+}
+
+fn width(texts: &[String]) -> usize {
+    texts.iter().map(String::len).fold(1, usize::max)
+}
+
+/// Writes those that have values as an `.npz` file. Gives whether there are any, and they were kept.
+pub fn inputs(name: &str, inputs: &[Input]) -> bool {
+    let kept: Vec<_> = inputs.iter().filter_map(|input| Some((&input.dims, input.values.as_ref()?))).collect();
+    let write = |file: &Path| {
+        let mut archive = ZipWriter::new(BufWriter::new(File::create(file)?));
+        let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
+        for (place, (dims, values)) in kept.iter().enumerate() {
+            archive.start_file(format!("arr_{place}.npy"), stored)?;
+            values.write(dims, &mut archive)?;
+        }
+        archive.finish()?.flush()
+    };
+    let bytes = kept.iter().map(|(_, values)| values.bytes() as u64).sum();
+    !kept.is_empty() && keep(format::INPUTS, name, (bytes, MOST_INPUT_BYTES as u64), write)
+}
+
+pub fn forget_inputs(name: &str) {
+    let _ = settings::get().map(|settings| std::fs::remove_file(settings.folder.join(format::INPUTS).join(name)));
+}
+
+/// A copy is kept of bytes, and of a temporary file that the program made.
+pub fn model(model: Model) -> ModelSeen {
+    match model {
+        Model::Bytes(bytes) => ModelSeen { path: None, bytes: bytes.len() as u64, copy: copy_of(bytes, None) },
+        Model::File(file) => {
+            let file = std::path::absolute(&file).unwrap_or(file);
+            let bytes = file.metadata().map_or(0, |about| about.len());
+            let is_wanted = bytes < MOST_MODEL_BYTES && is_temporary(&file) == Some(true);
+            let content = is_wanted.then(|| std::fs::read(&file).ok()).flatten();
+            let copy = content.and_then(|content| copy_of(&content, file.parent()));
+            ModelSeen { path: Some(file.to_string_lossy().as_ref().into()), bytes, copy }
+        }
+    }
+}
+
+fn is_temporary(file: &Path) -> Option<bool> {
+    let launched = settings::get()?.folder.join(format::LAUNCH).metadata().ok()?.modified().ok()?;
+    let about = file.metadata().ok()?;
+    let is_new = [about.modified(), about.created()].into_iter().flatten().any(|time| time >= launched);
+    Some(is_new && file.canonicalize().ok()?.starts_with(std::env::temp_dir().canonicalize().ok()?))
+}
+
+/// It is named by its content, so that equal models are one. `folder` is where its weights may be.
+fn copy_of(content: &[u8], folder: Option<&Path>) -> Option<String> {
+    let weights = folder.map(|folder| weight_files(content, folder)).unwrap_or_default();
+    let bytes = content.len() as u64 + weights.iter().map(|(_, file)| bytes_in(file)).sum::<u64>();
+    if bytes > MOST_MODEL_BYTES {
+        return None;
+    }
+    let mut checksum = Checksum::default();
+    checksum.0.update(content);
+    for (_, file) in &weights {
+        io::copy(&mut BufReader::new(File::open(file).ok()?), &mut checksum).ok()?;
+    }
+    let ending = if content.get(4..8) == Some(b"ORTM") { "ort" } else { "onnx" };
+    let name = format!("{:08x}-{bytes}.{ending}", checksum.0.finalize());
+    if weights.is_empty() {
+        let is_kept = keep(format::MODELS, &name, (bytes, MOST_MODEL_BYTES), |file| std::fs::write(file, content));
+        return is_kept.then_some(name);
+    }
+    let write = |copy: &Path| {
+        for (relative, file) in &weights {
+            let own = copy.join(relative);
+            std::fs::create_dir_all(own.parent().unwrap_or(copy))?;
+            std::fs::copy(file, own)?;
+        }
+        std::fs::write(copy.join(&name), content)
+    };
+    keep(format::MODELS, &name, (bytes, MOST_MODEL_BYTES), write).then(|| format!("{name}/{name}"))
+}
+
+/// The files that a model's tensors name as their `location`: each as it is named, and its full path.
+fn weight_files(model: &[u8], folder: &Path) -> Vec<(PathBuf, PathBuf)> {
+    /// That key in protobuf, and the tag of the value that follows it.
+    const LOCATION: &[u8] = b"\x0a\x08location\x12";
+    let name = |at: usize| {
+        let (length, rest) = match model[at + LOCATION.len()..] {
+            [short @ ..0x80, ref rest @ ..] => (usize::from(short), rest),
+            [low, high, ref rest @ ..] => (usize::from(low & 0x7f) | usize::from(high) << 7, rest),
+            _ => return None,
+        };
+        str::from_utf8(rest.get(..length)?).ok().map(Path::new)
+    };
+    let names: std::collections::BTreeSet<_> = memchr::memmem::find_iter(model, LOCATION).filter_map(name).collect();
+    let is_within =
+        |name: &&Path| name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    let files = names.into_iter().filter(is_within).map(|name| (name.to_owned(), folder.join(name)));
+    files.filter(|(_, file)| file.is_file()).collect()
+}
+
+#[derive(Default)]
+struct Checksum(crc32fast::Hasher);
+
+impl Write for Checksum {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Has a file or folder written whole or not at all, if its bytes fit within the limit. Gives whether it is there.
+fn keep(folder: &str, name: &str, (bytes, limit): (u64, u64), write: impl FnOnce(&Path) -> io::Result<()>) -> bool {
+    let Some(folder) = settings::get().map(|settings| settings.folder.join(folder)) else { return false };
+    let whole = folder.join(name);
+    if !whole.exists() && bytes + bytes_in(&folder) <= limit {
+        let part = folder.join(format!("{name}.{}-{}.part", std::process::id(), super::clock::now()));
+        if write(&part).and_then(|()| std::fs::rename(&part, &whole)).is_err() {
+            let _ = std::fs::remove_file(&part).or_else(|_| std::fs::remove_dir_all(&part));
+        }
+    }
+    whole.exists()
+}
+
+fn bytes_in(path: &Path) -> u64 {
+    match path.read_dir() {
+        Ok(entries) => entries.flatten().map(|entry| bytes_in(&entry.path())).sum(),
+        Err(_) => path.metadata().map_or(0, |about| about.len()),
+    }
+}

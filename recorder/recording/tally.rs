@@ -1,0 +1,27 @@
+//! The calls of all the sessions of one model with the same options: their shapes, and which are sampled.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+/// The sample is the first run of calls, and others at random.
+const RUNS: u64 = 4;
+const CALLS_A_RUN: u64 = 4;
+
+#[derive(Default)]
+pub struct Tally {
+    pub calls: u64,
+    /// By their hashes, numbers from 1.
+    pub shapes: HashMap<u64, u32>,
+    /// By slot, the files of this process's samples.
+    pub files: HashMap<u8, String>,
+}
+
+impl Tally {
+    /// Where its next call goes in the sample. Each run is as likely to stay there as any other.
+    pub fn next_slot(&self) -> Option<u8> {
+        let (run, mut hasher) = (self.calls / CALLS_A_RUN, DefaultHasher::new());
+        run.hash(&mut hasher);
+        let place = if run < RUNS { run } else { 1 + hasher.finish() % run };
+        (place < RUNS).then(|| (place * CALLS_A_RUN + self.calls % CALLS_A_RUN) as u8)
+    }
+}

@@ -1,0 +1,149 @@
+//! What Windows says of this process.
+
+use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+use std::path::PathBuf;
+use std::ptr::null_mut;
+
+use windows_sys::Win32::Foundation::{FILETIME, HMODULE};
+use windows_sys::Win32::System::Threading::{self as threading, GetCurrentProcess};
+use windows_sys::Win32::System::{LibraryLoader as loader, Memory as memory, ProcessStatus as status};
+
+use crate::format::Millis;
+use crate::inject;
+
+const MOST_MODULES: usize = 4096;
+const LONGEST_PATH: usize = 1 << 15;
+
+pub fn notice_forks() {}
+
+pub fn has_forked() -> bool {
+    false
+}
+
+pub fn threads() -> Vec<u32> {
+    // SAFETY: plain system calls, with handles that are open.
+    unsafe {
+        let all = inject::threads_of(GetCurrentProcess(), threading::THREAD_QUERY_LIMITED_INFORMATION);
+        all.iter().map(|thread| threading::GetThreadId(thread.as_raw_handle())).collect()
+    }
+}
+
+/// The processor time of one thread of this process.
+pub struct ThreadClock(OwnedHandle);
+
+impl ThreadClock {
+    pub fn open(thread: u32) -> Option<Self> {
+        // SAFETY: the handle is checked, and then owned.
+        unsafe {
+            let handle = threading::OpenThread(threading::THREAD_QUERY_LIMITED_INFORMATION, 0, thread);
+            (!handle.is_null()).then(|| Self(OwnedHandle::from_raw_handle(handle)))
+        }
+    }
+
+    /// `None` once the thread has ended.
+    pub fn read(&self) -> Option<Millis> {
+        /// `STILL_ACTIVE`
+        const RUNNING: u32 = 259;
+        let ([mut created, mut ended, mut kernel, mut user], mut code) = ([FILETIME::default(); 4], 0);
+        // SAFETY: the handle is open, and the rest is plain data.
+        let is_read = unsafe {
+            threading::GetExitCodeThread(self.0.as_raw_handle(), &mut code) != 0
+                && threading::GetThreadTimes(self.0.as_raw_handle(), &mut created, &mut ended, &mut kernel, &mut user)
+                    != 0
+        };
+        (is_read && code == RUNNING).then(|| millis(kernel) + millis(user))
+    }
+}
+
+pub fn processor_ms() -> Millis {
+    let [mut created, mut ended, mut kernel, mut user] = [FILETIME::default(); 4];
+    // SAFETY: the four times are plain data.
+    unsafe { threading::GetProcessTimes(GetCurrentProcess(), &mut created, &mut ended, &mut kernel, &mut user) };
+    millis(kernel) + millis(user)
+}
+
+fn millis(time: FILETIME) -> Millis {
+    (u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime)) as f64 / 1e4
+}
+
+/// Here that is no quicker than [`memory`].
+pub fn page_faults() -> Option<u64> {
+    None
+}
+
+/// The bytes that it holds, and the most that it has held.
+pub fn memory() -> Option<(u64, u64)> {
+    let mut sizes = status::PROCESS_MEMORY_COUNTERS::default();
+    // SAFETY: the structure's size is passed with it.
+    let read = unsafe { status::K32GetProcessMemoryInfo(GetCurrentProcess(), &mut sizes, size_of_val(&sizes) as u32) };
+    (read != 0).then_some((sizes.WorkingSetSize as u64, sizes.PeakWorkingSetSize as u64))
+}
+
+/// Within its affinity.
+pub fn cores() -> usize {
+    let (mut own, mut all) = (0, 0);
+    // SAFETY: plain system calls.
+    unsafe {
+        threading::GetProcessAffinityMask(GetCurrentProcess(), &mut own, &mut all);
+        // A mask covers one group of 64.
+        let everywhere = threading::GetActiveProcessorCount(u16::MAX) as usize;
+        if own == all { everywhere } else { own.count_ones() as usize }
+    }
+}
+
+pub fn modules() -> Vec<HMODULE> {
+    let (mut modules, mut bytes) = (vec![null_mut(); MOST_MODULES], 0);
+    // SAFETY: the buffer's size is passed with it.
+    unsafe {
+        status::K32EnumProcessModules(
+            GetCurrentProcess(),
+            modules.as_mut_ptr(),
+            size_of_val(&modules[..]) as u32,
+            &mut bytes,
+        )
+    };
+    modules.truncate(bytes as usize / size_of::<HMODULE>());
+    modules.retain(|module| !module.is_null());
+    modules
+}
+
+/// In UTF-16.
+pub fn file_of(module: HMODULE) -> Vec<u16> {
+    let mut name = vec![0; LONGEST_PATH];
+    // SAFETY: the buffer's length is passed with it.
+    let length = unsafe { loader::GetModuleFileNameW(module, name.as_mut_ptr(), name.len() as u32) };
+    name[..length as usize].to_vec()
+}
+
+pub fn libraries() -> Vec<PathBuf> {
+    modules().into_iter().map(|module| String::from_utf16_lossy(&file_of(module)).into()).collect()
+}
+
+/// The library that an address lies in.
+pub fn library_at(address: usize) -> Option<PathBuf> {
+    let flags = loader::GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | loader::GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
+    let mut module = null_mut();
+    // SAFETY: with these flags the address is only compared.
+    let is_found = unsafe { loader::GetModuleHandleExW(flags, address as *const u16, &mut module) } != 0;
+    is_found.then(|| String::from_utf16_lossy(&file_of(module)).into())
+}
+
+/// Replaces an address in a table that is read-only.
+///
+/// # Safety
+/// `place` is in a library that is loaded.
+pub unsafe fn overwrite<T>(place: *mut T, value: T) -> bool {
+    let (mut page, mut before) = (memory::MEMORY_BASIC_INFORMATION::default(), 0);
+    // SAFETY: the page keeps the rights that it had, so code on it can go on running, and then gets them back.
+    unsafe {
+        memory::VirtualQuery(place.cast(), &mut page, size_of_val(&page));
+        let has_code = page.Protect >= memory::PAGE_EXECUTE;
+        let rights = if has_code { memory::PAGE_EXECUTE_READWRITE } else { memory::PAGE_READWRITE };
+        let is_writable = memory::VirtualProtect(place.cast(), size_of::<T>(), rights, &mut before) != 0;
+        if is_writable {
+            place.write_volatile(value);
+            memory::VirtualProtect(place.cast(), size_of::<T>(), before, &mut before);
+        }
+        is_writable
+    }
+}

@@ -1,0 +1,79 @@
+//! Kinds of number with which a provider is slow.
+
+use super::subject::{NOTABLE, Seen, Subject, per_call};
+use crate::analysis::Row;
+use crate::analysis::comparison::pair::Question;
+use crate::model::Precision;
+use crate::provider::Provider;
+use crate::text::{counted, figure, percent, time};
+
+/// One of them slows down a whole vector's product, so few are enough.
+const MANY_DENORMALS: f64 = 0.001;
+
+pub fn int8_as_floats(subject: &Subject) -> Option<Seen> {
+    let candidate = subject.row.candidate;
+    let provider = Provider::find(&candidate.provider).filter(|provider| provider.lacks_int8)?;
+    let own = || candidate.operators.iter().filter(|operator| operator.provider == provider.ort_name);
+    if own().any(|operator| operator.op.contains("Integer") || operator.op == "MatMulNBits") {
+        return None;
+    }
+    let evidence = format!(
+        "{} gains nothing from int8. It has no int8 kernels for this model, so at each call it turns the values back \
+         into floats, in {}.",
+        provider.name,
+        counted(own().find(|operator| operator.op == "DequantizeLinear")?.nodes, "DequantizeLinear node")
+    );
+    per_call(subject.steady(), evidence, "For speed, use fp16 on cuda, or int8 on tensorrt.")
+}
+
+pub fn dynamic_int8(subject: &Subject) -> Option<Seen> {
+    let candidate = subject.row.candidate;
+    let nodes = candidate.operators.iter().find(|operator| operator.op == "ConvInteger")?.nodes;
+    let cause = format!(
+        "Its convolutions are quantised dynamically, in {}, so their inputs become int8 at each call.",
+        counted(nodes, "ConvInteger node")
+    );
+    let in_floats =
+        |rival: &&Row| rival.candidate.provider == candidate.provider && rival.candidate.precision < Precision::Int8;
+    let cure = "the fp32 model, or quantise that statically, as convert=int8 does.";
+    match subject.rivals.iter().find(in_floats) {
+        Some(&rival) => {
+            subject.compared.beats(rival, subject.row, Question::Steady).then_some(())?;
+            per_call(
+                subject.steady() - rival.time(Question::Steady),
+                format!("{cause} {}", against(subject, rival)),
+                format!("Use {cure}"),
+            )
+        }
+        None => {
+            let advice = format!("Name the fp32 model too, to measure it. If it is faster, use {cure}");
+            per_call(0.0, format!("{cause} That is often slower than fp32."), advice)
+        }
+    }
+}
+
+pub fn denormals(subject: &Subject) -> Option<Seen> {
+    let candidate = subject.row.candidate;
+    let share = candidate.model.denormals.filter(|&share| share >= MANY_DENORMALS)?;
+    (candidate.setup.is_base() && !candidate.setup.session.flushes_denormals()).then_some(())?;
+    let cause = format!("{} of its weights are denormal: too small for a normal float.", percent(share));
+    let flushes = |rival: &&Row| rival.candidate.setup.is_base() && rival.candidate.setup.session.flushes_denormals();
+    match subject.rivals.iter().find(flushes) {
+        Some(&rival) => {
+            let ms = rival.time(Question::Steady);
+            (subject.steady() >= NOTABLE * ms && !subject.compared.beats(subject.row, rival, Question::Steady))
+                .then_some(())?;
+            let advice = "Add the session config entry session.set_denormal_as_zero = \"1\".";
+            per_call(subject.steady() - ms, format!("{cause} {}", against(subject, rival)), advice)
+        }
+        None => {
+            let evidence = format!("{cause} Intel's processors are many times slower with those, and AMD's hardly.");
+            per_call(0.0, evidence, "Add --ep cpu:flush_denormals=1, to measure what they cost here.")
+        }
+    }
+}
+
+fn against(subject: &Subject, rival: Row) -> String {
+    let (own, other) = (subject.steady(), rival.time(Question::Steady));
+    format!("A call takes {}, {}x the {} of {}.", time(own), figure(own / other), time(other), rival.name())
+}

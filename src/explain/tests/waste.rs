@@ -1,0 +1,40 @@
+//! The rules on spinning, with the figures of programs that were measured.
+
+use crate::explain::FindingCode::{self, CompetingPools, IdleSpin, OutsideRuntime};
+use crate::explain::watched::Reading;
+use crate::record::Watched;
+use crate::record::load::{InFlight, Pool, Process};
+use crate::record::watched::Session;
+
+/// It ran for four seconds, and called so many models for so long in all.
+fn program(models: usize, calls_ms: f64, pool: Pool, cores: usize) -> Watched {
+    let (time, gap_ms) = ([0.0, 0.0, 0.0, calls_ms / models as f64], Some((3000.0 - calls_ms) / 100.0));
+    let session =
+        Session { time, gap_ms, pool: Some(pool), created: 1, processes: 1, calls: 100, ..Session::default() };
+    let in_flight = InFlight { most: 1, calls_ms, busy_ms: calls_ms };
+    let cpu_ms = 1000.0 + pool.process_cores * calls_ms + pool.idle_cpu_ms;
+    let process =
+        Process { cpu_ms, between_calls_ms: 3000.0 - calls_ms, cores: Some(cores), in_flight, ..Process::default() };
+    let (time, sessions) = ([0.0, 0.0, 0.0, calls_ms], vec![session; models]);
+    Watched { wall_ms: 4000.0, time, sessions, process: Some(process), ..Watched::default() }
+}
+
+fn codes(watched: &Watched) -> Vec<FindingCode> {
+    Reading::new(watched).findings.iter().map(|finding| finding.code).collect()
+}
+
+#[test]
+fn spinning_between_calls_is_not_blamed_on_the_program() {
+    let pool = Pool { threads: 1, process_cores: 2.0, own_cores: 1.0, others_cores: 0.0, idle_cpu_ms: 2890.0 };
+    assert_eq!(codes(&program(1, 50.0, pool, 2)), [IdleSpin]);
+    assert!(Reading::new(&program(1, 50.0, pool, 2)).recommendation.contains("2.89 s of the program's 3.99 s"));
+    assert_eq!(codes(&program(1, 50.0, Pool { idle_cpu_ms: 20.0, ..pool }, 2)), [OutsideRuntime]);
+}
+
+#[test]
+fn pools_compete_only_where_cores_are_short() {
+    let pool = Pool { threads: 1, process_cores: 1.8, own_cores: 0.3, others_cores: 1.1, idle_cpu_ms: 0.0 };
+    assert_eq!(codes(&program(3, 2990.0, pool, 2)), [CompetingPools]);
+    assert_eq!(codes(&program(3, 2990.0, pool, 8)), []);
+    assert_eq!(codes(&program(3, 2990.0, Pool { others_cores: 0.01, ..pool }, 2)), []);
+}

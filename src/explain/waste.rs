@@ -1,0 +1,147 @@
+//! Where a watched program wastes processor time or memory. Each rule goes by what its threads were seen to do.
+
+use super::findings::finding::{Finding, FindingCode};
+use super::words::MAY_SPILL;
+use crate::provider::BASE;
+use crate::record::Watched;
+use crate::record::load::{Pool, Process};
+use crate::record::watched::Session;
+use crate::text::{Millis, count, counted, figure, list_some, time, units, whole_percent};
+
+/// Less time than this is too little to measure, or to matter.
+const LEAST_MS: Millis = 200.0;
+/// The share of a core, or of a cost, from which it is worth a finding.
+const NOTABLE: f64 = 0.25;
+/// In a shorter gap, spinning is what makes the next call quick.
+const LONG_GAP_MS: Millis = 1.0;
+const LEAST_BYTES: u64 = 64 << 20;
+const NO_SPINNING: &str = "add the session config entry session.intra_op.allow_spinning = \"0\"";
+
+pub fn findings(watched: &Watched) -> Vec<Finding> {
+    let Some(process) = &watched.process else { return Vec::new() };
+    let of_session = |session| [too_many_threads(session, process), memory_held(session, process)];
+    let whole = [idle_spin, competing_pools, calls_overlap, card_full].map(|rule| rule(watched, process));
+    watched.sessions.iter().flat_map(of_session).chain(whole).flatten().collect()
+}
+
+/// The processor time that pools spent while there was no call.
+fn idle_cpu_ms(watched: &Watched) -> Millis {
+    spinning(watched).map(|(_, pool)| pool.idle_cpu_ms).sum()
+}
+
+fn spinning(watched: &Watched) -> impl Iterator<Item = (&Session, Pool)> {
+    let stops = |session: &Session, key, value| session.setup.options.get(key).is_some_and(|own| own == value);
+    let spins = move |session: &&Session| {
+        !stops(session, "session.intra_op.allow_spinning", "0") && !stops(session, "session.force_spinning_stop", "1")
+    };
+    watched.sessions.iter().filter(spins).filter_map(|session| Some((session, session.pool?)))
+}
+
+fn in_calls_ms(session: &Session) -> Millis {
+    session.time[2] + session.time[3]
+}
+
+fn idle_spin(watched: &Watched, process: &Process) -> Option<Finding> {
+    let idle_ms = idle_cpu_ms(watched);
+    let (calling_ms, has_gaps) =
+        (process.between_calls_ms + process.in_flight.busy_ms, |one: &Session| one.gap_ms >= Some(LONG_GAP_MS));
+    let is_much = idle_ms >= LEAST_MS.max(NOTABLE * calling_ms).max(NOTABLE * process.cpu_ms);
+    (is_much && watched.sessions.iter().any(has_gaps)).then_some(())?;
+    let wasteful = spinning(watched).filter(|(_, pool)| pool.idle_cpu_ms >= 0.1 * idle_ms);
+    let names = list_some(wasteful.map(|(session, _)| &session.name));
+    let share = format!("{} of a core", whole_percent(idle_ms / process.between_calls_ms));
+    let evidence = format!(
+        "Between calls its pool's threads wait by spinning: {share}, or {} of processor time. The calls needed {}.",
+        time(idle_ms),
+        time(process.cpu_in_calls_ms)
+    );
+    let advice = format!("For a small model set intra_op_num_threads to 1. For a large one {NO_SPINNING}.");
+    Some(Finding::new(FindingCode::IdleSpin, &names, Some(idle_ms), evidence, advice))
+}
+
+fn competing_pools(watched: &Watched, process: &Process) -> Option<Finding> {
+    let (cores, spinners) = (process.cores?, spinning(watched).filter(|(_, pool)| pool.threads > 0).count());
+    let pools = || watched.sessions.iter().filter_map(|session| Some((session, session.pool?)));
+    let calls_ms: Millis = pools().map(|(session, _)| in_calls_ms(session)).sum();
+    let mean =
+        |cores: fn(Pool) -> f64| pools().map(|(one, pool)| cores(pool) * in_calls_ms(one)).sum::<f64>() / calls_ms;
+    let (others, all) = (mean(|pool| pool.others_cores), mean(|pool| pool.process_cores));
+    // With cores to spare, the spinning slows nothing down.
+    let live = |session: &Session| (session.created as usize).div_ceil(session.processes.max(1));
+    let threads: usize = pools().map(|(session, pool)| pool.threads * live(session)).sum::<usize>() + 1;
+    let is_short = threads > cores && all <= 1.15 * cores as f64;
+    (spinners > 0 && is_short && others >= NOTABLE.max(0.15 * all) && others * calls_ms >= LEAST_MS / 2.0)
+        .then_some(())?;
+    let evidence = format!(
+        "While one session works, the pools of the others spin. They take {} of the processor time in calls: {} of {}.",
+        whole_percent(others / all),
+        figure(others),
+        counted(cores, "core")
+    );
+    let advice = format!("For each session, {NO_SPINNING}.");
+    Some(Finding::new(FindingCode::CompetingPools, &watched.program, Some(calls_ms * others / all), evidence, advice))
+}
+
+fn too_many_threads(session: &Session, process: &Process) -> Option<Finding> {
+    let (pool, cores) = (session.pool?, process.cores?);
+    // Any thread that appears while a session is created counts as its pool's, so its own option is the most.
+    let asked = session.setup.options.get("intra_op_num_threads").and_then(|threads| threads.parse().ok());
+    let threads = asked.unwrap_or(pool.threads + 1);
+    // ONNX Runtime may pin its threads to cores beyond the affinity, and a quota allows bursts.
+    let is_held_back = pool.process_cores <= 1.15 * cores as f64;
+    let does_the_work = pool.threads >= cores && pool.own_cores >= NOTABLE * pool.process_cores;
+    (threads > cores && is_held_back && does_the_work && in_calls_ms(session) >= LEAST_MS).then_some(())?;
+    let evidence = format!(
+        "Its calls run on {threads} threads, and the process may use {}. The threads take turns, and wait for each other.",
+        counted(cores, "core")
+    );
+    let advice = format!("Set intra_op_num_threads to {cores}. ONNX Runtime's default ignores a container's quota.");
+    let advice = if asked.is_some() { format!("Set intra_op_num_threads to {cores}.") } else { advice };
+    let at_stake_ms = in_calls_ms(session) * (1.0 - cores as f64 / threads as f64);
+    Some(Finding::new(FindingCode::TooManyThreads, &session.name, Some(at_stake_ms), evidence, advice))
+}
+
+fn memory_held(session: &Session, process: &Process) -> Option<Finding> {
+    let has_arena = session.provider() == BASE.ort_name && !session.setup.options.contains_key("enable_cpu_mem_arena");
+    let growth = session.growth.filter(|growth| has_arena && growth.held_bytes >= LEAST_BYTES)?;
+    (growth.held_bytes as f64 >= NOTABLE * process.final_bytes as f64).then_some(())?;
+    let evidence = format!(
+        "{} of its {} had large inputs. They added {}, which the arena keeps: the program ends with {}.",
+        count(growth.large_calls),
+        counted(session.calls as usize, "call"),
+        units::size(growth.held_bytes),
+        units::size(process.final_bytes)
+    );
+    let advice =
+        "Turn the arena off: enable_cpu_mem_arena = False, or DisableCpuMemArena. Large calls get a little slower.";
+    Some(Finding::new(FindingCode::MemoryHeld, &session.name, Some(0.0), evidence, advice))
+}
+
+fn calls_overlap(watched: &Watched, process: &Process) -> Option<Finding> {
+    let (calls, cores) = (process.in_flight, process.cores?);
+    let busiest = watched.sessions.iter().max_by(|one, other| in_calls_ms(one).total_cmp(&in_calls_ms(other)))?;
+    let is_on_the_cpu = busiest.provider() == BASE.ort_name;
+    let threads = calls.mean() + busiest.pool.map_or(0, |pool| pool.threads) as f64;
+    let has_room = is_on_the_cpu && threads <= (1.0 + NOTABLE) * cores as f64;
+    (calls.mean() >= 1.5 && !has_room && calls.calls_ms >= LEAST_MS).then_some(())?;
+    let evidence = format!(
+        "{} of calls ran within {}: {} at once on average, and {} at most. A call's time includes waiting for the others.",
+        time(calls.calls_ms),
+        time(calls.busy_ms),
+        figure(calls.mean()),
+        count(calls.most)
+    );
+    let advice = match is_on_the_cpu {
+        true => format!("Let one call run at a time, or at most {cores} with intra_op_num_threads set to 1."),
+        false => "Put the requests in a queue, and give the model a batch of them in one call.".to_owned(),
+    };
+    let waiting_ms = calls.calls_ms - calls.busy_ms;
+    Some(Finding::new(FindingCode::CallsOverlap, &watched.program, Some(waiting_ms), evidence, advice))
+}
+
+fn card_full(watched: &Watched, _: &Process) -> Option<Finding> {
+    let card = watched.card().filter(|card| watched.machine.may_spill(card.peak_bytes, card.total_bytes))?;
+    let [peak, total, before] = [card.peak_bytes, card.total_bytes, card.before_bytes].map(units::size);
+    let evidence = format!("{peak} of the GPU's {total} were in use, {before} of them before the program started.");
+    Some(Finding::new(FindingCode::GpuMemoryFull, &watched.program, None, evidence, MAY_SPILL))
+}

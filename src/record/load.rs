@@ -1,0 +1,86 @@
+//! What a watched program cost beside its time: processor, threads and memory.
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::Millis;
+
+/// Bytes at times since the program's start.
+pub type Curve = Vec<(Millis, u64)>;
+
+/// Of all the program's processes.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Process {
+    /// Of all their threads, and of launchers too.
+    pub cpu_ms: Millis,
+    pub cpu_in_calls_ms: Millis,
+    pub cpu_between_calls_ms: Millis,
+    /// From a process's first call to its last, the time in which it had none in flight.
+    pub between_calls_ms: Millis,
+    /// Those that its affinity and its container's quota let it use.
+    pub cores: Option<usize>,
+    /// Of the processes that used ONNX Runtime: the most that they held, and what they held after their last calls.
+    pub peak_bytes: u64,
+    pub final_bytes: u64,
+    pub in_flight: InFlight,
+    pub memory: Curve,
+    pub card: Option<Card>,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct InFlight {
+    pub most: u64,
+    /// The times of the calls added up, and the time in which there was at least one.
+    pub calls_ms: Millis,
+    pub busy_ms: Millis,
+}
+
+/// The memory in use on an NVIDIA card, by all programs: Windows does not tell one program's.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Card {
+    pub total_bytes: u64,
+    pub before_bytes: u64,
+    pub peak_bytes: u64,
+    pub memory: Curve,
+}
+
+/// The threads that a session started.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Pool {
+    /// Those that worked in its calls, beside the caller's.
+    pub threads: usize,
+    /// How many cores were kept busy in its calls: by the process, by this pool, and by pools that had no call.
+    pub process_cores: f64,
+    pub own_cores: f64,
+    pub others_cores: f64,
+    /// Its processor time while the process had no call.
+    pub idle_cpu_ms: Millis,
+}
+
+/// Memory that came with a session's large calls, and stayed to the end.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Growth {
+    pub large_calls: u64,
+    pub held_bytes: u64,
+}
+
+/// A decoder's first step reads the whole prompt, and each later one a token.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Steps {
+    pub first: Step,
+    pub later: Step,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Step {
+    pub calls: u64,
+    /// Their median.
+    pub ms: Millis,
+}
+
+impl InFlight {
+    /// While there was at least one.
+    pub fn mean(self) -> f64 {
+        if self.busy_ms > 0.0 { self.calls_ms / self.busy_ms } else { 0.0 }
+    }
+}

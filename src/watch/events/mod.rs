@@ -1,0 +1,184 @@
+//! Reads what the recorder left, one process at a time. Whatever is cut short or damaged is passed over.
+
+mod spans;
+mod tally;
+mod whole;
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use bytemuck::Zeroable;
+use serde::de::DeserializeOwned;
+
+use self::tally::{Own, Tally};
+use self::whole::Whole;
+use crate::record::Watched;
+use crate::record::watched::{Lane, Session, Times};
+use crate::recorder::{
+    self, Activity, Fact, MOST_ERRORS, MOST_PROCESSES, MOST_SESSIONS, Requested, RuntimeSeen, SessionSetup, Started,
+    Usage,
+};
+use crate::text::{Millis, counted, distinct, units};
+use crate::{doctor, files};
+
+/// The slices of the run in which overlapping work is found, and those that the timeline shows.
+const FINE: usize = 100_000;
+const SHOWN: usize = 400;
+
+#[derive(Default)]
+pub struct Traces {
+    pub saw_python: bool,
+    pub python_imported: bool,
+    pub programs: Vec<Started>,
+    /// Those that reached ONNX Runtime, or went on from one that had.
+    pub processes: usize,
+    pub errors: Vec<String>,
+    /// The session that the first provider which did not load was wanted for.
+    pub refused: Option<Session>,
+}
+
+struct Reader {
+    begun_ms: Millis,
+    wall_ms: Millis,
+    all: Lane,
+    importing: Lane,
+    tallies: Vec<Tally>,
+    whole: Whole,
+    traces: Traces,
+    unlisted: u64,
+}
+
+/// Fills in the sessions, the times and what was used. Without `wall_ms`, the run ends with its last event.
+pub fn read(folder: &Path, begun_ms: Millis, wall_ms: Option<Millis>, watched: &mut Watched) -> Traces {
+    let is_facts = |file: &PathBuf| file.extension().is_some_and(|ending| ending == recorder::FACTS);
+    let (processes, whole) = (files::entries(folder).into_iter().filter(is_facts), Whole::open(folder));
+    let all_spans = processes.clone().flat_map(|file| spans::read(&file.with_extension(recorder::SPANS), begun_ms));
+    let last_ms = || all_spans.map(|span| span.end_ms).fold(whole.last_sample_ms(), f64::max);
+    watched.wall_ms = wall_ms.unwrap_or_else(last_ms).clamp(1e-3, units::LONGEST_MS);
+    let traces = Traces {
+        saw_python: folder.join("python").exists(),
+        python_imported: folder.join("python-imported").exists(),
+        programs: lines(&folder.join(recorder::PROGRAMS)),
+        ..Traces::default()
+    };
+    let [all, importing] = [FINE, SHOWN].map(|slices| vec![Times::default(); slices]);
+    let (wall_ms, tallies) = (watched.wall_ms, Vec::new());
+    let mut reader = Reader { begun_ms, wall_ms, all, importing, tallies, whole, traces, unlisted: 0 };
+    processes.for_each(|file| reader.process(&file));
+
+    let Reader { all, importing, mut tallies, mut whole, traces, unlisted, .. } = reader;
+    for slice in all {
+        let overlap = (slice.iter().sum::<f64>() / (wall_ms / FINE as f64)).max(1.0);
+        watched.time.iter_mut().zip(slice).for_each(|(total, ms)| *total += ms / overlap);
+    }
+    tallies.sort_by(|one, other| one.first_ms.unwrap_or(f64::MAX).total_cmp(&other.first_ms.unwrap_or(f64::MAX)));
+    watched.sessions = tallies.into_iter().map(Tally::finish).collect();
+    (watched.importing, watched.process) = (importing, Some(whole.process()));
+    name(&mut watched.sessions);
+    if traces.processes >= MOST_PROCESSES {
+        watched.notes.push(format!("Only the first {MOST_PROCESSES} processes were watched."));
+    }
+    if unlisted > 0 {
+        let (calls, most) = (counted(unlisted as usize, "call"), MOST_SESSIONS);
+        watched.notes.push(format!("Only the first {most} models are listed; {calls} to others count in the times."));
+    }
+    traces
+}
+
+fn lines<T: DeserializeOwned>(file: &Path) -> Vec<T> {
+    let bytes = std::fs::read(file).unwrap_or_default();
+    bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect()
+}
+
+impl Reader {
+    fn process(&mut self, facts: &Path) {
+        self.traces.processes += 1;
+        let (mut sessions, mut idle_from) = (self.facts(facts), None::<Millis>);
+        let spans = spans::read(&facts.with_extension(recorder::SPANS), self.begun_ms);
+        for span in &spans {
+            span.spread(&mut self.all, self.wall_ms);
+            let gap_ms = idle_from.map(|from| (span.start_ms - from).max(0.0));
+            idle_from = Some(idle_from.map_or(span.end_ms, |from| from.max(span.end_ms)));
+            match sessions.get_mut(&span.session) {
+                _ if span.activity == Activity::Import => span.spread(&mut self.importing, self.wall_ms),
+                Some(own) => self.tallies[own.tally].add(span, gap_ms, own, self.wall_ms),
+                None => self.unlisted += if span.is_of_calls() { span.count.into() } else { 0 },
+            }
+        }
+        let usage = std::fs::read(facts.with_extension(recorder::USAGE)).unwrap_or_default();
+        let usage = bytemuck::try_pod_read_unaligned(&usage).unwrap_or(Usage::zeroed());
+        self.whole.add(usage.process, &spans);
+        for (number, own) in sessions {
+            let own_usage = usage.sessions.get(usize::from(number)).copied().unwrap_or_default();
+            self.tallies[own.tally].close(own, &usage.process, &own_usage);
+        }
+    }
+
+    fn facts(&mut self, file: &Path) -> HashMap<u16, Own> {
+        let (mut sessions, mut seen, mut libraries) = (HashMap::<u16, Own>::new(), RuntimeSeen::default(), Vec::new());
+        for fact in lines(file) {
+            match fact {
+                Fact::Runtime { runtime } => seen = runtime,
+                Fact::Session { session, setup, search } => {
+                    let new = Session { setup, search, runtime: seen.clone(), ..Session::default() };
+                    sessions.extend(self.place_of(new).map(|tally| (session, Own::new(tally))));
+                }
+                Fact::Shape { session, shape, inputs } if let Some(own) = sessions.get_mut(&session) => {
+                    own.add_shape(shape, inputs);
+                }
+                Fact::Sample { session, slot, sample } if let Some(own) = sessions.get_mut(&session) => {
+                    own.samples.insert(slot, sample);
+                }
+                Fact::Growth { session, shape, from_bytes, to_bytes } if let Some(own) = sessions.get_mut(&session) => {
+                    own.growths.push((shape, from_bytes, to_bytes));
+                }
+                Fact::Libraries { files } => {
+                    libraries.extend(files.into_iter().filter(|file| doctor::serves_a_gpu(file)))
+                }
+                Fact::Lost { session, providers, text } if let Some(own) = sessions.get(&session) => {
+                    self.tallies[own.tally].lost.get_or_insert((providers, text));
+                }
+                Fact::Error { text }
+                    if !self.traces.errors.contains(&text) && self.traces.errors.len() < MOST_ERRORS =>
+                {
+                    self.traces.errors.push(text);
+                }
+                Fact::Refused { provider, runtime, search } if self.traces.refused.is_none() => {
+                    let requested = vec![Requested { name: provider, ..Requested::default() }];
+                    let (setup, libraries) = (SessionSetup { requested, ..SessionSetup::default() }, libraries.clone());
+                    self.traces.refused = Some(Session { setup, runtime, search, libraries, ..Session::default() });
+                }
+                _ => {}
+            }
+        }
+        for own in sessions.values() {
+            let known = &mut self.tallies[own.tally].session.libraries;
+            *known = distinct(known.iter().chain(&libraries).cloned());
+        }
+        sessions
+    }
+
+    fn place_of(&mut self, mut new: Session) -> Option<usize> {
+        let setup = new.setup.lasting();
+        let is_same = |tally: &Tally| tally.session.setup.lasting() == setup && tally.session.runtime == new.runtime;
+        self.tallies.iter().position(is_same).or_else(|| {
+            (self.tallies.len() < MOST_SESSIONS).then(|| {
+                new.lane = vec![Times::default(); SHOWN];
+                self.tallies.push(Tally::new(new));
+                self.tallies.len() - 1
+            })
+        })
+    }
+}
+
+/// By their files, with a number where that is not enough. A folder's name may be private.
+fn name(sessions: &mut [Session]) {
+    let mut taken = HashSet::new();
+    for session in sessions {
+        let model = &session.setup.model;
+        let in_memory = || format!("a model of {} in memory", units::size(model.bytes.max(1000)));
+        let name = model.path.as_deref().map_or_else(in_memory, files::name_of);
+        let numbered = std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}#{number}")));
+        session.name = numbered.into_iter().find(|name| taken.insert(name.clone())).unwrap_or_default();
+    }
+}

@@ -1,0 +1,199 @@
+//! Sums up the sessions of one model with the same options, from all processes.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use super::spans::Span;
+use crate::record::load::{Growth, Pool, Step, Steps};
+use crate::record::watched::{Lost, Session};
+use crate::recorder::{Activity, InputSeen, ProcessUsage, Sample, SessionUsage};
+use crate::stats;
+use crate::text::{Millis, pattern};
+
+const SHAPES_SHOWN: usize = 6;
+/// Of calls that a median is taken from, and of shapes that are told apart.
+const MOST_KEPT: usize = 200_000;
+/// A call with so many times the values of the median call is a large one.
+const LARGE: f64 = 2.0;
+
+#[derive(Default)]
+pub struct Tally {
+    pub session: Session,
+    /// When it was first used.
+    pub first_ms: Option<Millis>,
+    /// The providers that it went on with after one failed, and that error.
+    pub lost: Option<(Vec<String>, String)>,
+    /// From the start of its first call to the end of its last.
+    calling: Option<(Millis, Millis)>,
+    shapes: HashSet<u64>,
+    warm_ms: Vec<Millis>,
+    gaps_ms: Vec<Millis>,
+    /// The warm calls that would be a decoder's first step, and the others. How many first calls were of each kind.
+    steps_ms: [Vec<Millis>; 2],
+    first_steps_ms: [Vec<Millis>; 2],
+    /// The calls of the process that its samples are from.
+    sampled_calls: u64,
+    usage: SessionUsage,
+}
+
+/// One process's part of a tally.
+#[derive(Default)]
+pub struct Own {
+    pub tally: usize,
+    pub samples: BTreeMap<u8, Sample>,
+    /// The shape of each call that left the process larger, and its bytes before and after.
+    pub growths: Vec<(u32, u64, u64)>,
+    shapes: HashMap<u32, Shape>,
+    /// Those that no span has named yet.
+    unseen: HashMap<u32, Vec<InputSeen>>,
+    /// How many values each call was given.
+    sizes: Vec<f64>,
+    created: u64,
+    calls: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Shape {
+    values: f64,
+    /// `None` unless it has a decoder's inputs.
+    is_first_step: Option<bool>,
+}
+
+impl Own {
+    pub fn new(tally: usize) -> Self {
+        Self { tally, ..Self::default() }
+    }
+
+    pub fn add_shape(&mut self, number: u32, inputs: Vec<InputSeen>) {
+        let values = inputs.iter().map(|input| input.dims.iter().map(|&size| size as f64).product::<f64>()).sum();
+        self.shapes.insert(number, Shape { values, is_first_step: is_first_step(&inputs) });
+        self.unseen.insert(number, inputs);
+    }
+
+    /// The memory that it still holds of what its large calls added.
+    fn growth(&self, held_bytes: u64) -> Option<Growth> {
+        let usual = (!self.sizes.is_empty()).then(|| stats::median(&self.sizes))?;
+        let is_large = |values: f64| values >= LARGE * usual;
+        let large =
+            || self.growths.iter().filter(|(shape, ..)| self.shapes.get(shape).is_some_and(|own| is_large(own.values)));
+        let (from_bytes, added): (_, u64) =
+            (large().next()?.1, large().map(|(_, from, to)| to.saturating_sub(*from)).sum());
+        let large_calls = self.sizes.iter().filter(|&&values| is_large(values)).count() as u64;
+        Some(Growth { large_calls, held_bytes: added.min(held_bytes.saturating_sub(from_bytes)) })
+    }
+}
+
+/// A decoder is given tokens and what it has cached. Its first step has many tokens, or an empty cache.
+fn is_first_step(inputs: &[InputSeen]) -> Option<bool> {
+    let is_tokens = |input: &&InputSeen| pattern!(r"(^|_)(input_ids|inputs_embeds|tokens)$").is_match(&input.name);
+    let is_cache = |input: &&InputSeen| input.dims.len() > 2 && pattern!("past|cache").is_match(&input.name);
+    let (tokens, cache) = (inputs.iter().find(is_tokens)?, inputs.iter().find(is_cache)?);
+    Some(tokens.dims.get(1).is_some_and(|&length| length > 1) || cache.dims.contains(&0))
+}
+
+impl Tally {
+    pub fn new(session: Session) -> Self {
+        Self { session, ..Self::default() }
+    }
+
+    pub fn add(&mut self, span: &Span, gap_ms: Option<Millis>, own: &mut Own, wall_ms: Millis) {
+        let (session, count) = (&mut self.session, u64::from(span.count));
+        self.first_ms = Some(self.first_ms.map_or(span.start_ms, |first| first.min(span.start_ms)));
+        session.time[span.activity as usize] += span.ms;
+        span.spread(&mut session.lane, wall_ms);
+        if !span.is_of_calls() {
+            (session.created, own.created) = (session.created + count, own.created + count);
+            return;
+        }
+        (session.calls, own.calls) = (session.calls + count, own.calls + count);
+        let (from, to) = self.calling.unwrap_or((span.start_ms, span.end_ms));
+        self.calling = Some((from.min(span.start_ms), to.max(span.end_ms)));
+        self.add_shapes(span, own);
+
+        let (is_first, shape) = (span.activity == Activity::FirstCall, own.shapes.get(&span.shape));
+        self.session.first_calls += if is_first { count } else { 0 };
+        if span.count != 1 || self.warm_ms.len() >= MOST_KEPT {
+            return;
+        }
+        own.sizes.extend(shape.map(|shape| shape.values));
+        if let Some(is_first_step) = shape.and_then(|shape| shape.is_first_step) {
+            let steps = if is_first { &mut self.first_steps_ms } else { &mut self.steps_ms };
+            steps[usize::from(!is_first_step)].push(span.ms);
+        }
+        if !is_first {
+            self.warm_ms.push(span.ms);
+            self.gaps_ms.extend(gap_ms);
+        }
+    }
+
+    fn add_shapes(&mut self, span: &Span, own: &mut Own) {
+        self.session.has_more_shapes |= span.shape == 0;
+        // A span of many calls names only one of their shapes.
+        let shapes = match span.count {
+            1 => own.unseen.remove(&span.shape).into_iter().collect(),
+            _ => own.unseen.drain().map(|(_, shape)| shape).collect::<Vec<_>>(),
+        };
+        for mut shape in shapes {
+            shape.sort_by(|one, other| one.name.cmp(&other.name));
+            let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&shape);
+            let is_new = self.shapes.len() < MOST_KEPT && self.shapes.insert(hash);
+            self.session.some_shapes.extend((is_new && self.shapes.len() <= SHAPES_SHOWN).then_some(shape));
+        }
+    }
+
+    /// Adds what is known once a process's spans are read.
+    pub fn close(&mut self, own: Own, process: &ProcessUsage, usage: &SessionUsage) {
+        if own.created + own.calls == 0 {
+            return;
+        }
+        let (session, sum) = (&mut self.session, &mut self.usage);
+        session.processes += 1;
+        session.recreated += own.created.saturating_sub(1);
+        session.growth =
+            session.growth.into_iter().chain(own.growth(process.held_bytes)).max_by_key(|one| one.held_bytes);
+        if own.calls > self.sampled_calls {
+            (self.sampled_calls, session.samples) = (own.calls, own.samples.into_values().collect());
+        }
+        sum.pool_threads = sum.pool_threads.max(usage.pool_threads);
+        sum.metered_ms += usage.metered_ms;
+        sum.cpu_ms += usage.cpu_ms;
+        sum.pool_cpu_ms += usage.pool_cpu_ms;
+        sum.other_pools_cpu_ms += usage.other_pools_cpu_ms;
+        if process.metered_between_calls_ms > 0.0 {
+            sum.idle_cpu_ms += usage.idle_cpu_ms * process.between_calls_ms / process.metered_between_calls_ms;
+        }
+    }
+
+    pub fn finish(self) -> Session {
+        let median = |values: &[Millis]| (!values.is_empty()).then(|| stats::median(values));
+        // A session's first call counts only if there is no other of its kind.
+        let step = |kind: usize| {
+            let (warm, first) = (&self.steps_ms[kind], &self.first_steps_ms[kind]);
+            Some(Step { calls: (warm.len() + first.len()) as u64, ms: median(warm).or(median(first))? })
+        };
+        let (mut session, usage) = (self.session, self.usage);
+        if let Some((providers, error)) = self.lost {
+            session.lost = Some(Lost { provider: session.provider().to_owned(), error });
+            session.setup.providers = providers;
+        }
+        session.samples.sort_by_key(|sample| sample.call);
+        let calling_ms = self.calling.map(|(from, to)| to - from).filter(|&ms| ms > 0.0 && session.calls > 1);
+        let pool = Pool {
+            threads: usage.pool_threads as usize,
+            process_cores: usage.cpu_ms / usage.metered_ms,
+            own_cores: usage.pool_cpu_ms / usage.metered_ms,
+            others_cores: usage.other_pools_cpu_ms / usage.metered_ms,
+            idle_cpu_ms: usage.idle_cpu_ms,
+        };
+        Session {
+            shapes: self.shapes.len(),
+            warm_ms: median(&self.warm_ms),
+            p99_ms: (!self.warm_ms.is_empty()).then(|| stats::quantile(&stats::sorted(&self.warm_ms), 0.99)),
+            gap_ms: median(&self.gaps_ms),
+            calls_per_second: calling_ms.map(|ms| session.calls as f64 / ms * 1e3),
+            steps: step(0).zip(step(1)).map(|(first, later)| Steps { first, later }),
+            pool: (usage.metered_ms > 0.0).then_some(pool),
+            ..session
+        }
+    }
+}

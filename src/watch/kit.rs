@@ -1,0 +1,99 @@
+//! The recorder's files, in a temporary folder for one run, and the variables that lead a program to them.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::binary::Binary;
+use crate::error::Result;
+use crate::recorder::{Refusal, variable};
+use crate::{cache, files, os};
+
+const LIBRARY: &str = if cfg!(windows) { "epbench_recorder.dll" } else { "epbench_recorder.so" };
+const START: &str = "epbench_start.py";
+const FILES: [(&str, &[u8]); 4] = [
+    (LIBRARY, include_bytes!(env!("EPBENCH_RECORDER"))),
+    ("sitecustomize.py", include_bytes!("../../recorder/python/sitecustomize.py")),
+    (START, include_bytes!("../../recorder/python/epbench_start.py")),
+    ("epbench_record.py", include_bytes!("../../recorder/python/epbench_record.py")),
+];
+
+pub struct Kit {
+    folder: TempDir,
+    /// Any user can write it, since a program may become another. Only the program is told its name.
+    missed: PathBuf,
+}
+
+impl Kit {
+    pub fn unpack() -> Result<Self> {
+        let temporary = files::resolve(std::env::temp_dir());
+        let others = [PathBuf::from("/var/tmp"), cache::root()].into_iter().filter(|_| cfg!(unix));
+        let parent = [temporary.clone()].into_iter().chain(others).find(|folder| os::can_preload_from(folder));
+        let parent = parent.unwrap_or(temporary);
+        Self::unpack_in(&parent).map_err(|cause| cache::unwritable(&parent, cause))
+    }
+
+    fn unpack_in(parent: &Path) -> io::Result<Self> {
+        let folder = tempfile::Builder::new().prefix("epbench-watch-").tempdir_in(parent)?;
+        FILES.iter().try_for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes))?;
+        let missed = tempfile::Builder::new().prefix("missed-").rand_bytes(24).tempfile_in(&folder)?.keep()?.1;
+        std::fs::write(&missed, 0u64.to_ne_bytes())?;
+        [folder.path(), &missed].into_iter().try_for_each(os::open_to_all)?;
+        Ok(Self { folder, missed })
+    }
+
+    pub fn library(&self) -> PathBuf {
+        self.folder.path().join(LIBRARY)
+    }
+
+    pub fn python_start(&self) -> PathBuf {
+        self.folder.path().join(START)
+    }
+
+    pub fn lead_python(&self, program: &mut Command) -> std::result::Result<(), std::env::JoinPathsError> {
+        let own = std::env::var_os("PYTHONPATH").filter(|path| !path.is_empty());
+        let path = std::iter::once(self.folder.path().to_owned()).chain(own.iter().flat_map(std::env::split_paths));
+        program.env("PYTHONPATH", std::env::join_paths(path)?).env(variable::MISSED, &self.missed);
+        Ok(())
+    }
+
+    /// On Linux, has the program and its children preload the library. Gives why they will not.
+    pub fn preload(&self, program: &mut Command) -> Option<Refusal> {
+        if !cfg!(target_os = "linux") {
+            return None;
+        }
+        // The loader would print an error, or fail, in a program of 32 bits or one with another C library.
+        let is_foreign =
+            |binary: Binary| !binary.runs_here() || binary.needs.iter().any(|need| need.name.contains("musl"));
+        if Binary::read(program.get_program().as_ref()).is_ok_and(is_foreign) {
+            return Some(Refusal::OtherMachine);
+        }
+        if !os::can_preload_from(self.folder.path()) {
+            return Some(Refusal::Blocked);
+        }
+        // Last, since an allocator or a sanitizer wants to be first. That of an outer epbench would count calls twice.
+        let own = std::env::var_os("LD_PRELOAD").unwrap_or_default();
+        let mut list = OsString::new();
+        for library in std::env::split_paths(&own).filter(|file| !file.ends_with(LIBRARY) && file != "") {
+            list.extend([library.as_os_str(), ":".as_ref()]);
+        }
+        list.push(self.library());
+        // AddressSanitizer ends a program in which any library comes before it.
+        let mut sanitizer = OsString::from("verify_asan_link_order=0:");
+        sanitizer.extend(std::env::var_os("ASAN_OPTIONS"));
+        program.env("LD_PRELOAD", list).env("ASAN_OPTIONS", sanitizer);
+        None
+    }
+
+    pub fn missed_calls(&self) -> u64 {
+        std::fs::read(&self.missed).ok().and_then(|bytes| bytes.first_chunk().copied()).map_or(0, u64::from_ne_bytes)
+    }
+
+    /// For programs that still run. Their children would otherwise fail to find the library, and say so.
+    pub fn leave(self) {
+        let _ = self.folder.keep();
+    }
+}

@@ -1,0 +1,113 @@
+//! Samples the program's memory and the cards' from outside, so that the program needs no thread for it.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+
+use crate::files;
+use crate::host::{Host, Launcher, Surroundings, Worker};
+use crate::machine::CardMemory;
+use crate::recorder::USAGE;
+use crate::text::{Millis, distinct, millis};
+use crate::worker::protocol::CardsMemory;
+
+/// Among the events: a [`MemorySample`] on each line.
+pub const MEMORY: &str = "memory";
+const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
+/// A pause is at least so many times as long as a sample takes, and at least this part of the run so far.
+const PAUSE_PER_COST: u32 = 50;
+const PART_OF_THE_RUN: u32 = 1000;
+
+#[derive(Serialize, Deserialize)]
+pub struct MemorySample {
+    pub at_ms: Millis,
+    /// Of the processes that use ONNX Runtime. Until there is one, of the command itself.
+    pub bytes: u64,
+    pub cards: Vec<CardMemory>,
+}
+
+/// NVIDIA's cards, which a worker is asked about.
+pub struct Cards {
+    worker: Box<dyn Worker>,
+    before: Vec<CardMemory>,
+}
+
+impl Cards {
+    /// `None` if there are none.
+    pub fn ask(host: &Launcher) -> Option<Self> {
+        let mut worker = host.spawn(&Surroundings::default(), host.now()).ok()?;
+        let before = worker.ask(CardsMemory {}).ok().filter(|cards| !cards.is_empty())?;
+        Some(Self { worker, before })
+    }
+}
+
+pub struct Sampler {
+    running: Sender<()>,
+    thread: JoinHandle<Option<()>>,
+}
+
+impl Sampler {
+    pub fn start(events: &Path, command: u32, mut cards: Option<Cards>, begun: Instant) -> Self {
+        let (events, (running, stopped)) = (events.to_owned(), mpsc::channel());
+        let thread = std::thread::spawn(move || {
+            let (mut file, mut system) = (File::create(events.join(MEMORY)).ok()?, System::new().ok()?);
+            let before = cards.as_ref().map(|cards| cards.before.clone()).unwrap_or_default();
+            let (mut sample, mut pause) = (MemorySample { at_ms: 0.0, bytes: 0, cards: before }, SHORTEST_PAUSE);
+            // A process's number may be given to another once it has ended.
+            let mut ended = Vec::new();
+            loop {
+                file.write_all((serde_json::to_string(&sample).ok()? + "\n").as_bytes()).ok()?;
+                (stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout)).then_some(())?;
+                let (at, mut sampled) = (begun.elapsed(), users(&events));
+                sampled.retain(|user| !ended.contains(user));
+                sampled.extend((sampled.is_empty() && ended.is_empty()).then_some(Pid::from_u32(command)));
+                let sizes = sizes(&mut system, &sampled);
+                ended.extend(sampled.iter().zip(&sizes).filter(|(_, size)| size.is_none()).map(|(user, _)| *user));
+                let now = cards.as_mut().and_then(|cards| cards.worker.ask(CardsMemory {}).ok()).unwrap_or_default();
+                sample = MemorySample { at_ms: millis(at), bytes: sizes.into_iter().flatten().sum(), cards: now };
+                // One that was held up must not stop them for long.
+                let cost = ((begun.elapsed() - at) * PAUSE_PER_COST).min(2 * pause);
+                pause = SHORTEST_PAUSE.max(cost).max(at / PART_OF_THE_RUN);
+            }
+        });
+        Self { running, thread }
+    }
+
+    pub fn stop(self) {
+        drop(self.running);
+        let _ = self.thread.join();
+    }
+}
+
+/// How many processes have reached ONNX Runtime.
+pub struct Users {
+    pub running: usize,
+    pub ended: usize,
+}
+
+impl Users {
+    pub fn now(events: &Path) -> Self {
+        let all = users(events);
+        let running = System::new().map_or(0, |mut system| sizes(&mut system, &all).iter().flatten().count());
+        Self { running, ended: all.len() - running }
+    }
+}
+
+fn users(events: &Path) -> Vec<Pid> {
+    let names = files::entries(events).into_iter().map(|file| files::name_of(&file));
+    distinct(names.filter_map(|name| name.strip_suffix(USAGE)?.split_once('-')?.0.parse().ok()))
+}
+
+/// `None` for one that has ended.
+fn sizes(system: &mut System, processes: &[Pid]) -> Vec<Option<u64>> {
+    let what = ProcessRefreshKind::nothing().with_memory().without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(processes), true, what);
+    let running = |id| system.process(id).filter(|process| process.status() != ProcessStatus::Zombie);
+    processes.iter().map(|&id| running(id).map(sysinfo::Process::memory)).collect()
+}
