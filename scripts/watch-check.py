@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Holds `epbench watch` to its cost and its limits, and runs it on a real program: the figures of docs/figures.md.
 
-Needs Linux, an idle machine, `cargo build --release`, the null device, and `pip install numpy onnx pillow`.
+Needs Linux, an idle machine, a C compiler, `cargo build --release`, the null device, and
+`pip install numpy onnx pillow`.
 """
 
 import json
@@ -11,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from common import NULL_DEVICE, ON_NULL_DEVICE, WORK, Json, check, epbench, finish, run
+from common import NULL_DEVICE, ON_NULL_DEVICE, ROOT, WORK, Json, check, epbench, finish, run
 from graphs import save
 from onnx import helper
 from PIL import Image, ImageDraw, ImageFont
@@ -40,15 +41,25 @@ def watch(out: Path, *arguments: object) -> Json:
     return report
 
 
+def check_cost(language: str, plain: list[float], watched: list[float]) -> None:
+    extra = statistics.median(one - other for one, other in zip(watched, plain, strict=True))
+    check(extra < 2, f"{language}, calls of {statistics.median(plain):.1f} µs: watching adds {extra:.2f} µs to each")
+
+
 def cost(folder: Path) -> None:
     model, peaks = save("identity.onnx", [helper.make_node("Identity", ["x0"], ["x1"])], [1], []), []
-    for calls in (20_000, 1_000_000):
+    library = next(ENVIRONMENT.rglob("libonnxruntime.so.1.*"))
+    subprocess.run(["cc", "-O2", "-std=gnu17", ROOT / "scripts/watch-cost.c", "-o", folder / "cost", "-ldl"], check=True)
+    version = "VERS_" + library.name.split(".so.")[1]
+    printed = epbench("watch", "--out", folder / "c", "--", folder / "cost", library, version, model, 90_000)
+    times = [float(line) for line in printed.split()]
+    check_cost("C", times[::2], times[1::2])
+    for calls in (90_000, 1_000_000):
         out = folder / str(calls)
         report = watch(out, LOOP, model, calls, folder / "times.json")
         (plain, watched), peak = json.loads((folder / "times.json").read_text())
-        extra = statistics.median(one - other for one, other in zip(watched, plain, strict=True))
-        check(extra < 20, f"{calls} calls of {statistics.median(plain):.1f} µs: watching adds {extra:.1f} µs to each")
-        check(report["sessions"][0]["calls"] == calls, "  all are counted")
+        check_cost("Python", plain, watched)
+        check(report["sessions"][0]["calls"] == calls, f"  all {calls} are counted")
         peaks.append(peak)
     megabytes = sum(file.stat().st_size for file in out.rglob("*") if file.is_file()) / 1e6
     check(megabytes < 8, f"  the folder holds {megabytes:.1f} MB")

@@ -15,8 +15,8 @@ pub fn now() -> Millis {
 }
 
 /// Readings are no part of a call. But where threads outnumber cores, a reading is where the caller loses its core,
-/// as it would have a moment later in the call. That wait is the call's. Gives its end.
-pub fn if_held_up_since(since: Millis) -> Option<Millis> {
+/// as it would have a moment later in the call. That wait is the call's.
+pub fn was_held_up(before: Millis, after: Millis) -> bool {
     const LONGEST_READING_MS: Millis = 0.3;
-    Some(now()).filter(|now| now - since > LONGEST_READING_MS)
+    after - before > LONGEST_READING_MS
 }

@@ -131,7 +131,8 @@ impl Meter {
         self.pools.iter_mut().for_each(|pool| pool.read(is_metered && has_call(pool.key)));
         self.pools.retain(|pool| !pool.threads.is_empty());
         let cpu_ms = system::processor_ms();
-        if let Some(now) = clock::if_held_up_since(self.boundary_ms) {
+        let now = clock::now();
+        if clock::was_held_up(self.boundary_ms, now) {
             let ms = now - std::mem::replace(&mut self.boundary_ms, now);
             (stretch.in_calls_ms, stretch.all_ms) = (stretch.in_calls_ms + ms, stretch.all_ms + ms);
             (stretch.is_disturbed, self.stretch.is_disturbed) = (true, true);

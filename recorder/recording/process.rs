@@ -1,6 +1,6 @@
 //! All that is known of this process's sessions. It is used under a lock, so nothing here is slow.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::clock;
@@ -43,7 +43,7 @@ pub struct Process {
     pub meter: Meter,
     pub tallies: Vec<Tally>,
     numbers: HashMap<String, u16>,
-    sessions: HashMap<Key, Session>,
+    sessions: BTreeMap<Key, Session>,
     runtime: Option<RuntimeSeen>,
     libraries: HashSet<PathBuf>,
     memory: Memory,
@@ -138,7 +138,8 @@ impl Process {
         self.read_memory(now);
         let number = self.sessions.get(&key).map_or(MOST_SESSIONS, |session| session.number.into());
         self.meter.begin_call(key, number, now, self.log.usage());
-        if clock::if_held_up_since(now).is_some() { now } else { clock::now() }
+        let after = clock::now();
+        if clock::was_held_up(now, after) { now } else { after }
     }
 
     /// `None` if it could not be recorded.
@@ -146,7 +147,7 @@ impl Process {
         let from_bytes = self.memory.held_bytes;
         self.meter.end_call(key, ended, self.log.usage());
         self.read_memory(ended);
-        let ended = clock::if_held_up_since(ended).unwrap_or(ended);
+        let ended = Some(clock::now()).filter(|&now| clock::was_held_up(ended, now)).unwrap_or(ended);
         let session = self.sessions.get_mut(&key)?;
         let (mut wanted, mut shape) = (Wanted { session: session.number, call: 0, new_shape: None, slot: None }, 0);
         if let Some(tally) = self.tallies.get_mut(usize::from(session.number)) {

@@ -1,6 +1,6 @@
 //! The calls of all the sessions of one model with the same options: their shapes, and which are sampled.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// The sample is the first run of calls, and others at random.
@@ -11,7 +11,7 @@ const CALLS_A_RUN: u64 = 4;
 pub struct Tally {
     pub calls: u64,
     /// By their hashes, numbers from 1.
-    pub shapes: HashMap<u64, u32>,
+    pub shapes: BTreeMap<u64, u32>,
     /// By slot, the files of this process's samples.
     pub files: HashMap<u8, String>,
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use bytes::Bytes;
 use prost::Message;
 
-use super::Element;
+use super::element::Element;
 use super::onnx::{Entry, Model};
 use crate::{binary, files};
 

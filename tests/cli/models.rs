@@ -107,7 +107,7 @@ fn denormal_weights_and_dynamic_int8_convolutions_are_named() {
         crate::support::finding(&desk.json(&format!("{arguments} --rounds 1")), code)
             .map(|found| found["message"].to_string())
     };
-    assert!(said("denormal.onnx --ep cpu", "denormals").unwrap().contains("25.9% of its weights"));
+    assert!(said("denormal.onnx --ep cpu", "denormals").unwrap().contains("25.93% of its weights"));
     assert!(said("dynamic-int8.onnx --ep cpu", "slow-int8").unwrap().contains("1 ConvInteger node"));
     assert_eq!(said("denormal.onnx --ep cpu:flush_denormals=1", "denormals"), None);
     assert_eq!(

@@ -1,5 +1,6 @@
 //! Reads what the recorder left, one process at a time. Whatever is cut short or damaged is passed over.
 
+mod lines;
 mod spans;
 mod tally;
 mod whole;
@@ -8,8 +9,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use bytemuck::Zeroable;
-use serde::de::DeserializeOwned;
 
+use self::lines::lines;
 use self::tally::{Own, Tally};
 use self::whole::Whole;
 use crate::record::Watched;
@@ -83,11 +84,6 @@ pub fn read(folder: &Path, begun_ms: Millis, wall_ms: Option<Millis>, watched: &
         watched.notes.push(format!("Only the first {most} models are listed; {calls} to others count in the times."));
     }
     traces
-}
-
-fn lines<T: DeserializeOwned>(file: &Path) -> Vec<T> {
-    let bytes = std::fs::read(file).unwrap_or_default();
-    bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect()
 }
 
 impl Reader {

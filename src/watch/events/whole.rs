@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::lines::lines;
 use super::spans::Span;
 use crate::record::load::{Card, InFlight, Process};
 use crate::recorder::ProcessUsage;
@@ -10,6 +11,7 @@ use crate::watch::sampler::{MEMORY, MemorySample};
 
 /// Of the calls whose overlap is worked out.
 const MOST_CALLS: usize = 1_000_000;
+const MOST_POINTS: usize = 400;
 
 #[derive(Default)]
 pub struct Whole {
@@ -22,7 +24,7 @@ pub struct Whole {
 
 impl Whole {
     pub fn open(events: &Path) -> Self {
-        Self { samples: super::lines(&events.join(MEMORY)), ..Self::default() }
+        Self { samples: lines(&events.join(MEMORY)), ..Self::default() }
     }
 
     pub fn last_sample_ms(&self) -> Millis {
@@ -86,7 +88,7 @@ impl Whole {
     /// Few enough points to draw. Each is the highest of those that it stands for.
     fn curve(&self, bytes: impl Fn(&MemorySample) -> Option<u64>) -> Vec<(Millis, u64)> {
         let points: Vec<_> = self.samples.iter().filter_map(|sample| Some((sample.at_ms, bytes(sample)?))).collect();
-        let groups = points.chunks(points.len().div_ceil(super::SHOWN).max(1));
+        let groups = points.chunks(points.len().div_ceil(MOST_POINTS).max(1));
         groups.filter_map(|group| group.iter().max_by_key(|(_, bytes)| *bytes).copied()).collect()
     }
 }

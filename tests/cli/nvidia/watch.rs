@@ -132,7 +132,7 @@ fn programs_in_rust_and_dotnet_on_cuda() {
     let report = command.arg(&runtime).arg("--").arg(rust).arg("cuda").done().exits(0).json();
     let session = &report["sessions"][0];
     assert_eq!([&session["providers"][0], &session["calls"]], [&json!("CUDAExecutionProvider"), &json!(4)]);
-    assert_eq!(session["provider_options"][0], json!({"use_tf32": "0"}));
+    assert_eq!(session["provider_options"][0], json!({"use_tf32": "false"}));
 
     let Some(program) = native::dotnet(&rig.desk, &runtime) else { return };
     let dotnet = |out: &str| {

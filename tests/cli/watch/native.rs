@@ -144,14 +144,18 @@ fn looking_functions_up_works_as_it_would_unwatched() {
         #include <stdio.h>
         __thread __attribute__((tls_model("initial-exec"))) char large[1 << 16];
         int main(void) {
-            void *library = dlopen("libnext.so", RTLD_NOW);
+            void *library = dlopen("./libnext.so", RTLD_NOW);
             int (*has_next)(void) = dlsym(library, "has_next"), (*sees_itself)(void) = dlsym(library, "sees_itself");
             int has_runtime = dlsym(RTLD_DEFAULT, "OrtGetApiBase") != 0, has_error = dlerror() != 0;
             printf("%d %d %d %d %d\n", has_next(), sees_itself(), has_runtime, has_error, large[0]);
         }"#;
     for flags in ["", "-fsanitize=address"] {
-        desk.compile(LINUX, "looks.exe", program, &format!("-ldl -Wl,-rpath,$ORIGIN {flags}"));
-        let alone = Command::new(desk.path("looks.exe")).env("ASAN_OPTIONS", "detect_leaks=0").done().exits(0);
+        desk.compile(LINUX, "looks.exe", program, &format!("-ldl {flags}"));
+        let alone = Command::new(desk.path("looks.exe"))
+            .current_dir(desk.path(""))
+            .env("ASAN_OPTIONS", "detect_leaks=0")
+            .done()
+            .exits(0);
         let watched = desk.command("watch -- ./looks.exe").env("ASAN_OPTIONS", "detect_leaks=0").done().exits(0);
         assert_eq!(watched.says("No process loaded").stdout, alone.says(" 0 1 0\n").stdout);
     }

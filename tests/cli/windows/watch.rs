@@ -124,7 +124,7 @@ fn a_rust_program_on_the_processor_and_on_cuda() {
     let report = pc.json(r"epbench watch --json --out seen -- app\calls.exe cuda");
     assert_eq!(
         [&report["sessions"][0]["providers"][0], &report["sessions"][0]["provider_options"][0]["use_tf32"]],
-        ["CUDAExecutionProvider", "0"]
+        ["CUDAExecutionProvider", "false"]
     );
     let replay = pc.json("epbench seen --ep cpu --rounds 1 --json");
     assert_eq!(each(&replay["candidates"], "status"), ["measured"; 2]);
