@@ -43,7 +43,8 @@ fn build_recorder() -> Result<PathBuf, Box<dyn Error>> {
         _ => ("libepbench_recorder.so", "-Ctarget-feature=-crt-static"),
     };
     let flags = env::var("CARGO_ENCODED_RUSTFLAGS")?;
-    let flags: Vec<_> = flags.split_terminator('\x1f').chain([flag]).collect();
+    let linker = env::var("RUSTC_LINKER").ok().map(|linker| format!("-Clinker={linker}"));
+    let flags: Vec<_> = flags.split_terminator('\x1f').chain([flag]).chain(linker.as_deref()).collect();
     match cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")).status()?.success() {
         true => Ok(built.join(target).join("release").join(file)),
         false => Err("the recorder did not build".into()),

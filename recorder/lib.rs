@@ -5,6 +5,7 @@
 //! - No panic leaves it, and it never waits long for a lock. What it cannot record, it counts.
 //!
 //! `entry` gets into a process. `native` and `python` see the calls, and tell `recording`, which writes `format`.
+#![cfg_attr(not(any(windows, target_os = "linux")), allow(dead_code, unused_imports, reason = "only Python is seen"))]
 
 #[cfg(any(
     windows,

@@ -5,6 +5,8 @@ use std::time::{Instant, SystemTime};
 
 use crate::format::Millis;
 
+pub const LONGEST_READING_MS: Millis = 0.3;
+
 /// Since 1970.
 pub fn now() -> Millis {
     static ORIGIN: LazyLock<(Instant, Millis)> = LazyLock::new(|| {
@@ -17,6 +19,5 @@ pub fn now() -> Millis {
 /// Readings are no part of a call. But where threads outnumber cores, a reading is where the caller loses its core,
 /// as it would have a moment later in the call. That wait is the call's.
 pub fn was_held_up(before: Millis, after: Millis) -> bool {
-    const LONGEST_READING_MS: Millis = 0.3;
     after - before > LONGEST_READING_MS
 }

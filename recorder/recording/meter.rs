@@ -115,7 +115,7 @@ impl Meter {
         self.read(usage);
         // One that was held up must not stop the readings for long.
         let cost_ms = clock::now() - now;
-        self.cost_ms = cost_ms.min(if self.cost_ms > 0.0 { 2.0 * self.cost_ms } else { 0.01 });
+        self.cost_ms = cost_ms.min((2.0 * self.cost_ms).clamp(0.01, clock::LONGEST_READING_MS));
         self.paid_until_ms = self.paid_until_ms.max(now - saved_up_ms) + TIME_PER_COST * self.cost_ms;
     }
 

@@ -87,7 +87,7 @@ impl Explanation {
 fn is_a_warning(finding: &Finding, decision: &Decision) -> bool {
     match finding.code {
         _ if finding.decides => false,
-        FindingCode::SlowInt8 => true,
+        FindingCode::SlowInt8 | FindingCode::Denormals => true,
         // A replay counts the builds in.
         FindingCode::EngineBuild => {
             decision.recommends(&finding.candidate)

@@ -36,7 +36,7 @@ impl Part {
             }
             // The search has tried the cures, and says what came of them.
             Job::Tune(goal) => findings.retain(|finding| match finding.code {
-                FindingCode::SlowInt8 => true,
+                FindingCode::SlowInt8 | FindingCode::Denormals => true,
                 FindingCode::EngineBuild => goal != Goal::FirstResult,
                 _ => finding.is_doubt(),
             }),

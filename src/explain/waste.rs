@@ -112,8 +112,7 @@ fn memory_held(session: &Session, process: &Process) -> Option<Finding> {
         units::size(growth.held_bytes),
         units::size(process.final_bytes)
     );
-    let advice =
-        "Turn the arena off: enable_cpu_mem_arena = False, or DisableCpuMemArena. Large calls get a little slower.";
+    let advice = "Turn the arena off: enable_cpu_mem_arena = False, or DisableCpuMemArena. Large calls get slower.";
     Some(Finding::new(FindingCode::MemoryHeld, &session.name, Some(0.0), evidence, advice))
 }
 

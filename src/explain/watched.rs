@@ -31,6 +31,11 @@ impl Reading {
             Message::from(format!("ONNX Runtime raised an error. {}", failure.cause)).then(fix(failure))
         };
         notes.extend(watched.errors.iter().map(error));
+        if watched.missed_calls > 0 {
+            let calls = counted(watched.missed_calls as usize, "call");
+            let why = "A process could not write to the capture. If it becomes another user, run epbench as that user.";
+            notes.push(format!("{calls} could not be recorded, and count as time outside ONNX Runtime. {why}").into());
+        }
         let stored = watched.notes.iter().map(|note| Message::from_stored(note));
         if watched.sessions.is_empty() {
             let recommendation = "No ONNX Runtime session was seen.".to_owned();
@@ -45,8 +50,8 @@ impl Reading {
         let of_session = |one| [recreated(one), engine_build(one), shape_change(one, has_gpu(watched))];
         let each = watched.sessions.iter().flat_map(of_session);
         let mut findings: Vec<_> = each.chain([one_shot(watched)]).flatten().chain(waste::findings(watched)).collect();
-        // The time outside is then ONNX Runtime's own spinning.
-        if !findings.iter().any(|finding| finding.code == FindingCode::IdleSpin) {
+        // Otherwise the time outside is partly ONNX Runtime's.
+        if watched.missed_calls == 0 && !findings.iter().any(|finding| finding.code == FindingCode::IdleSpin) {
             findings.extend(outside(watched));
         }
         findings.sort_by(|one, other| other.at_stake_ms.unwrap_or(0.0).total_cmp(&one.at_stake_ms.unwrap_or(0.0)));
@@ -83,6 +88,9 @@ fn recommendation(watched: &Watched, findings: &[Finding]) -> (String, Option<Fi
     let process = watched.process.clone().unwrap_or_default();
     let fell_back = || watched.sessions.iter().filter(|session| session.fallback.is_some());
 
+    if watched.missed_calls * 10 > watched.sessions.iter().map(|session| session.calls).sum() {
+        return ("Too many calls could not be recorded to tell where the time went.".to_owned(), None);
+    }
     // A server's waiting says nothing of its calls, and no time says anything of memory.
     let are_calls_slowed =
         [TooManyThreads, CompetingPools, CallsOverlap].into_iter().any(|code| at_stake(code).is_some());

@@ -29,6 +29,9 @@ pub struct Watched {
     #[serde(default)]
     pub process: Option<Process>,
     pub sessions: Vec<Session>,
+    /// Those that a process could not write down. They count as time outside ONNX Runtime.
+    #[serde(default)]
+    pub missed_calls: u64,
     /// With no session: the one that it could not create, for want of a provider.
     #[serde(default)]
     pub refused: Option<Session>,

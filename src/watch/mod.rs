@@ -18,7 +18,6 @@ pub use self::launch::Options;
 pub use self::opened::open;
 use crate::error::Result;
 use crate::record::Watched;
-use crate::text::counted;
 
 /// Runs the command to its end, and leaves the capture in `folder`. The exit code comes even if the rest fails.
 pub fn run(command: &[OsString], folder: &Path, options: &Options) -> Result<(i32, Result<Watched>)> {
@@ -28,13 +27,8 @@ pub fn run(command: &[OsString], folder: &Path, options: &Options) -> Result<(i3
     let (mut watched, traces) = opened::from_events(&private, &launch, Some(ended.wall_ms), &host);
     watched.exit = Some(ended.exit);
     watched.process.iter_mut().for_each(|process| process.cpu_ms = process.cpu_ms.max(ended.cpu_ms));
-    if ended.missed_calls > 0 {
-        watched.notes.push(format!(
-            "{} could not be recorded, and count as time outside ONNX Runtime. A process could not write to the \
-             capture: it may have become another user, or the disk may be full.",
-            counted(ended.missed_calls as usize, "call")
-        ));
-    } else if watched.sessions.is_empty() {
+    watched.missed_calls = ended.missed_calls;
+    if watched.sessions.is_empty() && ended.missed_calls == 0 {
         watched.notes.extend(unseen::reasons(&traces, &ended, options));
     }
     if ended.is_outlived {

@@ -11,7 +11,7 @@ use crate::text::privacy::scrub;
 use crate::text::{distinct, shell};
 use crate::{binary, files};
 
-const WITH_THE_DOCTOR: &str = "While it runs, `epbench doctor --pid N` says which providers it has loaded.";
+const WITH_THE_DOCTOR: &str = "To see which providers it loads, give its process's number to `epbench doctor --pid N`";
 /// Of a script's programs, so many are looked into.
 const MOST_PROGRAMS: usize = 200;
 
@@ -45,6 +45,12 @@ pub fn reasons(traces: &Traces, ended: &Ended, options: &Options) -> Vec<String>
         )
     } else if let Some(why) = programs.iter().find_map(|program| Some(refused(&program.file, program.refusal?))) {
         why
+    } else if traces.programs.is_empty() && ended.exit != 0 && is_linked_dynamically(&command.file) {
+        format!(
+            "{} failed, perhaps before its own code ran: the recorder never started in it. A library that it needs may \
+             be missing. Give its folder to `epbench doctor FOLDER`",
+            files::name_of(&command.file)
+        )
     } else if traces.programs.is_empty() {
         refused(&command.file, Refusal::Blocked)
     } else {
@@ -73,6 +79,10 @@ fn refused(program: &Path, refusal: Refusal) -> String {
              a folder from which code may run, with no space in its name."
         ),
     }
+}
+
+fn is_linked_dynamically(program: &Path) -> bool {
+    Binary::read(program).is_ok_and(|binary| !binary.needs.is_empty())
 }
 
 /// Such a runtime exports nothing, so there is no way in.

@@ -33,23 +33,21 @@ pub fn dynamic_int8(subject: &Subject) -> Option<Seen> {
         "Its convolutions are quantised dynamically, in {}, so their inputs become int8 at each call.",
         counted(nodes, "ConvInteger node")
     );
-    let in_floats =
-        |rival: &&Row| rival.candidate.provider == candidate.provider && rival.candidate.precision < Precision::Int8;
+    // Two models that were named are no rivals, but one may well be the other's original.
+    let in_floats = |other: &Row| {
+        let is_alike =
+            other.candidate.provider == candidate.provider && other.candidate.model.inputs == candidate.model.inputs;
+        is_alike && other.candidate.precision < Precision::Int8
+    };
     let cure = "the fp32 model, or quantise that statically, as convert=int8 does.";
-    match subject.rivals.iter().find(in_floats) {
-        Some(&rival) => {
-            subject.compared.beats(rival, subject.row, Question::Steady).then_some(())?;
-            per_call(
-                subject.steady() - rival.time(Question::Steady),
-                format!("{cause} {}", against(subject, rival)),
-                format!("Use {cure}"),
-            )
-        }
-        None => {
-            let advice = format!("Name the fp32 model too, to measure it. If it is faster, use {cure}");
-            per_call(0.0, format!("{cause} That is often slower than fp32."), advice)
-        }
-    }
+    let Some(original) = subject.compared.rows().into_iter().find(in_floats) else {
+        let advice = format!("Name the fp32 model too, to measure it. If it is faster, use {cure}");
+        return per_call(0.0, format!("{cause} That is often slower than fp32."), advice);
+    };
+    let ms = original.time(Question::Steady);
+    (subject.compared.beats(original, subject.row, Question::Steady) || subject.steady() >= NOTABLE * ms)
+        .then_some(())?;
+    per_call(subject.steady() - ms, format!("{cause} {}", against(subject, original)), format!("Use {cure}"))
 }
 
 pub fn denormals(subject: &Subject) -> Option<Seen> {
@@ -63,7 +61,8 @@ pub fn denormals(subject: &Subject) -> Option<Seen> {
             let ms = rival.time(Question::Steady);
             (subject.steady() >= NOTABLE * ms && !subject.compared.beats(subject.row, rival, Question::Steady))
                 .then_some(())?;
-            let advice = "Add the session config entry session.set_denormal_as_zero = \"1\".";
+            let advice =
+                "Add the session config entry session.set_denormal_as_zero = \"1\" to each session, the first one too.";
             per_call(subject.steady() - ms, format!("{cause} {}", against(subject, rival)), advice)
         }
         None => {

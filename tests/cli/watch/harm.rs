@@ -79,6 +79,7 @@ if os.path.exists('seen/private/away'): os.rename('seen/private/away', 'seen/pri
     let report = command.done().exits(0).json();
     let missed = 3000.0 - counts(&report)[0][1];
     holds(&report["notes"][0], &format!("{missed} calls could not be recorded"));
+    holds(&report["recommendation"], "Too many calls could not be recorded");
 }
 
 #[test]

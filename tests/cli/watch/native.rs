@@ -117,6 +117,8 @@ fn a_program_that_links_the_runtime_is_followed_through_launchers() {
     assert_eq!(counts(&watch(&desk, &["sh", "-c", "./linked.exe; env ./linked.exe"])), [[2.0, 10.0, 1.0]]);
     assert_eq!(counts(&watch(&desk, &["sh", "-c", "(sleep 0.5; ./linked.exe) &"])), [[1.0, 5.0, 1.0]]);
     desk.run("watch --only-python -- ./linked.exe").exits(0).says("called").says("leave --only-python out");
+    desk.remove("lib/libonnxruntime.so.1");
+    desk.run("watch -- ./linked.exe").exits(127).says("A library that it needs may be missing");
 }
 
 #[test]
