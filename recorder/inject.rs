@@ -13,6 +13,8 @@ use super::format::Refusal;
 
 #[link(name = "ntdll")]
 unsafe extern "system" {
+    /// `QueueUserAPC` would also pass on this thread's activation context, which means nothing in another process.
+    fn NtQueueApcThread(thread: HANDLE, function: usize, first: usize, second: usize, third: usize) -> i32;
     fn NtGetNextThread(
         process: HANDLE,
         after: HANDLE,
@@ -44,7 +46,7 @@ pub unsafe fn queue_library(process: HANDLE, library: &[u16]) -> Result<(), Refu
     let path = [library, &[0]].concat();
     let bytes = size_of_val(&path[..]);
     // SAFETY: the path is written to memory that was made for it. kernel32 has one address in all processes of one
-    // kind, and `LoadLibraryW` takes one argument, as a queued call does.
+    // kind, and `LoadLibraryW` ignores the arguments after its own.
     unsafe {
         if machine_of(process) != machine_of(threading::GetCurrentProcess()) {
             return Err(Refusal::OtherMachine);
@@ -52,12 +54,12 @@ pub unsafe fn queue_library(process: HANDLE, library: &[u16]) -> Result<(), Refu
         if takes_only_signed_code(process) {
             return Err(Refusal::Blocked);
         }
-        let load = in_kernel32::<unsafe extern "system" fn(usize)>(c"LoadLibraryW").ok_or(Refusal::Blocked)?;
+        let load = in_kernel32::<usize>(c"LoadLibraryW").ok_or(Refusal::Blocked)?;
         let thread = threads_of(process, threading::THREAD_SET_CONTEXT).into_iter().next().ok_or(Refusal::Blocked)?;
         let there = memory::VirtualAllocEx(process, null(), bytes, memory::MEM_COMMIT, memory::PAGE_READWRITE);
         let is_queued = !there.is_null()
             && WriteProcessMemory(process, there, path.as_ptr().cast(), bytes, null_mut()) != 0
-            && threading::QueueUserAPC(Some(load), thread.as_raw_handle(), there as usize) != 0;
+            && NtQueueApcThread(thread.as_raw_handle(), load, there as usize, 0, 0) >= 0;
         is_queued.then_some(()).ok_or(Refusal::Blocked)
     }
 }

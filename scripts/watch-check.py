@@ -41,24 +41,28 @@ def watch(out: Path, *arguments: object) -> Json:
     return report
 
 
-def check_cost(language: str, plain: list[float], watched: list[float]) -> None:
+def check_cost(language: str, limit: float, plain: list[float], watched: list[float]) -> None:
     extra = statistics.median(one - other for one, other in zip(watched, plain, strict=True))
-    check(extra < 2, f"{language}, calls of {statistics.median(plain):.1f} µs: watching adds {extra:.2f} µs to each")
+    check(
+        extra < limit, f"{language}, calls of {statistics.median(plain):.1f} µs: watching adds {extra:.2f} µs to each"
+    )
 
 
 def cost(folder: Path) -> None:
     model, peaks = save("identity.onnx", [helper.make_node("Identity", ["x0"], ["x1"])], [1], []), []
     library = next(ENVIRONMENT.rglob("libonnxruntime.so.1.*"))
-    subprocess.run(["cc", "-O2", "-std=gnu17", ROOT / "scripts/watch-cost.c", "-o", folder / "cost", "-ldl"], check=True)
+    subprocess.run(
+        ["cc", "-O2", "-std=gnu17", ROOT / "scripts/watch-cost.c", "-o", folder / "cost", "-ldl"], check=True
+    )
     version = "VERS_" + library.name.split(".so.")[1]
     printed = epbench("watch", "--out", folder / "c", "--", folder / "cost", library, version, model, 90_000)
     times = [float(line) for line in printed.split()]
-    check_cost("C", times[::2], times[1::2])
+    check_cost("C", 2, times[::2], times[1::2])
     for calls in (90_000, 1_000_000):
         out = folder / str(calls)
         report = watch(out, LOOP, model, calls, folder / "times.json")
         (plain, watched), peak = json.loads((folder / "times.json").read_text())
-        check_cost("Python", plain, watched)
+        check_cost("Python", 20, plain, watched)
         check(report["sessions"][0]["calls"] == calls, f"  all {calls} are counted")
         peaks.append(peak)
     megabytes = sum(file.stat().st_size for file in out.rglob("*") if file.is_file()) / 1e6

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Watches programs that waste processor time or memory. Each must get its finding, and lose it once it is cured.
 
-Needs Linux, an idle machine, `cargo build --release`, and `pip install numpy onnx onnxruntime`. The programs are held to
-two cores. The quota needs root and cgroups.
+Needs Linux, an idle machine, `cargo build --release`, and `pip install numpy onnx onnxruntime`. The programs are held
+to two cores. The quota needs root and cgroups.
 """
 
 import json

@@ -163,7 +163,9 @@ class Recorder:
 
     def tell_loss(self, setup: dict[str, Any], session: Any, old: int, error: BaseException) -> None:
         keep_beside(session._sess, self.setups, setup)
-        self.library.tell("lost", old=old, new=id(session._sess), providers=session.get_providers(), text=text_of(error))
+        self.library.tell(
+            "lost", old=old, new=id(session._sess), providers=session.get_providers(), text=text_of(error)
+        )
 
     def tell_creation(self, setup: Any, session: Any, providers: Any = None, provider_options: Any = None) -> None:
         requested = []
@@ -254,7 +256,9 @@ class Recorder:
             if array is not None and array.dtype.kind in "biuf":
                 own["numbers"] = (array.dtype.str, array.__array_interface__["data"][0], array.nbytes)
             elif array is not None:
-                own["texts"] = [text.decode(errors="replace") if isinstance(text, bytes) else text for text in array.flat]
+                own["texts"] = [
+                    text.decode(errors="replace") if isinstance(text, bytes) else text for text in array.flat
+                ]
         self.library.tell("inputs", inputs=inputs)
 
     def array_of(self, value: Any) -> Any:

@@ -1,7 +1,7 @@
 //! Files that are kept for a replay: a sample of the inputs, and models that will be gone.
 
 use std::borrow::Cow;
-use std::fs::File;
+use std::fs::{DirEntry, File};
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
@@ -117,7 +117,8 @@ fn is_temporary(file: &Path) -> Option<bool> {
 /// It is named by its content, so that equal models are one. `folder` is where its weights may be.
 fn copy_of(content: &[u8], folder: Option<&Path>) -> Option<String> {
     let weights = folder.map(|folder| weight_files(content, folder)).unwrap_or_default();
-    let bytes = content.len() as u64 + weights.iter().map(|(_, file)| bytes_in(file)).sum::<u64>();
+    let bytes = content.len() as u64
+        + weights.iter().flat_map(|(_, file)| file.metadata()).map(|about| about.len()).sum::<u64>();
     if bytes > MOST_MODEL_BYTES {
         return None;
     }
@@ -189,9 +190,10 @@ fn keep(folder: &str, name: &str, (bytes, limit): (u64, u64), write: impl FnOnce
     whole.exists()
 }
 
-fn bytes_in(path: &Path) -> u64 {
-    match path.read_dir() {
-        Ok(entries) => entries.flatten().map(|entry| bytes_in(&entry.path())).sum(),
-        Err(_) => path.metadata().map_or(0, |about| about.len()),
-    }
+fn bytes_in(folder: &Path) -> u64 {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let bytes = |entry: DirEntry| {
+        entry.metadata().ok().map(|about| if about.is_dir() { bytes_in(&entry.path()) } else { about.len() })
+    };
+    entries.filter_map(bytes).sum()
 }

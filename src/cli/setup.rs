@@ -17,7 +17,7 @@ use crate::report::table::Table;
 use crate::report::write::terminal;
 use crate::runtime::fetch::{DownloadPolicy, Fetcher};
 use crate::runtime::nvidia::{CudaMajor, no_driver};
-use crate::runtime::{Choice, Supply, locate, store};
+use crate::runtime::{Choice, Runtime, Supply, store};
 use crate::text::privacy::scrub;
 use crate::text::{distinct, printable, units};
 use crate::{cache, files, interrupt};
@@ -95,7 +95,7 @@ fn for_epbench(mut providers: Vec<&'static Provider>, nvidia: Nvidia, args: &Arg
         match fetch(provider, &supply, &choice) {
             Ok((runtime, plugin)) => {
                 let shown = |path: &Path| printable(&scrub(&path.to_string_lossy()));
-                print(&format!("{} is in the cache: {}\n", provider.name, shown(files::folder_of(&runtime))))?;
+                print(&format!("{} is in the cache: {}\n", provider.name, shown(files::folder_of(&runtime.library))))?;
                 plugin.iter().try_for_each(|plugin| print(&format!("  with the plugin {}\n", shown(plugin))))?;
                 if provider.packages.nvidia.is_some() && supply.nvidia.driver.is_none() {
                     Stderr.warn(format!("{}, so {} will not run here", no_driver(), provider.name));
@@ -115,25 +115,26 @@ fn for_epbench(mut providers: Vec<&'static Provider>, nvidia: Nvidia, args: &Arg
     Ok(outcome)
 }
 
-/// The library of the runtime that has the provider of that name, or of the one at that path.
-pub fn runtime_named(name: &str) -> Result<PathBuf> {
-    let Some(provider) = Provider::find(name) else {
-        return locate::runtime(&files::resolve(name), &provider::BASE.packages, Stderr);
-    };
+/// The runtime that has the provider of that name, or the one at that path.
+pub fn runtime_named(name: &str) -> Result<Runtime> {
     let nvidia = survey::nvidia(&*Request::default().host()?, &Surroundings::default());
     let supply = Supply { fetcher: FETCHER, lib_dirs: Vec::new(), nvidia, cuda: None };
-    fetch(provider, &supply, &Choice::Default).map(|(runtime, _)| runtime)
+    let (provider, choice) = match Provider::find(name) {
+        Some(provider) => (provider, Choice::Default),
+        None => (provider::BASE, Choice::parse(name)?),
+    };
+    fetch(provider, &supply, &choice).map(|(runtime, _)| runtime)
 }
 
-/// The runtime's library, and the plugin's.
-fn fetch(provider: &'static Provider, supply: &Supply, choice: &Choice) -> Result<(PathBuf, Option<PathBuf>)> {
+/// The runtime, and the plugin's library.
+fn fetch(provider: &'static Provider, supply: &Supply, choice: &Choice) -> Result<(Runtime, Option<PathBuf>)> {
     if !provider.packages.can_be_fetched() {
         let failure = Code::NoPackage.because("there is no package of it to fetch");
         return Err(failure.fix("run with a --runtime that has it, or with --ep plugin:library=PATH").into());
     }
     let setup = provider::resolve(&Spec::plain(provider), Precision::Fp32, &supply.nvidia)?;
     let plugin = supply.plugin(&setup, choice, None)?;
-    Ok((supply.runtime(&setup, choice)?.library, plugin))
+    Ok((supply.runtime(&setup, choice)?, plugin))
 }
 
 fn list() -> Result<Outcome> {

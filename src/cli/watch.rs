@@ -20,8 +20,8 @@ pub struct Args {
     /// Keep none of the program's inputs; a replay then invents values of the same shapes
     #[arg(long)]
     no_inputs: bool,
-    /// For Rust's ort crate with load-dynamic: the runtime to load, by a provider's name or a path
-    #[arg(long, value_name = "PROVIDER|PATH")]
+    /// For Rust's ort crate with load-dynamic: the runtime to load, by its provider, version or path
+    #[arg(long, value_name = "RUNTIME")]
     runtime: Option<String>,
     /// Watch only Python's binding, and enter no other program
     #[arg(long, conflicts_with = "runtime")]

@@ -11,13 +11,16 @@ const DISTINCTIVE: usize = 8;
 /// Whether it is a number, a switch, or a word for one of the providers' usual options.
 pub fn is_harmless(key: &str, value: &str) -> bool {
     let is_plain = pattern!(r"(?i)^(|-?\d{1,20}(\.\d+)?|true|false|on|off|yes|no)$").is_match(value);
+    let names_a_device =
+        pattern!(r"(?i)^([cgn]pu|auto|default|cuda|tensorrt|openvino|[fb]p?(16|32)|int8)$").is_match(value);
     let takes_words = pattern!(concat!(
         r"(?i)(^|\.)(trt|nv|cudnn|cuda|migraphx|htp|enable|disable|use|prefer|device|arena|num)_",
         r"|(type|precision|mode|level|format|units|priority|preference|strategy|layout|shapes|affinities|_hint)$"
     ));
     let is_a_word = takes_words.is_match(key) && pattern!(r"^[\w.,:;+-]+$").is_match(value);
+    let are_shapes = key.ends_with("_shapes") && pattern!(r":\d+(x\d+)*$").is_match(value);
     let is_private = pattern!(r"(?i)key|token|secret|pass|auth|cred|pin$|prefix|name$").is_match(key);
-    !is_private && !names_a_file(key) && (is_plain || is_a_word)
+    !is_private && !names_a_file(key) && (is_plain || names_a_device || is_a_word || are_shapes)
 }
 
 pub fn names_a_file(key: &str) -> bool {

@@ -12,9 +12,10 @@ use super::sampler::{Cards, Sampler, Users};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::host::Launcher;
-use crate::os::Front;
+use crate::os::{self, Front};
 use crate::progress::Progress;
 use crate::recorder::{EVENTS, Refusal, variable};
+use crate::runtime::Runtime;
 use crate::text::{Millis, millis, pattern};
 
 /// How long the programs that a launcher leaves behind have to reach ONNX Runtime.
@@ -25,8 +26,8 @@ pub struct Options {
     pub keeps_inputs: bool,
     /// More than Python's binding is watched.
     pub watches_native: bool,
-    /// The library that a program built on the `ort` crate is to load.
-    pub runtime: Option<PathBuf>,
+    /// What a program that is built on the `ort` crate is to load.
+    pub runtime: Option<Runtime>,
     /// The program's standard output goes to standard error.
     pub frees_stdout: bool,
     pub progress: Progress,
@@ -56,7 +57,11 @@ pub fn run(command: &[OsString], private: &Path, options: &Options, host: &Launc
     kit.lead_python(&mut child).map_err(|cause| refuse(&cause))?;
     let switches = [(variable::KEEPS_INPUTS, options.keeps_inputs), (variable::NATIVE, options.watches_native)];
     child.env(variable::FOLDER, private).envs(switches.map(|(name, is_on)| (name, u8::from(is_on).to_string())));
-    child.envs(options.runtime.iter().map(|library| ("ORT_DYLIB_PATH", library)));
+    if let Some(Runtime { library, search, .. }) = &options.runtime {
+        let own = std::env::var_os(os::SEARCH_PATH).filter(|path| !path.is_empty());
+        let path = std::env::join_paths(search.iter().cloned().chain(own.iter().flat_map(std::env::split_paths)));
+        child.env("ORT_DYLIB_PATH", library).env(os::SEARCH_PATH, path.map_err(|cause| refuse(&cause))?);
+    }
     if options.frees_stdout {
         child.stdout(std::io::stderr());
     }
@@ -73,8 +78,10 @@ pub fn run(command: &[OsString], private: &Path, options: &Options, host: &Launc
     if wait_for_the_launched(&front, &events, options.progress) {
         wall = begun.elapsed();
     }
-    let (cpu_ms, has_left_some) = (millis(front.processor_time()), front.has_left_some_behind());
     sampler.stop();
+    // Helpers, such as that of Python's multiprocessing, end a moment after their program.
+    let still_run = |_| front.has_left_some_behind().then(|| std::thread::sleep(Duration::from_millis(50))).is_some();
+    let (has_left_some, cpu_ms) = ((0..10).all(still_run), millis(front.processor_time()));
 
     let (missed_calls, is_outlived) = (kit.missed_calls(), has_left_some && Users::now(&events).running > 0);
     if has_left_some {

@@ -123,8 +123,6 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
     for file in setup.custom_ops.iter().chain([&model]) {
         secrets::hide_as(&file.to_string_lossy(), privacy::shareable(file));
     }
-    let options = setup.options.iter().chain(setup.requested.iter().flat_map(|asked| &asked.options));
-    options.filter(|(key, value)| !secrets::is_harmless(key, value)).for_each(|(_, value)| secrets::hide(value));
     Ok(Request {
         job: if request.job == Job::Compare { Job::Replay } else { request.job },
         models: vec![model],

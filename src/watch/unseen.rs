@@ -99,7 +99,8 @@ fn linked_statically(program: &Path) -> Option<String> {
     Some(match is_rust {
         true => format!(
             "{cause} The ort crate can load a library instead. Run this in the program's project, with cuda in place \
-             of cpu if it uses that: `epbench watch --runtime cpu -- cargo run --release --features ort/load-dynamic`"
+             of cpu if it uses that. Run it twice, since the first time includes the build: \
+             `epbench watch --runtime cpu -- cargo run --release --features ort/load-dynamic`"
         ),
         false => format!("{cause} Build it with the shared library, onnxruntime.dll or libonnxruntime.so."),
     })

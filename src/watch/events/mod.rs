@@ -19,7 +19,7 @@ use crate::recorder::{
     self, Activity, Fact, MOST_ERRORS, MOST_PROCESSES, MOST_SESSIONS, Requested, RuntimeSeen, SessionSetup, Started,
     Usage,
 };
-use crate::text::{Millis, counted, distinct, units};
+use crate::text::{Millis, counted, distinct, privacy, units};
 use crate::{doctor, files};
 
 /// The slices of the run in which overlapping work is found, and those that the timeline shows.
@@ -167,13 +167,22 @@ impl Reader {
     }
 }
 
-/// By their files, with a number where that is not enough. A folder's name may be private.
+/// By their files. Where that is not enough, with a folder that may be shared, or else with a number.
 fn name(sessions: &mut [Session]) {
+    let paths: Vec<_> = sessions.iter().filter_map(|session| session.setup.model.path.clone()).collect();
+    let of_file = |path: &Path| {
+        let has_namesake = paths.iter().any(|other| other != path && other.file_name() == path.file_name());
+        let shared = PathBuf::from(privacy::shareable(path));
+        match shared.parent().and_then(Path::file_name).filter(|_| has_namesake) {
+            Some(folder) => format!("{}/{}", folder.display(), files::name_of(path)),
+            None => files::name_of(path),
+        }
+    };
     let mut taken = HashSet::new();
     for session in sessions {
         let model = &session.setup.model;
         let in_memory = || format!("a model of {} in memory", units::size(model.bytes.max(1000)));
-        let name = model.path.as_deref().map_or_else(in_memory, files::name_of);
+        let name = model.path.as_deref().map_or_else(in_memory, of_file);
         let numbered = std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}#{number}")));
         session.name = numbered.into_iter().find(|name| taken.insert(name.clone())).unwrap_or_default();
     }
