@@ -2,7 +2,7 @@
 
 use super::findings::finding::{Finding, FindingCode};
 use super::words::MAY_SPILL;
-use crate::provider::BASE;
+use crate::provider::{BASE, Provider};
 use crate::record::Watched;
 use crate::record::load::{Pool, Process};
 use crate::record::watched::Session;
@@ -15,11 +15,12 @@ const NOTABLE: f64 = 0.25;
 /// In a shorter gap, spinning is what makes the next call quick.
 const LONG_GAP_MS: Millis = 1.0;
 const LEAST_BYTES: u64 = 64 << 20;
+const THREADS: &str = "intra_op_num_threads";
 const NO_SPINNING: &str = "add the session config entry session.intra_op.allow_spinning = \"0\"";
 
 pub fn findings(watched: &Watched) -> Vec<Finding> {
     let Some(process) = &watched.process else { return Vec::new() };
-    let of_session = |session| [too_many_threads(session, process), memory_held(session, process)];
+    let of_session = |session| [too_many_threads(session, watched, process), memory_held(session, process)];
     let whole = [idle_spin, competing_pools, calls_overlap, card_full].map(|rule| rule(watched, process));
     watched.sessions.iter().flat_map(of_session).chain(whole).flatten().collect()
 }
@@ -29,12 +30,22 @@ fn idle_cpu_ms(watched: &Watched) -> Millis {
     spinning(watched).map(|(_, pool)| pool.idle_cpu_ms).sum()
 }
 
+/// `None` unless its threads are ONNX Runtime's. A provider such as OpenVINO starts its own, with other settings.
+fn own_pool(session: &Session) -> Option<Pool> {
+    let is_nvidias = Provider::find(session.provider()).is_some_and(|provider| provider.packages.nvidia.is_some());
+    let has_none = is_set(session, THREADS, "1");
+    session.pool.filter(|_| (session.provider() == BASE.ort_name || is_nvidias) && !has_none)
+}
+
 fn spinning(watched: &Watched) -> impl Iterator<Item = (&Session, Pool)> {
-    let stops = |session: &Session, key, value| session.setup.options.get(key).is_some_and(|own| own == value);
-    let spins = move |session: &&Session| {
-        !stops(session, "session.intra_op.allow_spinning", "0") && !stops(session, "session.force_spinning_stop", "1")
+    let spins = |session: &&Session| {
+        !is_set(session, "session.intra_op.allow_spinning", "0") && !is_set(session, "session.force_spinning_stop", "1")
     };
-    watched.sessions.iter().filter(spins).filter_map(|session| Some((session, session.pool?)))
+    watched.sessions.iter().filter(spins).filter_map(|session| Some((session, own_pool(session)?)))
+}
+
+fn is_set(session: &Session, option: &str, value: &str) -> bool {
+    session.setup.options.get(option).is_some_and(|own| own == value)
 }
 
 fn in_calls_ms(session: &Session) -> Millis {
@@ -82,11 +93,11 @@ fn competing_pools(watched: &Watched, process: &Process) -> Option<Finding> {
     Some(Finding::new(FindingCode::CompetingPools, &watched.program, Some(calls_ms * others / all), evidence, advice))
 }
 
-fn too_many_threads(session: &Session, process: &Process) -> Option<Finding> {
-    let (pool, cores) = (session.pool?, process.cores?);
-    // Any thread that appears while a session is created counts as its pool's, so its own option is the most.
-    let asked = session.setup.options.get("intra_op_num_threads").and_then(|threads| threads.parse().ok());
-    let threads = asked.unwrap_or(pool.threads + 1);
+fn too_many_threads(session: &Session, watched: &Watched, process: &Process) -> Option<Finding> {
+    let (pool, cores) = (own_pool(session)?, process.cores?);
+    // Any thread that appears while a session is created counts as its pool's. The default is a thread for each core.
+    let asked = session.setup.options.get(THREADS).and_then(|threads| threads.parse().ok());
+    let threads = asked.unwrap_or((pool.threads + 1).min(watched.machine.physical_cores.unwrap_or(usize::MAX)));
     // ONNX Runtime may pin its threads to cores beyond the affinity, and a quota allows bursts.
     let is_held_back = pool.process_cores <= 1.15 * cores as f64;
     let does_the_work = pool.threads >= cores && pool.own_cores >= NOTABLE * pool.process_cores;
@@ -95,8 +106,8 @@ fn too_many_threads(session: &Session, process: &Process) -> Option<Finding> {
         "Its calls run on {threads} threads, and the process may use {}. The threads take turns, and wait for each other.",
         counted(cores, "core")
     );
-    let advice = format!("Set intra_op_num_threads to {cores}. ONNX Runtime's default ignores a container's quota.");
-    let advice = if asked.is_some() { format!("Set intra_op_num_threads to {cores}.") } else { advice };
+    let remark = if asked.is_some() { "" } else { " ONNX Runtime's default goes by the whole machine." };
+    let advice = format!("Set {THREADS} to {cores}.{remark}");
     let at_stake_ms = in_calls_ms(session) * (1.0 - cores as f64 / threads as f64);
     Some(Finding::new(FindingCode::TooManyThreads, &session.name, Some(at_stake_ms), evidence, advice))
 }
@@ -121,7 +132,7 @@ fn calls_overlap(watched: &Watched, process: &Process) -> Option<Finding> {
     let busiest = watched.sessions.iter().max_by(|one, other| in_calls_ms(one).total_cmp(&in_calls_ms(other)))?;
     let is_on_the_cpu = busiest.provider() == BASE.ort_name;
     let threads = calls.mean() + busiest.pool.map_or(0, |pool| pool.threads) as f64;
-    let has_room = is_on_the_cpu && threads <= (1.0 + NOTABLE) * cores as f64;
+    let has_room = is_on_the_cpu && threads <= cores as f64 + NOTABLE;
     (calls.mean() >= 1.5 && !has_room && calls.calls_ms >= LEAST_MS).then_some(())?;
     let evidence = format!(
         "{} of calls ran within {}: {} at once on average, and {} at most. A call's time includes waiting for the others.",

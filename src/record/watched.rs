@@ -139,6 +139,11 @@ impl Watched {
         (card.peak_bytes > card.before_bytes && self.sessions.iter().any(is_on_it)).then_some(card)
     }
 
+    /// The card's name, if there is only one.
+    pub fn card_name(&self) -> &str {
+        if let [only] = &self.machine.nvidia.gpus[..] { &only.name } else { "the GPU" }
+    }
+
     /// Without the folders that the doctor's words name.
     pub fn shareable(&self) -> Self {
         let of_session = |session: &Session| session.folders().into_iter().chain([session.runtime.folder.clone()]);

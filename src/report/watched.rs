@@ -76,7 +76,11 @@ impl WatchReport {
     fn write(&self, into: &Path) -> crate::error::Result<()> {
         folder::write(into, crate::record::file::NAME, Ok(self.to_json().into()))?;
         let picture = |width| timeline::picture(&self.watched, &self.reading.recommendation, width);
-        let chart = charts::content("Timeline", "When ONNX Runtime worked. A bar is as high as it was busy.", picture);
+        let chart = charts::content(
+            "Timeline",
+            "A bar is as high as ONNX Runtime was busy. A lane of memory goes from zero to its peak.",
+            picture,
+        );
         folder::write_document(into, chart.map(|chart| self.document(Some(chart))))?;
         folder::write(into, "timeline.png", picture(charts::WIDE).png())
     }
@@ -143,8 +147,10 @@ impl WatchReport {
                 (cells[2], cells[6]) = (count(step.calls), time(step.ms));
                 line(name, cells)
             };
-            let steps =
-                session.steps.iter().flat_map(|steps| [("  first step", steps.first), ("  later steps", steps.later)]);
+            let steps = session
+                .steps
+                .iter()
+                .flat_map(|steps| [("  its first step", steps.first), ("  its later steps", steps.later)]);
             std::iter::once(line(&session.name, cells)).chain(steps.map(step)).collect::<Vec<_>>()
         };
         let header = ["model", "provider", "created", "calls", "shapes", "session", "first call", "warm call", "gap"];
@@ -156,11 +162,8 @@ impl WatchReport {
         let cores = process.cores.map(|cores| format!(" It may use {}.", counted(cores, "core"))).unwrap_or_default();
         let [peak, held] = [process.peak_bytes, process.final_bytes].map(size);
         let card = self.watched.card().map(|card| {
-            format!(
-                " On the GPU, {} at most of {}, with other programs.",
-                size(card.peak_bytes),
-                size(card.total_bytes)
-            )
+            let [peak, total] = [card.peak_bytes, card.total_bytes].map(size);
+            format!(" On {}, {peak} at most of {total}, with other programs.", self.watched.card_name())
         });
         [
             format!("Processor time: {all}, with {inside} in calls and {between} between them.{cores}"),

@@ -40,7 +40,10 @@ pub fn picture(watched: &Watched, title: &str, width: f64) -> Picture {
     }
     if let Some(card) = watched.card() {
         let [peak, total] = [card.peak_bytes, card.total_bytes].map(size);
-        picture.caption("GPU memory, of all programs", &format!("{peak} at most, of {total}"));
+        picture.caption(
+            &format!("memory of all programs on {}", watched.card_name()),
+            &format!("{peak} at most, of {total}"),
+        );
         draw_memory(&mut picture, ruler, &card.memory, card.peak_bytes);
     }
     ruler.draw(&mut picture, "time from program start");
