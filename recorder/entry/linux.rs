@@ -44,7 +44,8 @@ fn is_wanted() -> bool {
 unsafe extern "C" fn dlsym(library: Address, name: *const c_char) -> Address {
     #[cfg(target_arch = "x86_64")]
     naked_asm!(
-        "push rdi", "push rsi", "push rax", "call {choose}", "pop rdx", "pop rsi", "pop rdi", "mov rdx, [rsp]", "jmp rax",
+        "push rdi", "push rsi", "push rax", "call {choose}", "pop rdx", "pop rsi", "pop rdi",
+        "mov rdx, [rsp]", "jmp rax",
         choose = sym choose
     );
     #[cfg(target_arch = "aarch64")]

@@ -115,9 +115,11 @@ hooks! {
         wanted: Names, how_many: usize, outputs: *mut *mut OrtValue, callback: RunAsyncCallbackFn, state: *mut c_void
     ) -> OrtStatusPtr = |runtime, real| {
         let (Some(callback), feed) = (callback, Feed { names, values, count }) else { return real() };
-        let later = Box::into_raw(Box::new(Later { runtime, begun: begin(runtime, session, feed), feed, callback, state }));
-        let run = runtime.real.RunAsync;
-        let status = run(session, settings, names, values, count, wanted, how_many, outputs, Some(on_end), later.cast());
+        let begun = begin(runtime, session, feed);
+        let later = Box::into_raw(Box::new(Later { runtime, begun, feed, callback, state }));
+        let status = (runtime.real.RunAsync)(
+            session, settings, names, values, count, wanted, how_many, outputs, Some(on_end), later.cast(),
+        );
         // A call that was refused has no callback.
         if !status.0.is_null() {
             end(runtime, Box::from_raw(later).begun, status, feed);
@@ -128,7 +130,8 @@ hooks! {
     5 CreateIoBinding(session: Session, binding: *mut *mut OrtIoBinding) -> OrtStatusPtr = |_, real| {
         let status = real();
         if status.0.is_null() {
-            BINDINGS.with(|all| all.insert(*binding as usize, Binding { session: session as Key, inputs: BTreeMap::new() }));
+            let own = Binding { session: session as Key, inputs: BTreeMap::new() };
+            BINDINGS.with(|all| all.insert(*binding as usize, own));
         }
         status
     };

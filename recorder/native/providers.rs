@@ -192,8 +192,9 @@ hooks! {
                 _ => &[NPU],
             }
         });
-    22 SessionOptionsSetEpSelectionPolicyDelegate(options: Options, choose: sys::EpSelectionDelegate, state: *mut c_void)
-        -> OrtStatusPtr = |_, real| options::note(options, real(), |noted| noted.policy = &[GPU, NPU]);
+    22 SessionOptionsSetEpSelectionPolicyDelegate(
+        options: Options, choose: sys::EpSelectionDelegate, state: *mut c_void
+    ) -> OrtStatusPtr = |_, real| options::note(options, real(), |noted| noted.policy = &[GPU, NPU]);
 
     11 CreateCUDAProviderOptions(own: *mut *mut sys::OrtCUDAProviderOptionsV2) -> OrtStatusPtr
         = |runtime, real| create((runtime, "CUDA"), real);

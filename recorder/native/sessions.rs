@@ -43,6 +43,10 @@ unsafe fn create<'a>(
     status
 }
 
+unsafe fn in_memory<'a>(model: *const c_void, bytes: usize) -> Model<'a> {
+    Model::Bytes(unsafe { list(model.cast(), bytes) })
+}
+
 hooks! {
     1 CreateEnv(level: OrtLoggingLevel, name: *const c_char, out: *mut *mut OrtEnv) -> OrtStatusPtr
         = |runtime, real| start(runtime, real);
@@ -62,12 +66,12 @@ hooks! {
     1 CreateSessionFromArray(
         environment: Environment, model: *const c_void, bytes: usize, options: Options, out: *mut *mut OrtSession
     ) -> OrtStatusPtr
-        = |runtime, real| create((runtime, environment, options, out), real, || Model::Bytes(list(model.cast(), bytes)));
+        = |runtime, real| create((runtime, environment, options, out), real, || in_memory(model, bytes));
     8 CreateSessionFromArrayWithPrepackedWeightsContainer(
         environment: Environment, model: *const c_void, bytes: usize, options: Options, weights: Weights,
         out: *mut *mut OrtSession
     ) -> OrtStatusPtr
-        = |runtime, real| create((runtime, environment, options, out), real, || Model::Bytes(list(model.cast(), bytes)));
+        = |runtime, real| create((runtime, environment, options, out), real, || in_memory(model, bytes));
     1 ReleaseSession(session: *mut OrtSession) = |_, real| {
         recording::released(session as usize);
         real()

@@ -15,6 +15,7 @@ pub const MOST_INPUT_BYTES: usize = 256 << 20;
 /// An array of texts gives each the room of the longest.
 pub const MOST_TEXT_BYTES: usize = 16 << 20;
 const MOST_MODEL_BYTES: u64 = 2 << 30;
+const SMALL_MODEL_BYTES: u64 = 64 << 20;
 
 pub struct Input<'a> {
     pub name: String,
@@ -92,34 +93,37 @@ pub fn forget_inputs(name: &str) {
     let _ = settings::get().map(|settings| std::fs::remove_file(settings.folder.join(format::INPUTS).join(name)));
 }
 
-/// A copy is kept of bytes, and of a temporary file that the program made.
+/// A copy is kept of bytes, and of a file that the program made.
 pub fn model(model: Model) -> ModelSeen {
     match model {
-        Model::Bytes(bytes) => ModelSeen { path: None, bytes: bytes.len() as u64, copy: copy_of(bytes, None) },
+        Model::Bytes(bytes) => {
+            ModelSeen { path: None, bytes: bytes.len() as u64, copy: copy_of(bytes, None, MOST_MODEL_BYTES) }
+        }
         Model::File(file) => {
             let file = std::path::absolute(&file).unwrap_or(file);
             let bytes = file.metadata().map_or(0, |about| about.len());
-            let is_wanted = bytes < MOST_MODEL_BYTES && is_temporary(&file) == Some(true);
-            let content = is_wanted.then(|| std::fs::read(&file).ok()).flatten();
-            let copy = content.and_then(|content| copy_of(&content, file.parent()));
+            let limit = most_to_copy(&file).filter(|&limit| bytes <= limit);
+            let copy = limit.and_then(|limit| copy_of(&std::fs::read(&file).ok()?, file.parent(), limit));
             ModelSeen { path: Some(file.to_string_lossy().as_ref().into()), bytes, copy }
         }
     }
 }
 
-fn is_temporary(file: &Path) -> Option<bool> {
+/// `None` if it is older than the program. Outside the temporary folder, a large one is taken to be a download.
+fn most_to_copy(file: &Path) -> Option<u64> {
     let launched = settings::get()?.folder.join(format::LAUNCH).metadata().ok()?.modified().ok()?;
     let about = file.metadata().ok()?;
     let is_new = [about.modified(), about.created()].into_iter().flatten().any(|time| time >= launched);
-    Some(is_new && file.canonicalize().ok()?.starts_with(std::env::temp_dir().canonicalize().ok()?))
+    let is_temporary = file.canonicalize().ok()?.starts_with(std::env::temp_dir().canonicalize().ok()?);
+    is_new.then_some(if is_temporary { MOST_MODEL_BYTES } else { SMALL_MODEL_BYTES })
 }
 
 /// It is named by its content, so that equal models are one. `folder` is where its weights may be.
-fn copy_of(content: &[u8], folder: Option<&Path>) -> Option<String> {
+fn copy_of(content: &[u8], folder: Option<&Path>, limit: u64) -> Option<String> {
     let weights = folder.map(|folder| weight_files(content, folder)).unwrap_or_default();
     let bytes = content.len() as u64
         + weights.iter().flat_map(|(_, file)| file.metadata()).map(|about| about.len()).sum::<u64>();
-    if bytes > MOST_MODEL_BYTES {
+    if bytes > limit {
         return None;
     }
     let mut checksum = Checksum::default();

@@ -103,7 +103,7 @@ fn too_many_threads(session: &Session, watched: &Watched, process: &Process) -> 
     let does_the_work = pool.threads >= cores && pool.own_cores >= NOTABLE * pool.process_cores;
     (threads > cores && is_held_back && does_the_work && in_calls_ms(session) >= LEAST_MS).then_some(())?;
     let evidence = format!(
-        "Its calls run on {threads} threads, and the process may use {}. The threads take turns, and wait for each other.",
+        "Its calls run on {threads} threads, and the process may use {}. The threads wait for each other.",
         counted(cores, "core")
     );
     let remark = if asked.is_some() { "" } else { " ONNX Runtime's default goes by the whole machine." };
@@ -135,7 +135,7 @@ fn calls_overlap(watched: &Watched, process: &Process) -> Option<Finding> {
     let has_room = is_on_the_cpu && threads <= cores as f64 + NOTABLE;
     (calls.mean() >= 1.5 && !has_room && calls.calls_ms >= LEAST_MS).then_some(())?;
     let evidence = format!(
-        "{} of calls ran within {}: {} at once on average, and {} at most. A call's time includes waiting for the others.",
+        "{} of calls ran within {}: {} at once on average, and {} at most. Each one's time includes waiting.",
         time(calls.calls_ms),
         time(calls.busy_ms),
         figure(calls.mean()),

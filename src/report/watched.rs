@@ -37,7 +37,8 @@ impl WatchReport {
         let (Watched { format, epbench, created, program, exit, machine, wall_ms, time, .. }, reading) =
             (&self.watched, &self.reading);
         text::json::text(&json!({
-            "format": format, "watched": program, "exit": exit, "missed_calls": self.watched.missed_calls, "recommendation": reading.recommendation,
+            "format": format, "watched": program, "exit": exit, "missed_calls": self.watched.missed_calls,
+            "recommendation": reading.recommendation,
             "decision": {"choice": null, "baseline": "as-is"},
             "reasons": reading.reasons, "findings": reading.findings, "notes": reading.notes,
             "time": {

@@ -56,8 +56,8 @@ pub fn reasons(traces: &Traces, ended: &Ended, options: &Options) -> Vec<String>
     } else {
         format!(
             "No process loaded ONNX Runtime's library. The program may have ended before it needed a model. It is also \
-             not seen if a service does its work, if its launcher clears the environment, or if it is Python packed \
-             into one file: give the command that really runs it. {WITH_THE_DOCTOR}"
+             not seen if a service does its work, if its launcher clears the environment, if one of its libraries \
+             has the runtime linked in statically, or if it is Python packed into one file. {WITH_THE_DOCTOR}"
         )
     };
     python.into_iter().chain([embedded_python(&command.file).unwrap_or(native)]).collect()
