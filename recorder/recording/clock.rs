@@ -5,7 +5,7 @@ use std::time::{Instant, SystemTime};
 
 use crate::format::Millis;
 
-pub const LONGEST_READING_MS: Millis = 0.3;
+const LONGEST_READING_MS: Millis = 0.3;
 
 /// Since 1970.
 pub fn now() -> Millis {

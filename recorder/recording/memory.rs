@@ -3,31 +3,29 @@
 use crate::format::{Millis, ProcessUsage};
 use crate::system;
 
-/// It is read no more often than the first. Unless pages were touched for the first time, the second will do.
-const EVERY_MS: [Millis; 2] = [10.0, 1000.0];
-const FEW_FAULTS: u64 = 8;
+/// How often it is read while it may be changing, and otherwise.
+const OFTEN_MS: Millis = 10.0;
+const SELDOM_MS: Millis = 250.0;
+const LITTLE_BYTES: u64 = 1 << 20;
 
 #[derive(Default)]
 pub struct Memory {
     pub held_bytes: u64,
-    looked_ms: Millis,
     read_ms: Millis,
-    faults: u64,
+    /// The last two readings agree.
+    has_settled: bool,
 }
 
 impl Memory {
-    pub fn read(&mut self, now: Millis, usage: &mut ProcessUsage) {
-        if now - self.looked_ms < EVERY_MS[0] {
+    /// `is_other_shape` is for a call whose inputs have other sizes than its session's last.
+    pub fn read(&mut self, now: Millis, is_other_shape: bool, usage: &mut ProcessUsage) {
+        if now - self.read_ms < if self.has_settled && !is_other_shape { SELDOM_MS } else { OFTEN_MS } {
             return;
         }
-        self.looked_ms = now;
-        let faults = system::page_faults();
-        if faults.is_some_and(|faults| faults < self.faults + FEW_FAULTS) && now - self.read_ms < EVERY_MS[1] {
-            return;
-        }
+        self.read_ms = now;
         if let Some((held_bytes, peak_bytes)) = system::memory() {
+            self.has_settled = held_bytes.abs_diff(self.held_bytes) < LITTLE_BYTES;
             (usage.held_bytes, usage.peak_bytes, self.held_bytes) = (held_bytes, peak_bytes, held_bytes);
         }
-        (self.read_ms, self.faults) = (now, faults.unwrap_or(0));
     }
 }

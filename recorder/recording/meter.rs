@@ -10,7 +10,9 @@ use crate::system::{self, ThreadClock};
 /// Readings take at most one part in so many of the program's time.
 const TIME_PER_COST: f64 = 400.0;
 /// The readings that may be saved up for one burst.
-const BURST: f64 = 12.0;
+const BURST: f64 = 6.0;
+/// A reading counts as no longer than this, so that even those that are held up come about once a second.
+const MOST_COST_MS: Millis = 0.8;
 /// A thread that did less than this share of the work of its pool's busiest one is not counted.
 const WORKING: f64 = 0.1;
 
@@ -115,7 +117,7 @@ impl Meter {
         self.read(usage);
         // One that was held up must not stop the readings for long.
         let cost_ms = clock::now() - now;
-        self.cost_ms = cost_ms.min((2.0 * self.cost_ms).clamp(0.01, clock::LONGEST_READING_MS));
+        self.cost_ms = cost_ms.min((2.0 * self.cost_ms).clamp(0.01, MOST_COST_MS));
         self.paid_until_ms = self.paid_until_ms.max(now - saved_up_ms) + TIME_PER_COST * self.cost_ms;
     }
 

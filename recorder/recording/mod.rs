@@ -136,7 +136,7 @@ pub struct Call {
 impl Call {
     /// `hash` is of the names and sizes of its inputs.
     pub fn begin(session: Key, hash: u64) -> Self {
-        Self { session, hash, begun: with(|process| process.begin_call(session)).unwrap_or_else(clock::now) }
+        Self { session, hash, begun: with(|process| process.begin_call(session, hash)).unwrap_or_else(clock::now) }
     }
 
     pub fn abandon(self) {

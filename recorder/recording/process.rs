@@ -8,7 +8,9 @@ use super::log::Log;
 use super::memory::Memory;
 use super::meter::{Key, Meter};
 use super::tally::Tally;
-use crate::format::{Activity, Fact, InputSeen, MOST_ERRORS, MOST_SESSIONS, Millis, RuntimeSeen, SessionSetup, Span};
+use crate::format::{
+    Activity, Fact, InputSeen, MOST_ERRORS, MOST_SESSIONS, Millis, RuntimeSeen, SessionSetup, Span, Usage,
+};
 use crate::system;
 
 /// Of single inputs, in all the different shapes.
@@ -25,6 +27,7 @@ struct Session {
     /// The place of its last call's span, and whether it has had a call.
     last_call: Option<usize>,
     has_run: bool,
+    last_hash: u64,
     /// The time of the copies that were made for its next call.
     copies_ms: Millis,
 }
@@ -101,7 +104,7 @@ impl Process {
             self.tallies.push(Tally::default());
         }
         let number = known.unwrap_or(next);
-        self.sessions.insert(key, Session { number, last_call: None, has_run: false, copies_ms: 0.0 });
+        self.sessions.insert(key, Session { number, last_call: None, has_run: false, last_hash: 0, copies_ms: 0.0 });
         Some((number, is_new))
     }
 
@@ -133,9 +136,9 @@ impl Process {
     }
 
     /// Gives when the call begins.
-    pub fn begin_call(&mut self, key: Key) -> Millis {
+    pub fn begin_call(&mut self, key: Key, hash: u64) -> Millis {
         let now = clock::now();
-        self.read_memory(now);
+        self.read_memory(now, key, hash);
         let number = self.sessions.get(&key).map_or(MOST_SESSIONS, |session| session.number.into());
         self.meter.begin_call(key, number, now, self.log.usage());
         let after = clock::now();
@@ -146,9 +149,10 @@ impl Process {
     pub fn called(&mut self, key: Key, (begun, ended): (Millis, Millis), hash: u64) -> Option<Wanted> {
         let from_bytes = self.memory.held_bytes;
         self.meter.end_call(key, ended, self.log.usage());
-        self.read_memory(ended);
+        self.read_memory(ended, key, hash);
         let ended = Some(clock::now()).filter(|&now| clock::was_held_up(ended, now)).unwrap_or(ended);
         let session = self.sessions.get_mut(&key)?;
+        session.last_hash = hash;
         let (mut wanted, mut shape) = (Wanted { session: session.number, call: 0, new_shape: None, slot: None }, 0);
         if let Some(tally) = self.tallies.get_mut(usize::from(session.number)) {
             if !tally.shapes.contains_key(&hash) && self.sizes < MOST_SIZES {
@@ -188,10 +192,11 @@ impl Process {
         self.cores = self.cores.or_else(|| Some(system::cores() as u64));
     }
 
-    fn read_memory(&mut self, now: Millis) {
-        if let Some(usage) = self.log.usage() {
-            usage.process.cores = self.cores.unwrap_or(0);
-            self.memory.read(now, &mut usage.process);
+    fn read_memory(&mut self, now: Millis, key: Key, hash: u64) {
+        let is_other_shape = self.sessions.get(&key).is_none_or(|session| session.last_hash != hash);
+        if let Some(Usage { process, .. }) = self.log.usage() {
+            process.cores = self.cores.unwrap_or(0);
+            self.memory.read(now, is_other_shape, process);
         }
     }
 }

@@ -48,15 +48,6 @@ pub fn processor_ms() -> Millis {
     ThreadClock(libc::CLOCK_PROCESS_CPUTIME_ID).read().unwrap_or(0.0)
 }
 
-/// So far. It is much quicker than [`memory`].
-pub fn page_faults() -> Option<u64> {
-    // SAFETY: `rusage` is plain data, which the call fills in.
-    unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        (libc::getrusage(libc::RUSAGE_SELF, &mut usage) == 0).then_some((usage.ru_minflt + usage.ru_majflt) as u64)
-    }
-}
-
 /// The bytes that it holds, and the most that it has held.
 pub fn memory() -> Option<(u64, u64)> {
     let status = std::fs::read("/proc/self/status").ok()?;

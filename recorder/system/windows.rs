@@ -66,11 +66,6 @@ fn millis(time: FILETIME) -> Millis {
     (u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime)) as f64 / 1e4
 }
 
-/// Here that is no quicker than [`memory`].
-pub fn page_faults() -> Option<u64> {
-    None
-}
-
 /// The bytes that it holds, and the most that it has held.
 pub fn memory() -> Option<(u64, u64)> {
     let mut sizes = status::PROCESS_MEMORY_COUNTERS::default();

@@ -52,10 +52,17 @@ fn in_calls_ms(session: &Session) -> Millis {
     session.time[2] + session.time[3]
 }
 
+/// Whether its calls really got no more than so many cores. ONNX Runtime may pin its threads to cores beyond the
+/// affinity, and a quota allows short bursts.
+fn is_held_back(watched: &Watched, process: &Process, cores: usize) -> bool {
+    let used = process.cpu_in_calls_ms / (watched.time[2] + watched.time[3]);
+    used <= 1.1 * cores as f64 + NOTABLE
+}
+
 fn idle_spin(watched: &Watched, process: &Process) -> Option<Finding> {
     let idle_ms = idle_cpu_ms(watched);
     let (calling_ms, has_gaps) =
-        (process.between_calls_ms + process.in_flight.busy_ms, |one: &Session| one.gap_ms >= Some(LONG_GAP_MS));
+        (process.between_calls_ms + watched.time[2] + watched.time[3], |one: &Session| one.gap_ms >= Some(LONG_GAP_MS));
     let is_much = idle_ms >= LEAST_MS.max(NOTABLE * calling_ms).max(NOTABLE * process.cpu_ms);
     (is_much && watched.sessions.iter().any(has_gaps)).then_some(())?;
     let wasteful = spinning(watched).filter(|(_, pool)| pool.idle_cpu_ms >= 0.1 * idle_ms);
@@ -80,7 +87,7 @@ fn competing_pools(watched: &Watched, process: &Process) -> Option<Finding> {
     // With cores to spare, the spinning slows nothing down.
     let live = |session: &Session| (session.created as usize).div_ceil(session.processes.max(1));
     let threads: usize = pools().map(|(session, pool)| pool.threads * live(session)).sum::<usize>() + 1;
-    let is_short = threads > cores && all <= 1.15 * cores as f64;
+    let is_short = threads > cores && is_held_back(watched, process, cores);
     (spinners > 0 && is_short && others >= NOTABLE.max(0.15 * all) && others * calls_ms >= LEAST_MS / 2.0)
         .then_some(())?;
     let evidence = format!(
@@ -98,10 +105,9 @@ fn too_many_threads(session: &Session, watched: &Watched, process: &Process) -> 
     // Any thread that appears while a session is created counts as its pool's. The default is a thread for each core.
     let asked = session.setup.options.get(THREADS).and_then(|threads| threads.parse().ok());
     let threads = asked.unwrap_or((pool.threads + 1).min(watched.machine.physical_cores.unwrap_or(usize::MAX)));
-    // ONNX Runtime may pin its threads to cores beyond the affinity, and a quota allows bursts.
-    let is_held_back = pool.process_cores <= 1.15 * cores as f64;
     let does_the_work = pool.threads >= cores && pool.own_cores >= NOTABLE * pool.process_cores;
-    (threads > cores && is_held_back && does_the_work && in_calls_ms(session) >= LEAST_MS).then_some(())?;
+    (threads > cores && is_held_back(watched, process, cores) && does_the_work && in_calls_ms(session) >= LEAST_MS)
+        .then_some(())?;
     let evidence = format!(
         "Its calls run on {threads} threads, and the process may use {}. The threads wait for each other.",
         counted(cores, "core")

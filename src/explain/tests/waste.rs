@@ -1,6 +1,6 @@
-//! The rules on spinning, with the figures of programs that were measured.
+//! The rules on threads, with the figures of programs that were measured.
 
-use crate::explain::FindingCode::{self, CompetingPools, IdleSpin, OutsideRuntime};
+use crate::explain::FindingCode::{self, CompetingPools, IdleSpin, OutsideRuntime, TooManyThreads};
 use crate::explain::watched::Reading;
 use crate::record::Watched;
 use crate::record::load::{InFlight, Pool, Process};
@@ -12,9 +12,16 @@ fn program(models: usize, calls_ms: f64, pool: Pool, cores: usize) -> Watched {
     let session =
         Session { time, gap_ms, pool: Some(pool), created: 1, processes: 1, calls: 100, ..Session::default() };
     let in_flight = InFlight { most: 1, calls_ms, busy_ms: calls_ms };
-    let cpu_ms = 1000.0 + pool.process_cores * calls_ms + pool.idle_cpu_ms;
-    let process =
-        Process { cpu_ms, between_calls_ms: 3000.0 - calls_ms, cores: Some(cores), in_flight, ..Process::default() };
+    let cpu_in_calls_ms = pool.process_cores * calls_ms;
+    let cpu_ms = 1000.0 + cpu_in_calls_ms + pool.idle_cpu_ms;
+    let process = Process {
+        cpu_ms,
+        cpu_in_calls_ms,
+        between_calls_ms: 3000.0 - calls_ms,
+        cores: Some(cores),
+        in_flight,
+        ..Process::default()
+    };
     let (time, sessions) = ([0.0, 0.0, 0.0, calls_ms], vec![session; models]);
     Watched { wall_ms: 4000.0, time, sessions, process: Some(process), ..Watched::default() }
 }
@@ -37,4 +44,14 @@ fn pools_compete_only_where_cores_are_short() {
     assert_eq!(codes(&program(3, 2990.0, pool, 2)), [CompetingPools]);
     assert_eq!(codes(&program(3, 2990.0, pool, 8)), []);
     assert_eq!(codes(&program(3, 2990.0, Pool { others_cores: 0.01, ..pool }, 2)), []);
+}
+
+#[test]
+fn threads_are_too_many_only_if_the_quota_holds_them_back() {
+    // The calls that were metered came between the quota's pauses.
+    let pool = Pool { threads: 1, process_cores: 2.0, own_cores: 1.0, others_cores: 0.0, idle_cpu_ms: 0.0 };
+    let mut watched = program(1, 2990.0, pool, 1);
+    assert_eq!(codes(&watched), []);
+    watched.process.as_mut().unwrap().cpu_in_calls_ms = 3100.0;
+    assert_eq!(codes(&watched), [TooManyThreads]);
 }

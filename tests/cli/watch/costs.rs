@@ -21,6 +21,7 @@ for step in range(20): call(session, 4000 if step == 10 else 8); time.sleep(0.02
     assert!(finding(&cured, "memory-held").is_none());
     // The output alone is 192 MB.
     assert!(number(&held["process"]["final_bytes"]) > 190e6 && number(&cured["process"]["peak_bytes"]) > 380e6);
+    assert!(number(&cured["process"]["final_bytes"]) < 150e6, "{}", cured["process"]["final_bytes"]);
     let own = report("session = ort.InferenceSession(MODEL); kept = [call(session, 800) for _ in range(20)]").unwrap();
     assert!(finding(&own, "memory-held").is_none() && number(&own["process"]["final_bytes"]) > 150e6);
 }
