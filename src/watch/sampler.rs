@@ -20,8 +20,9 @@ use crate::worker::protocol::CardsMemory;
 /// Among the events: a [`MemorySample`] on each line.
 pub const MEMORY: &str = "memory";
 const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
-/// A pause is at least so many times as long as a sample takes, and at least this part of the run so far.
+/// A pause is so many times as long as a sample takes, up to a limit, and at least this part of the run so far.
 const PAUSE_PER_COST: u32 = 50;
+const LONGEST_FOR_COST: Duration = Duration::from_millis(250);
 const PART_OF_THE_RUN: u32 = 1000;
 
 #[derive(Serialize, Deserialize)]
@@ -71,8 +72,7 @@ impl Sampler {
                 ended.extend(sampled.iter().zip(&sizes).filter(|(_, size)| size.is_none()).map(|(user, _)| *user));
                 let now = cards.as_mut().and_then(|cards| cards.worker.ask(CardsMemory {}).ok()).unwrap_or_default();
                 sample = MemorySample { at_ms: millis(at), bytes: sizes.into_iter().flatten().sum(), cards: now };
-                // One that was held up must not stop them for long.
-                let cost = ((begun.elapsed() - at) * PAUSE_PER_COST).min(2 * pause);
+                let cost = ((begun.elapsed() - at) * PAUSE_PER_COST).min(LONGEST_FOR_COST);
                 pause = SHORTEST_PAUSE.max(cost).max(at / PART_OF_THE_RUN);
             }
         });

@@ -1,6 +1,6 @@
 use super::explained;
 use crate::explain::findings::finding::FindingCode;
-use crate::machine::GpuState;
+use crate::machine::{Gpu, GpuState};
 use crate::model::Element;
 use crate::record::made_up::{block, candidate, record, round};
 use crate::record::{
@@ -162,6 +162,20 @@ fn gpu_shared() {
         let state = GpuState { other_processes: Some(others), peak_memory_bytes: Some(1), ..GpuState::default() };
         changed(|gpu| gpu.details.gpu = Some(state))
     });
+}
+
+#[test]
+fn gpu_memory_full() {
+    let cases = [[("Windows 11", 100), ("Windows 11", 2000)], [("Windows 11", 100), ("Linux", 100)]];
+    for case in cases {
+        check("gpu-memory-full", case, "7.9 GB of the GPU's 8.0 GB", |(os, free_megabytes): (&str, u64)| {
+            let state = GpuState { free_memory_bytes: Some(free_megabytes * 1_000_000), ..GpuState::default() };
+            let mut record = changed(|gpu| (gpu.details.gpu, gpu.setup.device.card) = (Some(state), Some(0)));
+            record.machine.os = os.to_owned();
+            record.machine.nvidia.gpus = vec![Gpu { memory_bytes: Some(8_000_000_000), ..Gpu::default() }];
+            record
+        });
+    }
 }
 
 #[test]

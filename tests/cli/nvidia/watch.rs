@@ -137,7 +137,7 @@ fn programs_in_rust_and_dotnet_on_cuda() {
     let Some(program) = native::dotnet(&rig.desk, &runtime) else { return };
     let dotnet = |out: &str| {
         let mut command = rig.bare(&format!("watch --json --out {out} --"));
-        command.args(&program).args(["model.onnx", "cuda", "300"]).env("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1");
+        command.args(&program).args(["model.onnx", "cuda", "2000"]).env("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1");
         command
     };
     let report = dotnet("seen").done().exits(0).json();

@@ -94,19 +94,26 @@ fn a_dotnet_program_without_cuda_on_the_processor_and_on_a_full_card() {
     assert!(failed["notes"].to_string().contains("cublas"), "{failed}");
     let report = pc.json(&format!("epbench watch --json -- {DOTNET} cpu 4"));
     assert_eq!(only_session(&report), json!(["CPUExecutionProvider", 1, 5]));
-    assert!(number(&report["process"]["peak_bytes"]) > 10e6 && number(&report["process"]["cpu_in_calls_ms"]) >= 0.0);
+    assert!(number(&report["process"]["peak_bytes"]) > 10e6);
 
     pc.install_libraries("cu", "bin");
-    pc.write("start.bat", &format!("@{DOTNET} cuda 300"));
-    let report = pc.json("epbench watch --json --out seen -- start.bat");
-    assert_eq!(only_session(&report), json!(["CUDAExecutionProvider", 1, 301]));
-    assert!(finding(&report, "gpu-memory-full").is_none());
+    pc.write("on-cuda.bat", &format!("@{DOTNET} cuda 2000"));
+    let report = pc.json("epbench watch --json --out seen -- on-cuda.bat");
+    assert_eq!(only_session(&report), json!(["CUDAExecutionProvider", 1, 2001]));
+    assert!(number(&report["process"]["gpu"]["peak_bytes"]) > 10e6 && finding(&report, "gpu-memory-full").is_none());
     let replay = pc.json("epbench seen --ep cuda --rounds 1 --json");
     assert_eq!(replay["candidates"][0]["model"]["inputs"][0]["origin"], "given");
     assert!(pc.count("plan") > 0 && finding(&replay, "gpu-memory-full").is_none());
 
-    let megabytes = (number(&report["process"]["gpu"]["peak_bytes"]) / f64::from(1 << 20)).ceil() + 1.0;
-    let full = pc.json(&format!("set NULL_CUDA_MEMORY_MB={megabytes}\nepbench watch --json -- start.bat"));
+    // What the session takes varies, so a launcher fills the card.
+    let fills = r#"#include <windows.h>
+        int main(void) {
+            void *memory;
+            int (*allocate)(void **, size_t) = (void *)GetProcAddress(LoadLibraryA("cudart64_12.dll"), "cudaMalloc");
+            return allocate(&memory, 930 << 20) || system("on-cuda.bat");
+        }"#;
+    pc.copy(&Desk::new().compile(WINDOWS, "fills.exe", fills, ""), "fills.exe");
+    let full = pc.json("set NULL_CUDA_MEMORY_MB=1000\nepbench watch --json -- fills.exe");
     holds(&finding(&full, "gpu-memory-full").unwrap()["message"], "shared memory");
 }
 
