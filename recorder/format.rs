@@ -1,5 +1,8 @@
 //! The capture's format, as the recorder writes it and as epbench reads it. Both are built from this file.
 
+#[path = "orders.rs"]
+pub mod orders;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -13,12 +16,27 @@ pub type Options = BTreeMap<String, String>;
 pub mod variable {
     /// The capture's private folder.
     pub const FOLDER: &str = "EPBENCH_WATCH";
-    /// 1 to keep a sample of the inputs.
-    pub const KEEPS_INPUTS: &str = "EPBENCH_WATCH_INPUTS";
+    /// [`Keeps`](super::Keeps), as JSON.
+    pub const KEEPS: &str = "EPBENCH_WATCH_KEEPS";
+    /// The folder of the [orders](super::orders), if there are any.
+    pub const STEERING: &str = "EPBENCH_WATCH_STEERING";
     /// 1 to watch more than Python's binding.
     pub const NATIVE: &str = "EPBENCH_WATCH_NATIVE";
     /// A file of one `u64`, in which all processes count the calls that they could not record.
     pub const MISSED: &str = "EPBENCH_WATCH_MISSED";
+}
+
+/// What is kept beside the times. Each costs the program some time.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Keeps {
+    /// Copies of those that will be gone.
+    pub models: bool,
+    /// Of the sampled calls.
+    pub inputs: bool,
+    pub outputs: bool,
+    /// Of the first call of each model that is given a provider.
+    pub traces: bool,
 }
 
 // The folders of a capture.
@@ -38,6 +56,8 @@ pub const USAGE: &str = "usage";
 pub const MOST_PROCESSES: usize = 2000;
 pub const MOST_SESSIONS: usize = 1000;
 pub const MOST_ERRORS: usize = 20;
+/// The slot of the call with the largest inputs. Those before it are chosen by chance.
+pub const LARGEST_SLOT: u8 = 16;
 /// In place of a provider's name, where the runtime chose one and does not tell which.
 pub const CHOSEN_BY_POLICY: &str = "automatic";
 
@@ -200,6 +220,9 @@ pub struct SessionSetup {
     pub not_replayed: Vec<String>,
     pub requested: Vec<Requested>,
     pub providers: Vec<String>,
+    /// The program has the runtime write a trace.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_profiled: bool,
 }
 
 impl SessionSetup {
@@ -242,6 +265,16 @@ pub struct Sample {
     pub inputs: Vec<InputSeen>,
     /// An `.npz` among the capture's inputs, with the values of those that were kept, in order.
     pub file: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outputs: Option<OutputsSeen>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OutputsSeen {
+    /// A checksum of the inputs that gave them.
+    pub inputs: u32,
+    /// An `.npz` beside those of the inputs, with the outputs that are tensors in host memory.
+    pub file: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

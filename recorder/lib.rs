@@ -1,10 +1,12 @@
 //! The library that runs inside a watched program. It must never harm that program:
 //!
 //! - Each of the program's calls goes on to the runtime with the same arguments, and gets the runtime's own answer.
+//!   Only epbench's orders change that. A session that cannot be made as ordered is made as the program asked.
 //! - It starts no thread, prints nothing, and keeps no file open. Programs close files that they do not know.
 //! - No panic leaves it, and it never waits long for a lock. What it cannot record, it counts.
 //!
 //! `entry` gets into a process. `native` and `python` see the calls, and tell `recording`, which writes `format`.
+//! They apply what `steering` plans.
 #![cfg_attr(not(any(windows, target_os = "linux")), allow(dead_code, unused_imports, reason = "only Python is seen"))]
 
 #[cfg(any(
@@ -24,6 +26,7 @@ mod native;
 mod python;
 mod recording;
 mod settings;
+mod steering;
 #[cfg_attr(unix, path = "system/unix.rs")]
 #[cfg_attr(windows, path = "system/windows.rs")]
 mod system;

@@ -44,6 +44,10 @@ impl Error {
         if self.kind == ErrorKind::Unavailable { Ok(self.failure) } else { Err(self) }
     }
 
+    pub(crate) fn into_failure(self) -> Failure {
+        self.failure
+    }
+
     pub(crate) fn input(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Input, message)
     }

@@ -63,6 +63,7 @@ pub enum Code {
     NoNodes,
     NotSaved,
     NotConverted,
+    NotApplied,
     Crashed,
     TimedOut,
     Interrupted,

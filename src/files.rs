@@ -21,6 +21,14 @@ pub fn resolve(path: impl AsRef<Path>) -> PathBuf {
     std::path::absolute(&found).unwrap_or(found)
 }
 
+/// As the shell does. cmd.exe looks in the current folder first, and finds a .bat by its bare name.
+pub fn find_program(name: &std::ffi::OsStr) -> Option<PathBuf> {
+    let here = resolve(".");
+    let looks_here = cfg!(windows) && std::env::var_os("NoDefaultCurrentDirectoryInExePath").is_none();
+    let found_here = looks_here.then(|| which::which_in(Path::new(".").join(name), None::<&str>, &here).ok());
+    found_here.flatten().or_else(|| which::which_in(name, std::env::var_os("PATH"), ".").ok())
+}
+
 pub fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
 }

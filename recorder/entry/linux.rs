@@ -6,6 +6,7 @@
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::null_mut;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use ort_sys::OrtApiBase;
@@ -176,7 +177,9 @@ unsafe fn without_the_recorder(name: &CStr, caller: usize) -> Address {
 }
 
 fn is_own(address: Address) -> bool {
-    libraries().iter().any(|library| library.holds(address as usize) && library.holds(is_own as *const () as usize))
+    static OWN: OnceLock<Option<Library>> = OnceLock::new();
+    let own = OWN.get_or_init(|| libraries().into_iter().find(|library| library.holds(is_own as *const () as usize)));
+    own.as_ref().is_some_and(|own| own.holds(address as usize))
 }
 
 struct Library {

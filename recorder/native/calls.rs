@@ -6,11 +6,12 @@ use std::ffi::{c_char, c_void};
 
 use ort_sys::{OrtAllocator, OrtIoBinding, OrtRunOptions, OrtSession, OrtStatusPtr, OrtValue, RunAsyncCallbackFn};
 
-use super::runtime::{Runtime, hooks, text};
-use super::values::{Feed, Form};
+use super::runtime::{Runtime, hooks, list, text};
+use super::steering;
+use super::values::{self, Feed, Form};
 use crate::format::Millis;
 use crate::guarded::{Guarded, safely};
-use crate::recording::kept::Values;
+use crate::recording::kept::{Input, Values};
 use crate::recording::{self, Call, Key, clock};
 
 type Session = *mut OrtSession;
@@ -30,15 +31,20 @@ unsafe fn begin(runtime: &Runtime, session: Session, feed: Feed) -> Call {
     Call::begin(session as Key, safely(|| unsafe { feed.hash(runtime) }).unwrap_or(0))
 }
 
-unsafe fn end(runtime: &Runtime, call: Call, status: OrtStatusPtr, feed: Feed) {
+unsafe fn end(runtime: &Runtime, call: Call, status: OrtStatusPtr, feed: Feed, outputs: &[*mut OrtValue]) {
     if !unsafe { runtime.succeeded(status) } {
-        call.abandon();
-    } else if let Some(wanted) = call.end() {
-        safely(|| {
-            let inputs = unsafe { feed.inputs(runtime, wanted.needs_values()) };
-            wanted.give(inputs);
-        });
+        return call.abandon();
     }
+    let (session, mut wanted) = (call.session, call.end());
+    while let Some(now) = wanted {
+        let give = || unsafe {
+            let outputs = if now.needs_outputs() { values::outputs(runtime, outputs) } else { Vec::new() };
+            let inputs = feed.inputs(runtime, now.needs_values());
+            now.give(inputs, outputs)
+        };
+        wanted = safely(give).flatten();
+    }
+    unsafe { steering::after_call(runtime, session) };
 }
 
 /// A call that ends in a callback.
@@ -54,7 +60,7 @@ struct Later {
 unsafe extern "C" fn on_end(later: *mut c_void, outputs: *mut *mut OrtValue, count: usize, status: OrtStatusPtr) {
     unsafe {
         let Later { runtime, begun, feed, callback, state } = *Box::from_raw(later.cast());
-        end(runtime, begun, status, feed);
+        end(runtime, begun, status, feed, list(outputs, count));
         callback(state, outputs, count, status);
     }
 }
@@ -91,23 +97,44 @@ fn begin_bound(session: Session, binding: *const OrtIoBinding) -> Call {
     Call::begin(session as Key, BINDINGS.with(hash_of).flatten().unwrap_or(0))
 }
 
-fn end_bound(call: Call, binding: *const OrtIoBinding) {
-    let Some(wanted) = call.end() else { return };
-    let inputs = BINDINGS.with(|all| {
-        let bound = all.get_mut(&(binding as usize))?.inputs.iter_mut();
-        Some(bound.map(|(name, (form, values))| form.input(name.clone(), values.take())).collect())
-    });
-    safely(|| wanted.give(inputs.flatten().unwrap_or_default()));
+unsafe fn end_bound(runtime: &Runtime, call: Call, binding: *const OrtIoBinding) {
+    let (session, mut wanted) = (call.session, call.end());
+    while let Some(now) = wanted {
+        let inputs = BINDINGS.with(|all| {
+            let bound = all.get_mut(&(binding as usize))?.inputs.iter_mut();
+            Some(bound.map(|(name, (form, values))| form.input(name.clone(), values.take())).collect())
+        });
+        let give = || {
+            let outputs = now.needs_outputs().then(|| unsafe { bound_outputs(runtime, binding) }).flatten();
+            now.give(inputs.flatten().unwrap_or_default(), outputs.unwrap_or_default())
+        };
+        wanted = safely(give).flatten();
+    }
+    unsafe { steering::after_call(runtime, session) };
+}
+
+/// Their memory is the binding's.
+unsafe fn bound_outputs<'a>(runtime: &Runtime, binding: *const OrtIoBinding) -> Option<Vec<Input<'a>>> {
+    let (api, mut allocator, mut all, mut count) = (&runtime.real, std::ptr::null_mut(), std::ptr::null_mut(), 0);
+    unsafe {
+        runtime.outcome((api.GetAllocatorWithDefaultOptions)(&mut allocator)).ok()?;
+        runtime.outcome((api.GetBoundOutputValues)(binding, allocator, &mut all, &mut count)).ok()?;
+        let outputs = values::outputs(runtime, list(all, count));
+        list(all, count).iter().for_each(|&value| (api.ReleaseValue)(value));
+        runtime.did((api.AllocatorFree)(allocator, all.cast()));
+        Some(outputs)
+    }
 }
 
 hooks! {
     1 Run(
         session: Session, settings: Settings, names: Names, values: *const *const OrtValue, count: usize,
         wanted: Names, how_many: usize, outputs: *mut *mut OrtValue
-    ) -> OrtStatusPtr = |runtime, real| {
-        let feed = Feed { names, values, count };
-        let (begun, status) = (begin(runtime, session, feed), real());
-        end(runtime, begun, status, feed);
+    ) -> OrtStatusPtr = |runtime, _| {
+        let (feed, settings) = (Feed { names, values, count }, steering::before_call(runtime, session as Key, settings));
+        let begun = begin(runtime, session, feed);
+        let status = (runtime.real.Run)(session, settings, names, values, count, wanted, how_many, outputs);
+        end(runtime, begun, status, feed, list(outputs, how_many));
         status
     };
     16 RunAsync(
@@ -115,14 +142,14 @@ hooks! {
         wanted: Names, how_many: usize, outputs: *mut *mut OrtValue, callback: RunAsyncCallbackFn, state: *mut c_void
     ) -> OrtStatusPtr = |runtime, real| {
         let (Some(callback), feed) = (callback, Feed { names, values, count }) else { return real() };
-        let begun = begin(runtime, session, feed);
+        let (settings, begun) = (steering::before_call(runtime, session as Key, settings), begin(runtime, session, feed));
         let later = Box::into_raw(Box::new(Later { runtime, begun, feed, callback, state }));
         let status = (runtime.real.RunAsync)(
             session, settings, names, values, count, wanted, how_many, outputs, Some(on_end), later.cast(),
         );
         // A call that was refused has no callback.
         if !status.0.is_null() {
-            end(runtime, Box::from_raw(later).begun, status, feed);
+            end(runtime, Box::from_raw(later).begun, status, feed, &[]);
         }
         status
     };
@@ -159,9 +186,10 @@ hooks! {
         binding: *const OrtIoBinding, allocator: *mut OrtAllocator, values: *mut *mut *mut OrtValue, count: *mut usize
     ) -> OrtStatusPtr = |_, real| copy(binding, real, recording::copied_outputs);
     5 RunWithBinding(session: Session, settings: Settings, binding: *const OrtIoBinding) -> OrtStatusPtr
-        = |runtime, real| {
-            let (call, status) = (begin_bound(session, binding), real());
-            if runtime.succeeded(status) { end_bound(call, binding) } else { call.abandon() }
+        = |runtime, _| {
+            let settings = steering::before_call(runtime, session as Key, settings);
+            let (call, status) = (begin_bound(session, binding), (runtime.real.RunWithBinding)(session, settings, binding));
+            if runtime.succeeded(status) { end_bound(runtime, call, binding) } else { call.abandon() }
             status
         };
 }

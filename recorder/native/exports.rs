@@ -8,6 +8,7 @@ use ort_sys::{OrtDmlApi, OrtStatusPtr};
 use super::options::{self, Options};
 use super::providers::{append, fields, number, word};
 use super::runtime::{Runtime, hooks, text};
+use super::swap;
 use crate::guarded::safely;
 use crate::system;
 
@@ -20,6 +21,8 @@ const PREFIX: &str = "OrtSessionOptionsAppendExecutionProvider";
 /// One of them.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Export {
+    /// Of its name. Empty for a function of DirectML's table.
+    ending: &'static str,
     provider: &'static str,
     argument: Argument,
 }
@@ -34,24 +37,35 @@ enum Argument {
 
 impl Export {
     pub fn named(name: &CStr) -> Option<Self> {
-        let (provider, argument) = match name.to_str().ok()?.strip_prefix(PREFIX)? {
-            "_CPU" => ("CPU", Argument::UsesArena),
-            "_CUDA" => ("CUDA", Argument::DeviceId),
-            "_Tensorrt" => ("Tensorrt", Argument::DeviceId),
-            "_DML" => ("Dml", Argument::DeviceId),
-            "Ex_DML" => ("Dml", Argument::Other),
-            "_ROCM" => ("ROCM", Argument::DeviceId),
-            "_MIGraphX" => ("MIGraphX", Argument::DeviceId),
-            "_OpenVINO" => ("OpenVINO", Argument::DeviceType),
-            "_Dnnl" => ("Dnnl", Argument::Other),
-            _ => return None,
-        };
-        Some(Self { provider, argument })
+        const ALL: [(&str, &str, Argument); 9] = [
+            ("_CPU", "CPU", Argument::UsesArena),
+            ("_CUDA", "CUDA", Argument::DeviceId),
+            ("_Tensorrt", "Tensorrt", Argument::DeviceId),
+            ("_DML", "Dml", Argument::DeviceId),
+            ("Ex_DML", "Dml", Argument::Other),
+            ("_ROCM", "ROCM", Argument::DeviceId),
+            ("_MIGraphX", "MIGraphX", Argument::DeviceId),
+            ("_OpenVINO", "OpenVINO", Argument::DeviceType),
+            ("_Dnnl", "Dnnl", Argument::Other),
+        ];
+        let wanted = name.to_str().ok()?.strip_prefix(PREFIX)?;
+        let (ending, provider, argument) = ALL.into_iter().find(|(ending, ..)| *ending == wanted)?;
+        Some(Self { ending, provider, argument })
     }
 
     pub unsafe fn call(self, real: Append, options: Options, first: usize, second: usize) -> OrtStatusPtr {
-        let call = || unsafe { real(options, first, second) };
-        let Some(runtime) = safely(|| Runtime::of_function(real as usize)).flatten() else { return call() };
+        let runtime = safely(|| Runtime::of_function(real as usize)).flatten().filter(|_| !swap::is_unseen());
+        let Some(runtime) = runtime else { return unsafe { real(options, first, second) } };
+        let call = || unsafe {
+            if !runtime.is_swapped() || self.ending.is_empty() {
+                return real(options, first, second);
+            }
+            // The options are the other runtime's.
+            match swap::export(&runtime.library, &format!("{PREFIX}{}", self.ending)) {
+                Ok(other) => swap::unseen(|| std::mem::transmute::<usize, Append>(other)(options, first, second)),
+                Err(_) => swap::not_implemented(c"the ONNX Runtime that epbench put in place lacks this provider"),
+            }
+        };
         let asked = || match self.argument {
             Argument::DeviceId => fields(self.provider, [number("device_id", first as i32)]),
             Argument::DeviceType => fields(self.provider, [unsafe { word("device_type", first as *const c_char) }]),
@@ -96,7 +110,7 @@ unsafe fn hook_directml(table: *mut OrtDmlApi, minor: u32) {
         let real = unsafe { *place };
         // A stand-in is in no runtime.
         if Runtime::of_function(real as usize).is_some()
-            && let Some(stand_in) = (Export { provider: "Dml", argument }).stand_in(real)
+            && let Some(stand_in) = (Export { ending: "", provider: "Dml", argument }).stand_in(real)
         {
             unsafe { system::overwrite(place, stand_in) };
         }

@@ -3,12 +3,15 @@
 //! That API is one table of functions. Some of them are replaced there by hooks, which call the real ones.
 #![allow(clippy::undocumented_unsafe_blocks, reason = "a hook only reads what the C API has its caller pass")]
 
+mod applying;
 mod calls;
 pub mod exports;
 mod options;
 mod providers;
 mod runtime;
 mod sessions;
+mod steering;
+mod swap;
 mod values;
 
 use ort_sys::OrtApiBase;
@@ -26,6 +29,7 @@ pub unsafe fn enter(base: *const OrtApiBase) {
             options::plan::<SLOT>(patches);
             providers::plan::<SLOT>(patches);
             exports::plan::<SLOT>(patches);
+            steering::plan::<SLOT>(patches);
             calls::plan::<SLOT>(patches);
         }
     }

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int, c_void};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use ort_sys::{
     ExecutionMode, GraphOptimizationLevel, OrtCustomOpDomain, OrtHardwareDeviceType, OrtSessionOptions, OrtStatusPtr,
     OrtValue, os_char,
 };
 
+use super::applying::OwnOptions;
 use super::runtime::{hooks, path, text};
 use crate::format::SessionSetup;
 use crate::guarded::Guarded;
@@ -24,6 +26,15 @@ pub struct Noted {
     pub setup: SessionSetup,
     /// The kinds of device that the runtime may choose by itself, if no provider is registered.
     pub policy: &'static [OrtHardwareDeviceType],
+    /// How many providers have really been registered. Some may have been held back.
+    pub registered: usize,
+    pub bare: Option<Arc<Bare>>,
+}
+
+/// A copy of some options from before their first provider.
+pub struct Bare {
+    pub options: OwnOptions,
+    pub setup: SessionSetup,
 }
 
 pub fn change<T>(options: *const OrtSessionOptions, change: impl FnOnce(&mut Noted) -> T) -> Option<T> {
@@ -96,6 +107,13 @@ hooks! {
     5 AddSessionConfigEntry(options: Options, key: *const c_char, value: *const c_char) -> OrtStatusPtr
         = |_, real| set(options, real(), &text(key), Some(text(value)));
 
+    1 EnableProfiling(options: Options, prefix: *const os_char) -> OrtStatusPtr
+        = |_, real| note(options, real(), |noted| noted.setup.is_profiled = true);
+
+    1 SetOptimizedModelFilePath(options: Options, file: *const os_char) -> OrtStatusPtr = |_, real| {
+        let saves = !path(file).as_os_str().is_empty();
+        if saves { not_replayed(options, real(), "SetOptimizedModelFilePath") } else { real() }
+    };
     1 RegisterCustomOpsLibrary(options: Options, file: *const c_char, handle: *mut *mut c_void) -> OrtStatusPtr
         = |_, real| custom_ops(options, real(), || text(file).into());
     14 RegisterCustomOpsLibrary_V2(options: Options, file: *const os_char) -> OrtStatusPtr

@@ -8,6 +8,7 @@ use ort_sys::{self as sys, OrtEnv, OrtEpDevice, OrtSessionOptions, OrtStatusPtr,
 
 use super::options::{self, Noted, Options};
 use super::runtime::{Runtime, hooks, list, text};
+use super::steering::{self, STREAM};
 use crate::format::{self, CHOSEN_BY_POLICY, Millis, Requested, SessionSetup};
 use crate::guarded::{Guarded, safely};
 use crate::recording::{self, clock};
@@ -42,19 +43,21 @@ unsafe fn prepare(runtime: &Runtime, real: impl FnOnce() -> OrtStatusPtr) -> Ort
 
 /// `asked` gives the provider's name, with or without its ending, and its options.
 pub unsafe fn append(
-    (runtime, options): (&Runtime, Options),
+    (runtime, options): (&'static Runtime, Options),
     real: impl FnOnce() -> OrtStatusPtr,
     asked: impl FnOnce() -> (String, format::Options),
 ) -> OrtStatusPtr {
-    let status = unsafe { prepare(runtime, real) };
+    let asked = safely(asked).map(|(name, given)| Requested { name: full_name(runtime, &name), options: given });
+    let Some(asked) = asked.filter(|_| !options.is_null()) else { return real() };
+    let is_real = safely(|| unsafe { steering::lets_through(runtime, options, &asked.name) }).unwrap_or(true);
+    let status = if is_real { unsafe { prepare(runtime, real) } } else { OrtStatusPtr::default() };
     safely(|| {
-        let (name, given) = asked();
-        let asked = Requested { name: full_name(runtime, &name), options: given };
         let earlier = PENDING.with(|pending| pending.refused.clone()).unwrap_or_default();
         if !status.0.is_null() {
             refuse(runtime, asked.clone());
         }
-        options::change(options, |Noted { setup, .. }| {
+        options::change(options, |Noted { setup, registered, .. }| {
+            *registered += usize::from(is_real && status.0.is_null());
             add_refused(setup, earlier);
             setup.requested.retain(|known| known.name != asked.name);
             if status.0.is_null() && !setup.providers.contains(&asked.name) {
@@ -95,14 +98,17 @@ pub unsafe fn settle(
     runtime: &Runtime,
     environment: *const OrtEnv,
     options: *const OrtSessionOptions,
+    steered_to: Option<Vec<String>>,
 ) -> (SessionSetup, Vec<(Millis, Millis)>) {
     let Pending { refused, preparations } = PENDING.with(std::mem::take).unwrap_or_default();
     let with_refused = |noted: &mut Noted| {
         add_refused(&mut noted.setup, refused);
         noted.clone()
     };
-    let Noted { mut setup, policy } = options::change(options, with_refused).unwrap_or_default();
-    if setup.providers.is_empty() && !policy.is_empty() && unsafe { has_device(runtime, environment, policy) } {
+    let Noted { mut setup, policy, .. } = options::change(options, with_refused).unwrap_or_default();
+    if let Some(providers) = steered_to {
+        setup.providers = providers;
+    } else if setup.providers.is_empty() && !policy.is_empty() && unsafe { has_device(runtime, environment, policy) } {
         setup.providers.push(CHOSEN_BY_POLICY.to_owned());
     }
     if !setup.providers.iter().any(|name| name == CPU) {
@@ -113,10 +119,10 @@ pub unsafe fn settle(
 
 /// Only a runtime that has policies is asked.
 unsafe fn has_device(runtime: &Runtime, environment: *const OrtEnv, kinds: &[sys::OrtHardwareDeviceType]) -> bool {
-    let (api, mut devices, mut count) = (runtime.table, std::ptr::null(), 0);
+    let (api, mut devices, mut count) = (&runtime.real, std::ptr::null(), 0);
     unsafe {
-        let kind_of = |&device| ((*api).HardwareDevice_Type)(((*api).EpDevice_Device)(device));
-        runtime.did(((*api).GetEpDevices)(environment, &mut devices, &mut count))
+        let kind_of = |&device| (api.HardwareDevice_Type)((api.EpDevice_Device)(device));
+        runtime.did((api.GetEpDevices)(environment, &mut devices, &mut count))
             && list(devices, count).iter().map(kind_of).any(|kind| kinds.contains(&kind))
     }
 }
@@ -133,7 +139,8 @@ unsafe fn update(
     real: impl FnOnce() -> OrtStatusPtr,
     given: format::Options,
 ) -> OrtStatusPtr {
-    let status = unsafe { prepare(runtime, real) };
+    let is_unwanted = safely(|| steering::is_unwanted(runtime, &full_name(runtime, name))) == Some(true);
+    let status = if is_unwanted { OrtStatusPtr::default() } else { unsafe { prepare(runtime, real) } };
     match status.0.is_null() {
         true => GIVEN.with(|all| all.entry(own).or_default().extend(given)),
         false => safely(|| refuse(runtime, Requested { name: full_name(runtime, name), options: given })),
@@ -142,11 +149,25 @@ unsafe fn update(
 }
 
 /// A runtime that was built without a provider refuses even to make its options.
-unsafe fn create((runtime, name): (&Runtime, &str), real: impl FnOnce() -> OrtStatusPtr) -> OrtStatusPtr {
+unsafe fn create<T>(
+    (runtime, name, own): (&Runtime, &str, *mut *mut T),
+    real: impl FnOnce() -> OrtStatusPtr,
+) -> OrtStatusPtr {
     let status = real();
+    // The program's own runtime may have had it. Such a runtime never reads or frees these options.
+    if !status.0.is_null() && safely(|| steering::is_unwanted(runtime, &full_name(runtime, name))) == Some(true) {
+        unsafe { runtime.did(status) };
+        unsafe { *own = std::ptr::dangling_mut::<u64>().cast() };
+        return OrtStatusPtr::default();
+    }
     if !unsafe { runtime.succeeded(status) } {
         safely(|| refuse(runtime, Requested { name: full_name(runtime, name), ..Requested::default() }));
     }
+    status
+}
+
+fn note_stream(own: usize, status: OrtStatusPtr) -> OrtStatusPtr {
+    GIVEN.with(|all| all.entry(own).or_default().insert(STREAM.to_owned(), "1".to_owned()));
     status
 }
 
@@ -178,7 +199,7 @@ hooks! {
         keys: Texts, values: Texts, count: usize
     ) -> OrtStatusPtr = |runtime, real| match list(devices, how_many).first().filter(|device| !device.is_null()) {
         Some(&device) => append((runtime, options), real, || {
-            (text(((*runtime.table).EpDevice_EpName)(device)), pairs(keys, values, count))
+            (text((runtime.real.EpDevice_EpName)(device)), pairs(keys, values, count))
         }),
         None => real(),
     };
@@ -197,9 +218,11 @@ hooks! {
     ) -> OrtStatusPtr = |_, real| options::note(options, real(), |noted| noted.policy = &[GPU, NPU]);
 
     11 CreateCUDAProviderOptions(own: *mut *mut sys::OrtCUDAProviderOptionsV2) -> OrtStatusPtr
-        = |runtime, real| create((runtime, "CUDA"), real);
+        = |runtime, real| create((runtime, "CUDA", own), real);
     11 UpdateCUDAProviderOptions(own: *mut sys::OrtCUDAProviderOptionsV2, keys: Texts, values: Texts, count: usize)
         -> OrtStatusPtr = |runtime, real| update((runtime, "CUDA", own as usize), real, pairs(keys, values, count));
+    16 UpdateCUDAProviderOptionsWithValue(own: *mut sys::OrtCUDAProviderOptionsV2, key: *const c_char, value: *mut c_void)
+        -> OrtStatusPtr = |_, real| note_stream(own as usize, real());
     11 ReleaseCUDAProviderOptions(own: *mut sys::OrtCUDAProviderOptionsV2) = |_, real| {
         GIVEN.with(|all| all.remove(&(own as usize)));
         real()
@@ -213,6 +236,7 @@ hooks! {
                 let way = if search == 1 { "HEURISTIC" } else { "DEFAULT" };
                 fields("CUDA", [
                     number("device_id", (*own).device_id),
+                    number(STREAM, (*own).has_user_compute_stream),
                     ("cudnn_conv_algo_search", way.to_owned(), search != 0),
                     ("gpu_mem_limit", limit.to_string(), limit != usize::MAX && limit != 0),
                     ("arena_extend_strategy", "kSameAsRequested".to_owned(), (*own).arena_extend_strategy == 1),
@@ -221,10 +245,13 @@ hooks! {
         };
 
     9 CreateTensorRTProviderOptions(own: *mut *mut sys::OrtTensorRTProviderOptionsV2) -> OrtStatusPtr
-        = |runtime, real| create((runtime, "Tensorrt"), real);
+        = |runtime, real| create((runtime, "Tensorrt", own), real);
     9 UpdateTensorRTProviderOptions(
         own: *mut sys::OrtTensorRTProviderOptionsV2, keys: Texts, values: Texts, count: usize
     ) -> OrtStatusPtr = |runtime, real| update((runtime, "Tensorrt", own as usize), real, pairs(keys, values, count));
+    16 UpdateTensorRTProviderOptionsWithValue(
+        own: *mut sys::OrtTensorRTProviderOptionsV2, key: *const c_char, value: *mut c_void
+    ) -> OrtStatusPtr = |_, real| note_stream(own as usize, real());
     9 ReleaseTensorRTProviderOptions(own: *mut sys::OrtTensorRTProviderOptionsV2) = |_, real| {
         GIVEN.with(|all| all.remove(&(own as usize)));
         real()
@@ -235,6 +262,7 @@ hooks! {
         -> OrtStatusPtr = |runtime, real| if own.is_null() { real() } else {
             append((runtime, options), real, || fields("Tensorrt", [
                 number("device_id", (*own).device_id),
+                number(STREAM, (*own).has_user_compute_stream),
                 number("trt_fp16_enable", (*own).trt_fp16_enable),
                 number("trt_int8_enable", (*own).trt_int8_enable),
                 number("trt_engine_cache_enable", (*own).trt_engine_cache_enable),

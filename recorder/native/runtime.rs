@@ -7,9 +7,11 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use ort_sys::{OrtApi, OrtApiBase, OrtStatusPtr, os_char};
 
+use super::swap;
 use crate::format::RuntimeSeen;
+use crate::format::orders::{Libraries, Note, Orders, Question, functions_in};
 use crate::guarded::{Guarded, safely};
-use crate::{recording, system};
+use crate::{recording, steering, system};
 
 /// A hook must know whose function it stands for, so there is a copy of each for so many runtimes.
 pub const SLOTS: usize = 4;
@@ -18,22 +20,28 @@ const OLDEST_MINOR: u32 = 10;
 
 static RUNTIMES: [AtomicPtr<Runtime>; SLOTS] = [const { AtomicPtr::new(std::ptr::null_mut()) }; SLOTS];
 
+/// The one that does the work: the program's own, or another that stands in for it.
 pub struct Runtime {
-    /// Its own functions, of those that were hooked.
+    /// Its own functions, as far as its version has them.
     pub real: OrtApi,
-    /// Its table, for the others. It ends where its version's functions do.
-    pub table: *const OrtApi,
     pub minor: u32,
-    library: PathBuf,
+    pub library: PathBuf,
+    /// The program's own.
+    pub programs_library: PathBuf,
+    /// The address of its own table.
+    table: usize,
     version: String,
     seen: OnceLock<RuntimeSeen>,
+    pub orders: Option<Orders>,
+    /// Whether the libraries that the orders need can be found.
+    is_supplied: OnceLock<bool>,
 }
 
 /// What is to be changed in a table.
 pub struct Patches {
     pub minor: u32,
-    pub table: *const OrtApi,
-    pub real: OrtApi,
+    /// A hook passes through its field here, which has the compiler check its signature.
+    pub checked: OrtApi,
     /// Offsets in the table, and their hooks.
     pub hooks: Vec<(usize, usize)>,
 }
@@ -56,10 +64,8 @@ macro_rules! hooks {
 
         pub unsafe fn plan<const SLOT: usize>(patches: &mut $crate::native::runtime::Patches) {
             $(if patches.minor >= $since {
-                // Passing through the field has the compiler check the hook's signature.
-                patches.real.$name = $name::<SLOT>;
-                patches.hooks.push((std::mem::offset_of!(ort_sys::OrtApi, $name), patches.real.$name as usize));
-                patches.real.$name = unsafe { (*patches.table).$name };
+                patches.checked.$name = $name::<SLOT>;
+                patches.hooks.push((std::mem::offset_of!(ort_sys::OrtApi, $name), patches.checked.$name as usize));
             })*
         }
     };
@@ -70,25 +76,29 @@ pub(super) use hooks;
 pub unsafe fn hook(base: *const OrtApiBase, plans: [unsafe fn(&mut Patches); SLOTS]) {
     /// By slot, the hook of `Run`.
     static HOOKED: Guarded<[usize; SLOTS]> = Guarded::new([0; SLOTS]);
-    let Some(base) = (unsafe { base.as_ref() }) else { return };
+    let Some(base) = (unsafe { base.as_ref() }).filter(|_| !swap::is_unseen()) else { return };
     let table = unsafe { (base.GetApi)(1) };
+    let stands_in = Runtime::all().any(|other| other.table == table as usize && other.is_swapped());
     let is_needless = |runs: &mut [usize; SLOTS]| table.is_null() || runs.contains(&(unsafe { (*table).Run } as usize));
-    if HOOKED.with(is_needless) != Some(false) {
+    if stands_in || HOOKED.with(is_needless) != Some(false) {
         return;
     }
-    // It asks the loader, so it is not done under the lock.
+    // These ask the loader and epbench, so they are not done under the lock.
     let library = system::library_at(table as usize).unwrap_or_default();
+    let Some(own) = (unsafe { Runtime::new(base, library.clone()) }) else { return };
+    let (own_minor, runtime) = (own.minor, unsafe { own.as_ordered() });
     HOOKED.with(|runs| {
-        let version = unsafe { text((base.GetVersionString)()) };
-        let minor = version.split('.').nth(1)?.parse().ok().filter(|&minor| minor >= OLDEST_MINOR)?;
         // One that was unloaded and is back gets its slot again.
         let is_free = |slot: &AtomicPtr<Runtime>| {
-            unsafe { slot.load(Ordering::Acquire).as_ref() }.is_none_or(|old| old.library == library)
+            unsafe { slot.load(Ordering::Acquire).as_ref() }.is_none_or(|old| old.programs_library == library)
         };
         let slot = RUNTIMES.iter().position(is_free).filter(|_| !is_needless(runs))?;
-        let mut patches = Patches { minor, table, real: ort_sys::stub::api(), hooks: Vec::new() };
+        if runtime.is_swapped() {
+            unsafe { swap::fill((table, own_minor), (runtime.table as *const _, runtime.minor)) };
+        }
+        let minor = own_minor.min(runtime.minor);
+        let mut patches = Patches { minor, checked: ort_sys::stub::api(), hooks: Vec::new() };
         unsafe { plans[slot](&mut patches) };
-        let runtime = Runtime { real: patches.real, table, minor, library, version, seen: OnceLock::new() };
         RUNTIMES[slot].store(Box::into_raw(Box::new(runtime)), Ordering::Release);
         for (offset, hook) in patches.hooks {
             unsafe { system::overwrite(table.byte_add(offset) as *mut usize, hook) };
@@ -99,6 +109,54 @@ pub unsafe fn hook(base: *const OrtApiBase, plans: [unsafe fn(&mut Patches); SLO
 }
 
 impl Runtime {
+    /// `None` if it is too old.
+    unsafe fn new(base: &OrtApiBase, library: PathBuf) -> Option<Self> {
+        let (table, version) = unsafe { ((base.GetApi)(1), text((base.GetVersionString)())) };
+        let minor = version.split('.').nth(1)?.parse().ok().filter(|&minor| minor >= OLDEST_MINOR)?;
+        let (mut real, known) = (ort_sys::stub::api(), size_of::<OrtApi>() / size_of::<usize>());
+        unsafe { (&raw mut real).cast::<usize>().copy_from(table.cast(), functions_in(minor).min(known)) };
+        let (programs_library, table, (seen, is_supplied)) = (library.clone(), table as usize, Default::default());
+        Some(Self { real, minor, library, programs_library, table, version, seen, orders: None, is_supplied })
+    }
+
+    /// This one or another, with epbench's orders.
+    unsafe fn as_ordered(self) -> Self {
+        let is_steered = crate::settings::get().is_some_and(|settings| settings.steering.is_some());
+        let orders = is_steered.then(|| steering::ask(&self.question(None))).flatten();
+        let Some(file) = orders.as_ref().and_then(|orders| orders.runtime.clone()) else {
+            return Self { orders, ..self };
+        };
+        match unsafe { swap::load(&file).map(|base| Self::new(base, file)) } {
+            Ok(Some(other)) => Self { programs_library: self.library, orders, ..other },
+            failed => {
+                steering::note(Note::NotSwapped { text: failed.err().unwrap_or("it is too old".to_owned()) });
+                self
+            }
+        }
+    }
+
+    fn question(&self, libraries: Option<Libraries>) -> Question {
+        Question { runtime: self.seen().clone(), python: None, libraries }
+    }
+
+    /// The orders, once their libraries are there. It is asked before any provider loads.
+    pub fn ready_orders(&self) -> Option<&Orders> {
+        let orders = self.orders.as_ref()?;
+        let ask = || {
+            let libraries = Libraries { search: recording::search_path(), loaded: system::libraries() };
+            steering::ask(&self.question(Some(libraries))).is_some()
+        };
+        (!orders.needs_libraries || *self.is_supplied.get_or_init(ask)).then_some(orders)
+    }
+
+    pub fn is_swapped(&self) -> bool {
+        self.library != self.programs_library
+    }
+
+    fn all() -> impl Iterator<Item = &'static Self> {
+        RUNTIMES.iter().filter_map(|slot| unsafe { slot.load(Ordering::Acquire).as_ref() })
+    }
+
     /// A slot is filled before its hooks can be called, and what it held is never freed.
     pub unsafe fn in_slot(slot: usize) -> &'static Self {
         unsafe { &*RUNTIMES[slot].load(Ordering::Acquire) }
@@ -107,17 +165,16 @@ impl Runtime {
     /// That of the library in which a function lies.
     pub fn of_function(function: usize) -> Option<&'static Self> {
         let library = system::library_at(function)?;
-        let mut all = RUNTIMES.iter().filter_map(|slot| unsafe { slot.load(Ordering::Acquire).as_ref() });
-        all.find(|runtime| runtime.library == library)
+        Self::all().find(|runtime| runtime.library == library || runtime.programs_library == library)
     }
 
     pub fn seen(&self) -> &RuntimeSeen {
         self.seen.get_or_init(|| {
             let (mut names, mut count, mut available) = (std::ptr::null_mut(), 0, Vec::new());
             unsafe {
-                if self.did(((*self.table).GetAvailableProviders)(&mut names, &mut count)) {
+                if self.did((self.real.GetAvailableProviders)(&mut names, &mut count)) {
                     available.extend((0..count as usize).map(|place| text(*names.add(place))));
-                    self.did(((*self.table).ReleaseAvailableProviders)(names, count));
+                    self.did((self.real.ReleaseAvailableProviders)(names, count));
                 }
             }
             let file = std::path::absolute(&self.library).unwrap_or_default();
@@ -129,15 +186,22 @@ impl Runtime {
     /// For the recorder's own calls. Their errors are dropped.
     pub unsafe fn did(&self, status: OrtStatusPtr) -> bool {
         if !status.0.is_null() {
-            unsafe { ((*self.table).ReleaseStatus)(status.0) };
+            unsafe { (self.real.ReleaseStatus)(status.0) };
         }
         status.0.is_null()
+    }
+
+    /// The same, with the error's text.
+    pub unsafe fn outcome(&self, status: OrtStatusPtr) -> Result<(), String> {
+        let message = (!status.0.is_null()).then(|| unsafe { text((self.real.GetErrorMessage)(status.0)) });
+        unsafe { self.did(status) };
+        message.map_or(Ok(()), Err)
     }
 
     /// For the program's calls. An error is recorded, and stays the program's.
     pub unsafe fn succeeded(&self, status: OrtStatusPtr) -> bool {
         if !status.0.is_null() {
-            let message = unsafe { ((*self.table).GetErrorMessage)(status.0) };
+            let message = unsafe { (self.real.GetErrorMessage)(status.0) };
             safely(|| recording::error(&format!("OrtStatus: {}", unsafe { text(message) })));
         }
         status.0.is_null()

@@ -9,6 +9,7 @@ use ort_sys::{
 
 use super::providers;
 use super::runtime::{Runtime, hooks, list, path};
+use super::steering::{self, Wanted};
 use crate::guarded::safely;
 use crate::recording::kept::Model;
 use crate::recording::{self, Created, Creation, clock};
@@ -25,19 +26,22 @@ unsafe fn start(runtime: &Runtime, real: impl FnOnce() -> OrtStatusPtr) -> OrtSt
     status
 }
 
-unsafe fn create<'a>(
-    (runtime, environment, options, session): (&Runtime, Environment, Options, *mut *mut OrtSession),
-    real: impl FnOnce() -> OrtStatusPtr,
-    model: impl FnOnce() -> Model<'a>,
+/// `create` calls the real function with some options.
+unsafe fn create(
+    (runtime, environment, options, session): (&'static Runtime, Environment, Options, *mut *mut OrtSession),
+    model: Model,
+    create: impl Fn(Options) -> OrtStatusPtr,
 ) -> OrtStatusPtr {
-    let (creation, status, ended) = (safely(Creation::begin), real(), clock::now());
+    let (creation, wanted) =
+        (safely(Creation::begin), Wanted { runtime, environment, options, session, create: &create });
+    let ((status, steered_to), ended) = (unsafe { wanted.create(&model) }, clock::now());
     let Some(creation) = creation else { return status };
     safely(|| unsafe {
         if !runtime.succeeded(status) {
             return creation.abandon();
         }
-        let (setup, preparations) = providers::settle(runtime, environment, options);
-        let (session, model, runtime) = (*session as usize, model(), runtime.seen());
+        let (setup, preparations) = providers::settle(runtime, environment, options, steered_to);
+        let (session, runtime) = (*session as usize, runtime.seen());
         creation.end(ended, Created { session, setup, model, runtime, preparations });
     });
     status
@@ -58,22 +62,29 @@ hooks! {
     ) -> OrtStatusPtr = |runtime, real| start(runtime, real);
 
     1 CreateSession(environment: Environment, file: *const os_char, options: Options, out: *mut *mut OrtSession)
-        -> OrtStatusPtr
-        = |runtime, real| create((runtime, environment, options, out), real, || Model::File(path(file)));
+        -> OrtStatusPtr = |runtime, _| create((runtime, environment, options, out), Model::File(path(file)), |options| {
+            (runtime.real.CreateSession)(environment, file, options, out)
+        });
     8 CreateSessionWithPrepackedWeightsContainer(
         environment: Environment, file: *const os_char, options: Options, weights: Weights, out: *mut *mut OrtSession
-    ) -> OrtStatusPtr = |runtime, real| create((runtime, environment, options, out), real, || Model::File(path(file)));
+    ) -> OrtStatusPtr = |runtime, _| create((runtime, environment, options, out), Model::File(path(file)), |options| {
+        (runtime.real.CreateSessionWithPrepackedWeightsContainer)(environment, file, options, weights, out)
+    });
     1 CreateSessionFromArray(
         environment: Environment, model: *const c_void, bytes: usize, options: Options, out: *mut *mut OrtSession
-    ) -> OrtStatusPtr
-        = |runtime, real| create((runtime, environment, options, out), real, || in_memory(model, bytes));
+    ) -> OrtStatusPtr = |runtime, _| create((runtime, environment, options, out), in_memory(model, bytes), |options| {
+        (runtime.real.CreateSessionFromArray)(environment, model, bytes, options, out)
+    });
     8 CreateSessionFromArrayWithPrepackedWeightsContainer(
         environment: Environment, model: *const c_void, bytes: usize, options: Options, weights: Weights,
         out: *mut *mut OrtSession
-    ) -> OrtStatusPtr
-        = |runtime, real| create((runtime, environment, options, out), real, || in_memory(model, bytes));
-    1 ReleaseSession(session: *mut OrtSession) = |_, real| {
+    ) -> OrtStatusPtr = |runtime, _| create((runtime, environment, options, out), in_memory(model, bytes), |options| {
+        let real = runtime.real.CreateSessionFromArrayWithPrepackedWeightsContainer;
+        real(environment, model, bytes, options, weights, out)
+    });
+    1 ReleaseSession(session: *mut OrtSession) = |runtime, real| {
         recording::released(session as usize);
+        steering::released(runtime, session as usize);
         real()
     };
 }

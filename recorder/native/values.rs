@@ -1,4 +1,4 @@
-//! Reads the sizes and the values of a call's inputs.
+//! Reads the sizes and the values of a call's inputs and outputs.
 
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
@@ -26,21 +26,20 @@ pub struct Form {
 
 impl Form {
     pub unsafe fn of(runtime: &Runtime, value: *const OrtValue) -> Self {
-        let (api, mut form, mut is_tensor, mut about) = (runtime.table, Self::default(), 0, null_mut());
+        let (api, mut form, mut is_tensor, mut about) = (&runtime.real, Self::default(), 0, null_mut());
         unsafe {
             if !value.is_null()
-                && runtime.did(((*api).IsTensor)(value, &mut is_tensor))
+                && runtime.did((api.IsTensor)(value, &mut is_tensor))
                 && is_tensor != 0
-                && runtime.did(((*api).GetTensorTypeAndShape)(value, &mut about))
+                && runtime.did((api.GetTensorTypeAndShape)(value, &mut about))
             {
                 // As a number, since a newer runtime has types that the enum lacks.
                 let mut element = 0i32;
-                runtime
-                    .did(((*api).GetTensorElementType)(about, (&raw mut element).cast::<ONNXTensorElementDataType>()));
-                runtime.did(((*api).GetDimensionsCount)(about, &mut form.axes));
+                runtime.did((api.GetTensorElementType)(about, (&raw mut element).cast::<ONNXTensorElementDataType>()));
+                runtime.did((api.GetDimensionsCount)(about, &mut form.axes));
                 (form.element, form.axes) = if form.axes <= MOST_AXES { (element as usize, form.axes) } else { (0, 0) };
-                runtime.did(((*api).GetDimensions)(about, form.sizes.as_mut_ptr(), form.axes));
-                ((*api).ReleaseTensorTypeAndShapeInfo)(about);
+                runtime.did((api.GetDimensions)(about, form.sizes.as_mut_ptr(), form.axes));
+                (api.ReleaseTensorTypeAndShapeInfo)(about);
             }
         }
         form
@@ -63,7 +62,7 @@ impl Form {
 
     /// `None` if they are on a device, or of a type that NumPy lacks. Numbers are not copied.
     pub unsafe fn values<'a>(&self, runtime: &Runtime, value: *const OrtValue) -> Option<Values<'a>> {
-        let (api, count) = (runtime.table, self.dims().iter().product::<usize>());
+        let (api, count) = (&runtime.real, self.dims().iter().product::<usize>());
         if self.element == TEXT {
             return unsafe { texts(runtime, value, count) };
         }
@@ -71,10 +70,10 @@ impl Form {
         let bytes = count.checked_mul(kind.get(2..)?.parse().ok()?)?;
         let (mut memory, mut place, mut data) = (null(), null(), null_mut());
         unsafe {
-            let is_here = runtime.did(((*api).GetTensorMemoryInfo)(value, &mut memory))
-                && runtime.did(((*api).MemoryInfoGetName)(memory, &mut place))
+            let is_here = runtime.did((api.GetTensorMemoryInfo)(value, &mut memory))
+                && runtime.did((api.MemoryInfoGetName)(memory, &mut place))
                 && matches!(&text(place)[..], "Cpu" | "CudaPinned")
-                && runtime.did(((*api).GetTensorMutableData)(value.cast_mut(), &mut data))
+                && runtime.did((api.GetTensorMutableData)(value.cast_mut(), &mut data))
                 && (bytes == 0 || !data.is_null());
             is_here
                 .then(|| Values::Numbers { kind: (*kind).to_owned(), bytes: Cow::Borrowed(list(data.cast(), bytes)) })
@@ -83,16 +82,25 @@ impl Form {
 }
 
 unsafe fn texts<'a>(runtime: &Runtime, value: *const OrtValue, count: usize) -> Option<Values<'a>> {
-    let (api, mut length) = (runtime.table, 0);
-    let is_read = unsafe { runtime.did(((*api).GetStringTensorDataLength)(value, &mut length)) };
+    let (api, mut length) = (&runtime.real, 0);
+    let is_read = unsafe { runtime.did((api.GetStringTensorDataLength)(value, &mut length)) };
     if !is_read || length + count * size_of::<String>() > MOST_TEXT_BYTES {
         return None;
     }
     let (mut all, mut starts) = (vec![0u8; length], vec![length; count + 1]);
     let status =
-        unsafe { ((*api).GetStringTensorContent)(value, all.as_mut_ptr().cast(), length, starts.as_mut_ptr(), count) };
+        unsafe { (api.GetStringTensorContent)(value, all.as_mut_ptr().cast(), length, starts.as_mut_ptr(), count) };
     let text = |ends: &[usize]| String::from_utf8_lossy(&all[ends[0]..ends[1]]).into_owned();
     unsafe { runtime.did(status) }.then(|| Values::Texts(starts.windows(2).map(text).collect()))
+}
+
+/// They go by their order, and need no names.
+pub unsafe fn outputs<'a>(runtime: &Runtime, values: &[*mut OrtValue]) -> Vec<Input<'a>> {
+    let output = |&value: &*mut OrtValue| unsafe {
+        let form = Form::of(runtime, value);
+        form.input(String::new(), form.values(runtime, value).filter(Values::fit))
+    };
+    values.iter().map(output).collect()
 }
 
 /// The inputs of a call, as the program passes them.

@@ -25,8 +25,8 @@ SETTINGS = (
     "enable_mem_pattern",
 )
 ENGINE_CACHE = "ORT_TENSORRT_ENGINE_CACHE_ENABLE"
-# What the library answers when a call ends, if it wants the values of its inputs.
-WITH_VALUES = 2
+# What the library answers when a call ends, if it wants the values of its inputs, or its outputs too.
+WITH_VALUES, WITH_OUTPUTS = 2, 3
 now = time.perf_counter
 
 
@@ -45,7 +45,7 @@ class Library:
         self.begin_creation, self.end_creation = function("begin_creation", None), function("end_creation", None)
         self.abandon_creation, self.abandon_call = function("abandon_creation", None), function("abandon_call", None)
         self.begin_call = function("begin_call", None, ctypes.c_void_p, ctypes.c_void_p)
-        self.end_call = function("end_call", ctypes.c_int)
+        self.end_call, self.still_wanted = function("end_call", ctypes.c_int), function("still_wanted", ctypes.c_int)
         self.hand_call_over = function("hand_call_over", ctypes.c_void_p)
         self.take_call_over = function("take_call_over", None, ctypes.c_void_p)
         self.copied_inputs = function("copied_inputs", None, ctypes.c_void_p, ctypes.c_double)
@@ -90,19 +90,21 @@ class Recorder:
         wrap(session, "run_async", self.calling_back)
         wrap(binding, "__init__", observed, self.binding_made)
         for method in ("bind_cpu_input", "bind_ortvalue_input", "bind_input"):
-            wrap(binding, method, observed, self.bound)
+            wrap(binding, method, observed, self.bound, library.failed)
         wrap(binding, "clear_binding_inputs", observed, lambda span, own: self.bindings[id(own)][1].clear())
         wrap(binding, "synchronize_inputs", observed, functools.partial(self.copied, library.copied_inputs))
         for method in ("synchronize_outputs", "copy_outputs_to_cpu"):
             wrap(binding, method, observed, functools.partial(self.copied, library.copied_outputs))
         for method in dir(options):
-            if method.startswith("add_") or method == "register_custom_ops_library":
+            if method.startswith(("add_", "set_provider")) or method == "register_custom_ops_library":
                 wrap(options, method, observed, functools.partial(self.option_added, method))
 
     def option_added(self, method: str, span: Any, options: Any, *given: Any, **named: Any) -> None:
         if id(options) not in self.added:
             keep_beside(options, self.added, {})
-        added, given = self.added[id(options)], (*given, *named.values())
+        added = self.added[id(options)]
+        added.setdefault("calls", []).append((method, given, named))
+        given = (*given, *named.values())
         if method == "add_session_config_entry":
             added.setdefault("entries", {})[given[0]] = given[1]
         elif method == "register_custom_ops_library":
@@ -138,15 +140,23 @@ class Recorder:
         provider_options: Any = None,
         **others: Any,
     ) -> None:
-        defaults, added = self.runtime.SessionOptions(), self.added.get(id(sess_options), {})
-        values = {name: getattr(defaults if sess_options is None else sess_options, name) for name in SETTINGS}
-        options = {name: str(value) for name, value in values.items() if value != getattr(defaults, name)}
-        setup = {
-            "options": {**options, **added.get("entries", {})},
+        setup = self.setup_of(sess_options)
+        setup["not_replayed"].extend(key for key in others if key == "disabled_optimizers")
+        providers = providers or self.added.get(id(sess_options), {}).get("providers")
+        self.tell_creation(setup, session, providers, provider_options)
+
+    def setup_of(self, options: Any) -> dict[str, Any]:
+        defaults, added = self.runtime.SessionOptions(), self.added.get(id(options), {})
+        options = defaults if options is None else options
+        values = {name: getattr(options, name) for name in SETTINGS}
+        changed = {name: str(value) for name, value in values.items() if value != getattr(defaults, name)}
+        saves = ["optimized_model_filepath"] if options.optimized_model_filepath else []
+        return {
+            "options": {**changed, **added.get("entries", {})},
             "custom_ops": list(added.get("custom_ops", ())),
-            "not_replayed": [*added.get("others", ()), *(key for key in others if key == "disabled_optimizers")],
+            "not_replayed": [*added.get("others", ()), *saves],
+            "is_profiled": options.enable_profiling,
         }
-        self.tell_creation(setup, session, providers or added.get("providers"), provider_options)
 
     def setting_providers(self, method: Method) -> Method:
         def watched(session: Any, *given: Any, **named: Any) -> Any:
@@ -168,6 +178,11 @@ class Recorder:
         )
 
     def tell_creation(self, setup: Any, session: Any, providers: Any = None, provider_options: Any = None) -> None:
+        keep_beside(session._sess, self.setups, setup)
+        setup = {**setup, "providers": list(session.get_providers())}
+        self.library.tell("created", session=id(session._sess), **self.creation(setup, session, providers, provider_options))
+
+    def creation(self, setup: Any, session: Any, providers: Any, provider_options: Any) -> dict[str, Any]:
         requested = []
         for place, provider in enumerate(providers or ()):
             name, options = provider if isinstance(provider, tuple) else (provider, {})
@@ -176,12 +191,10 @@ class Recorder:
             if name == "TensorrtExecutionProvider" and not options and ENGINE_CACHE in os.environ:
                 options = {"trt_engine_cache_enable": os.environ[ENGINE_CACHE] or "0"}
             requested.append({"name": str(name), "options": {str(key): str(options[key]) for key in options or {}}})
-        keep_beside(session._sess, self.setups, setup)
         path, content = session._model_path, session._model_bytes or b""
         model = {"path": None if path is None else os.fsdecode(path), "bytes": len(content)}
-        setup = {**setup, "model": model, "requested": requested, "providers": list(session.get_providers())}
         address = ctypes.c_void_p.from_buffer(ctypes.c_char_p(content)).value
-        self.library.tell("created", session=id(session._sess), setup=setup, address=address, runtime=self.seen)
+        return {"setup": {**setup, "model": model, "requested": requested}, "address": address, "runtime": self.seen}
 
     def binding_made(self, span: Any, binding: Any, session: Any) -> None:
         keep_beside(binding, self.bindings, (id(session._sess), {}))
@@ -218,7 +231,7 @@ class Recorder:
                 raise
             wanted = end()
             if wanted:
-                quietly(self.tell_inputs, feed, wanted)
+                quietly(self.tell_inputs, feed, wanted, (*given, *named.values())[0] if result is None else result)
             return result
 
         return watched
@@ -230,14 +243,14 @@ class Recorder:
             library.begin_call(quietly(lambda: id(session._sess)), quietly(hash_of, input_feed))
             calls = [library.hand_call_over()]
 
-            def end(has_failed: bool) -> None:
+            def end(has_failed: bool, results: Any = ()) -> None:
                 library.take_call_over(calls.pop())
                 wanted = library.abandon_call() if has_failed else library.end_call()
                 if wanted:
-                    self.tell_inputs(input_feed, wanted)
+                    self.tell_inputs(input_feed, wanted, results)
 
             def on_end(results: Any, user_data: Any, error: Any) -> Any:
-                quietly(end, bool(error))
+                quietly(end, bool(error), results)
                 return callback(results, user_data, error)
 
             try:
@@ -248,18 +261,35 @@ class Recorder:
 
         return watched
 
-    def tell_inputs(self, feed: Any, wanted: int) -> None:
-        inputs: list[dict[str, Any]] = [{"name": name, "dims": shape_of(value)} for name, value in feed.items()]
+    def tell_inputs(self, feed: Any, wanted: int, results: Any) -> None:
+        """`results` are the outputs, or the binding that holds them."""
         # The library reads the arrays where they lie, so they are held until it is done.
-        arrays = [quietly(self.array_of, value) for value in feed.values()] if wanted == WITH_VALUES else []
-        for own, array in zip(inputs, arrays):
+        held: list[Any] = []
+        outputs = []
+        if wanted == WITH_OUTPUTS:
+            values = quietly(getattr(results, "copy_outputs_to_cpu", lambda: results)) or ()
+            outputs = self.described([("", value) for value in values if hasattr(value, "shape")], held)
+        inputs = self.described(list(feed.items()), held if wanted >= WITH_VALUES else None)
+        self.library.tell("inputs", inputs=inputs, outputs=outputs)
+        if self.library.still_wanted():
+            inputs = self.described(list(feed.items()), held if self.library.still_wanted() >= WITH_VALUES else None)
+            self.library.tell("inputs", inputs=inputs, outputs=[])
+
+    def described(self, values: list[tuple[str, Any]], held: list[Any] | None) -> list[dict[str, Any]]:
+        """Without `held`, only their names and sizes."""
+        tensors: list[dict[str, Any]] = [{"name": name, "dims": shape_of(value)} for name, value in values]
+        if held is None:
+            return tensors
+        arrays = [quietly(self.array_of, value) for _, value in values]
+        held.extend(arrays)
+        for own, array in zip(tensors, arrays):
             if array is not None and array.dtype.kind in "biuf":
                 own["numbers"] = (array.dtype.str, array.__array_interface__["data"][0], array.nbytes)
             elif array is not None:
                 own["texts"] = [
                     text.decode(errors="replace") if isinstance(text, bytes) else text for text in array.flat
                 ]
-        self.library.tell("inputs", inputs=inputs)
+        return tensors
 
     def array_of(self, value: Any) -> Any:
         """`None` if it is too large or of another type. Its size is checked before anything is copied."""
@@ -349,10 +379,12 @@ def observed(method: Method, done: Method | None, failed: Method | None = None) 
     return watched
 
 
-def start(file: str, runtime: Any, span: tuple[float, float], error: Exception | None) -> None:
+def start(file: str, runtime: Any, span: tuple[float, float], error: Exception | None) -> Recorder | None:
     library = Library(file)
     library.imported(*span)
-    if error is None:
-        Recorder(library, runtime).attach()
-    else:
+    if error is not None:
         library.failed(error)
+        return None
+    recorder = Recorder(library, runtime)
+    recorder.attach()
+    return recorder

@@ -22,6 +22,8 @@ LIBRARY = "epbench_recorder.dll" if os.name == "nt" else "epbench_recorder.so"
 class Finder:
     def __init__(self, events: str) -> None:
         self.events, self.is_spent = events, False
+        self.is_steered = "EPBENCH_WATCH_STEERING" in os.environ
+        self.steering: Any = None
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name != "onnxruntime" or self.is_spent:
@@ -32,15 +34,40 @@ class Finder:
             import importlib.util
 
             spec = importlib.util.find_spec(name)
-            if spec is not None and spec.origin is not None:
-                self.surround(spec.loader)
-            return spec
+            if spec is None or spec.origin is None:
+                return spec
+            other = self.as_ordered(os.path.dirname(os.path.abspath(spec.origin))) if self.is_steered else None
+            self.surround((other or spec).loader, other is not None)
+            return other or spec
         except Exception:
             return None
         finally:
             self.is_spent = False
 
-    def surround(self, loader: Any) -> None:
+    def as_ordered(self, package: str) -> ModuleSpec | None:
+        """The package that is to be imported in place of that one."""
+        from importlib.machinery import PathFinder
+
+        try:
+            steering = beside("epbench_steer").Steering(os.path.join(HERE, LIBRARY))
+            orders = steering.orders(package)
+            self.steering = steering if orders else None
+            return PathFinder.find_spec("onnxruntime", [orders["package"]]) if orders and orders["package"] else None
+        except Exception:
+            return None
+
+    def import_its_own(self, error: Exception) -> None:
+        self.steering.take("note", note={"NotSwapped": {"text": f"{type(error).__name__}: {error}"}})
+        self.is_steered, self.steering = False, None
+        for name in [name for name in sys.modules if name.partition(".")[0] == "onnxruntime"]:
+            del sys.modules[name]
+        import importlib.util
+
+        spec: Any = importlib.util.find_spec("onnxruntime")
+        sys.modules["onnxruntime"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules["onnxruntime"])
+
+    def surround(self, loader: Any, is_swapped: bool) -> None:
         execute = loader.exec_module
 
         def exec_module(module: Any) -> None:
@@ -50,9 +77,11 @@ class Finder:
             try:
                 execute(module)
             except Exception as error:
+                if is_swapped:
+                    return self.import_its_own(error)
                 self.record(module, begun, error)
                 raise
-            self.record(module, begun, None)
+            return self.record(module, begun, None)
 
         loader.exec_module = exec_module
 
@@ -62,8 +91,11 @@ class Finder:
             if module.__name__ != "onnxruntime":
                 return
             self.mark("python-imported")
-            beside("epbench_record").start(os.path.join(HERE, LIBRARY), module, (begun, ended), error)
+            record = beside("epbench_record")
+            recorder = record.start(os.path.join(HERE, LIBRARY), module, (begun, ended), error)
             self.is_spent = error is None
+            if recorder is not None and self.steering is not None:
+                self.steering.attach(recorder, record)
         except Exception:
             pass
 

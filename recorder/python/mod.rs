@@ -1,5 +1,7 @@
 //! What `epbench_record.py` calls. Python's binding does not go through the C API, so that file sees its calls.
 
+mod steering;
+
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
@@ -37,6 +39,7 @@ enum News {
     },
     Inputs {
         inputs: Vec<Given>,
+        outputs: Vec<Given>,
     },
 }
 
@@ -89,14 +92,24 @@ extern "C" fn epbench_begin_call(session: Key, hash: u64) {
     open(|open| open.calls.push(Call::begin(session, hash)));
 }
 
-/// Gives 1 if [`News::Inputs`] is to follow, and 2 if that is to have their values.
+/// Gives 1 if [`News::Inputs`] is to follow, 2 if that is to have their values, and 3 for the outputs too.
 #[unsafe(no_mangle)]
 extern "C" fn epbench_end_call() -> i32 {
     let end = |open: &mut Open| {
         open.wanted = open.calls.pop()?.end();
-        open.wanted.as_ref().map(|wanted| 1 + i32::from(wanted.needs_values()))
+        open.wanted.as_ref().map(level)
     };
     open(end).flatten().unwrap_or(0)
+}
+
+/// The same, after [`News::Inputs`].
+#[unsafe(no_mangle)]
+extern "C" fn epbench_still_wanted() -> i32 {
+    open(|open| open.wanted.as_ref().map(level)).flatten().unwrap_or(0)
+}
+
+fn level(wanted: &Wanted) -> i32 {
+    1 + i32::from(wanted.needs_values()) + i32::from(wanted.needs_outputs())
 }
 
 #[unsafe(no_mangle)]
@@ -148,13 +161,15 @@ unsafe extern "C" fn epbench_tell(news: *const c_char) {
                 creation
                     .end(ended, Created { session, setup: *setup, model, runtime: &runtime, preparations: Vec::new() });
             }
-            News::Inputs { inputs } => {
+            News::Inputs { inputs, outputs } => {
                 let input = |Given { name, dims, numbers, texts }| {
                     let numbers = numbers
                         .map(|(kind, at, bytes)| Values::Numbers { kind, bytes: Cow::Borrowed(memory(at, bytes)) });
                     Input { name, dims, values: numbers.or(texts.map(Values::Texts)) }
                 };
-                open(|open| open.wanted.take())??.give(inputs.into_iter().map(input).collect());
+                let [inputs, outputs] = [inputs, outputs].map(|all| all.into_iter().map(input).collect());
+                let again = open(|open| open.wanted.take())??.give(inputs, outputs);
+                open(|open| open.wanted = again);
             }
         }
         Some(())

@@ -1,4 +1,4 @@
-//! Files that are kept for a replay: a sample of the inputs, and models that will be gone.
+//! Files that are kept for a replay: a sample of the inputs or the outputs, and models that will be gone.
 
 use std::borrow::Cow;
 use std::fs::{DirEntry, File};
@@ -74,7 +74,7 @@ fn width(texts: &[String]) -> usize {
 }
 
 /// Writes those that have values as an `.npz` file. Gives whether there are any, and they were kept.
-pub fn inputs(name: &str, inputs: &[Input]) -> bool {
+pub fn tensors(name: &str, inputs: &[Input]) -> bool {
     let kept: Vec<_> = inputs.iter().filter_map(|input| Some((&input.dims, input.values.as_ref()?))).collect();
     let write = |file: &Path| {
         let mut archive = ZipWriter::new(BufWriter::new(File::create(file)?));
@@ -89,20 +89,33 @@ pub fn inputs(name: &str, inputs: &[Input]) -> bool {
     !kept.is_empty() && keep(format::INPUTS, name, (bytes, MOST_INPUT_BYTES as u64), write)
 }
 
-pub fn forget_inputs(name: &str) {
+/// Of their names, sizes and values. `None` if some values cannot be read.
+pub fn checksum(inputs: &[Input]) -> Option<u32> {
+    let one = |input: &Input| {
+        let mut checksum = Checksum::default();
+        checksum.0.update(input.name.as_bytes());
+        input.values.as_ref()?.write(&input.dims, &mut checksum).ok()?;
+        Some(checksum.0.finalize())
+    };
+    inputs.iter().try_fold(0u32, |sum, input| Some(sum.wrapping_add(one(input)?)))
+}
+
+pub fn forget_tensors(name: &str) {
     let _ = settings::get().map(|settings| std::fs::remove_file(settings.folder.join(format::INPUTS).join(name)));
 }
 
 /// A copy is kept of bytes, and of a file that the program made.
 pub fn model(model: Model) -> ModelSeen {
+    let is_kept = settings::keeps().models;
     match model {
         Model::Bytes(bytes) => {
-            ModelSeen { path: None, bytes: bytes.len() as u64, copy: copy_of(bytes, None, MOST_MODEL_BYTES) }
+            let copy = is_kept.then(|| copy_of(bytes, None, MOST_MODEL_BYTES)).flatten();
+            ModelSeen { path: None, bytes: bytes.len() as u64, copy }
         }
         Model::File(file) => {
             let file = std::path::absolute(&file).unwrap_or(file);
             let bytes = file.metadata().map_or(0, |about| about.len());
-            let limit = most_to_copy(&file).filter(|&limit| bytes <= limit);
+            let limit = most_to_copy(&file).filter(|&limit| is_kept && bytes <= limit);
             let copy = limit.and_then(|limit| copy_of(&std::fs::read(&file).ok()?, file.parent(), limit));
             ModelSeen { path: Some(file.to_string_lossy().as_ref().into()), bytes, copy }
         }
@@ -146,6 +159,11 @@ fn copy_of(content: &[u8], folder: Option<&Path>, limit: u64) -> Option<String> 
         std::fs::write(copy.join(&name), content)
     };
     keep(format::MODELS, &name, (bytes, MOST_MODEL_BYTES), write).then(|| format!("{name}/{name}"))
+}
+
+pub fn has_weight_files(model: &Path) -> bool {
+    let has_some = |content: Vec<u8>| model.parent().is_some_and(|folder| !weight_files(&content, folder).is_empty());
+    std::fs::read(model).is_ok_and(has_some)
 }
 
 /// The files that a model's tensors name as their `location`: each as it is named, and its full path.

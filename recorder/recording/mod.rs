@@ -14,8 +14,10 @@ use self::kept::{Input, Model};
 pub use self::log::note_program;
 pub use self::meter::Key;
 use self::process::Process;
-pub use self::process::Wanted;
-use crate::format::{Activity, Fact, InputSeen, MOST_SESSIONS, Millis, RuntimeSeen, Sample, SessionSetup};
+pub use self::process::{Wanted, search_path};
+use crate::format::{
+    Activity, Fact, InputSeen, LARGEST_SLOT, MOST_SESSIONS, Millis, OutputsSeen, RuntimeSeen, Sample, SessionSetup,
+};
 use crate::guarded::Guarded;
 use crate::{settings, system};
 
@@ -63,10 +65,13 @@ pub fn lost(sessions: (Key, Key), providers: Vec<String>, text: String) {
     tell_libraries();
 }
 
+fn keeps_values() -> bool {
+    settings::keeps().inputs || settings::keeps().outputs
+}
+
 /// Whether the values of its next call's inputs will be wanted.
 pub fn keeps_next_call(session: Key) -> bool {
-    settings::get().is_some_and(|settings| settings.keeps_inputs)
-        && with(|process| process.samples_next_call(session)) == Some(true)
+    keeps_values() && with(|process| process.samples_next_call(session)) == Some(true)
 }
 
 /// A binding's copies count as a part of the next call, or of the last one.
@@ -128,7 +133,7 @@ impl Creation {
 
 /// A call in flight.
 pub struct Call {
-    session: Key,
+    pub session: Key,
     hash: u64,
     begun: Millis,
 }
@@ -156,34 +161,51 @@ impl Call {
 
 impl Wanted {
     pub fn needs_values(&self) -> bool {
-        self.slot.is_some() && settings::get().is_some_and(|settings| settings.keeps_inputs)
+        self.slot.is_some() && keeps_values()
     }
 
-    pub fn give(self, mut inputs: Vec<Input>) {
+    pub fn needs_outputs(&self) -> bool {
+        self.slot.is_some() && settings::keeps().outputs
+    }
+
+    /// The inputs are wanted once more if they turn out to be the largest so far.
+    pub fn give(self, mut inputs: Vec<Input>, outputs: Vec<Input>) -> Option<Self> {
         let (session, call) = (self.session, self.call);
         let seen = |input: &Input, kept| InputSeen { name: input.name.clone(), dims: input.dims.clone(), kept };
-        if let Some(shape) = self.new_shape {
+        let is_largest = self.new_shape.and_then(|shape| {
+            let values = inputs.iter().map(|input| input.dims.iter().product::<usize>()).sum();
             let inputs = inputs.iter().map(|input| seen(input, false)).collect();
-            with(|process| process.new_shape(session, shape, inputs));
+            with(|process| {
+                process.new_shape(session, shape, inputs);
+                process.tallies.get_mut(usize::from(session)).is_some_and(|tally| tally.is_largest(values))
+            })
+        });
+        if let Some(slot) = self.slot {
+            inputs.iter_mut().for_each(|input| drop(input.values.take_if(|values| !values.fit())));
+            let file = settings::keeps().inputs.then(|| self.keep(slot, &inputs)).flatten();
+            let checksum = self.needs_outputs().then(|| kept::checksum(&inputs)).flatten();
+            let outputs = checksum.and_then(|inputs| Some(OutputsSeen { inputs, file: self.keep(slot, &outputs)? }));
+            let inputs = inputs.iter().map(|input| seen(input, file.is_some() && input.values.is_some())).collect();
+            let sample = Sample { call, inputs, file, outputs };
+            with(|process| process.log.tell(&Fact::Sample { session, slot, sample }));
+            // cuDNN loads its parts only now.
+            if call == 0 {
+                tell_libraries();
+            }
         }
-        let Some(slot) = self.slot else { return };
-        inputs.iter_mut().for_each(|input| drop(input.values.take_if(|values| !values.fit())));
-        let file = self.needs_values().then(|| self.keep(slot, &inputs)).flatten();
-        let inputs = inputs.iter().map(|input| seen(input, file.is_some() && input.values.is_some())).collect();
-        with(|process| process.log.tell(&Fact::Sample { session, slot, sample: Sample { call, inputs, file } }));
-        // cuDNN loads its parts only now.
-        if call == 0 {
-            tell_libraries();
-        }
+        // The first call's slot is never given to another.
+        let is_wanted = is_largest == Some(true) && call > 0 && !settings::keeps().outputs;
+        is_wanted.then_some(Self { new_shape: None, slot: Some(LARGEST_SLOT), ..self })
     }
 
-    fn keep(&self, slot: u8, inputs: &[Input]) -> Option<String> {
+    /// A run keeps inputs or outputs, and never both.
+    fn keep(&self, slot: u8, tensors: &[Input]) -> Option<String> {
         let (file, replaced) = with(|process| {
-            let file = format!("{}-{}-{}.npz", process.log.name()?, self.session, self.call);
+            let file = format!("{}-{}-{}-{slot}.npz", process.log.name()?, self.session, self.call);
             let replaced = process.tallies.get_mut(usize::from(self.session))?.files.insert(slot, file.clone());
             Some((file, replaced))
         })??;
-        replaced.iter().for_each(|file| kept::forget_inputs(file));
-        kept::inputs(&file, inputs).then_some(file)
+        replaced.iter().for_each(|file| kept::forget_tensors(file));
+        kept::tensors(&file, tensors).then_some(file)
     }
 }

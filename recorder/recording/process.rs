@@ -201,7 +201,7 @@ impl Process {
     }
 }
 
-fn search_path() -> Vec<PathBuf> {
+pub fn search_path() -> Vec<PathBuf> {
     let path = std::env::var_os(if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" }).unwrap_or_default();
     let folders = std::env::split_paths(&path).filter_map(|folder| std::path::absolute(folder).ok());
     folders.filter(|folder| folder.to_str().is_some()).collect()

@@ -14,9 +14,22 @@ pub struct Tally {
     pub shapes: BTreeMap<u64, u32>,
     /// By slot, the files of this process's samples.
     pub files: HashMap<u8, String>,
+    /// How many values the largest call that was sampled had, and how often a larger one has come.
+    largest: (usize, u32),
 }
 
 impl Tally {
+    /// Whether a call with so many values is now the largest. A decoder's grow with each step, so after a while only
+    /// much larger ones are.
+    pub fn is_largest(&mut self, values: usize) -> bool {
+        let (most, times) = self.largest;
+        let is_largest = values > if times < 16 { most } else { most + most / 4 };
+        if is_largest {
+            self.largest = (values, times + 1);
+        }
+        is_largest
+    }
+
     /// Where its next call goes in the sample. Each run is as likely to stay there as any other.
     pub fn next_slot(&self) -> Option<u8> {
         let (run, mut hasher) = (self.calls / CALLS_A_RUN, DefaultHasher::new());

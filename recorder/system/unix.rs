@@ -94,3 +94,20 @@ pub unsafe fn overwrite<T>(place: *mut T, value: T) -> bool {
         is_writable.then(|| place.write_volatile(value)).is_some()
     }
 }
+
+/// The address of one of a library's functions. The library stays loaded. The error is the loader's.
+#[cfg(target_os = "linux")]
+pub fn function(library: &std::path::Path, name: &std::ffi::CStr) -> Result<usize, String> {
+    let file = std::ffi::CString::new(library.as_os_str().as_encoded_bytes()).unwrap_or_default();
+    // SAFETY: both names are C strings, and the loader's error is read at once.
+    unsafe {
+        let library = libc::dlopen(file.as_ptr(), libc::RTLD_NOW);
+        let found = if library.is_null() { library } else { libc::dlsym(library, name.as_ptr()) };
+        let error =
+            || libc::dlerror().as_ref().map(|text| std::ffi::CStr::from_ptr(text).to_string_lossy().into_owned());
+        if found.is_null() { Err(error().unwrap_or_default()) } else { Ok(found as usize) }
+    }
+}
+
+/// The loader has read its search path for good.
+pub fn search_first(_: &[PathBuf]) {}

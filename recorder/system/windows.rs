@@ -142,3 +142,25 @@ pub unsafe fn overwrite<T>(place: *mut T, value: T) -> bool {
         is_writable
     }
 }
+
+/// The address of one of a library's functions. The library stays loaded. The error is the loader's.
+pub fn function(library: &std::path::Path, name: &std::ffi::CStr) -> Result<usize, String> {
+    let file: Vec<_> = std::os::windows::ffi::OsStrExt::encode_wide(library.as_os_str()).chain([0]).collect();
+    // SAFETY: both names end with a zero.
+    let found = unsafe {
+        let library = loader::LoadLibraryExW(file.as_ptr(), null_mut(), loader::LOAD_WITH_ALTERED_SEARCH_PATH);
+        if library.is_null() { None } else { loader::GetProcAddress(library, name.as_ptr().cast()) }
+    };
+    found.map(|function| function as usize).ok_or_else(|| std::io::Error::last_os_error().to_string())
+}
+
+/// Puts folders at the front of this process's search path.
+pub fn search_first(folders: &[PathBuf]) {
+    let own = std::env::var_os("PATH").unwrap_or_default();
+    if !folders.is_empty()
+        && let Ok(path) = std::env::join_paths(folders.iter().cloned().chain(std::env::split_paths(&own)))
+    {
+        // SAFETY: Windows guards its variables with a lock.
+        unsafe { std::env::set_var("PATH", path) };
+    }
+}

@@ -7,6 +7,7 @@ pub mod program;
 pub mod regression;
 #[cfg(test)]
 mod tests;
+pub mod whole;
 
 pub use self::capacity::Rates;
 pub use self::comparison::break_even::{BreakEven, Payoff};

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use super::outcome::{Outcome, print};
+use super::program;
 use crate::error::{Error, ErrorKind, Result};
 use crate::flags::shared::{Format, Output};
 use crate::measure::Bench;
@@ -18,17 +19,25 @@ use crate::{files, flags, interrupt, watch};
 
 pub fn run(args: flags::run::Args) -> Result<Outcome> {
     let (output, strict) = (args.output.clone(), args.strict);
-    compare(args.into_request()?, &output, strict)
+    let request = begin(args.into_request()?);
+    match &request.whole {
+        Some(whole) => program::compare(&request, whole, &output),
+        None => compare(request, &output, strict),
+    }
 }
 
 pub fn capacity(args: flags::capacity::Args) -> Result<Outcome> {
     let output = args.output.clone();
-    compare(args.into_request()?, &output, false)
+    compare(begin(args.into_request()?), &output, false)
 }
 
 pub fn tune(args: flags::tune::Args) -> Result<Outcome> {
     let (output, goal) = (args.output.clone(), args.goal);
-    let requests = for_each_model(args.into_request()?)?;
+    let request = begin(args.into_request()?);
+    if let Some(whole) = &request.whole {
+        return program::tune(&request, whole, &output, goal);
+    }
+    let requests = for_each_model(request)?;
     let goal = goal.unwrap_or(tune::usual_goal(&requests));
     let folder = report::folder::claim(output.out.as_deref())?;
     let searched = each_that_works(&requests, |request| {
@@ -65,10 +74,14 @@ fn compare(request: Request, output: &Output, strict: bool) -> Result<Outcome> {
     Ok(if is_refused && outcome == Outcome::Done { Outcome::No } else { outcome })
 }
 
+/// From here on, Ctrl-C ends the measuring in order.
+fn begin(request: Request) -> Request {
+    interrupt::catch();
+    Request { command: repeatable(), ..request }
+}
+
 /// The request itself, or one for each model of the watched program that it names.
 fn for_each_model(request: Request) -> Result<Vec<Request>> {
-    interrupt::catch();
-    let request = Request { command: repeatable(), ..request };
     Ok(watch::replay::requests(&request)?.unwrap_or(vec![request]))
 }
 
@@ -89,7 +102,7 @@ fn each_that_works<T>(requests: &[Request], work: impl Fn(&Request) -> Result<T>
 }
 
 /// Prints the report even if it could not be saved, so that the results end up somewhere.
-fn finish(report: &Report, saved: Result<PathBuf>, format: Format) -> Result<Outcome> {
+pub fn finish(report: &Report, saved: Result<PathBuf>, format: Format) -> Result<Outcome> {
     let printed = print(&report.in_format(format));
     Stderr.say(format!("Report: {}", saved?.join(report::folder::PAGE).display()));
     let mut outcomes = report.records().into_iter().map(outcome);
@@ -138,6 +151,7 @@ fn repeatable() -> Vec<String> {
     let mut kept = Vec::new();
     while let Some(argument) = arguments.next() {
         match argument.as_str() {
+            "--" => kept.extend([argument].into_iter().chain(arguments.by_ref())),
             "--out" => drop(arguments.next()),
             other if other == "--json" || other.starts_with("--out=") => {}
             _ => kept.push(argument),

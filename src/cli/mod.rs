@@ -6,10 +6,13 @@ mod doctor;
 mod measure;
 mod model;
 mod outcome;
+mod program;
 mod report;
+mod script;
 mod setup;
 mod setup_nvidia;
 mod watch;
+mod with;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -34,20 +37,23 @@ struct Cli {
 }
 
 const USAGE: &str = "epbench [MODEL]... [OPTIONS]      such as: epbench best.onnx --ep cpu,cuda
+       epbench [OPTIONS] -- PROGRAM...   such as: epbench --ep cuda -- python app.py
        epbench <COMMAND>";
 const EXAMPLES: &str = "Examples:
   epbench                                  the default model on every provider here
   epbench best.onnx --ep cpu,cuda          your model on two providers
   epbench watch -- python app.py           where that program's time goes
+  epbench tune -- python app.py            the best settings for that program
+  epbench with cuda -- App.exe             that program on the GPU, with no change to it
   epbench doctor C:\\MyApp                  why that program's GPU provider does not load";
 
 #[derive(Subcommand)]
 enum Command {
-    /// Compare providers on a model (the default)
+    /// Compare providers on a model or on a program (the default)
     Run(flags::run::Args),
     /// Make the reports again from stored results, or put several side by side
     Report(report::Args),
-    /// Compare two stored results, and exit with 1 on a regression
+    /// Compare two stored results or captures, and exit with 1 on a regression
     Diff(diff::Args),
     /// Search for the best settings, and print them as code
     Tune(flags::tune::Args),
@@ -55,6 +61,8 @@ enum Command {
     Capacity(flags::capacity::Args),
     /// Run a program in any language, say what it costs, and keep its models for a replay
     Watch(watch::Args),
+    /// Run a program once with another provider or settings, and with the libraries that those need
+    With(with::Args),
     /// Print the top labels of images
     Classify(classify::Args),
     /// Say why a provider does not load in an application, or explain an error log
@@ -94,7 +102,8 @@ pub fn run_cli() -> ExitCode {
 
 /// `-h` lists only these of a command's flags, if it has many. `--help` lists them all.
 fn with_short_help(command: clap::Command, shown: &[&str]) -> clap::Command {
-    const USUAL: [&str; 10] = ["models", "model", "images", "ep", "goal", "slo", "image", "budget", "details", "json"];
+    const USUAL: [&str; 11] =
+        ["models", "model", "command", "images", "ep", "goal", "slo", "image", "budget", "details", "json"];
     if command.get_arguments().count() <= 12 {
         return command;
     }
@@ -137,6 +146,7 @@ fn dispatch(command: Command) -> Result<Outcome> {
         Command::Tune(args) => measure::tune(args),
         Command::Capacity(args) => measure::capacity(args),
         Command::Watch(args) => watch::run(args),
+        Command::With(args) => with::run(args),
         Command::Classify(args) => classify::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Setup(args) => setup::run(args),

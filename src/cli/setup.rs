@@ -89,7 +89,7 @@ fn for_epbench(mut providers: Vec<&'static Provider>, nvidia: Nvidia, args: &Arg
             other => other.is_none() || nvidia.driver.is_some(),
         });
     }
-    let supply = Supply { fetcher: FETCHER, lib_dirs: Vec::new(), nvidia, cuda: args.cuda };
+    let supply = Supply { fetcher: FETCHER, lib_dirs: Vec::new(), nvidia, cuda: args.cuda, python: None };
     let mut outcome = Outcome::Done;
     for provider in providers {
         match fetch(provider, &supply, &choice) {
@@ -118,7 +118,7 @@ fn for_epbench(mut providers: Vec<&'static Provider>, nvidia: Nvidia, args: &Arg
 /// The runtime that has the provider of that name, or the one at that path.
 pub fn runtime_named(name: &str) -> Result<Runtime> {
     let nvidia = survey::nvidia(&*Request::default().host()?, &Surroundings::default());
-    let supply = Supply { fetcher: FETCHER, lib_dirs: Vec::new(), nvidia, cuda: None };
+    let supply = Supply { fetcher: FETCHER, lib_dirs: Vec::new(), nvidia, cuda: None, python: None };
     let (provider, choice) = match Provider::find(name) {
         Some(provider) => (provider, Choice::Default),
         None => (provider::BASE, Choice::parse(name)?),

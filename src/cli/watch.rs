@@ -9,6 +9,7 @@ use super::setup;
 use crate::error::Result;
 use crate::progress::Progress::Stderr;
 use crate::record::Watched;
+use crate::recorder::Keeps;
 use crate::report::{self, WatchReport};
 use crate::watch::{self, Options, PRIVATE};
 
@@ -38,8 +39,8 @@ pub fn run(Args { out, no_inputs, runtime, only_python, json, command }: Args) -
     let runtime = runtime.as_deref().map(setup::runtime_named).transpose()?;
     let folder = report::folder::claim(out.as_deref())?;
     let options = Options {
-        keeps_inputs: !no_inputs,
-        watches_native: !only_python,
+        keeps: Keeps { models: true, inputs: !no_inputs, ..Keeps::default() },
+        only_python,
         runtime,
         frees_stdout: json,
         progress: Stderr,

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::analysis::{Compared, Rates, Row, Speedup};
 use crate::provider::Provider;
-use crate::record::Workload;
+use crate::record::{Measure, Workload};
 use crate::text::Millis;
 
 #[derive(Debug, Clone, Serialize)]
@@ -44,6 +44,7 @@ pub enum Reason {
     MostItems,
     HighestRate { rates: Rates },
     LessTime,
+    LessMemory,
     NoneFaster,
     BaselineExcluded,
 }
@@ -79,6 +80,7 @@ pub enum Caveat {
     BaselineNotMeasured,
     ModelsMissing { covered: usize, all: usize },
     UnlikeTheProgram { model: String, seen_ms: Millis, replayed_ms: Millis },
+    Costs { measure: Measure, factor: f64 },
     BudgetTooSmall { untried: usize, enough_ms: Millis },
 }
 

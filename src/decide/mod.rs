@@ -8,6 +8,7 @@ pub mod replay;
 mod ship;
 pub mod tune;
 pub mod warm_up;
+mod whole;
 pub mod winners;
 
 pub use self::decision::{Caveat, Decision, Exclusion, Leaders, ModelChoice, Program, Reason, Step};
@@ -19,6 +20,7 @@ pub fn decide(parts: &[&Compared]) -> Decision {
     let first = parts[0];
     let mut decision = match first.record.job() {
         Job::Replay => replay::decide(parts),
+        Job::Program => whole::decide(first),
         Job::Tune(_) => tune::decide(parts),
         _ if let Some(reason) = eligibility::why_none(parts) => Decision::none(first, reason),
         Job::Compare => compare::decide(first),

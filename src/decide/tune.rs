@@ -22,7 +22,7 @@ pub struct Tuned<'a> {
     /// The default against the leader, from new processes.
     pub confirmation: Option<Speedup>,
     pub reason: Reason,
-    /// What the goal measures, with the default and with all that the code does.
+    /// What the goal measures, with the default and with all that the code does. For memory they are bytes.
     pub before_ms: Millis,
     pub after_ms: Millis,
     /// `before_ms` is of the one start that built the engine.
@@ -38,6 +38,7 @@ pub fn decide(parts: &[&Compared]) -> Decision {
     let all: Vec<_> = parts.iter().filter_map(|part| Some((*part, Tuned::from_record(&part.record)?))).collect();
     // How often the program pays what the goal measures.
     let times = |part: &Compared, tuned: &Tuned| match &part.record.replayed {
+        Some(_) if tuned.tuning.goal == Goal::Memory => 1.0,
         Some(seen) if tuned.tuning.goal.is_of_a_start() => seen.created as f64,
         Some(seen) => seen.calls as f64,
         None => 1.0,
@@ -71,7 +72,11 @@ pub fn decide(parts: &[&Compared]) -> Decision {
         if all.len() < seen.models {
             decision.caveats.push(Caveat::ModelsMissing { covered: all.len(), all: seen.models });
         }
-        let sum = |ms: fn(&Tuned) -> Millis| Some(all.iter().map(|(part, tuned)| times(part, tuned) * ms(tuned)).sum());
+        // The models' peaks, each in a process of its own, do not add up to the program's.
+        let sum = |ms: fn(&Tuned) -> Millis| {
+            (lead.tuning.goal != Goal::Memory)
+                .then(|| all.iter().map(|(part, tuned)| times(part, tuned) * ms(tuned)).sum())
+        };
         let choice = |(part, tuned): &(&Compared, Tuned)| ModelChoice {
             model: part.record.replayed.iter().map(|seen| seen.name.clone()).collect(),
             best: tuned.has_choice().then(|| tuned.winner.label()),
@@ -95,9 +100,9 @@ pub fn speedup(goal: Goal, baseline: &Candidate, candidate: &Candidate) -> Speed
 }
 
 impl<'a> Tuned<'a> {
-    /// `None` unless it is of a search whose default was measured.
+    /// `None` unless it is of a model's search whose default was measured.
     pub fn from_record(record: &'a Record) -> Option<Self> {
-        let tuning = record.tuning.as_ref()?;
+        let tuning = record.tuning.as_ref().filter(|_| record.subject.is_none())?;
         let measured = |place: usize| record.candidates.get(place).filter(|candidate| candidate.is_measured());
         let exclusion = |candidate| eligibility::exclusion(candidate, &record.candidates);
         let default = measured(tuning.default)?;
@@ -111,6 +116,7 @@ impl<'a> Tuned<'a> {
         let reason = match exclusion(default) {
             Some(Exclusion::NoOriginal) => Reason::NoOriginal,
             Some(_) => Reason::NoneEligible,
+            None if has_won && tuning.goal == Goal::Memory => Reason::LessMemory,
             None if has_won => Reason::LessTime,
             None if tuning.tested == 0 => Reason::NoSettingTested,
             None => Reason::NoneFaster,
@@ -177,7 +183,7 @@ impl<'a> Tuned<'a> {
     }
 
     pub fn has_won(&self) -> bool {
-        self.reason == Reason::LessTime
+        matches!(self.reason, Reason::LessTime | Reason::LessMemory)
     }
 
     pub fn has_cure(&self) -> bool {
@@ -185,7 +191,7 @@ impl<'a> Tuned<'a> {
     }
 
     pub fn has_choice(&self) -> bool {
-        self.has_cure() || matches!(self.reason, Reason::LessTime | Reason::NoneFaster)
+        self.has_cure() || self.has_won() || self.reason == Reason::NoneFaster
     }
 
     /// Whether its code does more than the watched program does, or than the plainest session.

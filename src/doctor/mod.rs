@@ -20,7 +20,7 @@ use self::diagnosis::{Diagnosis, Examined};
 pub use self::explain::{crowding, explain};
 use self::finding::{Finding, Severity};
 use self::installed::inventory;
-pub use self::watched::{fallback, remedy, serves_a_gpu};
+pub use self::watched::{fallback, is_of_a_provider, lacks_libraries, remedy, serves_a_gpu};
 use crate::error::Result;
 use crate::failure::Code;
 use crate::host::{Launcher, survey};

@@ -1,6 +1,6 @@
 //! Why a watched program's session runs on the processor, and what its errors mean.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::checks::predict;
 use super::finding::Finding;
@@ -63,7 +63,10 @@ pub fn fallback(session: &Session, errors: &[String], nvidia: &Nvidia) -> Option
         return None;
     }
     // The last one is what made the program give up.
-    let raised = errors.iter().rev().find_map(|error| log::recognise(error, None).into_iter().find(is_a_providers));
+    let raised = errors
+        .iter()
+        .rev()
+        .find_map(|error| log::recognise(error, None).into_iter().find(|one| is_of_a_provider(one.code)));
     let (wanted, lead) = match denied.last() {
         Some(&last) => (last, format!("It asked for {}, and did not get it. ", list(&denied))),
         None if raised.is_some() => {
@@ -94,8 +97,23 @@ pub fn fallback(session: &Session, errors: &[String], nvidia: &Nvidia) -> Option
 }
 
 /// Whether it is an error of a provider or its device, and not of a model, an input or the runtime itself.
-fn is_a_providers(finding: &Finding) -> bool {
-    finding.code < Code::ModelTooNew || matches!(finding.code, Code::GpuFailure | Code::EngineBuild)
+pub fn is_of_a_provider(code: Code) -> bool {
+    code < Code::ModelTooNew || matches!(code, Code::GpuFailure | Code::EngineBuild)
+}
+
+/// Whether other libraries would let a provider load, in a process that has `loaded` these.
+pub fn lacks_libraries(
+    loaded: &[PathBuf],
+    core: &Path,
+    search: &[PathBuf],
+    provider: &Provider,
+    nvidia: &Nvidia,
+) -> bool {
+    let obstacles = predict::obstacles_beside(loaded, core, search, provider, nvidia);
+    let is_nvidias = |finding: &Finding| finding.code != Code::MissingLibrary || serves_a_gpu(finding.subject.as_ref());
+    obstacles
+        .iter()
+        .any(|finding| (Code::MixedVersions..=Code::MissingSymbol).contains(&finding.code) && is_nvidias(finding))
 }
 
 /// What the files show.

@@ -1,7 +1,8 @@
 //! What a reader must know with a decision.
 
 use super::part::{Part, find_row};
-use crate::analysis::Row;
+use super::{whole, words};
+use crate::analysis::{Row, Speedup};
 use crate::decide::{Caveat, Decision, Exclusion};
 use crate::text::{about, count, counted, list_some, percent, size, time};
 
@@ -19,8 +20,11 @@ pub fn say(caveat: &Caveat, decision: &Decision, parts: &[Part]) -> Option<Strin
         ),
         Caveat::Tied { with } => format!("{} is not clearly ahead of {}.", decision.choice.as_ref()?, list_some(with)),
         Caveat::MayBeFaster { candidates, speedup } => {
-            format!("With {} it may be {} as fast. More rounds would tell.", list_some(candidates), speedup.times())
+            let measure = parts[0].record.subject.as_ref().map(|subject| subject.measure).unwrap_or_default();
+            let gain = words::gain(Speedup { low: None, high: None, ..*speedup }, measure);
+            format!("With {} it may be {gain}. More rounds would tell.", list_some(candidates))
         }
+        Caveat::Costs { measure, factor } => whole::cost(*measure, *factor),
         Caveat::SlowerStart { than, below } => {
             format!("For fewer than about {} calls, {than} takes less time.", about(*below))
         }

@@ -3,7 +3,7 @@
 use super::findings::finding::{Finding, FindingCode};
 use super::gate::Gate;
 use super::part::Part;
-use super::{capacity, card, caveats, headline, next, shortfall, tune};
+use super::{capacity, card, caveats, headline, next, shortfall, tune, whole};
 use crate::analysis::Compared;
 use crate::decide::{self, Caveat, Decision};
 use crate::record::{Job, Record};
@@ -39,6 +39,7 @@ impl Explanation {
 
         let gate = Gate::judge(first);
         let (headline, mut why) = match first.record.job() {
+            Job::Program if let Some(opening) = whole::opening(&decision, &first.record) => opening,
             Job::Tune(goal) if decision.reason.has_candidates() => tune::opening(&decision, &parts, goal),
             _ => {
                 (headline::say(&decision, &parts), headline::effect_on_program(&decision, first).into_iter().collect())
@@ -61,9 +62,12 @@ impl Explanation {
         let is_of_a_start =
             |finding: &&Finding| matches!(finding.code, FindingCode::StartupDominates | FindingCode::SlowWarmup);
         let curable = deciding.filter(|finding| first.record.job() != Job::Replay || !is_of_a_start(finding));
-        let advice = curable.map(|finding| finding.advice.clone());
+        let mut advice = curable.map(|finding| finding.advice.clone());
         let has_command = card.iter().chain(&advice).any(Message::has_command);
-        let next = if has_command && decision.choice.is_some() { None } else { next::step(&decision, &parts) };
+        let mut next = if has_command && decision.choice.is_some() { None } else { next::step(&decision, &parts) };
+        if let Some(last) = whole::next(&decision, &first.record) {
+            advice = next.replace(last);
+        }
         let why = why.into_iter().map(Message::from).collect();
         Self { parts, decision, gate, headline, card, why, warnings: distinct(warnings), advice, next }
     }

@@ -3,6 +3,7 @@
 pub mod capacity;
 pub mod card;
 mod caveats;
+pub mod cures;
 pub mod diff;
 mod explanation;
 pub mod findings;
@@ -18,6 +19,7 @@ pub mod tune;
 mod verdict;
 mod waste;
 pub mod watched;
+pub mod whole;
 pub mod words;
 
 pub use self::explanation::Explanation;

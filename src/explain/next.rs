@@ -19,10 +19,12 @@ pub fn step(decision: &Decision, parts: &[Part]) -> Option<Message> {
         (Reason::NothingMeasured | Reason::NoneEligible | Reason::TooSlow | Reason::NoRate, _) => None,
         (Reason::NoOriginal | Reason::NoBaseline, _) => say("To measure that too:", again(record, &[["ep", own]], &[])),
         (Reason::TooFewRounds, _) => say("To measure enough:", again(record, &[["rounds", "5"]], &["budget"])),
-        _ if decision.caveats.iter().any(|caveat| matches!(caveat, Caveat::MayBeFaster { .. })) => {
+        _ if record.tuning.is_none()
+            && decision.caveats.iter().any(|caveat| matches!(caveat, Caveat::MayBeFaster { .. })) =>
+        {
             say("To measure more:", again(record, &[["rounds", &(3 * record.rounds()).to_string()]], &["budget"]))
         }
-        (_, Job::Tune(_)) => {
+        (_, Job::Tune(_) | Job::Program) => {
             let (untried, budget) = too_small?;
             let lacks = if untried > 0 { counted(untried, "more setting") } else { "a full confirmation".to_owned() };
             let command = again(record, &[["budget", &budget]], &[]);

@@ -1,6 +1,6 @@
 //! What a reader should know of how the figures came about.
 
-use super::shortfall;
+use super::{shortfall, words};
 use crate::analysis::{Compared, Mismatch, Row};
 use crate::provider::{BIAS_OPTIMISER, Class};
 use crate::record::{BlockKind, Ending, Obstacle, Record};
@@ -20,7 +20,7 @@ impl Note {
         Self { text: text.into(), changes_the_answer: false }
     }
 
-    fn warning(text: impl Into<String>) -> Self {
+    pub fn warning(text: impl Into<String>) -> Self {
         Self { text: text.into(), changes_the_answer: true }
     }
 }
@@ -75,7 +75,7 @@ pub fn on_times(compared: &Compared) -> Vec<Note> {
     }
     let versions = distinct(rows.iter().filter_map(|row| row.candidate.runtime.version.as_ref()));
     if versions.len() > 1 {
-        notes.push(Note::warning(format!("The runtimes differ ({}), which may change the times too.", list(versions))));
+        notes.push(Note::warning(words::runtimes_differ(&versions)));
     }
     if rows.iter().any(|row| !row.candidate.model.ranges.is_empty()) {
         notes

@@ -2,7 +2,7 @@
 
 use super::findings::finding::{Finding, FindingCode};
 use super::notes::{self, Note};
-use super::{findings, verdict};
+use super::{findings, verdict, whole};
 use crate::analysis::{Compared, Row};
 use crate::decide::Decision;
 use crate::decide::winners::{self, Stretch};
@@ -33,6 +33,10 @@ impl Part {
             Job::Capacity(slo) => {
                 findings.retain(Finding::is_doubt);
                 notes.insert(0, Note::aside(super::capacity::method(slo)));
+            }
+            Job::Program => {
+                findings = whole::findings(&compared.record);
+                notes.extend(whole::notes(&compared.record));
             }
             // The search has tried the cures, and says what came of them.
             Job::Tune(goal) => findings.retain(|finding| match finding.code {

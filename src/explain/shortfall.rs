@@ -17,10 +17,12 @@ const MOST_ROUNDS: usize = 200;
 pub fn rounds(compared: &Compared) -> Option<String> {
     let rounds = compared.record.rounds();
     let round_ms = round_ms(compared)?;
-    let lacks = if compared.comparisons.is_empty() { "an interval" } else { "a choice" };
+    let lacks =
+        if compared.comparisons.is_empty() && compared.record.subject.is_none() { "an interval" } else { "a choice" };
     let had = counted(rounds, "round");
     let round = roughly(round_ms);
-    let enough = flag(USEFUL_ROUNDS, round_ms);
+    // A program's budget also holds the round in which its set-ups are checked.
+    let enough = flag(USEFUL_ROUNDS + usize::from(compared.record.subject.is_some()), round_ms);
     (rounds < FEWEST)
         .then(|| format!("The budget allowed {had} of {round}, too few for {lacks}; {enough} allows {USEFUL_ROUNDS}."))
 }

@@ -8,7 +8,7 @@ use crate::decide::tune::{Tuned, speedup};
 use crate::decide::{Caveat, Decision, Reason};
 use crate::record::{Candidate, Goal};
 use crate::stats::median;
-use crate::text::{distinct, time};
+use crate::text::{distinct, size, time};
 use crate::tune::STOPS_PYTHON;
 
 /// The headline, and the lines after it.
@@ -17,6 +17,7 @@ pub fn opening(decision: &Decision, parts: &[Part], goal: Goal) -> (String, Vec<
     // A program's headline says it for the models that have nothing more.
     let has_more =
         |tuned: &Tuned| decision.program.is_none() || tuned.has_won() || tuned.has_cure() || tuned.processor.is_some();
+    let has_gain = tuned.clone().any(|tuned| tuned.has_won() || tuned.after_ms < tuned.before_ms);
     let mut lines: Vec<_> = tuned.filter(has_more).flat_map(|tuned| self::lines(&tuned)).collect();
     let Some(program) = &decision.program else { return (lines.remove(0), lines) };
 
@@ -26,23 +27,37 @@ pub fn opening(decision: &Decision, parts: &[Part], goal: Goal) -> (String, Vec<
         }
         Goal::FirstCall => ("first calls", "That is after any warm-up, which the program has to make."),
         Goal::Latency | Goal::Throughput => ("calls", "Start-up is not counted: a replay weighs that too."),
+        Goal::Cpu => ("calls", "That is processor time. Start-up is not counted."),
+        Goal::Memory => ("calls", "Each model's memory was measured in a process of its own."),
     };
     let mix = super::headline::mix(decision, program, parts);
-    let [before_ms, after_ms] = [program.before_ms, program.after_ms].map(Option::unwrap_or_default);
+    let better = better(goal);
     let headline = if decision.choice.is_none() {
         return (NOT_TESTED.to_owned(), Vec::new());
-    } else if after_ms < before_ms {
+    } else if let Some((before_ms, after_ms)) =
+        program.before_ms.zip(program.after_ms).filter(|(before, after)| after < before)
+    {
         format!("Run {mix}: the program's {what} take {} in place of {}.", time(after_ms), time(before_ms))
+    } else if has_gain {
+        format!("Run {mix}: in a replay, that made the program's {what} {better}.")
     } else if decision.caveats.contains(&Caveat::BaselineNotMeasured) {
-        format!("With {mix}, no setting that was tried made the program's {what} faster.")
+        format!("With {mix}, no setting that was tried made the program's {what} {better}.")
     } else {
-        format!("Keep {mix}: nothing that was tried made the program's {what} faster.")
+        format!("Keep {mix}: nothing that was tried made the program's {what} {better}.")
     };
     lines.push(rest.to_owned());
     (headline, distinct(lines))
 }
 
-const NOT_TESTED: &str = "No setting was tested, so epbench cannot tell which is best.";
+pub const NOT_TESTED: &str = "No setting was tested, so epbench cannot tell which is best.";
+
+fn better(goal: Goal) -> &'static str {
+    match goal {
+        Goal::Cpu => "lighter on the processor",
+        Goal::Memory => "lighter on memory",
+        _ => "faster",
+    }
+}
 
 /// For one model. The first says what to do.
 pub fn lines(tuned: &Tuned) -> Vec<String> {
@@ -95,19 +110,33 @@ pub fn lines(tuned: &Tuned) -> Vec<String> {
 fn search(tuned: &Tuned) -> String {
     let default = &tuned.default.name;
     let to_start = if tuned.tuning.goal.is_of_a_start() { " to start" } else { "" };
-    let gain =
-        tuned.confirmation.map(|gain| format!("{} as fast{to_start} as {default}{}", gain.times(), gain.in_brackets()));
+    let [before, after] = [tuned.before_ms, tuned.after_ms];
+    let (than, figures) = match tuned.tuning.goal {
+        Goal::Cpu => (
+            "lighter on the processor than",
+            format!(" A call takes {} of processor time in place of {}.", time(after), time(before)),
+        ),
+        Goal::Memory => (
+            "lighter on memory than",
+            format!(" Its peak is {} in place of {}.", size(after as u64), size(before as u64)),
+        ),
+        _ => (&*format!("as fast{to_start} as"), String::new()),
+    };
+    let gain = tuned.confirmation.map(|gain| format!("{} {than} {default}{}", gain.times(), gain.in_brackets()));
     let keep = if tuned.default.as_seen == Some(false) { "The default settings are best for" } else { "Keep" };
     match (&tuned.reason, gain) {
-        (Reason::LessTime, Some(gain)) => {
+        (Reason::LessTime | Reason::LessMemory, Some(gain)) => {
             let outputs = if tuned.tuning.agreement.is_some() { "agree" } else { "were not compared" };
-            format!("Use {}: it is {gain}, and its outputs {outputs}.", tuned.winner.name)
+            format!("Use {}: it is {gain}, and its outputs {outputs}.{figures}", tuned.winner.name)
         }
         (Reason::NoneFaster, Some(gain)) => {
             format!("{keep} {default}: the leader of the search was only {gain} when it was measured again.")
         }
         (Reason::NoneFaster, None) => {
-            format!("{keep} {default}: no setting that was tried is clearly faster with the same outputs.")
+            format!(
+                "{keep} {default}: no setting that was tried is clearly {} with the same outputs.",
+                better(tuned.tuning.goal)
+            )
         }
         (Reason::NoSettingTested, _) => NOT_TESTED.to_owned(),
         _ => format!("{default} is not recommended, because its outputs are not known to be right."),

@@ -2,10 +2,10 @@
 
 use super::findings::finding::{Finding, FindingCode};
 use super::words::MAY_SPILL;
-use crate::provider::{BASE, Provider};
-use crate::record::Watched;
+use crate::provider::{BASE, Provider, SPIN};
 use crate::record::load::{Pool, Process};
 use crate::record::watched::Session;
+use crate::record::{Watched, in_calls_ms};
 use crate::text::{Millis, count, counted, figure, list_some, time, units, whole_percent};
 
 /// Less time than this is too little to measure, or to matter.
@@ -38,9 +38,8 @@ fn own_pool(session: &Session) -> Option<Pool> {
 }
 
 fn spinning(watched: &Watched) -> impl Iterator<Item = (&Session, Pool)> {
-    let spins = |session: &&Session| {
-        !is_set(session, "session.intra_op.allow_spinning", "0") && !is_set(session, "session.force_spinning_stop", "1")
-    };
+    let spins =
+        |session: &&Session| !is_set(session, SPIN, "0") && !is_set(session, "session.force_spinning_stop", "1");
     watched.sessions.iter().filter(spins).filter_map(|session| Some((session, own_pool(session)?)))
 }
 
@@ -48,21 +47,17 @@ fn is_set(session: &Session, option: &str, value: &str) -> bool {
     session.setup.options.get(option).is_some_and(|own| own == value)
 }
 
-fn in_calls_ms(session: &Session) -> Millis {
-    session.time[2] + session.time[3]
-}
-
 /// Whether its calls really got no more than so many cores. ONNX Runtime may pin its threads to cores beyond the
 /// affinity, and a quota allows short bursts.
 fn is_held_back(watched: &Watched, process: &Process, cores: usize) -> bool {
-    let used = process.cpu_in_calls_ms / (watched.time[2] + watched.time[3]);
+    let used = process.cpu_in_calls_ms / in_calls_ms(watched.time);
     used <= 1.1 * cores as f64 + NOTABLE
 }
 
 fn idle_spin(watched: &Watched, process: &Process) -> Option<Finding> {
     let idle_ms = idle_cpu_ms(watched);
     let (calling_ms, has_gaps) =
-        (process.between_calls_ms + watched.time[2] + watched.time[3], |one: &Session| one.gap_ms >= Some(LONG_GAP_MS));
+        (process.between_calls_ms + in_calls_ms(watched.time), |one: &Session| one.gap_ms >= Some(LONG_GAP_MS));
     let is_much = idle_ms >= LEAST_MS.max(NOTABLE * calling_ms).max(NOTABLE * process.cpu_ms);
     (is_much && watched.sessions.iter().any(has_gaps)).then_some(())?;
     let wasteful = spinning(watched).filter(|(_, pool)| pool.idle_cpu_ms >= 0.1 * idle_ms);
@@ -80,9 +75,9 @@ fn idle_spin(watched: &Watched, process: &Process) -> Option<Finding> {
 fn competing_pools(watched: &Watched, process: &Process) -> Option<Finding> {
     let (cores, spinners) = (process.cores?, spinning(watched).filter(|(_, pool)| pool.threads > 0).count());
     let pools = || watched.sessions.iter().filter_map(|session| Some((session, session.pool?)));
-    let calls_ms: Millis = pools().map(|(session, _)| in_calls_ms(session)).sum();
+    let calls_ms: Millis = pools().map(|(session, _)| in_calls_ms(session.time)).sum();
     let mean =
-        |cores: fn(Pool) -> f64| pools().map(|(one, pool)| cores(pool) * in_calls_ms(one)).sum::<f64>() / calls_ms;
+        |cores: fn(Pool) -> f64| pools().map(|(one, pool)| cores(pool) * in_calls_ms(one.time)).sum::<f64>() / calls_ms;
     let (others, all) = (mean(|pool| pool.others_cores), mean(|pool| pool.process_cores));
     // With cores to spare, the spinning slows nothing down.
     let live = |session: &Session| (session.created as usize).div_ceil(session.processes.max(1));
@@ -106,7 +101,10 @@ fn too_many_threads(session: &Session, watched: &Watched, process: &Process) -> 
     let asked = session.setup.options.get(THREADS).and_then(|threads| threads.parse().ok());
     let threads = asked.unwrap_or((pool.threads + 1).min(watched.machine.physical_cores.unwrap_or(usize::MAX)));
     let does_the_work = pool.threads >= cores && pool.own_cores >= NOTABLE * pool.process_cores;
-    (threads > cores && is_held_back(watched, process, cores) && does_the_work && in_calls_ms(session) >= LEAST_MS)
+    (threads > cores
+        && is_held_back(watched, process, cores)
+        && does_the_work
+        && in_calls_ms(session.time) >= LEAST_MS)
         .then_some(())?;
     let evidence = format!(
         "Its calls run on {threads} threads, and the process may use {}. The threads wait for each other.",
@@ -114,7 +112,7 @@ fn too_many_threads(session: &Session, watched: &Watched, process: &Process) -> 
     );
     let remark = if asked.is_some() { "" } else { " ONNX Runtime's default goes by the whole machine." };
     let advice = format!("Set {THREADS} to {cores}.{remark}");
-    let at_stake_ms = in_calls_ms(session) * (1.0 - cores as f64 / threads as f64);
+    let at_stake_ms = in_calls_ms(session.time) * (1.0 - cores as f64 / threads as f64);
     Some(Finding::new(FindingCode::TooManyThreads, &session.name, Some(at_stake_ms), evidence, advice))
 }
 
@@ -135,7 +133,8 @@ fn memory_held(session: &Session, process: &Process) -> Option<Finding> {
 
 fn calls_overlap(watched: &Watched, process: &Process) -> Option<Finding> {
     let (calls, cores) = (process.in_flight, process.cores?);
-    let busiest = watched.sessions.iter().max_by(|one, other| in_calls_ms(one).total_cmp(&in_calls_ms(other)))?;
+    let busiest =
+        watched.sessions.iter().max_by(|one, other| in_calls_ms(one.time).total_cmp(&in_calls_ms(other.time)))?;
     let is_on_the_cpu = busiest.provider() == BASE.ort_name;
     let threads = calls.mean() + busiest.pool.map_or(0, |pool| pool.threads) as f64;
     let has_room = is_on_the_cpu && threads <= cores as f64 + NOTABLE;

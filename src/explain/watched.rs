@@ -5,8 +5,9 @@ use super::waste;
 use super::words::FEWER_SHAPES;
 use crate::failure::Failure;
 use crate::provider::{BASE, Provider};
-use crate::record::Watched;
-use crate::record::watched::{ACTIVITIES, Session};
+use crate::record::ACTIVITIES;
+use crate::record::watched::Session;
+use crate::record::{Watched, in_calls_ms};
 use crate::text::{Message, Millis, count, counted, distinct, figure, list, list_some, time, units, whole_percent};
 
 /// From this share of the run on, what happens outside ONNX Runtime decides.
@@ -84,7 +85,7 @@ fn recommendation(watched: &Watched, findings: &[Finding]) -> (String, Option<Fi
     let of_the_run = |ms: Millis| format!("{} of its {}", time(ms), time(watched.wall_ms));
     let spends = |what: &str, ms, on: &str| format!("{what}: the program spends {} {on}.", of_the_run(ms));
     let is_much = |ms: &Millis| *ms > 0.2 * watched.inside_ms();
-    let calls = of_the_run(watched.time[2] + watched.time[3]);
+    let calls = of_the_run(in_calls_ms(watched.time));
     let process = watched.process.clone().unwrap_or_default();
     let fell_back = || watched.sessions.iter().filter(|session| session.fallback.is_some());
 

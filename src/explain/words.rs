@@ -1,13 +1,13 @@
 //! The phrases that several sentences and tables share.
 
-use crate::analysis::{Row, Warmed};
-use crate::record::{Candidate, Loss, Workload};
+use crate::analysis::{Row, Speedup, Warmed};
+use crate::record::{Candidate, Loss, Measure, Workload};
 use crate::stats::median;
-use crate::text::{count, counted, points, time};
+use crate::text::{count, counted, list, points, time};
 
-/// The cure where each change of shape has its cost.
 pub const MAY_SPILL: &str = "Windows then lends the GPU shared memory, which is many times slower, and gives no error. \
     Close other programs that use the GPU, or use a smaller batch or fp16.";
+/// The cure where each change of shape has its cost.
 pub const FEWER_SHAPES: &str = "Pad inputs to one shape, or keep a session for each size.";
 
 /// Follows the name of a candidate that was timed on one.
@@ -31,6 +31,22 @@ pub fn load_title(workload: &Workload, all: &[&Workload], separator: &str) -> St
         parts.push(counted(workload.callers, "caller"));
     }
     parts.join(separator)
+}
+
+pub fn runtimes_differ(versions: &[&String]) -> String {
+    format!("The runtimes differ ({}), which may change the times too.", list(versions))
+}
+
+/// Such as "2.0x as fast (1.9-2.1)".
+pub fn gain(gain: Speedup, measure: Measure) -> String {
+    format!("{} {}{}", gain.times(), gain_title(measure).trim_start_matches("times "), gain.in_brackets())
+}
+
+pub fn gain_title(measure: Measure) -> &'static str {
+    match measure {
+        Measure::Time | Measure::Call => "times as fast",
+        Measure::Cpu | Measure::Memory => "times less",
+    }
 }
 
 /// Follows "it".

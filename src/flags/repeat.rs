@@ -3,6 +3,7 @@
 use clap::parser::ValueSource;
 use clap::{Arg, Args, Command};
 
+use super::shared::Runtimes;
 use super::{capacity, run, tune};
 use crate::record::{Candidate, Goal, Job, Record};
 use crate::text::{distinct, json, shell};
@@ -10,18 +11,35 @@ use crate::text::{distinct, json, shell};
 /// The same run with these flags, each in place of any that it had. Those of `without` are left out.
 pub fn again(record: &Record, with: &[[&str; 2]], without: &[&str]) -> String {
     let is_kept = |flag: &str| !without.contains(&flag) && with.iter().all(|[own, _]| *own != flag || flag == "ep");
-    let Typed { name, models, flags } = Typed::parse(record, is_kept);
+    let Typed { name, models, flags, program } = Typed::parse(record, is_kept);
     let added = with.iter().flat_map(|[flag, value]| [format!("--{flag}"), (*value).to_owned()]);
-    shell::command(name.into_iter().chain(models).chain(added).chain(flags))
+    shell::command(name.into_iter().chain(models).chain(added).chain(flags).chain(program))
+}
+
+/// One run of the record's program with that set-up.
+pub fn with(record: &Record, spec: &str) -> String {
+    let Typed { flags, program, .. } = Typed::parse(record, takes::<Runtimes>);
+    shell::command(["with", spec].map(str::to_owned).into_iter().chain(flags).chain(program))
+}
+
+/// The search for the settings of the record's program.
+pub fn tune_program(record: &Record) -> String {
+    let Typed { flags, program, .. } = Typed::parse(record, is_for_a_search);
+    shell::command(["tune".to_owned()].into_iter().chain(flags).chain(program))
+}
+
+fn takes<A: Args>(flag: &str) -> bool {
+    A::augment_args(Command::new("")).get_arguments().any(|own| own.get_long() == Some(flag))
+}
+
+/// Whether it says what is run and where.
+fn is_for_a_search(flag: &str) -> bool {
+    takes::<tune::Args>(flag) && !["ep", "goal", "budget", "batch", "concurrency"].contains(&flag)
 }
 
 /// The search for that goal, with one candidate's model and load, and the flags that say what is run and where.
 pub fn tune(record: &Record, goal: Option<Goal>, candidate: &Candidate, specs: &[String]) -> String {
-    const ITS_OWN: [&str; 5] = ["ep", "goal", "budget", "batch", "concurrency"];
-    let command = tune::Args::augment_args(Command::new("tune"));
-    let is_kept =
-        |flag: &str| !ITS_OWN.contains(&flag) && command.get_arguments().any(|own| own.get_long() == Some(flag));
-    let Typed { models, flags, .. } = Typed::parse(record, is_kept);
+    let Typed { models, flags, .. } = Typed::parse(record, is_for_a_search);
     let all = distinct(record.candidates.iter().map(|other| &other.workload.model));
     let place = all.iter().position(|&name| *name == candidate.workload.model).unwrap_or(0);
 
@@ -42,6 +60,8 @@ struct Typed {
     name: Option<String>,
     models: Vec<String>,
     flags: Vec<String>,
+    /// Its command, with the `--` before it.
+    program: Vec<String>,
 }
 
 impl Typed {
@@ -49,11 +69,14 @@ impl Typed {
         let command = match record.job() {
             Job::Capacity(_) => capacity::Args::augment_args(Command::new("capacity")),
             Job::Tune(_) => tune::Args::augment_args(Command::new("tune")),
-            Job::Compare | Job::Ship | Job::Replay => run::Args::augment_args(Command::new("run")),
+            Job::Program if record.tuning.is_some() => tune::Args::augment_args(Command::new("tune")),
+            Job::Compare | Job::Ship | Job::Replay | Job::Program => run::Args::augment_args(Command::new("run")),
         };
         let name = record.command.first().filter(|&word| word == command.get_name()).cloned();
         let words = &record.command[usize::from(name.is_some())..];
-        let mut typed = Self { name, models: Vec::new(), flags: Vec::new() };
+        let program =
+            record.subject.iter().flat_map(|subject| [vec!["--".to_owned()], subject.command.clone()].concat());
+        let mut typed = Self { name, models: Vec::new(), flags: Vec::new(), program: program.collect() };
         let Ok(found) = command.clone().no_binary_name(true).try_get_matches_from(words) else { return typed };
 
         let was_typed = |arg: &&Arg| found.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine);
@@ -61,6 +84,7 @@ impl Typed {
             let values = found.get_raw(arg.get_id().as_str()).into_iter().flatten();
             let values = values.map(|value| value.to_string_lossy().into_owned());
             match arg.get_long() {
+                None if record.subject.is_some() => {}
                 None => typed.models.extend(values),
                 Some(flag) if !is_kept(flag) || flag == "details" => {}
                 Some(flag) if !arg.get_action().takes_values() => typed.flags.push(format!("--{flag}")),

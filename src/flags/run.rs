@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::program::Command;
 use super::shared::{Judging, Output, Shared, parse_count};
 use crate::error::{Error, Result};
 use crate::plan::Request;
@@ -23,7 +24,7 @@ pub struct Args {
 
     /// Stop measuring after this long at the latest [default: 20s]
     ///
-    /// The default is 5s for one candidate, and more for a slow model
+    /// The default is 5s for one candidate, 60s for a program, and more for a slow model or program
     #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Measuring")]
     budget: Option<Duration>,
     /// Make at least this many warm calls with each candidate, whatever the budget; a p99 needs 300
@@ -59,6 +60,8 @@ pub struct Args {
     pub strict: bool,
 
     #[command(flatten)]
+    program: Command,
+    #[command(flatten)]
     pub output: Output,
 }
 
@@ -78,6 +81,7 @@ impl Args {
             shared_session: self.shared_session,
             ..self.shared.into_request()?
         })?;
+        let request = self.program.add_to(request)?;
         if request.max_slowdown.is_some() && request.specs.len() < 2 {
             return Err(Error::input(
                 "--max-slowdown holds candidates against the first, so name at least two, such as \

@@ -19,22 +19,12 @@ pub struct Shared {
     #[arg(long, value_name = "SPEC", long_help = ep_help())]
     ep: Vec<String>,
 
-    /// An ONNX Runtime library, a folder that holds one, or a version to fetch [env: ORT_DYLIB_PATH]
-    #[arg(long, value_name = "PATH|VERSION", help_heading = "Runtime")]
-    runtime: Option<String>,
-    /// Put a folder at the front of the library search path
-    #[arg(long, value_name = "DIR", help_heading = "Runtime")]
-    lib_dir: Vec<PathBuf>,
+    #[command(flatten)]
+    runtimes: Runtimes,
     /// A library of custom operators that the model needs
     #[arg(long, value_name = "LIBRARY", help_heading = "Runtime")]
     custom_ops: Vec<PathBuf>,
-    /// Which fetched CUDA to use [default: chosen from the driver and the card]
-    #[arg(long, help_heading = "Runtime")]
-    cuda: Option<CudaMajor>,
-    /// Never download anything
-    #[arg(long, help_heading = "Runtime")]
-    offline: bool,
-    /// Give up on a worker that takes longer than this over one step
+    /// Give up on a worker that takes longer than this over one step, or on one run of a program
     #[arg(long, value_name = "TIME", default_value = "10m", value_parser = parse_duration, help_heading = "Runtime")]
     timeout: Duration,
 
@@ -62,17 +52,36 @@ impl Shared {
     pub fn into_request(self) -> Result<Request> {
         Ok(Request {
             specs: self.ep.iter().map(|text| Spec::parse_list(text)).collect::<Result<Vec<_>>>()?.concat(),
-            runtime: self.runtime,
-            lib_dirs: self.lib_dir,
-            cuda: self.cuda,
-            offline: self.offline,
-            progress: Progress::Stderr,
             timeout: Some(self.timeout),
             overrides: InputOverrides::parse(&self.shape, &self.dim, self.input)?,
             custom_ops: self.custom_ops,
             image: ImageRequest { preset: self.preprocess, mean: self.mean, std: self.std, ..ImageRequest::default() },
-            ..Request::default()
+            ..self.runtimes.into_request()
         })
+    }
+}
+
+/// Where a runtime and its libraries come from.
+#[derive(clap::Args)]
+pub struct Runtimes {
+    /// An ONNX Runtime library, a folder that holds one, or a version to fetch [env: ORT_DYLIB_PATH]
+    #[arg(long, value_name = "PATH|VERSION", help_heading = "Runtime")]
+    runtime: Option<String>,
+    /// Put a folder at the front of the library search path
+    #[arg(long, value_name = "DIR", help_heading = "Runtime")]
+    lib_dir: Vec<PathBuf>,
+    /// Which fetched CUDA to use [default: chosen from the driver and the card]
+    #[arg(long, help_heading = "Runtime")]
+    cuda: Option<CudaMajor>,
+    /// Never download anything
+    #[arg(long, help_heading = "Runtime")]
+    offline: bool,
+}
+
+impl Runtimes {
+    pub fn into_request(self) -> Request {
+        let Self { runtime, lib_dir: lib_dirs, cuda, offline } = self;
+        Request { runtime, lib_dirs, cuda, offline, progress: Progress::Stderr, ..Request::default() }
     }
 }
 
@@ -128,7 +137,8 @@ pub struct Format {
 fn ep_help() -> String {
     let others = "plugin:library=PATH, or ONNX Runtime's own name for a provider of your runtime";
     let converts = "convert=fp16 or convert=int8 converts the model";
-    format!("A candidate, as PROVIDER[:key=value,...]: {}, {others}. {converts}", provider::names())
+    let programs = "For a program, as-is keeps its own providers, and for=NAME changes only that model";
+    format!("A candidate, as PROVIDER[:key=value,...]: {}, {others}. {converts}. {programs}", provider::names())
 }
 
 fn parse_channels(text: &str) -> Result<[f32; 3], String> {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::program::Command;
 use super::shared::{Output, Shared, parse_count, parse_tolerance};
 use crate::error::Result;
 use crate::plan::Request;
@@ -13,7 +14,7 @@ use crate::text::units::parse_duration;
 pub struct Args {
     /// A model, as for `run` [default: yolov8n-cls]
     model: Option<PathBuf>,
-    /// What to make best [default: latency; first-result for a watched program that makes few calls]
+    /// What to make best [default: latency; for a program, what it seems to need]
     #[arg(long, value_enum)]
     pub goal: Option<Goal>,
     #[command(flatten)]
@@ -21,11 +22,11 @@ pub struct Args {
     /// An image or a folder of them, on which outputs must agree
     #[arg(long, value_name = "PATH", help_heading = "Inputs")]
     image: Option<PathBuf>,
-    /// The time for the search
+    /// The time for the search [default: 60s, and more for a slow program]
     ///
     /// Engine builds come on top, and it may run over by a third
-    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = parse_duration, help_heading = "Measuring")]
-    budget: Duration,
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Measuring")]
+    budget: Option<Duration>,
     /// Leave this much idle time before each call, as a camera does
     #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Measuring")]
     gap: Option<Duration>,
@@ -39,6 +40,8 @@ pub struct Args {
     #[arg(long, value_name = "SHARE", value_parser = parse_tolerance, help_heading = "Measuring")]
     tolerance: Option<f64>,
     #[command(flatten)]
+    program: Command,
+    #[command(flatten)]
     pub output: Output,
 }
 
@@ -47,7 +50,7 @@ impl Args {
         let mut request = Request {
             job: Job::Tune(self.goal.unwrap_or_default()),
             models: self.model.into_iter().collect(),
-            budget: Some(self.budget),
+            budget: self.budget,
             gap: self.gap,
             batches: self.batch,
             callers: self.concurrency,
@@ -55,6 +58,6 @@ impl Args {
             ..self.shared.into_request()?
         };
         request.image.path = self.image;
-        Ok(request)
+        self.program.add_to(request)
     }
 }

@@ -54,9 +54,11 @@ impl Launcher {
     }
 
     fn start(&self, mut command: Command, surroundings: &Surroundings, origin: Instant) -> Reply<Process> {
-        let inherited = std::env::var_os(os::SEARCH_PATH).filter(|path| !path.is_empty() && !surroundings.isolated);
-        let folders = surroundings.search.iter().cloned().chain(inherited.iter().flat_map(std::env::split_paths));
-        let path = std::env::join_paths(folders).map_err(|cause| {
+        let path = match surroundings.isolated {
+            true => std::env::join_paths(&surroundings.search),
+            false => os::with_folders_first(os::SEARCH_PATH, surroundings.search.clone()),
+        };
+        let path = path.map_err(|cause| {
             Error::input(format!("a library folder cannot go on the search path ({cause}); rename it"))
         })?;
         command.env(os::SEARCH_PATH, path).env("ORT_DISABLE_TELEMETRY", "1").envs(&surroundings.variables);

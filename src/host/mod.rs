@@ -11,4 +11,5 @@ pub mod trace;
 mod traits;
 
 pub use self::launcher::{Ended, Launcher};
+pub use self::meter::Meter;
 pub use self::traits::{Host, Surroundings, Worker};

@@ -130,7 +130,14 @@ impl Actor {
         let count = ((calls.time.as_secs_f64() * 1e3 / ms) as usize).clamp(calls.least, calls.most);
         let start_ms = (0..count).map(|call| world.clock_ms + call as f64 * ms).collect();
         (world.clock_ms, world.calls) = (world.clock_ms + count as f64 * ms, world.calls + count);
-        Block { kind: calls.kind, shape: calls.shape, sizes: Vec::new(), start_ms, ms: vec![ms; count] }
+        Block {
+            kind: calls.kind,
+            shape: calls.shape,
+            sizes: Vec::new(),
+            start_ms,
+            ms: vec![ms; count],
+            cpu_ms: Some(count as f64 * ms),
+        }
     }
 
     fn write_trace(&self) -> PathBuf {

@@ -1,14 +1,10 @@
 //! A comparison under way.
 
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::SystemTime;
-
-use rand::SeedableRng;
-use rand_pcg::Pcg64Mcg;
 
 use super::process::{Context, Costs, Effort, Live, Runner, pace, placement};
 use super::schedule::forecast::Forecast;
+use super::schedule::laps::Laps;
 use super::schedule::prepare::{self, KeptTrace};
 use super::schedule::round;
 use super::schedule::rule::{self, Lap, Next};
@@ -16,12 +12,9 @@ use crate::error::{ErrorKind, Result};
 use crate::failure::{Code, Failure};
 use crate::plan::Plan;
 use crate::progress::Pulse;
-use crate::record::{Candidate, Ending, FORMAT, OtherPrograms, Record, Settings, Status};
-use crate::text::{Millis, distinct, millis};
+use crate::record::{Candidate, Ending, OtherPrograms, Record, Settings, Status};
+use crate::text::{Millis, distinct};
 use crate::worker::protocol::{Fault, Reply, TakeOver};
-
-/// A machine that stalls in every round must still get to an end.
-const MOST_DROPPED_IN_A_ROW: usize = 3;
 
 /// Candidates go by their place in the plan.
 pub struct Bench {
@@ -79,40 +72,24 @@ impl Bench {
     /// `rule` is asked after each round.
     pub fn measure_until(&mut self, effort: Effort, mut rule: impl FnMut(&Self, Lap) -> Next) -> Ending {
         round::check_memory(&self.runners, &mut self.context);
-        let seed = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64);
-        let (host, bar) =
-            (Arc::clone(&self.context.conditions.host), self.context.conditions.warnings.progress.bar(1000));
-        let (mut random, mut meter) = (Pcg64Mcg::seed_from_u64(seed), host.meter());
-        let (mut rounds, mut elapsed_ms, mut dropped) = (0, 0.0, 0);
+        let mut laps = Laps::new(&self.context.conditions.host, self.context.conditions.warnings.progress);
         while !self.active().is_empty() {
-            bar.set_message(format!("round {}", rounds + 1));
-            self.context.pulse.set(bar.message());
-            let (begun, suspended) = (host.now(), host.suspended());
-            let Ok(round) = round::run(&mut self.runners, &mut self.context, (effort, rounds), &mut random) else {
+            laps.begin(&self.context.pulse);
+            let work = (effort, laps.done.rounds);
+            let Ok(round) = round::run(&mut self.runners, &mut self.context, work, &mut laps.random) else {
                 return Ending::Interrupted;
             };
-            // The workers' clocks went on.
-            let is_spoilt = host.suspended() > suspended && dropped < MOST_DROPPED_IN_A_ROW;
-            if let Some(meter) = &mut meter {
-                meter.read(!is_spoilt);
-                self.other_programs = meter.found().or(self.other_programs);
-            }
-            if is_spoilt {
-                bar.suspend(|| {
-                    self.context.conditions.warnings.add("a round was repeated, because epbench was suspended in it")
-                });
-                dropped += 1;
+            if !laps.end(round.is_some(), &mut self.context.conditions.warnings) {
                 continue;
             }
-            (rounds, elapsed_ms, dropped) =
-                (rounds + usize::from(round.is_some()), elapsed_ms + millis(host.now() - begun), 0);
+            self.other_programs = laps.other_programs.or(self.other_programs);
             round.into_iter().flatten().for_each(|(index, round)| self.runners[index].candidate.rounds.push(round));
             let owes_calls = pace::owed_calls(&self.runners, self.settings()) > 0;
-            match rule(self, Lap { rounds, elapsed_ms, owes_calls }) {
+            match rule(self, Lap { owes_calls, ..laps.done }) {
                 Next::End(ending) => return ending,
                 Next::Round { share, without } => {
                     without.into_iter().for_each(|index| self.runners[index].withdraw());
-                    bar.set_position((share * 1000.0) as u64);
+                    laps.show(share);
                 }
             }
         }
@@ -187,18 +164,15 @@ impl Bench {
     pub fn draft(&self, ending: Ending) -> Record {
         let conditions = &self.context.conditions;
         let mut record = Record {
-            format: FORMAT,
-            epbench: env!("CARGO_PKG_VERSION").to_owned(),
-            created: humantime::format_rfc3339_seconds(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string(),
             command: conditions.command.clone(),
             machine: conditions.machine.clone(),
             settings: conditions.settings.clone(),
             ending,
             other_programs: self.other_programs,
             replayed: conditions.replayed.clone(),
-            tuning: None,
             warnings: conditions.warnings.said.clone(),
             candidates: self.candidates().into_iter().cloned().collect(),
+            ..Record::new()
         };
         record.scrub();
         record

@@ -5,6 +5,7 @@ mod capacity;
 mod outputs;
 mod pool;
 mod process;
+mod program;
 mod schedule;
 #[cfg(test)]
 mod tests;
@@ -12,4 +13,5 @@ mod tests;
 pub use self::bench::Bench;
 pub use self::pool::Pool;
 pub use self::process::{Costs, Effort, Live};
+pub use self::program::{BASELINE, ProgramBench};
 pub use self::schedule::rule::Next;

@@ -13,7 +13,7 @@ use crate::plan::Plan;
 use crate::provider::Compiles;
 use crate::record::Round;
 use crate::text::Millis;
-use crate::worker::protocol::Reply;
+use crate::worker::protocol::{Reply, Usage};
 
 pub struct Pool {
     /// Each candidate's first look, once it has had one.
@@ -122,6 +122,7 @@ fn screen(runner: &mut Runner, index: usize, context: &mut Context, folder: &Pat
     }
     runner.learn(&live);
     if is_primed {
+        live.attempt(|worker, round| worker.ask(Usage {}).map(|usage| round.usage = usage))?;
         return Ok((live.finish(), answers));
     }
     let mut round = prepare::leave_caches(runner, live)?;

@@ -4,12 +4,12 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
-#[cfg_attr(unix, path = "front/unix.rs")]
-#[cfg_attr(windows, path = "front/windows.rs")]
-mod front;
+#[cfg_attr(unix, path = "running/unix.rs")]
+#[cfg_attr(windows, path = "running/windows.rs")]
+mod running;
 
-pub use front::*;
 pub use platform::*;
+pub use running::*;
 
 /// The variable that holds the library search path.
 pub const SEARCH_PATH: &str = if cfg!(windows) {
@@ -19,6 +19,22 @@ pub const SEARCH_PATH: &str = if cfg!(windows) {
 } else {
     "LD_LIBRARY_PATH"
 };
+
+/// How a program ended, and when. 128 and a signal's number stand for that signal.
+#[derive(Debug, Clone, Copy)]
+pub struct Exit {
+    pub code: i32,
+    pub at: std::time::Instant,
+}
+
+/// The value of a variable that lists folders, with these in front of those that it has.
+pub fn with_folders_first(
+    variable: &str,
+    folders: impl IntoIterator<Item = std::path::PathBuf>,
+) -> Result<std::ffi::OsString, std::env::JoinPathsError> {
+    let own = std::env::var_os(variable).filter(|path| !path.is_empty());
+    std::env::join_paths(folders.into_iter().chain(own.iter().flat_map(std::env::split_paths)))
+}
 
 /// A graphics adapter that Direct3D can use.
 #[derive(Debug)]

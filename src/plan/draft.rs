@@ -98,6 +98,10 @@ fn for_model(
 }
 
 pub fn resolve(spec: &Spec, work: &Work, nvidia: &Nvidia) -> Result<Setup> {
+    if spec.is_as_is() || spec.sets("for") {
+        let word = if spec.is_as_is() { spec.provider.name } else { "for=" };
+        return Err(Error::input(format!("{word} is for a program; give its command after --, or name a provider")));
+    }
     let setup = provider::resolve(spec, work.model.precision, nvidia)?;
     if setup.replays && (work.sets.len() > 1 || work.load.callers > 1) {
         let other = if work.load.callers > 1 { "--concurrency" } else { "the other shapes or samples" };

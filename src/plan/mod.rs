@@ -1,6 +1,8 @@
 //! Checks a request and turns it into an exact list of setups. Bad input is refused before a runtime is fetched.
 
 mod calibration;
+mod change;
+mod command;
 mod custom_ops;
 mod draft;
 mod images;
@@ -9,34 +11,37 @@ mod request;
 mod runtimes;
 mod variants;
 mod wanted;
+mod whole;
 mod work;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use self::change::Change;
+pub use self::command::{Program, is_a_model, title};
 use self::custom_ops::CustomOps;
 use self::draft::Draft;
 use self::images::ImageSet;
-pub use self::program::ProgramSetup;
+pub use self::program::{ProgramSetup, own_spec, under};
 pub use self::request::{ImageRequest, Request, library_folders};
 use self::runtimes::RuntimeFinder;
 use self::variants::Variants;
 pub use self::wanted::{Load, Wanted};
+pub use self::whole::ProgramPlan;
 pub use self::work::Work;
 use crate::cache::Scratch;
 use crate::convert::Converter;
 use crate::error::Result;
 use crate::failure::Failure;
-use crate::host::{Host, Surroundings, survey};
+use crate::host::Host;
 use crate::machine::{Machine, Nvidia};
 use crate::model::{Model, Precision};
 use crate::progress::Warnings;
 use crate::provider::{NO_PROFILES, Profiles};
-use crate::record::{Candidate, DeviceFacts, Images, Looks, Replayed, RuntimeFacts, Settings};
-use crate::runtime::fetch::{DownloadPolicy, Fetcher};
-use crate::runtime::{Runtime, Supply};
-use crate::text::{Millis, millis};
+use crate::record::{Candidate, DeviceFacts, Images, Replayed, RuntimeFacts, Settings};
+use crate::runtime::Runtime;
+use crate::text::{Millis, millis, numbered};
 use crate::worker::protocol::Task;
 
 pub struct Plan {
@@ -102,10 +107,7 @@ impl Plan {
         requested: bool,
         list: impl FnOnce(&Nvidia) -> Vec<Wanted>,
     ) -> Result<Self> {
-        let lib_dirs = library_folders(&request.lib_dirs)?;
-        let progress = request.progress;
-        let nvidia = survey::nvidia(&*host, &Surroundings { search: lib_dirs.clone(), ..Surroundings::default() });
-        let machine = survey::describe(nvidia);
+        let ((machine, supply), progress) = (request.survey(&*host)?, request.progress);
         let scratch = Scratch::new()?;
         let mut warnings = Warnings { progress, said: Vec::new() };
         request.program.iter().flat_map(|program| &program.warnings).for_each(|warning| warnings.add(warning));
@@ -120,30 +122,15 @@ impl Plan {
             ImageSet::default()
         };
 
-        let (budget, limit) = request.budget_and_limit(false);
-        let settings = Settings {
-            budget_ms: millis(budget),
-            calls: request.calls,
-            max_slowdown: request.max_slowdown,
-            max_drop: request.max_drop,
-            slo: request.job.slo(),
-            looks: Looks::FromFour,
-            rounds: request.rounds,
-            timeout_ms: millis(request.timeout()),
-            gap_ms: request.gap.filter(|gap| !gap.is_zero()).map(millis),
-            schedule: request.schedule,
-            profile: request.profile,
-            images: uses_images.then(|| Images { count: image_set.timed.len(), bundled: request.image.path.is_none() }),
-        };
-        let policy = if request.offline { DownloadPolicy::Never } else { DownloadPolicy::AskIfLarge };
-        let fetcher = Fetcher { policy, progress };
-        let supply = Supply { fetcher, lib_dirs, nvidia: machine.nvidia.clone(), cuda: request.cuda };
+        let images =
+            uses_images.then(|| Images { count: image_set.timed.len(), bundled: request.image.path.is_none() });
+        let (settings, fetcher) = (Settings { images, ..request.settings() }, supply.fetcher);
         let mut finder = RuntimeFinder { supply, host: &*host, requested, found: HashMap::new() };
         let conditions = Conditions {
             host: Arc::clone(&host),
             image_set,
             settings,
-            limit_ms: millis(limit),
+            limit_ms: millis(request.budget_and_limit(false).1),
             tolerance: request.tolerance,
             machine,
             warnings,
@@ -205,7 +192,7 @@ impl Plan {
     }
 
     fn add(&mut self, draft: Draft, launch: Result<Launch, Failure>, request: &Request, requested: bool) {
-        let name = self.unique(draft.full_name(request));
+        let name = numbered(draft.full_name(request), |name| self.entries.iter().any(|one| one.candidate.name == name));
         let Draft { wanted, setup, work, workload, pads, .. } = draft;
         let gpu = setup.device.card.and_then(|card| self.conditions.machine.nvidia.gpus.get(card as usize));
         let runtime = launch.as_ref().map(|Launch { runtime, .. }| RuntimeFacts {
@@ -230,11 +217,5 @@ impl Plan {
         };
         candidate.set_up(setup);
         self.entries.push(Entry { wanted, candidate, model: Arc::clone(&work.model), launch });
-    }
-
-    fn unique(&self, name: String) -> String {
-        let taken = |name: &String| self.entries.iter().any(|entry| entry.candidate.name == *name);
-        let numbered = (2..).map(|number| format!("{name}#{number}"));
-        std::iter::once(name.clone()).chain(numbered).find(|name| !taken(name)).unwrap_or_default()
     }
 }

@@ -36,28 +36,33 @@ impl ProgramSetup {
     pub fn is_as_seen(&self, spec: &Spec, nvidia: &Nvidia) -> bool {
         let resolve = |spec: &Spec| provider::resolve(spec, Precision::Fp32, nvidia).ok();
         let has_other_files = ["model", "convert", "runtime"].into_iter().any(|key| spec.sets(key));
-        !has_other_files && self.own().is_some_and(|own| resolve(&self.under(&own, nvidia)) == resolve(spec))
+        !has_other_files && self.own().is_some_and(|own| resolve(&under(&self.setup, &own, nvidia)) == resolve(spec))
     }
+}
 
-    /// What the spec sets itself stays. Its name stays too.
-    pub fn under(&self, spec: &Spec, nvidia: &Nvidia) -> Spec {
-        let asked = self.setup.requested.iter().filter(|asked| asked.name == spec.ort_name());
-        let options = self.setup.options.iter().chain(asked.flat_map(|asked| &asked.options));
-        // Addresses in the program's memory, and its files: a replay has caches of its own, and they are on.
-        let is_its_alone =
-            pattern!(r"(?i)user_\w*stream|^gpu_external_|^context$|^ep\.context_|cache_?(path|dir|enable)|dump");
-        let options = options.filter(|(key, value)| !is_its_alone.is_match(key) && !value.is_empty());
-        let mut own = spec.clone();
-        for (key, value) in options {
-            let with = own.with(key, value);
-            if !own.sets(key) && provider::resolve(&with, Precision::Fp32, nvidia).is_ok() {
-                own = with;
-                // The user has not typed it, so not even a path is shared.
-                if !secrets::is_harmless(key, value) {
-                    secrets::hide(value);
-                }
+/// The spec of a session that runs on that provider.
+pub fn own_spec(setup: &SessionSetup, provider: &str, nvidia: &Nvidia) -> Option<Spec> {
+    Some(under(setup, &Spec::parse_list(provider).ok()?.pop()?, nvidia))
+}
+
+/// A spec with a program's options under it. What the spec sets itself stays. Its name stays too.
+pub fn under(setup: &SessionSetup, spec: &Spec, nvidia: &Nvidia) -> Spec {
+    let asked = setup.requested.iter().filter(|asked| asked.name == spec.ort_name());
+    let options = setup.options.iter().chain(asked.flat_map(|asked| &asked.options));
+    // Addresses in the program's memory, and its files: a replay has caches of its own, and they are on.
+    let is_its_alone =
+        pattern!(r"(?i)user_\w*stream|^gpu_external_|^context$|^ep\.context_|cache_?(path|dir|enable)|dump");
+    let options = options.filter(|(key, value)| !is_its_alone.is_match(key) && !value.is_empty());
+    let mut own = spec.clone();
+    for (key, value) in options {
+        let with = own.with(key, value);
+        if !own.sets(key) && provider::resolve(&with, Precision::Fp32, nvidia).is_ok() {
+            own = with;
+            // The user has not typed it, so not even a path is shared.
+            if !secrets::is_harmless(key, value) {
+                secrets::hide(value);
             }
         }
-        if own == *spec { own } else { own.with("label", &spec.name()) }
     }
+    if own == *spec { own } else { own.with("label", &spec.name()) }
 }

@@ -4,15 +4,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::command::Program;
 use super::program::ProgramSetup;
 use crate::error::{Error, Result};
 use crate::files;
-use crate::host::{Host, Launcher};
+use crate::host::{Host, Launcher, Surroundings, survey};
 use crate::inputs::InputOverrides;
+use crate::machine::Machine;
 use crate::progress::Progress;
 use crate::provider::Spec;
-use crate::record::{Job, Schedule};
+use crate::record::{Job, Looks, Schedule, Settings};
+use crate::runtime::Supply;
+use crate::runtime::fetch::{DownloadPolicy, Fetcher};
 use crate::runtime::nvidia::CudaMajor;
+use crate::text::millis;
 use crate::vision::Preset;
 
 #[derive(Debug, Clone, Default)]
@@ -32,6 +37,8 @@ pub struct Request {
     pub overrides: InputOverrides,
     /// Of the watched program whose model this is.
     pub program: Option<ProgramSetup>,
+    /// In place of the models.
+    pub whole: Option<Program>,
     pub custom_ops: Vec<PathBuf>,
     pub image: ImageRequest,
     pub gap: Option<Duration>,
@@ -79,6 +86,8 @@ impl Request {
     pub fn budget_and_limit(&self, is_alone: bool) -> (Duration, Duration) {
         match self.budget {
             Some(budget) => (budget, (budget * 3 / 2).max(Duration::from_secs(6))),
+            None if self.whole.is_some() => (Duration::from_secs(60), Duration::from_secs(600)),
+            None if matches!(self.job, Job::Tune(_)) => (Duration::from_secs(60), Duration::from_secs(90)),
             None if self.job == Job::Replay && !is_alone => (Duration::from_secs(10), Duration::from_secs(120)),
             None => (Duration::from_secs(if is_alone { 5 } else { 20 }), Duration::from_secs(120)),
         }
@@ -87,6 +96,32 @@ impl Request {
     /// For one step of a worker.
     pub fn timeout(&self) -> Duration {
         self.timeout.unwrap_or(Duration::from_secs(600))
+    }
+
+    pub fn settings(&self) -> Settings {
+        Settings {
+            budget_ms: millis(self.budget_and_limit(false).0),
+            calls: self.calls,
+            max_slowdown: self.max_slowdown,
+            max_drop: self.max_drop,
+            slo: self.job.slo(),
+            looks: Looks::FromFour,
+            rounds: self.rounds,
+            timeout_ms: millis(self.timeout()),
+            gap_ms: self.gap.filter(|gap| !gap.is_zero()).map(millis),
+            schedule: self.schedule,
+            profile: self.profile,
+            images: None,
+        }
+    }
+
+    /// This machine, and where its runtimes come from.
+    pub fn survey(&self, host: &(dyn Host + 'static)) -> Result<(Machine, Supply)> {
+        let lib_dirs = library_folders(&self.lib_dirs)?;
+        let nvidia = survey::nvidia(host, &Surroundings { search: lib_dirs.clone(), ..Surroundings::default() });
+        let policy = if self.offline { DownloadPolicy::Never } else { DownloadPolicy::AskIfLarge };
+        let fetcher = Fetcher { policy, progress: self.progress };
+        Ok((survey::describe(nvidia.clone()), Supply { fetcher, lib_dirs, nvidia, cuda: self.cuda, python: None }))
     }
 
     /// What starts workers on this machine.

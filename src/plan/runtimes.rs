@@ -84,8 +84,7 @@ impl RuntimeFinder<'_> {
         if known.is_none() {
             setup.device.class = offer.class;
         }
-        // One library can hold several providers, and each numbers its own devices.
-        setup.device.id = Some(offers[..id].iter().filter(|other| other.provider == offer.provider).count() as u32);
+        setup.device.id = Some(plugin::place_among_its_own(&offers, id));
         (setup.own.name, setup.own.plugin) = (offer.provider.clone(), plugin);
         (draft.name, draft.setup) = (spec.name_as(&offer.provider), setup);
         Ok(())

@@ -1,5 +1,6 @@
 //! The exact list of what is to be measured.
 
+use super::program::under;
 use super::request::Request;
 use crate::machine::Nvidia;
 use crate::provider::{self, Spec};
@@ -35,7 +36,10 @@ impl Wanted {
         let mut specs =
             if request.specs.is_empty() { distinct(own.into_iter().chain(defaults)) } else { request.specs.clone() };
         if let Some(program) = &request.program {
-            specs.iter_mut().for_each(|spec| *spec = program.under(spec, nvidia));
+            for spec in &mut specs {
+                let named = program.own().filter(|_| spec.is_as_is()).map_or(spec.clone(), |own| spec.on(&own));
+                *spec = under(&program.setup, &named, nvidia);
+            }
         }
         let loads = Load::all(&request.batches, &request.callers);
         loads.into_iter().flat_map(|load| specs.iter().map(move |spec| Self { spec: spec.clone(), load })).collect()

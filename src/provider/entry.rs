@@ -191,6 +191,11 @@ impl Provider {
         self.engine_cache().filter(|cache| cache.switch.is_some()).map(|cache| cache.is_on(options))
     }
 
+    /// OpenVINO's GPUs are Intel's.
+    pub fn may_use_nvidia(&self) -> bool {
+        self.class == Class::Gpu
+    }
+
     pub fn is_plugin(&self) -> bool {
         matches!(self.route, Route::Plugin)
     }

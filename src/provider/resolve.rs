@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::device::{Device, Vendor};
 use super::entry::{Choices, Keys, Options, Provider};
-use super::known::{ALL, PLUGIN};
+use super::known::{ALL, AS_IS, PLUGIN};
 use super::packages::NvidiaLibraries;
 use super::session::{self, SessionSettings, flag};
 use super::setup::{CONTEXT_FILE, CONTEXT_SWITCH, Plugin, Registration, Setup};
@@ -98,7 +98,7 @@ impl Sorted {
         let mut option = |value: &str| drop(self.options.insert(key.to_owned(), value.to_owned()));
         match key {
             "convert" if Precision::converted_to(value).is_none() => return Err("use fp16 or int8".into()),
-            "label" | "runtime" | "model" | "convert" => {}
+            "label" | "for" | "runtime" | "model" | "convert" => {}
             _ if provider.shorthands.iter().any(|(_, own)| *own == key) => option(if flag(value)? { "1" } else { "0" }),
             _ if let Some((_, name)) = provider.variables.iter().find(|(own, _)| *own == key) => {
                 if !pattern!("(?i)^(lazy|eager)$").is_match(value) {
@@ -132,6 +132,11 @@ impl Sorted {
             _ if provider.keys == Keys::None => {
                 let keys: Vec<_> = session::keys().chain(provider.saves.map(|_| "saved")).collect();
                 let keys = keys.join(", ");
+                if provider == &AS_IS {
+                    return Err(format!(
+                        "use {keys} or a session.* key. For a provider's own option, name that provider"
+                    ));
+                }
                 return Err(format!("use {keys}, runtime, model, convert, label or a session.* or ep.* key"));
             }
             _ if provider.keys == Keys::OnlyDevice && key != "device_id" => {
@@ -145,6 +150,9 @@ impl Sorted {
     fn check(&self, provider: &Provider) -> Result<()> {
         if provider == &PLUGIN && self.plugin.is_none() {
             return Err(Error::input("a plugin needs its file; write --ep plugin:library=PATH"));
+        }
+        if self.session.shrinks && (self.session.arena == Some(false) || self.on_device) {
+            return Err(Error::input("shrink=1 goes with neither arena=0 nor io=device; leave one of them out"));
         }
         match self.session.entries.get(CONTEXT_FILE) {
             Some(file) if self.saved && Path::new(file).exists() => Err(Error::input(format!(

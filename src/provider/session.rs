@@ -9,17 +9,18 @@ const MOST_THREADS: usize = 1024;
 const ENTRY_GROUPS: [&str; 4] = ["session.", "ep.", "optimization.", "mlas."];
 
 /// Each setting's key here, and its names in ONNX Runtime's bindings. Letter case and `_` do not count.
-const NAMES: [(&str, &[&str]); 8] = [
+const NAMES: [(&str, &[&str]); 9] = [
     ("threads", &["intra_op_num_threads", "intra_threads"]),
     ("inter_threads", &["inter_op_num_threads"]),
     ("parallel", &["execution_mode", "parallel_execution"]),
     ("arena", &["enable_cpu_mem_arena", "cpu_mem_arena"]),
+    ("shrink", &[crate::recorder::orders::SHRINK, "arena_shrinkage", "shrink_arena"]),
     ("mem_pattern", &["enable_mem_pattern", "enable_memory_pattern", "memory_pattern"]),
     ("opt", &["graph_optimization_level", "optimization_level"]),
     ("spin", &[SPIN]),
     ("flush_denormals", &[DENORMALS, "set_denormal_as_zero", "denormal_as_zero", "flush_to_zero"]),
 ];
-const SPIN: &str = "session.intra_op.allow_spinning";
+pub const SPIN: &str = "session.intra_op.allow_spinning";
 const DENORMALS: &str = "session.set_denormal_as_zero";
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -31,6 +32,23 @@ pub enum GraphLevel {
     All,
 }
 
+impl GraphLevel {
+    /// The name that Python and C# share.
+    pub fn full_name(self) -> &'static str {
+        match self {
+            Self::None => "GraphOptimizationLevel.ORT_DISABLE_ALL",
+            Self::Basic => "GraphOptimizationLevel.ORT_ENABLE_BASIC",
+            Self::Extended => "GraphOptimizationLevel.ORT_ENABLE_EXTENDED",
+            Self::All => "GraphOptimizationLevel.ORT_ENABLE_ALL",
+        }
+    }
+}
+
+/// Python and C# spell it alike.
+pub fn mode_name(parallel: bool) -> &'static str {
+    if parallel { "ExecutionMode.ORT_PARALLEL" } else { "ExecutionMode.ORT_SEQUENTIAL" }
+}
+
 /// Whatever is absent stays at ONNX Runtime's default.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -39,6 +57,9 @@ pub struct SessionSettings {
     pub inter_threads: Option<usize>,
     pub parallel: Option<bool>,
     pub arena: Option<bool>,
+    /// Each call ends by giving back what its arenas do not use.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub shrinks: bool,
     pub mem_pattern: Option<bool>,
     pub level: Option<GraphLevel>,
     pub entries: BTreeMap<String, String>,
@@ -82,6 +103,7 @@ impl SessionSettings {
             "parallel" if word == "parallel" || word == "sequential" => self.parallel = Some(word == "parallel"),
             "parallel" => self.parallel = Some(flag(value).or(Err("use 0 or 1, or sequential or parallel"))?),
             "arena" => self.arena = Some(flag(value)?),
+            "shrink" => self.shrinks = value.contains("pu:") || flag(value)?,
             "mem_pattern" => self.mem_pattern = Some(flag(value)?),
             "opt" => {
                 self.level = Some(match word.trim_start_matches("enable_") {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::device::{Device, Memory};
 use super::entry::{Cache, Compiles, Options, Provider, Route, Saves};
 use super::first_use::EngineLog;
-use super::known::{BASE, PLUGIN, UNLISTED};
+use super::known::{AS_IS, BASE, PLUGIN, UNLISTED};
 use super::packages::Packages;
 use super::session::{GraphLevel, SessionSettings};
 use crate::files;
@@ -80,6 +80,18 @@ impl Setup {
     /// It is the runtime's own provider.
     pub fn is_base(&self) -> bool {
         matches!(self.own.route(), Route::Always)
+    }
+
+    /// It keeps the providers that a program has chosen.
+    pub fn is_as_is(&self) -> bool {
+        self.entry() == &AS_IS
+    }
+
+    /// The value of the run option that shrinks them, if its calls do.
+    pub fn shrunk_arenas(&self) -> Option<String> {
+        let has_one_on_its_card = self.device.is_nvidia() && self.own.plugin.is_none();
+        let on_card = has_one_on_its_card.then(|| format!(";gpu:{}", self.device.id.unwrap_or(0)));
+        self.session.shrinks.then(|| format!("cpu:0{}", on_card.unwrap_or_default()))
     }
 
     pub fn packages(&self) -> &'static Packages {

@@ -11,7 +11,7 @@ use crate::model::Precision;
 use crate::text::pattern;
 
 /// The keys that are epbench's, and not the session's or a provider's.
-const OURS: [&str; 9] = ["label", "runtime", "model", "convert", "saved", "io", "fp16", "library", "device_id"];
+const OURS: [&str; 10] = ["label", "for", "runtime", "model", "convert", "saved", "io", "fp16", "library", "device_id"];
 
 /// One candidate as the user wrote it.
 #[derive(Debug, Clone, PartialEq)]
@@ -139,6 +139,16 @@ impl Spec {
                 _ => key.to_owned(),
             },
         }
+    }
+
+    /// The same options for another provider.
+    pub fn on(&self, other: &Self) -> Self {
+        Self { pairs: self.pairs.clone(), ..other.clone() }
+    }
+
+    /// Whether it keeps the providers that a program has chosen.
+    pub fn is_as_is(&self) -> bool {
+        self.provider == &known::AS_IS
     }
 
     /// Whether both are of one provider.

@@ -9,6 +9,7 @@ use super::capacity;
 use super::model::{Agreement, ModelFacts, OutputFacts};
 use super::samples::{BlockKind, Copies, Round, SecondSession};
 use super::start_profile::StartProfile;
+use super::whole::Whole;
 use crate::failure::Failure;
 use crate::machine::GpuState;
 use crate::model::Precision;
@@ -156,6 +157,11 @@ impl Candidate {
 
     pub fn is_measured(&self) -> bool {
         self.status == Status::Measured && !self.rounds.is_empty()
+    }
+
+    /// Its rounds, if those are runs of a program.
+    pub fn runs(&self) -> impl Iterator<Item = &Whole> + Clone {
+        self.rounds.iter().filter_map(|round| round.whole.as_ref())
     }
 
     pub fn steady_calls(&self) -> usize {

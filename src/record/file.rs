@@ -71,7 +71,9 @@ fn parse(text: &str) -> Result<Vec<Record>, String> {
     if records.is_empty() || records.iter().any(|record| record.candidates.is_empty()) {
         return Err(damaged(&"it has no candidates"));
     }
-    match records.iter().flat_map(|record| &record.candidates).find(|candidate| !is_sound(candidate)) {
+    let unsound =
+        |record: &Record| record.candidates.iter().find(|own| !is_sound(own, record.subject.is_some())).cloned();
+    match records.iter().find_map(unsound) {
         Some(candidate) => Err(damaged(&format!("the samples of {} are missing or impossible", candidate.name))),
         None => Ok(records),
     }
@@ -97,10 +99,14 @@ fn upgrade(record: &mut Record) {
     }
 }
 
-fn is_sound(candidate: &Candidate) -> bool {
+fn is_sound(candidate: &Candidate, is_of_a_program: bool) -> bool {
     let has_steady = |round: &Round| round.blocks_of(BlockKind::Steady).any(|block| !block.ms.is_empty());
+    let is_complete = |round: &Round| match &round.whole {
+        Some(run) => is_of_a_program && run.is_possible(),
+        None => !is_of_a_program && has_steady(round),
+    };
     let complete = candidate.status != Status::Measured
-        || (!candidate.rounds.is_empty() && candidate.rounds.iter().all(has_steady));
+        || (!candidate.rounds.is_empty() && candidate.rounds.iter().all(is_complete));
     complete
         && candidate.details.start.as_ref().is_none_or(StartProfile::is_possible)
         && candidate.rounds.iter().chain(&candidate.priming).all(has_possible_times)

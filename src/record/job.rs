@@ -17,6 +17,8 @@ pub enum Job {
     Replay,
     /// Which settings are best.
     Tune(#[serde(skip)] Goal),
+    /// Which set-up suits a program, by its own runs. The set-ups may come from a search.
+    Program,
 }
 
 impl Job {

@@ -17,6 +17,7 @@ mod samples;
 mod start_profile;
 pub mod tuning;
 pub mod watched;
+mod whole;
 
 pub use self::accuracy::{Accuracy, Loss};
 pub use self::candidate::{Candidate, DeviceFacts, Operator, RuntimeFacts, Status, Workload};
@@ -25,8 +26,9 @@ pub use self::job::Job;
 pub use self::model::{
     Agreement, Calibration, Conversion, EXPECTED, InputFacts, LabelAgreement, ModelFacts, Obstacle, OutputFacts,
 };
-pub use self::run::{Ending, FORMAT, Images, Looks, OtherPrograms, Record, Schedule, Settings};
+pub use self::run::{Ending, FORMAT, Images, Looks, OtherPrograms, Record, Schedule, Settings, now};
 pub use self::samples::{Block, BlockKind, Copies, ImageTimes, Round, SecondSession, Startup, Usage};
 pub use self::start_profile::{LoadedLibrary, OperatorStart, SessionSteps, StartProfile};
 pub use self::tuning::{Goal, Handover, Listings, Trial, Tuning};
 pub use self::watched::{Replayed, Watched};
+pub use self::whole::{ACTIVITIES, Measure, ModelRun, Subject, Times, Until, Whole, in_calls_ms};

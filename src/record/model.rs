@@ -72,7 +72,7 @@ pub struct OutputFacts {
     pub not_finite: BTreeMap<String, u64>,
     /// They change from call to call in the reference.
     pub random: Vec<String>,
-    /// There was a reference, and these were not compared with it.
+    /// There was a reference, and these were not compared with it. A program has its models' names here.
     pub not_compared: BTreeMap<String, Obstacle>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<Digest>,
@@ -87,6 +87,9 @@ pub enum Obstacle {
     NotFinite,
     NotATensor,
     NotExpected,
+    /// These two are of a program's models.
+    OtherCalls,
+    NotKept,
 }
 
 /// How a candidate's outputs compare with a reference's on the same inputs.
@@ -94,6 +97,9 @@ pub enum Obstacle {
 pub struct Agreement {
     /// The reference: a candidate's name, or [`EXPECTED`].
     pub baseline: String,
+    /// Of a program's models, the one that is furthest off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
     pub agrees: bool,
     pub tolerance: f64,
     pub max_abs_error: f64,
@@ -133,6 +139,8 @@ impl Obstacle {
             Self::NotFinite => "they hold NaN",
             Self::NotATensor => "they are sequences or maps",
             Self::NotExpected => "the test data lacks them",
+            Self::OtherCalls => "no sampled call had the same inputs in both runs",
+            Self::NotKept => "they are too large, on a device, or no tensors",
         }
     }
 }

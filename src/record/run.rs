@@ -1,15 +1,23 @@
 //! One run on one model or more: its machine, its settings and its candidates.
 
+use std::time::SystemTime;
+
 use serde::{Deserialize, Serialize};
 
 use super::candidate::Candidate;
 use super::tuning::Tuning;
+use super::whole::Subject;
 use super::{Job, capacity, watched};
 use crate::machine::Machine;
 use crate::text::privacy::{scrub, scrub_paths};
 use crate::text::{Millis, distinct, units};
 
 pub const FORMAT: u32 = 1;
+
+/// RFC 3339, in UTC.
+pub fn now() -> String {
+    humantime::format_rfc3339_seconds(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string()
+}
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -28,6 +36,9 @@ pub struct Record {
     /// If its model is one of a watched program's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replayed: Option<watched::Replayed>,
+    /// If its rounds are runs of a program.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<Subject>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tuning: Option<Tuning>,
     pub warnings: Vec<String>,
@@ -107,6 +118,11 @@ pub enum Ending {
 }
 
 impl Record {
+    /// One of this release and of this moment, with nothing in it.
+    pub fn new() -> Self {
+        Self { format: FORMAT, epbench: env!("CARGO_PKG_VERSION").to_owned(), created: now(), ..Self::default() }
+    }
+
     /// Removes host names, user names and home paths from every field that can hold them.
     pub fn scrub(&mut self) {
         let clean = |text: &mut String| *text = scrub_paths(text);
@@ -128,6 +144,26 @@ impl Record {
         }
     }
 
+    /// As it is shared. A program's arguments, and the command that loads it, may hold the user's data.
+    pub fn without_arguments(mut self) -> Self {
+        let Some(subject) = &mut self.subject else { return self };
+        let title = self.candidates.first().map_or("", |first| &first.workload.model);
+        let shown: Vec<_> = title.splitn(2, ' ').map(str::to_owned).collect();
+        let hidden = (subject.command.len() > shown.len()).then(|| "ARGUMENTS".to_owned());
+        subject.command = shown.into_iter().chain(hidden).collect();
+
+        self.command.truncate(self.command.iter().position(|word| word == "--").unwrap_or(usize::MAX));
+        for place in 0..self.command.len() {
+            match &self.command[..=place] {
+                [.., flag, _] if flag == "--load" => self.command[place] = "LOAD".to_owned(),
+                [.., flag] if flag.starts_with("--load=") => self.command[place] = "--load=LOAD".to_owned(),
+                _ => {}
+            }
+        }
+        self.command.extend(["--".to_owned()].into_iter().chain(subject.command.clone()));
+        self
+    }
+
     pub fn rename_candidates(&mut self, rename: impl Fn(&str) -> String) {
         for Candidate { name, agreement, loss, .. } in &mut self.candidates {
             *name = rename(name);
@@ -139,6 +175,7 @@ impl Record {
     /// Format 1 tells it by the fields that only that job fills in.
     pub fn job(&self) -> Job {
         match (&self.tuning, self.settings.slo) {
+            _ if self.subject.is_some() => Job::Program,
             (Some(tuning), _) => Job::Tune(tuning.goal),
             (_, Some(slo)) => Job::Capacity(slo),
             _ if self.replayed.is_some() => Job::Replay,

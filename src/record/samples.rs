@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::whole::Whole;
 use crate::stats::median;
 use crate::text::Millis;
 
@@ -18,6 +19,9 @@ pub struct Round {
     pub usage: Usage,
     /// All the time that the comparison spent on this process, from its start to its end.
     pub wall_ms: Millis,
+    /// In place of all the above, where the process was a user's program.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub whole: Option<Whole>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -60,6 +64,9 @@ pub struct Block {
     pub sizes: Vec<Vec<usize>>,
     pub start_ms: Vec<Millis>,
     pub ms: Vec<Millis>,
+    /// The processor time of all the process's threads, in the calls and in their gaps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu_ms: Option<Millis>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -140,6 +147,7 @@ impl Block {
     pub fn append(&mut self, later: Self) {
         self.start_ms.extend(later.start_ms);
         self.ms.extend(later.ms);
+        self.cpu_ms = self.cpu_ms.into_iter().chain(later.cpu_ms).reduce(|one, other| one + other);
     }
 
     /// From the start of its first call to the end of its last.

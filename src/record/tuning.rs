@@ -3,13 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::model::Agreement;
+use super::whole::Whole;
 use crate::text::Millis;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Goal {
-    /// The shortest warm call
+    /// The shortest warm call; of a program, the shortest run
     #[default]
+    #[value(alias = "time")]
     Latency,
     /// The shortest first call that counts, with whatever can be done at start-up
     #[value(alias = "first_call")]
@@ -19,6 +21,10 @@ pub enum Goal {
     FirstResult,
     /// The most items a second, with batches and concurrent callers
     Throughput,
+    /// The least processor time
+    Cpu,
+    /// The least memory
+    Memory,
 }
 
 impl Goal {
@@ -63,6 +69,12 @@ pub struct Trial {
     pub measure: Goal,
     /// For throughput, per item.
     pub ms: Option<Millis>,
+    /// In place of that, for memory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<u64>,
+    /// In place of both, for a program: its median run by what the goal measures.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub whole: Option<Whole>,
     pub rounds: usize,
     /// Why it could not win.
     pub reason: Option<String>,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::load::{Card, Growth, Pool, Process, Steps};
+use super::whole::{ModelRun, Times, Whole};
 use crate::failure::Failure;
 use crate::files;
 use crate::machine::Machine;
@@ -40,10 +41,6 @@ pub struct Watched {
     /// Why no session was seen, or what was left out.
     pub notes: Vec<String>,
 }
-
-/// Importing, creating sessions, first calls and warm calls.
-pub type Times = [Millis; 4];
-pub const ACTIVITIES: [&str; 4] = ["importing ONNX Runtime", "creating sessions", "first calls", "warm calls"];
 
 /// The time of each activity in equal slices of the program's run.
 pub type Lane = Vec<Times>;
@@ -133,7 +130,7 @@ impl Watched {
     pub fn card(&self) -> Option<&Card> {
         let is_on_it = |session: &Session| {
             let mut providers = session.lost.iter().map(|lost| &lost.provider[..]).chain([session.provider()]);
-            providers.any(|name| name != provider::BASE.ort_name)
+            providers.any(|name| Provider::find(name).is_none_or(Provider::may_use_nvidia))
         };
         let card = self.process.as_ref()?.card.as_ref()?;
         (card.peak_bytes > card.before_bytes && self.sessions.iter().any(is_on_it)).then_some(card)
@@ -155,6 +152,20 @@ impl Watched {
             failures.flat_map(|failure| failure.fix.iter_mut().chain([&mut failure.cause])).chain(&mut shared.notes);
         texts.for_each(|text| *text = privacy::without_folders(text, folders.iter().map(PathBuf::as_path)));
         shared
+    }
+
+    /// As one run of a comparison has it.
+    pub fn whole(&self) -> Whole {
+        let Process { cpu_ms, peak_bytes, final_bytes, .. } = self.process.clone().unwrap_or_default();
+        let model = |session: &Session| ModelRun {
+            name: session.name.clone(),
+            provider: session.provider_in_words(),
+            calls: session.calls,
+            first_calls: session.first_calls,
+            time: session.time,
+        };
+        let (wall_ms, models) = (self.wall_ms, self.sessions.iter().map(model).collect());
+        Whole { wall_ms, cpu_ms, peak_bytes, final_bytes, time: self.time, exit: self.exit, models }
     }
 
     pub fn outside_ms(&self) -> Millis {

@@ -1,13 +1,14 @@
 //! The document for the results of any job: what to use, why, the table, the next command, and then the details.
 
 use super::document::Level::{Details, Screen, Summary};
-use super::document::{Content, Document};
+use super::document::{Content, Document, Level};
 use super::results::Results;
-use super::tables::{details, machine, main};
+use super::tables::{details, machine, main, whole};
 use crate::decide::tune::Tuned;
 use crate::explain::Explanation;
-use crate::record::{Candidate, Record, Trial, Tuning};
-use crate::text::{Message, distinct, json, list, shell};
+use crate::record::{Candidate, Listings, Record, Trial, Tuning};
+use crate::stats::FEWEST;
+use crate::text::{Message, counted, distinct, json, list, shell};
 
 pub fn document(results: &Results, charts: Vec<Content>) -> Document {
     let mut document = Document::new(&list(distinct(results.candidates().map(|candidate| &candidate.workload.model))));
@@ -22,7 +23,22 @@ pub fn document(results: &Results, charts: Vec<Content>) -> Document {
     let headings = Content::lines(headings(results));
     let left_out = Content::lines(results.explanations.iter().flat_map(left_out));
     document.add("times", Screen, "", [headings, Content::Table(main::table(results)), left_out]);
+    for record in results.parts().map(|part| &part.record) {
+        let medians = format!("The median of {}, with its 95% interval:", counted(record.rounds(), "run"));
+        let mut remark = (record.rounds() >= FEWEST).then_some(medians);
+        for table in whole::main(record) {
+            document.add_table("runs", Screen, "", &remark.take().unwrap_or_default(), table);
+        }
+        whole::by_model(record)
+            .into_iter()
+            .for_each(|table| document.add_table("models", Summary, "By model", "", table));
+    }
     details::add_operators(&mut document, &results.rows());
+    for Explanation { parts, decision, .. } in &results.explanations {
+        let tuning =
+            parts[0].record.tuning.iter().filter(|_| parts[0].record.subject.is_some() && decision.gain.is_some());
+        tuning.for_each(|tuning| add_listings(&mut document, Screen, &tuning.code, ""));
+    }
     let steps = results.explanations.iter().flat_map(|own| own.advice.iter().chain(&own.next));
     document.add("next", Screen, "", [Content::lines(steps.cloned())]);
     results.parts().for_each(|part| add_code(&mut document, &part.record));
@@ -96,15 +112,20 @@ fn left_out(explanation: &Explanation) -> Vec<Message> {
     distinct(lines)
 }
 
+/// `model` follows each language's name.
+fn add_listings(document: &mut Document, level: Level, code: &Listings, model: &str) {
+    for (language, code) in [("Rust (ort)", &code.rust), ("Python", &code.python), ("C#", &code.csharp)] {
+        document.add("code", level, &format!("{language}{model}"), [Content::Code(code.clone())]);
+    }
+}
+
 /// It is on the screen only if it changes something.
 fn add_code(document: &mut Document, record: &Record) {
     let Some(tuned) = Tuned::from_record(record).filter(|tuned| tuned.reason.has_candidates()) else { return };
     let level = if tuned.changes_something() { Screen } else { Details };
     let Tuning { code, model_command, .. } = tuned.tuning;
     let model = record.replayed.as_ref().map(|seen| format!(" for {}", seen.name)).unwrap_or_default();
-    for (language, code) in [("Rust (ort)", &code.rust), ("Python", &code.python), ("C#", &code.csharp)] {
-        document.add("code", level, &format!("{language}{model}"), [Content::Code(code.clone())]);
-    }
+    add_listings(document, level, code, &model);
     let write_it = |command: &String| Message::from("To write the file that the code opens:").command(command.clone());
     document.add("code", level, "", [Content::lines(model_command.iter().map(write_it))]);
 }

@@ -4,9 +4,10 @@ use csv::Writer;
 
 use super::folder::Made;
 use super::results::Results;
+use crate::analysis::whole::estimate;
 use crate::analysis::{Figures, Rates};
 use crate::explain::Part;
-use crate::record::{Candidate, Round};
+use crate::record::{Candidate, Round, Whole};
 use crate::text::{json, printable};
 
 type Column = (&'static str, fn(&Figures) -> Option<f64>);
@@ -37,24 +38,41 @@ const FIGURES: [Column; 23] = [
     ("cpu_ms", |of| of.cpu_ms),
 ];
 
+type Figure = fn(&Whole) -> f64;
+
+const RUNS: [(&str, Figure); 5] = [
+    ("whole_wall_ms", |run| run.wall_ms),
+    ("whole_runtime_ms", Whole::runtime_ms),
+    ("whole_cpu_ms", |run| run.cpu_ms),
+    ("whole_peak_bytes", |run| run.peak_bytes as f64),
+    ("whole_final_bytes", |run| run.final_bytes as f64),
+];
+
 pub fn summary(results: &Results) -> Made<Vec<u8>> {
     let mut writer = Writer::from_writer(Vec::new());
+    let has_runs = results.parts().any(|part| part.record.subject.is_some());
     for (line, (part, index)) in
         results.parts().flat_map(|part| (0..part.figures.len()).map(move |index| (part, index))).enumerate()
     {
         let words = words(part, &part.record.candidates[index]);
         let decisions = decisions(part, &part.record.candidates[index]);
+        let runs = &runs(&part.record.candidates[index])[..if has_runs { RUNS.len() } else { 0 }];
         if line == 0 {
             let titles = words.iter().map(|(title, _)| *title).chain(FIGURES.map(|(title, _)| title));
-            writer.write_record(titles.chain(decisions.map(|(title, _)| title)))?;
+            writer.write_record(titles.chain(decisions.iter().chain(runs).map(|(title, _)| *title)))?;
         }
         let figures = FIGURES.map(|(_, value)| part.figures[index].as_ref().and_then(value));
-        let figures = figures.into_iter().chain(decisions.map(|(_, value)| value));
+        let figures = figures.into_iter().chain(decisions.iter().chain(runs).map(|(_, value)| *value));
         let figures =
             figures.map(|value| value.map(|value| ((value * 1e6).round() / 1e6).to_string()).unwrap_or_default());
         writer.write_record(words.iter().map(|(_, word)| as_text(word)).chain(figures))?;
     }
     Ok(writer.into_inner()?)
+}
+
+/// The medians of a program's own runs.
+fn runs(candidate: &Candidate) -> [(&'static str, Option<f64>); RUNS.len()] {
+    RUNS.map(|(title, figure)| (title, candidate.runs().next().map(|_| estimate(candidate, figure).ms)))
 }
 
 fn decisions(part: &Part, candidate: &Candidate) -> [(&'static str, Option<f64>); 7] {
@@ -91,10 +109,10 @@ fn words(part: &Part, candidate: &Candidate) -> [(&'static str, String); 11] {
 pub fn samples(results: &Results) -> Made<Vec<u8>> {
     let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
     writer.write_record(["candidate", "start", "process", "block", "phase", "start_ms", "ms"])?;
-    for row in results.rows() {
-        let name = as_text(row.name());
-        let priming = row.candidate.priming.iter().map(|round| ("first_ever", round));
-        for (start, round) in priming.chain(row.candidate.rounds.iter().map(|round| ("cold", round))) {
+    for candidate in results.candidates().filter(|candidate| candidate.is_measured()) {
+        let name = as_text(&candidate.name);
+        let priming = candidate.priming.iter().map(|round| ("first_ever", round));
+        for (start, round) in priming.chain(candidate.rounds.iter().map(|round| ("cold", round))) {
             for (phase, start_ms, ms) in phases(round) {
                 let start_ms = (start_ms * 1e3).round() / 1e3;
                 writer.serialize((&name, start, round.process, None::<usize>, phase, start_ms, ms))?;
@@ -111,6 +129,11 @@ pub fn samples(results: &Results) -> Made<Vec<u8>> {
 
 /// The samples outside blocks, each with its start. The steps of one sequence follow each other.
 fn phases(round: &Round) -> Vec<(&'static str, f64, f64)> {
+    if let Some(run) = &round.whole {
+        let names = ["wall", "cpu_time", "import", "create", "first_calls", "warm_calls"];
+        let times = [run.wall_ms, run.cpu_ms].into_iter().chain(run.time);
+        return names.into_iter().zip(times).map(|(name, ms)| (name, round.startup.start_ms, ms)).collect();
+    }
     let mut phases = Vec::new();
     let mut add = |mut now: f64, names: &[&'static str], times: &[f64]| {
         for (&name, &ms) in names.iter().zip(times) {

@@ -2,7 +2,6 @@
 
 use std::io::ErrorKind::AlreadyExists;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use super::document::Document;
 use super::write::{html, markdown};
@@ -34,8 +33,7 @@ pub fn claim(given: Option<&Path>) -> Result<PathBuf> {
 /// A new folder, named after the time in UTC.
 pub fn new_in(parent: &Path) -> Result<PathBuf> {
     std::fs::create_dir_all(parent).map_err(|cause| Error::unwritable(parent, cause))?;
-    let now = humantime::format_rfc3339_seconds(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string();
-    let stamp = now.replace([':', 'Z'], "").replace('T', "-");
+    let stamp = crate::record::now().replace([':', 'Z'], "").replace('T', "-");
     let (mut folder, mut number) = (parent.join(&stamp), 1);
     while let Err(cause) = std::fs::create_dir(&folder) {
         if cause.kind() != AlreadyExists {

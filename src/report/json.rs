@@ -3,12 +3,13 @@
 use serde_json::{Map, Value, json};
 
 use super::results::Results;
-use crate::analysis::{Figures, Rates};
+use crate::analysis::whole::{Field, estimate, model_names, of_model, runs_of_model};
+use crate::analysis::{Estimate, Figures, Rates};
 use crate::decide::tune::Tuned;
 use crate::decide::{Program, Reason};
 use crate::explain::shortfall::p99;
 use crate::explain::{self, Explanation, Part};
-use crate::record::{Candidate, FORMAT, Goal, Job, Listings, Record};
+use crate::record::{Candidate, FORMAT, Goal, Job, Listings, Measure, Record, Tuning, Whole};
 use crate::text::{Message, distinct, printable};
 
 pub fn document(results: &Results) -> Value {
@@ -34,6 +35,9 @@ pub fn document(results: &Results) -> Value {
     }
     match (&results.explanations[..], results.job(), &decision.program) {
         ([only], Job::Tune(goal), _) => document = merged(document, search(only, goal, &records)),
+        ([only], Job::Program, _) if let Some(tuning) = &records[0].tuning => {
+            document = merged(document, search_of_a_program(only, tuning));
+        }
         ([_], _, Some(program)) => {
             let words = json!({"recommendation": document["recommendation"], "reasons": document["reasons"]});
             document["program"] = merged(words, json!(program));
@@ -56,9 +60,61 @@ fn candidates(part: &Part) -> Value {
         let rates = json!(part.record.job().slo().map(|slo| Rates::from_candidate(own, slo)));
         let figures =
             if figures.is_some() { json!(figures) } else { json!({"phases": {}, "first_ever": {}, "anatomy": []}) };
-        [rates, figures, json!(own)].into_iter().fold(heading, merged)
+        let runs = Field::from_record(&part.record).filter(|_| own.is_measured()).map(|field| runs(own, &field));
+        [rates, json!(runs), figures, json!(own)].into_iter().fold(heading, merged)
     };
     part.record.candidates.iter().zip(&part.figures).map(candidate).collect()
+}
+
+/// The figures of a program's own runs.
+fn runs(candidate: &Candidate, field: &Field) -> Value {
+    type Figure = fn(&Whole) -> f64;
+    let figures: [(&str, Figure); 10] = [
+        ("wall_ms", |run| run.wall_ms),
+        ("runtime_ms", Whole::runtime_ms),
+        ("import_ms", |run| run.time[0]),
+        ("create_ms", |run| run.time[1]),
+        ("first_calls_ms", |run| run.time[2]),
+        ("warm_calls_ms", |run| run.time[3]),
+        ("call_ms", |run| run.value(Measure::Call)),
+        ("cpu_ms", |run| run.cpu_ms),
+        ("peak_bytes", |run| run.peak_bytes as f64),
+        ("final_bytes", |run| run.final_bytes as f64),
+    ];
+    let mut whole = json!({});
+    let mut intervals = json!({});
+    for (name, figure) in figures {
+        let Estimate { ms, low, high } = estimate(candidate, figure);
+        let number = |value: f64| if name.ends_with("bytes") { json!(value as u64) } else { json!(value) };
+        whole[name] = number(ms);
+        intervals[name] = json!({"low": low.map(number), "high": high.map(number)});
+    }
+    let model = |name: &String| {
+        let part = |place: usize| of_model(candidate, name, |model| Some(model.time[place]));
+        let first = runs_of_model(candidate, name).next()?;
+        Some(json!({
+            "name": name, "provider": first.provider, "calls": first.calls,
+            "create": part(1), "first_calls": part(2), "warm_calls": part(3),
+        }))
+    };
+    whole["intervals"] = intervals;
+    whole["models"] = model_names([candidate]).into_iter().filter_map(model).collect();
+    json!({"whole": whole, "gain": (candidate.name != field.baseline.name).then(|| field.gain(candidate))})
+}
+
+fn search_of_a_program(Explanation { decision, parts, .. }: &Explanation, tuning: &Tuning) -> Value {
+    let winner = parts[0].record.candidates.iter().find(|own| decision.choice.as_ref() == Some(&own.name));
+    json!({
+        "goal": tuning.goal,
+        "default": decision.baseline,
+        "winner": decision.choice,
+        "spec": winner.map(|winner| &winner.spec),
+        "defaults_are_best": decision.reason == Reason::NoneFaster,
+        "confirmation": Field::from_record(&parts[0].record).and_then(|field| Some(field.gain(field.others.first()?))),
+        "agreement": tuning.agreement,
+        "code": decision.gain.map(|_| &tuning.code),
+        "trials": tuning.trials,
+    })
 }
 
 /// The fields of `tune`.
@@ -87,11 +143,14 @@ fn search(explanation: &Explanation, goal: Goal, records: &[&Record]) -> Value {
 fn one_search(tuned: &Tuned) -> Value {
     let Tuned { tuning, default, winner, .. } = tuned;
     let is_eligible = tuned.reason.has_candidates();
-    json!({
+    let is_of_bytes = tuning.goal == Goal::Memory;
+    let [before, after] = [tuned.before_ms, tuned.after_ms];
+    let bytes = is_of_bytes.then(|| json!({"before_bytes": before as u64, "after_bytes": after as u64}));
+    let fields = json!({
         "goal": tuning.goal,
         "verdict": explain::tune::lines(tuned),
-        "before_ms": tuned.before_ms,
-        "after_ms": tuned.after_ms,
+        "before_ms": (!is_of_bytes).then_some(before),
+        "after_ms": (!is_of_bytes).then_some(after),
         "warm_up_calls": tuned.warm_up.map_or(0, |warmed| warmed.calls()),
         "answers_from_cpu_first": tuned.hands_over,
         "default": default.name,
@@ -104,7 +163,8 @@ fn one_search(tuned: &Tuned) -> Value {
         "agreement": tuned.confirmation.and(tuning.agreement.as_ref()),
         "code": tuning.code,
         "trials": tuning.trials,
-    })
+    });
+    merged(fields, json!(bytes))
 }
 
 fn items(list: Value) -> Vec<Value> {

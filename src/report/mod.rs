@@ -96,7 +96,7 @@ impl Report {
         let on_page = charts.iter().filter(|chart| chart.is_on_page).map(charts::Chart::content);
         let document = on_page.collect::<Result<_, _>>().map(|charts| comparison::document(&self.0, charts));
         folder::write_document(into, document)?;
-        charts.iter().try_for_each(|chart| folder::write(into, &format!("{}.png", chart.kind.name), chart.png()))
+        charts.iter().try_for_each(|chart| folder::write(into, &format!("{}.png", chart.name), chart.png()))
     }
 
     pub(crate) fn records(&self) -> Vec<&Record> {

@@ -26,6 +26,7 @@ pub struct Sets<'a> {
     pub nvidia: &'a Nvidia,
     /// From `--cuda`.
     pub wanted: Option<CudaMajor>,
+    pub python: Option<u32>,
     pub packages: &'a Packages,
     pub card: u32,
 }
@@ -33,7 +34,7 @@ pub struct Sets<'a> {
 impl Sets<'_> {
     /// The folder of the runtime, then those of its libraries. With no `runtime`, it is chosen.
     pub fn fetch(&self, runtime: Option<Package>, order: Order) -> Result<Vec<PathBuf>> {
-        let runtime = runtime.map_or_else(|| self.best_runtime(), Ok)?;
+        let runtime = runtime.map_or_else(|| self.best_runtime(), Ok)?.for_python(self.python);
         let major = CudaMajor::of_runtime(&runtime);
         // `setup` chooses for the first card.
         let cuda = self.wanted.or((self.card > 0 && order.version.is_none()).then_some(major));

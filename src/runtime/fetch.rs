@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::damage;
 use super::nvidia::{self, CudaMajor};
-use super::pins::Package;
+use super::pins::{PYTHON, Package};
 use crate::error::Result;
 use crate::failure::{Code, Failure};
 use crate::progress::Progress;
@@ -16,8 +16,6 @@ use crate::text::{list, units};
 use crate::{cache, interrupt};
 
 const ASK_ABOVE_BYTES: u64 = 200_000_000;
-/// Any Python's wheel holds the same libraries; the pins are this one's.
-const PYTHON: &str = "3.12";
 pub const FOLDER: &str = "packages";
 
 #[derive(Debug, Clone, Copy)]
@@ -53,7 +51,8 @@ impl Order<'_> {
 }
 
 fn folder_name(package: &Package) -> String {
-    format!("{}-{}-{}", package.name, package.version, package.host)
+    let python = if package.python == PYTHON { String::new() } else { format!("-python3.{}", package.python) };
+    format!("{}-{}-{}{python}", package.name, package.version, package.host)
 }
 
 fn folder_of(package: &Package) -> PathBuf {
@@ -110,6 +109,8 @@ impl Fetcher {
         let client = || {
             if package.is_source() {
                 self.progress.say(format!("{package} {}", nvidia::SOURCE_REMARK));
+            } else if package.python != PYTHON {
+                self.progress.warn(format!("epbench has no pinned hash of {package} for Python 3.{}", package.python));
             } else if package.sha256.is_none() {
                 self.progress.warn(format!("{package} is newer than this epbench, so it has no pinned hash"));
             }
@@ -248,7 +249,7 @@ impl Client {
         let mut command = self.installer();
         command.args(package.sha256.map(|_| "--require-hashes"));
         if !package.is_source() {
-            command.args(["--only-binary=:all:", "--python-version", PYTHON]).args(platform);
+            command.args(["--only-binary=:all:", "--python-version", &format!("3.{}", package.python)]).args(platform);
         }
         command
     }

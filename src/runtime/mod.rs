@@ -35,12 +35,14 @@ pub struct Runtime {
 }
 
 /// Everything that decides where a runtime comes from.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Supply {
     pub fetcher: Fetcher,
     pub lib_dirs: Vec<PathBuf>,
     pub nvidia: Nvidia,
     pub cuda: Option<CudaMajor>,
+    /// The minor version of a Python that is to import the runtime.
+    pub python: Option<u32>,
 }
 
 impl Supply {
@@ -99,14 +101,14 @@ impl Supply {
         if packages.nvidia.is_some() && packages.plugin.is_none() {
             return self.sets(setup).fetch(named, order);
         }
-        let package = named.map_or_else(|| Package::newest(name), Ok)?;
+        let package = named.map_or_else(|| Package::newest(name), Ok)?.for_python(self.python);
         self.fetcher.ensure(&package.with_companion(packages), &order)
     }
 
     fn sets(&self, setup: &Setup) -> Sets<'_> {
-        let Self { fetcher, lib_dirs, nvidia, cuda } = self;
+        let Self { fetcher, lib_dirs, nvidia, cuda, python } = self;
         let (packages, card) = (setup.packages(), setup.device.card.unwrap_or(0));
-        Sets { fetcher: *fetcher, lib_dirs, nvidia, wanted: *cuda, packages, card }
+        Sets { fetcher: *fetcher, lib_dirs, nvidia, wanted: *cuda, python: *python, packages, card }
     }
 }
 

@@ -7,6 +7,8 @@ use crate::error::Result;
 use crate::failure::Code;
 use crate::provider::Packages;
 
+/// Any Python's wheel holds the same libraries; the pins are this one's.
+pub const PYTHON: u32 = 12;
 const PINS: &str = include_str!("pins.tsv");
 
 /// One release of a package for one platform.
@@ -19,8 +21,10 @@ pub struct Package {
     /// The wheel's platform tag, or `source`.
     pub tag: &'static str,
     pub bytes: u64,
-    /// `None` for a release newer than this table.
+    /// `None` for a release newer than this table, or for another Python.
     pub sha256: Option<&'static str>,
+    /// The minor version of the Python that its wheel is for.
+    pub python: u32,
 }
 
 impl fmt::Display for Package {
@@ -37,7 +41,8 @@ pub fn this_host() -> String {
 pub fn all() -> impl Iterator<Item = Package> {
     PINS.lines().filter_map(|line| {
         let [name, version, host, tag, bytes, sha256] = line.split('\t').collect::<Vec<_>>().try_into().ok()?;
-        Some(Package { name, version: version.to_owned(), host, tag, bytes: bytes.parse().ok()?, sha256: Some(sha256) })
+        let (version, bytes) = (version.to_owned(), bytes.parse().ok()?);
+        Some(Package { name, version, host, tag, bytes, sha256: Some(sha256), python: PYTHON })
     })
 }
 
@@ -74,6 +79,14 @@ impl Package {
         all()
             .filter(|pin| pin.name == name && pin.host == host && numbers(&pin.version).starts_with(&numbers(prefix)))
             .last()
+    }
+
+    /// The same release as that Python imports it.
+    pub fn for_python(self, python: Option<u32>) -> Self {
+        match python.filter(|&python| python != self.python) {
+            Some(python) => Self { python, sha256: None, ..self },
+            None => self,
+        }
     }
 
     pub fn minor(&self) -> u32 {

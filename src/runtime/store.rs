@@ -10,9 +10,12 @@ use crate::{cache, files};
 /// The cache's folder of converted models.
 pub const VARIANTS: &str = "variants";
 
-/// The folder of each installed package and each converted model.
+/// That of the engines and saved models of `epbench with`.
+pub const KEPT: &str = "kept";
+
+/// The folder of each installed package, each converted model, and each model that has something kept.
 pub fn installed() -> Vec<PathBuf> {
-    let entries = [FOLDER, VARIANTS].into_iter().flat_map(|name| files::entries(&cache::root().join(name)));
+    let entries = [FOLDER, VARIANTS, KEPT].into_iter().flat_map(|name| files::entries(&cache::root().join(name)));
     entries.filter(|path| path.is_dir()).collect()
 }
 

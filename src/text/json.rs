@@ -18,6 +18,11 @@ pub fn text(value: &impl Serialize) -> String {
     pattern!(r"[\x7f-\x9f]").replace_all(&text, escaped).into_owned()
 }
 
+/// JSON on one line, for another program.
+pub fn line(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default()
+}
+
 /// What a variant without fields is called in JSON, such as "first-result".
 pub fn name(variant: impl Serialize) -> String {
     serde_json::to_value(variant).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()

@@ -102,6 +102,12 @@ pub fn list_some<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
     list(items)
 }
 
+/// The name itself or, if that is taken, such as "name#2".
+pub fn numbered(name: String, is_taken: impl Fn(&str) -> bool) -> String {
+    let later = (2..).map(|number| format!("{name}#{number}"));
+    std::iter::once(name.clone()).chain(later).find(|name| !is_taken(name)).unwrap_or_default()
+}
+
 /// The items in order, each once.
 pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut seen = Vec::new();

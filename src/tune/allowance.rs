@@ -24,6 +24,10 @@ pub const PROVIDER: Stage = Stage { name: "provider", ..LOAD };
 pub const SINGLES: Stage = Stage { name: "one change", share: 0.3, ends_by: 0.9 };
 pub const TOGETHER: Stage = Stage { name: "together", share: 0.1, ends_by: 1.0 };
 
+pub fn ceiling_ms(budget_ms: Millis) -> Millis {
+    (CEILING.0 * budget_ms).max(CEILING.1)
+}
+
 pub struct Allowance {
     host: Arc<dyn Host>,
     begun: Instant,
@@ -40,7 +44,7 @@ impl Allowance {
     }
 
     pub fn ceiling_ms(&self) -> Millis {
-        (CEILING.0 * self.budget_ms).max(CEILING.1)
+        ceiling_ms(self.budget_ms)
     }
 
     /// When a stage must be over, if so much is kept for the confirmation.

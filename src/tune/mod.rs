@@ -1,9 +1,10 @@
-//! Finds the best settings for a model, or for each model of a watched program.
+//! Finds the best settings for a model, for each model of a watched program, or for a program itself.
 
 mod allowance;
 mod code;
 mod confirm;
 mod listing;
+pub mod program;
 mod race;
 mod record;
 mod search;

@@ -74,6 +74,13 @@ pub fn unavailable(given: &[Entry], measure: Goal) -> Vec<Trial> {
     trials.collect()
 }
 
+pub const NO_ROOM: &str = "not tried: the budget had no room for it";
+
+pub fn why_excluded(exclusion: Exclusion) -> String {
+    let was_not_compared = matches!(exclusion, Exclusion::NoOriginal | Exclusion::NotCompared);
+    if was_not_compared { "its outputs were not compared" } else { "its outputs differ" }.to_owned()
+}
+
 pub fn nothing_ran(trials: &[Trial]) -> Error {
     let reasons = distinct(trials.iter().filter_map(|trial| trial.reason.as_ref()));
     Error::unavailable(format!("nothing could be measured: {}", list(reasons.into_iter().take(3))))
@@ -271,18 +278,16 @@ impl<'a> Race<'a> {
             let untried = !self.pool.has_tried(place);
             let reason = match self.exclusion(place) {
                 _ if candidate.reason.is_some() => candidate.reason.as_deref().map(scrub),
-                _ if untried => Some("not tried: the budget had no room for it".to_owned()),
-                Some(Exclusion::NoOriginal | Exclusion::NotCompared) => {
-                    Some("its outputs were not compared".to_owned())
-                }
-                Some(_) => Some("its outputs differ".to_owned()),
-                None => None,
+                _ if untried => Some(NO_ROOM.to_owned()),
+                exclusion => exclusion.map(why_excluded),
             };
             if reason.is_some() || !costs.is_empty() {
-                let ms = (!costs.is_empty()).then(|| median(&costs));
+                let typical = (!costs.is_empty()).then(|| median(&costs));
+                let (ms, bytes) =
+                    if goal == Goal::Memory { (None, typical.map(|bytes| bytes as u64)) } else { (typical, None) };
                 let name = name(&self.entrants[place]);
                 let (stage, rounds) = (stage.to_owned(), costs.len());
-                self.trials.push(Trial { name, stage, measure: goal, ms, rounds, reason, untried });
+                self.trials.push(Trial { name, stage, measure: goal, ms, bytes, whole: None, rounds, reason, untried });
             }
         }
     }

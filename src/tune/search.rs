@@ -98,7 +98,8 @@ fn find_leader(race: &mut Race, space: &Space) -> Result<(Wanted, Wanted)> {
     let given = if bases.len() == defaults.len() && !space.has_several_loads() { &defaults } else { &bases };
     let entrants: Vec<_> = given.iter().cloned().chain(singles).collect();
     let mut ranked = race.search(SINGLES, measure_for(goal), &entrants)?;
-    if let Some(together) = space::together(&bases, &ranked, goal) {
+    let least = if goal.is_of_a_start() { space::LUCK } else { WORTHWHILE };
+    if let Some(together) = space::together(&bases, &ranked, least) {
         let base = given.iter().find(|base| base.spec.is_of(&together.spec)).cloned();
         let entrants: Vec<_> = base.into_iter().chain([ranked[0].entrant.clone(), together]).collect();
         ranked = race.search(TOGETHER, measure_for(goal), &entrants)?;

@@ -1,7 +1,6 @@
 //! What there is to try.
 
 use super::race::Standing;
-use crate::decide::tune::WORTHWHILE;
 use crate::error::Result;
 use crate::model::{Dim, builtin, locate};
 use crate::plan::{Entry, Load, Plan, Request, Wanted};
@@ -11,6 +10,18 @@ use crate::text::distinct;
 
 const BATCHES: [usize; 3] = [1, 4, 16];
 const CALLERS: [usize; 3] = [1, 2, 4];
+
+/// These come first for their goals, on any provider.
+pub const LESS_MEMORY: [&str; 3] = ["arena=0", "shrink=1", "mem_pattern=0"];
+pub const LESS_CPU: [&str; 2] = ["spin=0", "threads=1"];
+/// What luck alone makes of single samples, such as starts.
+pub const LUCK: f64 = 1.05;
+
+/// Such as `threads=2`.
+pub fn thread_counts(cores: usize) -> Vec<String> {
+    let counts = [1, 2, 4, cores / 4, cores / 2, cores].into_iter().filter(|count| (1..=cores).contains(count));
+    counts.map(|count| format!("threads={count}")).collect()
+}
 
 pub struct Space {
     given: Vec<Given>,
@@ -107,11 +118,17 @@ impl Space {
         let Self { goal, cores, rotates, .. } = *self;
         let Provider { knobs, start_knobs, .. } = *given.provider;
 
-        let threads = [1, 2, 4, cores / 4, cores / 2, cores].into_iter();
-        let threads = threads.filter(|count| given.has_threads && (1..=cores).contains(count));
-        let knobs = if goal.is_of_a_start() && !start_knobs.is_empty() { start_knobs } else { knobs };
+        let owned = |knobs: &[&str]| knobs.iter().map(|&knob| knob.to_owned()).collect::<Vec<_>>();
+        let threads = if given.has_threads { thread_counts(cores) } else { Vec::new() };
+        // Where the budget ends the list, the likeliest have been tried.
+        let changes = match goal {
+            Goal::Memory => [owned(&LESS_MEMORY), owned(start_knobs)].concat(),
+            Goal::Cpu => [owned(&LESS_CPU), threads, owned(knobs)].concat(),
+            _ if goal.is_of_a_start() && !start_knobs.is_empty() => [owned(start_knobs), threads].concat(),
+            _ => [threads, owned(knobs)].concat(),
+        };
         let mut specs = vec![given.spec.clone(), base.spec.clone()];
-        for change in threads.map(|count| format!("threads={count}")).chain(knobs.iter().map(|&knob| knob.to_owned())) {
+        for change in changes {
             if let Some((key, value)) = change.split_once('=')
                 && !given.fixed.sets(key)
             {
@@ -122,15 +139,13 @@ impl Space {
     }
 }
 
-/// The leader with every other change that helped, if there is one.
-pub fn together(bases: &[Wanted], ranked: &[Standing], goal: Goal) -> Option<Wanted> {
+/// The leader with every other change that helped by the factor `least`, if there is one.
+pub fn together(bases: &[Wanted], ranked: &[Standing], least: f64) -> Option<Wanted> {
     let leader = &ranked.first()?.entrant;
     let changes = |base: &Spec, other: &Spec| other.pairs.iter().filter(|pair| !base.pairs.contains(pair)).count();
     let extends = |base: &Wanted, other: &Wanted| base.spec.is_of(&other.spec) && changes(&base.spec, &other.spec) == 1;
     let base =
         ranked.iter().find(|standing| bases.contains(&standing.entrant) && extends(&standing.entrant, leader))?;
-    // Starts are single samples, whose luck alone makes a few percent.
-    let least = if goal.is_of_a_start() { 1.05 } else { WORTHWHILE };
     let mut combined = leader.clone();
     for helped in ranked.iter().filter(|other| extends(&base.entrant, &other.entrant) && other.gain_over(base) >= least)
     {
@@ -183,7 +198,7 @@ mod tests {
         let times =
             [("cpu:threads=1", 5.0), ("cpu:threads=2", 6.0), ("cpu:spin=0", 8.0), ("cpu", 10.0), ("cpu:saved=1", 11.0)];
         let ranked = times.map(|(spec, ms)| Standing { entrant: entrant(spec), costs: vec![ms; 3] });
-        assert_eq!(name(&together(&[entrant("cpu")], &ranked, Goal::Latency).unwrap()), "cpu:threads=1,spin=0");
-        assert_eq!(together(&[entrant("cpu")], &ranked[2..], Goal::Latency), None);
+        assert_eq!(name(&together(&[entrant("cpu")], &ranked, 1.02).unwrap()), "cpu:threads=1,spin=0");
+        assert_eq!(together(&[entrant("cpu")], &ranked[2..], 1.02), None);
     }
 }

@@ -36,10 +36,14 @@ pub fn create(folder: &Path) -> Result<PathBuf> {
             format!("{} exists, and is never overwritten; choose another folder with --out", private.display());
         return Err(Error::new(ErrorKind::Output, message));
     }
+    fill(&private).map(|()| private)
+}
+
+/// With the folders that the recorder writes to.
+pub fn fill(private: &Path) -> Result<()> {
     let made = [EVENTS, INPUTS, MODELS].iter().try_for_each(|name| std::fs::create_dir_all(private.join(name)));
     made.and_then(|()| std::fs::write(private.join(".gitignore"), "*\n"))
-        .map_err(|cause| Error::unwritable(&private, cause))?;
-    Ok(private)
+        .map_err(|cause| Error::unwritable(private, cause))
 }
 
 pub fn save_launch(private: &Path, launch: &Launch) -> Result<()> {

@@ -14,11 +14,12 @@ use crate::{cache, files, os};
 
 const LIBRARY: &str = if cfg!(windows) { "epbench_recorder.dll" } else { "epbench_recorder.so" };
 const START: &str = "epbench_start.py";
-const FILES: [(&str, &[u8]); 4] = [
+const FILES: [(&str, &[u8]); 5] = [
     (LIBRARY, include_bytes!(env!("EPBENCH_RECORDER"))),
     ("sitecustomize.py", include_bytes!("../../recorder/python/sitecustomize.py")),
     (START, include_bytes!("../../recorder/python/epbench_start.py")),
     ("epbench_record.py", include_bytes!("../../recorder/python/epbench_record.py")),
+    ("epbench_steer.py", include_bytes!("../../recorder/python/epbench_steer.py")),
 ];
 
 pub struct Kit {
@@ -41,7 +42,9 @@ impl Kit {
         FILES.iter().try_for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes))?;
         let missed = tempfile::Builder::new().prefix("missed-").rand_bytes(24).tempfile_in(&folder)?.keep()?.1;
         std::fs::write(&missed, 0u64.to_ne_bytes())?;
-        [folder.path(), &missed].into_iter().try_for_each(os::open_to_all)?;
+        // Other users may reach what is in it, if they know its name.
+        os::set_mode(folder.path(), 0o711).and_then(|()| os::set_mode(&missed, 0o666))?;
+        FILES.iter().try_for_each(|(name, _)| os::set_mode(&folder.path().join(name), 0o644))?;
         Ok(Self { folder, missed })
     }
 
@@ -53,10 +56,10 @@ impl Kit {
         self.folder.path().join(START)
     }
 
-    pub fn lead_python(&self, program: &mut Command) -> std::result::Result<(), std::env::JoinPathsError> {
-        let own = std::env::var_os("PYTHONPATH").filter(|path| !path.is_empty());
-        let path = std::iter::once(self.folder.path().to_owned()).chain(own.iter().flat_map(std::env::split_paths));
-        program.env("PYTHONPATH", std::env::join_paths(path)?).env(variable::MISSED, &self.missed);
+    pub fn lead(&self, program: &mut Command) -> std::result::Result<(), std::env::JoinPathsError> {
+        let path = os::with_folders_first("PYTHONPATH", [self.folder.path().to_owned()])?;
+        // An outer epbench's orders are not for this run.
+        program.env("PYTHONPATH", path).env(variable::MISSED, &self.missed).env_remove(variable::STEERING);
         Ok(())
     }
 
@@ -93,7 +96,7 @@ impl Kit {
     }
 
     /// For programs that still run. Their children would otherwise fail to find the library, and say so.
-    pub fn leave(self) {
-        let _ = self.folder.keep();
+    pub fn leave(&mut self) {
+        self.folder.disable_cleanup(true);
     }
 }

@@ -1,31 +1,34 @@
 //! Starts the program with the recorder on its way, and waits for it.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::capture::{self, Launch};
 use super::kit::Kit;
 use super::python;
 use super::sampler::{Cards, Sampler, Users};
+use super::steering::Steering;
 use crate::error::{Error, Result};
 use crate::files;
-use crate::host::Launcher;
-use crate::os::{self, Front};
+use crate::os::{self, Exit, Running};
+use crate::plan::title;
 use crate::progress::Progress;
-use crate::recorder::{EVENTS, Refusal, variable};
+use crate::recorder::{EVENTS, Keeps, Refusal, variable};
 use crate::runtime::Runtime;
-use crate::text::{Millis, millis, pattern};
+use crate::text::{Millis, json, millis};
 
 /// How long the programs that a launcher leaves behind have to reach ONNX Runtime.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// How often the recorder's questions are looked for.
+const TICK: Duration = Duration::from_millis(20);
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Options {
-    pub keeps_inputs: bool,
-    /// More than Python's binding is watched.
-    pub watches_native: bool,
+    pub keeps: Keeps,
+    /// Only Python's binding is watched.
+    pub only_python: bool,
     /// What a program that is built on the `ort` crate is to load.
     pub runtime: Option<Runtime>,
     /// The program's standard output goes to standard error.
@@ -45,107 +48,126 @@ pub struct Ended {
     pub is_outlived: bool,
 }
 
-pub fn run(command: &[OsString], private: &Path, options: &Options, host: &Launcher) -> Result<(Launch, Ended)> {
-    let (name, arguments) = command.split_first().ok_or_else(|| Error::input("give the program's command after --"))?;
-    let refuse = |why: &dyn std::fmt::Display| {
-        let fix = "give the command as you would type it, such as -- python app.py";
-        Error::input(format!("cannot start {}: {why}; {fix}", name.display()))
-    };
-    let (program, kit, events) = (find(name).unwrap_or(name.into()), Kit::unpack()?, private.join(EVENTS));
-    let mut child = Command::new(&program);
-    child.args(python::through_start(&program, arguments, &kit.python_start()).as_deref().unwrap_or(arguments));
-    kit.lead_python(&mut child).map_err(|cause| refuse(&cause))?;
-    let switches = [(variable::KEEPS_INPUTS, options.keeps_inputs), (variable::NATIVE, options.watches_native)];
-    child.env(variable::FOLDER, private).envs(switches.map(|(name, is_on)| (name, u8::from(is_on).to_string())));
-    if let Some(Runtime { library, search, .. }) = &options.runtime {
-        let own = std::env::var_os(os::SEARCH_PATH).filter(|path| !path.is_empty());
-        let path = std::env::join_paths(search.iter().cloned().chain(own.iter().flat_map(std::env::split_paths)));
-        child.env("ORT_DYLIB_PATH", library).env(os::SEARCH_PATH, path.map_err(|cause| refuse(&cause))?);
-    }
-    if options.frees_stdout {
-        child.stdout(std::io::stderr());
-    }
-    let library = options.watches_native.then(|| kit.library());
-    let not_preloaded = library.as_ref().and_then(|_| kit.preload(&mut child));
-
-    let (cards, mut front) = (Cards::ask(host), Front::prepare().map_err(|cause| refuse(&cause))?);
-    let launch = Launch { program: title(command), begun_ms: SystemTime::UNIX_EPOCH.elapsed().map_or(0.0, millis) };
-    let (begun, mut wall) = (Instant::now(), Duration::ZERO);
-    capture::save_launch(private, &launch)?;
-    let (id, not_injected) = front.start(&mut child, library.as_deref()).map_err(|cause| refuse(&cause))?;
-    let sampler = Sampler::start(&events, id, cards, begun);
-    let exit = front.wait(|| wall = begun.elapsed());
-    if wait_for_the_launched(&front, &events, options.progress) {
-        wall = begun.elapsed();
-    }
-    sampler.stop();
-    // Helpers, such as that of Python's multiprocessing, end a moment after their program.
-    let still_run = |_| front.has_left_some_behind().then(|| std::thread::sleep(Duration::from_millis(50))).is_some();
-    let (has_left_some, cpu_ms) = ((0..10).all(still_run), millis(front.processor_time()));
-
-    let (missed_calls, is_outlived) = (kit.missed_calls(), has_left_some && Users::now(&events).running > 0);
-    if has_left_some {
-        kit.leave();
-    }
-    let refusal = not_preloaded.or(not_injected);
-    Ok((launch, Ended { exit, wall_ms: millis(wall), cpu_ms, program, refusal, missed_calls, is_outlived }))
+/// A program that has been started.
+pub struct Launched<'a> {
+    pub running: Running,
+    pub events: PathBuf,
+    /// How long it has waited for answers, and when it got the last.
+    pub waited: Duration,
+    pub last_answer: Instant,
+    steering: Option<&'a mut Steering>,
+    kit: &'a mut Kit,
+    launch: Launch,
+    program: PathBuf,
+    refusal: Option<Refusal>,
+    sampler: Sampler,
 }
 
-/// A launcher may end before its program. Gives whether that was so.
-fn wait_for_the_launched(front: &Front, events: &Path, progress: Progress) -> bool {
-    // Once a process has used ONNX Runtime and ended, what is left is taken to be a service.
-    if !front.has_left_some_behind() || Users::now(events).ended > 0 {
-        return false;
-    }
-    progress.say("The command has ended, and epbench waits for what it started. Press Ctrl-C for the report.");
-    let since = Instant::now();
-    loop {
-        let users = Users::now(events);
-        let may_come = users.running > 0 || (users.ended == 0 && since.elapsed() < PATIENCE);
-        if !may_come || front.was_interrupted() || !front.has_left_some_behind() {
-            return users.running + users.ended > 0;
+/// Where a program runs.
+pub enum Place {
+    /// As in a shell. The cards' memory is sampled too.
+    InFront(Option<Cards>),
+    /// With this input, output and error output.
+    Behind([Stdio; 3]),
+}
+
+impl<'a> Launched<'a> {
+    pub fn start(
+        (command, place): (&[OsString], Place),
+        private: &Path,
+        options: &Options,
+        kit: &'a mut Kit,
+        steering: Option<&'a mut Steering>,
+    ) -> Result<Self> {
+        let (name, arguments) =
+            command.split_first().ok_or_else(|| Error::input("give the program's command after --"))?;
+        let refuse = |why: &dyn std::fmt::Display| {
+            let fix = "give the command as you would type it, such as -- python app.py";
+            Error::input(format!("cannot start {}: {why}; {fix}", name.display()))
+        };
+        let program = files::find_program(name).unwrap_or(name.into());
+        let mut child = Command::new(&program);
+        child.args(python::through_start(&program, arguments, &kit.python_start()).as_deref().unwrap_or(arguments));
+        kit.lead(&mut child).map_err(|cause| refuse(&cause))?;
+        child.env(variable::FOLDER, private).env(variable::KEEPS, json::line(&options.keeps));
+        child.env(variable::NATIVE, u8::from(!options.only_python).to_string());
+        let mut search = steering.as_ref().map(|steering| steering.lead(&mut child)).unwrap_or_default();
+        if let Some(runtime) = &options.runtime {
+            child.env("ORT_DYLIB_PATH", &runtime.library);
+            search.extend(runtime.search.clone());
         }
-        std::thread::sleep(Duration::from_millis(100));
-    }
-}
-
-/// As the shell does. cmd.exe looks in the current folder first, and finds a .bat by its bare name.
-fn find(name: &OsStr) -> Option<PathBuf> {
-    let here = files::resolve(".");
-    let looks_here = cfg!(windows) && std::env::var_os("NoDefaultCurrentDirectoryInExePath").is_none();
-    let found_here = looks_here.then(|| which::which_in(Path::new(".").join(name), None::<&str>, &here).ok());
-    found_here.flatten().or_else(|| which::which_in(name, std::env::var_os("PATH"), ".").ok())
-}
-
-/// The program's name, and an interpreter's script. Any other argument may be the user's data.
-fn title(command: &[OsString]) -> String {
-    let interpreter =
-        pattern!(r"(?i)^(py|python[\d.]*[tw]?|(ba|da|z)?sh|cmd|pwsh|powershell|node|dotnet|java)(\.exe)?$");
-    let before_a_script = pattern!(r"(?i)^(-[BEIOPsSux]+|-jar|-file|/c)$");
-    let script = pattern!(r"(?i)^\S+\.(pyw?|sh|bat|cmd|ps1|[cm]?js|dll|jar)$");
-    let Some((program, arguments)) = command.split_first() else { return String::new() };
-    let program = files::name_of(program.as_ref());
-    let first = arguments.iter().find(|word| !before_a_script.is_match(&word.to_string_lossy()));
-    match first.filter(|word| !word.as_encoded_bytes().starts_with(b"-")).map(|word| files::name_of(word.as_ref())) {
-        Some(name) if interpreter.is_match(&program) && script.is_match(&name) => format!("{program} {name}"),
-        _ => program,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_title_names_only_a_script_that_is_run() {
-        let cases = [
-            ("./run private.py", "run"),
-            ("/bin/python3 -u src/app.py private.py", "python3 app.py"),
-            ("python -m tool private.py", "python"),
-            ("python tool private.py", "python"),
-            ("node --require=private.js app.js", "node"),
-            ("dotnet bin/App.dll private.dll", "dotnet App.dll"),
-        ];
-        for (line, title) in cases {
-            assert_eq!(super::title(&line.split(' ').map(Into::into).collect::<Vec<_>>()), title);
+        if !search.is_empty() {
+            child
+                .env(os::SEARCH_PATH, os::with_folders_first(os::SEARCH_PATH, search).map_err(|cause| refuse(&cause))?);
         }
+        if options.frees_stdout {
+            child.stdout(std::io::stderr());
+        }
+        let library = (!options.only_python).then(|| kit.library());
+        let not_preloaded = library.as_ref().and_then(|_| kit.preload(&mut child));
+
+        let launch = Launch { program: title(command), begun_ms: SystemTime::UNIX_EPOCH.elapsed().map_or(0.0, millis) };
+        capture::save_launch(private, &launch)?;
+        let (started, cards) = match place {
+            Place::InFront(cards) => (Running::in_front(&mut child, library.as_deref()), cards),
+            Place::Behind([input, output, errors]) => {
+                (Running::behind(child.stdin(input).stdout(output).stderr(errors), library.as_deref()), None)
+            }
+        };
+        let ((running, not_injected), events) = (started.map_err(|cause| refuse(&cause))?, private.join(EVENTS));
+        let sampler = Sampler::start(&events, running.id(), cards, running.begun);
+        let (refusal, waited, last_answer) = (not_preloaded.or(not_injected), Duration::ZERO, running.begun);
+        Ok(Self { running, events, waited, last_answer, steering, kit, launch, program, refusal, sampler })
+    }
+
+    /// Answers the recorder's questions.
+    pub fn serve(&mut self) {
+        let begun = Instant::now();
+        if self.steering.as_mut().is_some_and(|steering| steering.serve()) {
+            self.waited += begun.elapsed();
+            self.last_answer = Instant::now();
+        }
+    }
+
+    /// Waits for the command to end, and for the program that it has launched. `None` if `gives_up` first.
+    pub fn wait(&mut self, progress: Progress, mut gives_up: impl FnMut(&mut Self) -> bool) -> Option<Exit> {
+        let exit = loop {
+            match self.running.wait_for(TICK) {
+                Some(exit) => break exit,
+                None if gives_up(self) => return None,
+                None => self.serve(),
+            }
+        };
+        // Once a process has used ONNX Runtime and ended, what is left is taken to be a service.
+        if !self.running.has_left_some() || Users::now(&self.events).ended > 0 {
+            return Some(exit);
+        }
+        progress.say("The command has ended, and epbench waits for what it started. Press Ctrl-C to end that wait.");
+        loop {
+            let users = Users::now(&self.events);
+            let may_come = users.running > 0 || (users.ended == 0 && exit.at.elapsed() < PATIENCE);
+            if !may_come || self.running.was_interrupted() || !self.running.has_left_some() {
+                return Some(if users.running + users.ended > 0 { Exit { at: Instant::now(), ..exit } } else { exit });
+            }
+            if gives_up(self) {
+                return None;
+            }
+            self.serve();
+            std::thread::sleep(2 * TICK);
+        }
+    }
+
+    pub fn finish(self, exit: Exit) -> (Launch, Ended) {
+        let Self { mut running, events, kit, launch, program, refusal, sampler, .. } = self;
+        sampler.stop();
+        // Helpers, such as that of Python's multiprocessing, end a moment after their program.
+        let still_run = |_| running.has_left_some().then(|| std::thread::sleep(Duration::from_millis(50))).is_some();
+        let has_left_some = (0..10).all(still_run);
+        if has_left_some {
+            kit.leave();
+        }
+        let (wall_ms, cpu_ms) = (millis(exit.at - running.begun), millis(running.processor_time()));
+        let (missed_calls, is_outlived) = (kit.missed_calls(), has_left_some && Users::now(&events).running > 0);
+        (launch, Ended { exit: exit.code, wall_ms, cpu_ms, program, refusal, missed_calls, is_outlived })
     }
 }

@@ -1,14 +1,18 @@
 //! Makes the record of a watched program from its capture.
 
-use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::capture::{self, Capture, Launch, PRIVATE};
 use super::events::{self, Traces};
+use super::launch::{Ended, Options};
+use super::unseen;
 use crate::doctor;
 use crate::error::Result;
+use crate::failure::Code;
 use crate::host::{Launcher, Surroundings, survey};
-use crate::record::{FORMAT, Watched};
+use crate::machine::Machine;
+use crate::record::{self, FORMAT, Watched};
 use crate::recorder::EVENTS;
 use crate::text::{Millis, distinct};
 
@@ -21,7 +25,7 @@ pub fn host() -> Result<Launcher> {
 pub fn open(folder: &Path) -> Result<Option<Watched>> {
     Ok(match capture::open(folder)? {
         Some(Capture::Unfinished(launch)) => {
-            let (mut watched, _) = from_events(&folder.join(PRIVATE), &launch, None, &host()?);
+            let (mut watched, _) = from_events(&folder.join(PRIVATE), &launch, None, survey_with(&host()?));
             watched.notes.push("epbench did not see the program end. This is what it had recorded.".to_owned());
             Some(watched)
         }
@@ -30,12 +34,42 @@ pub fn open(folder: &Path) -> Result<Option<Watched>> {
     })
 }
 
+/// Describes the machine as a program with that search path finds it.
+pub fn survey_with(host: &Launcher) -> impl FnOnce(Vec<PathBuf>) -> Machine {
+    |search| survey::describe(survey::nvidia(host, &Surroundings { search, ..Default::default() }))
+}
+
+/// Also gives whether the runtime raised an error.
+pub fn after_a_run(
+    private: &Path,
+    (launch, ended): (&Launch, &Ended),
+    options: &Options,
+    machine: impl FnOnce(Vec<PathBuf>) -> Machine,
+) -> (Watched, bool) {
+    let (mut watched, traces) = from_events(private, launch, Some(ended.wall_ms), machine);
+    watched.exit = Some(ended.exit);
+    watched.process.iter_mut().for_each(|process| process.cpu_ms = process.cpu_ms.max(ended.cpu_ms));
+    watched.missed_calls = ended.missed_calls;
+    if watched.sessions.is_empty() && ended.missed_calls == 0 {
+        watched.notes.extend(unseen::reasons(&traces, ended, options));
+    }
+    if ended.is_outlived {
+        watched.notes.push("A process that uses ONNX Runtime still runs. Its later calls are not counted.".to_owned());
+    }
+    (watched, !traces.errors.is_empty())
+}
+
 /// Without `wall_ms`, the run ends with its last event.
-pub fn from_events(private: &Path, launch: &Launch, wall_ms: Option<Millis>, host: &Launcher) -> (Watched, Traces) {
+fn from_events(
+    private: &Path,
+    launch: &Launch,
+    wall_ms: Option<Millis>,
+    machine: impl FnOnce(Vec<PathBuf>) -> Machine,
+) -> (Watched, Traces) {
     let mut watched = Watched {
         format: FORMAT,
         epbench: env!("CARGO_PKG_VERSION").to_owned(),
-        created: humantime::format_rfc3339_seconds(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string(),
+        created: record::now(),
         program: launch.program.clone(),
         ..Watched::default()
     };
@@ -44,13 +78,19 @@ pub fn from_events(private: &Path, launch: &Launch, wall_ms: Option<Millis>, hos
     watched.errors = distinct(traces.errors.iter().chain(losses).map(|error| doctor::remedy(error)));
     let search =
         watched.sessions.first().or(traces.refused.as_ref()).map(|session| session.search.clone()).unwrap_or_default();
-    watched.machine = survey::describe(survey::nvidia(host, &Surroundings { search, ..Default::default() }));
+    watched.machine = machine(search);
     for session in &mut watched.sessions {
         session.fallback = doctor::fallback(session, &traces.errors, &watched.machine.nvidia);
     }
     // The runtime seldom says why a provider did not load, and the files do.
     if let Some(wanted) = traces.refused.as_ref().filter(|_| watched.sessions.is_empty()) {
-        watched.errors = doctor::fallback(wanted, &traces.errors, &watched.machine.nvidia).into_iter().collect();
+        let others = traces
+            .errors
+            .iter()
+            .map(|error| doctor::remedy(error))
+            .filter(|error| !doctor::is_of_a_provider(error.code));
+        let cause = doctor::fallback(wanted, &traces.errors, &watched.machine.nvidia);
+        watched.errors = distinct(cause.into_iter().chain(others.filter(|error| error.code < Code::Unrecognised)));
         watched.refused = Some(wanted.clone());
     }
     // Each is said once.

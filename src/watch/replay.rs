@@ -146,7 +146,7 @@ fn spread(samples: &[Sample], most: usize) -> Vec<&Sample> {
     (0..wanted).flat_map(|place| pairs[place * pairs.len() / wanted]).collect()
 }
 
-fn model(session: &Session, private: &Path) -> Result<PathBuf> {
+pub fn model(session: &Session, private: &Path) -> Result<PathBuf> {
     let model = &session.setup.model;
     let is_unchanged = |file: &PathBuf| file.metadata().is_ok_and(|about| about.len() == model.bytes);
     let parts = model.copy.iter().flat_map(|copy| copy.split('/')).filter_map(|part| Path::new(part).file_name());

@@ -97,6 +97,15 @@ impl Users {
         let running = System::new().map_or(0, |mut system| sizes(&mut system, &all).iter().flatten().count());
         Self { running, ended: all.len() - running }
     }
+
+    /// Theirs and the command's, as far as they run.
+    pub fn processor_time(events: &Path, command: u32) -> Duration {
+        let all = distinct(users(events).into_iter().chain([Pid::from_u32(command)]));
+        let Ok(mut system) = System::new() else { return Duration::ZERO };
+        let what = ProcessRefreshKind::nothing().with_cpu().without_tasks();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&all), true, what);
+        Duration::from_millis(system.processes().values().map(sysinfo::Process::accumulated_cpu_time).sum())
+    }
 }
 
 fn users(events: &Path) -> Vec<Pid> {

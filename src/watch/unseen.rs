@@ -37,7 +37,7 @@ pub fn reasons(traces: &Traces, ended: &Ended, options: &Options) -> Vec<String>
         "Python started, and never imported onnxruntime. The program may have ended before it needed a model."
             .to_owned()
     });
-    let native = if !options.watches_native {
+    let native = if options.only_python {
         "Only Python's binding was watched. For any other, leave --only-python out.".to_owned()
     } else if cfg!(target_os = "macos") {
         format!(

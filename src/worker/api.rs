@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char};
-use std::mem::offset_of;
 use std::path::Path;
 
 use ort::AsPointer;
 use ort::session::builder::SessionBuilder;
-use ort::sys::{self, OrtApi};
+use ort::sys;
 
 use super::protocol::OLDEST_MINOR;
+use crate::recorder::orders::functions_in;
 
 pub struct Library {
     handle: &'static libloading::Library,
@@ -43,7 +43,7 @@ pub fn open(path: &Path) -> Result<Library, String> {
         if theirs.is_null() {
             return Err(format!("ONNX Runtime {text} does not offer version {version} of its API"));
         }
-        std::ptr::copy_nonoverlapping(theirs.cast::<u8>(), (&raw mut api).cast::<u8>(), table_bytes(version));
+        (&raw mut api).cast::<usize>().copy_from(theirs.cast(), functions_in(version));
     }
     api.SessionOptionsSetEpSelectionPolicy = keep_default_policy;
     ort::set_api(api);
@@ -63,18 +63,6 @@ impl Library {
                 Some(number) => self.handle.get::<WithNumber>(name).map_err(absent)?(builder.ptr_mut(), number),
             })
         }
-    }
-}
-
-/// The size of a version's table: the offset of the first function of the next.
-fn table_bytes(version: u32) -> usize {
-    match version {
-        ..=15 => offset_of!(OrtApi, CreateROCMProviderOptions),
-        16 => offset_of!(OrtApi, SetUserLoggingFunction),
-        17 => offset_of!(OrtApi, SessionOptionsAppendExecutionProvider_VitisAI),
-        18 | 19 => offset_of!(OrtApi, CreateLoraAdapter),
-        20 | 21 => offset_of!(OrtApi, ReleaseValueInfo),
-        _ => size_of::<OrtApi>(),
     }
 }
 
@@ -149,5 +137,33 @@ pub fn device_metadata(device: &ort::device::HardwareDevice<'_>) -> BTreeMap<Str
         let metadata = (ort::api().HardwareDevice_Metadata)(device.ptr());
         (ort::api().GetKeyValuePairs)(metadata, &mut keys, &mut values, &mut count);
         (0..count).map(|index| (string(*keys.add(index)), string(*values.add(index)))).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::mem::offset_of;
+
+    use ort::sys::OrtApi;
+
+    #[test]
+    fn a_table_ends_where_the_next_versions_functions_begin() {
+        let ends = [
+            (10, offset_of!(OrtApi, SessionOptionsAppendExecutionProvider_CUDA_V2)),
+            (11, offset_of!(OrtApi, AddExternalInitializers)),
+            (12, offset_of!(OrtApi, GetTrainingApi)),
+            (13, offset_of!(OrtApi, MemoryInfoGetDeviceType)),
+            (14, offset_of!(OrtApi, SessionOptionsAppendExecutionProvider_Dnnl)),
+            (15, offset_of!(OrtApi, CreateROCMProviderOptions)),
+            (16, offset_of!(OrtApi, SetUserLoggingFunction)),
+            (17, offset_of!(OrtApi, SessionOptionsAppendExecutionProvider_VitisAI)),
+            (19, offset_of!(OrtApi, CreateLoraAdapter)),
+            (21, offset_of!(OrtApi, ReleaseValueInfo)),
+            (ort::MINOR_VERSION, size_of::<OrtApi>()),
+        ];
+        assert_eq!(
+            ends.map(|(minor, _)| super::functions_in(minor)),
+            ends.map(|(_, bytes)| bytes / size_of::<usize>())
+        );
     }
 }

@@ -131,7 +131,7 @@ impl Waiter {
             Wait::Binding => Self::Binding,
             Wait::Device => Self::Device(Box::new(session()?.create_binding()?)),
             Wait::ReadBack => {
-                let mut direct = Direct::new(session()?, &[vec![one]])?;
+                let mut direct = Direct::with(session()?, &[vec![one]], None)?;
                 direct.call(0)?;
                 Self::ReadBack(Box::new(direct))
             }

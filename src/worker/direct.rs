@@ -6,14 +6,15 @@ use std::sync::Arc;
 
 use ort::AsPointer;
 use ort::memory::Allocator;
-use ort::session::Session;
+use ort::session::{RunOptions, Session};
 use ort::sys::OrtValue;
 use ort::value::{DynTensor, DynValue};
 
 use super::api::{Strings, call};
-use super::protocol::{Reply, Stage};
+use super::protocol::{Reply, Stage, Task};
 use super::tensors;
 use crate::model::Feed;
+use crate::recorder::orders::SHRINK;
 
 pub struct Direct {
     // Fields drop in this order: whatever holds the session's memory goes before the session.
@@ -24,12 +25,22 @@ pub struct Direct {
     input_pointers: Vec<Vec<*const OrtValue>>,
     input_names: Strings,
     output_names: Strings,
+    run_options: Option<RunOptions>,
     /// Other callers may have it too.
     pub session: Arc<Session>,
 }
 
 impl Direct {
-    pub fn new(session: impl Into<Arc<Session>>, feeds: &[Vec<Feed>]) -> Reply<Self> {
+    pub fn new(session: impl Into<Arc<Session>>, task: &Task) -> Reply<Self> {
+        Self::with(session, &task.feeds, task.setup.shrunk_arenas())
+    }
+
+    /// Those arenas shrink after each call.
+    pub fn with(session: impl Into<Arc<Session>>, feeds: &[Vec<Feed>], arenas: Option<String>) -> Reply<Self> {
+        let mut run_options = None;
+        if let Some(arenas) = arenas {
+            run_options.insert(RunOptions::new()?).set(SHRINK, arenas)?;
+        }
         let session = session.into();
         let inputs = feeds.iter().map(|set| filled(set)).collect::<Reply<Vec<_>>>()?;
         Ok(Self {
@@ -38,6 +49,7 @@ impl Direct {
             inputs,
             input_names: Strings::new(feeds[0].iter().map(|feed| &feed.name))?,
             output_names: Strings::new(session.outputs().iter().map(|output| output.name()))?,
+            run_options,
             session,
         })
     }
@@ -60,7 +72,7 @@ impl Direct {
         unsafe {
             call!(Run(
                 self.session.ptr().cast_mut(),
-                null(),
+                self.run_options.as_ref().map_or(null(), AsPointer::ptr),
                 names.as_ptr(),
                 values.as_ptr(),
                 values.len(),

@@ -22,7 +22,7 @@ use super::tensors::bytes_of;
 use super::timing::{self, Clock};
 use crate::failure::Code;
 use crate::model::tensor::Form;
-use crate::model::{Element, Source};
+use crate::model::{Element, Feed, Source};
 use crate::os;
 use crate::provider::Setup;
 use crate::record::{Block, Copies, ImageTimes, SecondSession, Startup};
@@ -102,7 +102,7 @@ impl Engine {
     }
 
     fn add_caller(&mut self, session: impl Into<Arc<Session>>) -> Reply<()> {
-        let direct = Direct::new(session, &self.task.feeds)?;
+        let direct = Direct::new(session, &self.task)?;
         let resident = self.task.setup.on_device.then(|| Resident::new(&mut self.factory, &self.task, &direct.session));
         self.callers.push(Caller { resident: resident.transpose()?, direct });
         Ok(())
@@ -182,8 +182,9 @@ impl Engine {
 
     pub fn write_outputs(
         &mut self,
-        &Outputs { shape, ref image, of_last_call, ref file }: &Outputs,
+        &Outputs { shape, ref image, ref set, of_last_call, ref file }: &Outputs,
     ) -> Reply<Vec<Form>> {
+        set.iter().try_for_each(|set| self.replace_first(set.clone()))?;
         match image {
             None if of_last_call => {}
             Some(image) => self.load_image(image).and_then(|_| upload_and_call(&mut self.callers[0], shape))?,
@@ -211,12 +212,16 @@ impl Engine {
         Ok((SecondSession { session_ms, first_run_ms }, engine_ms))
     }
 
+    fn replace_first(&mut self, set: Vec<Feed>) -> Reply<()> {
+        self.callers[0].direct.replace_first(&set)?;
+        self.task.feeds[0] = set;
+        self.ready(0, 0)
+    }
+
     pub fn replay(&mut self, Replay { kind, sets, gap }: Replay, clock: Clock) -> Reply<Block> {
         let mut all = Block { kind, ..Block::default() };
         for set in sets {
-            self.task.feeds[0] = set;
-            self.callers[0].direct.replace_first(&self.task.feeds[0])?;
-            self.ready(0, 0)?;
+            self.replace_first(set)?;
             let one = Calls { gap, shape: Some(0), ..Calls::exactly(kind, 1) };
             all.append(timing::block(&mut self.callers[..1], one, clock)?);
         }
@@ -234,7 +239,7 @@ impl Engine {
                     .builder(&task.setup)?
                     .commit_from_file(&task.model)
                     .map_err(|cause| Stage::Session.said(cause))?;
-                let mut next = Direct::new(session, &task.feeds)?;
+                let mut next = Direct::new(session, task)?;
                 (0..task.feeds.len()).try_for_each(|shape| next.call(shape))?;
                 Ok(next)
             });

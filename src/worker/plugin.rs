@@ -69,6 +69,11 @@ pub fn no_device(name: &str, id: usize, offers: &[Offer], needs: Option<&str>) -
     Code::NoDevice.because(format!("{name} has no device number {id}")).fix(format!("give one of {}", choices(offers)))
 }
 
+/// One library can hold several providers, and each numbers its own devices.
+pub fn place_among_its_own(offers: &[Offer], id: usize) -> u32 {
+    offers[..id].iter().filter(|other| other.provider == offers[id].provider).count() as u32
+}
+
 pub fn choices(offers: &[Offer]) -> String {
     list(offers.iter().enumerate().map(|(id, offer)| format!("device_id={id} ({} on {})", offer.provider, offer.name)))
 }

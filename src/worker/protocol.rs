@@ -86,8 +86,9 @@ commands! {
     /// The time until that job's session is warm, while the first one keeps answering.
     TakeOver { task: Box<Task> } -> Millis;
     Copies {} -> record::Copies;
-    /// The outputs of a new call, or of the last one, written one after another to `file`.
-    Outputs { shape: usize, image: Option<PathBuf>, of_last_call: bool, file: PathBuf } -> Vec<Form>;
+    /// The outputs of a new call, or of the last one, written one after another to `file`. A `set` takes the place of
+    /// the first one.
+    Outputs { shape: usize, image: Option<PathBuf>, set: Option<Vec<Feed>>, of_last_call: bool, file: PathBuf } -> Vec<Form>;
     Classify { image: PathBuf, top: usize } -> Ranking;
     /// Gives the trace's file.
     EndProfile {} -> PathBuf;

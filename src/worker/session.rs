@@ -130,6 +130,7 @@ fn configure(mut builder: SessionBuilder, settings: &SessionSettings) -> ort::Re
         inter_threads,
         parallel,
         arena,
+        shrinks: _,
         mem_pattern,
         level,
         entries,

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::caller::Caller;
 use super::protocol::{Calls, Reply, Stage, WarmUp};
+use crate::os;
 use crate::record::{Block, BlockKind};
 use crate::stats::{mean, warmup};
 use crate::text::{Millis, millis};
@@ -36,13 +37,15 @@ impl Clock {
 
 /// One block on every caller at once.
 pub fn block(callers: &mut [Caller], calls: Calls, clock: Clock) -> Reply<Block> {
+    let before = os::own_processor_time();
     let samples = match callers {
         // A new shape is timed alone.
         [only, others @ ..] if others.is_empty() || calls.kind == BlockKind::NewShape => timed_loop(only, calls)?,
         several => on_each(several, |caller| timed_loop(caller, calls))?,
     };
+    let cpu_ms = Some(millis(os::own_processor_time().saturating_sub(before)));
     let (start_ms, ms) = samples.into_iter().map(|(start, end)| (clock.at(start), millis(end - start))).unzip();
-    Ok(Block { kind: calls.kind, shape: calls.shape, sizes: Vec::new(), start_ms, ms })
+    Ok(Block { kind: calls.kind, shape: calls.shape, sizes: Vec::new(), start_ms, ms, cpu_ms })
 }
 
 /// A thread for each caller. They begin together.

@@ -5,6 +5,7 @@ use super::pair::{Comparison, with_baseline};
 use super::risk::LOOKS;
 use super::speedup::{Speedup, Verdict};
 use crate::analysis::figures::Estimate;
+use crate::analysis::whole::Field;
 use crate::record::Record;
 
 pub const FIRST_LOOK: usize = LOOKS[0].0;
@@ -22,6 +23,9 @@ pub fn is_look(rounds: usize) -> bool {
 /// Whether more rounds would add little. The record's ending must be `Clear`, for the stricter
 /// intervals that an early stop is reported with.
 pub fn is_clear(record: &Record) -> bool {
+    if let Some(field) = Field::from_record(record) {
+        return field.others.iter().all(|other| is_known(field.gain(other)));
+    }
     let figures = figures_of(record);
     let comparisons = pairs(record, &figures);
     if comparisons.is_empty() {
@@ -35,12 +39,14 @@ pub fn is_clear(record: &Record) -> bool {
 }
 
 fn is_settled(Comparison { steady, first_result: start, .. }: &Comparison) -> bool {
-    let Speedup { verdict, speedup, low: Some(low), high: Some(high) } = *steady else { return false };
-    let is_known =
-        verdict != Verdict::Undecided && (high / low).ln() / 2.0 <= (speedup.ln().abs() / 2.0).max(NARROW.ln());
-    let is_negligible = low >= 1.0 / NEGLIGIBLE && high <= NEGLIGIBLE;
-    (is_known || is_negligible)
-        && (start.verdict != Verdict::Undecided || start.speedup.ln().abs() <= ALIKE_STARTS.ln())
+    is_known(*steady) && (start.verdict != Verdict::Undecided || start.speedup.ln().abs() <= ALIKE_STARTS.ln())
+}
+
+/// Whether it is clear with a useful interval, or clearly negligible.
+fn is_known(gain: Speedup) -> bool {
+    let Speedup { verdict, speedup, low: Some(low), high: Some(high) } = gain else { return false };
+    let is_narrow = (high / low).ln() / 2.0 <= (speedup.ln().abs() / 2.0).max(NARROW.ln());
+    (verdict != Verdict::Undecided && is_narrow) || (low >= 1.0 / NEGLIGIBLE && high <= NEGLIGIBLE)
 }
 
 /// Whether the whole interval lies on one side of the limit.

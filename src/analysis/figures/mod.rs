@@ -186,9 +186,9 @@ impl StartPhases {
 }
 
 impl Figures {
-    /// `None` unless the candidate was measured.
+    /// `None` unless the candidate was measured, and by workers.
     pub fn from_candidate(candidate: &Candidate) -> Option<Self> {
-        let rounds = candidate.is_measured().then_some(&candidate.rounds)?;
+        let rounds = (candidate.is_measured() && candidate.runs().next().is_none()).then_some(&candidate.rounds)?;
         let shapes = candidate.model.turns();
         let mut processes: Vec<_> = rounds.iter().map(|round| Process::from_round(round, shapes)).collect();
         let optional = |values: Vec<Millis>| (!values.is_empty()).then(|| Estimate::from_values(values));
@@ -269,7 +269,8 @@ impl Figures {
     }
 }
 
-/// What a search for that goal makes least, in each round. For throughput it is the time per item.
+/// What a search for that goal makes least, in each round. For throughput it is the time per item, and for
+/// memory bytes.
 pub fn costs(goal: Goal, candidate: &Candidate) -> Vec<Millis> {
     let Some(figures) = Figures::from_candidate(candidate) else { return Vec::new() };
     let copies_ms = figures.left_out_copies_ms;
@@ -281,7 +282,18 @@ pub fn costs(goal: Goal, candidate: &Candidate) -> Vec<Millis> {
         Goal::FirstCall => figures.warmed.after(candidate).into_iter().map(|ms| ms + copies_ms).collect(),
         Goal::FirstResult => figures.totals(1),
         Goal::Throughput => candidate.rounds.chunks(1).map(per_item).collect(),
+        Goal::Cpu => candidate.rounds.iter().filter_map(cpu_ms_per_call).collect(),
+        Goal::Memory => {
+            candidate.rounds.iter().filter_map(|round| Some(round.usage.peak_memory_bytes? as f64)).collect()
+        }
     }
+}
+
+/// With the gap before it, in which threads may spin.
+fn cpu_ms_per_call(round: &Round) -> Option<Millis> {
+    let blocks = || round.blocks_of(BlockKind::Steady);
+    let calls: usize = blocks().map(|block| block.ms.len()).sum();
+    Some(blocks().map(|block| block.cpu_ms).sum::<Option<Millis>>()? / calls.max(1) as f64)
 }
 
 /// An image's inference is the steady call, so that the whole is the sum of what is shown.

@@ -5,7 +5,7 @@ pub mod finding;
 mod start;
 mod steady;
 mod subject;
-mod trust;
+pub(super) mod trust;
 
 use self::finding::{Finding, FindingCode};
 use self::subject::{Seen, Subject};

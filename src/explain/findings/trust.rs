@@ -3,12 +3,28 @@
 use super::subject::{Seen, Subject, doubt};
 use crate::explain::words;
 use crate::model::{Element, Origin, Precision};
-use crate::record::{Candidate, InputFacts};
+use crate::record::{Agreement, Candidate, InputFacts, Record};
 use crate::text::{counted, figure, list, list_some, percent, shell};
 
 pub fn outputs_differ(subject: &Subject) -> Option<Seen> {
     let candidate = subject.row.candidate;
     let found = candidate.agreement.as_ref().filter(|found| !found.agrees && candidate.is_within_drop().is_none())?;
+    let advice = match found.mismatch {
+        Some(_) => "No tolerance covers that: check its export and its precision.",
+        None if found.labels.is_some() && candidate.model.precision != Precision::Fp32 => {
+            match subject.compared.record.settings.images.as_ref().is_some_and(|images| images.count > 1) {
+                true => "To judge it by its accuracy instead, add --max-drop 1%.",
+                false => {
+                    "To judge it by its accuracy instead, give --image with a folder of your images, and --max-drop 1%."
+                }
+            }
+        }
+        None => "Check its accuracy on your own data before you use it; if that holds, raise --tolerance.",
+    };
+    doubt(difference(found), advice)
+}
+
+pub fn difference(found: &Agreement) -> String {
     let how = match (&found.mismatch, &found.labels) {
         (Some(mismatch), _) => mismatch.clone(),
         (None, Some(labels)) if labels.top1_same < labels.top1_compared => {
@@ -22,19 +38,8 @@ pub fn outputs_differ(subject: &Subject) -> Option<Seen> {
             format!("the error is up to {error}% {of}, and {accepted}% is accepted")
         }
     };
-    let advice = match found.mismatch {
-        Some(_) => "No tolerance covers that: check its export and its precision.",
-        None if found.labels.is_some() && candidate.model.precision != Precision::Fp32 => {
-            match subject.compared.record.settings.images.as_ref().is_some_and(|images| images.count > 1) {
-                true => "To judge it by its accuracy instead, add --max-drop 1%.",
-                false => {
-                    "To judge it by its accuracy instead, give --image with a folder of your images, and --max-drop 1%."
-                }
-            }
-        }
-        None => "Check its accuracy on your own data before you use it; if that holds, raise --tolerance.",
-    };
-    doubt(format!("Its outputs differ from those of {}: {how}.", found.baseline), advice)
+    let model = found.model.as_ref().map(|model| format!(" for {model}")).unwrap_or_default();
+    format!("Its outputs{model} differ from those of {}: {how}.", found.baseline)
 }
 
 pub fn accuracy_drop(subject: &Subject) -> Option<Seen> {
@@ -109,7 +114,11 @@ pub fn random_outputs(subject: &Subject) -> Option<Seen> {
 }
 
 pub fn machine_busy(subject: &Subject) -> Option<Seen> {
-    let others = subject.compared.record.busy()?;
+    busy(&subject.compared.record)
+}
+
+pub fn busy(record: &Record) -> Option<Seen> {
+    let others = record.busy()?;
     doubt(format!("Other programs used {others}, so these results may be wrong."), "Close them and run again.")
 }
 

@@ -86,8 +86,19 @@ pub fn compare(reference: &Reference, cases: &[Case], tolerance: f64, has_labels
     Ok(Outcome { agreement, not_compared })
 }
 
+/// The outputs that are further apart than that, in two calls with the same inputs.
+pub fn changed(first: &Case, second: &Case, tolerance: f64) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for (place, (one, other)) in first.outputs.iter().zip(&second.outputs).enumerate() {
+        if one.form != other.form || differ(first, second, place, tolerance)? {
+            names.push(one.form.name.clone());
+        }
+    }
+    Ok(names)
+}
+
 /// Whether one output, of the same shape in both, is further apart than that.
-pub fn differ(first: &Case, second: &Case, place: usize, tolerance: f64) -> io::Result<bool> {
+fn differ(first: &Case, second: &Case, place: usize, tolerance: f64) -> io::Result<bool> {
     let mut found = Agreement::default();
     compare_output([(first, place), (second, place)], None, &mut found)?;
     Ok(found.mismatch.is_some() || found.max_rel_error > tolerance)

@@ -1,9 +1,10 @@
 //! The outputs of one call, one after another in a file.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
+use crate::model::Stored;
 use crate::model::tensor::Form;
 
 /// How many values are in memory at once.
@@ -37,6 +38,15 @@ impl Case {
             }
         }
         Ok(case)
+    }
+
+    /// Copies them into `file`.
+    pub fn from_stored(outputs: &[Stored], file: PathBuf) -> io::Result<Self> {
+        let mut copy = File::create(&file)?;
+        for stored in outputs {
+            copy.write_all(&stored.read().map_err(io::Error::other)?.into_bytes())?;
+        }
+        Self::read(file, outputs.iter().map(|stored| stored.form.clone()).collect(), false)
     }
 
     pub fn bytes(&self) -> u64 {

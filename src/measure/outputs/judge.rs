@@ -14,7 +14,7 @@ use super::digest;
 use crate::cache;
 use crate::error::Result;
 use crate::measure::process::{Context, Live, Runner};
-use crate::model::{Element, Precision, Stored};
+use crate::model::{Element, Precision};
 use crate::plan::{Conditions, Work};
 use crate::record::{Candidate, EXPECTED, Obstacle, OutputFacts};
 use crate::text::{Millis, units};
@@ -75,8 +75,9 @@ impl Answers {
         let mut call = |name: &str, shape, image: Option<&Path>| {
             let of_last_call = std::mem::take(&mut of_last_call);
             let (file, image) = (folder.join(format!("outputs-{name}")), image.map(Path::to_owned));
-            let forms =
-                live.attempt(|worker, _| worker.ask(Outputs { shape, image, of_last_call, file: file.clone() }))?;
+            let forms = live.attempt(|worker, _| {
+                worker.ask(Outputs { shape, set: None, image, of_last_call, file: file.clone() })
+            })?;
             Case::read(file, forms, shape == 0 && takes_images).map_err(unreadable)
         };
         let sets = (0..work.sets.len()).map(|shape| call(&shape.to_string(), shape, None));
@@ -91,7 +92,7 @@ impl Answers {
         let is_compared = rivals > 1 || !work.recipe.expected().is_empty();
         let repeats = if is_compared || is_random { repeats } else { 0 };
         for _ in 0..repeats {
-            varying = changed(&cases[0], &call("again", 0, None)?, tolerance).map_err(unreadable)?;
+            varying = agreement::changed(&cases[0], &call("again", 0, None)?, tolerance).map_err(unreadable)?;
             if !varying.is_empty() || conditions.host.now() - begun > REPEAT_TIME {
                 break;
             }
@@ -161,8 +162,9 @@ pub fn all(runners: &mut [Runner], earlier: &[Vec<Answers>], answers: &[Answers]
             .find_map(|stage| stage.iter().filter(is_alike).min_by_key(|other| other.doubt(&runners[other.index])));
         let best = best.unwrap_or(own);
         let files = own.work.recipe.expected().iter().enumerate();
-        let expected = files.map(|(number, outputs)| expected(outputs, &scratch.join(format!("expected-{number}"))));
-        let expected = expected.collect::<Result<Vec<_>>>()?;
+        let expected =
+            files.map(|(number, outputs)| Case::from_stored(outputs, scratch.join(format!("expected-{number}"))));
+        let expected = expected.collect::<io::Result<Vec<_>>>().map_err(|cause| cache::unwritable(scratch, cause))?;
         let mut facts = OutputFacts { random: best.varying.clone(), ..own.facts(&expected) };
         let (candidate, other) = (&runners[own.index].candidate, &runners[best.index].candidate);
         let (name, cases) = if expected.is_empty() { (&other.name[..], &best.cases) } else { (EXPECTED, &expected) };
@@ -204,21 +206,4 @@ fn against(
 ) -> io::Result<Outcome> {
     let tolerance = context.conditions.tolerance.unwrap_or(candidate.precision.max(other.precision).tolerance());
     agreement::compare(reference, cases, tolerance, !candidate.model.untrained && !other.model.untrained)
-}
-
-fn expected(outputs: &[Stored], file: &Path) -> Result<Case> {
-    let bytes = outputs.iter().map(|stored| Ok(stored.read()?.into_bytes())).collect::<Result<Vec<_>>>()?.concat();
-    let forms = outputs.iter().map(|stored| stored.form.clone()).collect();
-    let case = std::fs::write(file, bytes).and_then(|()| Case::read(file.to_owned(), forms, false));
-    case.map_err(|cause| cache::unwritable(file, cause))
-}
-
-fn changed(first: &Case, second: &Case, tolerance: f64) -> io::Result<Vec<String>> {
-    let mut names = Vec::new();
-    for (place, (one, other)) in first.outputs.iter().zip(&second.outputs).enumerate() {
-        if one.form != other.form || agreement::differ(first, second, place, tolerance)? {
-            names.push(one.form.name.clone());
-        }
-    }
-    Ok(names)
 }

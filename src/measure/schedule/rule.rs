@@ -3,7 +3,7 @@
 use crate::analysis::comparison::stopping;
 use crate::measure::process::pace::FEWEST_ROUNDS;
 use crate::record::{Ending, Record, Settings};
-use crate::text::Millis;
+use crate::text::{Millis, roughly};
 
 const MOST_ROUNDS: usize = 200;
 
@@ -51,5 +51,17 @@ pub fn usual(lap: Lap, (settings, limit_ms): (&Settings, Millis), record: impl F
         None if done >= MOST_ROUNDS || has_no_time => Next::End(Ending::Budget),
         None if stopping::is_look(done) && stopping::is_clear(&record(Ending::Clear)) => Next::End(Ending::Clear),
         None => another(share),
+    }
+}
+
+/// How long that takes, with a round before it to prepare.
+pub fn forecast(round_ms: Millis, settings: &Settings, limit_ms: Millis) -> String {
+    let fewest_ms = ((1 + FEWEST_ROUNDS) as f64 * round_ms).min(limit_ms).max(2.0 * round_ms);
+    match settings.rounds {
+        Some(rounds) => format!("Expected to take about {} in all", roughly((1 + rounds) as f64 * round_ms)),
+        None => {
+            let ms = fewest_ms.max(settings.budget_ms);
+            format!("Expected to take about {} in all, or less if the answer is clear", roughly(ms))
+        }
     }
 }

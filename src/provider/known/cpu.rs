@@ -12,7 +12,7 @@ pub static CPU: Provider = Provider {
     class: Class::Cpu,
     keys: Keys::None,
     saves: Some(Saves::Optimised),
-    knobs: &["spin=0", "opt=extended", "opt=basic"],
-    start_knobs: &["opt=extended", "opt=basic", "saved=1"],
+    knobs: &["spin=0", "flush_denormals=1", "opt=extended", "opt=basic", "arena=0"],
+    start_knobs: &["saved=1", "opt=extended", "opt=basic"],
     ..Provider::PLAIN
 };

@@ -1,5 +1,6 @@
 //! The providers, a file each. A new one is a file and its place in [`ALL`].
 
+mod as_is;
 mod coreml;
 mod cpu;
 mod cuda;
@@ -13,6 +14,7 @@ mod tensorrt_rtx;
 mod webgpu;
 mod xnnpack;
 
+pub use self::as_is::AS_IS;
 pub(super) use self::others::{PLUGIN, UNLISTED};
 use super::entry::Provider;
 use super::first_use::FirstUse;
@@ -76,7 +78,7 @@ impl Provider {
             let names = [provider.name, provider.ort_name].into_iter().chain(provider.short_name);
             names.chain(provider.aliases.iter().copied()).any(|own| !own.is_empty() && own.eq_ignore_ascii_case(name))
         };
-        ALL.into_iter().chain([&PLUGIN]).chain(&others::BUILT_IN).find(is_it)
+        ALL.into_iter().chain([&PLUGIN, &AS_IS]).chain(&others::BUILT_IN).find(is_it)
     }
 
     pub fn named(name: &str) -> Result<&'static Self> {

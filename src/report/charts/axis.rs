@@ -11,6 +11,7 @@ const PLOT_HEIGHT: f64 = 290.0;
 pub enum Unit {
     Time,
     Count,
+    Bytes,
     /// A rate, which may be below one.
     Rate,
 }
@@ -83,6 +84,7 @@ impl Scale {
             (Unit::Time, ms) if ms < 0.1 || (self.log && ms < 1.0) => (1e3, " µs"),
             (Unit::Time, ms) if ms < 1e3 => (1.0, " ms"),
             (Unit::Time, _) => (1e-3, " s"),
+            (Unit::Bytes, _) => (1e-6, " MB"),
             (_, count) if count >= 1e6 => (1e-6, "M"),
             _ => (1.0, ""),
         };

@@ -14,6 +14,7 @@ pub mod timeline;
 mod titles;
 mod total;
 mod warmup;
+mod whole;
 
 use self::picture::Picture;
 use self::series::Series;
@@ -28,20 +29,23 @@ pub const WIDE: f64 = 900.0;
 const NARROW: f64 = 380.0;
 
 pub struct Chart<'a> {
-    pub kind: &'static Kind,
+    /// The stem of its file name.
+    pub name: &'static str,
+    subject: &'static str,
+    caption: &'static str,
     /// What it shows, in a sentence.
     title: String,
     subtitle: String,
-    series: Vec<Series<'a>>,
+    lay_out: Box<dyn Fn(&mut Picture) + 'a>,
     /// No other chart on the page shows the same. Each has its PNG file.
     pub is_on_page: bool,
 }
 
-pub struct Kind {
-    /// The stem of its file name.
-    pub name: &'static str,
-    pub subject: &'static str,
-    pub caption: &'static str,
+/// A chart of rows.
+struct Kind {
+    name: &'static str,
+    subject: &'static str,
+    caption: &'static str,
     conclude: fn(&[Series]) -> String,
     lay_out: fn(&mut Picture, &[Series]),
 }
@@ -126,13 +130,31 @@ pub fn all(results: &Results) -> Vec<Chart<'_>> {
     let hardware =
         [format!("Processor: {processors}")].into_iter().chain(distinct(records().flat_map(machine::devices)));
     let hardware = shorten(&hardware.collect::<Vec<_>>().join("; "), 300);
-    let chart = |kind: &'static Kind, is_on_page: bool| Chart {
-        kind,
-        title: if series.is_empty() { "Nothing was measured".to_owned() } else { (kind.conclude)(&series) },
-        subtitle: format!("{}: {models}. {hardware}.", kind.subject),
-        series: series.clone(),
-        is_on_page: is_on_page && !series.is_empty(),
+    let chart = |&Kind { name, subject, caption, conclude, lay_out }: &Kind, is_on_page: bool| {
+        let own = Some(series.clone()).filter(|series| !series.is_empty());
+        Chart {
+            name,
+            subject,
+            caption,
+            title: own.as_deref().map_or("Nothing was measured".to_owned(), conclude),
+            subtitle: format!("{subject}: {models}. {hardware}."),
+            is_on_page: is_on_page && own.is_some(),
+            lay_out: Box::new(move |picture| own.iter().for_each(|series| lay_out(picture, series))),
+        }
     };
+    if results.job() == Job::Program {
+        let (subject, programs) = ("The program's own runs", records().collect::<Vec<_>>());
+        let titles = list(distinct(records().flat_map(machine::models)));
+        return vec![Chart {
+            name: "program",
+            subject,
+            caption: "The median run with each set-up.",
+            title: results.explanations.iter().map(|own| own.headline.clone()).collect::<Vec<_>>().join(" "),
+            subtitle: format!("{subject}: {}. {hardware}.", shorten(&titles, 300)),
+            is_on_page: records().any(|record| record.measured().next().is_some()),
+            lay_out: Box::new(move |picture| whole::lay_out(picture, &programs)),
+        }];
+    }
     if let Job::Capacity(_) = results.job() {
         return vec![chart(&CAPACITY, true)];
     }
@@ -166,7 +188,7 @@ pub fn content(subject: &'static str, caption: &'static str, picture: impl Fn(f6
 
 impl Chart<'_> {
     pub fn content(&self) -> Made<Content> {
-        content(self.kind.subject, self.kind.caption, |width| self.picture(width))
+        content(self.subject, self.caption, |width| self.picture(width))
     }
 
     pub fn png(&self) -> Made<Vec<u8>> {
@@ -175,9 +197,7 @@ impl Chart<'_> {
 
     fn picture(&self, width: f64) -> Picture {
         let mut picture = Picture::new(width, &self.title, &self.subtitle);
-        if !self.series.is_empty() {
-            (self.kind.lay_out)(&mut picture, &self.series);
-        }
+        (self.lay_out)(&mut picture);
         picture
     }
 }

@@ -3,9 +3,10 @@
 use super::axis::{Ruler, Scale, Unit};
 use super::picture::{FAINT, Marker, Picture, RULE};
 use super::series::colour;
+use crate::record::ACTIVITIES;
 use crate::record::Watched;
 use crate::record::load::Curve;
-use crate::record::watched::{ACTIVITIES, Lane};
+use crate::record::watched::Lane;
 use crate::text::units::size;
 use crate::text::{counted, time};
 

@@ -32,6 +32,9 @@ pub fn models(record: &Record) -> Vec<String> {
         }
         line
     };
+    if let (Some(_), Some(first)) = (&record.subject, record.candidates.first()) {
+        return vec![first.workload.model.clone()];
+    }
     let has_original = record.candidates.iter().any(|candidate| candidate.model.conversion.is_none());
     let is_shown =
         |candidate: &&Candidate| candidate.pads.is_none() && !(has_original && candidate.model.conversion.is_some());
@@ -59,12 +62,14 @@ pub fn hardware(machine: &Machine) -> Vec<String> {
 
 pub fn facts(record: &Record) -> Vec<String> {
     let mut facts = hardware(&record.machine);
-    for Candidate { name, runtime, details, precision, .. } in record.measured() {
-        let source = if runtime.fetched { "fetched by epbench" } else { runtime.path.as_deref().unwrap_or_default() };
+    for Candidate { name, runtime, details, precision, setup, .. } in record.measured() {
+        let source =
+            if runtime.fetched { "fetched by epbench" } else { runtime.path.as_deref().unwrap_or("not fetched") };
+        let precision = if setup.is_as_is() { "the program's precision" } else { precision.name() };
         let version = runtime.version.as_deref().unwrap_or_default();
         let busy = details.gpu.as_ref().map(|state| format!("; GPU under load: {}", gpu_state(state).join(", ")));
         let busy = busy.unwrap_or_default();
-        facts.push(format!("{name}: {}, ONNX Runtime {version}, {source}{busy}", precision.name()));
+        facts.push(format!("{name}: {precision}, ONNX Runtime {version}, {source}{busy}"));
     }
     for Candidate { model, .. } in record.candidates.iter().filter(|candidate| candidate.pads.is_none()) {
         facts.extend(

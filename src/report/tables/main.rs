@@ -5,7 +5,7 @@ use crate::decide::ModelChoice;
 use crate::explain::Explanation;
 use crate::explain::capacity::rates_in_words;
 use crate::explain::words::loss_with_interval;
-use crate::record::{Candidate, Goal, Job, Record};
+use crate::record::{Candidate, Goal, Job, Measure, Record};
 use crate::report::results::Results;
 use crate::report::table::{Table, line};
 use crate::text::{counted, figure, points, size, time};
@@ -15,7 +15,7 @@ pub fn table(results: &Results) -> Table {
         Job::Compare | Job::Replay => times(results),
         Job::Ship => accuracy(&results.rows()),
         Job::Capacity(_) => capacity(results),
-        Job::Tune(_) => trials(results),
+        Job::Tune(_) | Job::Program => trials(results),
     }
 }
 
@@ -110,17 +110,31 @@ fn capacity(results: &Results) -> Table {
 
 fn trials(results: &Results) -> Table {
     let mut lines = Vec::new();
-    for Record { tuning, replayed, .. } in results.records() {
+    for Record { tuning, replayed, subject, .. } in results.records() {
         let model = replayed.as_ref().map(|seen| cell(seen.models > 1, format!(" {}", seen.name))).unwrap_or_default();
         for trial in tuning.iter().flat_map(|tuning| &tuning.trials).filter(|trial| trial.reason.is_none()) {
-            let Some(ms) = trial.ms else { continue };
-            let [call, first_call, first_result] =
-                [Goal::Latency, Goal::FirstCall, Goal::FirstResult].map(|goal| cell(trial.measure == goal, time(ms)));
-            let items = cell(trial.measure == Goal::Throughput, figure(1e3 / ms));
-            let (name, rounds) = (trial.name.clone() + &model, trial.rounds.to_string());
-            lines.push(vec![name, trial.stage.clone(), call, first_call, first_result, items, rounds]);
+            let of = |goal, written: fn(f64) -> String| trial.ms.filter(|_| trial.measure == goal).map(written);
+            let (run, bytes) = (trial.whole.as_ref(), |bytes: Option<u64>| bytes.map(size));
+            let judged_by =
+                |measure| run.filter(|_| subject.as_ref().is_some_and(|subject| subject.measure == measure));
+            let cells = [
+                of(Goal::Latency, time),
+                of(Goal::FirstCall, time),
+                of(Goal::FirstResult, time),
+                of(Goal::Throughput, |ms| figure(1e3 / ms)),
+                run.map(|run| time(run.wall_ms)),
+                judged_by(Measure::Call).map(|run| time(run.value(Measure::Call))),
+                of(Goal::Cpu, time).or(run.map(|run| time(run.cpu_ms))),
+                bytes(trial.bytes.or(run.map(|run| run.peak_bytes))),
+                bytes(judged_by(Measure::Memory).map(|run| run.final_bytes)),
+            ];
+            if cells.iter().any(Option::is_some) {
+                let words = [trial.name.clone() + &model, trial.stage.clone()];
+                lines.push([&words[..], &cells.map(Option::unwrap_or_default), &[trial.rounds.to_string()]].concat());
+            }
         }
     }
-    Table::new(["", "stage", "warm call", "call after a warm-up", "first result", "items a second", "rounds"], lines)
-        .with_words(2)
+    let of_a_model = ["", "stage", "warm call", "call after a warm-up", "first result", "items a second"];
+    let others = ["run", "mean call", "processor time", "peak memory", "at the end", "rounds"];
+    Table::new(of_a_model.into_iter().chain(others), lines).with_words(2)
 }

@@ -3,3 +3,4 @@
 pub mod details;
 pub mod machine;
 pub mod main;
+pub mod whole;

@@ -1,9 +1,10 @@
 //! For `Microsoft.ML.OnnxRuntime`.
 
-use super::script::{HAND_OVER, Saved, Script, WARM_UP, indented, level_name, literal, mode_name};
+use super::script::{HAND_OVER, Saved, Script, WARM_UP, indented, literal};
 use super::warm_up::{Dummy, WarmUp};
 use crate::model::Element;
-use crate::provider::{GraphLevel, Registration, Route, Setup};
+use crate::provider::{GraphLevel, Registration, Route, Setup, mode_name};
+use crate::recorder::orders::SHRINK;
 
 pub fn listing(script: &Script) -> String {
     let Script { setup, warm_up, hands_over, source, .. } = script;
@@ -70,6 +71,10 @@ fn create(Script { setup, model, saved, warm_up, .. }: &Script, declaration: &st
         ]);
     }
     lines.push(session(declaration, "model"));
+    if let Some(arenas) = setup.shrunk_arenas() {
+        lines.push("using var runOptions = new RunOptions();".to_owned());
+        lines.push(format!("runOptions.AddRunConfigEntry({}, {});", literal(SHRINK), literal(&arenas)));
+    }
     if let Some(WarmUp { turns, sets }) = warm_up {
         let call = |set: &Vec<Dummy>| {
             let inputs = indented(set.iter().map(dummy).collect());
@@ -121,7 +126,7 @@ fn session(declaration: &str, model: &str) -> String {
 }
 
 fn level(level: GraphLevel) -> String {
-    format!("options.GraphOptimizationLevel = {};", level_name(level))
+    format!("options.GraphOptimizationLevel = {};", level.full_name())
 }
 
 fn options(setup: &Setup) -> Vec<String> {

@@ -1,10 +1,11 @@
 //! For the `onnxruntime` package.
 
-use super::script::{HAND_OVER, Saved, Script, WARM_UP, indented, level_name, literal, mode_name};
+use super::script::{HAND_OVER, Saved, Script, WARM_UP, indented, literal};
 use super::warm_up::{Dummy, WarmUp};
 use crate::model::Element;
-use crate::provider::{GraphLevel, NvidiaLibraries, Registration, Route, SessionSettings, Setup};
+use crate::provider::{GraphLevel, NvidiaLibraries, Registration, Route, SessionSettings, Setup, mode_name};
 use crate::record::Candidate;
+use crate::recorder::orders::SHRINK;
 use crate::runtime::pins::numbers;
 
 pub const STOPS_PYTHON: &str =
@@ -66,6 +67,10 @@ fn create(Script { setup, model, saved, module, warm_up, .. }: &Script, name: &s
         ]);
     }
     lines.extend(session(setup, "model", name));
+    if let Some(arenas) = setup.shrunk_arenas() {
+        lines.push("run_options = ort.RunOptions()".to_owned());
+        lines.push(format!("run_options.add_run_config_entry({}, {})", literal(SHRINK), literal(&arenas)));
+    }
     if let Some(WarmUp { turns, sets }) = warm_up {
         let call = |set: &Vec<_>| format!("{name}.run(None, {{\n{}\n}})", indented(set.iter().map(dummy).collect()));
         let calls: Vec<_> = sets.iter().map(call).collect();
@@ -96,7 +101,7 @@ fn dummy(input: &Dummy) -> String {
 }
 
 fn level(level: GraphLevel) -> String {
-    format!("options.graph_optimization_level = ort.{}", level_name(level))
+    format!("options.graph_optimization_level = ort.{}", level.full_name())
 }
 
 fn options(settings: &SessionSettings) -> Vec<String> {

@@ -4,6 +4,7 @@ use super::script::{HAND_OVER, Saved, Script, WARM_UP, indented};
 use super::warm_up::{Dummy, WarmUp};
 use crate::model::Element;
 use crate::provider::{GraphLevel, Registration, Route, Setup};
+use crate::recorder::orders::SHRINK;
 use crate::text::list;
 
 const WITH_OPTION: &str = "with_arbitrary_config";
@@ -66,6 +67,10 @@ fn create(Script { setup, model, saved, warm_up, .. }: &Script) -> Vec<String> {
         ),
         _ => format!("let mut session = {builder}\n    .commit_from_file({model:?})?;"),
     });
+    if let Some(arenas) = setup.shrunk_arenas() {
+        lines.push("let mut run_options = ort::session::RunOptions::new()?;".to_owned());
+        lines.push(format!("run_options.set({SHRINK:?}, {arenas:?})?;"));
+    }
     if let Some(WarmUp { turns, sets }) = warm_up {
         let call = |set: &Vec<Dummy>| {
             format!("session.run(ort::inputs![\n{}\n])?;", indented(set.iter().map(dummy).collect()))

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::warm_up::WarmUp;
 use crate::plan::Load;
-use crate::provider::{GraphLevel, Saves, Setup};
+use crate::provider::{Saves, Setup};
 
 pub struct Script {
     pub setup: Setup,
@@ -43,6 +43,7 @@ impl Script {
             setup.on_device.then(|| {
                 "Run it through I/O binding, with inputs and outputs that stay at the same device addresses.".to_owned()
             }),
+            setup.session.shrinks.then(|| "Pass the run options to each call.".to_owned()),
             setup.saved.then(|| {
                 "The saved model suits only this machine and runtime. Delete it when either, or the model, changes."
                     .to_owned()
@@ -76,6 +77,12 @@ impl Script {
         self.remarks.extend(self.warm_up.is_none().then(|| remark.to_owned()));
     }
 
+    /// It was measured on top of a program's own options.
+    pub fn add_to_a_program(&mut self, is_for_one_model: bool) {
+        let whose = if is_for_one_model { "this model's session" } else { "each of your sessions" };
+        self.remarks.insert(0, format!("Add these settings to those that {whose} has."));
+    }
+
     /// The remarks as comments, then the lines.
     pub fn listing(&self, comment: &str, lines: Vec<String>) -> String {
         self.remarks.iter().map(|remark| format!("{comment} {remark}")).chain(lines).map(|line| line + "\n").collect()
@@ -93,19 +100,4 @@ pub fn indented(lines: Vec<String>) -> String {
 /// A string literal for Python and C#, both of which read JSON's.
 pub fn literal(text: &str) -> String {
     crate::text::json::text(&text).trim_end().to_owned()
-}
-
-/// The name that Python and C# share.
-pub fn level_name(level: GraphLevel) -> &'static str {
-    match level {
-        GraphLevel::None => "GraphOptimizationLevel.ORT_DISABLE_ALL",
-        GraphLevel::Basic => "GraphOptimizationLevel.ORT_ENABLE_BASIC",
-        GraphLevel::Extended => "GraphOptimizationLevel.ORT_ENABLE_EXTENDED",
-        GraphLevel::All => "GraphOptimizationLevel.ORT_ENABLE_ALL",
-    }
-}
-
-/// Python and C# spell it alike.
-pub fn mode_name(parallel: bool) -> &'static str {
-    if parallel { "ExecutionMode.ORT_PARALLEL" } else { "ExecutionMode.ORT_SEQUENTIAL" }
 }

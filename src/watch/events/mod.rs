@@ -10,11 +10,12 @@ use std::path::{Path, PathBuf};
 
 use bytemuck::Zeroable;
 
-use self::lines::lines;
+pub use self::lines::lines;
 use self::tally::{Own, Tally};
 use self::whole::Whole;
+use crate::record::Times;
 use crate::record::Watched;
-use crate::record::watched::{Lane, Session, Times};
+use crate::record::watched::{Lane, Session};
 use crate::recorder::{
     self, Activity, Fact, MOST_ERRORS, MOST_PROCESSES, MOST_SESSIONS, Requested, RuntimeSeen, SessionSetup, Started,
     Usage,
@@ -183,7 +184,7 @@ fn name(sessions: &mut [Session]) {
         let model = &session.setup.model;
         let in_memory = || format!("a model of {} in memory", units::size(model.bytes.max(1000)));
         let name = model.path.as_deref().map_or_else(in_memory, of_file);
-        let numbered = std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}#{number}")));
-        session.name = numbered.into_iter().find(|name| taken.insert(name.clone())).unwrap_or_default();
+        session.name = crate::text::numbered(name, |name| taken.contains(name));
+        taken.insert(session.name.clone());
     }
 }

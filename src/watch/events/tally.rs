@@ -28,7 +28,7 @@ pub struct Tally {
     shapes: HashSet<u64>,
     warm_ms: Vec<Millis>,
     gaps_ms: Vec<Millis>,
-    /// The warm calls that would be a decoder's first step, and the others. How many first calls were of each kind.
+    /// The calls that would be a decoder's first step, and the others: of warm calls, and of sessions' first calls.
     steps_ms: [Vec<Millis>; 2],
     first_steps_ms: [Vec<Millis>; 2],
     /// The calls of the process that its samples are from.

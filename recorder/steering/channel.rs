@@ -1,0 +1,52 @@
+//! Asks epbench, and leaves it notes.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::format::orders::{self, Note, Orders, Question};
+use crate::guarded::Guarded;
+use crate::{settings, system};
+
+const MOST_NOTES: usize = 1000;
+
+/// It waits while epbench fetches what is needed. An answer stays, so only the first process of the first run waits.
+pub fn ask(question: &Question) -> Option<Orders> {
+    let folder = settings::get()?.steering.as_ref()?;
+    if let Ok(orders) = std::fs::read(folder.join(orders::ORDERS)) {
+        return serde_json::from_slice(&orders).ok();
+    }
+    let about = serde_json::to_vec(&(&question.runtime.folder, question.python, question.libraries.is_some())).ok()?;
+    let stem = folder.join(format!("{:08x}", crc32fast::hash(&about)));
+    let answer = stem.with_extension(orders::ANSWER);
+    if !answer.exists() {
+        let part = stem.with_extension(std::process::id().to_string());
+        std::fs::write(&part, serde_json::to_vec(question).ok()?).ok()?;
+        std::fs::rename(part, stem.with_extension(orders::QUESTION)).ok()?;
+        while !answer.exists() && is_open(folder) {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    }
+    let orders: Orders = serde_json::from_slice::<Option<_>>(&std::fs::read(answer).ok()?).ok()??;
+    system::search_first(&orders.search);
+    Some(orders)
+}
+
+fn is_open(folder: &Path) -> bool {
+    let is_locked = |file: File| matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock));
+    File::open(folder.join(orders::OPEN)).is_ok_and(is_locked)
+}
+
+/// Gives whether it is new in this process.
+pub fn note(note: Note) -> bool {
+    static NOTED: Guarded<Vec<Note>> = Guarded::new(Vec::new());
+    let write = |noted: &mut Vec<Note>| {
+        let file = settings::get()?.steering.as_ref()?.join(orders::NOTES);
+        (!noted.contains(&note) && noted.len() < MOST_NOTES).then_some(())?;
+        let line = serde_json::to_string(&note).ok()? + "\n";
+        noted.push(note);
+        File::options().create(true).append(true).open(file).ok()?.write_all(line.as_bytes()).ok()
+    };
+    NOTED.with(write).flatten().is_some()
+}

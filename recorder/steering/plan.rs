@@ -1,0 +1,195 @@
+//! What one session is to be created with, and what follows once it exists.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::channel::note;
+use crate::format::orders::{self, Note, Obstacle, Orders, Settings};
+use crate::format::{RuntimeSeen, SessionSetup};
+use crate::guarded::Guarded;
+use crate::recording::clock;
+use crate::recording::kept::{self, Model};
+use crate::settings;
+
+const SAVED_FOLDER: &str = "saved";
+const SAVED_MODEL: &str = "model.onnx";
+
+#[derive(Serialize)]
+pub struct Plan {
+    /// The program's own options for a provider lie under these.
+    pub settings: Settings,
+    /// It is opened in place of the program's model.
+    pub file: Option<PathBuf>,
+    /// The prefix of a trace, which shows who does the work.
+    pub trace: Option<PathBuf>,
+    pub shrinks: Option<String>,
+    #[serde(skip)]
+    pub steered: Steered,
+    #[serde(skip)]
+    saved: Saved,
+}
+
+/// A session that has a change.
+#[derive(Clone)]
+pub struct Steered {
+    change: usize,
+    model: String,
+    provider: String,
+}
+
+enum Saved {
+    No,
+    /// It is written to a folder of its own, which then gets its name. So no process loads half of it.
+    Writing {
+        part: PathBuf,
+        original: Option<PathBuf>,
+    },
+    Loading {
+        folder: PathBuf,
+    },
+}
+
+impl Plan {
+    /// `None` if the session is to stay as it is. `own` is what the program has set.
+    pub fn new(orders: &Orders, runtime: &RuntimeSeen, model: &Model, own: &SessionSetup) -> Option<Self> {
+        let file = if let Model::File(file) = model { std::path::absolute(file).ok() } else { None };
+        let (place, change) = orders.changes.iter().enumerate().find(|(_, change)| change.is_for(file.as_deref()))?;
+        let name = file.as_ref().and_then(|file| file.file_name()).map(|name| name.to_string_lossy().into_owned());
+        let first = change.settings.providers.iter().flatten().next();
+        let provider = first.map(|first| first.name.clone()).unwrap_or_default();
+        let steered = Steered { change: place, model: name.unwrap_or("a model in memory".to_owned()), provider };
+        if change.saving.is_some() && own.not_replayed.iter().any(|way| changes_the_model(way)) {
+            steered.refuse(Obstacle::OwnModel);
+            return None;
+        }
+
+        let export = change.export.clone().map(Model::File);
+        let (model, text) = (export.as_ref().unwrap_or(model), serde_json::to_string(change).ok()?);
+        let mut plan = Self {
+            settings: change.settings.clone(),
+            file: change.export.clone(),
+            trace: (first.is_some() && !own.is_profiled).then(|| steered.trace()).flatten(),
+            shrinks: change.shrinks.clone(),
+            steered,
+            saved: Saved::No,
+        };
+        if change.saving.is_some() || text.contains(orders::KEPT) {
+            let context = (text, &runtime.folder, &runtime.version, &own.options, &own.requested);
+            let folder = orders.kept.join(folder_name(model, &serde_json::to_vec(&context).ok()?));
+            // Where it cannot be made, the runtime says so.
+            let _ = std::fs::create_dir_all(&folder);
+            plan.keep_in(&folder, change.saving.as_ref(), model);
+        }
+        for provider in plan.settings.providers.iter_mut().flatten() {
+            for asked in own.requested.iter().filter(|asked| asked.name == provider.name) {
+                provider.options = asked.options.clone().into_iter().chain(provider.options.clone()).collect();
+            }
+        }
+        Some(plan)
+    }
+
+    fn keep_in(&mut self, folder: &Path, saving: Option<&Settings>, model: &Model) {
+        let mut saved = folder.join(SAVED_FOLDER);
+        match saving {
+            Some(_) if saved.is_dir() => {
+                (self.file, self.saved) = (Some(saved.join(SAVED_MODEL)), Saved::Loading { folder: saved.clone() });
+            }
+            Some(saving) => {
+                saved.set_extension(format!("{}-{:x}", std::process::id(), clock::now().to_bits()));
+                let _ = std::fs::create_dir(&saved);
+                let original = if let Model::File(file) = model { std::path::absolute(file).ok() } else { None };
+                self.settings = saving.clone();
+                // It would otherwise name the original's files, which are not beside it.
+                if original.as_deref().is_some_and(kept::has_weight_files) {
+                    let key = "session.optimized_model_external_initializers_file_name";
+                    self.settings.options.insert(key.to_owned(), "weights".to_owned());
+                }
+                self.saved = Saved::Writing { part: saved.clone(), original };
+            }
+            None => {}
+        }
+        let Settings { options, providers } = &mut self.settings;
+        let of_providers = providers.iter_mut().flatten().flat_map(|provider| provider.options.values_mut());
+        for value in options.values_mut().chain(of_providers) {
+            match &value[..] {
+                orders::KEPT => *value = folder.to_string_lossy().into_owned(),
+                orders::SAVED => *value = saved.join(SAVED_MODEL).to_string_lossy().into_owned(),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn succeeded(self) {
+        let Steered { change, model, .. } = self.steered;
+        if let Saved::Writing { part, original } = self.saved {
+            let folder = part.with_extension("");
+            // Another process may have been quicker.
+            if !part.join(SAVED_MODEL).is_file() || std::fs::rename(&part, &folder).is_err() {
+                let _ = std::fs::remove_dir_all(part);
+            }
+            note(Note::Saved { change, original, file: folder.join(SAVED_MODEL) });
+        }
+        note(Note::Applied { change, model });
+    }
+
+    /// `text` is `None` if the program's own set-up fails in the same way.
+    pub fn failed(self, text: Option<String>) {
+        if let Saved::Writing { part: folder, .. } | Saved::Loading { folder } = self.saved {
+            let _ = std::fs::remove_dir_all(folder);
+        }
+        let Steered { change, model, .. } = self.steered;
+        text.map(|text| note(Note::Failed { change, model, text: text.chars().take(4000).collect() }));
+    }
+}
+
+impl Steered {
+    pub fn refuse(&self, obstacle: Obstacle) {
+        note(Note::Refused { change: self.change, model: self.model.clone(), obstacle });
+    }
+
+    /// Only the first session of a model has one.
+    fn trace(&self) -> Option<PathBuf> {
+        static TRACED: Guarded<Vec<String>> = Guarded::new(Vec::new());
+        let folder = settings::get().filter(|settings| settings.keeps.traces)?.steering.as_ref()?;
+        let number = TRACED.with(|all| {
+            (!all.contains(&self.model)).then(|| all.push(self.model.clone()))?;
+            Some(all.len())
+        })??;
+        Some(folder.join(format!("trace-{}-{number}", std::process::id())))
+    }
+
+    /// After its first call. A trace names a provider only beside a node that it ran.
+    pub fn read_trace(self, file: &Path) {
+        let Ok(trace) = std::fs::read(file) else { return };
+        let has_worked = memchr::memmem::find(&trace, format!("\"{}\"", self.provider).as_bytes()).is_some();
+        note(Note::Traced { change: self.change, model: self.model, has_worked });
+        let _ = std::fs::remove_file(file);
+    }
+}
+
+/// A saved model would keep what this way of setting a session up gave it the first time.
+fn changes_the_model(way: &str) -> bool {
+    let way = way.to_lowercase();
+    ["initializer", "dimension", "optimized"].iter().any(|part| way.contains(part))
+}
+
+/// An engine or a saved model suits one model in one context. TensorRT's own names take no account of weights.
+fn folder_name(model: &Model, context: &[u8]) -> String {
+    let mut hasher = DefaultHasher::new();
+    context.hash(&mut hasher);
+    let stem = match model {
+        Model::Bytes(bytes) => {
+            (bytes.len(), crc32fast::hash(bytes)).hash(&mut hasher);
+            "model".into()
+        }
+        Model::File(file) => {
+            let about = file.metadata().ok().map(|about| (about.len(), about.modified().ok()));
+            (file.canonicalize().ok(), about).hash(&mut hasher);
+            file.file_stem().unwrap_or_default().to_string_lossy()
+        }
+    };
+    let stem: String = stem.chars().filter(char::is_ascii_alphanumeric).take(30).collect();
+    format!("{stem}-{:016x}", hasher.finish())
+}

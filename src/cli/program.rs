@@ -1,0 +1,38 @@
+//! `epbench -- COMMAND` and `epbench tune -- COMMAND`: the program's own runs are measured.
+
+use super::measure::finish;
+use super::outcome::Outcome;
+use crate::error::Result;
+use crate::explain::cures;
+use crate::flags::shared::Output;
+use crate::measure::ProgramBench;
+use crate::plan::{Program, ProgramPlan, Request};
+use crate::record::{Goal, Record};
+use crate::report::{self, Report};
+use crate::tune;
+
+pub fn compare(request: &Request, program: &Program, output: &Output) -> Result<Outcome> {
+    measure(request, program, output, ProgramBench::run)
+}
+
+pub fn tune(request: &Request, program: &Program, output: &Output, goal: Option<Goal>) -> Result<Outcome> {
+    measure(request, program, output, |bench| {
+        let cures = cures::for_a_program(bench.seen(), goal);
+        tune::program::run(bench, cures.goal, &cures.changes, request.budget.is_some())
+    })
+}
+
+fn measure(
+    request: &Request,
+    program: &Program,
+    output: &Output,
+    work: impl FnOnce(&mut ProgramBench) -> Result<Record>,
+) -> Result<Outcome> {
+    let plan = ProgramPlan::new(request, program, request.host()?)?;
+    let folder = report::folder::claim(output.out.as_deref())?;
+    let record = ProgramBench::new(plan, &folder).and_then(|mut bench| work(&mut bench));
+    let record = record.inspect_err(|_| drop(std::fs::remove_dir(&folder)))?;
+    // Only what is printed has the program's arguments.
+    let saved = Report::from_records(vec![record.clone().without_arguments()]).save_in(folder);
+    finish(&Report::from_records(vec![record]), saved, output.format)
+}

@@ -1,0 +1,72 @@
+//! Which set-up a program should run with, by its own runs. It keeps its own unless another is clearly better.
+
+use super::decision::{Caveat, Decision, Reason};
+use super::eligibility;
+use super::tune::{USUAL_ROUNDS, WORTHWHILE};
+use crate::analysis::whole::Field;
+use crate::analysis::{Compared, Speedup, Verdict};
+use crate::record::{Candidate, Ending, Measure};
+use crate::stats::FEWEST;
+
+/// A choice that is worse by this factor in something else says so.
+const COSTLY: f64 = 1.1;
+/// An undecided gain is worth more rounds from here on.
+const PROMISING: f64 = 1.05;
+
+pub fn decide(compared: &Compared) -> Decision {
+    let record = &compared.record;
+    let Some(field) = Field::from_record(record) else { return Decision::none(compared, Reason::NothingMeasured) };
+    let eligible = field.others.iter().filter(|other| eligibility::exclusion(other, &record.candidates).is_none());
+    let mut gains: Vec<_> = eligible.map(|&other| (other, field.gain(other))).collect();
+    gains.sort_by(|(_, one), (_, other)| other.speedup.total_cmp(&one.speedup));
+    let has_won = |(_, gain): &&(&Candidate, Speedup)| gain.verdict == Verdict::Faster && gain.speedup >= WORTHWHILE;
+    let winner = gains.iter().find(has_won).copied();
+
+    let reason = match (&record.tuning, winner) {
+        (_, Some(_)) if field.measure == Measure::Memory => Reason::LessMemory,
+        (_, Some(_)) => Reason::LessTime,
+        _ if !gains.is_empty() && record.rounds() < FEWEST => Reason::TooFewRounds,
+        (Some(tuning), _) if tuning.tested == 0 => Reason::NoSettingTested,
+        (None, _) if gains.is_empty() => Reason::OnlyCandidate,
+        _ => Reason::NoneFaster,
+    };
+    let mut decision = Decision::none(compared, reason);
+    if let Some((choice, gain)) = winner {
+        (decision.choice, decision.gain) = (Some(choice.name.clone()), Some(gain));
+        decision.caveats.extend(costs(&field, choice));
+        let is_level = |other: &Candidate| field.between(other, choice, field.measure).verdict != Verdict::Faster;
+        let level = gains.iter().filter(has_won).skip(1).filter(|(other, _)| is_level(other));
+        let with: Vec<_> = level.map(|(other, _)| other.name.clone()).collect();
+        decision.caveats.extend((!with.is_empty()).then_some(Caveat::Tied { with }));
+    } else if matches!(decision.reason, Reason::OnlyCandidate | Reason::NoneFaster) {
+        decision.choice = Some(field.baseline.name.clone());
+        let promising = gains.first().filter(|(_, gain)| gain.speedup >= PROMISING && record.ending != Ending::Clear);
+        let may_be =
+            |&(other, speedup): &(&Candidate, _)| Caveat::MayBeFaster { candidates: vec![other.name.clone()], speedup };
+        decision.caveats.extend(promising.map(may_be));
+    }
+
+    if let Some(tuning) = &record.tuning {
+        let untried = tuning.trials.iter().filter(|trial| trial.untried).count();
+        let is_doubtful = winner.is_none() && !gains.is_empty() && record.rounds() < USUAL_ROUNDS;
+        if untried > 0 || is_doubtful {
+            decision.caveats.push(Caveat::BudgetTooSmall { untried, enough_ms: tuning.enough_ms });
+        }
+    }
+    decision
+}
+
+/// What the choice clearly loses, of all that was not the goal.
+fn costs(field: &Field, choice: &Candidate) -> Vec<Caveat> {
+    let time = if field.baseline.runs().any(|run| run.exit.is_none()) { Measure::Call } else { Measure::Time };
+    let cost = |measure: Measure| {
+        let speedup = field.between(choice, field.baseline, measure);
+        let is_clear = speedup.verdict == Verdict::Faster && speedup.speedup >= COSTLY;
+        is_clear.then_some(Caveat::Costs { measure, factor: speedup.speedup })
+    };
+    [time, Measure::Cpu, Measure::Memory]
+        .into_iter()
+        .filter(|&measure| measure != field.measure)
+        .filter_map(cost)
+        .collect()
+}

@@ -1,0 +1,119 @@
+//! What a program's own runs say.
+
+use super::findings::finding::{Finding, FindingCode};
+use super::findings::trust;
+use super::notes::Note;
+use super::words;
+use crate::analysis::whole::{Field, estimate};
+use crate::decide::{Caveat, Decision, Reason};
+use crate::flags::repeat;
+use crate::record::{Candidate, Measure, Obstacle, Record, Until};
+use crate::text::{Message, distinct, figure, list_some, size, time};
+
+/// `None` where there is no choice.
+pub fn opening(decision: &Decision, record: &Record) -> Option<(String, Vec<String>)> {
+    let field = Field::from_record(record)?;
+    let Some((choice, gain)) = chosen(decision, record).zip(decision.gain) else {
+        let better = match field.measure {
+            Measure::Time | Measure::Call => "is clearly faster",
+            Measure::Cpu => "clearly uses less processor time",
+            Measure::Memory => "clearly uses less memory",
+        };
+        let why = match decision.reason {
+            Reason::NoSettingTested => return Some((super::tune::NOT_TESTED.to_owned(), Vec::new())),
+            Reason::OnlyCandidate => "nothing else was measured that is known to give the same answers".to_owned(),
+            Reason::NoneFaster => format!("nothing that was tried {better} with the same answers"),
+            _ => return None,
+        };
+        return Some((format!("Keep the program as it is: {why}."), Vec::new()));
+    };
+
+    let both = |figure: fn(&_) -> f64| [field.baseline, choice].map(|own| estimate(own, figure).ms);
+    let [before, after] = [field.baseline, choice].map(|own| time(estimate(own, |run| run.value(field.measure)).ms));
+    let times = format!("{after} in place of {before}, {}", words::gain(gain, field.measure));
+    let effect = match (field.measure, record.subject.as_ref()?.until) {
+        (Measure::Time, Until::Load) => format!("its load takes {times}"),
+        (Measure::Time, _) => format!("it takes {times}"),
+        (Measure::Call, _) => format!("its mean call takes {times}"),
+        (Measure::Cpu, _) => format!("its processor time is {times}"),
+        (Measure::Memory, _) => {
+            let [peaks, ends] = [both(|run| run.peak_bytes as f64), both(|run| run.final_bytes as f64)]
+                .map(|pair| pair.map(|bytes| size(bytes as u64)))
+                .map(|[before, after]| format!("{after} in place of {before}"));
+            format!("it peaks at {peaks}, and ends with {ends}")
+        }
+    };
+    let agreement = choice.agreement.as_ref().map(|found| match found.max_rel_error {
+        0.0 => "Its sampled outputs are the same as the program's own.".to_owned(),
+        error => format!("Its sampled outputs are within {}% of the program's own.", figure((100.0 * error).max(1e-3))),
+    });
+    Some((format!("Run the program with {}: {effect}.", choice.name), agreement.into_iter().collect()))
+}
+
+/// `None` unless it is another set-up than the program's own.
+pub fn chosen<'a>(decision: &Decision, record: &'a Record) -> Option<&'a Candidate> {
+    record.candidates.iter().find(|own| decision.choice.as_ref() == Some(&own.name) && own.name != decision.baseline)
+}
+
+pub fn findings(record: &Record) -> Vec<Finding> {
+    let differs = |own: &Candidate| {
+        let evidence = trust::difference(own.agreement.as_ref().filter(|found| !found.agrees)?);
+        let advice = "It is not recommended. If the program's results are right all the same, raise --tolerance.";
+        Some(Finding::new(FindingCode::OutputsDiffer, &own.name, None, evidence, advice))
+    };
+    let busy = trust::busy(record).map(|seen| {
+        let about = record.candidates.first().map_or("", |first| &first.name);
+        Finding { needs_name: false, ..Finding::new(FindingCode::MachineBusy, about, None, seen.evidence, seen.advice) }
+    });
+    record.measured().filter_map(differs).chain(busy).collect()
+}
+
+pub fn notes(record: &Record) -> Vec<Note> {
+    let mut notes = Vec::new();
+    let obstacles =
+        |own: &Candidate| own.outputs.iter().flat_map(|facts| facts.not_compared.clone()).collect::<Vec<_>>();
+    for obstacle in distinct(record.measured().flat_map(obstacles).map(|(_, obstacle)| obstacle)) {
+        let models = |own: &Candidate| {
+            let met = obstacles(own).into_iter().filter(|(_, met): &(String, Obstacle)| *met == obstacle);
+            list_some(met.map(|(model, _)| model))
+        };
+        for names in distinct(record.measured().map(models).filter(|names| !names.is_empty())) {
+            let who = list_some(record.measured().filter(|own| models(own) == names).map(|own| &own.name));
+            let why = obstacle.reason();
+            notes.push(Note::warning(format!("{who}: the outputs of {names} were not compared, because {why}.")));
+        }
+    }
+    let versions = distinct(record.measured().filter_map(|own| own.runtime.version.as_ref()));
+    notes.extend((versions.len() > 1).then(|| Note::warning(words::runtimes_differ(&versions))));
+    let until = match record.subject.as_ref().map(|subject| subject.until) {
+        Some(Until::Duration) => {
+            "Each run was stopped after the stated time, so its calls are judged, and not its length."
+        }
+        Some(Until::Load) => "A run's time is that of the load command. The other figures include the program's start.",
+        _ => "Each figure is of whole runs of the program, with the recorder in it.",
+    };
+    notes.push(Note::aside(until));
+    notes
+}
+
+/// How to use the choice, or else what to try.
+pub fn next(decision: &Decision, record: &Record) -> Option<Message> {
+    let say = |words: &str, command| Some(Message::from(words).command(command));
+    match chosen(decision, record) {
+        _ if record.subject.is_none() => None,
+        Some(choice) => say("To run it in that way, with no change to its source:", repeat::with(record, &choice.spec)),
+        None if record.tuning.is_some() || decision.choice.is_none() => None,
+        None if decision.caveats.iter().any(|caveat| matches!(caveat, Caveat::MayBeFaster { .. })) => None,
+        None => say("To search for better settings:", repeat::tune_program(record)),
+    }
+}
+
+pub fn cost(measure: Measure, factor: f64) -> String {
+    let times = format!("{factor:.1}x");
+    match measure {
+        Measure::Time => format!("In return it takes {times} as long."),
+        Measure::Call => format!("In return its calls take {times} as long."),
+        Measure::Cpu => format!("In return it uses {times} the processor time."),
+        Measure::Memory => format!("In return it uses {times} the memory."),
+    }
+}

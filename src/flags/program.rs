@@ -1,0 +1,62 @@
+//! The flags for a program that is measured itself.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+use crate::plan::{Program, Request, is_a_model};
+use crate::text::list;
+use crate::text::units::parse_duration;
+
+#[derive(clap::Args)]
+pub struct Command {
+    /// For a program that does not end: stop each run after this long
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Programs")]
+    duration: Option<Duration>,
+    /// For a server: run this shell command once it is ready, and then stop it
+    #[arg(long, value_name = "COMMAND", conflicts_with = "duration", help_heading = "Programs")]
+    load: Option<String>,
+    /// A program and its arguments, in place of a model; it is run many times
+    #[arg(value_name = "COMMAND", last = true)]
+    command: Vec<OsString>,
+}
+
+impl Command {
+    pub fn add_to(self, mut request: Request) -> Result<Request> {
+        let Self { duration, load, command } = self;
+        if command.first().is_none_or(|first| is_a_model(first.as_ref())) {
+            request.models.extend(command.into_iter().map(PathBuf::from));
+            return match duration.is_some() || load.is_some() {
+                true => Err(Error::input("--duration and --load are for a program; give its command after --")),
+                false => Ok(request),
+            };
+        }
+        let Request { models, overrides, image, custom_ops, batches, callers, .. } = &request;
+        let for_a_model = [
+            ("a model", !models.is_empty()),
+            ("--shape, --dim or --input", !overrides.is_empty()),
+            ("--image", image.path.is_some()),
+            ("--preprocess, --mean or --std", image.preset.is_some() || image.mean.or(image.std).is_some()),
+            ("--custom-ops", !custom_ops.is_empty()),
+            ("--batch", !batches.is_empty()),
+            ("--concurrency", !callers.is_empty()),
+            ("--gap", request.gap.is_some()),
+            ("--calls", request.calls.is_some()),
+            ("--profile", request.profile),
+            ("--max-slowdown", request.max_slowdown.is_some()),
+        ];
+        let given = list(for_a_model.iter().filter(|(_, is_given)| *is_given).map(|(name, _)| name));
+        if !given.is_empty() {
+            return Err(Error::input(format!("a program makes its own calls, with its own models; leave out {given}")));
+        }
+        if duration.is_some_and(|duration| duration.is_zero())
+            || load.as_ref().is_some_and(|line| line.trim().is_empty())
+        {
+            return Err(Error::input(
+                "a run would do nothing; give --duration a time such as 20s, or --load a command",
+            ));
+        }
+        Ok(Request { whole: Some(Program { command, duration, load }), ..request })
+    }
+}

@@ -1,0 +1,186 @@
+//! Whether a set-up was applied, and left the program's answers and its exit code alone.
+
+use std::path::Path;
+
+use indicatif::ProgressBar;
+
+use super::answers::{Judgement, Terms};
+use super::{BASELINE, Entrant, ProgramBench};
+use crate::cache;
+use crate::decide::eligibility::is_variant;
+use crate::error::{Error, Result};
+use crate::failure::{Code, Failure};
+use crate::plan::{Change, ProgramPlan};
+use crate::progress::{Progress, Pulse};
+use crate::provider::Compiles;
+use crate::record::{Candidate, OutputFacts, Watched, Whole};
+use crate::recorder::Keeps;
+use crate::text::{distinct, list, millis, printable, shell};
+use crate::watch::runs::Run;
+use crate::watch::steering::{Steering, Supplier};
+
+const CHECKED: Keeps = Keeps { models: false, inputs: false, outputs: true, traces: true };
+
+/// Shows what is going on until the spinner is dropped.
+pub fn announce(candidate: &Candidate, progress: Progress, pulse: &Pulse) -> ProgressBar {
+    let builds = candidate.setup.compiles == Compiles::Engine;
+    let remark = if builds { ", building the engine (this can take minutes)" } else { "" };
+    let doing = format!("{}: first run{remark}", printable(&candidate.name));
+    pulse.set(doing.clone());
+    progress.elapsed(doing)
+}
+
+pub fn can_be_the_baseline(run: &Run, plan: &ProgramPlan, folder: &Path) -> Result<()> {
+    let Run { watched, failure, log, .. } = run;
+    if let Some(failure) = failure {
+        return Err(Error::input(format!("{} cannot be measured: {failure}", plan.title)));
+    }
+    if run.whole().calls() > 0 {
+        return Ok(());
+    }
+    let mut sentences =
+        vec![format!("{} made no call that epbench could see, so nothing can be compared.", plan.title)];
+    if let Some(exit) = watched.exit.filter(|&exit| exit != 0) {
+        sentences.push(format!("It ended with exit code {exit}; see {}.", folder.join(log).display()));
+    }
+    sentences.extend(watched.errors.iter().map(|error| error.cause.clone()).chain(watched.notes.clone()));
+    if let Some(wanted) = watched.refused.as_ref().and_then(|session| session.setup.requested.first()) {
+        let words = ["with", crate::provider::Provider::short_name(&wanted.name), "--"].map(str::to_owned);
+        let command = shell::command(words.into_iter().chain(plan.program.words()));
+        sentences.push(format!("This runs it with the libraries that it needs: {command}"));
+    }
+    Err(Error::unavailable(sentences.join(" ")))
+}
+
+impl ProgramBench {
+    pub(super) fn note_the_baseline(&mut self) {
+        let Watched { exit, sessions, .. } = &self.answers.first.watched;
+        if let Some(exit) = exit.filter(|&exit| exit != 0) {
+            let log = &self.answers.first.log;
+            self.plan.warnings.add(format!("the program ends with exit code {exit} as it is; see {log}"));
+        }
+        for session in sessions.iter().filter(|session| !session.denied().is_empty()) {
+            let (denied, provider) = (list(session.denied()), session.provider_in_words());
+            self.plan.warnings.add(format!("as it is, {} asks for {denied} and runs on {provider}", session.name));
+        }
+        self.entrants[BASELINE].candidate.runtime.version = Some(versions(&self.answers.first.watched));
+    }
+
+    /// Runs the program with a new set-up, and gives its place. Whatever it builds or saves then serves its later runs.
+    pub fn enter(&mut self, change: Change) -> Result<usize> {
+        let (place, plan) = (self.entrants.len(), &self.plan);
+        let mut candidate = plan.candidate(&change, &self.candidates());
+        let (saves, compiles) = (change.setup.saved, change.setup.compiles);
+        let steering = match change.check_machine(&plan.machine.nvidia) {
+            Err(error) => {
+                candidate.fail(error.into_failure());
+                None
+            }
+            Ok(()) => {
+                let kept = plan.scratch.subfolder(&format!("kept-{place}"))?;
+                let supplier = Supplier::new(vec![change], plan.supply.clone(), &plan.host, kept);
+                Some(Steering::new(&plan.scratch.subfolder(&format!("steering-{place}"))?, supplier)?)
+            }
+        };
+        // A question may need an answer from the user.
+        let progress =
+            if steering.as_ref().is_some_and(Steering::is_asked) { Progress::Silent } else { plan.warnings.progress };
+        let _spinner = announce(&candidate, progress, &self.pulse);
+        self.entrants.push(Entrant { candidate, steering, checked: None, is_lined_up: true });
+
+        if saves || compiles == Compiles::Engine {
+            let first = self.run_once(place, Keeps { traces: true, ..Keeps::default() })?;
+            self.building_ms +=
+                first.filter(|_| compiles == Compiles::Engine).map_or(0.0, |run| run.wall_ms - millis(run.waited));
+        }
+        if let Some(run) = self.run_once(place, CHECKED)? {
+            self.judge(place, &run)?;
+        }
+        Ok(place)
+    }
+
+    fn judge(&mut self, place: usize, run: &Run) -> Result<()> {
+        let judge = |bench: &Self| {
+            let (baseline, own) = (&bench.entrants[BASELINE].candidate.name, &bench.entrants[place].candidate);
+            let terms = Terms { baseline, precision: own.precision, tolerance: bench.plan.tolerance };
+            bench.answers.judge(run, terms).map_err(|cause| cache::unwritable(run.private.path(), cause))
+        };
+        let differs = |found: &Judgement| found.agreement.as_ref().is_some_and(|found| !found.agrees);
+        let mut judgement = judge(self)?;
+        if differs(&judgement) && self.answers.second.is_none() {
+            self.run_as_it_is_again()?;
+            judgement = judge(self)?;
+        }
+
+        let Entrant { candidate, steering, checked, .. } = &mut self.entrants[place];
+        // The model that it changes most may be the one that was not compared.
+        let is_unproved = is_variant(candidate) && !judgement.not_compared.is_empty() && !differs(&judgement);
+        candidate.agreement = judgement.agreement.filter(|_| !is_unproved);
+        candidate.outputs = Some(OutputFacts { not_compared: judgement.not_compared, ..OutputFacts::default() });
+        candidate.runtime.version = Some(versions(&run.watched));
+        candidate.runtime.fetched = steering.as_ref().is_some_and(Steering::has_fetched);
+        *checked = Some(Whole { wall_ms: (run.wall_ms - millis(run.waited)).max(0.0), ..run.whole() });
+        Ok(())
+    }
+
+    /// Shows whether the program does the same twice, and what it takes once its files are in memory.
+    pub fn run_as_it_is_again(&mut self) -> Result<()> {
+        if self.answers.second.is_none() {
+            self.answers.second = self.run_once(BASELINE, CHECKED)?;
+            self.entrants[BASELINE].checked = self.answers.second.as_ref().map(Run::whole);
+        }
+        Ok(())
+    }
+
+    /// `None` if the candidate has failed, in this run or before it.
+    pub(super) fn run_once(&mut self, place: usize, keeps: Keeps) -> Result<Option<Run>> {
+        let Entrant { candidate, steering, .. } = &mut self.entrants[place];
+        if candidate.failure.is_some() {
+            return Ok(None);
+        }
+        let run = self.runs.run(&candidate.name, keeps, steering.as_mut())?;
+        self.building_ms += millis(run.waited);
+        let departure = departure(&run, &self.answers.first);
+        let Some(steering) = steering else {
+            return match departure {
+                None => Ok(Some(run)),
+                Some(Failure { cause, .. }) => Err(Error::input(format!(
+                    "{} does not do the same each time: in a later run {cause}; see {}. If it keeps files from its last \
+                     run, give a script that removes them first",
+                    self.plan.title,
+                    self.folder.join(&run.log).display()
+                ))),
+            };
+        };
+
+        let outcome = steering.outcome(&run.watched, departure.is_some());
+        outcome.warnings.iter().for_each(|warning| self.plan.warnings.add(warning));
+        if outcome.failure.is_none() && departure.is_some() {
+            // It may not be this set-up's doing.
+            self.run_as_it_is_again()?;
+        }
+        let Some(failure) = outcome.failure.or(departure) else { return Ok(Some(run)) };
+        let candidate = &mut self.entrants[place].candidate;
+        candidate.rounds.clear();
+        candidate.fail(failure);
+        Ok(None)
+    }
+}
+
+/// How a run went wrong where the program's first did not.
+fn departure(run: &Run, first: &Run) -> Option<Failure> {
+    let code = |run: &Run| run.watched.exit.map_or("none".to_owned(), |code| code.to_string());
+    let error = run.watched.errors.first().map(|error| format!(" ({})", error.cause.trim_end_matches('.')));
+    let cause = match error.unwrap_or_default() {
+        _ if run.failure.is_some() => return run.failure.clone(),
+        error if code(run) != code(first) => format!("the exit code was {}, and not {}{error}", code(run), code(first)),
+        error if run.has_errors && !first.has_errors => format!("ONNX Runtime raised an error{error}"),
+        _ if run.whole().calls() == 0 => "the program made no call".to_owned(),
+        _ => return None,
+    };
+    Some(Code::Crashed.because(cause).fix(format!("see {}", run.log)))
+}
+
+fn versions(watched: &Watched) -> String {
+    list(distinct(watched.sessions.iter().map(|session| &session.runtime.version)))
+}

@@ -1,0 +1,77 @@
+//! A program's own runs: its time by activity, its processor time and its peak memory, with a bar for each set-up.
+
+use plotters::style::RGBColor;
+
+use super::axis::{self, Ruler, Scale, Unit};
+use super::picture::{INK, Marker, Picture};
+use super::series::colour;
+use crate::analysis::Estimate;
+use crate::analysis::whole::estimate;
+use crate::record::{ACTIVITIES, Candidate, Measure, Record, Whole};
+use crate::report::tables::whole::{size_with_interval, time_with_interval, wall_title};
+use crate::text::units::telling;
+
+const BAR_HEIGHT: f64 = 18.0;
+/// Of each activity, and of the time outside them.
+const COLOURS: [usize; 5] = [4, 5, 1, 0, 9];
+
+struct Panel {
+    title: &'static str,
+    figure: fn(&Whole) -> f64,
+    unit: Unit,
+    /// Its bars are split by activity.
+    is_split: bool,
+}
+
+pub fn lay_out(picture: &mut Picture, records: &[&Record]) {
+    let candidates: Vec<_> = records.iter().flat_map(|record| record.measured()).collect();
+    let subject = records[0].subject.clone().unwrap_or_default();
+    let time = |title, figure| Panel { title, figure, unit: Unit::Time, is_split: false };
+    let memory = |title, figure| Panel { title, figure, unit: Unit::Bytes, is_split: false };
+    let mut panels = vec![match subject.measure {
+        Measure::Call => time("mean call", |run| run.value(Measure::Call)),
+        _ => Panel { is_split: subject.until == Default::default(), ..time(wall_title(records[0]), |run| run.wall_ms) },
+    }];
+    panels.extend([time("processor time", |run| run.cpu_ms), memory("peak memory", |run| run.peak_bytes as f64)]);
+    if subject.measure == Measure::Memory {
+        panels.push(memory("memory at the end", |run| run.final_bytes as f64));
+    }
+
+    if panels[0].is_split {
+        let names = ACTIVITIES.into_iter().chain(["outside ONNX Runtime"]).zip(COLOURS);
+        picture.legend(names.map(|(name, number)| (name.to_owned(), colour(number), 1.0, Marker::Square)));
+    }
+    for panel in panels {
+        let length = |own: &&Candidate| {
+            let found = estimate(own, panel.figure);
+            telling(found.low, found.high).map_or(found.ms, |(_, high)| high.min(2.0 * found.ms))
+        };
+        let longest = axis::extent(candidates.iter().map(length)).1;
+        let ruler = Ruler::across(picture, Scale::linear(0.0, longest * 1.02, panel.unit));
+        candidates.iter().for_each(|own| draw(picture, ruler, own, &panel));
+        ruler.draw(picture, panel.title);
+    }
+    picture.paragraph("Shorter is better. The thin lines are 95% intervals.");
+}
+
+fn draw(picture: &mut Picture, ruler: Ruler, candidate: &Candidate, panel: &Panel) {
+    let found @ Estimate { ms: length, low, high } = estimate(candidate, panel.figure);
+    let figures = if panel.unit == Unit::Bytes { size_with_interval(found) } else { time_with_interval(found) };
+    picture.caption(&(candidate.name.clone() + candidate.flag()), &figures);
+    let top = picture.y + 2.0;
+    let mut bar = |from: f64, to: f64, colour: RGBColor| {
+        picture.rectangle((ruler.x(from), top), (ruler.x(to.min(length)), top + BAR_HEIGHT), colour, 1.0);
+    };
+    bar(0.0, length, colour(if panel.is_split { COLOURS[4] } else { 2 }));
+    let mut reached = 0.0;
+    for place in (0..ACTIVITIES.len()).filter(|_| panel.is_split) {
+        let ms = estimate(candidate, |run| run.time[place]).ms;
+        bar(f64::min(reached, length), reached + ms, colour(COLOURS[place]));
+        reached += ms;
+    }
+    if let Some((low, high)) = telling(low, high) {
+        let middle = top + BAR_HEIGHT / 2.0;
+        picture.whisker((ruler.x(low), middle), (ruler.x(high), middle), INK);
+    }
+    picture.y += BAR_HEIGHT + 10.0;
+}

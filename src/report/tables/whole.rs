@@ -1,0 +1,124 @@
+//! The figures of a program's own runs: a column for each set-up.
+
+use crate::analysis::Estimate;
+use crate::analysis::whole::{Field, estimate, model_names, of_model, runs_of_model};
+use crate::explain::words;
+use crate::record::{ACTIVITIES, Candidate, Measure, Record, Until, Whole};
+use crate::report::table::Table;
+use crate::text::units::{telling, time_range};
+use crate::text::{distinct, list, size, time};
+
+/// With more, a table is wider than a terminal.
+const MOST_COLUMNS: usize = 3;
+/// On the screen. `summary.md` has them all.
+const MOST_MODELS: usize = 6;
+
+/// Such as "1.23 s (1.20-1.31)".
+pub fn time_with_interval(Estimate { ms, low, high }: Estimate) -> String {
+    let own = time(ms);
+    let unit = own.rsplit(' ').next().unwrap_or_default();
+    let range = telling(low, high).map(|(low, high)| time_range(low, high));
+    let short =
+        |range: &String| range.strip_suffix(&format!(" {unit}")).filter(|rest| !rest.contains(' ')).map(str::to_owned);
+    range.map_or(own.clone(), |range| format!("{own} ({})", short(&range).unwrap_or(range)))
+}
+
+pub fn size_with_interval(Estimate { ms: bytes, low, high }: Estimate) -> String {
+    let [low, high] = [low, high].map(|bytes| bytes.map(|bytes| bytes / 1e6));
+    let range = telling(low, high).map(|(low, high)| format!(" ({low:.0}-{high:.0})")).unwrap_or_default();
+    if bytes < 1e6 { size(bytes as u64) } else { format!("{:.0} MB{range}", bytes / 1e6) }
+}
+
+/// What a run's own time is of.
+pub fn wall_title(record: &Record) -> &'static str {
+    match record.subject.as_ref().map(|subject| subject.until) {
+        Some(Until::Load) => "the load",
+        _ => "the whole program",
+    }
+}
+
+struct Rows<'a> {
+    columns: &'a [&'a Candidate],
+    rows: Vec<Vec<String>>,
+}
+
+impl Rows<'_> {
+    /// A row with nothing in it is left out.
+    fn add(&mut self, title: &str, cell: impl Fn(&Candidate) -> Option<String>) {
+        let cells: Vec<_> = self.columns.iter().map(|own| cell(own).unwrap_or_default()).collect();
+        if cells.iter().any(|cell| !cell.is_empty()) {
+            self.rows.push([vec![title.to_owned()], cells].concat());
+        }
+    }
+
+    fn add_time(&mut self, title: &str, figure: impl Fn(&Whole) -> f64) {
+        self.add(title, |own| Some(estimate(own, &figure)).filter(|found| found.ms > 0.0).map(time_with_interval));
+    }
+}
+
+fn tables(record: &Record, fill: impl Fn(&mut Rows, &Field)) -> Vec<Table> {
+    let Some(field) = Field::from_record(record) else { return Vec::new() };
+    let table = |columns: &[&Candidate]| {
+        let mut rows = Rows { columns, rows: Vec::new() };
+        fill(&mut rows, &field);
+        Table::new([""].into_iter().chain(columns.iter().map(|own| &own.name[..])), rows.rows)
+    };
+    record.measured().collect::<Vec<_>>().chunks(MOST_COLUMNS).map(table).collect()
+}
+
+pub fn main(record: &Record) -> Vec<Table> {
+    let models = model_names(record.measured());
+    tables(record, |rows, field| {
+        rows.add_time(wall_title(record), |run| run.wall_ms);
+        rows.add_time("in ONNX Runtime", Whole::runtime_ms);
+        for (place, activity) in ACTIVITIES.iter().enumerate() {
+            rows.add_time(&format!("  {}", activity.trim_end_matches(" ONNX Runtime")), |run| run.time[place]);
+        }
+        for name in models.iter().take(if models.len() > 1 { MOST_MODELS } else { 0 }) {
+            let all = |own: &Candidate| of_model(own, name, |model| Some(model.time.iter().sum()));
+            rows.add(&format!("  {name}"), |own| all(own).map(time_with_interval));
+        }
+        if field.measure == Measure::Call {
+            rows.add_time("mean call", |run| run.value(Measure::Call));
+        }
+        rows.add_time("processor time", |run| run.cpu_ms);
+        rows.add("peak memory", |own| Some(size_with_interval(estimate(own, |run| run.peak_bytes as f64))));
+        if field.measure == Measure::Memory {
+            rows.add("memory at the end", |own| Some(size_with_interval(estimate(own, |run| run.final_bytes as f64))));
+        }
+        rows.add("provider", |own| {
+            Some(list(distinct(own.runs().flat_map(|run| &run.models).map(|one| &one.provider))))
+        });
+        let gain = |own: &Candidate| {
+            let gain = field.gain(own);
+            (own.name != field.baseline.name).then(|| gain.times() + &gain.in_brackets())
+        };
+        rows.add(words::gain_title(field.measure), gain);
+        rows.add("outputs", |own| (own.name != field.baseline.name).then(|| outputs(own).to_owned()));
+    })
+}
+
+fn outputs(candidate: &Candidate) -> &'static str {
+    let has_gaps = candidate.outputs.iter().any(|facts| !facts.not_compared.is_empty());
+    match &candidate.agreement {
+        None => "not compared",
+        Some(found) if !found.agrees => "DIFFER",
+        Some(_) if has_gaps => "partly compared",
+        Some(_) => "agree",
+    }
+}
+
+pub fn by_model(record: &Record) -> Vec<Table> {
+    tables(record, |rows, _| {
+        for name in model_names(record.measured()) {
+            rows.add(name, |own| runs_of_model(own, name).next().map(|model| model.provider.clone()));
+            for (place, activity) in ACTIVITIES.iter().enumerate().skip(1) {
+                let all = |own: &Candidate| of_model(own, name, |model| Some(model.time[place]).filter(|&ms| ms > 0.0));
+                rows.add(&format!("  {activity}"), |own| all(own).map(time_with_interval));
+            }
+            rows.add("  mean warm call", |own| {
+                of_model(own, name, |model| model.warm_call_ms()).map(time_with_interval)
+            });
+        }
+    })
+}

@@ -1,0 +1,65 @@
+//! Puts a server under the user's load command, once it seems ready.
+
+use std::fs::File;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use super::launch::Launched;
+use super::sampler::Users;
+use crate::os;
+
+/// A server that has used less than a tenth of a core for so long is waiting for requests.
+const QUIET: Duration = Duration::from_millis(400);
+/// One that is never quiet gets its load after so long.
+const LONGEST_START: Duration = Duration::from_secs(30);
+/// A load command that fails is tried again for so long, since the server may not be listening yet.
+const RETRIES: Duration = Duration::from_secs(10);
+/// The shells' codes for a command that they cannot find or start.
+const NOT_A_COMMAND: [i32; 3] = [126, 127, 9009];
+
+pub struct Server<'a> {
+    line: &'a str,
+    log: File,
+    /// When its processor time was last read, and that time.
+    read: (Instant, Duration),
+    first_failure: Option<Instant>,
+}
+
+impl<'a> Server<'a> {
+    pub fn new(line: &'a str, log: File) -> Self {
+        Self { line, log, read: (Instant::now(), Duration::ZERO), first_failure: None }
+    }
+
+    /// The load command's time, or its exit code. `None` until there is either, or if it needs more than is `left`.
+    pub fn load_if_ready(&mut self, launched: &mut Launched, left: Duration) -> Option<Result<Duration, i32>> {
+        (self.read.0.elapsed() >= QUIET).then_some(())?;
+        let used = Users::processor_time(&launched.events, launched.running.id());
+        let (since, before) = std::mem::replace(&mut self.read, (Instant::now(), used));
+        let is_quiet = used.abs_diff(before) < since.elapsed() / 10 && launched.last_answer < since;
+        (is_quiet || launched.running.begun.elapsed() > LONGEST_START).then_some(())?;
+
+        let result = self.load(launched, left)?;
+        self.read.0 = Instant::now();
+        let is_final = |code| {
+            NOT_A_COMMAND.contains(&code) || self.first_failure.get_or_insert_with(Instant::now).elapsed() > RETRIES
+        };
+        result.err().is_none_or(is_final).then_some(result)
+    }
+
+    fn load(&self, launched: &mut Launched, left: Duration) -> Option<Result<Duration, i32>> {
+        let mut command = os::shell(self.line);
+        command.stdin(Stdio::null()).stdout(self.log.try_clone().ok()?).stderr(self.log.try_clone().ok()?);
+        let Ok(mut load) = command.spawn() else { return Some(Err(NOT_A_COMMAND[0])) };
+        let begun = Instant::now();
+        loop {
+            if let Some(status) = load.try_wait().ok()? {
+                return Some(if status.success() { Ok(begun.elapsed()) } else { Err(status.code().unwrap_or(1)) });
+            }
+            if begun.elapsed() > left || crate::interrupt::requested() {
+                return None;
+            }
+            launched.serve();
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Whether a set-up was applied, and why not.
+
+use super::supplier::Supplier;
+use crate::failure::{Code, Failure};
+use crate::model::Model;
+use crate::plan::Change;
+use crate::provider::Provider;
+use crate::record::Watched;
+use crate::recorder::orders::{Note, Obstacle};
+use crate::text::{distinct, list_some};
+use crate::worker::protocol::Stage;
+use crate::{doctor, files};
+
+#[derive(Debug, Default)]
+pub struct Outcome {
+    pub failure: Option<Failure>,
+    pub warnings: Vec<String>,
+    /// For each change, the models that got it.
+    pub applied: Vec<Vec<String>>,
+}
+
+impl Outcome {
+    pub(super) fn from_notes(notes: &[Note], supplier: &Supplier, watched: &Watched, has_failed: bool) -> Self {
+        let mut outcome = Self { failure: failure(notes, supplier), ..Self::default() };
+        for (place, change) in supplier.changes.iter().enumerate() {
+            let models = |wanted: Option<bool>| {
+                let model = |note: &Note| match note {
+                    Note::Applied { change, model } if (*change, wanted) == (place, None) => Some(model.clone()),
+                    Note::Traced { change, model, has_worked } if (*change, wanted) == (place, Some(*has_worked)) => {
+                        Some(model.clone())
+                    }
+                    _ => None,
+                };
+                distinct(notes.iter().filter_map(model))
+            };
+            let (applied, busy, idle) = (models(None), models(Some(true)), models(Some(false)));
+            let took_none = format!("{} took no node of {}", change.setup.title(), list_some(&idle));
+            let trouble = if applied.is_empty() {
+                unmatched(change, watched)
+            } else if busy.is_empty() && !idle.is_empty() {
+                Some(Code::NoNodes.because(took_none.clone()).fix("another provider did the work, so use that"))
+            } else {
+                binds_its_own(notes, change).filter(|_| has_failed).or_else(|| half_saved(notes, place))
+            };
+            outcome.warnings.extend((!busy.is_empty() && !idle.is_empty()).then_some(took_none));
+            outcome.failure = outcome.failure.or(trouble);
+            outcome.applied.push(applied);
+        }
+        outcome.failure = outcome.failure.or_else(|| lost(watched));
+        outcome
+    }
+}
+
+/// What is known as soon as it is noted.
+pub(super) fn failure(notes: &[Note], supplier: &Supplier) -> Option<Failure> {
+    notes.iter().find_map(|note| match note {
+        Note::Failed { change, model, text } => {
+            Some(not_created(supplier.changes.get(*change)?, model, text, supplier))
+        }
+        Note::Refused { model, obstacle, .. } => Some(refused(model, *obstacle)),
+        Note::NotSwapped { text } => Some(
+            Code::NotLoaded
+                .because(format!("the runtime that was to take the place of the program's did not load ({text})"))
+                .fix("give another with --runtime"),
+        ),
+        Note::TooOld => Some(
+            Code::OldRuntime
+                .because("the program needs a newer ONNX Runtime than the one that took the place of its own")
+                .fix("give a newer one that has the provider with --runtime"),
+        ),
+        _ => None,
+    })
+}
+
+fn not_created(change: &Change, model: &str, text: &str, supplier: &Supplier) -> Failure {
+    let setup = &change.setup;
+    let said = if text.is_empty() { format!("{} did not load", setup.title()) } else { text.to_owned() };
+    match supplier.runtime.as_ref().filter(|_| !setup.is_base()) {
+        Some(runtime) => doctor::explain(&Stage::Provider.said(said), setup, runtime, &supplier.supply.nvidia),
+        None => Code::SessionFailed
+            .because(format!("{model} cannot be opened with it ({})", doctor::log::plain(&said)))
+            .fix("leave out the option that this names"),
+    }
+}
+
+fn refused(model: &str, obstacle: Obstacle) -> Failure {
+    let (does, fix) = match obstacle {
+        Obstacle::OwnStream => ("gives its provider a stream of its own", "name that provider alone, with no options"),
+        Obstacle::OwnModel => ("changes or saves the model through its options", "leave saved=1 out"),
+        Obstacle::LateOptions => ("adds to its options after it has registered a provider", "leave for= out"),
+        Obstacle::OldRuntime => ("has too old an ONNX Runtime", "give a newer one with runtime=VERSION"),
+    };
+    Code::NotApplied.because(format!("for {model}, the program {does}")).fix(fix)
+}
+
+/// `None` if the program made no session, or this change was only for those that no other took.
+fn unmatched(change: &Change, watched: &Watched) -> Option<Failure> {
+    let (wanted, first) = (change.spec.get("for")?, watched.sessions.first()?);
+    let files = watched.sessions.iter().filter_map(|session| Some(files::name_of(session.setup.model.path.as_ref()?)));
+    let fix = match &distinct(files)[..] {
+        [] => format!("it opens {}, which has no name; leave for= out", first.name),
+        names => format!("it opens {}", list_some(names)),
+    };
+    Some(Code::NotApplied.because(format!("the program opens no model named {wanted}")).fix(fix))
+}
+
+fn binds_its_own(notes: &[Note], Change { setup, .. }: &Change) -> Option<Failure> {
+    let is_served =
+        |name: &str| setup.memory().is_some_and(|own| name.to_lowercase().starts_with(&own.name.to_lowercase()));
+    let name = notes.iter().find_map(|note| match note {
+        Note::DeviceMemory { name } if !setup.is_as_is() && !is_served(name) => Some(name),
+        _ => None,
+    })?;
+    let cause = format!("the program binds {name} device memory itself, which {} cannot use", setup.title());
+    Some(Code::NotApplied.because(cause).fix("keep its provider, or change its source"))
+}
+
+/// A provider that takes only part of a model may save only that part. No later run may load that.
+fn half_saved(notes: &[Note], place: usize) -> Option<Failure> {
+    notes.iter().find_map(|note| {
+        let Note::Saved { change, original, file } = note else { return None };
+        let is_whole = || Some(Model::read(file).ok()?.ends() == Model::read(original.as_ref()?).ok()?.ends());
+        (*change == place && (!file.is_file() || is_whole() == Some(false))).then(|| {
+            let _ = std::fs::remove_dir_all(files::folder_of(file));
+            Code::NotSaved.because("the provider did not save the whole model").fix("leave saved=1 out")
+        })
+    })
+}
+
+fn lost(watched: &Watched) -> Option<Failure> {
+    let (session, lost) = watched.sessions.iter().find_map(|session| Some((session, session.lost.as_ref()?)))?;
+    let (failure, provider) = (doctor::remedy(&lost.error), Provider::short_name(&lost.provider));
+    Some(Failure {
+        cause: format!("{} lost {provider} when a call failed. {}", session.name, failure.cause),
+        ..failure
+    })
+}

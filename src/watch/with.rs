@@ -1,0 +1,27 @@
+//! One ordinary run of a program, with another set-up.
+
+use std::ffi::OsString;
+
+use super::kit::Kit;
+use super::launch::{Launched, Options, Place};
+use super::steering::{Outcome, Steering};
+use super::{capture, opened};
+use crate::cache::Scratch;
+use crate::error::{Error, Result};
+use crate::machine::Machine;
+use crate::record::Watched;
+use crate::recorder::Keeps;
+
+/// What was seen is not stored.
+pub fn run(command: &[OsString], steering: &mut Steering, machine: Machine) -> Result<(Watched, Outcome)> {
+    let (scratch, mut kit) = (Scratch::new()?, Kit::unpack()?);
+    let (private, progress) = (scratch.subfolder(capture::PRIVATE)?, steering.progress);
+    capture::fill(&private)?;
+    let options = Options { keeps: Keeps { traces: true, ..Keeps::default() }, progress, ..Options::default() };
+    let mut launched = Launched::start((command, Place::InFront(None)), &private, &options, &mut kit, Some(steering))?;
+    let exit = launched.wait(progress, |_| false).ok_or_else(Error::interrupted)?;
+    let (launch, ended) = launched.finish(exit);
+    let (watched, has_errors) = opened::after_a_run(&private, (&launch, &ended), &options, |_| machine);
+    let outcome = steering.outcome(&watched, has_errors || ended.exit != 0);
+    Ok((watched, outcome))
+}
