@@ -4,7 +4,7 @@ use super::race::Standing;
 use crate::error::Result;
 use crate::model::{Dim, builtin, locate};
 use crate::plan::{Entry, Load, Plan, Request, Wanted};
-use crate::provider::{Class, Provider, Spec};
+use crate::provider::{self, Class, Provider, Spec};
 use crate::record::Goal;
 use crate::text::distinct;
 
@@ -146,13 +146,16 @@ pub fn together(bases: &[Wanted], ranked: &[Standing], least: f64) -> Option<Wan
     let extends = |base: &Wanted, other: &Wanted| base.spec.is_of(&other.spec) && changes(&base.spec, &other.spec) == 1;
     let base =
         ranked.iter().find(|standing| bases.contains(&standing.entrant) && extends(&standing.entrant, leader))?;
+    let is_valid = |spec: &Spec| provider::resolve(spec, Default::default(), &Default::default()).is_ok();
     let mut combined = leader.clone();
     for helped in ranked.iter().filter(|other| extends(&base.entrant, &other.entrant) && other.gain_over(base) >= least)
     {
         let is_new = |pair: &&(String, String)| !base.entrant.spec.pairs.contains(pair);
         for (key, value) in helped.entrant.spec.pairs.iter().filter(is_new) {
             if !combined.spec.pairs.iter().filter(is_new).any(|(changed, _)| changed == key) {
-                combined.spec = combined.spec.with(key, value);
+                let more = combined.spec.with(key, value);
+                // Some settings rule each other out.
+                combined.spec = if is_valid(&more) || !is_valid(&combined.spec) { more } else { combined.spec };
             }
         }
     }

@@ -86,11 +86,13 @@ impl Answers {
 
 /// The outputs of the calls that a session of the first run shares with the other run.
 fn with_the_same_inputs(session: &Session, [first, other]: [&Run; 2]) -> io::Result<[Vec<Case>; 2]> {
-    // A model in memory has no lasting name, and sessions that a set-up makes alike count as one.
+    // Sessions that a set-up makes alike count as one, and a temporary file has another name each time.
+    let model = session.setup.lasting().model;
     let sessions = || other.watched.sessions.iter();
-    let named = sessions().filter(|own| own.name == session.name);
-    let alike = sessions().filter(|own| own.setup.model.bytes == session.setup.model.bytes);
-    let counterparts: Vec<_> = if named.clone().next().is_some() { named.collect() } else { alike.collect() };
+    let mut counterparts: Vec<_> = sessions().filter(|own| own.setup.lasting().model == model).collect();
+    if counterparts.is_empty() {
+        counterparts.extend(sessions().filter(|own| own.name == session.name));
+    }
 
     let inputs = |sample: &Sample| Some(sample.outputs.as_ref()?.inputs);
     let mut cases = [Vec::new(), Vec::new()];

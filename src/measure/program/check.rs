@@ -19,7 +19,8 @@ use crate::text::{distinct, list, millis, printable, shell};
 use crate::watch::runs::Run;
 use crate::watch::steering::{Steering, Supplier};
 
-const CHECKED: Keeps = Keeps { models: false, inputs: false, outputs: true, traces: true };
+/// Models that are given as bytes are told apart by their copies.
+const CHECKED: Keeps = Keeps { models: true, inputs: false, outputs: true, traces: true };
 
 /// Shows what is going on until the spinner is dropped.
 pub fn announce(candidate: &Candidate, progress: Progress, pulse: &Pulse) -> ProgressBar {

@@ -91,7 +91,7 @@ pub fn main(record: &Record) -> Vec<Table> {
         });
         let gain = |own: &Candidate| {
             let gain = field.gain(own);
-            (own.name != field.baseline.name).then(|| gain.times() + &gain.in_brackets())
+            (own.name != field.baseline.name && gain.low.is_some()).then(|| gain.times() + &gain.in_brackets())
         };
         rows.add(words::gain_title(field.measure), gain);
         rows.add("outputs", |own| (own.name != field.baseline.name).then(|| outputs(own).to_owned()));
