@@ -269,6 +269,16 @@ pub struct Sample {
     pub outputs: Option<OutputsSeen>,
 }
 
+impl Sample {
+    pub fn size(&self) -> f64 {
+        values_in(&self.inputs)
+    }
+}
+
+pub fn values_in(inputs: &[InputSeen]) -> f64 {
+    inputs.iter().map(|input| input.dims.iter().map(|&size| size as f64).product::<f64>()).sum()
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OutputsSeen {
     /// A checksum of the inputs that gave them.

@@ -71,7 +71,7 @@ fn other_shapes_ms(row: Row, round: &Round, calls: u64, shapes: usize) -> Millis
     let new_shapes_ms = (lost_ms / (replayed - 1).max(1) as f64).max(0.0) * not_replayed as f64;
 
     // A long run has the first call's inputs once, and a replay has them in every turn.
-    if turns > 4 && calls > turns as u64 {
+    if model.weights.is_empty() && turns > 4 && calls > turns as u64 {
         let mean_ms = mean(&round.samples(BlockKind::Steady));
         return new_shapes_ms + (calls - 1) as f64 * mean_ms * (mean(&warm[1..]) / mean(&warm).max(1e-9) - 1.0);
     }

@@ -6,14 +6,14 @@ use super::outcome::{Outcome, print};
 use crate::analysis::regression::{Gate, Phase};
 use crate::error::{Error, Result};
 use crate::explain::diff::Diff;
-use crate::record::{Record, file};
-use crate::report;
+use crate::record::{Record, Watched, file};
 use crate::text::json;
 use crate::text::units::parse_percent;
+use crate::{report, watch};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The earlier run's result.json, or its folder
+    /// The earlier run's result.json or its folder, or a folder from `watch`
     #[arg(value_name = "OLD.json")]
     old: PathBuf,
     /// The later run's
@@ -28,7 +28,7 @@ pub struct Args {
     /// The largest loss of top-1 accuracy that passes
     #[arg(long, value_name = "PERCENT", default_value = "1%", value_parser = parse_percent)]
     max_drop: f64,
-    /// What must not get worse [default: steady,first_result, or rate; and accuracy]
+    /// What must not get worse [default: steady,first_result, or rate; and accuracy; of a program, whole,steady]
     #[arg(long, value_name = "PHASE", value_delimiter = ',')]
     gate: Vec<Phase>,
     /// Also exit with 1 if something of that could not be judged
@@ -43,10 +43,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
-    let [old, new] = [one_result(&args.old)?, one_result(&args.new)?];
+    let captures = [watch::open(&args.old)?, watch::open(&args.new)?];
+    let [old, new] = [one_result(&args.old, &captures[0])?, one_result(&args.new, &captures[1])?];
     let phases = if args.gate.is_empty() { Phase::usual(&old) } else { args.gate };
     let gate = Gate { max_slowdown: args.max_slowdown, allowance: args.allowance, max_drop: args.max_drop, phases };
-    let diff = Diff::between(&old, &new, gate)?;
+    let mut diff = Diff::between(&old, &new, gate)?;
+    if let [Some(old), Some(new)] = &captures {
+        diff.add_findings(old, new);
+    }
     print(&match (args.json, args.markdown) {
         (true, _) => json::text(&diff),
         (_, true) => report::diff::markdown(&diff),
@@ -56,7 +60,17 @@ pub fn run(args: Args) -> Result<Outcome> {
 }
 
 /// One record, or those of a watched program's models.
-fn one_result(path: &Path) -> Result<Vec<Record>> {
+fn one_result(path: &Path, capture: &Option<Watched>) -> Result<Vec<Record>> {
+    match capture {
+        Some(watched) if watched.sessions.is_empty() => {
+            return Err(Error::input(format!(
+                "{} holds no session to compare; its summary.md says why",
+                path.display()
+            )));
+        }
+        Some(watched) => return Ok(vec![Record::from_watched(watched)]),
+        None => {}
+    }
     let records = file::read(path)?;
     if records.len() > 1 && !Record::are_of_one_program(&records) {
         let message = format!("{} holds several runs side by side; give the {} of one", path.display(), file::NAME);

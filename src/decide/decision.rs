@@ -79,6 +79,7 @@ pub enum Caveat {
     NeedsEngineCache { candidate: String },
     BaselineNotMeasured,
     ModelsMissing { covered: usize, all: usize },
+    CallsOverlapped,
     UnlikeTheProgram { model: String, seen_ms: Millis, replayed_ms: Millis },
     Costs { measure: Measure, factor: f64 },
     BudgetTooSmall { untried: usize, enough_ms: Millis },
@@ -157,6 +158,11 @@ impl Decision {
             self.caveats.push(Caveat::Tied { with: rows.iter().map(|row| row.name().to_owned()).collect() });
         }
         self
+    }
+
+    /// Whether it rests on a replay that is known to differ from the program.
+    pub fn is_unlike_the_program(&self) -> bool {
+        self.caveats.iter().any(|caveat| matches!(caveat, Caveat::CallsOverlapped | Caveat::UnlikeTheProgram { .. }))
     }
 
     /// Whether it recommends that candidate for some use.

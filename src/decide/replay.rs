@@ -10,8 +10,8 @@ use crate::text::{Millis, distinct};
 
 /// A smaller gain is not worth a change.
 const WORTHWHILE: f64 = 1.05;
-/// A replay that is off by this factor tells little of the program.
-const UNLIKE: f64 = 2.0;
+/// A replay that misses by more than this share of what was seen tells little of the whole program.
+const UNLIKE: f64 = 0.25;
 
 struct Model<'a> {
     compared: &'a Compared,
@@ -73,10 +73,36 @@ pub fn decide(parts: &[&Compared]) -> Decision {
         totals: model.costs.iter().map(alone).collect(),
         candidate: best.row.name().to_owned(),
     };
-    let [before_ms, after_ms] = [&now, chosen].map(|mix| Some(median(&totals(mix))));
+    let doubts = doubts(parts);
+    let [before_ms, after_ms] = [&now, chosen].map(|mix| doubts.is_empty().then(|| median(&totals(mix))));
+    decision.caveats.extend(doubts);
     let seen_ms = models.iter().map(|model| model.seen.seen_ms).sum();
     let models = models.iter().zip(chosen).map(choice).collect();
     Decision { program: Some(Program { before_ms, after_ms, speedup, models, seen_ms }), ..decision }
+}
+
+/// Why these replays give no figure for the whole program.
+pub fn doubts(parts: &[&Compared]) -> Vec<Caveat> {
+    if parts.iter().filter_map(|part| part.record.replayed.as_ref()).any(|seen| seen.overlaps) {
+        return vec![Caveat::CallsOverlapped];
+    }
+    let models: Vec<_> = parts.iter().filter_map(|part| Model::new(part)).filter(Model::is_as_seen).collect();
+    // Only the first model of a process pays for its provider, and which that was is not known.
+    let miss_ms = |model: &Model| {
+        let (own_ms, once_ms) = (median(&model.now().own_ms), median(&model.now().once_ms));
+        model.seen.seen_ms.clamp(own_ms, own_ms + once_ms.max(0.0)) - model.seen.seen_ms
+    };
+    let all_ms: Millis = models.iter().map(|model| model.seen.seen_ms).sum();
+    let is_off_in_all = models.iter().map(miss_ms).sum::<Millis>().abs() > UNLIKE * all_ms;
+    let is_off = |model: &&Model| {
+        let miss_ms = miss_ms(model).abs();
+        miss_ms > UNLIKE * model.seen.seen_ms && (is_off_in_all || miss_ms > 0.1 * model.seen.inside_ms)
+    };
+    let caveat = |model: &Model| {
+        let Replayed { name, seen_ms, .. } = model.seen.clone();
+        Caveat::UnlikeTheProgram { model: name, seen_ms, replayed_ms: seen_ms + miss_ms(model) }
+    };
+    models.iter().filter(is_off).map(caveat).collect()
 }
 
 impl<'a> Model<'a> {
@@ -102,13 +128,6 @@ impl<'a> Model<'a> {
         let mut caveats = ship::caveats(chosen.row.candidate, None);
         if chosen.needs_cache {
             caveats.push(Caveat::NeedsEngineCache { candidate: chosen.row.name().to_owned() });
-        }
-        let seen_ms = self.seen.seen_ms;
-        let replayed_ms = median(&self.now().own_ms);
-        let is_unlike =
-            seen_ms > UNLIKE * (replayed_ms + median(&self.now().once_ms)) || seen_ms * UNLIKE < replayed_ms;
-        if self.is_as_seen() && is_unlike && (seen_ms - replayed_ms).abs() > 0.1 * self.seen.inside_ms {
-            caveats.push(Caveat::UnlikeTheProgram { model: self.seen.name.clone(), seen_ms, replayed_ms });
         }
         caveats
     }

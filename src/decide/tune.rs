@@ -1,7 +1,7 @@
 //! Whether the leader of a search has won, and what cures a slow start beyond its settings.
 
 use super::decision::{Caveat, Decision, Exclusion, ModelChoice, Program, Reason};
-use super::{eligibility, ship, warm_up};
+use super::{eligibility, replay, ship, warm_up};
 use crate::analysis::figures::costs;
 use crate::analysis::{Compared, Figures, Speedup, Verdict, Warmed};
 use crate::record::{Candidate, Goal, Record, Tuning};
@@ -72,10 +72,11 @@ pub fn decide(parts: &[&Compared]) -> Decision {
         if all.len() < seen.models {
             decision.caveats.push(Caveat::ModelsMissing { covered: all.len(), all: seen.models });
         }
+        decision.caveats.extend(replay::doubts(parts));
         // The models' peaks, each in a process of its own, do not add up to the program's.
+        let adds_up = lead.tuning.goal != Goal::Memory && !decision.is_unlike_the_program();
         let sum = |ms: fn(&Tuned) -> Millis| {
-            (lead.tuning.goal != Goal::Memory)
-                .then(|| all.iter().map(|(part, tuned)| times(part, tuned) * ms(tuned)).sum())
+            adds_up.then(|| all.iter().map(|(part, tuned)| times(part, tuned) * ms(tuned)).sum())
         };
         let choice = |(part, tuned): &(&Compared, Tuned)| ModelChoice {
             model: part.record.replayed.iter().map(|seen| seen.name.clone()).collect(),

@@ -61,8 +61,11 @@ pub fn say(caveat: &Caveat, decision: &Decision, parts: &[Part]) -> Option<Strin
         Caveat::ModelsMissing { covered, all } => {
             format!("This covers only {covered} of its {}.", counted(*all, "model"))
         }
+        Caveat::CallsOverlapped => {
+            "This may not hold for the program: its calls overlapped, and the replay made one at a time.".to_owned()
+        }
         Caveat::UnlikeTheProgram { model, seen_ms, replayed_ms } => format!(
-            "This may not hold for {model}: it took {} in the program, and {} in the replay.",
+            "This may not hold for the program: {model} took {} there, and {} in the replay.",
             time(*seen_ms),
             time(*replayed_ms)
         ),

@@ -45,6 +45,10 @@ impl Diff {
         if old.iter().flat_map(Record::measured).next().is_none() {
             return Err(Error::input("the old record has no measured candidate to compare with; give another"));
         }
+        let is_of_runs = old.iter().any(|record| record.subject.is_some());
+        if new.iter().any(|record| record.subject.is_some() != is_of_runs) {
+            return Err(Error::input("one is of a program's own runs, and the other of models; give two of one kind"));
+        }
         let has_hashes = old.iter().chain(new).flat_map(Record::measured).all(|own| own.model.sha256.is_some());
         let has_losses = old.iter().flat_map(Record::measured).any(|own| own.loss.is_some());
         let mut diff = Self { gate, has_hashes, has_losses, ..Self::default() };
@@ -54,7 +58,7 @@ impl Diff {
             diff.add_programs(old.to_vec(), new.to_vec())?;
         }
 
-        if !has_hashes {
+        if !has_hashes && !is_of_runs {
             diff.notes.push("A record has no hash of its model, so a change of weights would not show.".to_owned());
         }
         if diff.phases.iter().any(|change| change.judgement == Judgement::TooFewRounds) {
@@ -67,7 +71,7 @@ impl Diff {
                 ));
             }
         }
-        diff.changes = distinct(diff.changes);
+        (diff.changes, diff.notes) = (distinct(diff.changes), distinct(diff.notes));
         diff.regression = !diff.regressions.is_empty();
         Ok(diff)
     }
@@ -108,6 +112,9 @@ impl Diff {
 
     fn add(&mut self, before: &Candidate, after: &Candidate, jobs: [Job; 2]) {
         let name = &after.name;
+        if after.runs().next().is_some() {
+            return self.add_runs(before, after);
+        }
         let Some((old, new)) = Figures::from_candidate(before).zip(Figures::from_candidate(after)) else {
             let reason = after.reason.as_deref().unwrap_or("it has no complete round");
             return self.regressions.push(format!("{name} no longer runs: {reason}."));
@@ -130,6 +137,10 @@ impl Diff {
             match (phase, times::estimate(phase, before, &old).zip(times::estimate(phase, after, &new))) {
                 (Phase::Outputs, _) => self.add_outputs(outputs::judge(before, after), gates),
                 (Phase::P99 | Phase::Memory | Phase::Rate | Phase::Accuracy, _) if !gates => {}
+                (Phase::Whole | Phase::Runtime | Phase::Cpu, _) => {
+                    self.not_judged
+                        .extend(gates.then(|| format!("Only a program's runs have {} to gate.", json::name(phase))));
+                }
                 (Phase::Rate, _) => self.add_rate(before, after, jobs),
                 (Phase::Accuracy, _) => self.add_accuracy(before, after),
                 // A search for capacity has one round, which says too little of times.
@@ -143,7 +154,7 @@ impl Diff {
         }
     }
 
-    fn add_time(&mut self, change: Change, gates: bool) {
+    pub(super) fn add_time(&mut self, change: Change, gates: bool) {
         let Change { candidate: name, slowdown, .. } = &change;
         let (phase, times) =
             (phase_in_words(change.phase), format!("{} -> {}", units::time(change.old_ms), units::time(change.new_ms)));
@@ -153,6 +164,7 @@ impl Diff {
                 self.regressions.push(format!("{name} is {:.0}% slower in its {phase}: {times}.", 100.0 * slowdown))
             }
             Judgement::TooFewRounds if gates => self.not_judged.push(doubt("too few rounds")),
+            Judgement::NotJudged if change.low.is_none() => self.not_judged.push(doubt("single runs cannot tell")),
             Judgement::NotJudged => {
                 self.not_judged.push(doubt("the interval is too wide to tell; measure with more rounds"))
             }
@@ -161,7 +173,7 @@ impl Diff {
         self.phases.push(change);
     }
 
-    fn add_memory(&mut self, name: &str, all: Vec<Growth>) {
+    pub(super) fn add_memory(&mut self, name: &str, all: Vec<Growth>) {
         self.not_judged.extend(all.is_empty().then(|| format!("{name} has no peak memory in one of the records.")));
         for growth in all {
             let (was, is) = (units::size(growth.old_bytes), units::size(growth.new_bytes));
@@ -228,6 +240,9 @@ pub fn phase_in_words(phase: Phase) -> String {
         Phase::FirstRun => "first call".to_owned(),
         Phase::FirstCall => "first call with preprocessing".to_owned(),
         Phase::Steady => "warm call".to_owned(),
+        Phase::Whole => "whole run".to_owned(),
+        Phase::Runtime => "time in ONNX Runtime".to_owned(),
+        Phase::Cpu => "processor time".to_owned(),
         other => json::name(other).replace('_', " "),
     }
 }

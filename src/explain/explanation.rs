@@ -64,7 +64,11 @@ impl Explanation {
         let curable = deciding.filter(|finding| first.record.job() != Job::Replay || !is_of_a_start(finding));
         let mut advice = curable.map(|finding| finding.advice.clone());
         let has_command = card.iter().chain(&advice).any(Message::has_command);
-        let mut next = if has_command && decision.choice.is_some() { None } else { next::step(&decision, &parts) };
+        let mut next = if has_command && decision.choice.is_some() && !decision.is_unlike_the_program() {
+            None
+        } else {
+            next::step(&decision, &parts)
+        };
         if let Some(last) = whole::next(&decision, &first.record) {
             advice = next.replace(last);
         }

@@ -122,6 +122,10 @@ fn for_a_program(decision: &Decision, program: &Program, parts: &[Part]) -> Stri
             let times = format!("from {} to {}, {} as fast", time(before_ms), time(after_ms), gain.times());
             format!("Run {mix}: the program's time in ONNX Runtime falls {times}{}.", gain.in_brackets())
         }
+        (_, Some(gain), None) => {
+            format!("Try {mix}: in a replay that is {} as fast{}.", gain.times(), gain.in_brackets())
+        }
+        (_, None, None) => format!("In a replay, nothing else is clearly faster than {mix}."),
         _ => format!("Keep {mix}: with this program's calls, nothing else is clearly faster."),
     }
 }
@@ -131,7 +135,7 @@ pub fn effect_on_program(decision: &Decision, part: &Part) -> Option<String> {
     let (program, seen) = decision.program.as_ref().zip(part.record.replayed.as_ref())?;
     let saved_ms = program.seen_ms.min(seen.inside_ms) * (1.0 - program.after_ms? / program.before_ms?);
     let [whole, then] = [seen.wall_ms, seen.wall_ms - saved_ms].map(time);
-    (decision.reason == Reason::LessTime)
+    (decision.reason == Reason::LessTime && !seen.waits)
         .then(|| format!("The whole program would take about {then} in place of {whole}."))
 }
 

@@ -5,6 +5,7 @@ pub mod card;
 mod caveats;
 pub mod cures;
 pub mod diff;
+mod diff_runs;
 mod explanation;
 pub mod findings;
 pub mod gate;

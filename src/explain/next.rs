@@ -18,6 +18,10 @@ pub fn step(decision: &Decision, parts: &[Part]) -> Option<Message> {
     match (&decision.reason, record.job()) {
         (Reason::NothingMeasured | Reason::NoneEligible | Reason::TooSlow | Reason::NoRate, _) => None,
         (Reason::NoOriginal | Reason::NoBaseline, _) => say("To measure that too:", again(record, &[["ep", own]], &[])),
+        _ if let Some(seen) = record.replayed.as_ref().filter(|_| decision.is_unlike_the_program()) => say(
+            "To measure the program itself, give its whole command after --:",
+            repeat::on_the_program(record, &seen.program),
+        ),
         (Reason::TooFewRounds, _) => say("To measure enough:", again(record, &[["rounds", "5"]], &["budget"])),
         _ if record.tuning.is_none()
             && decision.caveats.iter().any(|caveat| matches!(caveat, Caveat::MayBeFaster { .. })) =>

@@ -39,7 +39,9 @@ pub fn opening(decision: &Decision, parts: &[Part], goal: Goal) -> (String, Vec<
     {
         format!("Run {mix}: the program's {what} take {} in place of {}.", time(after_ms), time(before_ms))
     } else if has_gain {
-        format!("Run {mix}: in a replay, that made the program's {what} {better}.")
+        format!("Try {mix}: in a replay, that made the program's {what} {better}.")
+    } else if decision.is_unlike_the_program() {
+        format!("In a replay, nothing that was tried made the {what} of {mix} {better}.")
     } else if decision.caveats.contains(&Caveat::BaselineNotMeasured) {
         format!("With {mix}, no setting that was tried made the program's {what} {better}.")
     } else {

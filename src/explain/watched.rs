@@ -95,7 +95,7 @@ fn recommendation(watched: &Watched, findings: &[Finding]) -> (String, Option<Fi
     // A server's waiting says nothing of its calls, and no time says anything of memory.
     let are_calls_slowed =
         [TooManyThreads, CompetingPools, CallsOverlap].into_iter().any(|code| at_stake(code).is_some());
-    let has_a_cure = at_stake(MemoryHeld).is_some() || (are_calls_slowed && waits(watched));
+    let has_a_cure = at_stake(MemoryHeld).is_some() || (are_calls_slowed && watched.waits());
 
     let (code, sentence) = if let Some(ms) = at_stake(OutsideRuntime).filter(|_| !has_a_cure) {
         (OutsideRuntime, spends("No provider will help much", ms, "outside ONNX Runtime"))
@@ -131,7 +131,7 @@ fn recommendation(watched: &Watched, findings: &[Finding]) -> (String, Option<Fi
         let longest = ACTIVITIES.into_iter().zip(watched.time).max_by(|one, other| one.1.total_cmp(&other.1));
         let (activity, ms) = longest.unwrap_or_default();
         return (
-            format!("The program spends {} on {activity}. A replay shows which provider suits it.", of_the_run(ms)),
+            format!("The program spends {} on {activity}. A comparison shows which provider suits it.", of_the_run(ms)),
             None,
         );
     };
@@ -151,17 +151,11 @@ fn fallbacks(watched: &Watched) -> Vec<Finding> {
     distinct(sessions.iter().filter_map(|session| session.fallback.as_ref())).into_iter().map(of).collect()
 }
 
-/// Whether even all of its processor time outside calls would fill little of the time outside.
-fn waits(watched: &Watched) -> bool {
-    let is_little = |ms| ms < (1.0 - DOMINANT) * watched.outside_ms();
-    watched.process.as_ref().is_some_and(|process| is_little(process.cpu_ms - process.cpu_in_calls_ms))
-}
-
 fn outside(watched: &Watched) -> Option<Finding> {
     const PROFILE: &str =
         "Profile the program itself. If it was waiting for you or for requests, go by the times of its calls.";
     let share = Some(watched.outside_ms() / watched.wall_ms).filter(|&share| share >= DOMINANT)?;
-    let (what, advice) = match waits(watched) {
+    let (what, advice) = match watched.waits() {
         true => ("mostly waiting", "Go by the times of its calls."),
         false => ("the program's own work, other imports or waiting", PROFILE),
     };

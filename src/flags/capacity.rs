@@ -11,7 +11,7 @@ use crate::text::units::parse_duration;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An .onnx or .ort file, a model-zoo folder, hf:OWNER/REPO/FILE, or a built-in model [default: yolov8n-cls]
+    /// An .onnx or .ort file, a model-zoo folder, hf:OWNER/REPO/FILE, a built-in model, or a folder from `watch` [default: yolov8n-cls]
     model: Option<PathBuf>,
     /// The latency limit: a percentile, and the time that it must stay under
     #[arg(long, value_name = "p99=50ms")]
@@ -20,7 +20,7 @@ pub struct Args {
     shared: Shared,
     #[command(flatten)]
     judging: Judging,
-    /// Numbers of callers to try; they share one session [default: 1]
+    /// Numbers of callers to try; they share one session [default: 1, or as many as a watched program had]
     #[arg(long, value_name = "1,2,4", value_delimiter = ',', value_parser = parse_count::<256>, help_heading = "Measuring")]
     concurrency: Vec<usize>,
     /// The most time for each candidate and number of callers

@@ -5,6 +5,7 @@ use clap::{Arg, Args, Command};
 
 use super::shared::Runtimes;
 use super::{capacity, run, tune};
+use crate::provider::Spec;
 use crate::record::{Candidate, Goal, Job, Record};
 use crate::text::{distinct, json, shell};
 
@@ -26,6 +27,22 @@ pub fn with(record: &Record, spec: &str) -> String {
 pub fn tune_program(record: &Record) -> String {
     let Typed { flags, program, .. } = Typed::parse(record, is_for_a_search);
     shell::command(["tune".to_owned()].into_iter().chain(flags).chain(program))
+}
+
+/// A replay's comparison or search, on the program of that title.
+pub fn on_the_program(record: &Record, title: &str) -> String {
+    let is_kept = |flag: &str| takes::<Runtimes>(flag) || ["goal", "tolerance"].contains(&flag);
+    let Typed { flags, .. } = Typed::parse(record, is_kept);
+    let Typed { flags: named, .. } = Typed::parse(record, |flag| flag == "ep");
+    // A program takes no conversion, and has its own set-up as the baseline.
+    let specs = named.iter().filter_map(|text| Spec::parse_list(text).ok()).flatten();
+    let is_own =
+        |spec: &Spec| record.candidates.iter().any(|own| own.as_seen == Some(true) && own.label() == spec.name());
+    let specs = specs.filter(|spec| !spec.sets("convert") && !spec.sets("model") && !is_own(spec));
+    let specs = specs.flat_map(|spec| ["--ep".to_owned(), spec.to_string()]);
+    let program = ["--"].into_iter().chain(if title.is_empty() { "COMMAND" } else { title }.splitn(2, ' '));
+    let name = record.tuning.iter().map(|_| "tune".to_owned());
+    shell::command(name.chain(specs).chain(flags).chain(program.map(str::to_owned)))
 }
 
 fn takes<A: Args>(flag: &str) -> bool {

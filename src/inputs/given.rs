@@ -27,12 +27,15 @@ pub struct Given {
     /// By the key of their dimension.
     pub sizes: Vec<(String, Vec<usize>)>,
     pub expected: Vec<Vec<Stored>>,
+    pub weights: Vec<f64>,
+    /// Whole calls that take no turn.
+    pub untimed: Vec<Vec<Part>>,
 }
 
 impl Given {
     pub fn of(model: &Model, overrides: &InputOverrides, warnings: &mut Warnings) -> Result<Self> {
         let mut given = Self { parts: vec![Vec::new(); model.inputs.len()], ..Self::default() };
-        given.add_calls(model, &overrides.calls);
+        given.add_calls(model, overrides);
         for shape in &overrides.shapes {
             match (position(model, shape.name.as_deref()), &shape.name, &shape.dims[..]) {
                 (Ok(place), ..) => given.parts[place].push(Part { dims: Some(shape.dims.clone()), ..Part::default() }),
@@ -84,21 +87,32 @@ impl Given {
         Ok(turns)
     }
 
-    fn add_calls(&mut self, model: &Model, calls: &[Call]) {
+    fn add_calls(&mut self, model: &Model, InputOverrides { calls, untimed, .. }: &InputOverrides) {
         let shapes = |call: &Call| call.iter().map(|(name, dims, _)| (name.clone(), dims.clone())).collect::<Vec<_>>();
-        // One call stands for all that do the same work, and lets a graph be replayed.
-        let are_alike = calls.iter().all(|call| shapes(call) == shapes(&calls[0]))
-            && !model.inputs.iter().any(|input| input.steers);
-        for call in calls.iter().take(if are_alike { 1 } else { calls.len() }) {
-            for (input, parts) in model.inputs.iter().zip(&mut self.parts) {
-                let part = call.iter().find(|(name, ..)| *name == input.name).map(|(_, dims, stored)| Part {
-                    dims: Some(dims.clone()),
-                    values: stored.clone().map(|stored| (Source::File(stored), Origin::Given)),
-                    is_seen: true,
-                    axis: None,
-                });
-                parts.push(part.unwrap_or_default());
-            }
+        let (mut timed, mut untimed): (Vec<_>, Vec<_>) = (calls.iter().collect(), untimed.iter().collect());
+        // One call stands for all that do the same work, and lets a graph be replayed. The first is often a dummy.
+        let are_alike = calls.iter().all(|(call, _)| shapes(call) == shapes(&calls[0].0));
+        if are_alike && timed.len() > 1 && !model.inputs.iter().any(|input| input.steers) {
+            let middle = timed.remove(timed.len() / 2);
+            untimed.extend(std::mem::replace(&mut timed, vec![middle]).into_iter().map(|(call, _)| call));
+        }
+
+        let part = |call: &Call, input: &Input| {
+            let part = call.iter().find(|(name, ..)| *name == input.name).map(|(_, dims, stored)| Part {
+                dims: Some(dims.clone()),
+                values: stored.clone().map(|stored| (Source::File(stored), Origin::Given)),
+                is_seen: true,
+                axis: None,
+            });
+            part.unwrap_or_default()
+        };
+        for (input, parts) in model.inputs.iter().zip(&mut self.parts) {
+            parts.extend(timed.iter().map(|(call, _)| part(call, input)));
+        }
+        let real = untimed.into_iter().filter(|call| call.iter().all(|(.., stored)| stored.is_some()));
+        self.untimed = real.map(|call| model.inputs.iter().map(|input| part(call, input)).collect()).collect();
+        if timed.iter().any(|(_, weight)| *weight != timed[0].1) {
+            self.weights = timed.iter().map(|(_, weight)| *weight).collect();
         }
     }
 

@@ -14,8 +14,10 @@ pub struct InputOverrides {
     /// Each `--input` as it was typed, since only the model tells text from numbers.
     pub(super) values: Vec<String>,
     pub(super) batch: Option<usize>,
-    /// Those of a watched program.
-    pub(super) calls: Vec<Call>,
+    /// Those of a watched program that are timed, each with its share of the program's calls.
+    pub(super) calls: Vec<(Call, f64)>,
+    /// Its others, which only calibrate and judge.
+    pub(super) untimed: Vec<Call>,
 }
 
 /// Each input's name and shape, and its values if they were kept.
@@ -39,8 +41,8 @@ impl InputOverrides {
         Ok(overrides)
     }
 
-    pub fn of_calls(calls: Vec<Call>) -> Self {
-        Self { calls, ..Self::default() }
+    pub fn of_calls(calls: Vec<(Call, f64)>, untimed: Vec<Call>) -> Self {
+        Self { calls, untimed, ..Self::default() }
     }
 
     pub fn with_batch(&self, batch: Option<usize>) -> Self {

@@ -52,7 +52,7 @@ impl Recipe {
     pub fn shared_with(&self, model: &Arc<Model>) -> Option<Self> {
         let recipe = Self { follower: Some(Arc::clone(model)), ..self.clone() };
         let has_some = (0..model.inputs.len()).any(|place| counterpart(&self.lead, model, place).is_some());
-        ((has_some || model.inputs.is_empty()) && recipe.sets().is_ok()).then_some(recipe)
+        ((has_some || model.inputs.is_empty()) && recipe.sets().is_ok() && recipe.untimed().is_ok()).then_some(recipe)
     }
 
     /// The same with every range fixed at its largest size.
@@ -71,6 +71,16 @@ impl Recipe {
         [SizeRange::draw(&self.ranges, 0), low, high].iter().map(|sizes| self.with_sizes(sizes)).collect()
     }
 
+    /// A watched program's other calls, which only calibrate and judge.
+    pub fn untimed(&self) -> Result<Vec<Vec<Feed>>> {
+        self.given.untimed.iter().map(|parts| Ok(self.filled(parts.clone(), 0, &[])?.feeds)).collect()
+    }
+
+    /// Of each set, if they do not count equally.
+    pub fn weights(&self) -> &[f64] {
+        &self.given.weights
+    }
+
     /// With one size for each range.
     pub fn with_sizes(&self, sizes: &[usize]) -> Result<Set> {
         self.set(0, sizes)
@@ -83,12 +93,16 @@ impl Recipe {
 
     fn set(&self, turn: usize, drawn: &[usize]) -> Result<Set> {
         let parts = self.given.parts.iter().map(|parts| parts.get(turn).or(parts.first()).cloned().unwrap_or_default());
+        self.filled(parts.collect(), turn, drawn)
+    }
+
+    fn filled(&self, parts: Vec<Part>, turn: usize, drawn: &[usize]) -> Result<Set> {
         let fixed = self.given.sizes.iter().map(|(key, sizes)| (&key[..], *sizes.get(turn).unwrap_or(&sizes[0])));
         let sizes: Vec<_> =
             fixed.chain(self.ranges.iter().map(|range| &range.name[..]).zip(drawn.iter().copied())).collect();
         let mut known = Sizes::new(&self.lead, self.batch);
         known.is_one_of_many = !drawn.is_empty();
-        let mut set = complete(known, parts.collect(), &sizes)?;
+        let mut set = complete(known, parts, &sizes)?;
         if let Some(model) = &self.follower {
             let part = |place: usize| match counterpart(&self.lead, model, place).map(|place| &set.feeds[place]) {
                 Some(feed) if !feed.element.is_like(model.inputs[place].element) => Err(Error::input("another type")),

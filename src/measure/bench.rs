@@ -13,7 +13,7 @@ use crate::failure::{Code, Failure};
 use crate::plan::Plan;
 use crate::progress::Pulse;
 use crate::record::{Candidate, Ending, OtherPrograms, Record, Settings, Status};
-use crate::text::{Millis, distinct};
+use crate::text::{Millis, distinct, millis};
 use crate::worker::protocol::{Fault, Reply, TakeOver};
 
 /// Candidates go by their place in the plan.
@@ -57,9 +57,15 @@ impl Bench {
     }
 
     pub fn measure(&mut self) -> Ending {
+        // A replay's calls can be long, so preparing them counts against its limit.
+        let Context { conditions, origin, building_ms, .. } = &self.context;
+        let preparing_ms = millis(conditions.host.now() - *origin) - building_ms;
+        let spent_ms = if conditions.replayed.is_some() { preparing_ms } else { 0.0 };
         self.measure_until(Effort::Verdict, |bench, lap| {
-            let limit_ms = pace::limit_ms(&bench.runners, &bench.context.conditions);
-            rule::usual(lap, (bench.settings(), limit_ms), |ending| bench.record(ending))
+            let limit_ms = (pace::limit_ms(&bench.runners, &bench.context.conditions) - spent_ms).max(0.0);
+            let budget_ms = bench.settings().budget_ms.min(limit_ms);
+            let settings = Settings { budget_ms, ..bench.settings().clone() };
+            rule::usual(lap, (&settings, limit_ms), |ending| bench.record(ending))
         })
     }
 

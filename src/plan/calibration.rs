@@ -25,8 +25,9 @@ pub fn write(work: &Work, images: &[PathBuf], scratch: &Scratch) -> Result<Vec<V
         feed.dims[0] = 1;
     }
     let photos = images.iter().filter_map(|image| vision::decode(image).ok()).map(|photo| (&first, Some(photo)));
+    let sets = work.all_sets();
     let calls: Box<dyn Iterator<Item = _>> =
-        if work.preprocess.is_some() { Box::new(photos) } else { Box::new(work.sets.iter().map(|set| (set, None))) };
+        if work.preprocess.is_some() { Box::new(photos) } else { Box::new(sets.iter().map(|set| (set, None))) };
     for (set, photo) in calls {
         interrupt::check()?;
         let tensor = |(place, feed): (usize, &Feed)| {

@@ -171,7 +171,7 @@ impl Plan {
         if work.model.precision == Precision::Int8 && (replayed.is_none() || wanted.spec.conversion().is_some()) {
             setup.leave_biases_alone();
         }
-        let profiles = setup.add_profiles(&work.model, &work.sets);
+        let profiles = setup.add_profiles(&work.model, &work.all_sets());
         if profiles == Profiles::Impossible {
             warnings.add(NO_PROFILES);
         }

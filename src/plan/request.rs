@@ -85,6 +85,9 @@ impl Request {
     /// The time for the rounds, and the most that the first few may take. A lone candidate has no verdict to wait for.
     pub fn budget_and_limit(&self, is_alone: bool) -> (Duration, Duration) {
         match self.budget {
+            Some(budget) if let Some(program) = &self.program => {
+                (budget, (budget * 4 / 3).max(Duration::from_secs(15) / program.replayed.models.max(1) as u32))
+            }
             Some(budget) => (budget, (budget * 3 / 2).max(Duration::from_secs(6))),
             None if self.whole.is_some() => (Duration::from_secs(60), Duration::from_secs(600)),
             None if matches!(self.job, Job::Tune(_)) => (Duration::from_secs(60), Duration::from_secs(90)),

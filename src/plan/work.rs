@@ -22,6 +22,8 @@ pub struct Work {
     pub recipe: Recipe,
     /// One full set of inputs per shape. Calls take them in turn, unless the recipe has ranges.
     pub sets: Vec<Vec<Feed>>,
+    /// More of them, which only calibrate and judge.
+    pub untimed: Vec<Vec<Feed>>,
     assumed: Vec<String>,
     /// The flags that set the inputs' sizes.
     sized_by: Vec<&'static str>,
@@ -83,7 +85,19 @@ impl Work {
             let model = Arc::clone(model);
             let inputs = Inputs { own, padded: false };
             let sized_by = overrides.sizing_flags();
-            works.push(Self { model, recipe, sets, assumed, sized_by, load, preprocess, inputs, conversion: None });
+            let untimed = recipe.untimed()?;
+            works.push(Self {
+                model,
+                recipe,
+                sets,
+                untimed,
+                assumed,
+                sized_by,
+                load,
+                preprocess,
+                inputs,
+                conversion: None,
+            });
         }
         Ok(works)
     }
@@ -99,6 +113,10 @@ impl Work {
     /// The same on a variant of its model, which takes the same inputs.
     pub fn on(&self, model: Arc<Model>, conversion: Conversion) -> Self {
         Self { model, conversion: Some(conversion), ..self.clone() }
+    }
+
+    pub fn all_sets(&self) -> Vec<Vec<Feed>> {
+        [&self.sets[..], &self.untimed].concat()
     }
 
     pub fn check_memory(&self, memory_bytes: u64) -> Result<()> {
@@ -153,6 +171,7 @@ impl Work {
             inputs: sets[0].iter().enumerate().map(input).collect(),
             assumed: self.assumed.clone(),
             ranges: self.recipe.ranges.clone(),
+            weights: self.recipe.weights().to_vec(),
             preprocess: preprocess.as_ref().map(|preprocess| preprocess.preset.name()),
             conversion: self.conversion.clone(),
         }

@@ -61,7 +61,9 @@ fn parse(text: &str) -> Result<Vec<Record>, String> {
             ));
         }
         _ if heading.watched.is_some() => {
-            return Err("is of a watched program, and compares nothing; give its folder to `epbench run`".to_owned());
+            return Err(
+                "is of a watched program, and compares nothing; give its folder in place of this file".to_owned()
+            );
         }
         (_, 2..) => serde_json::from_str(text).map(|several: Several| several.records),
         _ => serde_json::from_str(text).map(|record| vec![record]),

@@ -28,6 +28,9 @@ pub struct ModelFacts {
     /// Sizes that change with every steady call. The inputs' shapes are then their middle and their two ends.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ranges: Vec<SizeRange>,
+    /// In a replay: the share of the program's calls that each set of inputs stands for. Empty if they are equal.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub weights: Vec<f64>,
     pub preprocess: Option<String>,
     /// If epbench made it. Its file, called `name`, is then written beside the report.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -5,10 +5,12 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::candidate::Candidate;
+use super::samples::Round;
 use super::tuning::Tuning;
 use super::whole::Subject;
 use super::{Job, capacity, watched};
 use crate::machine::Machine;
+use crate::provider::AS_IS;
 use crate::text::privacy::{scrub, scrub_paths};
 use crate::text::{Millis, distinct, units};
 
@@ -121,6 +123,15 @@ impl Record {
     /// One of this release and of this moment, with nothing in it.
     pub fn new() -> Self {
         Self { format: FORMAT, epbench: env!("CARGO_PKG_VERSION").to_owned(), created: now(), ..Self::default() }
+    }
+
+    /// A capture, as a comparison of one candidate with one round.
+    pub fn from_watched(watched: &watched::Watched) -> Self {
+        let rounds = vec![Round { whole: Some(watched.whole()), ..Round::default() }];
+        let mut candidate = Candidate { name: AS_IS.name.to_owned(), rounds, ..Candidate::default() };
+        candidate.runtime.version = watched.sessions.first().map(|session| session.runtime.version.clone());
+        let (epbench, machine) = (watched.epbench.clone(), watched.machine.clone());
+        Self { epbench, machine, subject: Some(Subject::default()), candidates: vec![candidate], ..Self::new() }
     }
 
     /// Removes host names, user names and home paths from every field that can hold them.

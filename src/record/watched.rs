@@ -69,6 +69,9 @@ pub struct Session {
     pub shapes: usize,
     pub some_shapes: Vec<Vec<InputSeen>>,
     pub has_more_shapes: bool,
+    /// How many values its warm calls were given, from the fewest up, and how many calls had about as many.
+    #[serde(default)]
+    pub sizes: Vec<(f64, u64)>,
     pub time: Times,
     /// The medians of its warm calls, and of the time since the process last used ONNX Runtime.
     pub warm_ms: Option<Millis>,
@@ -119,6 +122,15 @@ pub struct Replayed {
     pub wall_ms: Millis,
     pub inside_ms: Millis,
     pub models: usize,
+    /// As [`Watched::program`].
+    #[serde(default)]
+    pub program: String,
+    /// Several of its calls ran at once, which a replay's do not.
+    #[serde(default)]
+    pub overlaps: bool,
+    /// It mostly waited outside ONNX Runtime, so quicker calls may not shorten it.
+    #[serde(default)]
+    pub waits: bool,
 }
 
 impl Watched {
@@ -166,6 +178,14 @@ impl Watched {
         };
         let (wall_ms, models) = (self.wall_ms, self.sessions.iter().map(model).collect());
         Whole { wall_ms, cpu_ms, peak_bytes, final_bytes, time: self.time, exit: self.exit, models }
+    }
+
+    /// Whether even all of its own processor time outside calls would fill little of the time outside.
+    pub fn waits(&self) -> bool {
+        const LITTLE: f64 = 0.4;
+        let spinning_ms: Millis = self.sessions.iter().filter_map(|session| Some(session.pool?.idle_cpu_ms)).sum();
+        let own_ms = |process: &Process| process.cpu_ms - process.cpu_in_calls_ms - spinning_ms;
+        self.process.as_ref().is_some_and(|process| own_ms(process) < LITTLE * self.outside_ms())
     }
 
     pub fn outside_ms(&self) -> Millis {

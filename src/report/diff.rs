@@ -24,6 +24,7 @@ fn document(diff: &Diff, is_shown: impl Fn(&Change) -> bool) -> Document {
     if diff.regressions.is_empty() && diff.not_judged.is_empty() {
         add("verdict", "", Content::lines(["No regression."]));
     }
+    add("verdict", "Better", Content::lines(improvements(diff)));
     add("verdict", "Regression", Content::lines(diff.regressions.clone()));
     add("verdict", "These were not judged", Content::lines(diff.not_judged.clone()));
     add("table", "", Content::Table(table(diff, is_shown)));
@@ -32,9 +33,37 @@ fn document(diff: &Diff, is_shown: impl Fn(&Change) -> bool) -> Document {
     document
 }
 
+/// Of a program's runs, which are compared to see whether a fix helped.
+fn improvements(diff: &Diff) -> Vec<String> {
+    let times = diff.phases.iter().filter(|change| is_of_runs(diff) && change.judgement == Judgement::Faster);
+    let times = times.filter(|change| change.phase != Phase::Session && change.phase != Phase::Steady).map(|change| {
+        format!(
+            "{}, {}: {} -> {}",
+            change.candidate,
+            phase_in_words(change.phase),
+            time(change.old_ms),
+            time(change.new_ms)
+        )
+    });
+    let memory = diff.memory.iter().filter(|growth| growth.judgement == Judgement::Smaller).map(|growth| {
+        format!(
+            "{}, {} memory: {} -> {}",
+            growth.candidate,
+            growth.kind,
+            size(growth.old_bytes),
+            size(growth.new_bytes)
+        )
+    });
+    times.chain(memory).collect()
+}
+
+fn is_of_runs(diff: &Diff) -> bool {
+    diff.phases.iter().any(|change| change.phase == Phase::Whole)
+}
+
 fn set_up(diff: &Diff) -> Option<&'static str> {
     match diff.changes.is_empty() {
-        _ if diff.phases.is_empty() && diff.rates.is_empty() => None,
+        _ if is_of_runs(diff) || (diff.phases.is_empty() && diff.rates.is_empty()) => None,
         true if diff.has_hashes => Some("The runtime, driver, model and machine are the same."),
         true => Some("The runtime, driver and machine are the same, as are the model's name and size."),
         false => None,

@@ -112,8 +112,12 @@ impl WatchReport {
         document.add_findings(Level::Screen, findings.iter().filter(|&finding| Some(finding) != said).filter(applies));
         if sessions.iter().any(|session| session.calls > 0) {
             let replay = text::shell::command([scrub_paths(&self.folder.to_string_lossy())]);
-            let next = Message::from("To compare providers on these models and inputs:").command(replay);
-            document.add("next", Level::Screen, "", [Content::Lines(vec![next])]);
+            let tune = text::shell::command(["tune", "--"].into_iter().chain(program.splitn(2, ' ')));
+            let next = [
+                Message::from("To find better settings by running it, give its whole command after --:").command(tune),
+                Message::from("To compare providers quickly, on these models and inputs:").command(replay),
+            ];
+            document.add("next", Level::Screen, "", [Content::lines(next)]);
         }
         document.add("charts", Level::Details, "", chart);
         let remark = "p50 and p99 are of warm calls. The threads are those that worked in its calls.";

@@ -10,6 +10,7 @@ mod python;
 pub mod replay;
 pub mod runs;
 mod sampler;
+mod selection;
 pub mod steering;
 mod unseen;
 pub mod with;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::capture::PRIVATE;
-use super::opened;
+use super::{opened, selection};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::inputs::{Call, InputOverrides};
@@ -11,7 +11,7 @@ use crate::model::Stored;
 use crate::plan::{ProgramSetup, Request};
 use crate::progress::Progress;
 use crate::record::watched::Session;
-use crate::record::{Job, Replayed, Watched};
+use crate::record::{Job, Replayed, Watched, in_calls_ms};
 use crate::recorder::{INPUTS, InputSeen, MODELS, Sample};
 use crate::runtime::locate;
 use crate::text::{Millis, distinct, list, list_some, privacy, secrets, time, units};
@@ -22,6 +22,10 @@ const MOST_MODELS: usize = 12;
 const GAPS_MS: [Millis; 2] = [1.0, 1000.0];
 /// What one turn through a model's calls may take, gaps included.
 const TURN_MS: Millis = 1000.0;
+/// About so many turns give one candidate its checks and four rounds.
+const TURNS: f64 = 33.0;
+/// With so many calls in flight on average, some of them overlapped.
+const OVERLAP: f64 = 1.02;
 
 fn captured(request: &Request) -> Result<Option<(std::path::PathBuf, Watched)>> {
     let folders = request.models.iter().map(files::resolve).filter(|folder| folder.is_dir());
@@ -32,23 +36,31 @@ fn captured(request: &Request) -> Result<Option<(std::path::PathBuf, Watched)>> 
 /// `None` unless the request's model is a capture's folder.
 pub fn requests(request: &Request) -> Result<Option<Vec<Request>>> {
     let Some((folder, watched)) = captured(request)? else { return Ok(None) };
-    if let Job::Capacity(_) = request.job {
-        return Err(Error::input("capacity is that of one model; name one of the watched program's models"));
-    }
+    let is_for_capacity = request.job.slo().is_some();
     let sets_the_work = !request.overrides.is_empty() || request.image.path.is_some() || !request.batches.is_empty();
-    if request.models.len() > 1 || sets_the_work || !request.callers.is_empty() || request.max_slowdown.is_some() {
+    if request.models.len() > 1
+        || sets_the_work
+        || !(request.callers.is_empty() || is_for_capacity)
+        || request.max_slowdown.is_some()
+    {
         return Err(Error::input(
             "a watched program is replayed by itself, with its own inputs; to add other models, --shape, --dim, \
              --input, --image, --batch, --concurrency or --max-slowdown, name one of its models instead",
         ));
     }
     let mut sessions: Vec<_> = watched.sessions.iter().filter(|session| session.calls > 0).collect();
+    if is_for_capacity {
+        sessions.sort_by(|one, other| in_calls_ms(other.time).total_cmp(&in_calls_ms(one.time)));
+        sessions.truncate(1);
+    }
     if sessions.len() > MOST_MODELS {
         request.progress.warn(format!("only the {MOST_MODELS} models that took longest are replayed"));
         sessions.sort_by(|one, other| seen_ms(other).total_cmp(&seen_ms(one)));
         sessions.truncate(MOST_MODELS);
     }
     let (private, mut requests) = (folder.join(PRIVATE), Vec::new());
+    let budget = request.budget.or(matches!(request.job, Job::Tune(_)).then(|| request.budget_and_limit(false).0));
+    let request = &Request { budget: budget.map(|budget| budget / sessions.len().max(1) as u32), ..request.clone() };
     for session in sessions {
         match one(request, &watched, session, &private) {
             Ok(own) => requests.push(own),
@@ -61,8 +73,7 @@ pub fn requests(request: &Request) -> Result<Option<Vec<Request>>> {
             folder.display()
         )));
     }
-    let budget = request.budget.map(|budget| budget / requests.len() as u32);
-    Ok(Some(requests.into_iter().map(|own| Request { budget, ..own }).collect()))
+    Ok(Some(requests))
 }
 
 fn seen_ms(session: &Session) -> Millis {
@@ -72,10 +83,18 @@ fn seen_ms(session: &Session) -> Millis {
 fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) -> Result<Request> {
     let (Session { name, setup, .. }, progress, mut warnings) = (session, request.progress, Vec::new());
     let gap_ms = session.gap_ms.filter(|&ms| ms >= GAPS_MS[0]).map(|ms| ms.min(GAPS_MS[1]));
-    let call_ms = session.warm_ms.unwrap_or(0.0) + request.gap.map(units::millis).or(gap_ms).unwrap_or(0.0);
-    let samples = spread(&session.samples, ((TURN_MS / call_ms) as usize).max(4));
-    let calls = samples.iter().map(|sample| call(sample, private, progress)).collect::<Vec<_>>();
-    let inputs = samples.iter().flat_map(|sample| &sample.inputs).zip(calls.iter().flatten());
+    let is_for_capacity = request.job.slo().is_some();
+    let gap = request.gap.or(gap_ms.map(units::duration)).filter(|_| !is_for_capacity);
+    let turns = TURNS * request.specs.len().max(2) as f64;
+    let turn_ms = request.budget.map_or(TURN_MS, |budget| (units::millis(budget) / turns).min(TURN_MS));
+    let samples = match is_for_capacity {
+        true => selection::as_requests(session, TURN_MS),
+        false => selection::timed(session, gap.map_or(0.0, units::millis), turn_ms),
+    };
+    let calls: Vec<_> = samples.iter().map(|&(sample, weight)| (call(sample, private, progress), weight)).collect();
+    let others = session.samples.iter().filter(|other| samples.iter().all(|(timed, _)| timed.call != other.call));
+    let untimed = others.map(|sample| call(sample, private, progress)).collect();
+    let inputs = samples.iter().flat_map(|(sample, _)| &sample.inputs).zip(calls.iter().flat_map(|(call, _)| call));
     let invented: Vec<_> = inputs.filter(|(_, (.., values))| values.is_none()).map(|(input, _)| input).collect();
     if !invented.is_empty() {
         let why = if invented.iter().any(|input| input.kept) { "are gone from the capture" } else { "were not kept" };
@@ -86,9 +105,17 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
     if !setup.not_replayed.is_empty() {
         warnings.push(format!("{name} is replayed without the program's {}", list(&setup.not_replayed)));
     }
-    if let Some(ms) = session.gap_ms.filter(|&ms| ms > GAPS_MS[1] && request.gap.is_none()) {
+    if let Some(ms) = session.gap_ms.filter(|&ms| ms > GAPS_MS[1] && request.gap.is_none() && !is_for_capacity) {
         warnings.push(format!("{name} is replayed with a gap of {}, and had one of {}", time(GAPS_MS[1]), time(ms)));
     }
+    let models = watched.sessions.iter().filter(|session| session.calls > 0).count();
+    let in_flight = watched.process.as_ref().map(|process| process.in_flight).unwrap_or_default();
+    if is_for_capacity && models > 1 {
+        let share = units::whole_percent(in_calls_ms(session.time) / in_flight.calls_ms.max(in_calls_ms(session.time)));
+        warnings
+            .push(format!("this is the capacity of {name} alone, which has {share} of the program's time in calls"));
+    }
+    let takes_its_callers = is_for_capacity && request.callers.is_empty();
     let is_chosen =
         request.runtime.is_some() || std::env::var_os("ORT_DYLIB_PATH").is_some_and(|path| !path.is_empty());
     let library =
@@ -112,7 +139,10 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
             seen_ms: seen_ms(session),
             wall_ms: watched.wall_ms,
             inside_ms: watched.inside_ms(),
-            models: watched.sessions.iter().filter(|session| session.calls > 0).count(),
+            models,
+            program: watched.program.clone(),
+            overlaps: in_flight.mean() >= OVERLAP,
+            waits: watched.waits() && watched.outside_ms() > watched.wall_ms / 5.0,
         },
     };
     let was_loaded_from = |folder: &Path| session.libraries.iter().any(|file| files::folder_of(file) == folder);
@@ -126,8 +156,9 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
     Ok(Request {
         job: if request.job == Job::Compare { Job::Replay } else { request.job },
         models: vec![model],
-        overrides: InputOverrides::of_calls(calls),
-        gap: request.gap.or(gap_ms.map(units::duration)),
+        overrides: InputOverrides::of_calls(calls, untimed),
+        gap,
+        callers: if takes_its_callers { vec![in_flight.most.clamp(1, 256) as usize] } else { request.callers.clone() },
         custom_ops: if request.custom_ops.is_empty() { setup.custom_ops.clone() } else { request.custom_ops.clone() },
         lib_dirs: request.lib_dirs.iter().cloned().chain(search).collect(),
         program: Some(program),
@@ -137,13 +168,6 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
 
 fn is_on_own_path(folder: &Path) -> bool {
     std::env::var_os(crate::os::SEARCH_PATH).is_some_and(|path| std::env::split_paths(&path).any(|own| own == folder))
-}
-
-/// At most so many, in pairs of neighbours from all over the run.
-fn spread(samples: &[Sample], most: usize) -> Vec<&Sample> {
-    let pairs: Vec<_> = samples.chunks(2).collect();
-    let wanted = pairs.len().min(most / 2);
-    (0..wanted).flat_map(|place| pairs[place * pairs.len() / wanted]).collect()
 }
 
 pub fn model(session: &Session, private: &Path) -> Result<PathBuf> {

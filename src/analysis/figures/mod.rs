@@ -9,7 +9,7 @@ use serde::Serialize;
 use self::anatomy::Cause;
 use self::copies::{CopySplit, Mismatch};
 use self::warmed::Warmed;
-use crate::record::{BlockKind, Candidate, Goal, ImageTimes, Round, Startup};
+use crate::record::{BlockKind, Candidate, Goal, ImageTimes, ModelFacts, Round, Startup};
 use crate::stats::{self, mean, median, warmup};
 use crate::text::Millis;
 
@@ -130,18 +130,23 @@ impl Estimate {
 }
 
 impl Process {
-    fn from_round(round: &Round, shapes: usize) -> Self {
-        let steady = level(round, BlockKind::Steady, shapes).unwrap_or_default();
+    fn from_round(round: &Round, model: &ModelFacts) -> Self {
+        let shapes = model.turns();
+        let [steady, unweighted] = [&model.weights[..], &[]]
+            .map(|weights| weighted_level(round, BlockKind::Steady, shapes, weights).unwrap_or_default());
         let (mean, calls) = (mean(&round.samples(BlockKind::Steady)), round.samples(BlockKind::Warmup));
         let rotates = round.blocks_of(BlockKind::Warmup).all(|block| block.shape.is_none());
-        let settling = warmup::settling(&calls, if rotates { shapes } else { 1 }, steady);
+        let settling = warmup::settling(&calls, if rotates { shapes } else { 1 }, unweighted);
         let early = round.samples(BlockKind::NewShape).into_iter().chain(calls.into_iter().take(settling.calls));
         let excess = early.scan(0.0, |sum, ms| {
             *sum += ms - mean;
             Some(f64::max(*sum, 0.0))
         });
         let (first_call, first_result) = (round.startup.first_call_ms(), round.startup.first_result_ms());
-        Self { first_call, first_result, steady, mean, excess: excess.collect(), settling }
+        let excess = excess.collect();
+        // The mean is as far above the medians as it is without the weights.
+        let mean = if model.weights.is_empty() { mean } else { mean * steady / unweighted.max(1e-9) };
+        Self { first_call, first_result, steady, mean, excess, settling }
     }
 
     /// The cost of that many calls, from the start of the program. Every decision counts it in this way.
@@ -156,12 +161,18 @@ impl Process {
 /// A process's median for one kind of block. With several shapes it is the mean of their medians,
 /// since the median of a mixture would jump from one shape to another. Where every call has its own
 /// size, that is the mean of the calls.
-pub fn level(round: &Round, kind: BlockKind, shapes: usize) -> Option<Millis> {
+pub fn level(round: &Round, kind: BlockKind, model: &ModelFacts) -> Option<Millis> {
+    weighted_level(round, kind, model.turns(), &model.weights)
+}
+
+fn weighted_level(round: &Round, kind: BlockKind, shapes: usize, weights: &[f64]) -> Option<Millis> {
     if round.blocks_of(kind).any(|block| !block.sizes.is_empty()) {
         return Some(mean(&round.samples(kind)));
     }
-    let medians: Vec<_> = (0..shapes).filter_map(|shape| round.shape_median(kind, shape, shapes)).collect();
-    (!medians.is_empty()).then(|| mean(&medians))
+    let weight = |shape: usize| weights.get(shape).map_or(1.0, |weight| weight.clamp(1e-9, 1.0));
+    let medians = || (0..shapes).filter_map(|shape| Some((round.shape_median(kind, shape, shapes)?, weight(shape))));
+    let all: f64 = medians().map(|(_, weight)| weight).sum();
+    (all > 0.0).then(|| medians().map(|(ms, weight)| ms * weight).sum::<Millis>() / all)
 }
 
 impl StartPhases {
@@ -190,9 +201,9 @@ impl Figures {
     pub fn from_candidate(candidate: &Candidate) -> Option<Self> {
         let rounds = (candidate.is_measured() && candidate.runs().next().is_none()).then_some(&candidate.rounds)?;
         let shapes = candidate.model.turns();
-        let mut processes: Vec<_> = rounds.iter().map(|round| Process::from_round(round, shapes)).collect();
+        let mut processes: Vec<_> = rounds.iter().map(|round| Process::from_round(round, &candidate.model)).collect();
         let optional = |values: Vec<Millis>| (!values.is_empty()).then(|| Estimate::from_values(values));
-        let of_kind = |kind| optional(rounds.iter().filter_map(|round| level(round, kind, shapes)).collect());
+        let of_kind = |kind| optional(rounds.iter().filter_map(|round| level(round, kind, &candidate.model)).collect());
         let warmup = Warmup {
             excess: Estimate::from_values(
                 processes.iter().map(|process| process.excess.last().copied().unwrap_or(0.0)),

@@ -48,7 +48,7 @@ pub const SET_UP: [Fact; 9] = [
             driver.version.clone().unwrap_or(format!("CUDA {}.{}", driver.cuda.0, driver.cuda.1))
         })
     }),
-    ("model", |_, candidate| candidate.model.identity()),
+    ("model", |record, candidate| if record.subject.is_some() { String::new() } else { candidate.model.identity() }),
     ("the model's SHA-256", |_, candidate| candidate.model.short_hash().unwrap_or_default()),
     ("options", |_, candidate| candidate.spec.clone()),
     ("machine", |record, _| {

@@ -25,6 +25,10 @@ pub enum Phase {
     Outputs,
     Rate,
     Accuracy,
+    // These three are of a program's runs.
+    Whole,
+    Runtime,
+    Cpu,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -50,11 +54,19 @@ pub enum Judgement {
     NotJudged,
     /// For what is no time.
     WithinLimit,
+    /// For a program's memory, where that does not gate or has fallen by more than the limit.
+    Larger,
+    Smaller,
 }
 
 impl Phase {
+    pub const OF_RUNS: [Self; 6] = [Self::Whole, Self::Runtime, Self::Cpu, Self::Session, Self::Steady, Self::Memory];
+
     /// What is gated against these earlier records, unless the user says.
     pub fn usual(old: &[Record]) -> Vec<Self> {
+        if old.iter().any(|record| record.subject.is_some()) {
+            return vec![Self::Whole, Self::Steady];
+        }
         let is_capacity = old.iter().any(|record| record.job().slo().is_some());
         let mut phases = if is_capacity { vec![Self::Rate] } else { vec![Self::Steady, Self::FirstResult] };
         if old.iter().flat_map(Record::measured).any(|own| own.accuracy.is_some() || own.loss.is_some()) {

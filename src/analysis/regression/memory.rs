@@ -9,7 +9,7 @@ use crate::stats::{quantile, sorted};
 #[derive(Debug, Serialize)]
 pub struct Growth {
     pub candidate: String,
-    /// `host` or `gpu`.
+    /// `host` or `gpu`, and for a program `peak` or `final`.
     pub kind: &'static str,
     /// The median over processes.
     pub old_bytes: u64,
@@ -22,7 +22,9 @@ pub struct Growth {
 /// Each kind of memory that both records know.
 pub fn growth(before: &Candidate, after: &Candidate, limit: f64) -> Vec<Growth> {
     type Peaks = fn(&Candidate) -> Vec<u64>;
-    let kinds: [(_, Peaks); 2] = [
+    let kinds: [(_, Peaks); 4] = [
+        ("peak", |own| own.runs().map(|run| run.peak_bytes).collect()),
+        ("final", |own| own.runs().map(|run| run.final_bytes).collect()),
         ("host", |own| own.rounds.iter().filter_map(|round| round.usage.peak_memory_bytes).collect()),
         ("gpu", |own| own.details.gpu.iter().filter_map(|gpu| gpu.peak_memory_bytes).collect()),
     ];
@@ -34,6 +36,7 @@ pub fn growth(before: &Candidate, after: &Candidate, limit: f64) -> Vec<Growth> 
         let judgement = match new / old - 1.0 > limit {
             true if is_apart => Judgement::Regression,
             true => Judgement::NotJudged,
+            false if old / new - 1.0 > limit && before.runs().next().is_some() => Judgement::Smaller,
             false => Judgement::WithinLimit,
         };
         let (candidate, growth) = (after.name.clone(), new / old - 1.0);

@@ -41,10 +41,24 @@ pub fn estimate(phase: Phase, candidate: &Candidate, figures: &Figures) -> Optio
             Estimate { ms: figures.latency.p99?, low, high }
         }
         Phase::Memory | Phase::Outputs | Phase::Rate | Phase::Accuracy => return None,
+        Phase::Whole | Phase::Runtime | Phase::Cpu => return None,
     })
 }
 
 impl Change {
+    /// With no interval, each of the two runs may be off by the allowance.
+    pub fn of_single_runs(&self, gate: &Gate) -> Judgement {
+        let (gates, noise) =
+            (gate.phases.contains(&self.phase) && self.slowdown > gate.max_slowdown, 2.0 * gate.allowance);
+        match self.slowdown {
+            slowdown if slowdown > noise && gates => Judgement::Regression,
+            slowdown if slowdown > noise => Judgement::Slower,
+            slowdown if slowdown > gate.allowance && gates => Judgement::NotJudged,
+            slowdown if (1.0 + slowdown) * (1.0 + noise) < 1.0 => Judgement::Faster,
+            _ => Judgement::WithinNoise,
+        }
+    }
+
     /// The interval is recovered from those of the two medians (Zou and Donner 2008).
     pub fn between(candidate: &str, phase: Phase, old: Estimate, new: Estimate, gate: &Gate) -> Self {
         let centre = log(new.ms) - log(old.ms);

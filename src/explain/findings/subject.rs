@@ -32,8 +32,8 @@ impl Subject<'_> {
 
     /// How much slower steady calls are than the reference calls of the same process, if notably.
     pub fn slower_than(&self, reference: BlockKind) -> Option<f64> {
-        let shapes = self.row.candidate.model.turns();
-        let pair = |round| level(round, BlockKind::Steady, shapes).zip(level(round, reference, shapes));
+        let model = &self.row.candidate.model;
+        let pair = |round| level(round, BlockKind::Steady, model).zip(level(round, reference, model));
         let pairs = self.row.candidate.rounds.iter().filter_map(pair);
         let ratio = Speedup::from_pairs(pairs, 0.05);
         (ratio.verdict == Verdict::Faster && ratio.speedup >= NOTABLE).then_some(ratio.speedup)

@@ -14,7 +14,7 @@ use super::digest;
 use crate::cache;
 use crate::error::Result;
 use crate::measure::process::{Context, Live, Runner};
-use crate::model::{Element, Precision};
+use crate::model::{Element, Feed, Precision};
 use crate::plan::{Conditions, Work};
 use crate::record::{Candidate, EXPECTED, Obstacle, OutputFacts};
 use crate::text::{Millis, units};
@@ -33,13 +33,15 @@ const REPEAT_TIME: Duration = Duration::from_millis(300);
 pub struct Company {
     /// How many candidates do this work, itself included.
     rivals: usize,
-    /// For its images.
+    /// For its images, or its untimed sets.
     time: Duration,
 }
 
 impl Company {
-    pub fn new(rivals: usize) -> Self {
-        Self { rivals, time: MOST_TIME }
+    /// A replay's budget holds this time too.
+    pub fn new(rivals: usize, conditions: &Conditions) -> Self {
+        let share = conditions.replayed.as_ref().map(|_| units::duration(conditions.limit_ms / 3.0) / rivals as u32);
+        Self { rivals, time: share.unwrap_or(MOST_TIME) }
     }
 
     /// A dozen settings may come, and the budget is for them all.
@@ -52,7 +54,7 @@ impl Company {
 pub struct Answers {
     index: usize,
     work: Arc<Work>,
-    /// One for each set of inputs, then one for each later image.
+    /// One for each set of inputs, then one for each later image or untimed set.
     cases: Vec<Case>,
     /// The outputs that changed when a call was repeated.
     varying: Vec<String>,
@@ -72,15 +74,15 @@ impl Answers {
         let unreadable = |cause| Stage::Input.said(cache::unwritable(folder, cause));
         // So far its calls have all had the one set of inputs, and a slow one is not made again for its outputs.
         let mut of_last_call = runner.is_slow() && work.sets.len() == 1 && runner.candidate.details.copies.is_none();
-        let mut call = |name: &str, shape, image: Option<&Path>| {
+        let mut call = |name: &str, shape, image: Option<&Path>, set: Option<&Vec<Feed>>| {
             let of_last_call = std::mem::take(&mut of_last_call);
             let (file, image) = (folder.join(format!("outputs-{name}")), image.map(Path::to_owned));
             let forms = live.attempt(|worker, _| {
-                worker.ask(Outputs { shape, set: None, image, of_last_call, file: file.clone() })
+                worker.ask(Outputs { shape, set: set.cloned(), image, of_last_call, file: file.clone() })
             })?;
             Case::read(file, forms, shape == 0 && takes_images).map_err(unreadable)
         };
-        let sets = (0..work.sets.len()).map(|shape| call(&shape.to_string(), shape, None));
+        let sets = (0..work.sets.len()).map(|shape| call(&shape.to_string(), shape, None, None));
         let (mut cases, mut varying) = (sets.collect::<Reply<Vec<_>>>()?, Vec::new());
         // Without a random operator, only a change beyond rounding counts: a GPU adds in any order.
         let (is_random, precision) = (work.model.draws_random_numbers, runner.candidate.precision);
@@ -92,18 +94,23 @@ impl Answers {
         let is_compared = rivals > 1 || !work.recipe.expected().is_empty();
         let repeats = if is_compared || is_random { repeats } else { 0 };
         for _ in 0..repeats {
-            varying = agreement::changed(&cases[0], &call("again", 0, None)?, tolerance).map_err(unreadable)?;
+            varying = agreement::changed(&cases[0], &call("again", 0, None, None)?, tolerance).map_err(unreadable)?;
             if !varying.is_empty() || conditions.host.now() - begun > REPEAT_TIME {
                 break;
             }
         }
         let images = if takes_images && rivals > 1 { &conditions.image_set.timed[..] } else { &[] };
-        for image in images.iter().skip(1) {
+        let untimed = if rivals > 1 { &work.untimed[..] } else { &[] };
+        let later = images.iter().skip(1).map(|image| (Some(&**image), None));
+        for (image, set) in later.chain(untimed.iter().map(|set| (None, Some(set)))) {
             let bytes = cases.iter().map(Case::bytes).sum::<u64>() * rivals as u64;
             if conditions.host.now() - begun > time || bytes > MOST_BYTES {
                 break;
             }
-            cases.push(call(&cases.len().to_string(), 0, Some(image))?);
+            cases.push(call(&cases.len().to_string(), 0, image, set)?);
+        }
+        if !untimed.is_empty() {
+            call("again", 0, None, work.sets.first())?;
         }
         Ok(Self { index, work, cases, varying, marks: None })
     }
@@ -187,6 +194,13 @@ pub fn all(runners: &mut [Runner], earlier: &[Vec<Answers>], answers: &[Answers]
             digest::make(&own.cases[0], &own.work, &context.conditions.image_set.timed, tolerance, &own.varying);
         facts.digest = Some(digest.map_err(|cause| cache::unwritable(scratch, cause))?);
         let Conditions { settings, warnings, .. } = &mut context.conditions;
+        let (compared, all) = (own.cases.len().min(best.cases.len()), own.work.sets.len() + own.work.untimed.len());
+        if agreement.is_some() && !own.work.untimed.is_empty() && compared < all {
+            let model = &candidate.workload.model;
+            warnings.add(format!(
+                "{model} is judged on {compared} of its {all} kept inputs; a larger --budget has time for more"
+            ));
+        }
         let is_believed = best.marks.as_ref().is_some_and(|marks| marks.is_believed(&other.name, warnings));
         let both = if best.index == own.index { None } else { own.marks.as_ref().zip(best.marks.as_ref()) };
         let loss = both.and_then(|(own, best)| own.loss((&other.name, best), is_believed, settings.max_drop));

@@ -38,7 +38,7 @@ pub struct Pace {
     /// The time that the warm-up, or the steady calls, may take for the sake of their number.
     patience_ms: Millis,
     /// The budget has no room for slow calls beyond the first and one more.
-    is_pressed: bool,
+    pub is_pressed: bool,
     /// The steady calls that are owed in this round.
     quota: usize,
     pub gap: Option<Duration>,
@@ -139,10 +139,12 @@ fn thorough_ms(costs: Costs) -> Millis {
     FEWEST_ROUNDS as f64 * (costs.start_ms + 3.0 * costs.turn_ms())
 }
 
-/// The most that the fewest rounds may take. Only long calls are a reason to go without a verdict soon.
+/// The most that the fewest rounds may take. Only long calls, or a program's many models, are a reason to go
+/// without a verdict soon.
 pub fn limit_ms(runners: &[Runner], conditions: &Conditions) -> Millis {
     let mut costs = runners.iter().filter(|runner| runner.is_active()).filter_map(Runner::costs);
-    conditions.limit_ms.max(if costs.any(|costs| costs.turn_ms() > SLOW_MS / 2.0) { 0.0 } else { 30_000.0 })
+    let is_strict = conditions.replayed.is_some() || costs.any(|costs| costs.turn_ms() > SLOW_MS / 2.0);
+    conditions.limit_ms.max(if is_strict { 0.0 } else { 30_000.0 })
 }
 
 /// Whether this candidate alone is more than the budget has room for.

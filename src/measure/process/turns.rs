@@ -123,7 +123,8 @@ pub fn extras(
             Calls { kind, least: if gap.is_some() { least } else { least.max(2) }, most: 100, time, gap, shape };
         lead.map(|lead| Calls { shape, ..lead }).into_iter().chain([calls])
     };
-    let shapes = if candidate.model.changes_shape() && !is_fed_anew { candidate.model.turns() } else { 0 };
+    let shapes =
+        if candidate.model.changes_shape() && !is_fed_anew && !pace.is_pressed { candidate.model.turns() } else { 0 };
     let back_to_back = (gap.is_some() && !is_fed_anew).then(|| reference(BlockKind::BackToBack, None, None));
     let same_shape = (0..shapes).map(|shape| reference(BlockKind::SameShape, Some(shape), gap));
     let mut blocks: Vec<_> = back_to_back.into_iter().chain(same_shape).flatten().collect();

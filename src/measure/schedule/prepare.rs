@@ -44,8 +44,13 @@ pub fn all(
                     traces.push(KeptTrace { candidate: index, file: profile.file.clone() });
                 }
                 split_copies(runner, &mut live)?;
-                let mut own =
-                    Answers::collect((index, runner), &mut live, Company::new(rivals.len()), context, &folder)?;
+                let mut own = Answers::collect(
+                    (index, runner),
+                    &mut live,
+                    Company::new(rivals.len(), &context.conditions),
+                    context,
+                    &folder,
+                )?;
                 own.mark(&mut live, context, &spinner)?;
                 dissect(runner, &mut live, &profile, &folder).map(|()| own)
             });

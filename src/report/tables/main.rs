@@ -42,7 +42,8 @@ fn times(results: &Results) -> Table {
             let model =
                 |choice: &&ModelChoice| part.record.replayed.as_ref().is_some_and(|seen| seen.name == choice.model);
             let choices = decision.program.iter().flat_map(|program| &program.models);
-            let totals = choices.filter(model).flat_map(|choice| &choice.totals);
+            let totals =
+                choices.filter(model).filter(|_| !decision.is_unlike_the_program()).flat_map(|choice| &choice.totals);
             let has_loads = part.groups().iter().any(|(load, _)| load.batch.is_some() || load.callers > 1);
             let start = |phases: &StartPhases| {
                 let first_result = cell(part.record.replayed.is_none(), time(phases.first_result.ms));

@@ -46,7 +46,8 @@ fn of_base(plan: &ProgramPlan, seen: &Watched, goal: Goal, base: &Spec, cures: &
     let cores = seen.process.as_ref().and_then(|process| process.cores).unwrap_or(plan.machine.logical_cores);
     let threads = if provider.may_use_nvidia() { Vec::new() } else { thread_counts(cores) };
     let owned = |knobs: &[&str]| knobs.iter().map(|&knob| knob.to_owned()).collect::<Vec<_>>();
-    let (start, calls) = (owned(provider.start_knobs), [owned(provider.knobs), threads].concat());
+    let (likeliest, others) = provider.knobs.split_at(provider.knobs.len().min(2));
+    let (start, calls) = (owned(provider.start_knobs), [owned(likeliest), threads, owned(others)].concat());
     let starts_slowly = goal.is_of_a_start() || seen.time[1] >= SLOW_START * seen.wall_ms;
     let knobs = match goal {
         Goal::Memory => owned(&LESS_MEMORY),

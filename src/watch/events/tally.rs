@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use super::spans::Span;
 use crate::record::load::{Growth, Pool, Step, Steps};
 use crate::record::watched::{Lost, Session};
-use crate::recorder::{Activity, InputSeen, ProcessUsage, Sample, SessionUsage};
+use crate::recorder::{Activity, InputSeen, ProcessUsage, Sample, SessionUsage, values_in};
 use crate::stats;
 use crate::text::{Millis, pattern};
 
@@ -15,6 +15,8 @@ const SHAPES_SHOWN: usize = 6;
 const MOST_KEPT: usize = 200_000;
 /// A call with so many times the values of the median call is a large one.
 const LARGE: f64 = 2.0;
+/// Sizes within this factor are counted together.
+const SIZE_STEP: f64 = 1.05;
 
 #[derive(Default)]
 pub struct Tally {
@@ -26,6 +28,8 @@ pub struct Tally {
     /// From the start of its first call to the end of its last.
     calling: Option<(Millis, Millis)>,
     shapes: HashSet<u64>,
+    /// The size and the number of its warm calls, by steps of size.
+    sizes: BTreeMap<i32, (f64, u64)>,
     warm_ms: Vec<Millis>,
     gaps_ms: Vec<Millis>,
     /// The calls that would be a decoder's first step, and the others: of warm calls, and of sessions' first calls.
@@ -65,8 +69,7 @@ impl Own {
     }
 
     pub fn add_shape(&mut self, number: u32, inputs: Vec<InputSeen>) {
-        let values = inputs.iter().map(|input| input.dims.iter().map(|&size| size as f64).product::<f64>()).sum();
-        self.shapes.insert(number, Shape { values, is_first_step: is_first_step(&inputs) });
+        self.shapes.insert(number, Shape { values: values_in(&inputs), is_first_step: is_first_step(&inputs) });
         self.unseen.insert(number, inputs);
     }
 
@@ -112,6 +115,9 @@ impl Tally {
 
         let (is_first, shape) = (span.activity == Activity::FirstCall, own.shapes.get(&span.shape));
         self.session.first_calls += if is_first { count } else { 0 };
+        if let Some(&Shape { values, .. }) = shape.filter(|_| !is_first) {
+            self.sizes.entry((values.max(1.0).ln() / SIZE_STEP.ln()) as i32).or_insert((values, 0)).1 += count;
+        }
         if span.count != 1 || self.warm_ms.len() >= MOST_KEPT {
             return;
         }
@@ -177,6 +183,8 @@ impl Tally {
             session.setup.providers = providers;
         }
         session.samples.sort_by_key(|sample| sample.call);
+        // The largest call may have been chosen by chance too.
+        session.samples.dedup_by_key(|sample| sample.call);
         let calling_ms = self.calling.map(|(from, to)| to - from).filter(|&ms| ms > 0.0 && session.calls > 1);
         let pool = Pool {
             threads: usage.pool_threads as usize,
@@ -187,6 +195,7 @@ impl Tally {
         };
         Session {
             shapes: self.shapes.len(),
+            sizes: self.sizes.into_values().collect(),
             warm_ms: median(&self.warm_ms),
             p99_ms: (!self.warm_ms.is_empty()).then(|| stats::quantile(&stats::sorted(&self.warm_ms), 0.99)),
             gap_ms: median(&self.gaps_ms),

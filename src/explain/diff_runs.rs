@@ -1,0 +1,82 @@
+//! Old against new for a program's own runs: two captures, or two comparisons of it.
+
+use super::diff::Diff;
+use super::watched::Reading;
+use crate::analysis::Estimate;
+use crate::analysis::regression::{Change, Judgement, Phase, memory};
+use crate::analysis::whole::{estimate, model_names, of_model};
+use crate::record::{Candidate, ModelRun, Watched, Whole};
+use crate::stats::FEWEST;
+use crate::text::{count, distinct, json, list, percent};
+
+/// Numbers of calls that are further apart are of other work.
+const OTHER_WORK: f64 = 1.1;
+
+impl Diff {
+    pub(super) fn add_runs(&mut self, before: &Candidate, after: &Candidate) {
+        let name = &after.name;
+        let exit = |own: &Candidate| own.runs().next().and_then(|run| run.exit);
+        if let (Some(0), Some(code @ 1..)) = (exit(before), exit(after)) {
+            self.regressions.push(format!("{name} now ends with exit code {code}."));
+        }
+        let [old_calls, new_calls] = [before, after].map(|own| estimate(own, |run| run.calls() as f64).ms);
+        let is_same_work = old_calls.max(new_calls) <= OTHER_WORK * old_calls.min(new_calls);
+        if !is_same_work {
+            let [old, new] = [old_calls, new_calls].map(|calls| count(calls as u64));
+            self.notes
+                .push(format!("{name} made {old} calls before and {new} now, so its totals may be of other work."));
+        }
+
+        let is_single = [before, after].iter().any(|own| own.rounds.len() < FEWEST);
+        let mut add = |name: &str, phase: Phase, old: Estimate, new: Estimate| {
+            let mut change = Change::between(name, phase, old, new, &self.gate);
+            change.judgement = if is_single { change.of_single_runs(&self.gate) } else { change.judgement };
+            self.add_time(change, self.gate.phases.contains(&phase));
+        };
+        type Total = fn(&Whole) -> f64;
+        let totals: [(_, Total); 3] =
+            [(Phase::Whole, |run| run.wall_ms), (Phase::Runtime, Whole::runtime_ms), (Phase::Cpu, |run| run.cpu_ms)];
+        for (phase, figure) in totals {
+            add(name, phase, estimate(before, figure), estimate(after, figure));
+        }
+        type Part = fn(&ModelRun) -> Option<f64>;
+        let parts: [(_, Part); 2] =
+            [(Phase::Session, |model| Some(model.time[1])), (Phase::Steady, ModelRun::warm_call_ms)];
+        for model in model_names([before]) {
+            for (phase, figure) in parts {
+                if let Some((old, new)) = of_model(before, model, figure).zip(of_model(after, model, figure)) {
+                    add(&format!("{name}: {model}"), phase, old, new);
+                }
+            }
+        }
+
+        let providers =
+            |own: &Candidate| list(distinct(own.runs().flat_map(|run| &run.models).map(|one| &one.provider)));
+        let models = |own: &Candidate| list(model_names([own]));
+        let facts = [("provider", [before, after].map(providers)), ("models", [before, after].map(models))];
+        let changed = facts.into_iter().filter(|(_, [was, is])| was != is);
+        self.changes.extend(changed.map(|(what, [was, is])| format!("{what}: {was} -> {is}")));
+        let mut growths = memory::growth(before, after, self.gate.max_slowdown);
+        if !self.gate.phases.contains(&Phase::Memory) {
+            let failing = growths.iter_mut().filter(|growth| growth.growth > self.gate.max_slowdown);
+            failing.for_each(|growth| growth.judgement = Judgement::Larger);
+        }
+        self.add_memory(name, growths);
+
+        let lacking = self.gate.phases.iter().filter(|phase| !Phase::OF_RUNS.contains(phase));
+        self.not_judged.extend(lacking.map(|phase| format!("A program's runs have no {} to gate.", json::name(phase))));
+        if is_single {
+            let twice = percent(2.0 * self.gate.allowance);
+            self.notes
+                .push(format!("Single runs have no interval, so a time counts only if it moves by over {twice}."));
+        }
+    }
+
+    /// Of two captures.
+    pub fn add_findings(&mut self, old: &Watched, new: &Watched) {
+        let codes = |watched| distinct(Reading::new(watched).findings.iter().map(|finding| json::name(finding.code)));
+        let (old, new) = (codes(old), codes(new));
+        self.changes.extend(old.iter().filter(|code| !new.contains(code)).map(|code| format!("[{code}] is gone.")));
+        self.changes.extend(new.iter().filter(|code| !old.contains(code)).map(|code| format!("[{code}] is new.")));
+    }
+}
