@@ -156,6 +156,6 @@ impl Change {
 /// How many functions the C API's table has in a minor version. It only ever grows at its end.
 pub fn functions_in(minor: u32) -> usize {
     const FROM_1_10: [usize; 22] =
-        [192, 204, 219, 225, 238, 255, 266, 276, 280, 280, 285, 285, 318, 390, 415, 419, 419, 422, 424, 425, 426, 428];
+        [204, 210, 219, 225, 239, 255, 266, 276, 280, 280, 285, 285, 318, 390, 415, 419, 419, 422, 424, 425, 426, 428];
     FROM_1_10[(minor.saturating_sub(10) as usize).min(FROM_1_10.len() - 1)]
 }

@@ -68,6 +68,7 @@ def memory_held(is_cured: bool) -> None:
     call = caller(2, has_arena=not is_cured)
     for step in range(40):
         call(800 if step == 20 else 32)
+    print(f"{int(Path('/proc/self/statm').read_text().split()[1]) >> 8} MB held")
 
 
 def calls_overlap(is_cured: bool) -> None:

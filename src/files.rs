@@ -26,7 +26,9 @@ pub fn find_program(name: &std::ffi::OsStr) -> Option<PathBuf> {
     let here = resolve(".");
     let looks_here = cfg!(windows) && std::env::var_os("NoDefaultCurrentDirectoryInExePath").is_none();
     let found_here = looks_here.then(|| which::which_in(Path::new(".").join(name), None::<&str>, &here).ok());
-    found_here.flatten().or_else(|| which::which_in(name, std::env::var_os("PATH"), ".").ok())
+    let on_the_path = || which::which_in(name, std::env::var_os("PATH"), ".").ok();
+    let as_shared = || Some(resolve(name)).filter(|file| !Path::new(name).exists() && file.is_file());
+    found_here.flatten().or_else(on_the_path).or_else(as_shared)
 }
 
 pub fn name_of(path: &Path) -> String {

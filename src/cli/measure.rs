@@ -2,16 +2,17 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::outcome::{Outcome, print};
+use super::finish::finish;
+use super::outcome::Outcome;
 use super::program;
 use crate::error::{Error, ErrorKind, Result};
-use crate::flags::shared::{Format, Output};
+use crate::flags::shared::Output;
 use crate::measure::Bench;
 use crate::plan::{Plan, Request};
 use crate::progress::Progress::Stderr;
-use crate::record::{Ending, Job, Record};
+use crate::record::Job;
 use crate::report::{self, Report};
 use crate::text::privacy::scrub_paths;
 use crate::tune::{self, Searched};
@@ -99,23 +100,6 @@ fn each_that_works<T>(requests: &[Request], work: impl Fn(&Request) -> Result<T>
         }
     }
     Ok(done)
-}
-
-/// Prints the report even if it could not be saved, so that the results end up somewhere.
-pub fn finish(report: &Report, saved: Result<PathBuf>, format: Format) -> Result<Outcome> {
-    let printed = print(&report.in_format(format));
-    Stderr.say(format!("Report: {}", saved?.join(report::folder::PAGE).display()));
-    let mut outcomes = report.records().into_iter().map(outcome);
-    printed.map(|()| outcomes.rfind(|&outcome| outcome != Outcome::Done).unwrap_or(Outcome::Done))
-}
-
-fn outcome(record: &Record) -> Outcome {
-    let missed = record.candidates.iter().any(|candidate| candidate.requested && !candidate.is_measured());
-    match record.ending {
-        Ending::Interrupted => Outcome::Partly(ErrorKind::Interrupted),
-        _ if missed || record.measured().next().is_none() => Outcome::Partly(ErrorKind::Unavailable),
-        _ => Outcome::Done,
-    }
 }
 
 /// The converted models, and the traces, which are numbered as the report's rows are.

@@ -3,6 +3,7 @@
 mod classify;
 mod diff;
 mod doctor;
+mod finish;
 mod measure;
 mod model;
 mod outcome;
@@ -36,13 +37,13 @@ struct Cli {
     run: flags::run::Args,
 }
 
-const USAGE: &str = "epbench [MODEL]... [OPTIONS]      such as: epbench best.onnx --ep cpu,cuda
-       epbench [OPTIONS] -- PROGRAM...   such as: epbench --ep cuda -- python app.py
+const USAGE: &str = "epbench [OPTIONS] [MODEL... | -- PROGRAM...]    such as: epbench best.onnx --ep cpu,cuda
        epbench <COMMAND>";
 const EXAMPLES: &str = "Examples:
   epbench                                  the default model on every provider here
   epbench best.onnx --ep cpu,cuda          your model on two providers
   epbench watch -- python app.py           where that program's time goes
+  epbench --ep cuda -- python app.py       that program as it is, and on the GPU
   epbench tune -- python app.py            the best settings for that program
   epbench with cuda -- App.exe             that program on the GPU, with no change to it
   epbench doctor C:\\MyApp                  why that program's GPU provider does not load";
@@ -61,7 +62,7 @@ enum Command {
     Capacity(flags::capacity::Args),
     /// Run a program in any language, say what it costs, and keep its models for a replay
     Watch(watch::Args),
-    /// Run a program once with another provider or settings, and with the libraries that those need
+    /// Run a program once with another provider or settings, and the libraries that they need
     With(with::Args),
     /// Print the top labels of images
     Classify(classify::Args),

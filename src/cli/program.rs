@@ -1,6 +1,6 @@
 //! `epbench -- COMMAND` and `epbench tune -- COMMAND`: the program's own runs are measured.
 
-use super::measure::finish;
+use super::finish::finish;
 use super::outcome::Outcome;
 use crate::error::Result;
 use crate::explain::cures;

@@ -12,6 +12,8 @@ use crate::text::{Millis, distinct};
 const WORTHWHILE: f64 = 1.05;
 /// A replay that misses by more than this share of what was seen tells little of the whole program.
 const UNLIKE: f64 = 0.25;
+/// A smaller miss may be one hiccup in the one run that was seen.
+const LEAST_MISS_MS: Millis = 50.0;
 
 struct Model<'a> {
     compared: &'a Compared,
@@ -86,7 +88,8 @@ pub fn doubts(parts: &[&Compared]) -> Vec<Caveat> {
     if parts.iter().filter_map(|part| part.record.replayed.as_ref()).any(|seen| seen.overlaps) {
         return vec![Caveat::CallsOverlapped];
     }
-    let models: Vec<_> = parts.iter().filter_map(|part| Model::new(part)).filter(Model::is_as_seen).collect();
+    let is_known = |model: &Model| model.is_as_seen() && model.seen.seen_ms > 0.0;
+    let models: Vec<_> = parts.iter().filter_map(|part| Model::new(part)).filter(is_known).collect();
     // Only the first model of a process pays for its provider, and which that was is not known.
     let miss_ms = |model: &Model| {
         let (own_ms, once_ms) = (median(&model.now().own_ms), median(&model.now().once_ms));
@@ -96,7 +99,8 @@ pub fn doubts(parts: &[&Compared]) -> Vec<Caveat> {
     let is_off_in_all = models.iter().map(miss_ms).sum::<Millis>().abs() > UNLIKE * all_ms;
     let is_off = |model: &&Model| {
         let miss_ms = miss_ms(model).abs();
-        miss_ms > UNLIKE * model.seen.seen_ms && (is_off_in_all || miss_ms > 0.1 * model.seen.inside_ms)
+        miss_ms > LEAST_MISS_MS.max(UNLIKE * model.seen.seen_ms)
+            && (is_off_in_all || miss_ms > 0.1 * model.seen.inside_ms)
     };
     let caveat = |model: &Model| {
         let Replayed { name, seen_ms, .. } = model.seen.clone();

@@ -3,8 +3,7 @@
 use super::decision::{Caveat, Decision, Reason};
 use super::eligibility;
 use super::tune::{USUAL_ROUNDS, WORTHWHILE};
-use crate::analysis::whole::Field;
-use crate::analysis::{Compared, Speedup, Verdict};
+use crate::analysis::{Compared, Field, Speedup, Verdict};
 use crate::record::{Candidate, Ending, Measure};
 use crate::stats::FEWEST;
 

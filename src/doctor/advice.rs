@@ -48,6 +48,8 @@ pub struct Advice {
     pub minor: Option<u32>,
     /// The folder to name in a command.
     pub folder: Option<String>,
+    /// The file that starts it, where that is all of its command.
+    pub program: Option<String>,
 }
 
 impl Advice {
@@ -90,9 +92,12 @@ impl Advice {
     }
 
     pub fn command(&self, words: &str) -> String {
-        // A log's advice is typed on the machine that the log came from.
-        let quote = |folder| shell::quote_for(folder, self.system == System::Windows);
-        format!("epbench {words} {}", self.folder.as_deref().map_or("YOUR_PROGRAMS_FOLDER".to_owned(), quote))
+        format!("epbench {words} {}", self.quoted(self.folder.as_deref(), "YOUR_PROGRAMS_FOLDER"))
+    }
+
+    /// A log's advice is typed on the machine that the log came from.
+    fn quoted(&self, path: Option<&str>, unknown: &str) -> String {
+        path.map_or(unknown.to_owned(), |path| shell::quote_for(path, self.system == System::Windows))
     }
 
     pub fn cuda(&self) -> String {
@@ -113,11 +118,13 @@ impl Advice {
         let page = if self.needs.cudnn.is_some_and(|major| major < 9) { "rdp/cudnn-archive" } else { "cudnn-archive" };
         let zlib = self.needs.cudnn == Some(8) && self.system == System::Windows;
         format!(
-            "This fetches the right libraries, with no administrator rights, and prints the line that makes the \
-             program find them:\n  {}\n\
+            "This fetches the right libraries, with no administrator rights, and runs the program with them:\n  \
+             epbench with cuda -- {}\n\
+             To start it without epbench, this prints the line that makes it find them:\n  {}\n\
              Or install {cuda} (https://developer.nvidia.com/cuda-toolkit-archive) and {cudnn} for that CUDA \
              (https://developer.nvidia.com/{page}), \
              and add their library folders to {}. Another major version does not do.{} {}",
+            self.quoted(self.program.as_deref(), "YOUR_PROGRAMS_COMMAND"),
             self.command("setup cuda --for"),
             self.variable(),
             if zlib {

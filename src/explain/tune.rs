@@ -1,7 +1,7 @@
 //! What a search for settings found.
 
 use super::part::Part;
-use super::words;
+use super::words::{self, NOT_TESTED};
 use crate::analysis::Verdict;
 use crate::analysis::figures::{costs, warmed};
 use crate::decide::tune::{Tuned, speedup};
@@ -50,8 +50,6 @@ pub fn opening(decision: &Decision, parts: &[Part], goal: Goal) -> (String, Vec<
     lines.push(rest.to_owned());
     (headline, distinct(lines))
 }
-
-pub const NOT_TESTED: &str = "No setting was tested, so epbench cannot tell which is best.";
 
 fn better(goal: Goal) -> &'static str {
     match goal {

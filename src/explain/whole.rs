@@ -4,7 +4,8 @@ use super::findings::finding::{Finding, FindingCode};
 use super::findings::trust;
 use super::notes::Note;
 use super::words;
-use crate::analysis::whole::{Field, estimate};
+use crate::analysis::Field;
+use crate::analysis::whole::estimate;
 use crate::decide::{Caveat, Decision, Reason};
 use crate::flags::repeat;
 use crate::record::{Candidate, Measure, Obstacle, Record, Until};
@@ -20,7 +21,7 @@ pub fn opening(decision: &Decision, record: &Record) -> Option<(String, Vec<Stri
             Measure::Memory => "clearly uses less memory",
         };
         let why = match decision.reason {
-            Reason::NoSettingTested => return Some((super::tune::NOT_TESTED.to_owned(), Vec::new())),
+            Reason::NoSettingTested => return Some((words::NOT_TESTED.to_owned(), Vec::new())),
             Reason::OnlyCandidate => "nothing else was measured that is known to give the same answers".to_owned(),
             Reason::NoneFaster => format!("nothing that was tried {better} with the same answers"),
             _ => return None,

@@ -10,6 +10,8 @@ pub const MAY_SPILL: &str = "Windows then lends the GPU shared memory, which is 
 /// The cure where each change of shape has its cost.
 pub const FEWER_SHAPES: &str = "Pad inputs to one shape, or keep a session for each size.";
 
+pub const NOT_TESTED: &str = "No setting was tested, so epbench cannot tell which is best.";
+
 /// Follows the name of a candidate that was timed on one.
 pub const SOFTWARE_DEVICE: &str = " (a software device)";
 

@@ -3,8 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::results::Results;
-use crate::analysis::whole::{Field, estimate, model_names, of_model, runs_of_model};
-use crate::analysis::{Estimate, Figures, Rates};
+use crate::analysis::whole::{estimate, model_names, of_model, runs_of_model};
+use crate::analysis::{Estimate, Field, Figures, Rates};
 use crate::decide::tune::Tuned;
 use crate::decide::{Program, Reason};
 use crate::explain::shortfall::p99;

@@ -26,8 +26,8 @@ fn trials(result: &Value) -> impl Iterator<Item = &Value> {
 fn tuned(call_ms: fn(bool, Option<GraphLevel>, &World) -> f64) -> Value {
     let host = Scripted::new(move |task: &Task, world| {
         let session = &task.setup.session;
-        let ms =
-            call_ms(!session.entries.is_empty(), session.level, world) * (1.0 + 0.001 * (world.started % 3) as f64);
+        let ms = call_ms(session.entries.contains_key(crate::provider::SPIN), session.level, world)
+            * (1.0 + 0.001 * (world.started % 3) as f64);
         // The fastest level of all gives wrong answers.
         let is_wrong = session.level == Some(GraphLevel::Basic);
         Part { answer: if is_wrong { 2.0 } else { 1.0 }, ..Part::taking(50.0, if is_wrong { 0.1 } else { ms }) }
@@ -85,7 +85,7 @@ fn the_whole_search_keeps_to_the_budget_and_says_what_it_left_out() {
     let (untried, result) = with(4);
     assert_eq!(
         (untried, &result["decision"]["choice"], &result["defaults_are_best"]),
-        (3, &Value::Null, &json!(false))
+        (5, &Value::Null, &json!(false))
     );
     assert!(result["verdict"][0].as_str().unwrap().starts_with("No setting was tested"), "{result}");
     let advised = result["next"]

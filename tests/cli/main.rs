@@ -18,6 +18,7 @@ mod loaders;
 mod models;
 #[cfg(target_os = "linux")]
 mod nvidia;
+mod program;
 #[cfg(target_os = "linux")]
 mod providers;
 mod reports;

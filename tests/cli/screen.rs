@@ -81,7 +81,9 @@ fn a_far_faster_candidate_has_a_far_shorter_bar() {
 #[test]
 fn the_short_help_fits_on_one_screen_and_the_long_one_has_every_flag() {
     let desk = Desk::new();
-    for command in ["", "run", "tune", "capacity", "diff", "report", "watch", "classify", "doctor", "setup", "model"] {
+    for command in
+        ["", "run", "tune", "capacity", "diff", "report", "watch", "with", "classify", "doctor", "setup", "model"]
+    {
         let help = desk.run(&format!("{command} -h")).exits(0).stdout;
         assert!(help.lines().count() <= 24, "{help}");
     }

@@ -48,7 +48,8 @@ fn every_rust_listing_compiles() {
 #[test]
 fn a_winner_is_confirmed_anew_and_one_that_disagrees_cannot_win() {
     let desk = Desk::new();
-    let specs = "--ep cpu:threads=1,spin=0,opt=all,saved=0 --ep cpu:threads=1,spin=0,opt=all,saved=0,model=conv.onnx";
+    let specs = "cpu:threads=1,spin=0,opt=all,saved=0,flush_denormals=0,arena=1";
+    let specs = format!("--ep {specs} --ep {specs},model=conv.onnx");
     let refused = desk.json(&format!("tune conv-eight-times.onnx {specs} --budget 1s"));
     assert_eq!(each(&refused["trials"], "reason"), ["null", "its outputs differ"]);
     assert_eq!(refused["defaults_are_best"], true);

@@ -2,6 +2,7 @@
 
 pub mod break_even;
 pub mod compared;
+pub mod field;
 pub mod pair;
 pub mod risk;
 pub mod speedup;

@@ -1,11 +1,11 @@
 //! When a comparison has had rounds enough.
 
 use super::compared::{figures_of, pairs};
+use super::field::Field;
 use super::pair::{Comparison, with_baseline};
 use super::risk::LOOKS;
 use super::speedup::{Speedup, Verdict};
 use crate::analysis::figures::Estimate;
-use crate::analysis::whole::Field;
 use crate::record::Record;
 
 pub const FIRST_LOOK: usize = LOOKS[0].0;

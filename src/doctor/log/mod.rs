@@ -165,7 +165,7 @@ fn advice(seen: &[Seen], origin: Option<Origin>) -> Advice {
     let is_unix =
         matches!(origin, Some(Origin::Linux | Origin::Mac)) || seen.iter().any(|one| one.file().contains(".so"));
     let folder = seen.iter().find_map(Seen::folder).map(crate::text::privacy::scrub);
-    Advice { system: if is_unix { System::Linux } else { System::Windows }, needs, minor: None, folder }
+    Advice { system: if is_unix { System::Linux } else { System::Windows }, needs, minor: None, folder, program: None }
 }
 
 /// For a runtime that is known to lack a provider.

@@ -8,6 +8,7 @@ mod regression;
 mod shipping;
 mod verdicts;
 mod waste;
+mod whole;
 
 use crate::explain::{Explanation, Part};
 use crate::record::Record;

@@ -1,57 +1,23 @@
 //! Whether a set-up was applied, and left the program's answers and its exit code alone.
 
-use std::path::Path;
-
-use indicatif::ProgressBar;
-
 use super::answers::{Judgement, Terms};
+use super::first_run::announce;
 use super::{BASELINE, Entrant, ProgramBench};
 use crate::cache;
 use crate::decide::eligibility::is_variant;
 use crate::error::{Error, Result};
 use crate::failure::{Code, Failure};
-use crate::plan::{Change, ProgramPlan};
-use crate::progress::{Progress, Pulse};
+use crate::plan::Change;
+use crate::progress::Progress;
 use crate::provider::Compiles;
-use crate::record::{Candidate, OutputFacts, Watched, Whole};
+use crate::record::{OutputFacts, Watched, Whole};
 use crate::recorder::Keeps;
-use crate::text::{distinct, list, millis, printable, shell};
+use crate::text::{distinct, list, millis};
 use crate::watch::runs::Run;
 use crate::watch::steering::{Steering, Supplier};
 
 /// Models that are given as bytes are told apart by their copies.
 const CHECKED: Keeps = Keeps { models: true, inputs: false, outputs: true, traces: true };
-
-/// Shows what is going on until the spinner is dropped.
-pub fn announce(candidate: &Candidate, progress: Progress, pulse: &Pulse) -> ProgressBar {
-    let builds = candidate.setup.compiles == Compiles::Engine;
-    let remark = if builds { ", building the engine (this can take minutes)" } else { "" };
-    let doing = format!("{}: first run{remark}", printable(&candidate.name));
-    pulse.set(doing.clone());
-    progress.elapsed(doing)
-}
-
-pub fn can_be_the_baseline(run: &Run, plan: &ProgramPlan, folder: &Path) -> Result<()> {
-    let Run { watched, failure, log, .. } = run;
-    if let Some(failure) = failure {
-        return Err(Error::input(format!("{} cannot be measured: {failure}", plan.title)));
-    }
-    if run.whole().calls() > 0 {
-        return Ok(());
-    }
-    let mut sentences =
-        vec![format!("{} made no call that epbench could see, so nothing can be compared.", plan.title)];
-    if let Some(exit) = watched.exit.filter(|&exit| exit != 0) {
-        sentences.push(format!("It ended with exit code {exit}; see {}.", folder.join(log).display()));
-    }
-    sentences.extend(watched.errors.iter().map(|error| error.cause.clone()).chain(watched.notes.clone()));
-    if let Some(wanted) = watched.refused.as_ref().and_then(|session| session.setup.requested.first()) {
-        let words = ["with", crate::provider::Provider::short_name(&wanted.name), "--"].map(str::to_owned);
-        let command = shell::command(words.into_iter().chain(plan.program.words()));
-        sentences.push(format!("This runs it with the libraries that it needs: {command}"));
-    }
-    Err(Error::unavailable(sentences.join(" ")))
-}
 
 impl ProgramBench {
     pub(super) fn note_the_baseline(&mut self) {

@@ -2,6 +2,7 @@
 
 mod answers;
 mod check;
+mod first_run;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -61,10 +62,10 @@ impl ProgramBench {
         let timeout = crate::text::units::duration(plan.settings.timeout_ms);
         let mut runs = Runs::new(&plan.program, timeout, plan.machine.clone(), folder, progress)?;
         let (candidate, pulse, begun) = (plan.baseline()?, progress.pulse(), plan.host.now());
-        let spinner = check::announce(&candidate, progress, &pulse);
+        let spinner = first_run::announce(&candidate, progress, &pulse);
         let first = runs.run(&candidate.name, Keeps { models: true, outputs: true, ..Keeps::default() }, None)?;
         drop(spinner);
-        check::can_be_the_baseline(&first, &plan, folder)?;
+        first_run::can_be_the_baseline(&first, &plan, folder)?;
 
         let mut bench = Self {
             subject: plan.subject(&first.whole()),

@@ -1,7 +1,7 @@
 //! The figures of a program's own runs: a column for each set-up.
 
-use crate::analysis::Estimate;
-use crate::analysis::whole::{Field, estimate, model_names, of_model, runs_of_model};
+use crate::analysis::whole::{estimate, model_names, of_model, runs_of_model};
+use crate::analysis::{Estimate, Field};
 use crate::explain::words;
 use crate::record::{ACTIVITIES, Candidate, Measure, Record, Until, Whole};
 use crate::report::table::Table;

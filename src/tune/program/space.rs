@@ -13,11 +13,11 @@ const SLOW_START: f64 = 0.15;
 
 /// The set-ups that the search starts from: the program's own, and the user's or else its NVIDIA card.
 pub fn bases(plan: &ProgramPlan, seen: &Watched, goal: Goal) -> Vec<Spec> {
-    let card = &provider::nvidia::CUDA;
+    let card = provider::defaults(&plan.machine.nvidia).into_iter().find(|one| one.packages.nvidia.is_some());
     let is_idle =
         plan.machine.nvidia.driver.is_some() && seen.sessions.iter().all(|one| one.provider() == BASE.ort_name);
     let wants_time = !matches!(goal, Goal::Memory | Goal::Cpu);
-    let unused = (plan.given.is_empty() && is_idle && wants_time).then(|| Spec::plain(card));
+    let unused = card.filter(|_| plan.given.is_empty() && is_idle && wants_time).map(Spec::plain);
     distinct([Spec::plain(&AS_IS)].into_iter().chain(plan.given.iter().map(|given| given.spec.clone())).chain(unused))
 }
 

@@ -11,6 +11,7 @@ mod setup;
 mod start;
 mod tensorrt;
 mod watch;
+mod with;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -130,7 +130,9 @@ time.sleep(4 * (begun - os.path.getmtime('app.py')))";
     assert!(tuning["goal"] == "first-result" && tuning["models"][0]["model"] == "conv.onnx");
     // The program creates its one session once, so its figures are that model's, which are those of a trial.
     let model = &tuning["models"][0];
-    assert_eq!([&tuning["before_ms"], &tuning["after_ms"]], [&model["before_ms"], &model["after_ms"]]);
+    let is_unlike = each(&tuning["decision"]["caveats"], "code").contains(&"unlike-the-program");
+    let expected = if is_unlike { [&Value::Null; 2] } else { [&model["before_ms"], &model["after_ms"]] };
+    assert_eq!([&tuning["before_ms"], &tuning["after_ms"]], expected);
     let confirmed = items(&model["trials"]).iter().find(|trial| trial["stage"] == "confirmation").unwrap();
     assert!(confirmed["name"] == "cpu" && number(&confirmed["ms"]) > 1.0, "{confirmed}");
     assert_eq!(model["before_ms"], confirmed["ms"]);

@@ -35,14 +35,14 @@ pub fn dotnet(desk: &Desk, folder: &Path) -> Option<[PathBuf; 2]> {
 }
 
 /// The library of epbench's own runtime for the processor.
-fn runtime(desk: &Desk) -> PathBuf {
+pub fn runtime(desk: &Desk) -> PathBuf {
     let report = desk.json("conv.onnx --ep cpu --rounds 1");
     let path = report["candidates"][0]["runtime"]["path"].as_str().unwrap();
     path.replacen('~', &std::env::var("HOME").unwrap_or_default(), 1).into()
 }
 
 /// Links `linked.c`, as a program or as a library.
-fn link(desk: &Desk, name: &str) {
+pub fn link(desk: &Desk, name: &str) {
     let library = runtime(desk);
     std::fs::create_dir_all(desk.path("lib")).unwrap();
     let _ = std::os::unix::fs::symlink(&library, desk.path("lib/libonnxruntime.so.1"));

@@ -13,12 +13,12 @@ use crate::support::{Desk, Output, each, number};
 
 pub const DOTNET: &str = r"dotnet\dotnet\dotnet.exe app\Classify.dll model.onnx";
 const RUNTIME: &str = "device/runtime/onnxruntime/capi";
-const PYTHON: &str = "import numpy, onnxruntime
+pub const PYTHON: &str = "import numpy, onnxruntime
 session = onnxruntime.InferenceSession('model.onnx', providers=['CUDAExecutionProvider', 'CPUExecutionProvider'])
 session.run(None, {'images': numpy.zeros((1, 3, 224, 224), 'float32')})
 print('It ran on', session.get_providers()[0])";
 /// Of the model.
-const CONVOLUTIONS: usize = 26;
+pub const CONVOLUTIONS: usize = 26;
 
 impl Pc {
     pub fn with_a_model(settings: &str) -> Option<Self> {

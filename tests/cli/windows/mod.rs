@@ -4,6 +4,7 @@ mod commands;
 mod first_reports;
 mod loaders;
 mod watch;
+mod with;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

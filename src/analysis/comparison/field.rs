@@ -1,0 +1,34 @@
+//! A program's set-ups against its own.
+
+use super::risk::Risk;
+use super::speedup::Speedup;
+use crate::record::{Candidate, Measure, Record};
+
+/// The measured candidates of a program's record. Their rounds are pairs.
+pub struct Field<'a> {
+    pub baseline: &'a Candidate,
+    pub others: Vec<&'a Candidate>,
+    pub measure: Measure,
+    /// The chance that one interval misses.
+    risk: f64,
+}
+
+impl<'a> Field<'a> {
+    /// `None` unless it is of a program, whose own set-up was measured.
+    pub fn from_record(record: &'a Record) -> Option<Self> {
+        let (baseline, others) = record.candidates.split_first().filter(|(first, _)| first.is_measured())?;
+        let others: Vec<_> = others.iter().filter(|other| other.is_measured()).collect();
+        let risk = Risk::for_pairs(record, others.len()).for_one_question();
+        Some(Self { baseline, others, measure: record.subject.as_ref()?.measure, risk })
+    }
+
+    /// Over the baseline, in what the candidates are judged by.
+    pub fn gain(&self, candidate: &Candidate) -> Speedup {
+        self.between(self.baseline, candidate, self.measure)
+    }
+
+    pub fn between(&self, baseline: &Candidate, candidate: &Candidate, measure: Measure) -> Speedup {
+        let pairs = baseline.runs().zip(candidate.runs());
+        Speedup::from_pairs(pairs.map(|(one, other)| (one.value(measure), other.value(measure))), self.risk)
+    }
+}
