@@ -62,7 +62,7 @@ enum Command {
     Capacity(flags::capacity::Args),
     /// Run a program in any language, say what it costs, and keep its models for a replay
     Watch(watch::Args),
-    /// Run a program once with another provider or settings, and the libraries that they need
+    /// Run a program once with another provider or other settings
     With(with::Args),
     /// Print the top labels of images
     Classify(classify::Args),

@@ -57,7 +57,13 @@ fn batch(words: &[String], folder: &str) -> Result<String> {
     if words.iter().any(|word| word.contains(['\n', '\r'])) {
         return Err(Error::input("a .bat file cannot hold an argument with a line break; leave that out"));
     }
+    let home = std::env::home_dir().map(|home| format!("{}\\", home.display()));
     let quote = |word: &str| {
+        // Without a console, cmd cannot read a user's name that is not ASCII.
+        if let Some(rest) = home.as_ref().and_then(|home| word.strip_prefix(home)).filter(|rest| !rest.ends_with('\\'))
+        {
+            return format!("\"%USERPROFILE%\\{}\"", rest.replace('%', "%%"));
+        }
         let quoted = shell::quote_for(word, true).replace('%', "%%");
         // A quote inside it would end cmd's own quoting.
         if word.contains('"') { pattern!(r#"["^&|<>()]"#).replace_all(&quoted, "^$0").into_owned() } else { quoted }
@@ -67,7 +73,8 @@ fn batch(words: &[String], folder: &str) -> Result<String> {
         format!("rem {MARK}"),
         "setlocal DisableDelayedExpansion".to_owned(),
         "chcp 65001 >nul".to_owned(),
-        format!("pushd \"{}\" || exit /b 1", folder.replace('%', "%%")),
+        format!("pushd {}", quote(folder)),
+        "if errorlevel 1 (pause & exit /b 1)".to_owned(),
         words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ") + " %*",
         "set EPBENCH_EXIT=%ERRORLEVEL%".to_owned(),
         "popd".to_owned(),

@@ -2,7 +2,7 @@
 
 use super::part::{Part, find_row};
 use super::{whole, words};
-use crate::analysis::{Row, Speedup};
+use crate::analysis::Row;
 use crate::decide::{Caveat, Decision, Exclusion};
 use crate::text::{about, count, counted, list_some, percent, size, time};
 
@@ -21,7 +21,7 @@ pub fn say(caveat: &Caveat, decision: &Decision, parts: &[Part]) -> Option<Strin
         Caveat::Tied { with } => format!("{} is not clearly ahead of {}.", decision.choice.as_ref()?, list_some(with)),
         Caveat::MayBeFaster { candidates, speedup } => {
             let measure = parts[0].record.subject.as_ref().map(|subject| subject.measure).unwrap_or_default();
-            let gain = words::gain(Speedup { low: None, high: None, ..*speedup }, measure);
+            let gain = words::gain(*speedup, measure);
             format!("With {} it may be {gain}. More rounds would tell.", list_some(candidates))
         }
         Caveat::Costs { measure, factor } => whole::cost(*measure, *factor),

@@ -31,7 +31,7 @@ pub fn opening(decision: &Decision, record: &Record) -> Option<(String, Vec<Stri
 
     let both = |figure: fn(&_) -> f64| [field.baseline, choice].map(|own| estimate(own, figure).ms);
     let [before, after] = [field.baseline, choice].map(|own| time(estimate(own, |run| run.value(field.measure)).ms));
-    let times = format!("{after} in place of {before}, {}", words::gain(gain, field.measure));
+    let times = format!("{after} in place of {before}, {}{}", words::gain(gain, field.measure), gain.in_brackets());
     let effect = match (field.measure, record.subject.as_ref()?.until) {
         (Measure::Time, Until::Load) => format!("its load takes {times}"),
         (Measure::Time, _) => format!("it takes {times}"),
@@ -81,7 +81,7 @@ pub fn notes(record: &Record) -> Vec<Note> {
         for names in distinct(record.measured().map(models).filter(|names| !names.is_empty())) {
             let who = list_some(record.measured().filter(|own| models(own) == names).map(|own| &own.name));
             let why = obstacle.reason();
-            notes.push(Note::warning(format!("{who}: the outputs of {names} were not compared, because {why}.")));
+            notes.push(Note::warning(format!("{who}: outputs of {names} were not compared, because {why}.")));
         }
     }
     let versions = distinct(record.measured().filter_map(|own| own.runtime.version.as_ref()));

@@ -39,9 +39,9 @@ pub fn runtimes_differ(versions: &[&String]) -> String {
     format!("The runtimes differ ({}), which may change the times too.", list(versions))
 }
 
-/// Such as "2.0x as fast (1.9-2.1)".
+/// Such as "2.0x as fast".
 pub fn gain(gain: Speedup, measure: Measure) -> String {
-    format!("{} {}{}", gain.times(), gain_title(measure).trim_start_matches("times "), gain.in_brackets())
+    format!("{} {}", gain.times(), gain_title(measure).trim_start_matches("times "))
 }
 
 pub fn gain_title(measure: Measure) -> &'static str {

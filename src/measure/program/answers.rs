@@ -61,16 +61,24 @@ impl Answers {
             let [cases, own] = with_the_same_inputs(session, [&self.first, run])?;
             let reference = Reference { name: terms.baseline, cases: &cases, random: &random, is_expected: false };
             let outcome = agreement::compare(&reference, &own, tolerance, false)?;
-            if let Some(found) = outcome.agreement {
-                let found = Agreement { model: Some(session.name.clone()), in_part_of: None, ..found };
-                let distance = |one: &Agreement| (!one.agrees, one.max_rel_error);
-                judgement.agreement =
-                    judgement.agreement.filter(|known| distance(known) >= distance(&found)).or(Some(found));
-            } else if session.calls > 0 {
-                let has_some = session.samples.iter().any(|sample| sample.outputs.is_some());
-                let unmatched = if has_some { Obstacle::OtherCalls } else { Obstacle::NotKept };
-                let obstacle = outcome.not_compared.into_values().next().unwrap_or(unmatched);
-                judgement.not_compared.insert(session.name.clone(), obstacle);
+            let mut obstacles = outcome.not_compared.into_values();
+            let has_some = session.samples.iter().any(|sample| sample.outputs.is_some());
+            let obstacle = match outcome.agreement {
+                Some(_) => obstacles.find(|&obstacle| obstacle != Obstacle::Empty),
+                None => obstacles.next().or(Some(if has_some { Obstacle::OtherCalls } else { Obstacle::NotKept })),
+            };
+            judgement
+                .not_compared
+                .extend(obstacle.filter(|_| session.calls > 0).map(|why| (session.name.clone(), why)));
+
+            let found = outcome.agreement.map(|found| Agreement {
+                model: Some(session.name.clone()),
+                in_part_of: None,
+                ..found
+            });
+            let distance = |one: &Option<Agreement>| one.as_ref().map(|one| (!one.agrees, one.max_rel_error));
+            if distance(&found) > distance(&judgement.agreement) {
+                judgement.agreement = found;
             }
         }
         Ok(judgement)

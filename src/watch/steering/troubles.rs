@@ -7,7 +7,7 @@ use crate::plan::Change;
 use crate::provider::Provider;
 use crate::record::Watched;
 use crate::recorder::orders::{Note, Obstacle};
-use crate::text::{distinct, list_some};
+use crate::text::{distinct, list_some, pattern};
 use crate::worker::protocol::Stage;
 use crate::{doctor, files};
 
@@ -40,7 +40,10 @@ impl Outcome {
             } else if busy.is_empty() && !idle.is_empty() {
                 Some(Code::NoNodes.because(took_none.clone()).fix("another provider did the work, so use that"))
             } else {
-                binds_its_own(notes, change).filter(|_| has_failed).or_else(|| half_saved(notes, place))
+                // That memory may be for a model which keeps its provider.
+                binds_its_own(notes, change)
+                    .filter(|_| has_failed || !change.spec.sets("for"))
+                    .or_else(|| half_saved(notes, place))
             };
             outcome.warnings.extend((!busy.is_empty() && !idle.is_empty()).then_some(took_none));
             outcome.failure = outcome.failure.or(trouble);
@@ -107,8 +110,9 @@ fn unmatched(change: &Change, watched: &Watched) -> Option<Failure> {
 fn binds_its_own(notes: &[Note], Change { setup, .. }: &Change) -> Option<Failure> {
     let is_served =
         |name: &str| setup.memory().is_some_and(|own| name.to_lowercase().starts_with(&own.name.to_lowercase()));
+    let is_host_memory = |name: &str| pattern!("(?i)pinned|cpu").is_match(name);
     let name = notes.iter().find_map(|note| match note {
-        Note::DeviceMemory { name } if !setup.is_as_is() && !is_served(name) => Some(name),
+        Note::DeviceMemory { name } if !setup.is_as_is() && !is_served(name) && !is_host_memory(name) => Some(name),
         _ => None,
     })?;
     let cause = format!("the program binds {name} device memory itself, which {} cannot use", setup.title());

@@ -35,7 +35,7 @@ fn a_provider_that_does_not_do_the_work_is_never_passed_off_as_having_done_it() 
     let no_nodes = "session = ort.InferenceSession('text.onnx')
 session.run(None, {session.get_inputs()[0].name: numpy.array(['a', 'b'], object)})";
     for (settings, program, why) in [
-        ("CUDA_DRIVER=12080", ON_THE_CPU, "driver"),
+        ("CUDA_DEVICES=0", ON_THE_CPU, "GPU"),
         ("CUDNN_MOST_PLANS=0", ON_THE_CPU, "cuDNN could not run"),
         ("", no_nodes, "cuda took no node of text.onnx"),
     ] {
@@ -55,7 +55,7 @@ fn a_program_that_binds_device_memory_cannot_leave_its_device() {
         "session = ort.InferenceSession(MODEL, providers=['CUDAExecutionProvider']); binding = session.io_binding()
 binding.bind_cpu_input('x', image(8)); binding.bind_output('y', 'cuda'); session.run_with_iobinding(binding)";
     let Some(output) = run(&rig, "with cpu", true, program) else { return };
-    output.says("cpu was not applied: the program binds cuda device memory itself");
+    output.exits(3).says("cpu was not applied: the program binds cuda device memory itself");
     run(&rig, "with cuda:use_tf32=0", true, program).unwrap().exits(0).says("ran conv.onnx with cuda:use_tf32=0");
 }
 

@@ -65,7 +65,9 @@ first = random.get_inputs()[0]; random.run(None, {first.name: numpy.ones(first.s
     let record = command.done().exits(0).json();
     let other = &record["candidates"][1];
     assert_eq!(other["outputs"]["not_compared"], json!({"conv.onnx": "other-calls", "random.onnx": "random"}));
-    assert!(other["agreement"].is_null() && record["reasons"].to_string().contains("were not compared"));
+    assert!(
+        other["agreement"]["model"] == "random.onnx" && record["reasons"].to_string().contains("were not compared")
+    );
 }
 
 #[test]

@@ -84,7 +84,7 @@ fn a_runtime_that_has_the_provider_takes_the_place_of_the_programs() {
     let desk = Desk::new();
     crate::watch::native::link(&desk, "linked.exe");
     desk.run("with openvino -- ./linked.exe").exits(0).says("called").says("ran conv.onnx with openvino");
-    let record = desk.json("--ep openvino --rounds 1 -- ./linked.exe");
+    let record = desk.run("--ep openvino --rounds 1 --json -- ./linked.exe").exits(0).json();
     let [own, other] = [0, 1].map(|place| &record["candidates"][place]);
     assert_eq!([&other["whole"]["models"][0]["provider"], &own["whole"]["models"][0]["provider"]], ["openvino", "cpu"]);
     assert!(other["agreement"]["agrees"] == true && other["runtime"]["version"] != own["runtime"]["version"]);
