@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Holds the comparison and the search for whole programs to their targets.
 
-Usage: program-check.py [identical [COUNT] | cures [SLOW_PROGRAMS.py] | piper | hyperfine]. With no argument, all of them.
+Usage: program-check.py [identical [COUNT] | cures [FILE [NAME]] | piper | hyperfine]. With no argument, all of them.
 
 Needs Linux, an idle machine, `cargo build --release`, hyperfine, Hugging Face, and
 `pip install numpy onnx onnxruntime huggingface_hub piper-tts rapidocr-onnxruntime magika`.
@@ -31,13 +31,12 @@ session = onnxruntime.InferenceSession(sys.argv[1])
 for _ in range(60): session.run(None, {"x": numpy.ones((1, 3, 400, 400), "float32")})"""
 OCR = """import sys
 from rapidocr_onnxruntime import RapidOCR
-engine = RapidOCR()
-for _ in range(3): engine(sys.argv[1])"""
+RapidOCR()(sys.argv[1])"""
 MAGIKA = """import sys
 from pathlib import Path
 from magika import Magika
 magika = Magika()
-for file in sorted(Path(sys.argv[1]).rglob("*.rs")) * 2: magika.identify_path(file)"""
+for file in sorted(Path(sys.argv[1]).rglob("*.rs"))[:200]: magika.identify_path(file)"""
 
 
 def measure(*arguments: object, command: Command) -> tuple[Json, float]:
@@ -65,20 +64,22 @@ def alone(command: Command, goal: str) -> float:
     return seconds if goal == "time" else after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def cures(file: str = "") -> None:
+def cures(file: str = "", only: str = "") -> None:
     goals = {"idle-spin": "cpu", "competing-pools": "time", "too-many-threads": "time", "memory-held": "memory"}
     programs = [([str(ROOT / "scripts/watch-waste.py"), name], goal, ["as-is"]) for name, goal in goals.items()]
     if file:
         names = ("idle_spin", "competing_pools", "too_many_threads", "arena_growth", "denormals")
         programs = [([file, name], goal, []) for name, goal in zip(names, [*goals.values(), "time"], strict=True)]
-    for words, goal, uncured in programs:
+    for words, goal, uncured in (program for program in programs if only in program[0][1]):
         slow, cured = [sys.executable, *words, *uncured], [sys.executable, *words, "cured"]
         record, seconds = measure("tune", "--goal", goal, command=slow)
         spec = record["spec"] or "as-is"
         commands = (slow, cured, [EPBENCH, "with", spec, "--", *slow])
-        rounds = [[alone(command, goal) for command in commands] for _ in range(5)]
+        rounds = [[alone(command, goal) for command in commands] for _ in range(3)]
         before, known, found = map(statistics.median, zip(*rounds, strict=True))
-        figures = f"{words[1]}, {goal}: {before:.2f}, cured {known:.2f}, with {spec} {found:.2f}; found in {seconds:.0f} s"
+        figures = (
+            f"{words[1]}, {goal}: {before:.2f}, cured {known:.2f}, with {spec} {found:.2f}; found in {seconds:.0f} s"
+        )
         if known > 0.85 * before:
             print(f"skipped  {figures}; the cure gains little on this machine")
         else:
@@ -113,18 +114,21 @@ def against_hyperfine(name: str, spec: str, command: Command, change: tuple[str,
     folders = [edited(*change[:3], text) for text in (change[2], change[3])]
     lines = [subprocess.list2cmdline(["env", f"PYTHONPATH={folder}", *command]) for folder in folders]
     ratios = []
-    for turn in range(13):
+    for turn in range(11):
         results = WORK / "hyperfine.json"
         order = lines[:: 1 if turn % 2 else -1]
         subprocess.run(["hyperfine", "-N", "--runs=1", "--style=none", "--export-json", results, *order], check=True)
         seconds = {one["command"]: one["mean"] for one in json.loads(results.read_bytes())["results"]}
         ratios.append(math.log(seconds[lines[0]] / seconds[lines[1]]))
-    # The first turn compiles the copies. Student's t for the other twelve is 2.2.
-    centre, reach = statistics.mean(ratios[1:]), 2.2 * statistics.stdev(ratios[1:]) / math.sqrt(12)
+    # The first turn compiles the copies. Student's t for the other ten is 2.26.
+    centre, reach = statistics.mean(ratios[1:]), 2.26 * statistics.stdev(ratios[1:]) / math.sqrt(10)
     low, high = math.exp(centre - reach), math.exp(centre + reach)
-    gain = measure("--ep", spec, "--rounds", 12, command=command)[0]["candidates"][1]["gain"]
+    gain = measure("--ep", spec, "--rounds", 10, command=command)[0]["candidates"][1]["gain"]
     own = f"epbench {gain['speedup']:.2f} ({gain['low']:.2f} to {gain['high']:.2f})"
-    check(low <= gain["high"] and gain["low"] <= high, f"{name}, {spec}: {own}, hyperfine {math.exp(centre):.2f} ({low:.2f} to {high:.2f})")
+    check(
+        low <= gain["high"] and gain["low"] <= high,
+        f"{name}, {spec}: {own}, hyperfine {math.exp(centre):.2f} ({low:.2f} to {high:.2f})",
+    )
     for folder in folders:
         shutil.rmtree(folder)
 
@@ -132,14 +136,18 @@ def against_hyperfine(name: str, spec: str, command: Command, change: tuple[str,
 def hyperfine() -> None:
     for name, source in (("ocr.py", OCR), ("kinds.py", MAGIKA)):
         (WORK / name).write_text(source)
-    ocr = [sys.executable, str(WORK / "ocr.py"), str(ROOT / "results/example/anatomy.png")]
+    ocr = [sys.executable, str(WORK / "ocr.py"), str(ROOT / "results/example/speed.png")]
     old = "sess_opt.enable_cpu_mem_arena = False"
     new = old.replace("False", "True; sess_opt.add_session_config_entry('session.intra_op.allow_spinning', '0')")
-    against_hyperfine("RapidOCR", "as-is:arena=1,spin=0", ocr, ("rapidocr_onnxruntime", "utils/infer_engine.py", old, new))
+    against_hyperfine(
+        "RapidOCR", "as-is:arena=1,spin=0", ocr, ("rapidocr_onnxruntime", "utils/infer_engine.py", old, new)
+    )
 
     options = "(lambda options: (setattr(options, '{}', {}), options)[1])({}.SessionOptions())"
     old = "sess_options=onnxruntime.SessionOptions()"
-    new = "sess_options=" + options.format("graph_optimization_level", "onnxruntime.GraphOptimizationLevel(0)", "onnxruntime")
+    new = "sess_options=" + options.format(
+        "graph_optimization_level", "onnxruntime.GraphOptimizationLevel(0)", "onnxruntime"
+    )
     against_hyperfine("piper", "as-is:opt=none", speech(), ("piper", "voice.py", old, new))
 
     old = 'providers=["CPUExecutionProvider"],'

@@ -180,7 +180,9 @@ class Recorder:
     def tell_creation(self, setup: Any, session: Any, providers: Any = None, provider_options: Any = None) -> None:
         keep_beside(session._sess, self.setups, setup)
         setup = {**setup, "providers": list(session.get_providers())}
-        self.library.tell("created", session=id(session._sess), **self.creation(setup, session, providers, provider_options))
+        self.library.tell(
+            "created", session=id(session._sess), **self.creation(setup, session, providers, provider_options)
+        )
 
     def creation(self, setup: Any, session: Any, providers: Any, provider_options: Any) -> dict[str, Any]:
         requested = []

@@ -78,7 +78,9 @@ class Steering:
 
     def plan(self, session: Any, providers: Any, provider_options: Any) -> Any:
         setup = self.recorder.setup_of(session._sess_options)
-        return self.take("plan", **self.recorder.creation(setup, session, providers, provider_options), python=sys.version_info[1])
+        return self.take(
+            "plan", **self.recorder.creation(setup, session, providers, provider_options), python=sys.version_info[1]
+        )
 
     def create(self, session: Any, plan: Any, own: tuple[Any, Any], method: Method) -> None:
         wanted = plan["settings"]["providers"]

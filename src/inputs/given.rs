@@ -30,6 +30,8 @@ pub struct Given {
     pub weights: Vec<f64>,
     /// Whole calls that take no turn.
     pub untimed: Vec<Vec<Part>>,
+    /// If the first of those is timed once, its share of the program's calls.
+    pub outsized_share: Option<f64>,
 }
 
 impl Given {
@@ -87,7 +89,7 @@ impl Given {
         Ok(turns)
     }
 
-    fn add_calls(&mut self, model: &Model, InputOverrides { calls, untimed, .. }: &InputOverrides) {
+    fn add_calls(&mut self, model: &Model, InputOverrides { calls, outsized, untimed, .. }: &InputOverrides) {
         let shapes = |call: &Call| call.iter().map(|(name, dims, _)| (name.clone(), dims.clone())).collect::<Vec<_>>();
         let (mut timed, mut untimed): (Vec<_>, Vec<_>) = (calls.iter().collect(), untimed.iter().collect());
         // One call stands for all that do the same work, and lets a graph be replayed. The first is often a dummy.
@@ -110,7 +112,13 @@ impl Given {
             parts.extend(timed.iter().map(|(call, _)| part(call, input)));
         }
         let real = untimed.into_iter().filter(|call| call.iter().all(|(.., stored)| stored.is_some()));
-        self.untimed = real.map(|call| model.inputs.iter().map(|input| part(call, input)).collect()).collect();
+        self.outsized_share = outsized.as_ref().map(|(_, share)| *share);
+        self.untimed = outsized
+            .iter()
+            .map(|(call, _)| call)
+            .chain(real)
+            .map(|call| model.inputs.iter().map(|input| part(call, input)).collect())
+            .collect();
         if timed.iter().any(|(_, weight)| *weight != timed[0].1) {
             self.weights = timed.iter().map(|(_, weight)| *weight).collect();
         }

@@ -16,6 +16,8 @@ pub struct InputOverrides {
     pub(super) batch: Option<usize>,
     /// Those of a watched program that are timed, each with its share of the program's calls.
     pub(super) calls: Vec<(Call, f64)>,
+    /// One of those that is too long to take turns.
+    pub(super) outsized: Option<(Call, f64)>,
     /// Its others, which only calibrate and judge.
     pub(super) untimed: Vec<Call>,
 }
@@ -41,8 +43,9 @@ impl InputOverrides {
         Ok(overrides)
     }
 
-    pub fn of_calls(calls: Vec<(Call, f64)>, untimed: Vec<Call>) -> Self {
-        Self { calls, untimed, ..Self::default() }
+    pub fn of_calls(mut calls: Vec<(Call, f64)>, outsized: Option<usize>, untimed: Vec<Call>) -> Self {
+        let outsized = outsized.map(|place| calls.remove(place));
+        Self { calls, outsized, untimed, ..Self::default() }
     }
 
     pub fn with_batch(&self, batch: Option<usize>) -> Self {

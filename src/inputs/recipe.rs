@@ -76,6 +76,11 @@ impl Recipe {
         self.given.untimed.iter().map(|parts| Ok(self.filled(parts.clone(), 0, &[])?.feeds)).collect()
     }
 
+    /// If the first of those is timed once, its share of the program's calls.
+    pub fn outsized_share(&self) -> Option<f64> {
+        self.given.outsized_share
+    }
+
     /// Of each set, if they do not count equally.
     pub fn weights(&self) -> &[f64] {
         &self.given.weights

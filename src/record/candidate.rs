@@ -124,8 +124,19 @@ pub struct Details {
     pub start: Option<StartProfile>,
     pub copies: Option<Copies>,
     pub gpu: Option<GpuState>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outsized: Option<Outsized>,
     /// What the first-ever start left in the private caches.
     pub cache_bytes: u64,
+}
+
+/// A watched program's largest call, where that is rare and too long to be made in every round.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Outsized {
+    /// Of the program's calls.
+    pub share: f64,
+    pub ms: Millis,
+    pub peak_memory_bytes: Option<u64>,
 }
 
 impl Candidate {

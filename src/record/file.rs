@@ -110,6 +110,10 @@ fn is_sound(candidate: &Candidate, is_of_a_program: bool) -> bool {
     let complete = candidate.status != Status::Measured
         || (!candidate.rounds.is_empty() && candidate.rounds.iter().all(is_complete));
     complete
+        && candidate
+            .details
+            .outsized
+            .is_none_or(|call| (0.0..=1.0).contains(&call.share) && (0.0..LONGEST_MS).contains(&call.ms))
         && candidate.details.start.as_ref().is_none_or(StartProfile::is_possible)
         && candidate.rounds.iter().chain(&candidate.priming).all(has_possible_times)
 }

@@ -20,7 +20,7 @@ pub mod watched;
 mod whole;
 
 pub use self::accuracy::{Accuracy, Loss};
-pub use self::candidate::{Candidate, DeviceFacts, Operator, RuntimeFacts, Status, Workload};
+pub use self::candidate::{Candidate, DeviceFacts, Operator, Outsized, RuntimeFacts, Status, Workload};
 pub use self::capacity::Slo;
 pub use self::job::Job;
 pub use self::model::{

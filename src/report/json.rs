@@ -85,7 +85,7 @@ fn runs(candidate: &Candidate, field: &Field) -> Value {
     let mut intervals = json!({});
     for (name, figure) in figures {
         let Estimate { ms, low, high } = estimate(candidate, figure);
-        let number = |value: f64| if name.ends_with("bytes") { json!(value as u64) } else { json!(value) };
+        let number: fn(f64) -> Value = if name.ends_with("bytes") { |bytes| json!(bytes as u64) } else { Value::from };
         whole[name] = number(ms);
         intervals[name] = json!({"low": low.map(number), "high": high.map(number)});
     }

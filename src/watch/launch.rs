@@ -22,7 +22,7 @@ use crate::text::{Millis, json, millis};
 /// How long the programs that a launcher leaves behind have to reach ONNX Runtime.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// How often the recorder's questions are looked for.
-const TICK: Duration = Duration::from_millis(20);
+pub const TICK: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use super::launch::Launched;
+use super::launch::{Launched, TICK};
 use super::sampler::Users;
-use crate::os;
+use crate::os::{self, Exit, Running};
 
 /// A server that has used less than a tenth of a core for so long is waiting for requests.
 const QUIET: Duration = Duration::from_millis(400);
@@ -49,17 +49,17 @@ impl<'a> Server<'a> {
     fn load(&self, launched: &mut Launched, left: Duration) -> Option<Result<Duration, i32>> {
         let mut command = os::shell(self.line);
         command.stdin(Stdio::null()).stdout(self.log.try_clone().ok()?).stderr(self.log.try_clone().ok()?);
-        let Ok(mut load) = command.spawn() else { return Some(Err(NOT_A_COMMAND[0])) };
-        let begun = Instant::now();
+        let Ok((mut load, _)) = Running::behind(&mut command, None) else { return Some(Err(NOT_A_COMMAND[0])) };
         loop {
-            if let Some(status) = load.try_wait().ok()? {
-                return Some(if status.success() { Ok(begun.elapsed()) } else { Err(status.code().unwrap_or(1)) });
+            match load.wait_for(TICK) {
+                Some(Exit { code: 0, at }) => return Some(Ok(at - load.begun)),
+                Some(Exit { code, .. }) => return Some(Err(code)),
+                None if load.begun.elapsed() > left || crate::interrupt::requested() => {
+                    load.stop();
+                    return None;
+                }
+                None => launched.serve(),
             }
-            if begun.elapsed() > left || crate::interrupt::requested() {
-                return None;
-            }
-            launched.serve();
-            std::thread::sleep(Duration::from_millis(5));
         }
     }
 }

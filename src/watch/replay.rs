@@ -11,7 +11,7 @@ use crate::model::Stored;
 use crate::plan::{ProgramSetup, Request};
 use crate::progress::Progress;
 use crate::record::watched::Session;
-use crate::record::{Job, Replayed, Watched, in_calls_ms};
+use crate::record::{Goal, Job, Replayed, Watched, in_calls_ms};
 use crate::recorder::{INPUTS, InputSeen, MODELS, Sample};
 use crate::runtime::locate;
 use crate::text::{Millis, distinct, list, list_some, privacy, secrets, time, units};
@@ -92,6 +92,8 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
         false => selection::timed(session, gap.map_or(0.0, units::millis), turn_ms),
     };
     let calls: Vec<_> = samples.iter().map(|&(sample, weight)| (call(sample, private, progress), weight)).collect();
+    // A search for memory needs it in every process.
+    let apart = selection::outsized(session, &samples, turn_ms).filter(|_| request.job != Job::Tune(Goal::Memory));
     let others = session.samples.iter().filter(|other| samples.iter().all(|(timed, _)| timed.call != other.call));
     let untimed = others.map(|sample| call(sample, private, progress)).collect();
     let inputs = samples.iter().flat_map(|(sample, _)| &sample.inputs).zip(calls.iter().flat_map(|(call, _)| call));
@@ -156,7 +158,7 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
     Ok(Request {
         job: if request.job == Job::Compare { Job::Replay } else { request.job },
         models: vec![model],
-        overrides: InputOverrides::of_calls(calls, untimed),
+        overrides: InputOverrides::of_calls(calls, apart, untimed),
         gap,
         callers: if takes_its_callers { vec![in_flight.most.clamp(1, 256) as usize] } else { request.callers.clone() },
         custom_ops: if request.custom_ops.is_empty() { setup.custom_ops.clone() } else { request.custom_ops.clone() },

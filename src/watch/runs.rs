@@ -25,6 +25,7 @@ use crate::{files, interrupt};
 
 /// Beside the report.
 pub const OUTPUT: &str = "output";
+const NEVER_ENDS: &str = "for a program that never ends give --duration or --load, and else a longer --timeout";
 const MOST_INPUT_BYTES: u64 = 1 << 30;
 /// Input that pauses for so long is taken to be over. Many programs start others with a pipe that they never close.
 const SILENCE: Duration = Duration::from_secs(1);
@@ -124,11 +125,11 @@ impl Runs {
                     .because(format!("the program ended, with exit code {code}, before its load had"))
                     .fix(format!("see {log}")),
             ),
-            (None, None, Program { duration: None, .. }) => Some(
-                Code::TimedOut
-                    .because(format!("a run was not over after {}", roughly(millis(self.timeout))))
-                    .fix("for a program that never ends give --duration or --load, and else a longer --timeout"),
-            ),
+            (None, None, Program { duration: None, .. }) => {
+                Some(Code::TimedOut.because(format!("a run was not over after {}", roughly(millis(self.timeout)))).fix(
+                    if self.program.load.is_some() { "give a shorter load, or a longer --timeout" } else { NEVER_ENDS },
+                ))
+            }
             _ => None,
         };
         let wall_ms = loaded.and_then(Result::ok).map_or(watched.wall_ms, millis);

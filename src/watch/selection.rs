@@ -7,6 +7,7 @@ use crate::text::{Millis, distinct};
 
 /// A search for capacity takes so many calls in turn, as time allows.
 const REQUESTS: [usize; 2] = [8, 100];
+const RARE: f64 = 0.1;
 
 /// A sample, and its share of the program's calls.
 pub type Weighted<'a> = (&'a Sample, f64);
@@ -14,19 +15,31 @@ pub type Weighted<'a> = (&'a Sample, f64);
 /// The first, one of the usual size and the largest, and as many more as a turn through them has time for.
 pub fn timed(session: &Session, gap_ms: Millis, turn_ms: Millis) -> Vec<Weighted<'_>> {
     let samples = &session.samples;
-    let mut by_size: Vec<_> = samples.iter().collect();
-    by_size.sort_by(|one, other| one.size().total_cmp(&other.size()));
-    let Some((&usual, &largest)) = by_size.get(by_size.len() / 2).zip(by_size.last()) else { return Vec::new() };
+    let distance = |sample: &Sample| (log(sample.size()) - log(usual_size(session, sample))).abs();
+    // Of equals it is the last, since the first calls are often dummies.
+    let usual = samples.iter().rev().min_by(|one, other| distance(one).total_cmp(&distance(other)));
+    let largest = samples.iter().max_by(|one, other| one.size().total_cmp(&other.size()));
+    let Some((usual, largest)) = usual.zip(largest) else { return Vec::new() };
 
     let with = |pairs: usize| {
         let chosen = [vec![&samples[0], usual], spread(samples, pairs)].concat();
         let lacks_the_largest = chosen.iter().all(|sample| sample.size() < largest.size());
         let is_chosen = |sample: &&Sample| chosen.contains(sample) || (lacks_the_largest && *sample == largest);
-        samples.iter().filter(is_chosen).collect::<Vec<_>>()
+        weighted(session, samples.iter().filter(is_chosen).collect())
     };
-    let fits =
-        |chosen: &Vec<&Sample>| chosen.iter().map(|one| call_ms(session, one) + gap_ms).sum::<Millis>() <= turn_ms;
-    weighted(session, (1..=samples.len().div_ceil(2)).rev().map(with).find(fits).unwrap_or(with(0)))
+    let fits = |chosen: &Vec<Weighted>| {
+        let apart = outsized(session, chosen, turn_ms);
+        let turn = chosen.iter().enumerate().filter(|(place, _)| Some(*place) != apart);
+        turn.map(|(_, (one, _))| call_ms(session, one) + gap_ms).sum::<Millis>() <= turn_ms
+    };
+    (1..=samples.len().div_ceil(2)).rev().map(with).find(fits).unwrap_or(with(0))
+}
+
+/// The place of a rare call that is too long for every turn. It is made once.
+pub fn outsized(session: &Session, timed: &[Weighted], turn_ms: Millis) -> Option<usize> {
+    let (place, (largest, share)) =
+        timed.iter().enumerate().max_by(|(_, a), (_, b)| a.0.size().total_cmp(&b.0.size()))?;
+    (place > 0 && *share <= RARE && call_ms(session, largest) > turn_ms).then_some(place)
 }
 
 /// Each size as often as the program had it, and well mixed.
@@ -60,11 +73,15 @@ fn first_beyond<T>(items: impl Iterator<Item = (T, f64)>, mut sum: f64) -> Optio
     beyond.next().map(|(item, _)| item)
 }
 
+/// That of the median warm call, or else the sample's own.
+fn usual_size(session: &Session, sample: &Sample) -> f64 {
+    let sizes = || session.sizes.iter().map(|&(size, calls)| (size, calls as f64));
+    first_beyond(sizes(), sizes().map(|(_, calls)| calls).sum::<f64>() / 2.0).unwrap_or(sample.size())
+}
+
 /// A guess: the median warm call, scaled by size.
 fn call_ms(session: &Session, sample: &Sample) -> Millis {
-    let sizes = || session.sizes.iter().map(|&(size, calls)| (size, calls as f64));
-    let usual = first_beyond(sizes(), sizes().map(|(_, calls)| calls).sum::<f64>() / 2.0).unwrap_or(sample.size());
-    session.warm_ms.unwrap_or(0.0) * sample.size().max(1.0) / usual.max(1.0)
+    session.warm_ms.unwrap_or(0.0) * sample.size().max(1.0) / usual_size(session, sample).max(1.0)
 }
 
 /// Each call of the program counts for the samples that are nearest to it in size.
@@ -116,6 +133,7 @@ mod tests {
         let fewest = timed(&session, 0.0, 1.0);
         assert_eq!(fewest.iter().map(|(sample, _)| sample.call).collect::<Vec<_>>(), [0, 3, 6]);
         assert_eq!(share_of(1000.0, &fewest), 0.005);
+        assert_eq!([outsized(&session, &fewest, 1.0), outsized(&session, &all, 1000.0)], [Some(1), None]);
     }
 
     #[test]

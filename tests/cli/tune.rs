@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::support::tools::python;
-use crate::support::{Desk, Done, each, holds, items};
+use crate::support::{Desk, Done, each, holds, items, number};
 
 #[test]
 fn the_python_form_creates_a_session_with_the_settings() {
@@ -43,6 +43,18 @@ fn every_rust_listing_compiles() {
         .collect();
     assert!(listings.len() > 15);
     Desk::new().compile_rust(&listings.concat());
+}
+
+#[test]
+fn the_goals_of_processor_time_and_memory_measure_those() {
+    let desk = Desk::new();
+    // The pool spins through each gap, unless it is told not to.
+    let idle = desk.json("tune conv.onnx --ep cpu:threads=2 --shape 1x3x256x256 --gap 10ms --goal cpu --budget 15s");
+    assert_eq!(each(&idle["trials"], "name")[1], "cpu:threads=2,spin=0");
+    assert!(number(&idle["trials"][1]["ms"]) < number(&idle["trials"][0]["ms"]), "{}", idle["trials"]);
+    let memory = desk.json("tune conv.onnx --ep cpu --goal memory --budget 1s");
+    assert!(number(&memory["before_bytes"]) > 10e6 && memory["before_ms"].is_null());
+    assert_eq!(each(&memory["trials"], "name")[1..3], ["cpu:arena=0", "cpu:shrink=1"]);
 }
 
 #[test]

@@ -130,7 +130,7 @@ impl Estimate {
 }
 
 impl Process {
-    fn from_round(round: &Round, model: &ModelFacts) -> Self {
+    fn from_round(round: &Round, Candidate { model, details, .. }: &Candidate) -> Self {
         let shapes = model.turns();
         let [steady, unweighted] = [&model.weights[..], &[]]
             .map(|weights| weighted_level(round, BlockKind::Steady, shapes, weights).unwrap_or_default());
@@ -146,6 +146,8 @@ impl Process {
         let excess = excess.collect();
         // The mean is as far above the medians as it is without the weights.
         let mean = if model.weights.is_empty() { mean } else { mean * steady / unweighted.max(1e-9) };
+        let [steady, mean] =
+            [steady, mean].map(|ms| details.outsized.map_or(ms, |call| ms + call.share * (call.ms - ms)));
         Self { first_call, first_result, steady, mean, excess, settling }
     }
 
@@ -201,7 +203,7 @@ impl Figures {
     pub fn from_candidate(candidate: &Candidate) -> Option<Self> {
         let rounds = (candidate.is_measured() && candidate.runs().next().is_none()).then_some(&candidate.rounds)?;
         let shapes = candidate.model.turns();
-        let mut processes: Vec<_> = rounds.iter().map(|round| Process::from_round(round, &candidate.model)).collect();
+        let mut processes: Vec<_> = rounds.iter().map(|round| Process::from_round(round, candidate)).collect();
         let optional = |values: Vec<Millis>| (!values.is_empty()).then(|| Estimate::from_values(values));
         let of_kind = |kind| optional(rounds.iter().filter_map(|round| level(round, kind, &candidate.model)).collect());
         let warmup = Warmup {
@@ -248,7 +250,11 @@ impl Figures {
             copies_shape: copies.and_then(|_| candidate.model.first_of_several()),
             copies_mismatch: split.and_then(Result::err),
             left_out_copies_ms,
-            peak_memory_bytes: rounds.iter().filter_map(|round| round.usage.peak_memory_bytes).max(),
+            peak_memory_bytes: rounds
+                .iter()
+                .filter_map(|round| round.usage.peak_memory_bytes)
+                .max()
+                .max(candidate.details.outsized.and_then(|call| call.peak_memory_bytes)),
             cpu_ms: optional(rounds.iter().filter_map(|round| round.usage.cpu_ms).collect()).map(|cpu| cpu.ms),
             processes,
         })

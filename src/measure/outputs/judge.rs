@@ -16,10 +16,10 @@ use crate::error::Result;
 use crate::measure::process::{Context, Live, Runner};
 use crate::model::{Element, Feed, Precision};
 use crate::plan::{Conditions, Work};
-use crate::record::{Candidate, EXPECTED, Obstacle, OutputFacts};
+use crate::record::{BlockKind, Candidate, EXPECTED, Obstacle, OutputFacts, Outsized};
 use crate::text::{Millis, units};
 use crate::vision::scores;
-use crate::worker::protocol::{Outputs, Reply, Stage};
+use crate::worker::protocol::{Outputs, Replay, Reply, Stage, Usage};
 
 /// Fewer images are used when they take a candidate longer, or all the candidates more room.
 const MOST_TIME: Duration = Duration::from_secs(15);
@@ -38,9 +38,11 @@ pub struct Company {
 }
 
 impl Company {
-    /// A replay's budget holds this time too.
-    pub fn new(rivals: usize, conditions: &Conditions) -> Self {
-        let share = conditions.replayed.as_ref().map(|_| units::duration(conditions.limit_ms / 3.0) / rivals as u32);
+    /// A replay's budget holds this time too. It cuts no variant short, which only its outputs can speak for.
+    pub fn new(rivals: usize, has_variants: bool, conditions: &Conditions) -> Self {
+        let share_ms =
+            if has_variants { conditions.settings.timeout_ms } else { conditions.limit_ms / 6.0 / rivals as f64 };
+        let share = conditions.replayed.as_ref().map(|_| units::duration(share_ms));
         Self { rivals, time: share.unwrap_or(MOST_TIME) }
     }
 
@@ -74,6 +76,11 @@ impl Answers {
         let unreadable = |cause| Stage::Input.said(cache::unwritable(folder, cause));
         // So far its calls have all had the one set of inputs, and a slow one is not made again for its outputs.
         let mut of_last_call = runner.is_slow() && work.sets.len() == 1 && runner.candidate.details.copies.is_none();
+        let outsized = work.untimed.first().zip(work.recipe.outsized_share());
+        if let Some((set, share)) = outsized {
+            runner.candidate.details.outsized = Some(call_once(live, set, share)?);
+            of_last_call = true;
+        }
         let mut call = |name: &str, shape, image: Option<&Path>, set: Option<&Vec<Feed>>| {
             let of_last_call = std::mem::take(&mut of_last_call);
             let (file, image) = (folder.join(format!("outputs-{name}")), image.map(Path::to_owned));
@@ -82,8 +89,12 @@ impl Answers {
             })?;
             Case::read(file, forms, shape == 0 && takes_images).map_err(unreadable)
         };
-        let sets = (0..work.sets.len()).map(|shape| call(&shape.to_string(), shape, None, None));
+        let largest = outsized.map(|_| call("outsized", 0, None, None)).transpose()?;
+        // That took the first set's place.
+        let again = |shape: usize| work.sets.first().filter(|_| shape == 0 && outsized.is_some());
+        let sets = (0..work.sets.len()).map(|shape| call(&shape.to_string(), shape, None, again(shape)));
         let (mut cases, mut varying) = (sets.collect::<Reply<Vec<_>>>()?, Vec::new());
+        cases.extend(largest);
         // Without a random operator, only a change beyond rounding counts: a GPU adds in any order.
         let (is_random, precision) = (work.model.draws_random_numbers, runner.candidate.precision);
         let (repeats, tolerance) = if is_random {
@@ -100,7 +111,7 @@ impl Answers {
             }
         }
         let images = if takes_images && rivals > 1 { &conditions.image_set.timed[..] } else { &[] };
-        let untimed = if rivals > 1 { &work.untimed[..] } else { &[] };
+        let untimed = if rivals > 1 { &work.untimed[usize::from(outsized.is_some())..] } else { &[] };
         let later = images.iter().skip(1).map(|image| (Some(&**image), None));
         for (image, set) in later.chain(untimed.iter().map(|set| (None, Some(set)))) {
             let bytes = cases.iter().map(Case::bytes).sum::<u64>() * rivals as u64;
@@ -156,6 +167,13 @@ impl Answers {
         }
         facts
     }
+}
+
+fn call_once(live: &mut Live, set: &[Feed], share: f64) -> Reply<Outsized> {
+    live.attempt(|worker, _| {
+        let block = worker.ask(Replay { kind: BlockKind::NewShape, sets: vec![set.to_vec()], gap: None })?;
+        Ok(Outsized { share, ms: block.ms.iter().sum(), peak_memory_bytes: worker.ask(Usage {})?.peak_memory_bytes })
+    })
 }
 
 /// Judges each against the best that did the same work: of the earliest of the `earlier` stages that has one,

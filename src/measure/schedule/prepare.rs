@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use super::forecast::Forecast;
+use crate::decide::eligibility::is_variant;
 use crate::error::Result;
 use crate::failure::{Code, Failure};
 use crate::measure::outputs::judge::{self, Answers, Company};
@@ -33,6 +34,8 @@ pub fn all(
     for workload in distinct(runners.iter().map(|runner| runner.candidate.workload.clone())) {
         let is_rival = |index: &usize| runners[*index].is_active() && runners[*index].candidate.workload == workload;
         let (rivals, mut answers) = ((0..runners.len()).filter(is_rival).collect::<Vec<_>>(), Vec::new());
+        let has_variants = rivals.iter().any(|&index| is_variant(&runners[index].candidate));
+        let company = Company::new(rivals.len(), has_variants, &context.conditions);
         for &index in &rivals {
             let (folder, spinner) = begin(&runners[index].candidate, index, context)?;
             let suspended = context.conditions.host.suspended();
@@ -44,13 +47,7 @@ pub fn all(
                     traces.push(KeptTrace { candidate: index, file: profile.file.clone() });
                 }
                 split_copies(runner, &mut live)?;
-                let mut own = Answers::collect(
-                    (index, runner),
-                    &mut live,
-                    Company::new(rivals.len(), &context.conditions),
-                    context,
-                    &folder,
-                )?;
+                let mut own = Answers::collect((index, runner), &mut live, company, context, &folder)?;
                 own.mark(&mut live, context, &spinner)?;
                 dissect(runner, &mut live, &profile, &folder).map(|()| own)
             });

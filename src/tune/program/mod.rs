@@ -27,11 +27,15 @@ const MOST_LEADERS: usize = 3;
 const MOST_RANKING_ROUNDS: usize = 4;
 /// So far behind the leader that one run shows it.
 const HOPELESS: f64 = 1.3;
+/// With such a gain in hand, a slow program gets no more than the usual budget.
+const ENOUGH: f64 = 2.0;
 const ONE_CALLER: Load = Load { batch: None, callers: 1 };
 
 struct Search<'a> {
     bench: &'a mut ProgramBench,
     goal: Goal,
+    /// The budget, without what a slow program adds to it.
+    usual_ms: Millis,
     /// By their place on the bench.
     specs: Vec<Spec>,
     trials: Vec<Trial>,
@@ -41,6 +45,7 @@ struct Search<'a> {
 pub fn run(bench: &mut ProgramBench, goal: Goal, cures: &[String], has_budget: bool) -> Result<Record> {
     let run_ms = bench.seen().wall_ms;
     let settings = &mut bench.plan.settings;
+    let usual_ms = settings.budget_ms;
     if !has_budget {
         settings.budget_ms = settings.budget_ms.max((USUAL_BUDGET.0 * run_ms).min(USUAL_BUDGET.1));
     }
@@ -63,7 +68,7 @@ pub fn run(bench: &mut ProgramBench, goal: Goal, cures: &[String], has_budget: b
 
     let bases = space::bases(&bench.plan, bench.seen(), goal);
     let singles = space::singles(&bench.plan, bench.seen(), goal, &bases, cures);
-    let mut search = Search { bench, goal, specs: vec![bases[0].clone()], trials: Vec::new() };
+    let mut search = Search { bench, goal, usual_ms, specs: vec![bases[0].clone()], trials: Vec::new() };
     search.note(SINGLES.name, BASELINE);
     search.screen(SINGLES.name, &singles, SCREENED_BY)?;
     let bases: Vec<_> = bases.into_iter().map(|spec| Wanted { spec, load: ONE_CALLER }).collect();
@@ -143,6 +148,9 @@ impl Search<'_> {
                 let place = self.bench.enter(self.bench.plan.change(spec)?)?;
                 self.specs.push(spec.clone());
                 self.note(stage, place);
+                if self.value(BASELINE) >= ENOUGH * self.value(self.ranked()[0]) {
+                    self.bench.plan.settings.budget_ms = self.usual_ms;
+                }
             } else if stage == SINGLES.name {
                 let (name, reason) = (scrub_paths(&spec.name()), Some(NO_ROOM.to_owned()));
                 self.trials.push(Trial { name, reason, untried: true, ..self.trial(stage) });

@@ -116,6 +116,9 @@ while True:
         [&json!("load"), &json!(4)]
     );
     load("no-such-load".to_owned()).exits(2).says("the load command ended with exit code");
+    let mut hangs = desk.command("--ep cpu --timeout 5s --load");
+    hangs.arg(format!("\"{}\" app.py", python.display())).arg("--").arg(&python).arg("app.py");
+    hangs.done().exits(2).says("give a shorter load");
     let is_left = |pid: &str| std::path::Path::new("/proc").join(pid).exists();
     assert!(!desk.read("pids").split_whitespace().any(is_left));
 }

@@ -12,12 +12,17 @@ fn one_large_call_among_many_is_timed_and_counts_as_one() {
 for number in range(201): call(session, 2000 if number == 77 else 8)";
     let Some(mut command) = on(&desk, "watch --json --out seen", program) else { return };
     let seen = command.done().exits(0).json();
-    let own = &desk.json("seen --ep cpu --rounds 1")["candidates"][0];
+    let own = &desk.json("tune seen --ep cpu --goal memory --budget 1s")["candidates"][0];
     let shapes = items(&own["model"]["inputs"][0]["shapes"]);
     let large = shapes.iter().position(|shape| shape[2] == 2000).unwrap();
     assert_eq!(own["model"]["weights"][large], 0.005);
     assert!(number(&own["peak_memory_bytes"]) > 0.5 * number(&seen["process"]["peak_bytes"]));
     assert!(number(&own["phases"]["steady"]["ms"]) < number(&own["latency"]["max"]) / 50.0);
+
+    // With no time for it in every turn, it is made once.
+    let hurried = &desk.json("seen --ep cpu,cpu:threads=1 --rounds 1 --budget 1ms")["candidates"][1];
+    assert!(hurried["details"]["outsized"]["share"] == 0.005 && hurried["agreement"]["agrees"] == true);
+    assert!(number(&hurried["peak_memory_bytes"]) > 0.5 * number(&seen["process"]["peak_bytes"]));
 
     let capacity = desk.json("capacity seen --ep cpu --slo p50=1s --budget 1s");
     assert_eq!([&capacity["job"], &capacity["candidates"][0]["model"]["inputs"][0]["origin"]], ["capacity", "given"]);
