@@ -86,7 +86,7 @@ pub unsafe fn hook(base: *const OrtApiBase, plans: [unsafe fn(&mut Patches); SLO
     // These ask the loader and epbench, so they are not done under the lock.
     let library = system::library_at(table as usize).unwrap_or_default();
     let Some(own) = (unsafe { Runtime::new(base, library.clone()) }) else { return };
-    let (own_minor, runtime) = (own.minor, unsafe { own.as_ordered() });
+    let (own_minor, runtime) = (own.minor, unsafe { own.with_its_orders() });
     HOOKED.with(|runs| {
         // One that was unloaded and is back gets its slot again.
         let is_free = |slot: &AtomicPtr<Runtime>| {
@@ -120,7 +120,7 @@ impl Runtime {
     }
 
     /// This one or another, with epbench's orders.
-    unsafe fn as_ordered(self) -> Self {
+    unsafe fn with_its_orders(self) -> Self {
         let is_steered = crate::settings::get().is_some_and(|settings| settings.steering.is_some());
         let orders = is_steered.then(|| steering::ask(&self.question(None))).flatten();
         let Some(file) = orders.as_ref().and_then(|orders| orders.runtime.clone()) else {

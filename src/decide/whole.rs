@@ -7,6 +7,8 @@ use crate::analysis::{Compared, Field, Speedup, Verdict};
 use crate::record::{Candidate, Ending, Measure};
 use crate::stats::FEWEST;
 
+/// A winner's whole interval is above this. Runs are far apart in time, so drift cancels less than between turns.
+const SURELY: f64 = 1.01;
 /// A choice that is worse by this factor in something else says so.
 const COSTLY: f64 = 1.1;
 /// An undecided gain is worth more rounds from here on.
@@ -18,7 +20,7 @@ pub fn decide(compared: &Compared) -> Decision {
     let eligible = field.others.iter().filter(|other| eligibility::exclusion(other, &record.candidates).is_none());
     let mut gains: Vec<_> = eligible.map(|&other| (other, field.gain(other))).collect();
     gains.sort_by(|(_, one), (_, other)| other.speedup.total_cmp(&one.speedup));
-    let has_won = |(_, gain): &&(&Candidate, Speedup)| gain.verdict == Verdict::Faster && gain.speedup >= WORTHWHILE;
+    let has_won = |(_, gain): &&(&Candidate, Speedup)| gain.low > Some(SURELY) && gain.speedup >= WORTHWHILE;
     let winner = gains.iter().find(has_won).copied();
 
     let reason = match (&record.tuning, winner) {

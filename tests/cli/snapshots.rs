@@ -5,8 +5,19 @@ use serde_json::Value;
 
 use crate::support::{Desk, in_repository, items};
 
-const RECORDS: [&str; 10] =
-    ["example", "loads", "not-installed", "nvidia", "shapes", "anatomy", "capacity", "shipping", "replay", "tune"];
+const RECORDS: [&str; 11] = [
+    "example",
+    "loads",
+    "not-installed",
+    "nvidia",
+    "shapes",
+    "anatomy",
+    "capacity",
+    "shipping",
+    "replay",
+    "tune",
+    "program",
+];
 
 /// Each record's name, and a desk on which it is `run/result.json`.
 fn stored() -> impl Iterator<Item = (&'static str, Desk)> {

@@ -18,7 +18,7 @@ impl<'a> Field<'a> {
     pub fn from_record(record: &'a Record) -> Option<Self> {
         let (baseline, others) = record.candidates.split_first().filter(|(first, _)| first.is_measured())?;
         let others: Vec<_> = others.iter().filter(|other| other.is_measured()).collect();
-        let risk = Risk::for_pairs(record, others.len()).for_one_question();
+        let risk = Risk::for_pairs(record, others.len()).steady;
         Some(Self { baseline, others, measure: record.subject.as_ref()?.measure, risk })
     }
 

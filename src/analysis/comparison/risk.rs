@@ -21,11 +21,6 @@ pub struct Risk {
 }
 
 impl Risk {
-    /// All of it, where a pair is asked only one thing.
-    pub fn for_one_question(self) -> f64 {
-        self.steady + 2.0 * self.start
-    }
-
     pub fn for_pairs(record: &Record, pairs: usize) -> Self {
         let rounds = record.rounds();
         let earlier = LOOKS.iter().take_while(|(look, _)| *look < rounds);

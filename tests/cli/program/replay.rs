@@ -15,13 +15,14 @@ for number in range(201): call(session, 2000 if number == 77 else 8)";
     let own = &desk.json("tune seen --ep cpu --goal memory --budget 1s")["candidates"][0];
     let shapes = items(&own["model"]["inputs"][0]["shapes"]);
     let large = shapes.iter().position(|shape| shape[2] == 2000).unwrap();
-    assert_eq!(own["model"]["weights"][large], 0.005);
+    let is_one_in_200 = |share: &serde_json::Value| (200.0 * number(share) - 1.0).abs() < 1e-9;
+    assert!(is_one_in_200(&own["model"]["weights"][large]));
     assert!(number(&own["peak_memory_bytes"]) > 0.5 * number(&seen["process"]["peak_bytes"]));
     assert!(number(&own["phases"]["steady"]["ms"]) < number(&own["latency"]["max"]) / 50.0);
 
     // With no time for it in every turn, it is made once.
     let hurried = &desk.json("seen --ep cpu,cpu:threads=1 --rounds 1 --budget 1ms")["candidates"][1];
-    assert!(hurried["details"]["outsized"]["share"] == 0.005 && hurried["agreement"]["agrees"] == true);
+    assert!(is_one_in_200(&hurried["details"]["outsized"]["share"]) && hurried["agreement"]["agrees"] == true);
     assert!(number(&hurried["peak_memory_bytes"]) > 0.5 * number(&seen["process"]["peak_bytes"]));
 
     let capacity = desk.json("capacity seen --ep cpu --slo p50=1s --budget 1s");
