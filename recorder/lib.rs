@@ -7,6 +7,8 @@
 //!
 //! `entry` gets into a process. `native` and `python` see the calls, and tell `recording`, which writes `format`.
 //! They apply what `steering` plans.
+
+#![cfg_attr(windows, allow(clippy::missing_const_for_thread_local, reason = "with MinGW it fires on `const` ones"))]
 #![cfg_attr(not(any(windows, target_os = "linux")), allow(dead_code, unused_imports, reason = "only Python is seen"))]
 
 #[cfg(any(
