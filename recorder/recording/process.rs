@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::clock;
 use super::log::Log;
-use super::memory::Memory;
+use super::memory::{GROWTH_BYTES, Memory};
 use super::meter::{Key, Meter};
 use super::tally::Tally;
 use crate::format::{
@@ -15,8 +15,7 @@ use crate::system;
 
 /// Of single inputs, in all the different shapes.
 const MOST_SIZES: usize = 20_000;
-/// Less is not told, nor more often than this.
-const GROWTH_BYTES: u64 = 8 << 20;
+/// No more are told.
 const MOST_GROWTHS: usize = 1000;
 
 /// One of the program's sessions.

@@ -26,6 +26,17 @@ for step in range(20): call(session, 4000 if step == 10 else 8); time.sleep(0.02
     assert!(finding(&own, "memory-held").is_none() && number(&own["process"]["final_bytes"]) > 150e6);
 }
 
+#[test]
+fn an_output_that_was_freed_just_before_the_end_is_not_held() {
+    let program = "options.enable_cpu_mem_arena = False; session = ort.InferenceSession(MODEL, options)
+large = image(4000); output = session.run(None, {'x': large}); time.sleep(0.02)
+call(session); del large, output; call(session)";
+    let Some(seen) = report(program) else { return };
+    // The large input and its output are 192 MB each.
+    let [peak, end] = ["peak_bytes", "final_bytes"].map(|key| number(&seen["process"][key]));
+    assert!(peak > 380e6 && end < 150e6, "{peak} and {end}");
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn threads_and_calls_are_held_against_the_cores_that_the_process_may_use() {

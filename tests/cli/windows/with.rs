@@ -4,6 +4,7 @@ use super::Pc;
 use super::first_reports::{CONVOLUTIONS, DOTNET, PYTHON};
 use crate::support::native::WINDOWS;
 use crate::support::{Desk, each, number};
+use crate::watch::START;
 use crate::watch::native::LINKED;
 
 #[test]
@@ -42,4 +43,26 @@ fn a_program_is_compared_with_its_own_runtime_and_with_another() {
     assert_eq!(each(&record["candidates"], "status"), ["measured"; 3]);
     assert!(record["candidates"][1]["agreement"]["agrees"] == true && pc.count("plan") > 0);
     assert!(["cpu_ms", "peak_bytes"].iter().all(|key| number(&record["candidates"][0]["whole"][key]) > 0.0));
+}
+
+#[test]
+fn a_server_is_measured_under_a_load_and_is_stopped() {
+    let Some(pc) = Pc::new("") else { return };
+    pc.install_venv();
+    let serves = "session = ort.InferenceSession(MODEL); call(session)
+while True:
+    if os.path.exists('the request'): call(session); os.remove('the request')
+    time.sleep(0.05)";
+    pc.write("app.py", &format!("{START}{serves}"));
+    let asks =
+        "import os, time\nopen('the request', 'w').close()\nwhile os.path.exists('the request'): time.sleep(0.01)";
+    pc.write("my load.py", asks);
+    let flags = r#"--ep as-is:spin=0 --rounds 1 --json --load "python\python.exe \"my load.py\"""#;
+    let record = pc.json(&format!(r"epbench {flags} -- venv\Scripts\python.exe app.py"));
+    assert_eq!(record["candidates"][1]["whole"]["models"][0]["calls"], 2);
+
+    // A virtual environment's python.exe only starts the real one. If that were left, it would take this request.
+    pc.write("the request", "");
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    assert!(pc.path("the request").exists());
 }
