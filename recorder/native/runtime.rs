@@ -142,10 +142,7 @@ impl Runtime {
     /// The orders, once their libraries are there. It is asked before any provider loads.
     pub fn ready_orders(&self) -> Option<&Orders> {
         let orders = self.orders.as_ref()?;
-        let ask = || {
-            let libraries = Libraries { search: recording::search_path(), loaded: system::libraries() };
-            steering::ask(&self.question(Some(libraries))).is_some()
-        };
+        let ask = || steering::ask(&self.question(Some(steering::libraries()))).is_some();
         (!orders.needs_libraries || *self.is_supplied.get_or_init(ask)).then_some(orders)
     }
 

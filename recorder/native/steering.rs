@@ -16,7 +16,7 @@ use ort_sys::{
 use super::applying::{OwnOptions, c_text, os_text};
 use super::options::{self, Bare, Noted};
 use super::runtime::{Runtime, hooks, text};
-use crate::format::orders::{Note, Obstacle, Orders, Provider, Route, SHRINK};
+use crate::format::orders::{Note, Obstacle, Orders, Provider, Route, SHRINK, WITH_PLUGINS};
 use crate::guarded::{Guarded, safely};
 use crate::recording::Key;
 use crate::recording::kept::Model;
@@ -24,9 +24,8 @@ use crate::steering::{self, Plan, Steered};
 
 type Options = *const OrtSessionOptions;
 
-/// It is the first that registers a provider by its name, and the first that has plugins.
+/// It is the first that registers a provider by its name.
 const OLDEST_MINOR: u32 = 12;
-const WITH_PLUGINS: u32 = 22;
 pub const STREAM: &str = "user_compute_stream";
 
 static TRACED: Guarded<BTreeMap<Key, Steered>> = Guarded::new(BTreeMap::new());

@@ -2,12 +2,13 @@
 //! So it also works where a program links the runtime, or holds that table already.
 
 use std::cell::Cell;
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
 use std::path::Path;
 use std::sync::OnceLock;
 
 use ort_sys::{OrtApi, OrtApiBase, OrtErrorCode, OrtStatusPtr};
 
+use super::applying::c_text;
 use crate::format::orders::{Note, functions_in};
 use crate::guarded::safely;
 use crate::{steering, system};
@@ -57,5 +58,5 @@ pub unsafe fn not_implemented(message: &CStr) -> OrtStatusPtr {
 }
 
 pub fn export(library: &Path, name: &str) -> Result<usize, String> {
-    system::function(library, &CString::new(name).unwrap_or_default())
+    system::function(library, &c_text(name))
 }

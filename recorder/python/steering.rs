@@ -8,13 +8,12 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::format::orders::{Libraries, Note, Orders, Question};
+use crate::format::orders::{Note, Orders, Question};
 use crate::format::{RuntimeSeen, SessionSetup};
 use crate::guarded::{Guarded, safely};
+use crate::recording::Key;
 use crate::recording::kept::Model;
-use crate::recording::{self, Key};
 use crate::steering::{self, Plan, Steered};
-use crate::system;
 
 #[derive(Deserialize)]
 #[serde(tag = "step", rename_all = "lowercase")]
@@ -81,7 +80,7 @@ unsafe fn take(step: Step) -> Option<Value> {
         Step::Plan { setup, address, runtime, python } => {
             let orders = ORDERS.with(|own| own.clone())??;
             if orders.needs_libraries {
-                let libraries = Some(Libraries { search: recording::search_path(), loaded: system::libraries() });
+                let libraries = Some(steering::libraries());
                 let is_supplied =
                     steering::ask(&Question { runtime: runtime.clone(), python: Some(python), libraries });
                 ORDERS.with(|own| *own = is_supplied.map(|_| Orders { needs_libraries: false, ..orders }));

@@ -37,6 +37,13 @@ pub enum Model<'a> {
     Bytes(&'a [u8]),
 }
 
+impl Model<'_> {
+    /// `None` for bytes.
+    pub fn full_path(&self) -> Option<PathBuf> {
+        if let Self::File(file) = self { std::path::absolute(file).ok() } else { None }
+    }
+}
+
 impl Values<'_> {
     pub fn fit(&self) -> bool {
         self.bytes() <= if matches!(self, Self::Texts(_)) { MOST_TEXT_BYTES } else { MOST_INPUT_BYTES }

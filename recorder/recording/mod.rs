@@ -17,6 +17,7 @@ use self::process::Process;
 pub use self::process::{Wanted, search_path};
 use crate::format::{
     Activity, Fact, InputSeen, LARGEST_SLOT, MOST_SESSIONS, Millis, OutputsSeen, RuntimeSeen, Sample, SessionSetup,
+    values_in,
 };
 use crate::guarded::Guarded;
 use crate::{settings, system};
@@ -173,8 +174,8 @@ impl Wanted {
         let (session, call) = (self.session, self.call);
         let seen = |input: &Input, kept| InputSeen { name: input.name.clone(), dims: input.dims.clone(), kept };
         let is_largest = self.new_shape.and_then(|shape| {
-            let values = inputs.iter().map(|input| input.dims.iter().product::<usize>()).sum();
-            let inputs = inputs.iter().map(|input| seen(input, false)).collect();
+            let inputs: Vec<_> = inputs.iter().map(|input| seen(input, false)).collect();
+            let values = values_in(&inputs) as usize;
             with(|process| {
                 process.new_shape(session, shape, inputs);
                 process.tallies.get_mut(usize::from(session)).is_some_and(|tally| tally.is_largest(values))

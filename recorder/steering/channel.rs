@@ -5,9 +5,9 @@ use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::format::orders::{self, Note, Orders, Question};
+use crate::format::orders::{self, Libraries, Note, Orders, Question};
 use crate::guarded::Guarded;
-use crate::{settings, system};
+use crate::{recording, settings, system};
 
 const MOST_NOTES: usize = 1000;
 
@@ -31,6 +31,11 @@ pub fn ask(question: &Question) -> Option<Orders> {
     let orders: Orders = serde_json::from_slice::<Option<_>>(&std::fs::read(answer).ok()?).ok()??;
     system::search_first(&orders.search);
     Some(orders)
+}
+
+/// What this process can find, and has loaded.
+pub fn libraries() -> Libraries {
+    Libraries { search: recording::search_path(), loaded: system::libraries() }
 }
 
 fn is_open(folder: &Path) -> bool {

@@ -3,5 +3,5 @@
 mod channel;
 mod plan;
 
-pub use self::channel::{ask, note};
+pub use self::channel::{ask, libraries, note};
 pub use self::plan::{Plan, Steered};

@@ -54,7 +54,7 @@ enum Saved {
 impl Plan {
     /// `None` if the session is to stay as it is. `own` is what the program has set.
     pub fn new(orders: &Orders, runtime: &RuntimeSeen, model: &Model, own: &SessionSetup) -> Option<Self> {
-        let file = if let Model::File(file) = model { std::path::absolute(file).ok() } else { None };
+        let file = model.full_path();
         let (place, change) = orders.changes.iter().enumerate().find(|(_, change)| change.is_for(file.as_deref()))?;
         let name = file.as_ref().and_then(|file| file.file_name()).map(|name| name.to_string_lossy().into_owned());
         let first = change.settings.providers.iter().flatten().next();
@@ -99,7 +99,7 @@ impl Plan {
             Some(saving) => {
                 saved.set_extension(format!("{}-{:x}", std::process::id(), clock::now().to_bits()));
                 let _ = std::fs::create_dir(&saved);
-                let original = if let Model::File(file) = model { std::path::absolute(file).ok() } else { None };
+                let original = model.full_path();
                 self.settings = saving.clone();
                 // It would otherwise name the original's files, which are not beside it.
                 if original.as_deref().is_some_and(kept::has_weight_files) {

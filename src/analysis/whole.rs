@@ -22,3 +22,8 @@ pub fn runs_of_model<'a>(candidate: &'a Candidate, name: &str) -> impl Iterator<
 pub fn model_names<'a>(candidates: impl IntoIterator<Item = &'a Candidate>) -> Vec<&'a String> {
     distinct(candidates.into_iter().flat_map(Candidate::runs).flat_map(|run| &run.models).map(|model| &model.name))
 }
+
+/// Those that its models ran on.
+pub fn providers(candidate: &Candidate) -> Vec<&String> {
+    distinct(candidate.runs().flat_map(|run| &run.models).map(|model| &model.provider))
+}

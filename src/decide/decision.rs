@@ -165,6 +165,11 @@ impl Decision {
         self.caveats.iter().any(|caveat| matches!(caveat, Caveat::CallsOverlapped | Caveat::UnlikeTheProgram { .. }))
     }
 
+    /// Whether more rounds may show a gain.
+    pub fn may_be_faster(&self) -> bool {
+        self.caveats.iter().any(|caveat| matches!(caveat, Caveat::MayBeFaster { .. }))
+    }
+
     /// Whether it recommends that candidate for some use.
     pub fn recommends(&self, name: &str) -> bool {
         let is_a_step =

@@ -4,9 +4,9 @@ use super::decision::{Caveat, Decision, Exclusion, ModelChoice, Program, Reason}
 use super::{eligibility, replay, ship, warm_up};
 use crate::analysis::figures::costs;
 use crate::analysis::{Compared, Figures, Speedup, Verdict, Warmed};
-use crate::record::{Candidate, Goal, Record, Tuning};
+use crate::record::{Candidate, Goal, Record, Trial, Tuning};
 use crate::stats::median;
-use crate::text::{Millis, distinct};
+use crate::text::Millis;
 
 /// A smaller gain is not worth a line of settings.
 pub const WORTHWHILE: f64 = 1.02;
@@ -61,7 +61,7 @@ pub fn decide(parts: &[&Compared]) -> Decision {
     decision.caveats.extend(
         all.iter().filter(|(_, tuned)| tuned.has_won()).flat_map(|(_, tuned)| ship::caveats(tuned.winner, None)),
     );
-    let untried = all.iter().map(|(_, tuned)| tuned.untried()).sum();
+    let untried = all.iter().map(|(_, tuned)| Trial::count_untried(&tuned.tuning.trials)).sum();
     if untried > 0 || all.iter().any(|(part, tuned)| tuned.is_doubtful() && part.record.rounds() < USUAL_ROUNDS) {
         // The models of a program share the budget equally.
         let enough_ms = all.len() as f64 * all.iter().map(|(_, tuned)| tuned.tuning.enough_ms).fold(0.0, f64::max);
@@ -204,9 +204,5 @@ impl<'a> Tuned<'a> {
 
     fn is_doubtful(&self) -> bool {
         self.confirmation.is_some_and(|gain| gain.verdict == Verdict::Undecided && gain.speedup >= WORTHWHILE)
-    }
-
-    fn untried(&self) -> usize {
-        distinct(self.tuning.trials.iter().filter(|trial| trial.untried).map(|trial| &trial.name)).len()
     }
 }

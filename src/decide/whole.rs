@@ -4,7 +4,7 @@ use super::decision::{Caveat, Decision, Reason};
 use super::eligibility;
 use super::tune::{USUAL_ROUNDS, WORTHWHILE};
 use crate::analysis::{Compared, Field, Speedup, Verdict};
-use crate::record::{Candidate, Ending, Measure};
+use crate::record::{Candidate, Ending, Measure, Trial};
 use crate::stats::FEWEST;
 
 /// A winner's whole interval is above this. Runs are far apart in time, so drift cancels less than between turns.
@@ -48,7 +48,7 @@ pub fn decide(compared: &Compared) -> Decision {
     }
 
     if let Some(tuning) = &record.tuning {
-        let untried = tuning.trials.iter().filter(|trial| trial.untried).count();
+        let untried = Trial::count_untried(&tuning.trials);
         let is_doubtful = winner.is_none() && !gains.is_empty() && record.rounds() < USUAL_ROUNDS;
         if untried > 0 || is_doubtful {
             decision.caveats.push(Caveat::BudgetTooSmall { untried, enough_ms: tuning.enough_ms });

@@ -1,20 +1,21 @@
 //! Whether the machine's NVIDIA card was left out.
 
+use crate::analysis::whole::providers;
 use crate::failure::Failure;
 use crate::machine::DRIVER_PAGE;
 use crate::provider::Provider;
-use crate::record::{Candidate, DeviceFacts, Ending, ModelRun, Record};
+use crate::record::{Candidate, DeviceFacts, Ending, Record};
 use crate::text::Message;
 
 /// Says so if the machine has an NVIDIA card that no row stands for, with what fixes it.
 pub fn unmeasured(record: &Record) -> Option<Message> {
     let nvidia = &record.machine.nvidia;
     let is_nvidias = |device: &DeviceFacts| device.name.contains("NVIDIA");
-    let ran_on_it = |model: &ModelRun| Provider::find(&model.provider).is_some_and(|one| one.packages.nvidia.is_some());
+    let ran_on_it = |name: &String| Provider::find(name).is_some_and(|one| one.packages.nvidia.is_some());
     let on_nvidia = |own: &&Candidate| {
         own.setup.device.is_nvidia()
             || own.device.as_ref().is_some_and(is_nvidias)
-            || own.runs().flat_map(|run| &run.models).any(ran_on_it)
+            || providers(own).into_iter().any(ran_on_it)
     };
     if !nvidia.card_present || record.candidates.iter().filter(on_nvidia).any(|candidate| candidate.reason.is_none()) {
         return None;

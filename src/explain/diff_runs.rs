@@ -4,7 +4,7 @@ use super::diff::Diff;
 use super::watched::Reading;
 use crate::analysis::Estimate;
 use crate::analysis::regression::{Change, Judgement, Phase, memory};
-use crate::analysis::whole::{estimate, model_names, of_model};
+use crate::analysis::whole::{estimate, model_names, of_model, providers};
 use crate::record::{Candidate, ModelRun, Watched, Whole};
 use crate::stats::FEWEST;
 use crate::text::{count, distinct, json, list, percent};
@@ -50,8 +50,7 @@ impl Diff {
             }
         }
 
-        let providers =
-            |own: &Candidate| list(distinct(own.runs().flat_map(|run| &run.models).map(|one| &one.provider)));
+        let providers = |own: &Candidate| list(providers(own));
         let models = |own: &Candidate| list(model_names([own]));
         let facts = [("provider", [before, after].map(providers)), ("models", [before, after].map(models))];
         let changed = facts.into_iter().filter(|(_, [was, is])| was != is);

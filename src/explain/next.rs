@@ -23,9 +23,7 @@ pub fn step(decision: &Decision, parts: &[Part]) -> Option<Message> {
             repeat::on_the_program(record, &seen.program),
         ),
         (Reason::TooFewRounds, _) => say("To measure enough:", again(record, &[["rounds", "5"]], &["budget"])),
-        _ if record.tuning.is_none()
-            && decision.caveats.iter().any(|caveat| matches!(caveat, Caveat::MayBeFaster { .. })) =>
-        {
+        _ if record.tuning.is_none() && decision.may_be_faster() => {
             say("To measure more:", again(record, &[["rounds", &(3 * record.rounds()).to_string()]], &["budget"]))
         }
         (_, Job::Tune(_) | Job::Program) => {

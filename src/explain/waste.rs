@@ -133,8 +133,7 @@ fn memory_held(session: &Session, process: &Process) -> Option<Finding> {
 
 fn calls_overlap(watched: &Watched, process: &Process) -> Option<Finding> {
     let (calls, cores) = (process.in_flight, process.cores?);
-    let busiest =
-        watched.sessions.iter().max_by(|one, other| in_calls_ms(one.time).total_cmp(&in_calls_ms(other.time)))?;
+    let busiest = watched.busiest()?;
     let is_on_the_cpu = busiest.provider() == BASE.ort_name;
     let threads = calls.mean() + busiest.pool.map_or(0, |pool| pool.threads) as f64;
     let has_room = is_on_the_cpu && threads <= cores as f64 + NOTABLE;

@@ -6,7 +6,7 @@ use super::notes::Note;
 use super::words;
 use crate::analysis::Field;
 use crate::analysis::whole::estimate;
-use crate::decide::{Caveat, Decision, Reason};
+use crate::decide::{Decision, Reason};
 use crate::flags::repeat;
 use crate::record::{Candidate, Measure, Obstacle, Record, Until};
 use crate::text::{Message, distinct, figure, list_some, size, time};
@@ -104,7 +104,7 @@ pub fn next(decision: &Decision, record: &Record) -> Option<Message> {
         _ if record.subject.is_none() => None,
         Some(choice) => say("To run it in that way, with no change to its source:", repeat::with(record, &choice.spec)),
         None if record.tuning.is_some() || decision.choice.is_none() => None,
-        None if decision.caveats.iter().any(|caveat| matches!(caveat, Caveat::MayBeFaster { .. })) => None,
+        None if decision.may_be_faster() => None,
         None => say("To search for better settings:", repeat::tune_program(record)),
     }
 }

@@ -23,7 +23,7 @@ pub struct ProgramSetup {
 impl ProgramSetup {
     /// The provider that the program ran on.
     pub fn own(&self) -> Option<Spec> {
-        Spec::parse_list(&self.replayed.provider).ok()?.pop()
+        Spec::parse_one(&self.replayed.provider)
     }
 
     /// The program's own, if it has this provider.
@@ -42,7 +42,7 @@ impl ProgramSetup {
 
 /// The spec of a session that runs on that provider.
 pub fn own_spec(setup: &SessionSetup, provider: &str, nvidia: &Nvidia) -> Option<Spec> {
-    Some(under(setup, &Spec::parse_list(provider).ok()?.pop()?, nvidia))
+    Some(under(setup, &Spec::parse_one(provider)?, nvidia))
 }
 
 /// A spec with a program's options under it. What the spec sets itself stays. Its name stays too.

@@ -37,7 +37,7 @@ impl Wanted {
             if request.specs.is_empty() { distinct(own.into_iter().chain(defaults)) } else { request.specs.clone() };
         if let Some(program) = &request.program {
             for spec in &mut specs {
-                let named = program.own().filter(|_| spec.is_as_is()).map_or(spec.clone(), |own| spec.on(&own));
+                let named = program.own().map_or(spec.clone(), |own| spec.on(&own));
                 *spec = under(&program.setup, &named, nvidia);
             }
         }

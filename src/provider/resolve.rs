@@ -83,7 +83,7 @@ pub fn resolve(spec: &Spec, model: Precision, nvidia: &Nvidia) -> Result<Setup> 
 
 /// For a candidate that was stored with none. `options` are those that its provider was given.
 pub fn recall(provider: &str, spec: &str, options: &Options, model: Precision, nvidia: &Nvidia) -> Setup {
-    let resolved = |text| resolve(&Spec::parse_list(text).ok()?.pop()?, model, nvidia).ok();
+    let resolved = |text| resolve(&Spec::parse_one(text)?, model, nvidia).ok();
     let known = resolved(spec).filter(|setup| setup.provider == provider).or_else(|| resolved(provider));
     let mut setup = known.unwrap_or_else(|| Setup { provider: provider.to_owned(), ..Setup::default() });
     setup.own.options.extend(options.clone());

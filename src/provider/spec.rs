@@ -141,9 +141,14 @@ impl Spec {
         }
     }
 
-    /// The same options for another provider.
-    pub fn on(&self, other: &Self) -> Self {
-        Self { pairs: self.pairs.clone(), ..other.clone() }
+    /// Where the program has that provider: `as-is` becomes it, with the same options. Any other stays.
+    pub fn on(&self, own: &Self) -> Self {
+        if self.is_as_is() { Self { pairs: self.pairs.clone(), ..own.clone() } } else { self.clone() }
+    }
+
+    /// From a stored spec, or a provider's name.
+    pub fn parse_one(text: &str) -> Option<Self> {
+        Self::parse_list(text).ok()?.pop()
     }
 
     /// Whether it keeps the providers that a program has chosen.

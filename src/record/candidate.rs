@@ -152,7 +152,7 @@ impl Candidate {
     }
 
     pub fn parsed_spec(&self) -> Option<Spec> {
-        Spec::parse_list(&self.spec).ok()?.pop()
+        Spec::parse_one(&self.spec)
     }
 
     /// Its name without its workload.

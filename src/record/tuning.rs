@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::model::Agreement;
 use super::whole::Whole;
-use crate::text::Millis;
+use crate::text::{Millis, distinct};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -80,6 +80,13 @@ pub struct Trial {
     pub reason: Option<String>,
     /// The budget had no room for it.
     pub untried: bool,
+}
+
+impl Trial {
+    /// The settings for which the budget had no room, each once.
+    pub fn count_untried(trials: &[Self]) -> usize {
+        distinct(trials.iter().filter(|trial| trial.untried).map(|trial| &trial.name)).len()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::load::{Card, Growth, Pool, Process, Steps};
-use super::whole::{ModelRun, Times, Whole};
+use super::whole::{ModelRun, Times, Whole, in_calls_ms};
 use crate::failure::Failure;
 use crate::files;
 use crate::machine::Machine;
@@ -166,9 +166,14 @@ impl Watched {
         shared
     }
 
+    /// The session whose calls took longest.
+    pub fn busiest(&self) -> Option<&Session> {
+        self.sessions.iter().max_by(|one, other| in_calls_ms(one.time).total_cmp(&in_calls_ms(other.time)))
+    }
+
     /// As one run of a comparison has it.
     pub fn whole(&self) -> Whole {
-        let Process { cpu_ms, peak_bytes, final_bytes, .. } = self.process.clone().unwrap_or_default();
+        let &Process { cpu_ms, peak_bytes, final_bytes, .. } = self.process.as_ref().unwrap_or(&Process::default());
         let model = |session: &Session| ModelRun {
             name: session.name.clone(),
             provider: session.provider_in_words(),

@@ -48,11 +48,9 @@ pub fn requests(request: &Request) -> Result<Option<Vec<Request>>> {
              --input, --image, --batch, --concurrency or --max-slowdown, name one of its models instead",
         ));
     }
-    let mut sessions: Vec<_> = watched.sessions.iter().filter(|session| session.calls > 0).collect();
-    if is_for_capacity {
-        sessions.sort_by(|one, other| in_calls_ms(other.time).total_cmp(&in_calls_ms(one.time)));
-        sessions.truncate(1);
-    }
+    let mut sessions: Vec<_> =
+        if is_for_capacity { watched.busiest().into_iter().collect() } else { watched.sessions.iter().collect() };
+    sessions.retain(|session| session.calls > 0);
     if sessions.len() > MOST_MODELS {
         request.progress.warn(format!("only the {MOST_MODELS} models that took longest are replayed"));
         sessions.sort_by(|one, other| seen_ms(other).total_cmp(&seen_ms(one)));

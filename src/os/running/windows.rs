@@ -96,9 +96,10 @@ impl Running {
         // SAFETY: the handle is open.
         unsafe { jobs::TerminateJobObject(self.job.as_raw_handle(), 1) };
         for _ in 0..100 {
-            if self.has_left_some() {
-                std::thread::sleep(Duration::from_millis(20));
+            if !self.has_left_some() {
+                return;
             }
+            std::thread::sleep(Duration::from_millis(20));
         }
     }
 

@@ -1,12 +1,12 @@
 //! The figures of a program's own runs: a column for each set-up.
 
-use crate::analysis::whole::{estimate, model_names, of_model, runs_of_model};
+use crate::analysis::whole::{estimate, model_names, of_model, providers, runs_of_model};
 use crate::analysis::{Estimate, Field};
 use crate::explain::words;
 use crate::record::{ACTIVITIES, Candidate, Measure, Record, Until, Whole};
 use crate::report::table::Table;
 use crate::text::units::{telling, time_range};
-use crate::text::{distinct, list, size, time};
+use crate::text::{list, size, time};
 
 /// With more, a table is wider than a terminal.
 const MOST_COLUMNS: usize = 3;
@@ -86,9 +86,7 @@ pub fn main(record: &Record) -> Vec<Table> {
         if field.measure == Measure::Memory {
             rows.add("memory at the end", |own| Some(size_with_interval(estimate(own, |run| run.final_bytes as f64))));
         }
-        rows.add("provider", |own| {
-            Some(list(distinct(own.runs().flat_map(|run| &run.models).map(|one| &one.provider))))
-        });
+        rows.add("provider", |own| Some(list(providers(own))));
         let gain = |own: &Candidate| {
             let gain = field.gain(own);
             (own.name != field.baseline.name && gain.low.is_some()).then(|| gain.times() + &gain.in_brackets())

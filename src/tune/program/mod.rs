@@ -13,7 +13,7 @@ use crate::files;
 use crate::measure::{BASELINE, Next, ProgramBench};
 use crate::plan::{Load, Wanted};
 use crate::provider::Spec;
-use crate::record::{Ending, Goal, Listings, Measure, Record, Trial, Tuning, Whole, in_calls_ms};
+use crate::record::{Ending, Goal, Listings, Measure, Record, Trial, Tuning, Whole};
 use crate::stats::FEWEST;
 use crate::text::privacy::{scrub, scrub_paths};
 use crate::text::{Millis, counted, distinct, json, roughly};
@@ -220,8 +220,7 @@ impl Search<'_> {
         let failed = (0..all.len()).filter(|&place| all[place].failure.is_some() && self.specs[place].pairs.is_empty());
         let refused = (0..all.len()).filter(|&place| all[place].failure.is_some() && all[place].requested);
         let record = self.bench.record(ending, distinct([BASELINE, leader].into_iter().chain(failed).chain(refused)));
-        let untried = self.trials.iter().filter(|trial| trial.untried).count();
-        let runs = (all.len() + untried + 2) as f64;
+        let runs = (all.len() + Trial::count_untried(&self.trials) + 2) as f64;
         let tuning = Tuning {
             goal: self.goal,
             leader: (leader != BASELINE).then_some(1),
@@ -238,10 +237,8 @@ impl Search<'_> {
     /// For the model that the set-up is for, or else for the busiest.
     fn listings(&self, record: &Record, leader: usize) -> Option<Listings> {
         let spec = record.candidates.get(1).filter(|_| leader != BASELINE)?.parsed_spec()?;
-        let sessions = self.bench.seen().sessions.iter();
-        let session = sessions.max_by(|one, other| in_calls_ms(one.time).total_cmp(&in_calls_ms(other.time)))?;
-        let own = Spec::parse_list(session.provider()).ok()?.pop()?;
-        let change = self.bench.plan.change(&if spec.is_as_is() { spec.on(&own) } else { spec.clone() }).ok()?;
+        let session = self.bench.seen().busiest()?;
+        let change = self.bench.plan.change(&spec.on(&Spec::parse_one(session.provider())?)).ok()?;
         let named = spec.get("model").or(spec.get("for")).map(std::path::Path::new);
         let file = named.or(session.setup.model.path.as_deref()).map_or("model.onnx".to_owned(), files::name_of);
         let mut script = Script::new(change.setup, ONE_CALLER, &file, spec.sets("library"));

@@ -78,6 +78,5 @@ fn changes(plan: &ProgramPlan, session: &Session, spec: &Spec) -> bool {
         Some(setup)
     };
     let Some(own) = plan::own_spec(&session.setup, session.provider(), nvidia) else { return true };
-    let named = if spec.is_as_is() { spec.on(&own) } else { spec.clone() };
-    setup(&plan::under(&session.setup, &named, nvidia)) != setup(&own)
+    setup(&plan::under(&session.setup, &spec.on(&own), nvidia)) != setup(&own)
 }

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::failure::Code;
 use crate::host::{Host, Surroundings};
 use crate::plan::Change;
 use crate::provider::{BASE, NvidiaLibraries, PLAIN_RUNTIME, Provider, Setup};
 use crate::recorder::RuntimeSeen;
-use crate::recorder::orders::{self, Libraries, Orders, Question};
+use crate::recorder::orders::{self, Libraries, Orders, Question, WITH_PLUGINS};
 use crate::runtime::cards::Card;
 use crate::runtime::nvidia::Needs;
 use crate::runtime::pins::{self, Package};
@@ -18,9 +18,6 @@ use crate::text::{distinct, pattern};
 use crate::worker::plugin;
 use crate::worker::protocol::Offers;
 use crate::{cache, doctor, files, os};
-
-/// The first minor version that loads plugins.
-const WITH_PLUGINS: u32 = 22;
 
 pub struct Supplier {
     pub(super) changes: Vec<Change>,
@@ -201,18 +198,18 @@ impl Supplier {
             older.into_iter().rev().take(if self.supply.python.is_some() && !needs_cuda(setup) { 2 } else { 0 });
         let version = |package: Package| Choice::Version(package.version);
 
-        let mut last = Error::unavailable("no runtime has that provider");
+        let mut last = Code::Unknown.because("no runtime has that provider");
         for choice in same.map(version).into_iter().chain([Choice::Default]).chain(older.map(version)) {
             match self.supply.runtime(setup, &choice) {
                 Ok(runtime) => return Ok(runtime),
-                Err(error) => last = error.clone().into_absence().map(|_| error)?,
+                Err(error) => last = error.into_absence()?,
             }
             // The user has not let it download.
-            if last.clone().into_failure().code == Code::NotInstalled {
+            if last.code == Code::NotInstalled {
                 break;
             }
         }
-        Err(last)
+        Err(last.into())
     }
 
     /// Nothing is fetched where the process finds the right ones.
