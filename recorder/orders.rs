@@ -22,7 +22,7 @@ pub const KEPT: &str = "{kept}";
 pub const SAVED: &str = "{saved}";
 /// The run option that shrinks arenas after a call.
 pub const SHRINK: &str = "memory.enable_memory_arena_shrinkage";
-/// The first minor version that loads plugins.
+/// The first minor version that loads plugins and lists devices.
 pub const WITH_PLUGINS: u32 = 22;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

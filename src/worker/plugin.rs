@@ -10,10 +10,8 @@ use super::protocol::{Offer, Reply, Stage};
 use crate::failure::{Code, Failure};
 use crate::provider::{Class, Plugin, Setup};
 use crate::record::DeviceFacts;
+use crate::recorder::orders::WITH_PLUGINS;
 use crate::text::list;
-
-/// Plugins and device lists came with this version.
-const OLDEST_MINOR: u32 = 22;
 
 #[derive(Default)]
 pub struct Plugins {
@@ -23,7 +21,7 @@ pub struct Plugins {
 
 impl Plugins {
     pub fn devices<'e>(&mut self, home: &'e Environment, runtime: &Library, plugin: &Plugin) -> Reply<Vec<Device<'e>>> {
-        check_age(runtime, OLDEST_MINOR, "plugins")?;
+        check_age(runtime, WITH_PLUGINS, "plugins")?;
         let before = match &mut self.before {
             Some(before) => before,
             unknown => {
@@ -56,7 +54,7 @@ fn check_age(runtime: &Library, oldest: u32, what: &str) -> Reply<()> {
     }
     let failure = Code::OldRuntime.because(format!("ONNX Runtime {} cannot load {what}", runtime.version));
     // The first version with plugins is too old for most of them.
-    let from = if oldest > OLDEST_MINOR { format!(", from 1.{oldest}") } else { String::new() };
+    let from = if oldest > WITH_PLUGINS { format!(", from 1.{oldest}") } else { String::new() };
     Err(Stage::Provider.fault(failure.fix(format!("give a newer --runtime{from}"))))
 }
 
