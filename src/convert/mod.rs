@@ -98,7 +98,8 @@ impl Converter {
         python.arg(scratch.write("job.json", job.to_string().as_bytes())?).current_dir(scratch.path());
         python.env("TMPDIR", scratch.subfolder("tmp")?).stdin(Stdio::null()).stdout(Stdio::null());
         python.stderr(File::create(&log).map_err(|cause| cache::unwritable(&log, cause))?);
-        let mut child = python.spawn().map_err(|cause| failed(form, &format!("Python did not start: {cause}")))?;
+        let mut child = crate::os::spawn_tied(&mut python)
+            .map_err(|cause| failed(form, &format!("Python did not start: {cause}")))?;
         let deadline = Instant::now() + self.timeout;
         while child.try_wait().is_ok_and(|ended| ended.is_none()) {
             if interrupt::requested() || Instant::now() > deadline {

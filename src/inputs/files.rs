@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::files::{self, stem};
 use crate::model::{Model, Stored, locate};
 use crate::progress::Warnings;
-use crate::text::{list_some, pattern, units};
+use crate::text::{composed, list_some, pattern, units};
 
 /// They take turns, so each one more makes a round longer.
 const MOST_SAMPLES: usize = 16;
@@ -97,7 +97,7 @@ fn sample(model: &Model, group: &[PathBuf], only: Option<usize>, warnings: &mut 
 
 /// A file's name cannot hold every character that an input's can.
 fn named(model: &Model, name: &str) -> Option<usize> {
-    let bare = |name: &str| pattern!(r"[\W_]").replace_all(name, "").to_lowercase();
+    let bare = |name: &str| pattern!(r"[\W_]").replace_all(&composed(name), "").to_lowercase();
     let inputs = || model.inputs.iter();
     inputs().position(|input| input.name == name).or(inputs().position(|input| bare(&input.name) == bare(name)))
 }

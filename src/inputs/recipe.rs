@@ -171,10 +171,19 @@ fn check(model: &Model, feeds: &[Feed], batch: Option<usize>) -> Result<()> {
     let Some((input, feed)) = model.inputs.first().zip(feeds.first()) else { return Ok(()) };
     let name = &input.name;
     if let Some(batch) = batch.filter(|batch| !feeds.iter().any(|feed| feed.dims.first() == Some(batch))) {
-        return Err(Error::input(format!(
-            "the input \"{name}\" accepts {input}, so its batch cannot be {batch}; export the model with a dynamic \
-             batch, and do not also set it with --dim or an --input file"
-        )));
+        let key = sizes::key(input, 0);
+        return Err(Error::input(match sizes::free_axes(input).next() {
+            Some(0) if feed.origin == Origin::Given => format!(
+                "--batch {batch} contradicts the values of \"{name}\", whose shape is {}; leave --batch out",
+                units::shape(&feed.dims)
+            ),
+            Some(0) if sizes::is_batch(input, 0) => {
+                format!("{key} is the batch of \"{name}\", which both --batch and --dim set; leave one of them out")
+            }
+            _ => format!(
+                "the input \"{name}\" accepts {input}, so its batch cannot be {batch}; export the model with a dynamic batch"
+            ),
+        }));
     }
     // A cache may be empty, as long as there is something to add to it.
     let is_void = |feed: &Feed| feed.count() == 0 && feed.origin != Origin::Given;

@@ -47,27 +47,30 @@ impl Metadata {
         Self { image_size: self.image_size.or(other.image_size), ..self }
     }
 
-    /// Reads `{0: 'cat', 1: "Jo's dog"}` or `['cat', 'dog']`.
+    /// Reads `{0: 'cat', 1: "Jo's dog"}`, `{'cat': 0}` or `['cat', 'dog']`.
     pub fn class_names(text: &str) -> Option<Vec<String>> {
         let name = |value: &Value| value.as_string().cloned().unwrap_or_else(|| value.to_string());
         match literal(text)? {
             Value::List(names) | Value::Tuple(names) => Some(names.iter().map(name).collect()),
             Value::Dict(pairs) => {
-                Self::by_index(pairs.iter().map(|(key, value)| Some((name(key).parse().ok()?, name(value)))))
+                Self::by_number(&pairs.iter().map(|(key, value)| [name(key), name(value)]).collect::<Vec<_>>())
             }
             _ => None,
         }
     }
 
-    /// Lays numbered names out as a list; a number that is skipped gets an empty name.
-    pub fn by_index(pairs: impl Iterator<Item = Option<(usize, String)>>) -> Option<Vec<String>> {
-        let mut names = Vec::new();
-        for pair in pairs {
-            let (index, name) = pair.filter(|(index, _)| *index < MOST_CLASSES)?;
-            names.resize(names.len().max(index + 1), String::new());
-            names[index] = name;
-        }
-        Some(names)
+    /// Lays out pairs of a number and a name, in either order, as a list. A number that is skipped gets an empty name.
+    pub fn by_number(pairs: &[[String; 2]]) -> Option<Vec<String>> {
+        let lay_out = |number: usize| {
+            let mut names = Vec::new();
+            for pair in pairs {
+                let index = pair[number].parse().ok().filter(|&index: &usize| index < MOST_CLASSES)?;
+                names.resize(names.len().max(index + 1), String::new());
+                names[index].clone_from(&pair[1 - number]);
+            }
+            Some(names)
+        };
+        lay_out(0).or_else(|| lay_out(1))
     }
 }
 

@@ -15,14 +15,25 @@ pub fn spawn(command: &mut Command, replies: PipeWriter) -> io::Result<(Child, S
     // SAFETY: between fork and exec the closure makes only plain system calls.
     unsafe {
         command.process_group(0).pre_exec(move || {
-            #[cfg(target_os = "linux")]
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
             // A crash is an expected result, and its dump could be gigabytes.
             libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
             if libc::fcntl(descriptor, libc::F_SETFD, 0) < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
         });
     }
-    Ok((command.spawn()?, format!("{descriptor} {}", std::process::id())))
+    Ok((spawn_tied(command)?, format!("{descriptor} {}", std::process::id())))
+}
+
+/// Starts a child that dies with this thread, however that ends. macOS has no way to ask for that.
+pub fn spawn_tied(command: &mut Command) -> io::Result<Child> {
+    #[cfg(target_os = "linux")]
+    // SAFETY: between fork and exec the closure makes one plain system call.
+    unsafe {
+        command.pre_exec(|| {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            Ok(())
+        });
+    }
+    command.spawn()
 }
 
 /// In the worker: the pipe that [`spawn`] handed over.

@@ -47,11 +47,10 @@ static JOB: LazyLock<usize> = LazyLock::new(|| {
 pub fn spawn(command: &mut Command, replies: PipeWriter) -> io::Result<(Child, String)> {
     // SAFETY: a plain system call. Children inherit the mode, and then fail instead of showing a dialog.
     unsafe { SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX) };
-    let mut child = command.creation_flags(threads::CREATE_NEW_PROCESS_GROUP).spawn()?;
+    let mut child = spawn_tied(command.creation_flags(threads::CREATE_NEW_PROCESS_GROUP))?;
     let mut theirs = null_mut();
     // SAFETY: every handle is open, and the copy belongs to the child.
     let copied = unsafe {
-        jobs::AssignProcessToJobObject(*JOB as HANDLE, child.as_raw_handle());
         DuplicateHandle(
             threads::GetCurrentProcess(),
             replies.as_raw_handle(),
@@ -68,6 +67,14 @@ pub fn spawn(command: &mut Command, replies: PipeWriter) -> io::Result<(Child, S
         return Err(error);
     }
     Ok((child, (theirs as usize).to_string()))
+}
+
+/// Starts a child that dies with this process, however that ends.
+pub fn spawn_tied(command: &mut Command) -> io::Result<Child> {
+    let child = command.spawn()?;
+    // SAFETY: both handles are open.
+    unsafe { jobs::AssignProcessToJobObject(*JOB as HANDLE, child.as_raw_handle()) };
+    Ok(child)
 }
 
 /// In the worker: the pipe that [`spawn`] handed over.

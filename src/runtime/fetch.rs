@@ -163,10 +163,11 @@ impl Fetcher {
         command.arg("--target").arg(&unpacked).arg("-r").arg(scratch.write("requirements.txt", pins.as_bytes())?);
         // Several gigabytes would not fit in a /tmp that lives in memory.
         command.env("TMPDIR", scratch.subfolder("tmp")?);
-        if self.progress == Progress::Stderr {
-            command.stdout(std::io::stderr()).stderr(Stdio::inherit());
-        }
-        let ended = command.stdin(Stdio::null()).output();
+        match self.progress {
+            Progress::Stderr => command.stdout(std::io::stderr()).stderr(Stdio::inherit()),
+            _ => command.stdout(Stdio::null()).stderr(Stdio::piped()),
+        };
+        let ended = crate::os::spawn_tied(command.stdin(Stdio::null())).and_then(|child| child.wait_with_output());
         interrupt::check()?;
         if !ended.as_ref().is_ok_and(|ended| ended.status.success()) {
             return Err(failure(&ended.map(|ended| ended.stderr).unwrap_or_default()).into());

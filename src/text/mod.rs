@@ -14,7 +14,7 @@ use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 pub use self::message::{Message, Span};
 pub use self::units::{
     Millis, about, amount, as_flag, count, counted, figure, millis, percent, points, roughly, signed_percent, size,
-    time, whole_percent,
+    small_percent, time, whole_percent,
 };
 
 /// Decodes a text file however an editor or a shell saved it.
@@ -34,6 +34,11 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
         },
     };
     encoding.decode_without_bom_handling(bytes).0
+}
+
+/// With each accent joined to its letter. macOS writes the two apart in the names of files.
+pub fn composed(text: &str) -> String {
+    unicode_normalization::UnicodeNormalization::nfc(text).collect()
 }
 
 /// One line that cannot move the cursor, recolour a terminal or reverse the text around it.

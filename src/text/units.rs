@@ -58,6 +58,16 @@ pub fn percent(share: f64) -> String {
     format!("{}%", (share * 1e4).round() / 100.0)
 }
 
+/// A measured error, with two digits, such as "0.0012%" or "23%". It is never rounded to nothing.
+pub fn small_percent(share: f64) -> String {
+    if share == 0.0 {
+        return "0%".to_owned();
+    }
+    let value = (100.0 * share).clamp(SMALLEST_SHOWN, 99_999.0);
+    let decimals = (1.0 - value.log10().floor()).clamp(0.0, 4.0) as usize;
+    format!("{value:.decimals$}%")
+}
+
 /// A measured share, such as "44%".
 pub fn whole_percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
@@ -155,6 +165,11 @@ pub fn parse_percent(text: &str) -> Result<f64, String> {
     }
 }
 
+/// A percentage of a whole, which cannot be above 100%.
+pub fn parse_share(text: &str) -> Result<f64, String> {
+    Some(parse_percent(text)?).filter(|&share| share <= 1.0).ok_or("give a percentage from 0% to 100%".to_owned())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -171,5 +186,11 @@ mod tests {
         assert!(parse_duration("30").is_err());
         assert_eq!(parse_percent("10%"), Ok(0.1));
         assert!(parse_percent("0.1").is_err());
+        assert!(parse_share("100%").is_ok() && parse_share("150%").is_err());
+    }
+
+    #[test]
+    fn a_small_error_keeps_two_digits() {
+        assert_eq!([0.0, 1e-9, 1.234e-5, 0.0456, 0.23].map(small_percent), ["0%", "0.0001%", "0.0012%", "4.6%", "23%"]);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use crate::files;
-use crate::text::pattern;
+use crate::text::{composed, distinct, pattern};
 
 /// ImageNet's folders are named after WordNet's ids.
 const IMAGENET_IDS: &str = include_str!("../../models/imagenet-ids.txt");
@@ -14,21 +14,31 @@ pub struct Truth {
     pub classes: Vec<Vec<usize>>,
     /// The folders whose images have no class.
     pub unmatched: Vec<String>,
+    /// Those that may mean several, with these.
+    pub doubtful: Vec<(String, Vec<usize>)>,
 }
+
+/// How a folder's name is compared, and the classes that each name then stands for.
+type Lookup = (fn(&str) -> String, HashMap<String, Vec<usize>>);
 
 impl Truth {
     /// `images` lie below `root`. `names` may be empty.
-    pub fn of(root: &Path, images: &[PathBuf], names: &[String], count: usize) -> Self {
-        let known = index(names, count);
-        let mut truth = Self { classes: Vec::new(), unmatched: Vec::new() };
+    pub fn from_folders(root: &Path, images: &[PathBuf], names: &[String], count: usize) -> Self {
+        let lookups = lookups(names, count);
+        let find = |name: &String| lookups.iter().find_map(|(key, known)| known.get(&key(name)));
+        let mut truth = Self { classes: Vec::new(), unmatched: Vec::new(), doubtful: Vec::new() };
         for image in images {
             let folders = image.ancestors().skip(1).take_while(|folder| *folder != root && folder.starts_with(root));
             let folders: Vec<_> = folders.map(files::name_of).collect();
-            let found = folders.iter().find_map(|name| known.get(&bare(name)));
-            if let Some(name) = folders.first().filter(|name| found.is_none() && !truth.unmatched.contains(name)) {
-                truth.unmatched.push(name.clone());
+            let found = folders.iter().find_map(|name| Some((name.clone(), find(name)?.clone())));
+            match (&found, folders.first()) {
+                (Some(found), _) if found.1.len() > 1 && !truth.doubtful.contains(found) => {
+                    truth.doubtful.push(found.clone())
+                }
+                (None, Some(name)) if !truth.unmatched.contains(name) => truth.unmatched.push(name.clone()),
+                _ => {}
             }
-            truth.classes.push(found.cloned().unwrap_or_default());
+            truth.classes.push(found.map(|(_, classes)| classes).unwrap_or_default());
         }
         truth
     }
@@ -38,36 +48,46 @@ impl Truth {
     }
 }
 
-/// A class goes by its whole name, or else by a synonym, its ImageNet id or its number.
-fn index(names: &[String], count: usize) -> HashMap<String, Vec<usize>> {
-    let named = || names.iter().enumerate();
-    let ids: Vec<_> = IMAGENET_IDS.lines().collect();
-    let kinds: [Vec<(usize, String)>; 4] = [
-        named().map(|(class, name)| (class, bare(name))).collect(),
-        named().flat_map(|(class, name)| name.split(',').map(move |synonym| (class, bare(synonym)))).collect(),
-        ids.iter().filter(|_| ids.len() == count).map(|id| bare(id)).enumerate().collect(),
-        // Where classes are named by numbers, a number is no place in the list.
-        (0..count)
-            .filter(|_| !names.first().is_some_and(|name| is_number(name)))
-            .map(|at| (at, at.to_string()))
-            .collect(),
+/// The surest first: a whole name or a synonym as it is written, either in another case, an ImageNet id, a number.
+fn lookups(names: &[String], count: usize) -> Vec<Lookup> {
+    let lookup = |key: fn(&str) -> String, names: &[(usize, &str)]| {
+        let mut known: HashMap<_, Vec<_>> = HashMap::new();
+        names.iter().for_each(|&(class, name)| known.entry(key(name)).or_default().push(class));
+        (key, known.into_iter().map(|(name, classes)| (name, distinct(classes))).collect())
+    };
+    let whole: Vec<_> = names.iter().map(String::as_str).enumerate().collect();
+    let synonyms = whole.iter().flat_map(|&(class, name)| name.split(',').map(move |synonym| (class, synonym)));
+    let synonyms: Vec<_> = synonyms.collect();
+    let mut lookups = vec![
+        lookup(composed, &whole),
+        lookup(joined, &whole),
+        lookup(joined, &synonyms),
+        lookup(bare, &[&whole[..], &synonyms].concat()),
     ];
-    let mut known = HashMap::new();
-    for kind in kinds.into_iter().rev() {
-        let mut own: HashMap<_, Vec<_>> = HashMap::new();
-        kind.into_iter().for_each(|(class, name)| own.entry(name).or_default().push(class));
-        known.extend(own);
+
+    let ids: Vec<_> = IMAGENET_IDS.lines().enumerate().collect();
+    if ids.len() == count {
+        lookups.push(lookup(bare, &ids));
     }
-    known
+    // Where classes are named by numbers, a number is no place in the list.
+    if !names.first().is_some_and(|name| is_number(name)) {
+        lookups.push((bare, (0..count).map(|class| (class.to_string(), vec![class])).collect()));
+    }
+    lookups
 }
 
 fn is_number(name: &str) -> bool {
     name.parse::<u64>().is_ok()
 }
 
-/// "Golden_Retriever" is "golden retriever", and "007" is 7.
+/// "golden_retriever" is "golden retriever".
+fn joined(name: &str) -> String {
+    composed(&pattern!(r"[\s_'’-]").replace_all(name, ""))
+}
+
+/// So is "Golden_Retriever", and "007" is 7.
 fn bare(name: &str) -> String {
-    let letters = pattern!(r"[\s_'’-]").replace_all(name, "").to_lowercase();
+    let letters = joined(name).to_lowercase();
     letters.parse::<u64>().map_or(letters, |number| number.to_string())
 }
 
@@ -77,7 +97,12 @@ mod tests {
 
     fn truth(paths: &[&str], names: &[&str], count: usize) -> Truth {
         let images: Vec<_> = paths.iter().map(|path| Path::new("cat").join(path)).collect();
-        Truth::of("cat".as_ref(), &images, &names.iter().map(|&name| name.to_owned()).collect::<Vec<_>>(), count)
+        Truth::from_folders(
+            "cat".as_ref(),
+            &images,
+            &names.iter().map(|&name| name.to_owned()).collect::<Vec<_>>(),
+            count,
+        )
     }
 
     #[test]
@@ -86,6 +111,14 @@ mod tests {
         let found = truth(&paths, &["cat, tabby", "hot dog", "crane", "crane"], 4);
         assert_eq!(found.classes, [&[1][..], &[0], &[0], &[2, 3], &[1], &[], &[], &[]]);
         assert_eq!(found.unmatched, ["misc"]);
+    }
+
+    #[test]
+    fn an_exact_name_wins_and_a_doubtful_one_is_named() {
+        let paths = ["cardigan/a", "Cardigan/a", "cardigan_welsh_corgi/a", "CARDIGAN/a", "cafe\u{301}/a"];
+        let found = truth(&paths, &["Cardigan, Cardigan Welsh corgi", "cardigan", "café"], 3);
+        assert_eq!(found.classes, [&[1][..], &[0], &[0], &[0, 1], &[2]]);
+        assert_eq!(found.doubtful, [("CARDIGAN".to_owned(), vec![0, 1])]);
     }
 
     #[test]

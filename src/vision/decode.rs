@@ -71,6 +71,10 @@ fn jpeg_is_complete(file: &mut BufReader<File>) -> std::io::Result<bool> {
 }
 
 fn broken(path: &Path, cause: impl std::fmt::Display) -> Error {
-    let fix = "save it again as JPEG, PNG, WebP, BMP, GIF or TIFF";
+    // These two are read in all their forms, so a file that claims to be one of them is damaged.
+    let fix = match ImageFormat::from_path(path) {
+        Ok(ImageFormat::Jpeg | ImageFormat::Png) => "copy it again, or open it in an editor and save it again",
+        _ => "save it as PNG or JPEG",
+    };
     Error::input(format!("{} is not a usable image ({cause}); {fix}", path.display()))
 }

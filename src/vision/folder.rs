@@ -19,9 +19,16 @@ pub fn candidates(path: &Path) -> Result<Vec<PathBuf>> {
     // Hidden entries include the "._photo.jpg" that macOS leaves beside each file.
     let visible =
         |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
-    let entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(visible).flatten();
-    let images: Vec<_> =
-        entries.map(walkdir::DirEntry::into_path).filter(|path| path.is_file() && meant_as_image(path)).collect();
+    let mut images = Vec::new();
+    for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible) {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() && meant_as_image(entry.path()) => images.push(entry.into_path()),
+            Ok(_) => {}
+            Err(fault) if fault.loop_ancestor().is_some() => {}
+            // A broken link or a locked folder may stand for a whole class. It is named when it is skipped.
+            Err(fault) => images.extend(fault.path().map(Path::to_owned)),
+        }
+    }
     if images.is_empty() {
         return Err(Error::input(format!(
             "{} holds no images; give a JPEG, PNG, WebP or BMP file, or a folder of them",

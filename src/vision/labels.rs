@@ -10,7 +10,7 @@ use crate::text::{self, pattern};
 
 const LARGEST_FILE: u64 = 50_000_000;
 
-/// Reads one name a line, a JSON or Python list or map, or a Hugging Face `config.json`.
+/// Reads one name a line, a JSON or Python list or map, a Hugging Face `config.json`, or Ultralytics' YAML.
 pub fn read(path: &Path) -> Result<Vec<String>> {
     let unreadable = |cause| Error::unreadable(path, cause);
     let refuse = || {
@@ -31,6 +31,9 @@ fn parse(text: &str) -> Option<Vec<String>> {
     if text.contains('\0') {
         return None;
     }
+    if pattern!(r"(?m)^names\s*:").is_match(text) {
+        return from_json(&serde_norway::from_str(text).ok()?);
+    }
     if text.starts_with('{') || pattern!(r#"^\[\s*["']"#).is_match(text) {
         return serde_json::from_str(text).map_or_else(|_| Metadata::class_names(text), |json| from_json(&json));
     }
@@ -45,14 +48,18 @@ fn parse(text: &str) -> Option<Vec<String>> {
 }
 
 fn from_json(json: &Value) -> Option<Vec<String>> {
-    // Keras lists a WordNet id before each name.
-    let name =
-        |value: &Value| Some(value.as_array().and_then(|parts| parts.last()).unwrap_or(value).as_str()?.to_owned());
-    match json.get("id2label").or(json.get("names")).unwrap_or(json) {
+    // Keras lists a WordNet id before each name, and YAML needs no quotes around a name such as 7.
+    let name = |value: &Value| match value.as_array().and_then(|parts| parts.last()).unwrap_or(value) {
+        Value::String(name) => Some(name.clone()),
+        other @ (Value::Number(_) | Value::Bool(_)) => Some(other.to_string()),
+        _ => None,
+    };
+    let inner = ["id2label", "names", "label2id", "class_to_idx"].iter().find_map(|key| json.get(key));
+    match inner.filter(|inner| inner.is_array() || inner.is_object()).unwrap_or(json) {
         Value::Array(names) => names.iter().map(name).collect(),
-        Value::Object(names) => {
-            Metadata::by_index(names.iter().map(|(key, value)| Some((key.parse().ok()?, name(value)?))))
-        }
+        Value::Object(pairs) => Metadata::by_number(
+            &pairs.iter().map(|(key, value)| Some([key.clone(), name(value)?])).collect::<Option<Vec<_>>>()?,
+        ),
         _ => None,
     }
 }
@@ -71,10 +78,17 @@ mod tests {
             r#"["cat", "hot dog"]"#,
             r#"{"id2label": {"1": "hot dog", "0": "cat"}}"#,
             "{0: 'cat',\n 1: 'hot dog'}",
+            r#"{"hot dog": 1, "cat": 0}"#,
+            "{'cat': 0, 'hot dog': 1}",
+            "# Pets\npath: ../pets\nnc: 2\nnames:\n  0: cat # small\n  1: hot dog\n",
+            "train: a\r\nnames: ['cat', 'hot dog']\r\n",
+            "names:\n- cat\n- hot dog\nval: b\n",
         ];
         for text in files {
             assert_eq!(parse(text).unwrap(), ["cat", "hot dog"], "{text}");
         }
         assert_eq!(parse("7 up\n20 euro").unwrap(), ["7 up", "20 euro"]);
+        assert_eq!(parse("names: {0: 7, 1: no}").unwrap(), ["7", "no"]);
+        assert_eq!(parse(r#"{"names": 1, "ages": 0}"#).unwrap(), ["ages", "names"]);
     }
 }

@@ -123,7 +123,7 @@ fn truth_for(work: &Work, classes: Option<usize>, conditions: &mut Conditions) -
         ));
         names = &[];
     }
-    let truth = Truth::of(root, &image_set.all, names, classes);
+    let truth = Truth::from_folders(root, &image_set.all, names, classes);
     let (labelled, folders) = (truth.labelled(), list_some(truth.unmatched.iter().map(|name| format!("\"{name}\""))));
     let fix = match names {
         [] => "the model names no classes, so give their names with --labels FILE".to_owned(),
