@@ -37,6 +37,8 @@ pub struct Keeps {
     pub outputs: bool,
     /// Of the first call of each model that is given a provider.
     pub traces: bool,
+    /// How many calls of each model are sampled, if that is more than [`USUAL_SAMPLES`].
+    pub samples: u16,
 }
 
 // The folders of a capture.
@@ -56,8 +58,9 @@ pub const USAGE: &str = "usage";
 pub const MOST_PROCESSES: usize = 2000;
 pub const MOST_SESSIONS: usize = 1000;
 pub const MOST_ERRORS: usize = 20;
-/// The slot of the call with the largest inputs. Those before it are chosen by chance.
-pub const LARGEST_SLOT: u8 = 16;
+pub const USUAL_SAMPLES: u16 = 16;
+/// The slot of the call with the largest inputs. The others are chosen by chance.
+pub const LARGEST_SLOT: u16 = 16;
 /// In place of a provider's name, where the runtime chose one and does not tell which.
 pub const CHOSEN_BY_POLICY: &str = "automatic";
 
@@ -100,7 +103,7 @@ pub enum Fact {
     /// It replaces an earlier one in the same slot.
     Sample {
         session: u16,
-        slot: u8,
+        slot: u16,
         sample: Sample,
     },
     /// Those that were loaded since the last such fact.

@@ -218,6 +218,51 @@ def slow_numbers() -> None:
     save("dynamic-int8", steps, x, y, w=np.ones((3, 3, 3, 3), "uint8"))
 
 
+def of_each_kind() -> None:
+    """Pairs whose loss of quality is known."""
+    # Twenty words lie in pairs on a circle. The rough one has them in int8, and the third among the first two.
+    angles = np.array([0.15 * word - 0.1 * (word % 2) for word in range(20)])
+    tokens = [value(name, Type.INT64, ["batch", "length"]) for name in ("input_ids", "attention_mask")]
+    states = [value("last_hidden_state", Type.FLOAT, ["batch", "length", 2])]
+    look_up = node("Gather", ["table", "input_ids"], ["last_hidden_state"])
+    save("embedder", [look_up], tokens, states, table=np.stack([np.cos(angles), np.sin(angles)], 1).astype("f"))
+    angles[2] = 0.06
+    whole = np.round(127 * np.stack([np.cos(angles), np.sin(angles)], 1)).astype("int8")
+    nodes = [node("DequantizeLinear", ["whole", "step"], ["table"]), look_up]
+    save("embedder-rough", nodes, tokens, states, whole=whole, step=np.array(1 / 127, "f"))
+
+    # A pixel is chosen if it is red enough.
+    image = [value("images", Type.FLOAT, [1, 3, 32, 32])]
+    nodes = [node("Conv", ["images", "w", "b"], ["red"]), node("Sigmoid", ["red"], ["y"])]
+    w = np.array([10, 0, 0], "f").reshape(1, 3, 1, 1)
+    for name, least in [("mask", 5), ("mask-strict", 7)]:
+        save(name, nodes, image, [value("y", Type.FLOAT, [1, 1, 32, 32])], w=w, b=np.array([-least], "f"))
+
+    # Each colour has one box, whose score is its mean. The other moves the green box and has a weaker red one.
+    nodes = [
+        node("ReduceMean", ["images"], ["mean"], axes=[2, 3], keepdims=0),
+        node("MatMul", ["mean", "gains"], ["scores"]),
+        node("Reshape", ["scores", "shape"], ["rows"]),
+        node("Add", ["rows", "boxes"], ["output0"]),
+    ]
+    yolo = {"task": "detect", "imgsz": "[32, 32]", "names": "{0: 'red', 1: 'green'}"}
+    for name, red, x in [("finder", 1.0, 24), ("finder-other", 0.2, 26)]:
+        boxes, gains = np.zeros((6, 21), "f"), np.zeros((3, 6, 21), "f")
+        boxes[:4, 0], boxes[:4, 1], gains[0, 4, 0], gains[1, 5, 1] = [8, 16, 8, 8], [x, 16, 12, 8], red, 1
+        found = [value("output0", Type.FLOAT, [1, 6, 21])]
+        save(name, nodes, image, found, yolo, boxes=boxes, gains=gains.reshape(3, -1), shape=np.array([1, 6, 21]))
+
+    # In fp16 the square is infinite.
+    nodes = [
+        node("MatMul", ["x", "up"], ["large"], name="first"),
+        node("Mul", ["large", "large"], ["square"], name="square"),
+        node("Sqrt", ["square"], ["root"], name="root"),
+        node("MatMul", ["root", "down"], ["y"], name="last"),
+    ]
+    x, y = ([value(name, Type.FLOAT, [1, 2])] for name in "xy")
+    save("overflows", nodes, x, y, up=1024 * np.eye(2, dtype="f"), down=np.eye(2, dtype="f") / 1024)
+
+
 def images() -> None:
     """Seen upright, each is red above and blue below."""
     image = Image.new("RGB", (32, 32), "blue")
@@ -247,4 +292,5 @@ if __name__ == "__main__":
     judged()
     stored_inputs()
     slow_numbers()
+    of_each_kind()
     images()

@@ -49,7 +49,7 @@ impl Values<'_> {
         self.bytes() <= if matches!(self, Self::Texts(_)) { MOST_TEXT_BYTES } else { MOST_INPUT_BYTES }
     }
 
-    fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         match self {
             Self::Numbers { bytes, .. } => bytes.len(),
             Self::Texts(texts) => texts.len().saturating_mul(width(texts)),

@@ -200,10 +200,13 @@ impl Wanted {
     }
 
     /// A run keeps inputs or outputs, and never both.
-    fn keep(&self, slot: u8, tensors: &[Input]) -> Option<String> {
+    fn keep(&self, slot: u16, tensors: &[Input]) -> Option<String> {
         let (file, replaced) = with(|process| {
             let file = format!("{}-{}-{}-{slot}.npz", process.log.name()?, self.session, self.call);
-            let replaced = process.tallies.get_mut(usize::from(self.session))?.files.insert(slot, file.clone());
+            let tally = process.tallies.get_mut(usize::from(self.session))?;
+            tally.written_bytes +=
+                tensors.iter().flat_map(|one| &one.values).map(kept::Values::bytes).sum::<usize>() as u64;
+            let replaced = tally.files.insert(slot, file.clone());
             Some((file, replaced))
         })??;
         replaced.iter().for_each(|file| kept::forget_tensors(file));

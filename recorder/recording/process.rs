@@ -36,7 +36,7 @@ pub struct Wanted {
     pub session: u16,
     pub call: u64,
     pub new_shape: Option<u32>,
-    pub slot: Option<u8>,
+    pub slot: Option<u16>,
 }
 
 #[derive(Default)]

@@ -3,9 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use crate::format::{LARGEST_SLOT, USUAL_SAMPLES};
+use crate::settings;
+
 /// The sample is the first run of calls, and others at random.
-const RUNS: u64 = 4;
 const CALLS_A_RUN: u64 = 4;
+/// Once so much has been written, only the usual number of calls is sampled. The disk is the program's too.
+const MOST_BYTES: u64 = 1_000_000_000;
 
 #[derive(Default)]
 pub struct Tally {
@@ -13,7 +17,8 @@ pub struct Tally {
     /// By their hashes, numbers from 1.
     pub shapes: BTreeMap<u64, u32>,
     /// By slot, the files of this process's samples.
-    pub files: HashMap<u8, String>,
+    pub files: HashMap<u16, String>,
+    pub written_bytes: u64,
     /// How many values the largest call that was sampled had, and how often a larger one has come.
     largest: (usize, u32),
 }
@@ -31,10 +36,12 @@ impl Tally {
     }
 
     /// Where its next call goes in the sample. Each run is as likely to stay there as any other.
-    pub fn next_slot(&self) -> Option<u8> {
+    pub fn next_slot(&self) -> Option<u16> {
+        let runs = u64::from(settings::keeps().samples.max(USUAL_SAMPLES)).div_ceil(CALLS_A_RUN);
         let (run, mut hasher) = (self.calls / CALLS_A_RUN, DefaultHasher::new());
         run.hash(&mut hasher);
-        let place = if run < RUNS { run } else { 1 + hasher.finish() % run };
-        (place < RUNS).then(|| (place * CALLS_A_RUN + self.calls % CALLS_A_RUN) as u8)
+        let place = if run < runs { run } else { 1 + hasher.finish() % run };
+        let slot = (place < runs).then(|| (place * CALLS_A_RUN + self.calls % CALLS_A_RUN) as u16)?;
+        if slot < LARGEST_SLOT { Some(slot) } else { slot.checked_add(1).filter(|_| self.written_bytes < MOST_BYTES) }
     }
 }

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::explain::diff::Diff;
 use crate::record::{Record, Watched, file};
 use crate::text::json;
-use crate::text::units::parse_percent;
+use crate::text::units::{parse_percent, parse_share};
 use crate::{report, watch};
 
 #[derive(clap::Args)]
@@ -25,9 +25,12 @@ pub struct Args {
     /// How much the machine itself may differ between the two runs; lower it on a dedicated one
     #[arg(long, value_name = "PERCENT", default_value = "15%", value_parser = parse_percent)]
     allowance: f64,
-    /// The largest loss of top-1 accuracy that passes
-    #[arg(long, value_name = "PERCENT", default_value = "1%", value_parser = parse_percent)]
+    /// The largest loss of quality that passes
+    #[arg(long, value_name = "PERCENT", default_value = "1%", value_parser = parse_share)]
     max_drop: f64,
+    /// How far outputs may move, as a share of their spread [default: that of the runs]
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    tolerance: Option<f64>,
     /// What must not get worse [default: steady,first_result, or rate; and accuracy; of a program, whole,steady]
     #[arg(long, value_name = "PHASE", value_delimiter = ',')]
     gate: Vec<Phase>,
@@ -46,7 +49,8 @@ pub fn run(args: Args) -> Result<Outcome> {
     let captures = [watch::open(&args.old)?, watch::open(&args.new)?];
     let [old, new] = [one_result(&args.old, &captures[0])?, one_result(&args.new, &captures[1])?];
     let phases = if args.gate.is_empty() { Phase::usual(&old) } else { args.gate };
-    let gate = Gate { max_slowdown: args.max_slowdown, allowance: args.allowance, max_drop: args.max_drop, phases };
+    let Args { max_slowdown, allowance, max_drop, tolerance, .. } = args;
+    let gate = Gate { max_slowdown, allowance, max_drop, tolerance, phases };
     let mut diff = Diff::between(&old, &new, gate)?;
     if let [Some(old), Some(new)] = &captures {
         diff.add_findings(old, new);

@@ -9,7 +9,7 @@ use super::setup;
 use crate::error::Result;
 use crate::progress::Progress::Stderr;
 use crate::record::Watched;
-use crate::recorder::Keeps;
+use crate::recorder::{Keeps, USUAL_SAMPLES};
 use crate::report::{self, WatchReport};
 use crate::watch::{self, Options, PRIVATE};
 
@@ -21,6 +21,10 @@ pub struct Args {
     /// Keep none of the program's inputs; a replay then invents values of the same shapes
     #[arg(long)]
     no_inputs: bool,
+    /// Keep the inputs of so many calls of each model; more of them prove a smaller loss of quality
+    #[arg(long, value_name = "N", default_value_t = USUAL_SAMPLES, conflicts_with = "no_inputs")]
+    #[arg(value_parser = clap::value_parser!(u16).range(i64::from(USUAL_SAMPLES)..=5000))]
+    samples: u16,
     /// For Rust's ort crate with load-dynamic: the runtime to load, by its provider, version or path
     #[arg(long, value_name = "RUNTIME")]
     runtime: Option<String>,
@@ -35,11 +39,11 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-pub fn run(Args { out, no_inputs, runtime, only_python, json, command }: Args) -> Result<Outcome> {
+pub fn run(Args { out, no_inputs, samples, runtime, only_python, json, command }: Args) -> Result<Outcome> {
     let runtime = runtime.as_deref().map(setup::runtime_named).transpose()?;
     let folder = report::folder::claim(out.as_deref())?;
     let options = Options {
-        keeps: Keeps { models: true, inputs: !no_inputs, ..Keeps::default() },
+        keeps: Keeps { models: true, inputs: !no_inputs, samples, ..Keeps::default() },
         only_python,
         runtime,
         frees_stdout: json,

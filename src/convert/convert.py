@@ -1,26 +1,41 @@
-"""Calls ONNX Runtime's own converters. Its arguments are their folder, and a job's JSON file.
+"""Makes a variant of a model. `keep` names the nodes, or the operators, that stay in fp32."""
 
-It runs in a folder of its own, which is then removed.
-"""
-
-import json
-import os
 import shutil
-import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import numpy
+import onnx
+from onnxruntime import quantization
 
 # Weights that are scaled by channel need this operator set.
 PER_CHANNEL_OPSET = 13
 Job = dict[str, Any]
 
 
+class UnknownName(Exception):
+    """epbench knows this by its name."""
+
+
+def prepare(job: Job) -> str:
+    """Writes the fp32 model that every variant is made from, and gives its file."""
+    if job["method"] == "fp16":
+        onnx.shape_inference.infer_shapes_path(gathered(job), "ready.onnx")
+    else:
+        quantization.quant_pre_process(
+            gathered(job),
+            "ready.onnx",
+            skip_symbolic_shape=True,
+            # The runtime fuses a transformer's layers better if they come as they were exported.
+            skip_optimization=job["method"] == "int8-dynamic",
+            save_as_external_data=job["is_large"],
+        )
+    return "ready.onnx"
+
+
 def gathered(job: Job) -> str:
     """The model as the tools can take it: they follow no links, and lose small weights that lie in another file."""
-    import onnx
-
     source = Path(job["source"])
     for file in [source, *map(Path, job["weights"])]:
         copy = Path("original") / file.relative_to(source.parent)
@@ -28,46 +43,77 @@ def gathered(job: Job) -> str:
         shutil.copyfile(file, copy)
     whole = onnx.load(Path("original") / source.name, format="protobuf")
     is_old = any(used.domain in ("", "ai.onnx") and used.version < PER_CHANNEL_OPSET for used in whole.opset_import)
-    if is_old and job["precision"] == "int8":
+    if is_old and job["method"] == "int8-static":
         whole = onnx.version_converter.convert_version(whole, PER_CHANNEL_OPSET)
+    if whole.ir_version >= 4:
+        constants_to_weights(whole.graph)
+    for place, node in enumerate(whole.graph.node):
+        node.name = node.name or f"{node.op_type}#{place}"
     onnx.save(whole, "whole.onnx", save_as_external_data=job["is_large"], location="whole.data")
     shutil.rmtree("original")
     return "whole.onnx"
 
 
-def to_fp16(job: Job) -> None:
-    import onnx
+def constants_to_weights(graph: Any) -> None:
+    """Paddle exports its weights as nodes. Only a weight stays in fp32 with the node that reads it."""
+    outputs = {output.name for output in graph.output}
+    for place, node in reversed(list(enumerate(graph.node))):
+        is_floats = node.op_type == "Constant" and node.attribute[0].t.data_type == onnx.TensorProto.FLOAT
+        if is_floats and node.output[0] not in outputs:
+            graph.initializer.append(node.attribute[0].t)
+            graph.initializer[-1].name = node.output[0]
+            del graph.node[place]
+
+
+def write(job: Job, ready: str, keep: list[str], target: str) -> None:
+    graph = onnx.load(ready, load_external_data=False).graph
+    known = {name for node in graph.node for name in (node.name, node.op_type)}
+    unknown = [name for name in keep if name not in known]
+    if unknown and not job["is_one_of_several"]:
+        raise UnknownName(", ".join(unknown))
+    kept = [node.name for node in graph.node if node.name in keep or node.op_type in keep]
+    method = {"fp16": to_fp16, "int8-static": to_static_int8, "int8-dynamic": to_dynamic_int8}[job["method"]]
+    method(job, ready, kept, target)
+
+
+def to_fp16(job: Job, ready: str, kept: list[str], target: str) -> None:
     from onnxruntime.transformers.float16 import convert_float_to_float16
     from onnxruntime.transformers.onnx_model import OnnxModel
 
-    onnx.shape_inference.infer_shapes_path(gathered(job), "ready.onnx")
-    half = OnnxModel(convert_float_to_float16(onnx.load("ready.onnx"), keep_io_types=True, disable_shape_infer=True))
+    model = onnx.load(ready)
+    own_nodes = {node.name for node in model.graph.node}
+    half = OnnxModel(convert_float_to_float16(model, keep_io_types=True, disable_shape_infer=True, node_block_list=kept))
+    if kept:
+        skip_round_trips(half, own_nodes)
     # This also sorts the nodes: the converter puts its casts last, which ONNX's checker refuses.
-    half.save_model_to_file(job["target"], use_external_data_format=job["is_large"])
+    half.save_model_to_file(target, use_external_data_format=job["is_large"])
 
 
-def samples(job: Job) -> Iterator[dict[str, Any]]:
-    import numpy
+def skip_round_trips(half: Any, own_nodes: set[str]) -> None:
+    """Between two nodes that stay in fp32, the converter casts to fp16 and back, which would lose what they keep."""
+    casts = [node for node in half.model.graph.node if node.op_type == "Cast" and node.name not in own_nodes]
+    down = {node.output[0]: node for node in casts if node.attribute[0].i == onnx.TensorProto.FLOAT16}
+    for node in casts:
+        if node.attribute[0].i == onnx.TensorProto.FLOAT and node.input[0] in down:
+            node.input[0] = down[node.input[0]].input[0]
+            node.op_type = "Identity"
+            del node.attribute[:]
+    read = {name for node in half.nodes() for name in node.input}
+    half.remove_nodes([node for name, node in down.items() if name not in read])
 
-    for sample in job["samples"]:
-        yield {one["name"]: numpy.fromfile(one["file"], one["element"]).reshape(one["dims"]) for one in sample}
+
+def tensors(sample: list[dict[str, Any]]) -> dict[str, Any]:
+    return {one["name"]: numpy.fromfile(one["file"], one["element"]).reshape(one["dims"]) for one in sample}
 
 
-def to_int8(job: Job) -> None:
-    import onnx
-    from onnxruntime import quantization
-
+def to_static_int8(job: Job, ready: str, kept: list[str], target: str) -> None:
     class Reader:
-        left = samples(job)
+        left: Iterator[dict[str, Any]] = map(tensors, job["samples"])
 
         def get_next(self) -> dict[str, Any] | None:
             return next(self.left, None)
 
-    is_large = job["is_large"]
-    quantization.quant_pre_process(
-        gathered(job), "ready.onnx", skip_symbolic_shape=True, save_as_external_data=is_large
-    )
-    graph = onnx.load("ready.onnx", load_external_data=False).graph
+    graph = onnx.load(ready, load_external_data=False).graph
     # x86 runs only unsigned values fast throughout, and without VNNI its sums overflow unless weights keep to 7 bits.
     options: Job = {"activation_type": quantization.QuantType.QUInt8, "reduce_range": True, "extra_options": {}}
     if job["symmetric"]:
@@ -75,35 +121,29 @@ def to_int8(job: Job) -> None:
     if not any(node.op_type == "Conv" for node in graph.node):
         # A transformer's masks, norms and outliers leave little of the other values in 8 bits.
         weights = {tensor.name for tensor in graph.initializer}
-        products = [node for node in graph.node if node.op_type == "MatMul" and node.name]
-        options["nodes_to_exclude"] = [node.name for node in products if weights.isdisjoint(node.input)]
+        kept = kept + [node.name for node in graph.node if node.op_type == "MatMul" and weights.isdisjoint(node.input)]
         options["op_types_to_quantize"] = ["MatMul", "Gemm"]
         options["extra_options"]["OpTypesToExcludeOutputQuantization"] = ["MatMul", "Gemm"]
     quantization.quantize_static(
-        "ready.onnx", job["target"], Reader(), per_channel=True, use_external_data_format=is_large, **options
+        ready,
+        target,
+        Reader(),
+        per_channel=True,
+        nodes_to_exclude=kept,
+        use_external_data_format=job["is_large"],
+        **options,
     )
 
 
-def keep_temporary_paths_relative() -> None:
-    """On Windows, onnx's C++ cannot write to a path that is not ASCII, such as a temporary folder of José's."""
-    make_folder = tempfile.mkdtemp
-
-    def relative(suffix: str | None = None, prefix: str | None = None, dir: str | None = None) -> str:
-        return os.path.relpath(make_folder(suffix, prefix, dir))
-
-    tempfile.mkdtemp = relative  # type: ignore[assignment]
-
-
-def main() -> None:
-    keep_temporary_paths_relative()
-    sys.path.insert(0, sys.argv[1])
-    job = json.loads(Path(sys.argv[2]).read_bytes())
-    try:
-        {"fp16": to_fp16, "int8": to_int8}[job["precision"]](job)
-    except Exception as error:
-        Path(job["error"]).write_text(f"{type(error).__name__}: {error}", encoding="utf-8", errors="replace")
-        raise
-
-
-if __name__ == "__main__":
-    main()
+def to_dynamic_int8(job: Job, ready: str, kept: list[str], target: str) -> None:
+    quantization.quantize_dynamic(
+        ready,
+        target,
+        # Not Conv, which is slower as ConvInteger than in fp32. Gather reads the table of a text model's tokens.
+        op_types_to_quantize=["MatMul", "Attention", "LSTM", "Gather", "EmbedLayerNormalization"],
+        per_channel=True,
+        reduce_range=True,
+        nodes_to_exclude=kept,
+        use_external_data_format=job["is_large"],
+        extra_options={"EnableSubgraph": True},
+    )

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::analysis::{Compared, Rates, Row, Speedup};
 use crate::provider::Provider;
-use crate::record::{Measure, Workload};
+use crate::record::{Candidate, Measure, Workload};
 use crate::text::Millis;
 
 #[derive(Debug, Clone, Serialize)]
@@ -74,8 +74,8 @@ pub enum Caveat {
     SlowerStart { than: String, below: u64 },
     PaddingWins { candidate: String, from: Option<u64> },
     Converted { candidate: String },
-    AccuracyUnproved { limit: f64, images: usize, needed: Option<u64> },
-    AccuracyUnlimited,
+    AccuracyUnproved { candidate: String, limit: f64, images: usize, needed: Option<u64> },
+    QualityNotJudged { candidate: String },
     NeedsEngineCache { candidate: String },
     BaselineNotMeasured,
     ModelsMissing { covered: usize, all: usize },
@@ -165,6 +165,12 @@ impl Decision {
         self.caveats.iter().any(|caveat| matches!(caveat, Caveat::CallsOverlapped | Caveat::UnlikeTheProgram { .. }))
     }
 
+    /// Whether the quality of what it recommends is not proved.
+    pub fn is_in_doubt(&self) -> bool {
+        let is_doubt = |one: &Caveat| matches!(one, Caveat::AccuracyUnproved { .. } | Caveat::QualityNotJudged { .. });
+        self.caveats.iter().any(is_doubt)
+    }
+
     /// Whether more rounds may show a gain.
     pub fn may_be_faster(&self) -> bool {
         self.caveats.iter().any(|caveat| matches!(caveat, Caveat::MayBeFaster { .. }))
@@ -176,6 +182,19 @@ impl Decision {
             matches!(&self.reason, Reason::BreakEven { steps } if steps.iter().any(|step| step.candidate == name));
         let is_a_models = self.program.iter().flat_map(|program| &program.models).any(|model| model.candidate == name);
         self.choice.as_ref().is_some_and(|choice| choice == name || is_a_step || is_a_models)
+    }
+
+    /// Whether it recommends that candidate, or leaves it to the reader as one of the best.
+    pub fn may_be_used(&self, candidate: &Candidate) -> bool {
+        let leads = |load: &Leaders| {
+            load.workload == candidate.workload
+                && (load.leaders.is_empty() || load.leaders.contains(&candidate.label()))
+        };
+        match &self.reason {
+            Reason::NoDifference { among } => among.contains(&candidate.name),
+            Reason::ByLoad { loads } => loads.iter().any(leads),
+            _ => self.recommends(&candidate.name),
+        }
     }
 }
 

@@ -3,13 +3,14 @@
 use super::decision::{Exclusion, Reason};
 use crate::analysis::{Compared, Row};
 use crate::model::Precision;
-use crate::record::Candidate;
+use crate::record::{Candidate, Standing};
 
 /// Why a candidate may not be recommended, whatever its speed. `all` are those of its run.
 pub fn exclusion<'a>(candidate: &Candidate, all: impl IntoIterator<Item = &'a Candidate>) -> Option<Exclusion> {
-    if candidate.disagrees() {
-        let by_accuracy = candidate.is_within_drop().is_some();
-        return Some(if by_accuracy { Exclusion::LosesAccuracy } else { Exclusion::OutputsDiffer });
+    match candidate.standing() {
+        Standing::LosesQuality => return Some(Exclusion::LosesAccuracy),
+        Standing::Differs => return Some(Exclusion::OutputsDiffer),
+        _ => {}
     }
     if candidate.pads.is_some() {
         return Some(Exclusion::Padded);
@@ -19,7 +20,7 @@ pub fn exclusion<'a>(candidate: &Candidate, all: impl IntoIterator<Item = &'a Ca
     let peers: Vec<_> =
         all.into_iter().filter(has_run).filter(|other| other.workload.model == candidate.workload.model).collect();
     let reference = candidate.agreement.as_ref().map(|found| &found.baseline);
-    let reference = reference.or(candidate.loss.as_ref().map(|loss| &loss.baseline));
+    let reference = reference.or(candidate.measured_quality().map(|quality| &quality.baseline));
     if is_variant(candidate) {
         let is_a_variant = |name: &String| peers.iter().any(|other| other.name == *name && is_variant(other));
         let has_original = peers.iter().any(|other| !is_variant(other));

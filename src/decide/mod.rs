@@ -27,6 +27,9 @@ pub fn decide(parts: &[&Compared]) -> Decision {
         Job::Ship => ship::decide(first),
         Job::Capacity(slo) => capacity::decide(first, slo),
     };
+    let measured = parts.iter().flat_map(|part| part.record.measured());
+    let doubts: Vec<_> = measured.filter(|own| decision.may_be_used(own)).filter_map(ship::doubt).collect();
+    decision.caveats.splice(0..0, doubts);
     for row in parts.iter().flat_map(|part| part.rows()) {
         let ms = row.figures.left_out_copies_ms;
         if ms > 0.0 && first.record.job().slo().is_none() {

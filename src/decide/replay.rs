@@ -129,7 +129,7 @@ impl<'a> Model<'a> {
     }
 
     fn caveats(&self, chosen: &Cost) -> Vec<Caveat> {
-        let mut caveats = ship::caveats(chosen.row.candidate, None);
+        let mut caveats = ship::caveats(chosen.row.candidate);
         if chosen.needs_cache {
             caveats.push(Caveat::NeedsEngineCache { candidate: chosen.row.name().to_owned() });
         }

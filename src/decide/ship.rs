@@ -3,8 +3,8 @@
 use super::decision::{Caveat, Decision, Reason};
 use super::{compare, eligibility};
 use crate::analysis::{Compared, Question, Row};
-use crate::record::Candidate;
-use crate::stats::{FEWEST, shares};
+use crate::record::{Candidate, Standing};
+use crate::stats::FEWEST;
 
 /// The fastest once warm. Of those that are level, it is the one that gives up least.
 pub fn decide(compared: &Compared) -> Decision {
@@ -25,7 +25,7 @@ pub fn decide(compared: &Compared) -> Decision {
     };
 
     let mut decision = Decision::for_row(compared, choice, reason);
-    decision.caveats = caveats(choice.candidate, compared.record.settings.max_drop);
+    decision.caveats = caveats(choice.candidate);
     if let [(_, first), .., (below, last)] = compare::ladder(compared, rows)[..]
         && last.index == choice.index
     {
@@ -34,19 +34,22 @@ pub fn decide(compared: &Compared) -> Decision {
     decision
 }
 
-/// The file to take, and what is not known of its accuracy.
-pub fn caveats(choice: &Candidate, max_drop: Option<f64>) -> Vec<Caveat> {
-    let mut caveats = Vec::new();
-    if choice.model.conversion.is_some() {
-        caveats.push(Caveat::Converted { candidate: choice.name.clone() });
+/// The file to take, if epbench made it.
+pub fn caveats(choice: &Candidate) -> Vec<Caveat> {
+    choice.model.conversion.iter().map(|_| Caveat::Converted { candidate: choice.name.clone() }).collect()
+}
+
+/// What is not known of the quality of a candidate that is recommended.
+pub fn doubt(choice: &Candidate) -> Option<Caveat> {
+    let candidate = choice.name.clone();
+    match (choice.standing(), &choice.quality) {
+        _ if !choice.is_in_doubt() => None,
+        (Standing::Unproved, Some(quality)) => Some(Caveat::AccuracyUnproved {
+            candidate,
+            limit: quality.limit(),
+            images: quality.samples,
+            needed: quality.needed,
+        }),
+        _ => Some(Caveat::QualityNotJudged { candidate }),
     }
-    match (&choice.loss, max_drop) {
-        (Some(loss), Some(limit)) if loss.high > limit => {
-            let needed = (limit > 0.0).then(|| shares::pairs_to_bound(limit).max(2.0 * loss.images as f64) as u64);
-            caveats.push(Caveat::AccuracyUnproved { limit, images: loss.images, needed });
-        }
-        (Some(loss), None) if loss.top1 > 0.0 => caveats.push(Caveat::AccuracyUnlimited),
-        _ => {}
-    }
-    caveats
 }

@@ -58,9 +58,9 @@ pub fn decide(parts: &[&Compared]) -> Decision {
     }
     decision.choice = lead.has_choice().then(|| lead.winner.name.clone());
     decision.gain = if lead.has_won() { lead.confirmation } else { None };
-    decision.caveats.extend(
-        all.iter().filter(|(_, tuned)| tuned.has_won()).flat_map(|(_, tuned)| ship::caveats(tuned.winner, None)),
-    );
+    decision
+        .caveats
+        .extend(all.iter().filter(|(_, tuned)| tuned.has_won()).flat_map(|(_, tuned)| ship::caveats(tuned.winner)));
     let untried = all.iter().map(|(_, tuned)| Trial::count_untried(&tuned.tuning.trials)).sum();
     if untried > 0 || all.iter().any(|(part, tuned)| tuned.is_doubtful() && part.record.rounds() < USUAL_ROUNDS) {
         // The models of a program share the budget equally.
@@ -107,9 +107,11 @@ impl<'a> Tuned<'a> {
         let measured = |place: usize| record.candidates.get(place).filter(|candidate| candidate.is_measured());
         let exclusion = |candidate| eligibility::exclusion(candidate, &record.candidates);
         let default = measured(tuning.default)?;
-        let agrees = tuning.agreement.as_ref().is_none_or(|found| found.agrees);
+        let agrees = |leader: &Candidate| {
+            leader.is_within_drop().unwrap_or(tuning.agreement.as_ref().is_none_or(|found| found.agrees))
+        };
         let leader = tuning.leader.filter(|&place| place != tuning.default).and_then(measured);
-        let leader = leader.filter(|&leader| agrees && exclusion(leader).is_none());
+        let leader = leader.filter(|&leader| agrees(leader) && exclusion(leader).is_none());
         let confirmation = leader.map(|leader| speedup(measure_for(tuning.goal), default, leader));
         let has_won = confirmation.is_some_and(|gain| gain.verdict == Verdict::Faster && gain.speedup >= WORTHWHILE);
         let winner = if has_won { leader? } else { default };

@@ -1,10 +1,10 @@
 //! What a reader must know with a decision.
 
 use super::part::{Part, find_row};
-use super::{whole, words};
+use super::{quality, whole, words};
 use crate::analysis::Row;
 use crate::decide::{Caveat, Decision, Exclusion};
-use crate::text::{about, count, counted, list_some, percent, size, time};
+use crate::text::{about, counted, list_some, size, time};
 
 /// `None` for those that a finding, the headline or the next step says.
 pub fn say(caveat: &Caveat, decision: &Decision, parts: &[Part]) -> Option<String> {
@@ -40,13 +40,12 @@ pub fn say(caveat: &Caveat, decision: &Decision, parts: &[Part]) -> Option<Strin
             let model = &row(candidate)?.candidate.model;
             format!("Its file is {} ({}), in the report's folder.", model.name, size(model.bytes))
         }
-        Caveat::AccuracyUnproved { limit, images, needed } => format!(
-            "As measured it is within --max-drop {}, but {} cannot prove that{}.",
-            percent(*limit),
-            counted(*images, "image"),
-            needed.map(|needed| format!("; that takes at least {}", count(needed))).unwrap_or_default()
-        ),
-        Caveat::AccuracyUnlimited => "To set how much may be lost, add --max-drop 1%.".to_owned(),
+        Caveat::AccuracyUnproved { candidate, .. } | Caveat::QualityNotJudged { candidate } => {
+            let mut all = parts.iter().flat_map(|part| &part.record.candidates);
+            let doubt = quality::doubt(all.find(|own| own.name == *candidate)?)?;
+            // The gate has said it.
+            (parts[0].record.settings.max_slowdown.is_none()).then_some(doubt)?
+        }
         Caveat::NeedsEngineCache { candidate } => {
             let Row { candidate: own, figures, .. } = row(candidate)?;
             let [built, cached] = [figures.first_ever?, figures.phases.start].map(|start| time(start.first_result.ms));

@@ -34,7 +34,7 @@ pub struct Diff {
     /// Both records have the hash of every model, so that no change of one can be missed.
     #[serde(skip)]
     pub has_hashes: bool,
-    /// The old result counts the labels that its candidates change.
+    /// The old result has what its candidates lose against its reference.
     #[serde(skip)]
     has_losses: bool,
 }
@@ -50,7 +50,7 @@ impl Diff {
             return Err(Error::input("one is of a program's own runs, and the other of models; give two of one kind"));
         }
         let has_hashes = old.iter().chain(new).flat_map(Record::measured).all(|own| own.model.sha256.is_some());
-        let has_losses = old.iter().flat_map(Record::measured).any(|own| own.loss.is_some());
+        let has_losses = old.iter().flat_map(Record::measured).any(|own| own.measured_quality().is_some());
         let mut diff = Self { gate, has_hashes, has_losses, ..Self::default() };
         if let ([old], [new]) = (old, new) {
             diff.add_records(old, new)?;
@@ -135,7 +135,7 @@ impl Diff {
         for &phase in <Phase as clap::ValueEnum>::value_variants() {
             let gates = self.gate.phases.contains(&phase);
             match (phase, times::estimate(phase, before, &old).zip(times::estimate(phase, after, &new))) {
-                (Phase::Outputs, _) => self.add_outputs(outputs::judge(before, after), gates),
+                (Phase::Outputs, _) => self.add_outputs(outputs::judge(before, after, self.gate.tolerance), gates),
                 (Phase::P99 | Phase::Memory | Phase::Rate | Phase::Accuracy, _) if !gates => {}
                 (Phase::Whole | Phase::Runtime | Phase::Cpu, _) => {
                     self.not_judged
@@ -216,8 +216,13 @@ impl Diff {
                 self.accuracy.push(fall);
             }
             // Without the true classes, the reference has nothing to lose.
-            None if before.agreement.is_none() && before.accuracy.is_none() && self.has_losses => {}
-            None => self.not_judged.push(format!("The accuracy of {name} needs the same --image folder in both runs.")),
+            None if before.agreement.is_none()
+                && before.accuracy.is_none()
+                && before.map.is_none()
+                && self.has_losses => {}
+            None => self.not_judged.push(format!(
+                "The accuracy of {name} needs the same samples in both runs, with labels or a reference."
+            )),
         }
     }
 
@@ -229,6 +234,9 @@ impl Diff {
             Judgement::Regression if gates => self.regressions.push(differ),
             Judgement::Regression => self.notes.push(format!("{differ} --gate outputs fails on that.")),
             Judgement::NotJudged if gates => self.not_judged.push(format!("The outputs of {name}: {reason}.")),
+            Judgement::NotJudged if outputs.distance.is_some() => {
+                self.notes.push(format!("The outputs of {name}: {reason}."))
+            }
             _ => {}
         }
         self.outputs.extend(gates.then_some(outputs));

@@ -63,7 +63,7 @@ impl Explanation {
             |finding: &&Finding| matches!(finding.code, FindingCode::StartupDominates | FindingCode::SlowWarmup);
         let curable = deciding.filter(|finding| first.record.job() != Job::Replay || !is_of_a_start(finding));
         let mut advice = curable.map(|finding| finding.advice.clone());
-        let has_command = card.iter().chain(&advice).any(Message::has_command);
+        let has_command = card.iter().chain(&advice).chain(&warnings).any(Message::has_command);
         let mut next = if has_command && decision.choice.is_some() && !decision.is_unlike_the_program() {
             None
         } else {

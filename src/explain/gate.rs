@@ -2,12 +2,14 @@
 
 use serde::Serialize;
 
+use super::quality;
 use crate::analysis::Comparison;
 use crate::analysis::comparison::compared::Compared;
 use crate::analysis::comparison::pair::with_baseline;
 use crate::analysis::comparison::speedup::Verdict;
+use crate::record::{Candidate, Standing};
 use crate::stats::FEWEST;
-use crate::text::{list, percent, signed_percent};
+use crate::text::{list, percent, points, signed_percent};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Gate {
@@ -15,22 +17,15 @@ pub struct Gate {
     /// A sentence for each.
     pub failures: Vec<String>,
     pub not_judged: Vec<String>,
+    /// Of the outputs.
+    pub passed: Vec<String>,
 }
 
 impl Gate {
     pub fn judge(compared: &Compared) -> Option<Self> {
         let limit = compared.record.settings.max_slowdown?;
-        let rows = compared.rows();
-        let differing = rows.iter().filter_map(|row| {
-            let found = row.candidate.agreement.as_ref()?;
-            row.candidate.disagrees().then(|| match row.candidate.is_within_drop() {
-                Some(_) => {
-                    format!("{} loses more accuracy against {} than --max-drop allows.", row.name(), found.baseline)
-                }
-                None => format!("The outputs of {} differ from those of {}.", row.name(), found.baseline),
-            })
-        });
-        let mut gate = Self { max_slowdown: limit, failures: differing.collect(), not_judged: Vec::new() };
+        let mut gate = Self { max_slowdown: limit, failures: Vec::new(), not_judged: Vec::new(), passed: Vec::new() };
+        compared.rows().into_iter().for_each(|row| gate.add_outputs(row.candidate));
         let is_asked_for = |pair: &&Comparison| compared.record.candidates[pair.pair.1].pads.is_none();
         let pairs: Vec<_> = with_baseline(&compared.comparisons).filter(is_asked_for).collect();
         for &Comparison { baseline, candidate, steady, .. } in &pairs {
@@ -58,10 +53,26 @@ impl Gate {
         Some(gate)
     }
 
+    fn add_outputs(&mut self, candidate: &Candidate) {
+        let name = &candidate.name;
+        match (candidate.standing(), &candidate.quality, &candidate.agreement) {
+            (Standing::Agrees | Standing::KeepsQuality, ..) => self.passed.extend(quality::sentence(name, candidate)),
+            (Standing::Unproved | Standing::NotJudged, ..) => self.not_judged.extend(quality::doubt(candidate)),
+            (Standing::LosesQuality, Some(quality), _) => {
+                let [lost, limit] = [points(quality.loss.unwrap_or(0.0)), percent(quality.limit())];
+                self.failures.push(format!("{name} loses {lost} of its quality, and {limit} is accepted."));
+            }
+            (Standing::Differs, _, Some(found)) => {
+                self.failures.push(format!("The outputs of {name} differ from those of {}.", found.baseline));
+            }
+            _ => {}
+        }
+    }
+
     pub fn sentence(&self) -> String {
         let gate = format!("The gate of {}", percent(self.max_slowdown));
         match (&self.failures[..], &self.not_judged[..]) {
-            ([], []) => format!("{gate} is passed."),
+            ([], []) => format!("{gate} is passed. {}", self.passed.join(" ")).trim_end().to_owned(),
             ([], doubts) => format!("{gate} is not judged. {}", doubts.join(" ")),
             (failures, _) => format!("{gate} is failed. {}", failures.join(" ")),
         }

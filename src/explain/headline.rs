@@ -2,10 +2,12 @@
 
 use super::capacity::rates_in_words;
 use super::part::{Part, find_row};
+use super::quality;
 use super::words::{self, load_title};
 use crate::analysis::{Question, Row};
 use crate::decide::{Caveat, Decision, Exclusion, Leaders, Program, Reason, Step};
-use crate::record::{Candidate, Job};
+use crate::record::quality::USUAL_DROP;
+use crate::record::{Job, Standing};
 use crate::stats::FEWEST;
 use crate::text::{about, distinct, figure, list, list_some, percent, time};
 
@@ -38,13 +40,15 @@ pub fn say(decision: &Decision, parts: &[Part]) -> String {
             format!("With {slo}, {} serves {about}{rates} requests a second{on_device}.", words::name(row))
         }
         (_, Some(row)) if job == Job::Ship => {
-            format!("Ship {}{}", for_one_row(decision, part, row), accuracy(row.candidate).unwrap_or_default())
+            let is_judged = row.candidate.standing() != Standing::NotJudged;
+            let quality = quality::sentence(" It", row.candidate).filter(|_| is_judged).unwrap_or_default();
+            format!("{} {}{quality}", words::order("Ship", decision), for_one_row(decision, part, row))
         }
-        (_, Some(row)) => format!("Use {}", for_one_row(decision, part, row)),
+        (_, Some(row)) => format!("{} {}", words::order("Use", decision), for_one_row(decision, part, row)),
     }
 }
 
-/// Follows "Use" or "Ship".
+/// Follows "Use", "Ship" or "Try".
 fn for_one_row(decision: &Decision, part: &Part, row: Row) -> String {
     let name = words::name(row);
     let excludes =
@@ -70,10 +74,9 @@ fn for_one_row(decision: &Decision, part: &Part, row: Row) -> String {
             format!("{name}: it does the most items a second, about {}.", figure(row.items_per_second()))
         }
         Reason::NoneFaster => format!("{name}: no other that keeps the outputs is clearly faster once warm."),
-        _ if let Some(limit) = part.record.settings.max_drop
-            && excludes(Exclusion::LosesAccuracy) =>
-        {
-            format!("{name}: no other keeps its accuracy within {}.", percent(limit))
+        _ if excludes(Exclusion::LosesAccuracy) => {
+            let limit = part.record.settings.max_drop.unwrap_or(USUAL_DROP);
+            format!("{name}: no other keeps its quality within {}.", percent(limit))
         }
         _ if excludes(Exclusion::OutputsDiffer) || excludes(Exclusion::NotCompared) => {
             format!("{name}, the only candidate that is known to give the right outputs.")
@@ -81,17 +84,6 @@ fn for_one_row(decision: &Decision, part: &Part, row: Row) -> String {
         _ if part.groups().len() > 1 => format!("{}, the only candidate that was measured.", row.candidate.label()),
         _ => format!("{name}, the only candidate that was measured."),
     }
-}
-
-/// With a space before it.
-fn accuracy(candidate: &Candidate) -> Option<String> {
-    if let Some(loss) = &candidate.loss {
-        return Some(format!(" It {}.", words::loss(loss)));
-    }
-    candidate.model.conversion.as_ref()?;
-    let found = candidate.agreement.as_ref()?;
-    let error = figure(100.0 * found.max_rel_error);
-    Some(format!(" Its outputs are within {error}% of those of {}, but its accuracy was not measured.", found.baseline))
 }
 
 fn by_load(loads: &[Leaders]) -> String {
@@ -114,13 +106,15 @@ fn by_load(loads: &[Leaders]) -> String {
 }
 
 fn for_a_program(decision: &Decision, program: &Program, parts: &[Part]) -> String {
-    let mix = mix(decision, program, parts);
+    let (mix, run) = (mix(decision, program, parts), words::order("Run", decision));
     match (&decision.reason, decision.gain, program.before_ms.zip(program.after_ms)) {
-        (Reason::BaselineExcluded, ..) => format!("Run {mix}: the program's own set-up failed, or gave other outputs."),
+        (Reason::BaselineExcluded, ..) => {
+            format!("{run} {mix}: the program's own set-up failed, or gave other outputs.")
+        }
         (Reason::OnlyCandidate, ..) => format!("Keep {mix}: nothing else was measured that gives the right outputs."),
         (_, Some(gain), Some((before_ms, after_ms))) => {
             let times = format!("from {} to {}, {} as fast", time(before_ms), time(after_ms), gain.times());
-            format!("Run {mix}: the program's time in ONNX Runtime falls {times}{}.", gain.in_brackets())
+            format!("{run} {mix}: the program's time in ONNX Runtime falls {times}{}.", gain.in_brackets())
         }
         (_, Some(gain), None) => {
             format!("Try {mix}: in a replay that is {} as fast{}.", gain.times(), gain.in_brackets())

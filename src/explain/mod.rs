@@ -13,6 +13,7 @@ mod headline;
 mod next;
 mod notes;
 mod part;
+pub mod quality;
 pub mod shortfall;
 #[cfg(test)]
 mod tests;

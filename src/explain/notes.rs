@@ -1,6 +1,6 @@
 //! What a reader should know of how the figures came about.
 
-use super::{shortfall, words};
+use super::{quality, shortfall, words};
 use crate::analysis::{Compared, Mismatch, Row};
 use crate::provider::{BIAS_OPTIMISER, Class};
 use crate::record::{BlockKind, Ending, Obstacle, Record};
@@ -38,6 +38,8 @@ pub fn on_candidates(compared: &Compared) -> Vec<Note> {
     let rows = compared.rows();
     let mut notes: Vec<_> = per_row(&rows, not_compared).map(Note::warning).collect();
     notes.extend(distinct(rows.iter().filter_map(calibration)).into_iter().map(Note::aside));
+    let assumed = distinct(rows.iter().filter_map(|row| quality::assumed_kind(row.candidate)));
+    notes.extend(assumed.into_iter().map(if compared.record.weighs_accuracy() { Note::warning } else { Note::aside }));
     let software = |Row { candidate, .. }: Row| {
         let kind = if candidate.setup.device.class == Class::Npu { "NPU" } else { "GPU" };
         candidate
@@ -113,8 +115,12 @@ fn not_compared(row: Row) -> Vec<String> {
 
 fn calibration(row: &Row) -> Option<String> {
     let calibration = row.candidate.model.conversion.as_ref()?.calibration.filter(|found| found.held_out)?;
-    let counted_in = if row.candidate.accuracy.is_some() { " They count in top-1 and top-5 only." } else { "" };
-    let images = counted(calibration.samples, "image");
+    let counted_in = match (row.candidate.accuracy, row.candidate.map) {
+        (Some(_), _) => " They count in top-1 and top-5 only.",
+        (_, Some(_)) => " They count in the mAP, and not in its loss.",
+        _ => "",
+    };
+    let images = counted(calibration.samples, if calibration.of_images { "image" } else { "sample" });
     Some(format!("int8 was calibrated on {images}, and is judged on the others.{counted_in}"))
 }
 

@@ -1,14 +1,15 @@
 //! What a search for settings found.
 
 use super::part::Part;
+use super::quality;
 use super::words::{self, NOT_TESTED};
 use crate::analysis::Verdict;
 use crate::analysis::figures::{costs, warmed};
 use crate::decide::tune::{Tuned, speedup};
 use crate::decide::{Caveat, Decision, Reason};
-use crate::record::{Candidate, Goal};
+use crate::record::{Candidate, Goal, Standing};
 use crate::stats::median;
-use crate::text::{distinct, size, time};
+use crate::text::{distinct, size, small_percent, time};
 use crate::tune::STOPS_PYTHON;
 
 /// The headline, and the lines after it.
@@ -37,7 +38,12 @@ pub fn opening(decision: &Decision, parts: &[Part], goal: Goal) -> (String, Vec<
     } else if let Some((before_ms, after_ms)) =
         program.before_ms.zip(program.after_ms).filter(|(before, after)| after < before)
     {
-        format!("Run {mix}: the program's {what} take {} in place of {}.", time(after_ms), time(before_ms))
+        format!(
+            "{} {mix}: the program's {what} take {} in place of {}.",
+            words::order("Run", decision),
+            time(after_ms),
+            time(before_ms)
+        )
     } else if has_gain {
         format!("Try {mix}: in a replay, that made the program's {what} {better}.")
     } else if decision.is_unlike_the_program() {
@@ -80,10 +86,12 @@ pub fn lines(tuned: &Tuned) -> Vec<String> {
             ));
             lines.extend(tuning.stops_python.then(|| format!("That holds for Rust and C#. {STOPS_PYTHON}")));
         }
-        (Goal::FirstCall, Some(warm_up)) => lines.push(format!("Use {who}, whose first call is slow. {warm_up}")),
+        (Goal::FirstCall, Some(warm_up)) => {
+            lines.push(format!("{} {who}, whose first call is slow. {warm_up}", order(winner)))
+        }
         (Goal::FirstResult, warm_up) => {
             lines.push(match tuned.is_uncached {
-                true => format!("Use {who} and keep its engine: the first result then takes {after}, against {before} in the one start that built it."),
+                true => format!("{} {who} and keep its engine: the first result then takes {after}, against {before} in the one start that built it.", order(winner)),
                 false => search(tuned),
             });
             lines.extend(
@@ -107,6 +115,10 @@ pub fn lines(tuned: &Tuned) -> Vec<String> {
     distinct(lines)
 }
 
+fn order(winner: &Candidate) -> &'static str {
+    if winner.is_in_doubt() { "Try" } else { "Use" }
+}
+
 fn search(tuned: &Tuned) -> String {
     let default = &tuned.default.name;
     let to_start = if tuned.tuning.goal.is_of_a_start() { " to start" } else { "" };
@@ -126,8 +138,14 @@ fn search(tuned: &Tuned) -> String {
     let keep = if tuned.default.as_seen == Some(false) { "The default settings are best for" } else { "Keep" };
     match (&tuned.reason, gain) {
         (Reason::LessTime | Reason::LessMemory, Some(gain)) => {
-            let outputs = if tuned.tuning.agreement.is_some() { "agree" } else { "were not compared" };
-            format!("Use {}: it is {gain}, and its outputs {outputs}.{figures}", tuned.winner.name)
+            let (winner, found) = (tuned.winner, tuned.tuning.agreement.as_ref());
+            let outputs = match winner.measured_quality().filter(|_| winner.standing() != Standing::Agrees) {
+                Some(own) => format!("it {}", quality::loss(own, winner)),
+                None => found.map_or("its outputs were not compared".to_owned(), |found| {
+                    format!("its outputs are within {}", small_percent(found.max_rel_error))
+                }),
+            };
+            format!("{} {}: it is {gain}, and {outputs}.{figures}", order(winner), winner.name)
         }
         (Reason::NoneFaster, Some(gain)) => {
             format!("{keep} {default}: the leader of the search was only {gain} when it was measured again.")

@@ -11,7 +11,7 @@ pub fn lines(compared: &Compared) -> Vec<String> {
     for row in compared.rows() {
         let fault = match eligibility::exclusion(row.candidate, &record.candidates) {
             Some(Exclusion::OutputsDiffer) => "gives different outputs",
-            Some(Exclusion::LosesAccuracy) => "loses too much accuracy",
+            Some(Exclusion::LosesAccuracy) => "loses too much quality",
             Some(Exclusion::NoOriginal | Exclusion::NotCompared) => "was not compared with the original",
             Some(Exclusion::Padded) | None => continue,
         };

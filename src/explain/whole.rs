@@ -9,7 +9,7 @@ use crate::analysis::whole::estimate;
 use crate::decide::{Decision, Reason};
 use crate::flags::repeat;
 use crate::record::{Candidate, Measure, Obstacle, Record, Until};
-use crate::text::{Message, distinct, figure, list_some, size, time};
+use crate::text::{Message, distinct, list_some, size, small_percent, time};
 
 /// `None` where there is no choice.
 pub fn opening(decision: &Decision, record: &Record) -> Option<(String, Vec<String>)> {
@@ -44,11 +44,10 @@ pub fn opening(decision: &Decision, record: &Record) -> Option<(String, Vec<Stri
             format!("it peaks at {peaks}, and ends with {ends}")
         }
     };
-    let agreement = choice.agreement.as_ref().map(|found| match found.max_rel_error {
-        0.0 => "Its sampled outputs are the same as the program's own.".to_owned(),
-        error => format!("Its sampled outputs are within {}% of the program's own.", figure((100.0 * error).max(1e-3))),
-    });
-    Some((format!("Run the program with {}: {effect}.", choice.name), agreement.into_iter().collect()))
+    let error = choice.agreement.as_ref().map(|found| small_percent(found.max_rel_error));
+    let agreement = error.map(|error| format!("Its sampled outputs are within {error} of the program's own."));
+    let headline = format!("{} the program with {}: {effect}.", words::order("Run", decision), choice.name);
+    Some((headline, agreement.into_iter().collect()))
 }
 
 /// `None` unless it is another set-up than the program's own.

@@ -1,9 +1,10 @@
 //! The phrases that several sentences and tables share.
 
 use crate::analysis::{Row, Speedup, Warmed};
-use crate::record::{Candidate, Loss, Measure, Workload};
+use crate::decide::Decision;
+use crate::record::{Candidate, Measure, Workload};
 use crate::stats::median;
-use crate::text::{count, counted, list, points, time};
+use crate::text::{counted, list, time};
 
 pub const MAY_SPILL: &str = "Windows then lends the GPU shared memory, which is many times slower, and gives no error. \
     Close other programs that use the GPU, or use a smaller batch or fp16.";
@@ -51,19 +52,9 @@ pub fn gain_title(measure: Measure) -> &'static str {
     }
 }
 
-/// Follows "it".
-pub fn loss(loss: &Loss) -> String {
-    let [images, low, high] = [counted(loss.images, "image"), points(loss.low), points(loss.high)];
-    match loss.against_truth {
-        true => format!("loses {} of top-1 accuracy on {images} ({low} to {high})", points(loss.top1)),
-        false if loss.lost == 0 => format!("keeps the top label on all {images}"),
-        false => format!("changes the top label on {} of {images} ({})", count(loss.lost as u64), points(loss.top1)),
-    }
-}
-
-/// Such as "0.5% (-1.0% to 2.0%)".
-pub fn loss_with_interval(loss: &Loss) -> String {
-    format!("{} ({} to {})", points(loss.top1), points(loss.low), points(loss.high))
+/// How an order to the reader begins: they are only asked to try what may lose too much quality.
+pub fn order<'a>(word: &'a str, decision: &Decision) -> &'a str {
+    if decision.is_in_doubt() { "Try" } else { word }
 }
 
 /// What a warm-up that is advised does for the first call.

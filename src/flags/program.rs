@@ -35,7 +35,8 @@ impl Command {
         let Request { models, overrides, image, custom_ops, batches, callers, .. } = &request;
         let for_a_model = [
             ("a model", !models.is_empty()),
-            ("--shape, --dim or --input", !overrides.is_empty()),
+            ("--shape, --dim, --input or --text", !overrides.is_empty()),
+            ("--max-drop or --kind", request.max_drop.is_some() || request.kind.is_some()),
             ("--image", image.path.is_some()),
             ("--preprocess, --mean or --std", image.preset.is_some() || image.mean.or(image.std).is_some()),
             ("--custom-ops", !custom_ops.is_empty()),

@@ -17,6 +17,12 @@ pub fn again(record: &Record, with: &[[&str; 2]], without: &[&str]) -> String {
     shell::command(name.into_iter().chain(models).chain(added).chain(flags).chain(program))
 }
 
+/// The same run with one more candidate, after the others.
+pub fn with_candidate(record: &Record, spec: &str) -> String {
+    let Typed { name, models, flags, .. } = Typed::parse(record, |_| true);
+    shell::command(name.into_iter().chain(models).chain(flags).chain(["--ep", spec].map(str::to_owned)))
+}
+
 /// One run of the record's program with that set-up.
 pub fn with(record: &Record, spec: &str) -> String {
     let Typed { flags, program, .. } = Typed::parse(record, takes::<Runtimes>);

@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::files;
-use crate::inputs::InputOverrides;
+use crate::inputs::{InputOverrides, Sentences};
 use crate::plan::{ImageRequest, Request};
 use crate::progress::Progress;
 use crate::provider::{self, Spec};
+use crate::record::Kind;
 use crate::runtime::nvidia::CudaMajor;
-use crate::text::units::{parse_duration, parse_percent};
+use crate::text::units::{parse_duration, parse_percent, parse_share};
 use crate::vision::{Preset, labels};
 
 #[derive(clap::Args)]
@@ -37,6 +38,12 @@ pub struct Shared {
     /// Real values: NAME=1,2,3, NAME=TEXT, or an .npy, .npz or .pb file or a folder of them
     #[arg(long, value_name = "[NAME=]VALUES|FILE", allow_negative_numbers = true, help_heading = "Inputs")]
     input: Vec<String>,
+    /// For a text model: a file with one sentence a line
+    #[arg(long, alias = "sentences", value_name = "FILE", help_heading = "Inputs")]
+    text: Option<PathBuf>,
+    /// Its tokenizer.json [default: the one beside the model]
+    #[arg(long, value_name = "FILE", requires = "text", help_heading = "Inputs")]
+    tokenizer: Option<PathBuf>,
     /// How to turn an image into the input [default: from the model's metadata, else imagenet]
     #[arg(long, alias = "preset", value_name = "PRESET", ignore_case = true, help_heading = "Inputs")]
     preprocess: Option<Preset>,
@@ -50,10 +57,14 @@ pub struct Shared {
 
 impl Shared {
     pub fn into_request(self) -> Result<Request> {
+        let mut overrides = InputOverrides::parse(&self.shape, &self.dim, self.input)?;
+        overrides.sentences = self
+            .text
+            .map(|file| Sentences { file: files::resolve(file), tokenizer: self.tokenizer.map(files::resolve) });
         Ok(Request {
             specs: self.ep.iter().map(|text| Spec::parse_list(text)).collect::<Result<Vec<_>>>()?.concat(),
             timeout: Some(self.timeout),
-            overrides: InputOverrides::parse(&self.shape, &self.dim, self.input)?,
+            overrides,
             custom_ops: self.custom_ops,
             image: ImageRequest { preset: self.preprocess, mean: self.mean, std: self.std, ..ImageRequest::default() },
             ..self.runtimes.into_request()
@@ -88,30 +99,28 @@ impl Runtimes {
 /// What decides whether a candidate's outputs are good enough.
 #[derive(clap::Args)]
 pub struct Judging {
-    /// An image or a folder of them; a subfolder for each class gives accuracy
+    /// An image or a folder of them; a subfolder for each class, or YOLO's label files, give accuracy
     #[arg(long, value_name = "PATH", help_heading = "Inputs")]
     image: Option<PathBuf>,
-    /// Class names: one a line, or JSON [default: from the model's metadata]
-    #[arg(long, value_name = "FILE", requires = "image", help_heading = "Accuracy")]
+    /// Class names: one a line, JSON or YAML [default: from the model's metadata]
+    #[arg(long, value_name = "FILE", requires = "image", help_heading = "Quality")]
     labels: Option<PathBuf>,
-    /// Recommend only what loses at most this much top-1 accuracy, whatever its output error
-    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, help_heading = "Accuracy")]
+    /// What the model's output is, which decides how its quality is measured [default: from the model]
+    #[arg(long, value_enum, ignore_case = true, help_heading = "Quality")]
+    kind: Option<Kind>,
+    /// Recommend only what loses at most this much quality on your inputs, whatever its output error
+    #[arg(long, value_name = "PERCENT", value_parser = parse_share, help_heading = "Quality")]
     max_drop: Option<f64>,
     /// The largest output error accepted, as a share of the largest output [default: by precision]
-    #[arg(long, value_name = "SHARE", value_parser = parse_tolerance, help_heading = "Accuracy")]
+    #[arg(long, value_name = "SHARE", value_parser = parse_tolerance, help_heading = "Quality")]
     tolerance: Option<f64>,
 }
 
 impl Judging {
     pub fn add_to(self, request: Request) -> Result<Request> {
-        let Self { image: path, labels, max_drop, tolerance } = self;
-        if max_drop.is_some() && path.is_none() {
-            return Err(Error::input(
-                "--max-drop is measured on your images; give --image FOLDER, with a subfolder for each class",
-            ));
-        }
+        let Self { image: path, labels, kind, max_drop, tolerance } = self;
         let labels = labels.map(|file| labels::read(&files::resolve(file))).transpose()?;
-        Ok(Request { max_drop, tolerance, image: ImageRequest { path, labels, ..request.image }, ..request })
+        Ok(Request { kind, max_drop, tolerance, image: ImageRequest { path, labels, ..request.image }, ..request })
     }
 }
 
@@ -136,7 +145,7 @@ pub struct Format {
 
 fn ep_help() -> String {
     let others = "plugin:library=PATH, or ONNX Runtime's own name for a provider of your runtime";
-    let converts = "convert=fp16 or convert=int8 converts the model";
+    let converts = "convert=fp16 or convert=int8 converts the model, and keep=NAME+NAME leaves those nodes in fp32";
     let programs = "For a program, as-is keeps its own providers, and for=NAME changes only that model";
     format!("A candidate, as PROVIDER[:key=value,...]: {}, {others}. {converts}. {programs}", provider::names())
 }

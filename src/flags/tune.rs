@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::program::Command;
-use super::shared::{Output, Shared, parse_count, parse_tolerance};
+use super::shared::{Judging, Output, Shared, parse_count};
 use crate::error::Result;
 use crate::plan::Request;
 use crate::record::{Goal, Job};
@@ -19,9 +19,8 @@ pub struct Args {
     pub goal: Option<Goal>,
     #[command(flatten)]
     shared: Shared,
-    /// An image or a folder of them, on which outputs must agree
-    #[arg(long, value_name = "PATH", help_heading = "Inputs")]
-    image: Option<PathBuf>,
+    #[command(flatten)]
+    judging: Judging,
     /// The time for the search [default: 60s, and more for a slow program]
     ///
     /// Engine builds come on top, and it may run over by a third
@@ -36,9 +35,6 @@ pub struct Args {
     /// For throughput, the numbers of callers to try [default: 1,2,4, up to the number of cores]
     #[arg(long, value_name = "1,2,4", value_delimiter = ',', value_parser = parse_count::<256>, help_heading = "Measuring")]
     concurrency: Vec<usize>,
-    /// The largest output error accepted, as a share of the largest output [default: by precision]
-    #[arg(long, value_name = "SHARE", value_parser = parse_tolerance, help_heading = "Measuring")]
-    tolerance: Option<f64>,
     #[command(flatten)]
     program: Command,
     #[command(flatten)]
@@ -47,17 +43,15 @@ pub struct Args {
 
 impl Args {
     pub fn into_request(self) -> Result<Request> {
-        let mut request = Request {
+        let request = Request {
             job: Job::Tune(self.goal.unwrap_or_default()),
             models: self.model.into_iter().collect(),
             budget: self.budget,
             gap: self.gap,
             batches: self.batch,
             callers: self.concurrency,
-            tolerance: self.tolerance,
             ..self.shared.into_request()?
         };
-        request.image.path = self.image;
-        self.program.add_to(request)
+        self.program.add_to(self.judging.add_to(request)?)
     }
 }

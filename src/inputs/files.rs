@@ -6,10 +6,7 @@ use crate::error::{Error, Result};
 use crate::files::{self, stem};
 use crate::model::{Model, Stored, locate};
 use crate::progress::Warnings;
-use crate::text::{composed, list_some, pattern, units};
-
-/// They take turns, so each one more makes a round longer.
-const MOST_SAMPLES: usize = 16;
+use crate::text::{composed, list_some, pattern};
 
 /// The tensors of one call.
 #[derive(Default)]
@@ -22,17 +19,16 @@ pub struct Sample {
 
 /// With `only`, every tensor is for that input.
 pub fn samples(model: &Model, path: &Path, only: Option<usize>, warnings: &mut Warnings) -> Result<Vec<Sample>> {
+    if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("txt")) {
+        return Err(Error::input(format!("{} holds no tensors; give a file of sentences with --text", path.display())));
+    }
     let only = only.or((model.inputs.len() == 1).then_some(0));
-    let mut groups = if path.is_dir() { groups(model, path, only) } else { vec![vec![path.to_owned()]] };
+    let groups = if path.is_dir() { groups(model, path, only) } else { vec![vec![path.to_owned()]] };
     if groups.is_empty() {
         return Err(Error::input(format!(
             "{} holds no .npy, .npz or .pb file; give a folder of those, or images with --image",
             path.display()
         )));
-    }
-    if groups.len() > MOST_SAMPLES {
-        warnings.add(format!("only the first {MOST_SAMPLES} of {} are used", units::counted(groups.len(), "sample")));
-        groups.truncate(MOST_SAMPLES);
     }
     groups.iter().map(|group| sample(model, group, only, warnings)).collect()
 }

@@ -2,11 +2,15 @@
 
 use super::files::{self, Sample};
 use super::overrides::{Call, InputOverrides};
+use super::sentences::Written;
 use super::sizes::{self, free_axes, is_batch};
 use crate::error::{Error, Result};
 use crate::model::{Dim, Element, Feed, Input, Model, Origin, Source, Stored, tensor};
 use crate::progress::Warnings;
 use crate::text::{pattern, units};
+
+/// They take turns, so each one more makes a round longer. The others only calibrate and judge.
+const MOST_TIMED_SAMPLES: usize = 16;
 
 /// One input of one call. What is absent is left to epbench.
 #[derive(Debug, Clone, Default)]
@@ -32,6 +36,8 @@ pub struct Given {
     pub untimed: Vec<Vec<Part>>,
     /// If the first of those is timed once, its share of the program's calls.
     pub outsized_share: Option<f64>,
+    /// Some of its values come from files of samples or of sentences.
+    has_samples: bool,
 }
 
 impl Given {
@@ -49,6 +55,7 @@ impl Given {
         let shapes = given.parts.clone();
         let zoo = model.test_data.as_ref().map(|folder| files::samples(model, folder, None, warnings)).transpose()?;
         zoo.into_iter().flatten().try_for_each(|sample| given.add_sample(model, sample, &shapes))?;
+        given.add_sentences(model, overrides, &shapes, warnings)?;
         for text in &overrides.values {
             let (place, value) = split(model, text)?;
             let path = crate::files::resolve(value);
@@ -74,10 +81,21 @@ impl Given {
         if given.parts.iter().any(|parts| parts.len() != given.expected.len()) || overrides.values.len() > 1 {
             given.expected.clear();
         }
+        if given.timed()? < given.turns()? {
+            let all = units::counted(given.turns()?, "call");
+            warnings.add(format!(
+                "the inputs make {all}; the first {MOST_TIMED_SAMPLES} are timed, and all judge the outputs"
+            ));
+        }
         Ok(given)
     }
 
-    /// How many calls take turns.
+    /// How many of the calls are timed.
+    pub fn timed(&self) -> Result<usize> {
+        Ok(self.turns()?.min(if self.has_samples { MOST_TIMED_SAMPLES } else { usize::MAX }))
+    }
+
+    /// How many calls there are.
     pub fn turns(&self) -> Result<usize> {
         let counts = || self.parts.iter().map(Vec::len).chain(self.sizes.iter().map(|(_, sizes)| sizes.len()));
         let turns = counts().max().unwrap_or(0).max(1);
@@ -124,6 +142,28 @@ impl Given {
         }
     }
 
+    fn add_sentences(
+        &mut self,
+        model: &Model,
+        overrides: &InputOverrides,
+        shapes: &[Vec<Part>],
+        warnings: &mut Warnings,
+    ) -> Result<()> {
+        let Some(sentences) = &overrides.sentences else { return Ok(()) };
+        let chosen = |place: usize, axis: usize| {
+            let key = sizes::key(&model.inputs[place], axis);
+            let by_name = self.sizes.iter().find(|(known, _)| *known == key).map(|(_, sizes)| sizes[0]);
+            let by_shape = || shapes[place].first()?.dims.as_ref()?.get(axis).copied();
+            overrides.batch.filter(|_| axis == 0).or(by_name).or_else(by_shape)
+        };
+        for Written { place, dims, values } in sentences.calls(model, chosen, warnings)?.into_iter().flatten() {
+            let values = Some((Source::Repeated(values), Origin::Given));
+            self.add(place, Part { dims: Some(dims), values, ..Part::default() });
+        }
+        self.has_samples = true;
+        Ok(())
+    }
+
     fn add_size(&mut self, model: &Model, name: &str, size: usize) -> Result<()> {
         let key = sizes::meant_by(model, name)?;
         match self.sizes.iter_mut().find(|(known, _)| *known == key) {
@@ -139,7 +179,9 @@ impl Given {
 
     /// Values take the place of bare shapes.
     fn add(&mut self, place: usize, part: Part) {
-        self.parts[place].retain(|part| part.values.is_some());
+        if self.parts[place].last().is_some_and(|last| last.values.is_none()) {
+            self.parts[place].retain(|part| part.values.is_some());
+        }
         self.parts[place].push(part);
     }
 
@@ -168,6 +210,7 @@ impl Given {
             self.add(place, Part { dims, values: Some((Source::File(stored), Origin::Given)), ..Part::default() });
         }
         self.expected.push(expected);
+        self.has_samples = true;
         Ok(())
     }
 }

@@ -7,6 +7,7 @@ mod invent;
 mod overrides;
 mod range;
 mod recipe;
+mod sentences;
 mod sizes;
 #[cfg(test)]
 mod tests;
@@ -14,3 +15,4 @@ mod tests;
 pub use self::overrides::{Call, InputOverrides};
 pub use self::range::SizeRange;
 pub use self::recipe::Recipe;
+pub use self::sentences::Sentences;

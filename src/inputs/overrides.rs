@@ -1,6 +1,7 @@
 //! What the user said about the inputs, before it is held against a model.
 
 use super::range::SizeRange;
+use super::sentences::Sentences;
 use crate::error::{Error, Result};
 use crate::model::Stored;
 use crate::text::pattern;
@@ -13,6 +14,7 @@ pub struct InputOverrides {
     pub(super) ranges: Vec<SizeRange>,
     /// Each `--input` as it was typed, since only the model tells text from numbers.
     pub(super) values: Vec<String>,
+    pub sentences: Option<Sentences>,
     pub(super) batch: Option<usize>,
     /// Those of a watched program that are timed, each with its share of the program's calls.
     pub(super) calls: Vec<(Call, f64)>,
@@ -54,7 +56,7 @@ impl InputOverrides {
 
     pub fn is_empty(&self) -> bool {
         let is_sized = !self.shapes.is_empty() || !self.sizes.is_empty() || !self.ranges.is_empty();
-        !is_sized && self.values.is_empty() && self.calls.is_empty() && self.batch.is_none()
+        !is_sized && self.values.is_empty() && self.sentences.is_none() && self.calls.is_empty() && self.batch.is_none()
     }
 
     /// Those that were given, of the flags that make inputs large.

@@ -65,15 +65,17 @@ impl Recipe {
     /// Those that calls take in turn. With ranges, their middle and their two ends.
     pub fn sets(&self) -> Result<Vec<Set>> {
         if self.ranges.is_empty() {
-            return (0..self.given.turns()?).map(|turn| self.set(turn, &[])).collect();
+            return (0..self.given.timed()?).map(|turn| self.set(turn, &[])).collect();
         }
         let (low, high) = self.ranges.iter().map(|range| (range.low, range.high)).unzip();
         [SizeRange::draw(&self.ranges, 0), low, high].iter().map(|sizes| self.with_sizes(sizes)).collect()
     }
 
-    /// A watched program's other calls, which only calibrate and judge.
+    /// A watched program's other calls, or the user's later samples. They only calibrate and judge.
     pub fn untimed(&self) -> Result<Vec<Vec<Feed>>> {
-        self.given.untimed.iter().map(|parts| Ok(self.filled(parts.clone(), 0, &[])?.feeds)).collect()
+        let seen = self.given.untimed.iter().map(|parts| self.filled(parts.clone(), 0, &[]));
+        let later = (self.given.timed()?..self.given.turns()?).map(|turn| self.set(turn, &[]));
+        seen.chain(later).map(|set| Ok(set?.feeds)).collect()
     }
 
     /// If the first of those is timed once, its share of the program's calls.

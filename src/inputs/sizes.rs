@@ -100,7 +100,7 @@ pub fn is_rate(input: &Input) -> bool {
     pattern!(r"(?i)^(sr|fs|rate)$|sampl(e|ing)_?rate").is_match(&input.name)
 }
 
-fn rank(input: &Input) -> usize {
+pub fn rank(input: &Input) -> usize {
     input.dims.as_ref().map_or(0, Vec::len)
 }
 

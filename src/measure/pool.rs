@@ -2,8 +2,11 @@
 
 use std::path::Path;
 
+use indicatif::ProgressBar;
+
 use super::bench::Bench;
-use super::outputs::judge::{self, Answers, Company};
+use super::outputs::answers::{Answers, Company};
+use super::outputs::judge;
 use super::process::pace::DRAWS;
 use super::process::{Context, Costs, Effort, Pace, Runner, turns};
 use super::schedule::prepare;
@@ -51,8 +54,8 @@ impl Pool {
     pub fn screen(&mut self, index: usize) -> Result<()> {
         let Bench { runners, context, .. } = &mut self.bench;
         let runner = &mut runners[index];
-        let (folder, _spinner) = prepare::begin(&runner.candidate, index, context)?;
-        match screen(runner, index, context, &folder) {
+        let (folder, spinner) = prepare::begin(&runner.candidate, index, context)?;
+        match screen(runner, index, context, &folder, &spinner) {
             Ok((round, answers)) => {
                 self.screens[index] = Some(round);
                 self.unjudged.push(answers);
@@ -65,7 +68,7 @@ impl Pool {
     /// Holds the outputs of the newly screened against those of the earliest stage that did the same work.
     pub fn judge(&mut self) -> Result<()> {
         let answers = std::mem::take(&mut self.unjudged);
-        judge::all(&mut self.bench.runners, &self.judged, &answers, &mut self.bench.context)?;
+        judge::all(&mut self.bench.runners, &self.judged, &answers, &mut self.bench.context.conditions)?;
         self.judged.push(answers);
         Ok(())
     }
@@ -101,7 +104,13 @@ impl Pool {
     }
 }
 
-fn screen(runner: &mut Runner, index: usize, context: &mut Context, folder: &Path) -> Reply<(Round, Answers)> {
+fn screen(
+    runner: &mut Runner,
+    index: usize,
+    context: &mut Context,
+    folder: &Path,
+    spinner: &ProgressBar,
+) -> Reply<(Round, Answers)> {
     let setup = &runner.candidate.setup;
     let is_primed = setup.saved || setup.compiles == Compiles::Engine;
     if is_primed {
@@ -114,7 +123,7 @@ fn screen(runner: &mut Runner, index: usize, context: &mut Context, folder: &Pat
         prepare::split_copies(runner, &mut live)?;
     }
     let company = Company::in_a_search(context.conditions.settings.budget_ms);
-    let answers = Answers::collect((index, runner), &mut live, company, context, folder)?;
+    let answers = Answers::collect((index, runner), &mut live, company, context, (folder, spinner))?;
     turns::warm_up(runner, &mut live, pace)?;
     let (block, count) = pace.steady(runner.costs().unwrap_or_default());
     for turn in 0..count {

@@ -65,6 +65,25 @@ impl<'a> Flow<'a> {
         self.nodes.iter().filter_map(move |&node| Some((node, node.input.iter().position(|input| input == name)?)))
     }
 
+    /// The node that computes a value, before any that only pass it on.
+    pub fn maker(&self, name: &Name) -> Option<&NodeOutline> {
+        let of = |name: &Name| self.nodes.iter().copied().find(|node| node.output.contains(name));
+        let chain = std::iter::successors(of(name), |node| of(node.input.first()?));
+        let passes_on = ["Identity", "Cast", "QuantizeLinear", "DequantizeLinear"];
+        // A damaged graph may run in a circle.
+        chain.take(8).find(|node| !passes_on.contains(&&*node.op_type))
+    }
+
+    /// Whether it has attention, and does most of its work in products of matrices.
+    pub fn is_transformer(&self) -> bool {
+        let count = |ending: &str| self.nodes.iter().filter(|node| node.op_type.ends_with(ending)).count();
+        let is_inner_softmax = |node: &&NodeOutline| {
+            node.op_type == "Softmax" && node.output.iter().any(|name| self.readers(name).next().is_some())
+        };
+        let has_attention = count("Attention") > 0 || self.nodes.iter().any(is_inner_softmax);
+        has_attention && count("MatMul") > 2 * count("Conv") + 2
+    }
+
     pub fn draws_random_numbers(&self) -> bool {
         self.nodes.iter().any(|node| RANDOM.iter().any(|start| node.op_type.starts_with(start)))
     }

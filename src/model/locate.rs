@@ -36,6 +36,19 @@ pub fn open(argument: &Path, dynamic: bool, offline: bool, progress: Progress) -
     Ok(if has_test_data(&path) { Model { name: files::name_of(&path), test_data: Some(path), ..model } } else { model })
 }
 
+/// The `tokenizer.json` beside a model, or one folder up, where Hugging Face has it.
+pub fn tokenizer(argument: &Path, model: &Model, offline: bool, progress: Progress) -> Result<Option<PathBuf>> {
+    const NAME: &str = "tokenizer.json";
+    let path = std::path::absolute(&model.path).unwrap_or(model.path.clone());
+    let found = path.ancestors().skip(1).take(2).map(|folder| folder.join(NAME)).find(|file| file.is_file());
+    match argument.to_string_lossy().strip_prefix("hf:") {
+        Some(address) if found.is_none() => {
+            HubFile { name: NAME, ..HubFile::parse(address)? }.get(offline, progress).map(Some)
+        }
+        _ => Ok(found),
+    }
+}
+
 pub fn has_test_data(folder: &Path) -> bool {
     files::entries(folder).iter().any(|entry| is_test_data(entry))
 }

@@ -21,6 +21,7 @@ pub struct Metadata {
     pub names: Vec<String>,
     pub preset: Option<String>,
     pub untrained: bool,
+    pub has_stride: bool,
 }
 
 impl Metadata {
@@ -33,6 +34,7 @@ impl Metadata {
             names: entries.get("names").and_then(|text| Self::class_names(text)).unwrap_or_default(),
             preset: entries.get(PRESET).cloned(),
             untrained: entries.get(UNTRAINED.0).is_some_and(|weights| weights == UNTRAINED.1),
+            has_stride: entries.contains_key("stride"),
         }
     }
 

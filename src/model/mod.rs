@@ -50,6 +50,7 @@ pub struct Model {
     pub inputs: Vec<Input>,
     pub outputs: Vec<Outlet>,
     pub draws_random_numbers: bool,
+    pub is_transformer: bool,
     /// The share of its fp32 weights that are too small for a normal float.
     pub denormals: Option<f64>,
     pub metadata: Metadata,
@@ -74,6 +75,8 @@ pub struct Outlet {
     pub name: String,
     /// Not a sequence or a map.
     pub is_tensor: bool,
+    /// The operator that computes it.
+    pub made_by: String,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -118,6 +121,7 @@ impl Model {
         let outlet = |output: &onnx::ValueInfo| Outlet {
             name: String::from_utf8_lossy(&output.name).into_owned(),
             is_tensor: output.kind.as_ref().is_none_or(|kind| kind.tensor.is_some()),
+            made_by: flow.maker(&output.name).map(|node| node.op_type.clone()).unwrap_or_default(),
         };
         Ok(Self {
             name: files::name_of(path),
@@ -131,9 +135,17 @@ impl Model {
             outputs: graph.output.iter().map(outlet).collect(),
             denormals: denormals::share_in(path),
             draws_random_numbers: flow.draws_random_numbers(),
+            is_transformer: flow.is_transformer(),
             metadata: Metadata::of(&outline.metadata_props),
             test_data: None,
         })
+    }
+
+    /// Whether it has the metadata of YOLOv5, and ends as its detectors do.
+    pub fn is_early_yolo(&self) -> bool {
+        self.metadata.has_stride
+            && self.metadata.task.is_none()
+            && self.outputs.first().is_some_and(|first| first.made_by == "Concat")
     }
 
     /// The names of its inputs and of its outputs.

@@ -25,9 +25,13 @@ impl Precision {
         }
     }
 
-    /// The one of that name, if a model can be converted to it.
+    /// The one that this value of `convert=` makes.
     pub fn converted_to(name: &str) -> Option<Self> {
-        [Self::Fp16, Self::Int8].into_iter().find(|precision| precision.name().eq_ignore_ascii_case(name))
+        match name.to_lowercase().as_str() {
+            "fp16" => Some(Self::Fp16),
+            "int8" | "int8-static" | "int8-dynamic" => Some(Self::Int8),
+            _ => None,
+        }
     }
 
     /// The largest error accepted, as a share of the largest output. TF32 and fp16 keep 10 bits

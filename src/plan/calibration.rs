@@ -1,35 +1,30 @@
-//! The real inputs from which an int8 variant takes the range of each tensor.
+//! The real inputs from which an int8 variant takes the range of each tensor, as the converter reads them.
 
-use std::path::PathBuf;
-
-use super::images::ENOUGH_IMAGES;
+use super::images::ImageSet;
+use super::samples::{Role, Sample};
 use super::work::Work;
 use crate::cache::Scratch;
 use crate::convert::Tensor;
 use crate::error::Result;
 use crate::failure::Code;
-use crate::model::{Dim, Element, Feed, Origin, Source};
+use crate::model::{Dim, Element, Feed, Source};
 use crate::record::Calibration;
 use crate::text::list_some;
 use crate::{interrupt, vision};
 
-/// The inputs of each calibrating call, written to `scratch`.
-pub fn write(work: &Work, images: &[PathBuf], scratch: &Scratch) -> Result<Vec<Vec<Tensor>>> {
-    check(work, images)?;
-    let mut samples = Vec::new();
-    let mut first = work.sets[0].clone();
-    // A batch would only repeat its image.
-    if let ([input], [feed], Some(_)) = (&work.model.inputs[..], &mut first[..], &work.preprocess)
-        && !matches!(input.dims.as_deref(), Some([Dim::Fixed(_), ..]))
-    {
-        feed.dims[0] = 1;
-    }
-    let photos = images.iter().filter_map(|image| vision::decode(image).ok()).map(|photo| (&first, Some(photo)));
-    let sets = work.all_sets();
-    let calls: Box<dyn Iterator<Item = _>> =
-        if work.preprocess.is_some() { Box::new(photos) } else { Box::new(sets.iter().map(|set| (set, None))) };
-    for (set, photo) in calls {
+/// The inputs of each sample, written to `scratch` under this name. An image that cannot be read is left out.
+pub fn write(work: &Work, samples: &[Sample], name: &str, scratch: &Scratch) -> Result<Vec<Vec<Tensor>>> {
+    let mut written = Vec::new();
+    for sample in samples {
         interrupt::check()?;
+        let Ok(photo) = sample.image.map(|image| vision::decode(image)).transpose() else { continue };
+        let mut set = sample.set.clone();
+        // A batch would only repeat its image.
+        if let ([input], [feed], Some(_)) = (&work.model.inputs[..], &mut set[..], &photo)
+            && !matches!(input.dims.as_deref(), Some([Dim::Fixed(_), ..]))
+        {
+            feed.dims[0] = 1;
+        }
         let tensor = |(place, feed): (usize, &Feed)| {
             let mut bytes = vec![0; feed.element.bytes(feed.count())];
             match (&feed.source, &photo, &work.preprocess) {
@@ -38,35 +33,36 @@ pub fn write(work: &Work, images: &[PathBuf], scratch: &Scratch) -> Result<Vec<V
                 }
                 _ => feed.fill(&mut bytes)?,
             }
-            let file = scratch.write(&format!("sample-{}-{place}", samples.len()), &bytes)?;
+            let file = scratch.write(&format!("{name}-{}-{place}", written.len()), &bytes)?;
+            let file = file.to_string_lossy().into_owned();
             Ok(Tensor { name: feed.name.clone(), element: feed.element.name(), dims: feed.dims.clone(), file })
         };
-        samples.push(set.iter().enumerate().map(tensor).collect::<Result<_>>()?);
+        written.push(set.iter().enumerate().map(tensor).collect::<Result<_>>()?);
     }
-    Ok(samples)
+    Ok(written)
 }
 
-pub fn facts(work: &Work, samples: usize, all_images: usize) -> Calibration {
-    let of_images = work.preprocess.is_some();
-    Calibration { samples, of_images, held_out: of_images && all_images >= ENOUGH_IMAGES }
+pub fn prepare(work: &Work, images: &ImageSet, scratch: &Scratch) -> Result<(Vec<Vec<Tensor>>, Calibration)> {
+    check(work, images)?;
+    let mut samples = work.samples(images);
+    samples.retain(|sample| sample.role.calibrates());
+    let written = write(work, &samples, "sample", scratch)?;
+    let held_out = samples.iter().all(|sample| sample.role == Role::Calibrates);
+    let facts = Calibration { samples: written.len(), of_images: work.preprocess.is_some(), held_out };
+    Ok((written, facts))
 }
 
 /// Ranges that are taken from noise or from the sample photo make a model that looks fit to ship, and is not.
-fn check(work: &Work, images: &[PathBuf]) -> Result<()> {
-    let feeds = || work.sets.iter().flatten();
-    if feeds().any(|feed| feed.element == Element::Text) {
+fn check(work: &Work, images: &ImageSet) -> Result<()> {
+    if work.sets.iter().flatten().any(|feed| feed.element == Element::Text) {
         let failure = Code::NotConverted.because("int8 cannot be calibrated on an input of text");
-        return Err(failure.fix("export the model without its tokenizer").into());
+        return Err(failure.fix("use convert=int8-dynamic, or export the model without its tokenizer").into());
     }
-    let is_real = |feed: &Feed| feed.origin == Origin::Given || (feed.origin == Origin::Image && !images.is_empty());
-    let has_real = feeds().any(is_real);
-    // Beside real data, a mask of ones is what most programs pass.
-    let is_fit = |feed: &Feed| is_real(feed) || (has_real && matches!(feed.source, Source::Repeated(_)));
-    let unfit = crate::text::distinct(feeds().filter(|feed| !is_fit(feed)).map(|feed| format!("\"{}\"", feed.name)));
-    if unfit.is_empty() {
-        return Ok(());
-    }
-    let cause =
-        format!("int8 is calibrated on your own data, never on noise, and none was given for {}", list_some(unfit));
-    Err(Code::NotConverted.because(cause).fix("give --image FOLDER, or --input with a folder of samples").into())
+    let Some(names) = work.invented_inputs(images.root.is_some()) else { return Ok(()) };
+    let names = list_some(names.iter().map(|name| format!("\"{name}\"")));
+    let cause = format!("int8 is calibrated on your own data, never on noise, and none was given for {names}");
+    Err(Code::NotConverted
+        .because(cause)
+        .fix("give --image FOLDER, --text FILE, or --input with a folder of samples")
+        .into())
 }

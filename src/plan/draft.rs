@@ -8,12 +8,12 @@ use super::wanted::Wanted;
 use super::work::Work;
 use crate::error::{Error, Result};
 use crate::machine::{Machine, Nvidia};
-use crate::model::{builtin, locate};
+use crate::model::{Element, builtin, locate};
 use crate::progress::Warnings;
 use crate::provider::{self, Setup, Spec};
 use crate::record::{Job, Workload};
 use crate::runtime::Choice;
-use crate::text::distinct;
+use crate::text::{distinct, list_some};
 
 const MOST_CANDIDATES: usize = 64;
 
@@ -74,9 +74,15 @@ fn for_model(
     let mut exports = exports.collect::<Result<Vec<_>>>()?;
     // A folder's test data also serves when every candidate names an export of its own.
     exports.iter_mut().for_each(|export| export.test_data = main.test_data.clone().or(export.test_data.take()));
+    let mut overrides = request.overrides.clone();
+    let takes_tokens = main.inputs.iter().all(|input| input.element != Element::Text);
+    if let Some(sentences) = overrides.sentences.as_mut().filter(|own| own.tokenizer.is_none() && takes_tokens) {
+        sentences.tokenizer = locate::tokenizer(name, &main, request.offline, request.progress)?;
+    }
     let mut works = Vec::new();
     for load in distinct(list.iter().map(|wanted| wanted.load)) {
-        let all = Work::all(&exports, load, request, warnings)?;
+        let all = Work::all(&exports, load, request, &overrides, warnings)?;
+        all.iter().try_for_each(|work| check_max_drop(work, request))?;
         all.iter().try_for_each(|work| work.check_memory(machine.memory_bytes))?;
         works.extend(files.iter().zip(all.into_iter().map(Arc::new)));
     }
@@ -95,6 +101,18 @@ fn for_model(
     };
     let work_of = |wanted: &Wanted| works.iter().find(|(own, work)| **own == file(wanted) && work.load == wanted.load);
     list.iter().filter_map(|wanted| Some((wanted, &work_of(wanted)?.1))).map(draft).collect()
+}
+
+/// One of a watched program's models may lack real inputs, and is then not judged.
+fn check_max_drop(work: &Work, request: &Request) -> Result<()> {
+    match work.invented_inputs(request.image.path.is_some()) {
+        Some(names) if request.max_drop.is_some() && request.program.is_none() => Err(Error::input(format!(
+            "--max-drop is measured on your own data, and none was given for {}; give --image FOLDER, --text FILE, or \
+             --input with a folder of samples",
+            list_some(names.iter().map(|name| format!("\"{name}\"")))
+        ))),
+        _ => Ok(()),
+    }
 }
 
 pub fn resolve(spec: &Spec, work: &Work, nvidia: &Nvidia) -> Result<Setup> {

@@ -4,27 +4,28 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::request::{ImageRequest, Request};
+use super::request::Request;
+use super::samples::Role;
 use crate::cache::Scratch;
 use crate::error::{Error, Result};
 use crate::model::{Feed, Model, Origin};
 use crate::progress::Warnings;
+use crate::record::Kind;
 use crate::text::units;
 use crate::vision::{self, Layout, Preprocess, Preset};
 use crate::{files, interrupt};
 
 const MOST_IMAGES: usize = 200;
-/// Fewer are not split into some that calibrate and some that judge.
-pub const ENOUGH_IMAGES: usize = 20;
 
 #[derive(Default)]
 pub struct ImageSet {
-    /// Those that are timed and whose outputs are compared: the user's that decode, or else the sample photo.
+    /// The user's first that judge and can be decoded, or else the sample photo.
     pub timed: Vec<PathBuf>,
-    /// What the user gave, and every image in it.
+    /// What the user gave.
     pub root: Option<PathBuf>,
+    /// Every image in it, or else the sample photo, and what each is for.
     pub all: Vec<PathBuf>,
-    pub calibrating: Vec<PathBuf>,
+    pub roles: Vec<Role>,
     pub labels: Option<Vec<String>>,
 }
 
@@ -34,13 +35,14 @@ impl ImageSet {
             warnings.add("this is a debug build, whose image steps are many times slower; build with --release");
         }
         let Some(path) = &request.image.path else {
-            return Ok(Self { timed: vec![scratch.write("photo.png", vision::SAMPLE_PHOTO)?], ..Self::default() });
+            let all = vec![scratch.write("photo.png", vision::SAMPLE_PHOTO)?];
+            return Ok(Self { timed: all.clone(), all, roles: vec![Role::Judges], ..Self::default() });
         };
         let root = files::resolve(path);
         let all = vision::folder::candidates(&root)?;
-        let calibrating = if calibrates { to_calibrate(&all) } else { Vec::new() };
+        let roles = Role::share_out(all.len(), calibrates);
         let labels = request.image.labels.clone();
-        let mut image_set = Self { timed: Vec::new(), root: Some(root), all, calibrating, labels };
+        let mut image_set = Self { timed: Vec::new(), root: Some(root), all, roles, labels };
         image_set.timed = image_set.usable(warnings)?;
         if image_set.timed.is_empty() {
             return Err(Error::input(format!(
@@ -51,11 +53,6 @@ impl ImageSet {
         Ok(image_set)
     }
 
-    /// An image that calibrates judges only where there are no others.
-    pub fn judges(&self, image: &PathBuf) -> bool {
-        self.calibrating.len() == self.all.len() || !self.calibrating.contains(image)
-    }
-
     pub fn has_subfolders(&self) -> bool {
         self.all
             .iter()
@@ -64,12 +61,11 @@ impl ImageSet {
 
     fn usable(&self, warnings: &mut Warnings) -> Result<Vec<PathBuf>> {
         let mut usable = Vec::new();
-        for image in self.all.iter().filter(|image| self.judges(image)) {
+        for (image, _) in self.all.iter().zip(&self.roles).filter(|(_, role)| role.judges()) {
             interrupt::check()?;
             if usable.len() == MOST_IMAGES {
                 let all = units::counted(self.all.len(), "image");
-                warnings
-                    .add(format!("only the first {MOST_IMAGES} of {all} are timed, and have their outputs compared"));
+                warnings.add(format!("only the first {MOST_IMAGES} of {all} are timed"));
                 break;
             }
             let named = image
@@ -85,17 +81,11 @@ impl ImageSet {
     }
 }
 
-/// A quarter of the images, from all over the folder, so that each class has its part.
-fn to_calibrate(all: &[PathBuf]) -> Vec<PathBuf> {
-    let count = if all.len() < ENOUGH_IMAGES { all.len() } else { (all.len() / 4).clamp(8, 100) };
-    (0..count).map(|place| all[(2 * place + 1) * all.len() / (2 * count)].clone()).collect()
-}
-
 /// The place of the input that takes the images. `None` if the model runs on generated inputs: the sample
 /// photo is used only where the preprocessing is known.
 pub fn attach(
     model: &Model,
-    asked: &ImageRequest,
+    Request { image: asked, kind, .. }: &Request,
     feeds: &[Feed],
     warnings: &mut Warnings,
 ) -> Result<Option<(usize, Preprocess)>> {
@@ -105,6 +95,8 @@ pub fn attach(
         match metadata.task.as_deref() {
             Some("classify") => Some(Preset::Yolo),
             Some("detect" | "segment" | "pose" | "obb") if required => Some(Preset::Letterbox),
+            // YOLOv5 names no task.
+            _ if required && (*kind == Some(Kind::Detection) || model.is_early_yolo()) => Some(Preset::Letterbox),
             _ => None,
         },
     );
@@ -131,17 +123,4 @@ pub fn attach(
     let preset = Preprocess::new(asked.preset.or(own).unwrap_or(Preset::Imagenet), layout);
     let (mean, std) = (asked.mean.unwrap_or(preset.mean), asked.std.unwrap_or(preset.std));
     Ok(Some((place, Preprocess { mean, std, ..preset })))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_quarter_calibrates_from_all_over_the_folder() {
-        let chosen =
-            |count: usize| to_calibrate(&(0..count).map(|number| number.to_string().into()).collect::<Vec<_>>());
-        assert_eq!([0, 19, 20, 60, 5000].map(|count| chosen(count).len()), [0, 19, 8, 15, 100]);
-        assert_eq!(chosen(32), ["2", "6", "10", "14", "18", "22", "26", "30"].map(PathBuf::from));
-    }
 }

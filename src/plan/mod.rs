@@ -1,6 +1,6 @@
 //! Checks a request and turns it into an exact list of setups. Bad input is refused before a runtime is fetched.
 
-mod calibration;
+pub mod calibration;
 mod change;
 mod command;
 mod custom_ops;
@@ -9,6 +9,7 @@ mod images;
 mod program;
 mod request;
 mod runtimes;
+mod samples;
 mod variants;
 mod wanted;
 mod whole;
@@ -22,11 +23,12 @@ pub use self::change::Change;
 pub use self::command::{Program, is_a_model, title};
 use self::custom_ops::CustomOps;
 use self::draft::Draft;
-use self::images::ImageSet;
+pub use self::images::ImageSet;
 pub use self::program::{ProgramSetup, own_spec, under};
 pub use self::request::{ImageRequest, Request, library_folders};
 use self::runtimes::RuntimeFinder;
-use self::variants::Variants;
+pub use self::samples::Sample;
+use self::variants::{Means, Variants};
 pub use self::wanted::{Load, Wanted};
 pub use self::whole::ProgramPlan;
 pub use self::work::Work;
@@ -39,7 +41,7 @@ use crate::machine::{Machine, Nvidia};
 use crate::model::{Model, Precision};
 use crate::progress::Warnings;
 use crate::provider::{NO_PROFILES, Profiles};
-use crate::record::{Candidate, DeviceFacts, Images, Replayed, RuntimeFacts, Settings};
+use crate::record::{Candidate, DeviceFacts, Images, Kind, Replayed, RuntimeFacts, Settings};
 use crate::runtime::Runtime;
 use crate::text::{Millis, millis, numbered};
 use crate::worker::protocol::Task;
@@ -57,6 +59,8 @@ pub struct Conditions {
     /// The most that the first few rounds may take, whatever the budget.
     pub limit_ms: Millis,
     pub tolerance: Option<f64>,
+    pub kind: Option<Kind>,
+    pub converter: Converter,
     pub machine: Machine,
     pub warnings: Warnings,
     pub command: Vec<String>,
@@ -115,7 +119,7 @@ impl Plan {
         let custom_ops = CustomOps::check(&request.custom_ops)?;
         let drafts = draft::all(request, &list(&machine.nvidia), &machine, &mut warnings)?;
         let uses_images = drafts.iter().any(|draft| draft.work.preprocess.is_some());
-        let calibrates = request.specs.iter().any(|spec| spec.conversion() == Some(Precision::Int8));
+        let calibrates = drafts.iter().any(|draft| draft.work.calibrates);
         let image_set = if uses_images {
             ImageSet::gather(request, calibrates, &scratch, &mut warnings)?
         } else {
@@ -132,14 +136,15 @@ impl Plan {
             settings,
             limit_ms: millis(request.budget_and_limit(false).1),
             tolerance: request.tolerance,
+            kind: request.kind,
+            converter: Converter { fetcher, timeout: request.timeout(), tools: None },
             machine,
             warnings,
             command: request.command.clone(),
             replayed: request.program.as_ref().map(|program| program.replayed.clone()),
             scratch,
         };
-        let converter = Converter { fetcher, timeout: request.timeout(), tools: None };
-        let mut variants = Variants { converter, made: Vec::new() };
+        let mut variants = Variants::default();
 
         let mut plan = Self { entries: Vec::new(), conditions };
         for mut draft in drafts {
@@ -159,12 +164,13 @@ impl Plan {
         variants: &mut Variants,
         custom_ops: &CustomOps,
     ) -> Result<Launch> {
-        let Conditions { scratch, warnings, image_set, replayed, .. } = &mut self.conditions;
+        let Conditions { scratch, warnings, image_set, replayed, converter, .. } = &mut self.conditions;
         let [links, caches] =
             ["links", "caches"].map(|name| scratch.subfolder(&format!("{name}-{}", self.entries.len())));
         let runtime = finder.runtime_for(draft, &links?, warnings)?;
         let caches = caches?;
-        variants.apply(draft, image_set, warnings)?;
+        let is_one_of_several = replayed.as_ref().is_some_and(|seen| seen.models > 1);
+        variants.apply(draft, Means { converter, image_set, warnings, is_one_of_several })?;
         let Draft { wanted, setup, work, workload, .. } = draft;
         setup.session.custom_ops.clone_from(&custom_ops.libraries);
         // A watched program's own set-up is replayed as it is.

@@ -13,7 +13,7 @@ use crate::inputs::InputOverrides;
 use crate::machine::Machine;
 use crate::progress::Progress;
 use crate::provider::Spec;
-use crate::record::{Job, Looks, Schedule, Settings};
+use crate::record::{Job, Kind, Looks, Schedule, Settings};
 use crate::runtime::Supply;
 use crate::runtime::fetch::{DownloadPolicy, Fetcher};
 use crate::runtime::nvidia::CudaMajor;
@@ -48,6 +48,7 @@ pub struct Request {
     pub budget: Option<Duration>,
     pub max_slowdown: Option<f64>,
     pub max_drop: Option<f64>,
+    pub kind: Option<Kind>,
     pub timeout: Option<Duration>,
     pub schedule: Schedule,
     pub profile: bool,

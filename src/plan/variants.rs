@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::calibration;
 use super::draft::Draft;
-use super::images::{ENOUGH_IMAGES, ImageSet};
-use super::work::Work;
+use super::images::ImageSet;
+use super::samples;
+use super::work::{Variant, Work, method};
 use crate::cache::Scratch;
-use crate::convert::{Converter, Form};
+use crate::convert::{Converter, Form, Method};
 use crate::error::Result;
 use crate::failure::Code;
 use crate::model::{Model, Precision};
@@ -16,62 +17,75 @@ use crate::progress::Warnings;
 use crate::record::Conversion;
 use crate::text::counted;
 
-type Variant = (Arc<Model>, Conversion);
+type Made = Result<(Arc<Model>, Variant)>;
 
-pub struct Variants {
-    pub converter: Converter,
-    /// By the original's file. One serves every provider and load that can take it.
-    pub made: Vec<((PathBuf, Form), Result<Variant>)>,
+/// By the original's file. One serves every provider and load that can take it.
+#[derive(Default)]
+pub struct Variants(Vec<((PathBuf, Form), Made)>);
+
+/// What a conversion needs beside its work.
+pub struct Means<'a> {
+    pub converter: &'a mut Converter,
+    pub image_set: &'a ImageSet,
+    pub warnings: &'a mut Warnings,
+    /// The model is one of a watched program's several.
+    pub is_one_of_several: bool,
 }
 
 impl Variants {
-    pub fn apply(&mut self, draft: &mut Draft, image_set: &ImageSet, warnings: &mut Warnings) -> Result<()> {
-        let Some(precision) = draft.wanted.spec.conversion() else { return Ok(()) };
-        // NVIDIA's engines refuse any other zero point.
-        let form = Form { precision, symmetric: precision == Precision::Int8 && draft.setup.device.is_nvidia() };
+    pub fn apply(&mut self, draft: &mut Draft, means: Means) -> Result<()> {
+        let spec = &draft.wanted.spec;
+        let Some(method) = method(spec, &draft.work.model) else { return Ok(()) };
+        let keep = spec.get("keep").into_iter().flat_map(|names| names.split(['+', ',']));
+        let form = Form {
+            method,
+            // NVIDIA's engines refuse any other zero point.
+            symmetric: method == Method::Int8Static && draft.setup.device.is_nvidia(),
+            keep: keep.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect(),
+            is_one_of_several: means.is_one_of_several,
+        };
         let key = (draft.work.model.path.clone(), form);
-        let variant = match self.made.iter().find(|(known, _)| *known == key) {
-            Some((_, variant)) => variant.clone(),
+        let made = match self.0.iter().find(|(known, _)| *known == key) {
+            Some((_, made)) => made.clone(),
             None => {
-                let variant = self.make(&draft.work, form, image_set, warnings);
-                self.made.push((key, variant.clone()));
-                variant
+                let made = make(&draft.work, &key.1, means);
+                self.0.push((key, made.clone()));
+                made
             }
         };
-        let (model, conversion) = variant?;
-        draft.work = Arc::new(draft.work.on(model, conversion));
-        draft.setup.precision = draft.setup.precision.max(precision);
+        let (model, variant) = made?;
+        draft.setup.precision = draft.setup.precision.max(variant.form.precision());
+        draft.work = Arc::new(draft.work.on(model, variant));
         Ok(())
     }
+}
 
-    fn make(&mut self, work: &Work, form: Form, image_set: &ImageSet, warnings: &mut Warnings) -> Result<Variant> {
-        let original = &work.model;
-        let is_int8 = form.precision == Precision::Int8;
-        let refuse = |cause: String, fix: &str| Err(Code::NotConverted.because(cause).fix(fix).into());
-        if original.precision != Precision::Fp32 {
-            let cause = format!("{} is {} already", original.name, original.precision.name());
-            return refuse(cause, "convert its fp32 export");
-        }
-        if original.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("ort")) {
-            return refuse("an .ort file cannot be converted".to_owned(), "give the .onnx file that it was made from");
-        }
-        let scratch = Scratch::new()?;
-        let samples = if is_int8 { calibration::write(work, &image_set.calibrating, &scratch)? } else { Vec::new() };
-        let made = self.converter.variant(original, form, &samples, &scratch)?;
-        if made.precision != form.precision {
-            let cause = format!("ONNX Runtime's tools found nothing to convert to {}", form.precision.name());
-            return refuse(cause, "leave convert= out");
-        }
-        let calibration = is_int8.then(|| calibration::facts(work, samples.len(), image_set.all.len()));
-        if let Some(facts) = calibration.filter(|facts| !facts.held_out) {
-            let (noun, fix) = match facts.of_images {
-                true => ("image", format!("give at least {ENOUGH_IMAGES}, and they are split")),
-                false => ("input", "check it on others with model=FILE".to_owned()),
-            };
-            let samples = counted(facts.samples, noun);
-            warnings.add(format!("int8 is calibrated and judged on the same {samples}, which flatters it; {fix}"));
-        }
-        let model = Model { metadata: original.metadata.clone(), test_data: original.test_data.clone(), ..made };
-        Ok((Arc::new(model), Conversion { from: original.name.clone(), calibration }))
+fn make(work: &Work, form: &Form, Means { converter, image_set, warnings, .. }: Means) -> Made {
+    let original = &work.model;
+    let refuse = |cause: String, fix: &str| Err(Code::NotConverted.because(cause).fix(fix).into());
+    if original.precision != Precision::Fp32 {
+        let cause = format!("{} is {} already", original.name, original.precision.name());
+        return refuse(cause, "convert its fp32 export");
     }
+    if original.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("ort")) {
+        return refuse("an .ort file cannot be converted".to_owned(), "give the .onnx file that it was made from");
+    }
+    let scratch = Scratch::new()?;
+    let is_calibrated = form.method == Method::Int8Static;
+    let (samples, calibration) =
+        is_calibrated.then(|| calibration::prepare(work, image_set, &scratch)).transpose()?.unzip();
+    let made = converter.variant(original, form, &samples.unwrap_or_default(), &scratch)?;
+    if made.precision != form.precision() {
+        let cause = format!("ONNX Runtime's tools found nothing to convert to {}", form.precision().name());
+        return refuse(cause, if form.keep.is_empty() { "leave convert= out" } else { "name less in keep=" });
+    }
+    if let Some(facts) = calibration.filter(|facts| !facts.held_out) {
+        let same = counted(facts.samples, if facts.of_images { "image" } else { "input" });
+        let fix = format!("give at least {}, and they are split", samples::ENOUGH);
+        warnings.add(format!("int8 is calibrated and judged on the same {same}, which flatters it; {fix}"));
+    }
+    let model = Model { metadata: original.metadata.clone(), test_data: original.test_data.clone(), ..made };
+    let conversion =
+        Conversion { from: original.name.clone(), calibration, dynamic: form.method == Method::Int8Dynamic };
+    Ok((Arc::new(model), Variant { original: Arc::clone(original), form: form.clone(), conversion }))
 }

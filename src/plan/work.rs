@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use super::images;
+use super::images::{self, ImageSet};
 use super::request::Request;
+use super::samples::{Role, Sample};
 use super::wanted::Load;
+use crate::convert::{Form, Method};
 use crate::error::{Error, Result};
-use crate::inputs::Recipe;
+use crate::inputs::{InputOverrides, Recipe};
 use crate::model::{Dim, Feed, Model, Origin, Source};
 use crate::progress::Warnings;
+use crate::provider::{BASE, Spec};
 use crate::record::{Conversion, InputFacts, ModelFacts};
 use crate::text::{distinct, units};
 use crate::vision::Preprocess;
@@ -19,6 +22,10 @@ const MOST_SHOWN: usize = 4;
 #[derive(Clone)]
 pub struct Work {
     pub model: Arc<Model>,
+    /// The export that was named first. Its outputs tell the kind of them all.
+    pub first_export: Arc<Model>,
+    /// Some candidate's variant is calibrated.
+    pub calibrates: bool,
     pub recipe: Recipe,
     /// One full set of inputs per shape. Calls take them in turn, unless the recipe has ranges.
     pub sets: Vec<Vec<Feed>>,
@@ -30,7 +37,15 @@ pub struct Work {
     pub load: Load,
     pub preprocess: Option<Preprocess>,
     pub inputs: Inputs,
-    conversion: Option<Conversion>,
+    pub variant: Option<Variant>,
+}
+
+/// How a converted model was made.
+#[derive(Clone)]
+pub struct Variant {
+    pub original: Arc<Model>,
+    pub form: Form,
+    pub conversion: Conversion,
 }
 
 /// Outputs are compared only where these are equal.
@@ -49,8 +64,14 @@ impl Inputs {
 
 impl Work {
     /// One for each of the exports of a model.
-    pub fn all(exports: &[Model], load: Load, request: &Request, warnings: &mut Warnings) -> Result<Vec<Self>> {
-        let overrides = request.overrides.with_batch(load.batch);
+    pub fn all(
+        exports: &[Model],
+        load: Load,
+        request: &Request,
+        overrides: &InputOverrides,
+        warnings: &mut Warnings,
+    ) -> Result<Vec<Self>> {
+        let overrides = overrides.with_batch(load.batch);
         if overrides.changes_sizes() && load.callers > 1 {
             return Err(Error::input(
                 "sizes that change with every call are measured for one caller; leave --concurrency out",
@@ -70,12 +91,14 @@ impl Work {
         // What suits the strictest export is likeliest to suit them all.
         let Some(lead) = models.iter().min_by_key(|model| freedom(model)) else { return Ok(Vec::new()) };
         let shared = Recipe::new(Arc::clone(lead), &overrides, warnings)?;
+        let is_calibrated = |spec| models.iter().any(|model| method(spec, model) == Some(Method::Int8Static));
+        let calibrates = request.specs.iter().any(is_calibrated);
         let mut works = Vec::new();
         for (place, model) in models.iter().enumerate() {
             let adopted = if Arc::ptr_eq(model, lead) { Some(shared.clone()) } else { shared.shared_with(model) };
             let own = adopted.is_none().then_some(place);
             let mut recipe = adopted.map_or_else(|| Recipe::new(Arc::clone(model), &overrides, warnings), Ok)?;
-            let image = images::attach(model, &request.image, &recipe.sets()?[0].feeds, warnings)?;
+            let image = images::attach(model, request, &recipe.sets()?[0].feeds, warnings)?;
             let preprocess;
             (recipe.image, preprocess) = image.unzip();
             // A photo is the same input at any size and in any layout.
@@ -88,6 +111,8 @@ impl Work {
             let untimed = recipe.untimed()?;
             works.push(Self {
                 model,
+                first_export: Arc::clone(&models[0]),
+                calibrates,
                 recipe,
                 sets,
                 untimed,
@@ -96,7 +121,7 @@ impl Work {
                 load,
                 preprocess,
                 inputs,
-                conversion: None,
+                variant: None,
             });
         }
         Ok(works)
@@ -111,12 +136,33 @@ impl Work {
     }
 
     /// The same on a variant of its model, which takes the same inputs.
-    pub fn on(&self, model: Arc<Model>, conversion: Conversion) -> Self {
-        Self { model, conversion: Some(conversion), ..self.clone() }
+    pub fn on(&self, model: Arc<Model>, variant: Variant) -> Self {
+        Self { model, variant: Some(variant), ..self.clone() }
     }
 
     pub fn all_sets(&self) -> Vec<Vec<Feed>> {
         [&self.sets[..], &self.untimed].concat()
+    }
+
+    pub fn samples<'a>(&'a self, images: &'a ImageSet) -> Vec<Sample<'a>> {
+        if self.preprocess.is_some() {
+            let sample = |(place, (image, &role))| Sample { place, set: &self.sets[0], image: Some(image), role };
+            return images.all.iter().zip(&images.roles).enumerate().map(sample).collect();
+        }
+        let roles = Role::share_out(self.sets.len() + self.untimed.len(), self.calibrates);
+        let sets = self.sets.iter().chain(&self.untimed).zip(roles).enumerate();
+        sets.map(|(place, (set, role))| Sample { place, set, image: None, role }).collect()
+    }
+
+    /// The names of the inputs that are noise or the sample photo. `None` if all are the user's own.
+    pub fn invented_inputs(&self, has_own_images: bool) -> Option<Vec<&String>> {
+        let feeds = || self.sets.iter().flatten();
+        let is_real = |feed: &Feed| feed.origin == Origin::Given || (feed.origin == Origin::Image && has_own_images);
+        let has_real = feeds().any(is_real);
+        // Beside real data, a mask of ones or an empty cache is what most programs pass.
+        let is_plain = |feed: &Feed| matches!(feed.source, Source::Repeated(_)) || feed.count() == 0;
+        let is_fit = |feed: &Feed| is_real(feed) || (has_real && is_plain(feed));
+        Some(distinct(feeds().filter(|feed| !is_fit(feed)).map(|feed| &feed.name))).filter(|names| !names.is_empty())
     }
 
     pub fn check_memory(&self, memory_bytes: u64) -> Result<()> {
@@ -173,9 +219,19 @@ impl Work {
             ranges: self.recipe.ranges.clone(),
             weights: self.recipe.weights().to_vec(),
             preprocess: preprocess.as_ref().map(|preprocess| preprocess.preset.name()),
-            conversion: self.conversion.clone(),
+            conversion: self.variant.as_ref().map(|variant| variant.conversion.clone()),
         }
     }
+}
+
+/// How a spec converts this model, if it does. Plain int8 is dynamic where ONNX Runtime advises that.
+pub fn method(spec: &Spec, model: &Model) -> Option<Method> {
+    Some(match spec.get("convert")?.to_lowercase().as_str() {
+        "fp16" => Method::Fp16,
+        "int8-dynamic" => Method::Int8Dynamic,
+        "int8" if model.is_transformer && spec.provider == BASE => Method::Int8Dynamic,
+        _ => Method::Int8Static,
+    })
 }
 
 /// With the sizes that were assumed for them.

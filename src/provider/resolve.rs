@@ -40,6 +40,9 @@ pub fn resolve(spec: &Spec, model: Precision, nvidia: &Nvidia) -> Result<Setup> 
         outcome.map_err(|fix| Error::input(format!("bad option {key}={value} for {}: {fix}", spec.provider_name())))?;
     }
     sorted.check(provider)?;
+    if spec.sets("keep") && !spec.sets("convert") {
+        return Err(Error::input("keep= names what a conversion leaves in fp32; add convert=fp16 or convert=int8"));
+    }
     let Sorted { options, session, variables, plugin, on_device, saved } = sorted;
     // A path stays, as a model's does, so that the command can be repeated.
     let is_private =
@@ -97,8 +100,10 @@ impl Sorted {
         let value = &*if is_at_home { files::resolve(value).to_string_lossy().into_owned() } else { value.to_owned() };
         let mut option = |value: &str| drop(self.options.insert(key.to_owned(), value.to_owned()));
         match key {
-            "convert" if Precision::converted_to(value).is_none() => return Err("use fp16 or int8".into()),
-            "label" | "for" | "runtime" | "model" | "convert" => {}
+            "convert" if Precision::converted_to(value).is_none() => {
+                return Err("use fp16 or int8, or else int8-static or int8-dynamic".into());
+            }
+            "label" | "for" | "runtime" | "model" | "convert" | "keep" => {}
             _ if provider.shorthands.iter().any(|(_, own)| *own == key) => option(if flag(value)? { "1" } else { "0" }),
             _ if let Some((_, name)) = provider.variables.iter().find(|(own, _)| *own == key) => {
                 if !pattern!("(?i)^(lazy|eager)$").is_match(value) {

@@ -1,4 +1,4 @@
-//! How often a classifier is right, and what it loses against the reference.
+//! How often a model is right by the user's labels, and the labels that a classifier loses against the reference.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +10,14 @@ pub struct Accuracy {
     pub images: usize,
     pub top1: f64,
     pub top5: f64,
+}
+
+/// A detector's mAP as COCO defines it, on every image. The shares are of 1.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct MeanPrecision {
+    pub images: usize,
+    pub map50: f64,
+    pub map50_95: f64,
 }
 
 /// Image by image, on those that calibrated nothing.

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::accuracy::{Accuracy, Loss};
+use super::accuracy::{Accuracy, Loss, MeanPrecision};
 use super::capacity;
-use super::model::{Agreement, ModelFacts, OutputFacts};
+use super::model::{Agreement, Departure, ModelFacts, OutputFacts};
+use super::quality::Quality;
 use super::samples::{BlockKind, Copies, Round, SecondSession};
 use super::start_profile::StartProfile;
 use super::whole::Whole;
@@ -66,6 +67,12 @@ pub struct Candidate {
     pub accuracy: Option<Accuracy>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub loss: Option<Loss>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub map: Option<MeanPrecision>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quality: Option<Quality>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub departure: Option<Departure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub capacity: Option<capacity::Search>,
     pub details: Details,
@@ -177,29 +184,6 @@ impl Candidate {
 
     pub fn steady_calls(&self) -> usize {
         self.rounds.iter().flat_map(|round| round.blocks_of(BlockKind::Steady)).map(|block| block.ms.len()).sum()
-    }
-
-    /// Whether its answers rule it out. `--max-drop` stands in for the tolerance, which covers no other shape or NaN.
-    pub fn disagrees(&self) -> bool {
-        match (self.is_within_drop(), &self.agreement) {
-            (Some(is_within), _) => !is_within,
-            (None, agreement) => agreement.as_ref().is_some_and(|agreement| !agreement.agrees),
-        }
-    }
-
-    /// `None` unless `--max-drop` decides whether it may be recommended.
-    pub fn is_within_drop(&self) -> Option<bool> {
-        let is_malformed = self.agreement.as_ref().is_some_and(|agreement| agreement.mismatch.is_some());
-        self.loss.as_ref().filter(|_| !is_malformed)?.accepted
-    }
-
-    /// What every table and chart says after the name of a candidate that is ruled out.
-    pub fn flag(&self) -> &'static str {
-        match (self.disagrees(), self.is_within_drop()) {
-            (false, _) => "",
-            (true, Some(_)) => " (loses accuracy)",
-            (true, None) => " (outputs differ)",
-        }
     }
 
     /// The operators that ran on another provider than the one it is named for.

@@ -14,6 +14,8 @@ pub struct Digest {
     pub inputs: String,
     /// The error that its run accepted.
     pub tolerance: f64,
+    /// It is the user's, and not that of the precision.
+    pub own_tolerance: bool,
     pub outputs: Vec<Sketch>,
 }
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::candidate::{Candidate, Status};
+use super::quality::Quality;
 use super::run::{FORMAT, Record};
 use super::samples::{BlockKind, Round};
 use super::start_profile::StartProfile;
@@ -81,10 +82,18 @@ fn parse(text: &str) -> Result<Vec<Record>, String> {
     }
 }
 
-/// Gives each candidate the `setup`, the `failure` and the `as_seen` that early records lack. Those fields repeat older
-/// ones, which count where a program has edited them.
+/// Gives each candidate the `setup`, `failure`, `as_seen`, `quality` and `own_tolerance` that early records lack. The
+/// first two repeat older fields, which count where a program has edited them.
 fn upgrade(record: &mut Record) {
+    let flags = || record.command.iter().take_while(|word| *word != "--");
+    let has_own_tolerance = flags().any(|word| word.split('=').next() == Some("--tolerance"));
     for candidate in &mut record.candidates {
+        if let (Some(loss), None) = (&candidate.loss, &candidate.quality) {
+            candidate.quality = Some(Quality::from_labels(loss, record.settings.max_drop));
+        }
+        candidate.agreement.iter_mut().for_each(|found| found.own_tolerance |= has_own_tolerance);
+        let digest = candidate.outputs.iter_mut().flat_map(|outputs| &mut outputs.digest);
+        digest.for_each(|digest| digest.own_tolerance |= has_own_tolerance);
         if let (Some(seen), None) = (&record.replayed, candidate.as_seen) {
             candidate.as_seen = Some(candidate.label() == provider::Provider::short_name(&seen.provider));
         }

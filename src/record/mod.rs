@@ -12,22 +12,27 @@ pub mod load;
 #[cfg(test)]
 pub mod made_up;
 mod model;
+pub mod quality;
 mod run;
 mod samples;
+mod standing;
 mod start_profile;
 pub mod tuning;
 pub mod watched;
 mod whole;
 
-pub use self::accuracy::{Accuracy, Loss};
+pub use self::accuracy::{Accuracy, Loss, MeanPrecision};
 pub use self::candidate::{Candidate, DeviceFacts, Operator, Outsized, RuntimeFacts, Status, Workload};
 pub use self::capacity::Slo;
 pub use self::job::Job;
 pub use self::model::{
-    Agreement, Calibration, Conversion, EXPECTED, InputFacts, LabelAgreement, ModelFacts, Obstacle, OutputFacts,
+    Agreement, Calibration, Conversion, DepartingNode, Departure, EXPECTED, InputFacts, LabelAgreement, ModelFacts,
+    Obstacle, OutputFacts,
 };
+pub use self::quality::{Kind, Quality};
 pub use self::run::{Ending, FORMAT, Images, Looks, OtherPrograms, Record, Schedule, Settings, now};
 pub use self::samples::{Block, BlockKind, Copies, ImageTimes, Round, SecondSession, Startup, Usage};
+pub use self::standing::Standing;
 pub use self::start_profile::{LoadedLibrary, OperatorStart, SessionSteps, StartProfile};
 pub use self::tuning::{Goal, Handover, Listings, Trial, Tuning};
 pub use self::watched::{Replayed, Watched};

@@ -37,11 +37,35 @@ pub struct ModelFacts {
     pub conversion: Option<Conversion>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Conversion {
     /// The original's name.
     pub from: String,
     pub calibration: Option<Calibration>,
+    /// It finds the range of each tensor during a call.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dynamic: bool,
+}
+
+/// Where a variant that is ruled out leaves its original, on its worst sample. Errors are shares of the values.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Departure {
+    /// In the order in which they run.
+    pub nodes: Vec<DepartingNode>,
+    /// Of the outputs.
+    pub error: f64,
+    /// The nodes to keep in fp32. It is empty if no short list was found that halves the error.
+    pub keep: Vec<String>,
+    pub error_if_kept: f64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct DepartingNode {
+    pub name: String,
+    pub op: String,
+    /// The error of its inputs, and that of its outputs.
+    pub before: f64,
+    pub after: f64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -105,12 +129,18 @@ pub struct Agreement {
     pub model: Option<String>,
     pub agrees: bool,
     pub tolerance: f64,
+    /// It is the user's, and not that of the precision.
+    #[serde(default)]
+    pub own_tolerance: bool,
     pub max_abs_error: f64,
     /// The largest error over the largest magnitude of that output, or of its part of it.
     pub max_rel_error: f64,
     /// The output whose part gave that error, where on the scale of the whole it is accepted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub in_part_of: Option<String>,
+    /// The root of the mean squared error, over the standard deviation of the values, in the worst output.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error_to_spread: Option<f64>,
     pub cosine: f64,
     /// NaN or infinite values among its outputs.
     pub non_finite: u64,

@@ -64,7 +64,7 @@ pub struct Settings {
     /// The limit of the gate, as a share of the baseline's time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_slowdown: Option<f64>,
-    /// The share of top-1 accuracy that a recommended candidate may lose.
+    /// The loss of quality that a recommended candidate may have.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_drop: Option<f64>,
     /// Of a search for capacity.
@@ -176,10 +176,11 @@ impl Record {
     }
 
     pub fn rename_candidates(&mut self, rename: impl Fn(&str) -> String) {
-        for Candidate { name, agreement, loss, .. } in &mut self.candidates {
+        for Candidate { name, agreement, loss, quality, .. } in &mut self.candidates {
             *name = rename(name);
             agreement.iter_mut().for_each(|agreement| agreement.baseline = rename(&agreement.baseline));
             loss.iter_mut().for_each(|loss| loss.baseline = rename(&loss.baseline));
+            quality.iter_mut().for_each(|quality| quality.baseline = rename(&quality.baseline));
         }
     }
 
@@ -197,8 +198,12 @@ impl Record {
 
     /// Whether its candidates may trade accuracy for speed.
     pub fn weighs_accuracy(&self) -> bool {
-        let marked = self.measured().filter(|candidate| candidate.accuracy.is_some());
+        let marked = self.measured().filter(|candidate| candidate.accuracy.is_some() || candidate.map.is_some());
+        let is_a_coarser_export = |own: &Candidate| {
+            own.measured_quality().is_some() && self.measured().any(|other| other.model.precision < own.model.precision)
+        };
         self.settings.max_drop.is_some()
+            || self.measured().any(is_a_coarser_export)
             || self.measured().any(|candidate| candidate.model.conversion.is_some())
             || distinct(marked.map(|candidate| (&candidate.model.sha256, candidate.precision))).len() > 1
     }

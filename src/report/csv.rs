@@ -75,7 +75,7 @@ fn runs(candidate: &Candidate) -> [(&'static str, Option<f64>); RUNS.len()] {
     RUNS.map(|(title, figure)| (title, candidate.runs().next().map(|_| estimate(candidate, figure).ms)))
 }
 
-fn decisions(part: &Part, candidate: &Candidate) -> [(&'static str, Option<f64>); 7] {
+fn decisions(part: &Part, candidate: &Candidate) -> [(&'static str, Option<f64>); 9] {
     let rates = part.record.job().slo().map(|slo| Rates::from_candidate(candidate, slo)).unwrap_or_default();
     [
         ("model_bytes", Some(candidate.model.bytes as f64)),
@@ -85,6 +85,8 @@ fn decisions(part: &Part, candidate: &Candidate) -> [(&'static str, Option<f64>)
         ("rate", rates.rate),
         ("rate_low", rates.low),
         ("rate_high", rates.high),
+        ("quality_loss", candidate.quality.as_ref().and_then(|quality| quality.loss)),
+        ("map50_95", candidate.map.map(|map| map.map50_95)),
     ]
 }
 

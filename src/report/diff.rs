@@ -5,7 +5,7 @@ use super::table::{Table, line};
 use super::write::{markdown, terminal};
 use crate::analysis::regression::{Change, Fall, Gate, Growth, Judgement, Outputs, Phase};
 use crate::explain::diff::{Diff, phase_in_words};
-use crate::text::{amount, distinct, json, percent, points, signed_percent, size, time};
+use crate::text::{amount, distinct, json, percent, points, signed_percent, size, small_percent, time};
 
 pub fn text(diff: &Diff) -> String {
     terminal::write(&document(diff, |_| true), Level::Screen)
@@ -72,7 +72,7 @@ fn set_up(diff: &Diff) -> Option<&'static str> {
 
 /// The rules first.
 fn notes(diff: &Diff) -> Vec<String> {
-    let Gate { max_slowdown, allowance, max_drop, phases } = &diff.gate;
+    let Gate { max_slowdown, allowance, max_drop, phases, .. } = &diff.gate;
     let [limit, allowance, max_drop] = [*max_slowdown, *allowance, *max_drop].map(percent);
     let rule = |phase: &Phase| match phase {
         Phase::Outputs => "Outputs fail if they move by more than the tolerance.".to_owned(),
@@ -121,7 +121,8 @@ fn time_row(change: &Change) -> Vec<String> {
 fn outputs_row(outputs: &Outputs) -> Vec<String> {
     let is_same = outputs.judgement == Judgement::WithinLimit;
     let result = if is_same { "the same".to_owned() } else { result(outputs.judgement) };
-    line(&outputs.candidate, ["outputs".to_owned(), result])
+    let change = outputs.distance.map(small_percent).unwrap_or_default();
+    line(&outputs.candidate, ["outputs".to_owned(), result, String::new(), String::new(), change])
 }
 
 fn result(judgement: Judgement) -> String {

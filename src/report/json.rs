@@ -56,7 +56,7 @@ pub fn document(results: &Results) -> Value {
 
 fn candidates(part: &Part) -> Value {
     let candidate = |(own, figures): (&Candidate, &Option<Figures>)| {
-        let heading = json!({"name": own.name, "status": own.status, "reason": own.reason});
+        let heading = json!({"name": own.name, "status": own.status, "reason": own.reason, "standing": own.standing()});
         let rates = json!(part.record.job().slo().map(|slo| Rates::from_candidate(own, slo)));
         let figures =
             if figures.is_some() { json!(figures) } else { json!({"phases": {}, "first_ever": {}, "anatomy": []}) };

@@ -20,7 +20,7 @@ pub fn add_to(record: &mut Record, race: &Race, winner: &Wanted, given: &[Entry]
     let Some((tuned, candidate)) = tuned.zip(race.candidate(winner)) else { return Ok(Listings::default()) };
     let has_its_file = |entry: &&Entry| {
         let spec = &entry.wanted.spec;
-        let is_same_file = ["model", "convert"].into_iter().all(|key| spec.get(key) == winner.spec.get(key));
+        let is_same_file = ["model", "convert", "keep"].into_iter().all(|key| spec.get(key) == winner.spec.get(key));
         entry.launch.is_ok() && is_same_file && (spec.conversion().is_none() || spec.is_of(&winner.spec))
     };
     let entry = given.iter().find(has_its_file).ok_or_else(|| Error::unavailable("the winner's model is not known"))?;

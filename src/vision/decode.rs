@@ -21,6 +21,15 @@ pub fn decode(path: &Path) -> Result<RgbImage> {
     Ok(image.into_rgb8())
 }
 
+/// Its width and height as [`decode`] gives it.
+pub fn upright_size(path: &Path) -> Result<(u32, u32)> {
+    use image::metadata::Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
+    let mut decoder = open(path)?;
+    let (width, height) = decoder.dimensions();
+    let is_turned = matches!(decoder.orientation(), Ok(Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH));
+    Ok(if is_turned { (height, width) } else { (width, height) })
+}
+
 /// Reads the header only.
 pub fn open(path: &Path) -> Result<impl ImageDecoder + use<>> {
     let unreadable = |cause| Error::unreadable(path, cause);

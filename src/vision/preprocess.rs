@@ -64,6 +64,14 @@ impl Layout {
             _ => None,
         }
     }
+
+    /// The height and width of a tensor in this layout.
+    pub fn sides(self, dims: &[usize]) -> Option<(usize, usize)> {
+        match (self, dims) {
+            (Self::Nchw, &[_, _, height, width]) | (Self::Nhwc, &[_, height, width, _]) => Some((height, width)),
+            _ => None,
+        }
+    }
 }
 
 impl Preprocess {
@@ -112,6 +120,18 @@ impl Preprocess {
         Ok(())
     }
 
+    /// The left, top, width and height of an image of this size within the input. `None` if it is cropped.
+    pub fn frame(&self, size: (u32, u32), dims: &[usize]) -> Option<[f64; 4]> {
+        let (height, width) = self.layout.sides(dims)?;
+        let (height, width) = (height as u32, width as u32);
+        let (across, down) = match self.preset {
+            Preset::Letterbox => fitted(size, width, height),
+            Preset::Inception => (width, height),
+            _ => return None,
+        };
+        Some([(width - across) / 2, (height - down) / 2, across, down].map(f64::from))
+    }
+
     /// Integer inputs take the pixels as they are: such models normalise inside.
     fn value(&self, channel: usize, level: f32, element: Element) -> f64 {
         f64::from(match element {
@@ -148,10 +168,15 @@ impl Preprocess {
     }
 }
 
-fn letterbox(image: &RgbImage, width: u32, height: u32, options: &ResizeOptions) -> Result<Vec<u8>> {
-    let scale = (f64::from(width) / f64::from(image.width())).min(f64::from(height) / f64::from(image.height()));
+/// The largest size of that image within these sides.
+fn fitted((across, down): (u32, u32), width: u32, height: u32) -> (u32, u32) {
+    let scale = (f64::from(width) / f64::from(across)).min(f64::from(height) / f64::from(down));
     let scaled = |source: u32, limit: u32| ((f64::from(source) * scale).round() as u32).clamp(1, limit);
-    let (across, down) = (scaled(image.width(), width), scaled(image.height(), height));
+    (scaled(across, width), scaled(down, height))
+}
+
+fn letterbox(image: &RgbImage, width: u32, height: u32, options: &ResizeOptions) -> Result<Vec<u8>> {
+    let (across, down) = fitted(image.dimensions(), width, height);
     let mut canvas = vec![PADDING; width as usize * height as usize * 3];
     let rows = canvas.chunks_mut(width as usize * 3).skip((height - down) as usize / 2);
     for (row, pixels) in rows.zip(resize(image, across, down, options)?.chunks(across as usize * 3)) {

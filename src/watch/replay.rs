@@ -45,7 +45,7 @@ pub fn requests(request: &Request) -> Result<Option<Vec<Request>>> {
     {
         return Err(Error::input(
             "a watched program is replayed by itself, with its own inputs; to add other models, --shape, --dim, \
-             --input, --image, --batch, --concurrency or --max-slowdown, name one of its models instead",
+             --input, --text, --image, --batch, --concurrency or --max-slowdown, name one of its models instead",
         ));
     }
     let mut sessions: Vec<_> =

@@ -8,6 +8,8 @@ use crate::text::{Millis, distinct};
 /// A search for capacity takes so many calls in turn, as time allows.
 const REQUESTS: [usize; 2] = [8, 100];
 const RARE: f64 = 0.1;
+/// Of neighbouring calls that are timed. The others only judge.
+const MOST_PAIRS: usize = 9;
 
 /// A sample, and its share of the program's calls.
 pub type Weighted<'a> = (&'a Sample, f64);
@@ -32,7 +34,7 @@ pub fn timed(session: &Session, gap_ms: Millis, turn_ms: Millis) -> Vec<Weighted
         let turn = chosen.iter().enumerate().filter(|(place, _)| Some(*place) != apart);
         turn.map(|(_, (one, _))| call_ms(session, one) + gap_ms).sum::<Millis>() <= turn_ms
     };
-    (1..=samples.len().div_ceil(2)).rev().map(with).find(fits).unwrap_or(with(0))
+    (1..=samples.len().div_ceil(2).min(MOST_PAIRS)).rev().map(with).find(fits).unwrap_or(with(0))
 }
 
 /// The place of a rare call that is too long for every turn. It is made once.

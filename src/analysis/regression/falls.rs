@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::gate::{Gate, Judgement};
 use crate::analysis::capacity::Rates;
-use crate::record::Candidate;
+use crate::record::{Candidate, Quality};
 
 #[derive(Debug, Serialize)]
 pub struct Fall {
@@ -29,14 +29,17 @@ pub fn rate(candidate: &str, before: Rates, after: Rates, gate: &Gate) -> Option
     Some(Fall { candidate: candidate.to_owned(), old, new, judgement })
 }
 
-/// Top-1 accuracy or, without the true classes, the share of the reference's labels that are kept. Neither drifts
-/// with the machine. `None` unless both have the same of the two, on as many images.
+/// Top-1 accuracy, mAP or else the share of the reference's quality that is kept. None of them drifts with the machine.
+/// `None` unless both have the same of the three, on as many samples.
 pub fn accuracy(before: &Candidate, after: &Candidate, gate: &Gate) -> Option<Fall> {
-    let (old, new) = match (before.accuracy.zip(after.accuracy), before.loss.as_ref().zip(after.loss.as_ref())) {
-        (Some((old, new)), _) if old.images == new.images => (old.top1, new.top1),
-        (None, Some((old, new))) if old.images == new.images && old.against_truth == new.against_truth => {
-            (1.0 - old.top1, 1.0 - new.top1)
-        }
+    let by_truth = |own: &Candidate| {
+        own.accuracy.map(|found| (found.images, found.top1)).or(own.map.map(|found| (found.images, found.map50_95)))
+    };
+    let terms = |own: &Quality| (own.kind, own.samples, own.against_truth);
+    let (old, new) = match (by_truth(before).zip(by_truth(after)), before.quality.as_ref().zip(after.quality.as_ref()))
+    {
+        (Some(((was, old), (is, new))), _) if was == is => (old, new),
+        (None, Some((old, new))) if terms(old) == terms(new) => (1.0 - old.loss?, 1.0 - new.loss?),
         _ => return None,
     };
     let judgement = if old - new > gate.max_drop + 1e-12 { Judgement::Regression } else { Judgement::WithinLimit };

@@ -24,6 +24,7 @@ pub enum Phase {
     Memory,
     Outputs,
     Rate,
+    #[value(alias = "quality")]
     Accuracy,
     // These three are of a program's runs.
     Whole,
@@ -36,8 +37,10 @@ pub struct Gate {
     /// Both are shares of the old time.
     pub max_slowdown: f64,
     pub allowance: f64,
-    /// A share of top-1 accuracy.
+    /// A share of the quality.
     pub max_drop: f64,
+    /// For outputs, in place of that of the records.
+    pub tolerance: Option<f64>,
     pub phases: Vec<Phase>,
 }
 
@@ -69,7 +72,11 @@ impl Phase {
         }
         let is_capacity = old.iter().any(|record| record.job().slo().is_some());
         let mut phases = if is_capacity { vec![Self::Rate] } else { vec![Self::Steady, Self::FirstResult] };
-        if old.iter().flat_map(Record::measured).any(|own| own.accuracy.is_some() || own.loss.is_some()) {
+        let has_quality = |record: &Record| {
+            let has_loss = record.weighs_accuracy() && record.measured().any(|own| own.measured_quality().is_some());
+            has_loss || record.measured().any(|own| own.accuracy.is_some() || own.map.is_some())
+        };
+        if old.iter().any(has_quality) {
             phases.push(Self::Accuracy);
         }
         phases

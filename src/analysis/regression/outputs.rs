@@ -3,10 +3,11 @@
 use serde::Serialize;
 
 use super::gate::Judgement;
+use crate::model::Precision;
 use crate::record::Candidate;
 use crate::record::digest::{Digest, Sketch};
 use crate::text::figure;
-use crate::text::units::shape;
+use crate::text::units::{shape, small_percent};
 
 #[derive(Debug, Serialize)]
 pub struct Outputs {
@@ -14,26 +15,44 @@ pub struct Outputs {
     pub judgement: Judgement,
     /// How they differ, or why that is not known.
     pub reason: Option<String>,
+    /// Of the output that moved most, as a share of its spread.
+    pub distance: Option<f64>,
 }
 
-pub fn judge(before: &Candidate, after: &Candidate) -> Outputs {
-    let (judgement, reason) = match digest(before).zip(digest(after)) {
-        None => (Judgement::NotJudged, Some("a record has no digest of them; measure it again".to_owned())),
-        Some((old, new)) if old.inputs != new.inputs => {
-            (Judgement::NotJudged, Some("the inputs differ; measure both in the same way".to_owned()))
+/// `tolerance` is the user's.
+pub fn judge(before: &Candidate, after: &Candidate, tolerance: Option<f64>) -> Outputs {
+    let unknown = |why: &str| (Judgement::NotJudged, Some(why.to_owned()), None);
+    let (judgement, reason, distance) = match digest(before).zip(digest(after)) {
+        None => unknown("a record has no digest of them; measure it again"),
+        Some((old, new)) if old.inputs != new.inputs => unknown("the inputs differ; measure both in the same way"),
+        Some((old, new)) => {
+            let stored = [old, new].into_iter().filter(|own| own.own_tolerance).map(|own| own.tolerance);
+            let own = tolerance.or(stored.reduce(f64::max));
+            match compare(old, new, own.unwrap_or(old.tolerance.max(new.tolerance))) {
+                Err(how) => (Judgement::Regression, Some(how), None),
+                Ok(None) => unknown("they are random, empty or no tensors"),
+                Ok(Some(distance)) if own.is_none() && distance > Precision::Fp32.tolerance() => {
+                    let why = format!(
+                        "they moved by about {} of their spread, and that does not tell their quality; compare both \
+                         models in one run, or give --tolerance",
+                        small_percent(distance)
+                    );
+                    (Judgement::NotJudged, Some(why), Some(distance))
+                }
+                Ok(distance) => (Judgement::WithinLimit, None, distance),
+            }
         }
-        Some((old, new)) => compare(old, new),
     };
-    Outputs { candidate: after.name.clone(), judgement, reason }
+    Outputs { candidate: after.name.clone(), judgement, reason, distance }
 }
 
 fn digest(candidate: &Candidate) -> Option<&Digest> {
     candidate.outputs.as_ref()?.digest.as_ref()
 }
 
-fn compare(old: &Digest, new: &Digest) -> (Judgement, Option<String>) {
-    let tolerance = old.tolerance.max(new.tolerance);
-    let mut compared = 0;
+/// The largest distance, or how an output differs.
+fn compare(old: &Digest, new: &Digest, tolerance: f64) -> Result<Option<f64>, String> {
+    let mut distances = Vec::new();
     for (place, was) in old.outputs.iter().enumerate() {
         // A new export may have other names, or another order.
         let is_renamed = |is: &&Sketch| old.outputs.iter().all(|known| known.name != is.name);
@@ -51,14 +70,11 @@ fn compare(old: &Digest, new: &Digest) -> (Judgement, Option<String>) {
                 format!("differs by about {distance}% of its {of}, and {accepted}% is accepted")
             }
             Some(is) => {
-                compared += usize::from(!is.dims.contains(&0));
+                distances.extend((!is.dims.contains(&0)).then(|| was.distance(is)));
                 continue;
             }
         };
-        return (Judgement::Regression, Some(format!("\"{}\" {how}", was.name)));
+        return Err(format!("\"{}\" {how}", was.name));
     }
-    match compared {
-        0 => (Judgement::NotJudged, Some("they are random, empty or no tensors".to_owned())),
-        _ => (Judgement::WithinLimit, None),
-    }
+    Ok(distances.into_iter().reduce(f64::max))
 }

@@ -10,6 +10,7 @@ pub enum FindingCode {
     OutputsDiffer,
     AccuracyDrop,
     NotFinite,
+    Departs,
     InventedInput,
     EmptyOutput,
     RandomOutputs,

@@ -34,10 +34,11 @@ enum Scope {
     Machine,
 }
 
-const RULES: [(FindingCode, Scope, Rule); 24] = [
+const RULES: [(FindingCode, Scope, Rule); 25] = [
     (FindingCode::OutputsDiffer, Scope::Outputs, trust::outputs_differ),
     (FindingCode::AccuracyDrop, Scope::Outputs, trust::accuracy_drop),
     (FindingCode::NotFinite, Scope::Outputs, trust::not_finite),
+    (FindingCode::Departs, Scope::Outputs, trust::departs),
     (FindingCode::InventedInput, Scope::Work, trust::invented_input),
     (FindingCode::EmptyOutput, Scope::Work, trust::empty_output),
     (FindingCode::RandomOutputs, Scope::Work, trust::random_outputs),

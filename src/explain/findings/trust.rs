@@ -1,27 +1,32 @@
 //! What makes the outputs wrong, or the work that was timed another than the user's.
 
 use super::subject::{Seen, Subject, doubt};
-use crate::explain::words;
+use crate::explain::quality;
+use crate::flags::repeat;
 use crate::model::{Element, Origin, Precision};
-use crate::record::{Agreement, Candidate, InputFacts, Record};
-use crate::text::{counted, figure, list, list_some, percent, shell};
+use crate::record::quality::NotJudged;
+use crate::record::{Agreement, Candidate, DepartingNode, InputFacts, Kind, Quality, Record, Standing};
+use crate::text::{Message, counted, figure, list, list_some, percent, shell, small_percent};
 
 pub fn outputs_differ(subject: &Subject) -> Option<Seen> {
     let candidate = subject.row.candidate;
-    let found = candidate.agreement.as_ref().filter(|found| !found.agrees && candidate.is_within_drop().is_none())?;
-    let advice = match found.mismatch {
-        Some(_) => "No tolerance covers that: check its export and its precision.",
-        None if found.labels.is_some() && candidate.model.precision != Precision::Fp32 => {
-            match subject.compared.record.settings.images.as_ref().is_some_and(|images| images.count > 1) {
-                true => "To judge it by its accuracy instead, add --max-drop 1%.",
-                false => {
-                    "To judge it by its accuracy instead, give --image with a folder of your images, and --max-drop 1%."
-                }
-            }
+    let found = candidate.agreement.as_ref().filter(|_| candidate.standing() == Standing::Differs)?;
+    let (evidence, is_coarse) = (difference(found), candidate.precision > Precision::Fp32);
+    match &candidate.quality {
+        _ if found.mismatch.is_some() => {
+            doubt(evidence, "No tolerance covers that: check its export and its precision.")
         }
-        None => "Check its accuracy on your own data before you use it; if that holds, raise --tolerance.",
-    };
-    doubt(difference(found), advice)
+        Some(own @ Quality { loss: Some(_), .. }) => {
+            let evidence = format!("{evidence} It {}.", quality::loss(own, candidate));
+            doubt(evidence, "To judge it by that loss instead, give the most that you accept with --max-drop.")
+        }
+        Some(own) if (is_coarse || own.max_drop.is_some()) && own.not_judged != Some(NotJudged::Untrained) => {
+            doubt(format!("{evidence} Its quality is not judged."), quality::why_not(candidate))
+        }
+        _ => {
+            doubt(evidence, "Check its accuracy on your own data before you use it; if that holds, raise --tolerance.")
+        }
+    }
 }
 
 pub fn difference(found: &Agreement) -> String {
@@ -44,18 +49,56 @@ pub fn difference(found: &Agreement) -> String {
 
 pub fn accuracy_drop(subject: &Subject) -> Option<Seen> {
     let candidate = subject.row.candidate;
-    let limit = subject.compared.record.settings.max_drop?;
-    let loss = candidate.loss.as_ref()?;
-    (candidate.is_within_drop() == Some(false)).then_some(())?;
-    let advice = match (loss.against_truth, loss.low <= limit) {
-        (false, _) if candidate.accuracy.is_none() => {
-            "A changed label may have been wrong before: sort the images into a folder for each class to see the true loss."
+    let own = candidate.quality.as_ref().filter(|_| candidate.standing() == Standing::LosesQuality)?;
+    let limit = percent(own.limit());
+    let limit = if own.max_drop.is_some() { format!("--max-drop is {limit}") } else { format!("{limit} is accepted") };
+    let advice = match own.kind {
+        _ if own.low <= Some(own.limit()) => format!("That may be chance: give more {}s.", own.noun()),
+        Kind::Classification if own.of_images && !own.against_truth && candidate.accuracy.is_none() => {
+            "A changed label may have been wrong before: sort the images into a folder for each class to see the true loss.".to_owned()
         }
-        (_, true) => "That may be chance: give more images.",
-        _ => "Use a finer precision, or train the model for this one.",
+        Kind::Detection if own.of_images && candidate.map.is_none() => {
+            "A changed box may have been wrong before: add YOLO's label files to see the true loss.".to_owned()
+        }
+        _ if own.max_drop.is_none() => "If your task can bear that, raise the limit with --max-drop.".to_owned(),
+        _ => "Use a finer precision, or train the model for this one.".to_owned(),
     };
-    let evidence = format!("Against {} it {}, and --max-drop is {}.", loss.baseline, words::loss(loss), percent(limit));
-    doubt(evidence, advice)
+    doubt(format!("Against {} it {}; {limit}.", own.baseline, quality::loss(own, candidate)), advice)
+}
+
+pub fn departs(subject: &Subject) -> Option<Seen> {
+    const MOST_NAMED: usize = 3;
+    let candidate = subject.row.candidate;
+    let found = candidate.departure.as_ref().filter(|_| candidate.disagrees())?;
+    let node = |node: &DepartingNode| format!("{} ({}, to {})", node.name, node.op, small_percent(node.after));
+    let nodes = list(found.nodes.iter().take(MOST_NAMED).map(node));
+    let evidence = match found.nodes.len() {
+        _ if found.error <= Precision::Fp32.tolerance() && !candidate.setup.is_base() => {
+            let evidence = format!(
+                "On the CPU the same file is only {} off, so the cause is in the provider.",
+                small_percent(found.error)
+            );
+            return doubt(evidence, "Use the original on it.");
+        }
+        0 => return None,
+        1..=MOST_NAMED => format!("Its error first grows at {nodes}."),
+        all => format!("Its error grows at {all} nodes, first at {nodes}."),
+    };
+
+    let spec = candidate.parsed_spec().filter(|_| !found.keep.is_empty());
+    let Some(spec) = spec else {
+        return doubt(evidence, "Keeping such nodes in fp32 did not halve it, so use a finer precision.");
+    };
+    let [before, after] = [found.error, found.error_if_kept].map(small_percent);
+    let is_taken = |label: &str| subject.compared.record.candidates.iter().any(|other| other.label() == label);
+    let label = (1..)
+        .map(|number| if number == 1 { "mixed".to_owned() } else { format!("mixed{number}") })
+        .find(|label| !is_taken(label))?;
+    let spec = spec.with("keep", &found.keep.join("+")).with("label", &label);
+    let kept = counted(found.keep.len(), "node");
+    let advice =
+        format!("With {kept} in fp32, the error on its worst sample fell from {before} to {after}. To measure that:");
+    doubt(evidence, Message::from(advice).command(repeat::with_candidate(&subject.compared.record, &spec.to_string())))
 }
 
 pub fn not_finite(subject: &Subject) -> Option<Seen> {

@@ -63,7 +63,7 @@ fn the_programs_own_set_up_is_the_baseline_wherever_it_stands() {
 fn what_changes_the_model_gets_no_choice_without_the_original() {
     let half = Candidate { precision: Precision::Fp16, ..candidate("tensorrt:fp16=1", 100.0, 1.0) };
     let mut converted = candidate("cpu:convert=fp16", 100.0, 1.0);
-    converted.model.conversion = Some(Conversion { from: "a.onnx".to_owned(), calibration: None });
+    converted.model.conversion = Some(Conversion { from: "a.onnx".to_owned(), ..Conversion::default() });
     for variant in [converted, half, candidate("cpu:model=other.onnx", 100.0, 1.0)] {
         let (decision, _) = decided(vec![variant.clone()]);
         assert_eq!((decision.choice, decision.reason), (None, Reason::NoOriginal));

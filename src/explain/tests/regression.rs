@@ -12,7 +12,13 @@ fn diff(max_slowdown: f64, allowance: f64, change: impl FnOnce(&mut Record)) -> 
     Diff::between(
         &[old],
         &[new],
-        Gate { max_slowdown, allowance, max_drop: 0.01, phases: vec![Phase::Steady, Phase::FirstResult] },
+        Gate {
+            max_slowdown,
+            allowance,
+            tolerance: None,
+            max_drop: 0.01,
+            phases: vec![Phase::Steady, Phase::FirstResult],
+        },
     )
 }
 
@@ -86,7 +92,7 @@ fn the_tail_and_the_memory_gate_on_their_own() {
         Diff::between(
             &[with(2.0, 100)],
             std::slice::from_ref(new),
-            Gate { max_slowdown: 0.1, allowance: 0.15, max_drop: 0.01, phases: vec![phase] },
+            Gate { max_slowdown: 0.1, allowance: 0.15, tolerance: None, max_drop: 0.01, phases: vec![phase] },
         )
         .unwrap()
         .regressions

@@ -1,14 +1,16 @@
 use crate::model::Precision;
 use crate::record::made_up::{candidate, record};
-use crate::record::{Agreement, Candidate, Conversion, Loss};
+use crate::record::{Agreement, Candidate, Conversion, Loss, Quality};
 
-/// Its outputs are beyond the tolerance, and it changes that many of 34 labels.
-fn int8(name: &str, steady: f64, changed: usize) -> Candidate {
-    let pairs: Vec<_> = (0..34).map(|image| (true, image >= changed)).collect();
+/// Its outputs are beyond the tolerance, and it changes that many labels of so many images.
+fn int8(name: &str, steady: f64, (changed, images): (usize, usize)) -> Candidate {
+    let pairs: Vec<_> = (0..images).map(|image| (true, image >= changed)).collect();
+    let loss = Loss::of("cpu", false, &pairs, Some(0.01));
     Candidate {
         precision: Precision::Int8,
         agreement: Some(Agreement { baseline: "cpu".to_owned(), ..Agreement::default() }),
-        loss: Loss::of("cpu", false, &pairs, Some(0.01)),
+        quality: loss.as_ref().map(|loss| Quality::from_labels(loss, Some(0.01))),
+        loss,
         ..candidate(name, 100.0, steady)
     }
 }
@@ -21,18 +23,21 @@ fn opening(others: &[Candidate]) -> Vec<String> {
 
 #[test]
 fn the_good_int8_is_shipped_and_the_faster_broken_one_is_not() {
-    let expected = [
-        "Ship cpu:label=good: it is 2.00x as fast as cpu once warm. It keeps the top label on all 34 images.",
-        "As measured it is within --max-drop 1%, but 34 images cannot prove that; that takes at least 276.",
+    let said =
+        |images| opening(&[int8("cpu:label=good", 3.0, (0, images)), int8("cpu:label=broken", 1.0, (20, images))]);
+    let unproved = [
+        "Try cpu:label=good: it is 2.00x as fast as cpu once warm. It keeps the top label on all 34 images.",
+        "34 images cannot prove that cpu:label=good loses at most 1%; about 276 would.",
     ];
-    assert_eq!(opening(&[int8("cpu:label=good", 3.0, 0), int8("cpu:label=broken", 1.0, 20)])[..2], expected);
+    assert_eq!(said(34)[..2], unproved);
+    assert!(said(275)[0].starts_with("Try cpu:label=good") && said(276)[0].starts_with("Ship cpu:label=good"));
 }
 
 #[test]
 fn precision_is_not_given_up_for_nothing_and_no_limit_covers_a_malformed_output() {
     let level = "Ship cpu: no other that keeps the outputs is clearly faster once warm.";
-    assert_eq!(opening(&[int8("cpu:label=level", 5.99, 0)]), [level]);
-    let mut malformed = int8("cpu:label=nan", 1.0, 0);
+    assert_eq!(opening(&[int8("cpu:label=level", 5.99, (0, 34))]), [level]);
+    let mut malformed = int8("cpu:label=nan", 1.0, (0, 34));
     malformed.agreement.as_mut().unwrap().mismatch = Some("NaN".to_owned());
     assert_eq!(opening(&[malformed])[0], "Ship cpu, the only candidate that is known to give the right outputs.");
 }
@@ -40,7 +45,7 @@ fn precision_is_not_given_up_for_nothing_and_no_limit_covers_a_malformed_output(
 #[test]
 fn a_variant_that_was_not_compared_with_its_original_is_not_shipped() {
     let mut variant = Candidate { precision: Precision::Int8, ..candidate("cpu:convert=int8", 100.0, 3.0) };
-    variant.model.conversion = Some(Conversion { from: "best.onnx".to_owned(), calibration: None });
+    variant.model.conversion = Some(Conversion { from: "best.onnx".to_owned(), ..Conversion::default() });
     let said = opening(std::slice::from_ref(&variant));
     assert!(said[0].starts_with("Ship cpu,") && said[1].starts_with("cpu:convert=int8 is not recommended"), "{said:?}");
 

@@ -5,8 +5,8 @@ use std::io;
 
 use super::case::{Case, PIECE};
 use super::error_scale::Errors;
-use crate::model::Element;
 use crate::model::tensor::Form;
+use crate::model::{Element, Precision};
 use crate::record::{Agreement, LabelAgreement, Obstacle};
 use crate::text::units;
 use crate::vision::scores::{self, Score};
@@ -20,10 +20,35 @@ pub struct Reference<'a> {
     pub is_expected: bool,
 }
 
+/// The largest error that is accepted.
+#[derive(Clone, Copy)]
+pub struct Tolerance {
+    pub share: f64,
+    /// It is the user's, and not that of the precision.
+    pub is_own: bool,
+}
+
+impl Tolerance {
+    pub fn new(own: Option<f64>, precision: Precision) -> Self {
+        Self { share: own.unwrap_or(precision.tolerance()), is_own: own.is_some() }
+    }
+}
+
+#[derive(Default)]
 pub struct Outcome {
     /// `None` if nothing could be compared.
     pub agreement: Option<Agreement>,
     pub not_compared: BTreeMap<String, Obstacle>,
+    pub worst_case: usize,
+}
+
+/// Running sums over one output of floats, in all the cases.
+#[derive(Default)]
+struct Spread {
+    values: f64,
+    sum: f64,
+    squares: f64,
+    squared_errors: f64,
 }
 
 /// Running sums over one output.
@@ -38,10 +63,14 @@ struct Tally {
 }
 
 /// With `has_labels`, the first output for a photo is read as scores.
-pub fn compare(reference: &Reference, cases: &[Case], tolerance: f64, has_labels: bool) -> io::Result<Outcome> {
-    let mut found = Agreement { baseline: reference.name.to_owned(), tolerance, cosine: 1.0, ..Agreement::default() };
+pub fn compare(reference: &Reference, cases: &[Case], tolerance: Tolerance, has_labels: bool) -> io::Result<Outcome> {
+    let (baseline, Tolerance { share: tolerance, is_own: own_tolerance }) = (reference.name.to_owned(), tolerance);
+    let mut found = Agreement { baseline, tolerance, own_tolerance, cosine: 1.0, ..Agreement::default() };
     let mut obstacles: BTreeMap<String, Option<Obstacle>> = BTreeMap::new();
-    for (expected, case) in reference.cases.iter().zip(cases) {
+    let mut spreads: BTreeMap<usize, Spread> = BTreeMap::new();
+    let mut worst_case = 0;
+    for (number, (expected, case)) in reference.cases.iter().zip(cases).enumerate() {
+        let before = (found.mismatch.is_some(), found.max_rel_error);
         found.non_finite += case.outputs.iter().map(|output| output.non_finite).sum::<u64>();
         let Some(pairs) = pairs(expected, case, reference.is_expected) else {
             found.mismatch = Some(shapes_differ(expected, case));
@@ -64,7 +93,12 @@ pub fn compare(reference: &Reference, cases: &[Case], tolerance: f64, has_labels
                 Some((at, wanted)) => {
                     let classes = scores::classes(&output.form.dims)
                         .filter(|&classes| classes <= PIECE && at == 0 && has_labels && case.is_photo);
-                    compare_output([(expected, at), (case, place)], classes, &mut found)?;
+                    compare_output(
+                        [(expected, at), (case, place)],
+                        classes,
+                        &mut found,
+                        spreads.entry(at).or_default(),
+                    )?;
                     let is_empty = output.form.count() == 0;
                     let obstacle =
                         (wanted.nan > 0).then_some(Obstacle::NotFinite).or(is_empty.then_some(Obstacle::Empty));
@@ -75,15 +109,19 @@ pub fn compare(reference: &Reference, cases: &[Case], tolerance: f64, has_labels
             let known = obstacles.entry(output.form.name.clone()).or_insert(obstacle);
             *known = known.and(obstacle);
         }
+        if (found.mismatch.is_some(), found.max_rel_error) > before {
+            worst_case = number;
+        }
     }
+    found.error_to_spread = spreads.values().filter_map(Spread::error).reduce(f64::max);
     let same_labels = found.labels.as_ref().is_none_or(|labels| labels.top1_same == labels.top1_compared);
     found.agrees = found.mismatch.is_none() && found.max_rel_error <= tolerance && same_labels;
     if !found.agrees {
-        return Ok(Outcome { agreement: Some(found), not_compared: BTreeMap::new() });
+        return Ok(Outcome { agreement: Some(found), not_compared: BTreeMap::new(), worst_case });
     }
     let agreement = obstacles.values().any(Option::is_none).then_some(found);
     let not_compared = obstacles.into_iter().filter_map(|(name, obstacle)| Some((name, obstacle?))).collect();
-    Ok(Outcome { agreement, not_compared })
+    Ok(Outcome { agreement, not_compared, worst_case })
 }
 
 /// The outputs that are further apart than that, in two calls with the same inputs.
@@ -100,7 +138,7 @@ pub fn changed(first: &Case, second: &Case, tolerance: f64) -> io::Result<Vec<St
 /// Whether one output, of the same shape in both, is further apart than that.
 fn differ(first: &Case, second: &Case, place: usize, tolerance: f64) -> io::Result<bool> {
     let mut found = Agreement::default();
-    compare_output([(first, place), (second, place)], None, &mut found)?;
+    compare_output([(first, place), (second, place)], None, &mut found, &mut Spread::default())?;
     Ok(found.mismatch.is_some() || found.max_rel_error > tolerance)
 }
 
@@ -126,7 +164,12 @@ fn only_one(values: u64, output: &Form) -> String {
     format!("only one of the two is NaN or infinite at {values} of \"{}\"", output.name)
 }
 
-fn compare_output(sides: [(&Case, usize); 2], mut classes: Option<usize>, found: &mut Agreement) -> io::Result<()> {
+fn compare_output(
+    sides: [(&Case, usize); 2],
+    mut classes: Option<usize>,
+    found: &mut Agreement,
+    spread: &mut Spread,
+) -> io::Result<()> {
     let [(expected, at), (case, place)] = sides;
     let form = &expected.outputs[at].form;
     let (mut tally, mut errors) = (Tally::default(), Errors::new(&form.dims));
@@ -135,6 +178,9 @@ fn compare_output(sides: [(&Case, usize); 2], mut classes: Option<usize>, found:
         for (&expected, &actual) in expected.iter().zip(&actual) {
             tally.add(expected, actual);
             errors.add(expected, actual);
+            if form.element.is_float() {
+                spread.add(expected, actual);
+            }
         }
         // Every image of a batch is the same one.
         if let Some(classes) = classes.take().filter(|&classes| classes <= expected.len()) {
@@ -162,6 +208,24 @@ fn compare_output(sides: [(&Case, usize); 2], mut classes: Option<usize>, found:
         found.mismatch = Some(only_one(tally.unmatched, form));
     }
     Ok(())
+}
+
+impl Spread {
+    fn add(&mut self, expected: f64, actual: f64) {
+        if expected.is_finite() && actual.is_finite() {
+            self.values += 1.0;
+            self.sum += expected;
+            self.squares += expected * expected;
+            self.squared_errors += (expected - actual).powi(2);
+        }
+    }
+
+    /// `None` if the values are all alike.
+    fn error(&self) -> Option<f64> {
+        let deviations = self.squares - self.sum * self.sum / self.values;
+        Some((self.squared_errors / deviations).sqrt())
+            .filter(|error| error.is_finite() && deviations > 1e-12 * self.squares)
+    }
 }
 
 impl Tally {
@@ -211,7 +275,7 @@ mod tests {
             [Case::read(folder.path().join(name), forms, true).unwrap()]
         };
         let reference = Reference { name: "a", cases: &case("a", expected), random: &[], is_expected };
-        compare(&reference, &case("b", actual), 0.001, true).unwrap()
+        compare(&reference, &case("b", actual), Tolerance::new(None, Precision::Fp32), true).unwrap()
     }
 
     fn compared(expected: &[f64], actual: &[f64]) -> Agreement {
@@ -222,6 +286,7 @@ mod tests {
     fn errors_have_their_known_values() {
         let found = compared(&[3.0, 4.0], &[4.0, 3.0]);
         assert_eq!((found.max_abs_error, found.max_rel_error, found.cosine, found.agrees), (1.0, 0.25, 0.96, false));
+        assert_eq!(found.error_to_spread, Some(2.0));
         assert_eq!(found.labels.map(|labels| (labels.top1_compared, labels.top1_same)), Some((1, 0)));
     }
 
@@ -243,7 +308,7 @@ mod tests {
     #[test]
     fn nothing_and_nan_agree_only_where_they_are_expected() {
         for (values, obstacle) in [(&[][..], Obstacle::Empty), (&[1.0, f64::NAN], Obstacle::NotFinite)] {
-            let Outcome { agreement, not_compared } = outcome(values, values, false);
+            let Outcome { agreement, not_compared, .. } = outcome(values, values, false);
             assert_eq!((agreement, not_compared["y"]), (None, obstacle));
             assert!(outcome(values, values, true).agreement.unwrap().agrees);
         }

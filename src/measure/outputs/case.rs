@@ -57,6 +57,10 @@ impl Case {
         self.outputs[..place].iter().map(|output| output.form.bytes() as u64).sum()
     }
 
+    pub fn values(&self, place: usize) -> io::Result<Vec<f64>> {
+        Ok(self.pieces(place)?.collect::<io::Result<Vec<_>>>()?.concat())
+    }
+
     /// The values of one output.
     pub fn pieces(&self, place: usize) -> io::Result<impl Iterator<Item = io::Result<Vec<f64>>> + use<>> {
         let form = &self.outputs[place].form;

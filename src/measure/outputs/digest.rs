@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use sha2::{Digest as _, Sha256};
 
+use super::agreement::Tolerance;
 use super::case::Case;
 use crate::model::Source;
 use crate::plan::Work;
@@ -14,7 +15,13 @@ const MOST_OUTPUTS: usize = 32;
 /// Of a larger output, values at even steps are taken.
 const MOST_VALUES: usize = 1 << 18;
 
-pub fn make(case: &Case, work: &Work, images: &[PathBuf], tolerance: f64, random: &[String]) -> io::Result<Digest> {
+pub fn make(
+    case: &Case,
+    work: &Work,
+    images: &[PathBuf],
+    tolerance: Tolerance,
+    random: &[String],
+) -> io::Result<Digest> {
     let outputs = case.outputs.iter().take(MOST_OUTPUTS).enumerate().map(|(place, output)| {
         let form = &output.form;
         // Bytes are mostly pixels or quantised numbers, which rounding moves by one.
@@ -26,7 +33,12 @@ pub fn make(case: &Case, work: &Work, images: &[PathBuf], tolerance: f64, random
         let (name, dims, random) = (form.name.clone(), form.dims.clone(), random.contains(&form.name));
         Ok(Sketch { name, dims, exact, random, not_finite: output.non_finite, ..sums.sketch() })
     });
-    Ok(Digest { inputs: fingerprint(work, images)?, tolerance, outputs: outputs.collect::<io::Result<_>>()? })
+    Ok(Digest {
+        inputs: fingerprint(work, images)?,
+        tolerance: tolerance.share,
+        own_tolerance: tolerance.is_own,
+        outputs: outputs.collect::<io::Result<_>>()?,
+    })
 }
 
 #[derive(Default)]

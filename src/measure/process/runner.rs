@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::failure::{Code, Failure};
 use crate::host::{Surroundings, Worker};
 use crate::model::Origin;
-use crate::plan::{Conditions, Entry, Launch};
+use crate::plan::{Conditions, Entry, Launch, Work};
 use crate::progress::Pulse;
 use crate::provider::{Class, Compiles, NO_PROFILES};
 use crate::record::{BlockKind, Candidate, InputFacts, ModelFacts, Round};
@@ -24,7 +24,7 @@ pub struct Context {
     pub origin: Instant,
     /// How many have given a first result.
     pub processes: usize,
-    /// Spent on first-ever starts that built an engine.
+    /// Spent on building engines and on the converter, which no budget can bound.
     pub building_ms: Millis,
     pub pulse: Pulse,
 }
@@ -89,6 +89,11 @@ impl Runner {
     /// It is measured, and its placement has been checked.
     pub fn is_checked(&self) -> bool {
         matches!(self.state, State::Checked(_))
+    }
+
+    /// `None` once it has been prepared.
+    pub fn unchecked_work(&self) -> Option<&Work> {
+        if let State::Unchecked(launch) = &self.state { Some(&launch.work) } else { None }
     }
 
     /// `None` until it has started.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 use crate::machine::Nvidia;
-use crate::measure::outputs::agreement::{self, Reference};
+use crate::measure::outputs::agreement::{self, Reference, Tolerance};
 use crate::measure::outputs::case::Case;
 use crate::model::{Model, Precision, Stored};
 use crate::plan;
@@ -56,8 +56,8 @@ impl Answers {
     pub fn judge(&self, run: &Run, terms: Terms) -> io::Result<Judgement> {
         let mut judgement = Judgement::default();
         for (session, &precision) in self.first.watched.sessions.iter().zip(&self.precisions) {
-            let tolerance = terms.tolerance.unwrap_or(terms.precision.max(precision).tolerance());
-            let random = self.random_outputs(session, tolerance)?;
+            let tolerance = Tolerance::new(terms.tolerance, terms.precision.max(precision));
+            let random = self.random_outputs(session, tolerance.share)?;
             let [cases, own] = with_the_same_inputs(session, [&self.first, run])?;
             let reference = Reference { name: terms.baseline, cases: &cases, random: &random, is_expected: false };
             let outcome = agreement::compare(&reference, &own, tolerance, false)?;

@@ -17,7 +17,7 @@ use crate::watch::runs::Run;
 use crate::watch::steering::{Steering, Supplier};
 
 /// Models that are given as bytes are told apart by their copies.
-const CHECKED: Keeps = Keeps { models: true, inputs: false, outputs: true, traces: true };
+const CHECKED: Keeps = Keeps { models: true, inputs: false, outputs: true, traces: true, samples: 0 };
 
 impl ProgramBench {
     pub(super) fn note_the_baseline(&mut self) {

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use crate::analysis::comparison::stopping::FIRST_LOOK;
+use crate::measure::outputs::answers::Company;
 use crate::measure::process::pace::{FEWEST_ROUNDS, limit_ms, owed_calls};
 use crate::measure::process::{Effort, Pace, Runner};
 use crate::plan::Conditions;
@@ -40,10 +41,13 @@ fn left_ms(runners: &[Runner], conditions: &Conditions) -> Option<Millis> {
     let costs = |runner: &Runner| runner.costs().unwrap_or(known);
     let starts = |runner: &Runner| usize::from(runner.candidate.priming.is_none()) + usize::from(!runner.is_checked());
     let preparing: Millis = active().map(|runner| starts(runner) as f64 * costs(runner).start_ms).sum();
-    let labels = settings.max_drop.is_some() || conditions.image_set.has_subfolders();
-    let images = if labels { conditions.image_set.all.len() as f64 } else { 0.0 };
-    let labelling: Millis =
-        active().filter(|runner| !runner.is_checked()).map(|runner| images * costs(runner).call_ms).sum();
+    let rivals: Vec<_> = active().collect();
+    let has_classes = conditions.image_set.has_subfolders();
+    let most_ms = if has_classes { f64::MAX } else { millis(Company::new(&rivals, conditions).time) };
+    let samples = |runner: &Runner| runner.unchecked_work().map_or(0, |work| work.samples(&conditions.image_set).len());
+    let judged = active().filter(|_| has_classes || rivals.len() > 1);
+    let judging: Millis =
+        judged.map(|runner| most_ms.min(samples(runner).saturating_sub(1) as f64 * costs(runner).call_ms)).sum();
     let round: Millis =
         active().map(|runner| pace.process_ms(runner.candidate.setup.device.class, costs(runner))).sum();
     let measuring = match settings.rounds {
@@ -55,5 +59,5 @@ fn left_ms(runners: &[Runner], conditions: &Conditions) -> Option<Millis> {
                 * within(limit_ms(runners, conditions)).clamp(1.0, FEWEST_ROUNDS as f64).max(within(settings.budget_ms))
         }
     };
-    Some(preparing + labelling + measuring)
+    Some(preparing + judging + measuring)
 }

@@ -4,10 +4,10 @@
 use std::path::{Path, PathBuf};
 
 use super::forecast::Forecast;
-use crate::decide::eligibility::is_variant;
 use crate::error::Result;
 use crate::failure::{Code, Failure};
-use crate::measure::outputs::judge::{self, Answers, Company};
+use crate::measure::outputs::answers::{Answers, Company};
+use crate::measure::outputs::{departure, judge};
 use crate::measure::process::{Context, Live, Profile, Runner, placement, turns};
 use crate::model::Model;
 use crate::provider::Compiles;
@@ -34,8 +34,8 @@ pub fn all(
     for workload in distinct(runners.iter().map(|runner| runner.candidate.workload.clone())) {
         let is_rival = |index: &usize| runners[*index].is_active() && runners[*index].candidate.workload == workload;
         let (rivals, mut answers) = ((0..runners.len()).filter(is_rival).collect::<Vec<_>>(), Vec::new());
-        let has_variants = rivals.iter().any(|&index| is_variant(&runners[index].candidate));
-        let company = Company::new(rivals.len(), has_variants, &context.conditions);
+        let company =
+            Company::new(&rivals.iter().map(|&index| &runners[index]).collect::<Vec<_>>(), &context.conditions);
         for &index in &rivals {
             let (folder, spinner) = begin(&runners[index].candidate, index, context)?;
             let suspended = context.conditions.host.suspended();
@@ -47,8 +47,7 @@ pub fn all(
                     traces.push(KeptTrace { candidate: index, file: profile.file.clone() });
                 }
                 split_copies(runner, &mut live)?;
-                let mut own = Answers::collect((index, runner), &mut live, company, context, &folder)?;
-                own.mark(&mut live, context, &spinner)?;
+                let own = Answers::collect((index, runner), &mut live, company, context, (&folder, &spinner))?;
                 dissect(runner, &mut live, &profile, &folder).map(|()| own)
             });
             match prepared {
@@ -60,7 +59,8 @@ pub fn all(
             }
             spinner.suspend(|| foretell(runners, context));
         }
-        judge::all(runners, &[], &answers, context)?;
+        let worst = judge::all(runners, &[], &answers, &mut context.conditions)?;
+        departure::find_all(runners, &answers, &worst, context)?;
     }
     Ok(())
 }

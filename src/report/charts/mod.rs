@@ -101,7 +101,7 @@ static SCALING: Kind = Kind {
 };
 static SHIP: Kind = Kind {
     name: "ship",
-    subject: "Speed, accuracy and size",
+    subject: "Speed, quality and size",
     caption: "What each candidate gains, and what it gives up.",
     conclude: titles::recommendation,
     lay_out: ship::lay_out,

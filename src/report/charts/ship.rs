@@ -1,10 +1,11 @@
-//! Speed, accuracy, file size and memory: a column of bars for each, and a line for each candidate.
+//! Speed, quality, file size and memory: a column of bars for each, and a line for each candidate.
 
 use plotters::style::text_anchor::HPos;
 
 use super::picture::{INK, LINE_HEIGHT, MARGIN, Picture};
 use super::series::Series;
-use crate::explain::words::loss_with_interval;
+use crate::explain::quality;
+use crate::record::{Candidate, Standing};
 use crate::text::{points, size, time};
 
 const BAR_HEIGHT: f64 = 16.0;
@@ -15,16 +16,22 @@ type Measure = fn(&Series) -> Option<(f64, String)>;
 
 const TOP_1: (&str, Measure) =
     ("top-1", |one| one.row.candidate.accuracy.map(|found| (found.top1, points(found.top1))));
-/// The reference has no loss, and keeps all its labels.
-const SAME_LABEL: (&str, Measure) = ("same label", |one| {
-    let kept = 1.0 - one.row.candidate.loss.as_ref().map_or(0.0, |loss| loss.top1);
-    Some((kept, points(kept)))
+const MAP: (&str, Measure) = ("mAP", |one| one.row.candidate.map.map(|found| (found.map50_95, points(found.map50_95))));
+const KEPT: (&str, Measure) = ("quality kept", |one| {
+    let candidate = one.row.candidate;
+    let is_the_reference = candidate.quality.is_none() && candidate.standing() == Standing::NotCompared;
+    let kept = 1.0 - if is_the_reference { 0.0 } else { candidate.quality.as_ref()?.loss? };
+    Some((kept.max(0.0), points(kept)))
 });
 
 pub fn lay_out(picture: &mut Picture, series: &[Series]) {
-    let accuracy = match series.iter().any(|one| one.row.candidate.accuracy.is_some()) {
-        true => Some(TOP_1),
-        false => series.iter().any(|one| one.row.candidate.loss.is_some()).then_some(SAME_LABEL),
+    let any = |has: fn(&Candidate) -> bool| series.iter().any(|one| has(one.row.candidate));
+    let accuracy = if any(|own| own.accuracy.is_some()) {
+        Some(TOP_1)
+    } else if any(|own| own.map.is_some()) {
+        Some(MAP)
+    } else {
+        any(|own| own.measured_quality().is_some()).then_some(KEPT)
     };
     let columns: [Option<(&str, Measure)>; 4] = [
         Some(("warm call", |one| Some(one.row.figures.phases.steady.ms).map(|ms| (ms, time(ms))))),
@@ -41,11 +48,9 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     picture.y += LINE_HEIGHT;
     for one in series {
         picture.rule();
-        let loss = one.row.candidate.loss.as_ref().map(|loss| {
-            let what = if loss.against_truth { "top-1 lost" } else { "labels changed" };
-            format!("{what}: {}", loss_with_interval(loss))
-        });
-        picture.caption(&one.label(), &loss.unwrap_or_default());
+        let loss = one.row.candidate.measured_quality();
+        let loss = loss.map(|own| format!("{}: {}", quality::title(own), quality::with_interval(own)));
+        picture.caption(&one.label(), &loss.unwrap_or_else(|| quality::cell(one.row.candidate)));
         for (column, (_, measure)) in columns.iter().enumerate() {
             let Some((value, label)) = measure(one) else { continue };
             let longest = series.iter().filter_map(measure).map(|(value, _)| value).fold(f64::MIN_POSITIVE, f64::max);
@@ -61,6 +66,6 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     picture.y += 6.0;
     picture.paragraph(&match accuracy {
         Some((title, _)) => format!("Shorter is better, except for {title}. Brackets are 95% intervals."),
-        None => "Shorter is better. Accuracy was not measured.".to_owned(),
+        None => "Shorter is better. Quality was not judged.".to_owned(),
     });
 }

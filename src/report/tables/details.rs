@@ -4,8 +4,8 @@ use super::main;
 use crate::analysis::{BreakEven, Estimate, Payoff, Phases, Row, Speedup};
 use crate::explain::shortfall::p99;
 use crate::provider::{Class, Provider};
-use crate::record::Job;
 use crate::record::capacity::{Level, Outcome};
+use crate::record::{Job, Standing};
 use crate::report::document::Level::{Details, Screen, Summary};
 use crate::report::document::{Content, Document};
 use crate::report::results::Results;
@@ -18,12 +18,16 @@ pub fn add_tables(document: &mut Document, results: &Results) {
     let rows = results.rows();
     let remark = "Times in ms, from when each request was due. Busy is the callers' share of time in calls.";
     document.add_table("rates", Summary, "Rates tried", remark, rates(&rows));
-    if results.job() != Job::Ship
-        && rows.iter().any(|row| row.candidate.accuracy.is_some() || row.candidate.model.conversion.is_some())
-    {
+    let has_quality = |Row { candidate: own, .. }: &Row| {
+        let has_loss = own.measured_quality().is_some() && own.standing() != Standing::Agrees;
+        has_loss || own.accuracy.is_some() || own.map.is_some() || own.model.conversion.is_some()
+    };
+    if results.job() != Job::Ship && rows.iter().any(has_quality) {
         let remark = "Losses and errors are against the reference, and ranges are 95% intervals.";
-        document.add_table("accuracy", Summary, "Accuracy", remark, main::accuracy(&rows));
+        document.add_table("accuracy", Summary, "Quality", remark, main::accuracy(&rows));
     }
+    let remark = "Cosines, neighbours and boxes are against the reference.";
+    document.add_table("quality", Summary, "Quality in detail", remark, main::quality_in_detail(&rows));
     // A search for capacity has one round, which says too little of times.
     if results.job().slo().is_none() {
         let remark = "The baseline's time over the candidate's. The 95% intervals hold for all of them at once.";
@@ -183,11 +187,15 @@ fn patterns(rows: &[Row]) -> Table {
 fn agreement(rows: &[Row]) -> Table {
     let rows = rows.iter().filter_map(|row| {
         let found = row.candidate.agreement.as_ref()?;
-        let outcome = match (found.agrees, row.candidate.disagrees()) {
-            (true, _) => format!("agrees with {}", found.baseline),
-            (false, true) => format!("DIFFERS from {}", found.baseline),
-            (false, false) => format!("differs from {}, within --max-drop", found.baseline),
+        let outcome = match row.candidate.standing() {
+            Standing::Agrees => "agrees with",
+            Standing::Differs => "DIFFERS from",
+            Standing::KeepsQuality => "keeps the quality of",
+            Standing::LosesQuality => "LOSES QUALITY against",
+            Standing::Unproved => "quality unproved against",
+            Standing::NotJudged | Standing::NotCompared => "quality not judged against",
         };
+        let outcome = format!("{outcome} {}", found.baseline);
         let labels = found.labels.as_ref().map_or(ABSENT.to_owned(), |labels| {
             let counts = [(1, labels.top1_same, labels.top1_compared), (5, labels.top5_same, labels.top5_compared)];
             let counts =
@@ -197,13 +205,17 @@ fn agreement(rows: &[Row]) -> Table {
                 counts => format!("{counts}of {}", counted(labels.images, "image")),
             }
         });
-        let [absolute, relative, tolerance] = [found.max_abs_error, found.max_rel_error, found.tolerance]
-            .map(|error| if error == 0.0 { "0".to_owned() } else { format!("{error:.1e}") });
+        let absolute = if found.max_abs_error == 0.0 { "0".to_owned() } else { format!("{:.1e}", found.max_abs_error) };
+        let [relative, tolerance] = [found.max_rel_error, found.tolerance].map(units::small_percent);
+        let to_spread = found.error_to_spread.map(units::small_percent).unwrap_or_default();
         let cosine = format!("{:.6}", found.cosine);
-        Some(line(row.name(), [outcome, absolute, relative, tolerance, cosine, count(found.non_finite), labels]))
+        Some(line(
+            row.name(),
+            [outcome, absolute, relative, tolerance, to_spread, cosine, count(found.non_finite), labels],
+        ))
     });
-    Table::new(["", "outcome", "largest error", "relative", "tolerance", "cosine", "NaN or infinite", "labels"], rows)
-        .with_words(2)
+    let errors = ["largest error", "relative", "tolerance", "error to spread"];
+    Table::new([&["", "outcome"][..], &errors, &["cosine", "NaN or infinite", "labels"]].concat(), rows).with_words(2)
 }
 
 fn placement(results: &Results) -> Table {

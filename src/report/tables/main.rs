@@ -4,11 +4,11 @@ use crate::analysis::{Rates, Row, StartPhases};
 use crate::decide::ModelChoice;
 use crate::explain::Explanation;
 use crate::explain::capacity::rates_in_words;
-use crate::explain::words::loss_with_interval;
-use crate::record::{Candidate, Goal, Job, Measure, Record};
+use crate::explain::quality;
+use crate::record::{Goal, Job, Measure, Record};
 use crate::report::results::Results;
 use crate::report::table::{Table, line};
-use crate::text::{counted, figure, points, size, time};
+use crate::text::{counted, distinct, figure, points, size, time};
 
 pub fn table(results: &Results) -> Table {
     match results.job() {
@@ -27,10 +27,6 @@ fn cell(applies: bool, text: String) -> String {
 fn memory(row: Row) -> [String; 2] {
     let on_gpu = row.candidate.details.gpu.as_ref().and_then(|gpu| gpu.peak_memory_bytes);
     [row.figures.peak_memory_bytes, on_gpu].map(|bytes| bytes.map(size).unwrap_or_default())
-}
-
-fn outputs(candidate: &Candidate) -> String {
-    if candidate.disagrees() { "DIFFER".to_owned() } else { cell(candidate.agreement.is_some(), "agree".to_owned()) }
 }
 
 fn times(results: &Results) -> Table {
@@ -61,7 +57,7 @@ fn times(results: &Results) -> Table {
                     total.map(|total| time(total.ms)).unwrap_or_default(),
                     cell(elsewhere > 0, counted(elsewhere, "node")),
                 ]);
-                lines.push(cells.into_iter().chain(memory(row)).chain([outputs(candidate)]).collect());
+                lines.push(cells.into_iter().chain(memory(row)).chain([quality::cell(candidate)]).collect());
                 let first_ever = |ever| [line("(first ever)", [String::new()]), start(ever).into()].concat();
                 lines.extend(figures.slow_first_ever().map(first_ever));
             }
@@ -73,26 +69,42 @@ fn times(results: &Results) -> Table {
 }
 
 pub fn accuracy(rows: &[Row]) -> Table {
+    let losses = distinct(rows.iter().filter_map(|row| row.candidate.measured_quality()).map(quality::title));
     let cells = |&row: &Row| {
         let Row { candidate, figures, .. } = row;
-        let loss = |against_truth| candidate.loss.as_ref().filter(|loss| loss.against_truth == against_truth);
-        let error = candidate.agreement.as_ref().map(|found| figure(100.0 * found.max_rel_error) + "%");
-        let cells = [
+        let measured = candidate.measured_quality();
+        let before = [
             Some(candidate.name.clone() + candidate.flag()),
             Some(candidate.precision.name().to_owned()),
             Some(time(figures.phases.steady.ms)),
             candidate.accuracy.map(|accuracy| points(accuracy.top1)),
             candidate.accuracy.map(|accuracy| points(accuracy.top5)),
-            loss(true).map(loss_with_interval),
-            loss(false).map(loss_with_interval),
-            if candidate.loss.is_none() { error } else { None },
-            Some(size(candidate.model.bytes)),
+            candidate.map.map(|map| points(map.map50_95)),
         ];
-        cells.map(Option::unwrap_or_default).into_iter().chain(memory(row)).collect()
+        let loss = |title: &&str| measured.filter(|own| quality::title(own) == *title).map(quality::with_interval);
+        let after = [measured.is_none().then(|| quality::cell(candidate)), Some(size(candidate.model.bytes))];
+        let cells = before.into_iter().chain(losses.iter().map(loss)).chain(after);
+        cells.map(Option::unwrap_or_default).chain(memory(row)).collect()
     };
-    let quality = ["top-1", "top-5", "top-1 lost", "labels changed", "output error"];
-    let header = ["", "precision", "warm call"].into_iter().chain(quality).chain(["file", "memory", "GPU memory"]);
-    Table::new(header, rows.iter().map(cells))
+    let header = ["", "precision", "warm call", "top-1", "top-5", "mAP"].into_iter().chain(losses.iter().copied());
+    Table::new(header.chain(["outputs", "file", "memory", "GPU memory"]), rows.iter().map(cells))
+}
+
+/// What each loss is made of.
+pub fn quality_in_detail(rows: &[Row]) -> Table {
+    let cells = |&Row { candidate, .. }: &Row| {
+        let own = candidate.quality.as_ref();
+        let (embeddings, boxes) = (own.and_then(|own| own.embeddings), own.and_then(|own| own.boxes));
+        let cells = [
+            embeddings.map(|found| format!("{:.4}", found.mean_cosine)),
+            embeddings.map(|found| format!("{:.4}", found.worst_cosine)),
+            embeddings.and_then(|found| Some(format!("{} of {}", points(found.neighbours_kept?), found.neighbours))),
+            boxes.map(quality::boxes),
+            candidate.map.map(|map| points(map.map50)),
+        ];
+        cells.iter().any(Option::is_some).then(|| line(&candidate.name, cells.map(Option::unwrap_or_default)))
+    };
+    Table::new(["", "mean cosine", "worst cosine", "neighbours kept", "boxes", "mAP50"], rows.iter().filter_map(cells))
 }
 
 fn capacity(results: &Results) -> Table {
@@ -103,7 +115,7 @@ fn capacity(results: &Results) -> Table {
             let rates = rates_in_words(Rates::from_candidate(candidate, slo));
             let [memory, gpu_memory] = memory(row);
             let callers = candidate.workload.callers.to_string();
-            lines.push(line(row.name(), [callers, alone, rates, memory, gpu_memory, outputs(candidate)]));
+            lines.push(line(row.name(), [callers, alone, rates, memory, gpu_memory, quality::cell(candidate)]));
         }
     }
     Table::new(["", "callers", "warm call", "requests a second", "memory", "GPU memory", "outputs"], lines)

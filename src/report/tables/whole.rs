@@ -92,17 +92,16 @@ pub fn main(record: &Record) -> Vec<Table> {
             (own.name != field.baseline.name && gain.low.is_some()).then(|| gain.times() + &gain.in_brackets())
         };
         rows.add(words::gain_title(field.measure), gain);
-        rows.add("outputs", |own| (own.name != field.baseline.name).then(|| outputs(own).to_owned()));
+        rows.add("outputs", |own| (own.name != field.baseline.name).then(|| outputs(own)));
     })
 }
 
-fn outputs(candidate: &Candidate) -> &'static str {
+fn outputs(candidate: &Candidate) -> String {
     let has_gaps = candidate.outputs.iter().any(|facts| !facts.not_compared.is_empty());
     match &candidate.agreement {
-        None => "not compared",
-        Some(found) if !found.agrees => "DIFFER",
-        Some(_) if has_gaps => "partly compared",
-        Some(_) => "agree",
+        None => "not compared".to_owned(),
+        Some(found) if found.agrees && has_gaps => "partly compared".to_owned(),
+        Some(_) => crate::explain::quality::cell(candidate),
     }
 }
 

@@ -44,7 +44,7 @@ pub struct Tally {
 #[derive(Default)]
 pub struct Own {
     pub tally: usize,
-    pub samples: BTreeMap<u8, Sample>,
+    pub samples: BTreeMap<u16, Sample>,
     /// The shape of each call that left the process larger, and its bytes before and after.
     pub growths: Vec<(u32, u64, u64)>,
     shapes: HashMap<u32, Shape>,

@@ -1,0 +1,261 @@
+//! Collects a candidate's outputs: for each set of inputs, and then for each of the user's samples.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use indicatif::ProgressBar;
+
+use super::agreement;
+use super::case::Case;
+use super::quality::Gist;
+use crate::cache;
+use crate::decide::eligibility::is_variant;
+use crate::failure::Code;
+use crate::measure::process::{Context, Live, Runner};
+use crate::model::{Feed, Precision};
+use crate::plan::{Conditions, Sample, Work};
+use crate::record::{BlockKind, Candidate, OutputFacts, Outsized};
+use crate::text::{Millis, units};
+use crate::worker::protocol::{Fault, Outputs, Replay, Reply, Stage, Usage};
+
+/// Where no quality is at stake, fewer samples are used when they take a candidate longer.
+const MOST_TIME: Duration = Duration::from_secs(15);
+/// Of all the candidates' outputs. Later samples leave only their gist.
+const MOST_BYTES: u64 = 1_000_000_000;
+/// A coin that a model tosses can fall the same way a few times.
+const MOST_REPEATS: usize = 12;
+const REPEAT_TIME: Duration = Duration::from_millis(300);
+
+/// Whom a candidate's outputs will be held against.
+#[derive(Clone, Copy)]
+pub struct Company {
+    /// How many candidates do this work, itself included.
+    rivals: usize,
+    /// For its samples, and what sets that.
+    pub time: Duration,
+    limit: Limit,
+}
+
+impl Company {
+    /// A replay's budget holds this time too. It cuts no variant short, which only its outputs can speak for.
+    pub fn new(rivals: &[&Runner], conditions: &Conditions) -> Self {
+        let settings = &conditions.settings;
+        let may_lose = |own: &&Runner| {
+            own.is_other_export || is_variant(&own.candidate) || own.candidate.precision > Precision::Tf32
+        };
+        let time = match conditions.replayed {
+            _ if settings.max_drop.or(settings.max_slowdown).is_some() => Duration::MAX,
+            Some(_) if !rivals.iter().any(|own| is_variant(&own.candidate)) => {
+                units::duration(conditions.limit_ms / 6.0 / rivals.len().max(1) as f64)
+            }
+            _ if rivals.iter().any(may_lose) => Duration::MAX,
+            _ => MOST_TIME,
+        };
+        Self {
+            rivals: rivals.len(),
+            time,
+            limit: if conditions.replayed.is_some() { Limit::Budget } else { Limit::Time },
+        }
+    }
+
+    /// A dozen settings may come, and the budget is for them all.
+    pub fn in_a_search(budget_ms: Millis) -> Self {
+        let time = units::duration(budget_ms / 30.0).clamp(Duration::from_secs(1), MOST_TIME);
+        Self { rivals: 12, time, limit: Limit::Budget }
+    }
+}
+
+/// What one candidate gave.
+pub struct Answers {
+    pub index: usize,
+    pub work: Arc<Work>,
+    /// One for each set of inputs, then one for each later sample that there is room for.
+    pub cases: Vec<Case>,
+    /// The place of each case's sample.
+    pub sources: Vec<usize>,
+    /// The outputs that changed when a call was repeated.
+    pub varying: Vec<String>,
+    pub gist: Gist,
+    /// How many samples were left, and why.
+    pub unseen: Option<(usize, Limit)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Limit {
+    Room,
+    Time,
+    Budget,
+}
+
+/// Makes calls, and keeps their outputs in its folder.
+struct Caller<'a> {
+    live: &'a mut Live,
+    folder: &'a Path,
+    takes_images: bool,
+    /// The next outputs are those of the call that was made last.
+    of_last_call: bool,
+}
+
+impl Caller<'_> {
+    fn call(&mut self, name: &str, shape: usize, image: Option<&Path>, set: Option<&Vec<Feed>>) -> Reply<Case> {
+        let of_last_call = std::mem::take(&mut self.of_last_call);
+        let (file, image) = (self.folder.join(format!("outputs-{name}")), image.map(Path::to_owned));
+        let asked = Outputs { shape, set: set.cloned(), image, of_last_call, file: file.clone() };
+        let forms = self.live.attempt(|worker, _| worker.ask(asked))?;
+        Case::read(file, forms, shape == 0 && self.takes_images).map_err(|cause| self.unreadable(cause))
+    }
+
+    fn unreadable(&self, cause: io::Error) -> Fault {
+        Stage::Input.said(cache::unwritable(self.folder, cause))
+    }
+}
+
+impl Answers {
+    pub fn collect(
+        (index, runner): (usize, &mut Runner),
+        live: &mut Live,
+        company: Company,
+        context: &mut Context,
+        (folder, spinner): (&Path, &ProgressBar),
+    ) -> Reply<Self> {
+        let (work, conditions) = (Arc::clone(&runner.launch()?.work), &mut context.conditions);
+        let begun = conditions.host.now();
+        // So far its calls have all had the one set of inputs, and a slow one is not made again for its outputs.
+        let mut of_last_call = runner.is_slow() && work.sets.len() == 1 && runner.candidate.details.copies.is_none();
+        let outsized = work.untimed.first().zip(work.recipe.outsized_share());
+        if let Some((set, share)) = outsized {
+            runner.candidate.details.outsized = Some(call_once(live, set, share)?);
+            of_last_call = true;
+        }
+        let mut caller = Caller { live, folder, takes_images: work.preprocess.is_some(), of_last_call };
+        let largest = outsized.map(|_| caller.call("outsized", 0, None, None)).transpose()?;
+        // That took the first set's place.
+        let again = |shape: usize| work.sets.first().filter(|_| shape == 0 && outsized.is_some());
+        let sets = (0..work.sets.len()).map(|shape| caller.call(&shape.to_string(), shape, None, again(shape)));
+        let (mut cases, mut varying) = (sets.collect::<Reply<Vec<_>>>()?, Vec::new());
+        cases.extend(largest);
+
+        // Without a random operator, only a change beyond rounding counts: a GPU adds in any order.
+        let (is_random, precision) = (work.model.draws_random_numbers, runner.candidate.precision);
+        let (repeats, tolerance) = if is_random {
+            (MOST_REPEATS, 0.0)
+        } else {
+            (usize::from(!runner.is_slow()), conditions.tolerance.unwrap_or(0.0).max(precision.tolerance()))
+        };
+        let is_compared = company.rivals > 1 || !work.recipe.expected().is_empty();
+        for _ in 0..if is_compared || is_random { repeats } else { 0 } {
+            let again = caller.call("again", 0, None, None)?;
+            varying = agreement::changed(&cases[0], &again, tolerance).map_err(|cause| caller.unreadable(cause))?;
+            if !varying.is_empty() || conditions.host.now() - begun > REPEAT_TIME {
+                break;
+            }
+        }
+
+        let gist = spinner.suspend(|| Gist::new(&work, &cases[0], conditions));
+        let gist = gist.map_err(|cause| caller.unreadable(cause))?;
+        let mut answers = Self { index, work, cases, sources: Vec::new(), varying, gist, unseen: None };
+        if is_compared || answers.gist.has_truth() {
+            answers.add_samples(&mut caller, company, context, spinner)?;
+        }
+        Ok(answers)
+    }
+
+    fn add_samples(
+        &mut self,
+        caller: &mut Caller,
+        company: Company,
+        context: &mut Context,
+        spinner: &ProgressBar,
+    ) -> Reply<()> {
+        let (Context { conditions: Conditions { image_set, warnings, host, .. }, pulse, .. }, work) =
+            (context, &self.work);
+        let (begun, doing, has_truth) = (host.now(), spinner.message(), self.gist.has_truth());
+        let time = if has_truth && company.limit == Limit::Time { Duration::MAX } else { company.time };
+        let mut samples = work.samples(image_set);
+        let mut called = self.cases.len();
+        if caller.takes_images {
+            samples.retain(|sample| has_truth || sample.role.judges());
+            // Images lie in the order of their classes, and time may run out.
+            samples.sort_by_key(|sample| (sample.image != image_set.timed.first(), sample.place.reverse_bits()));
+            self.sources = vec![samples[0].place; called];
+            called = 1;
+        } else {
+            self.sources = (0..called).collect();
+        }
+        for (sample, case) in samples.iter().zip(&self.cases).take(called) {
+            self.gist.add(sample, case, work).map_err(|cause| caller.unreadable(cause))?;
+        }
+
+        let mut bytes: u64 = self.cases.iter().map(Case::bytes).sum();
+        for (done, sample @ Sample { place, image, set, role }) in samples.iter().enumerate().skip(called) {
+            let has_room = bytes * company.rivals as u64 <= MOST_BYTES;
+            let is_late = host.now() - begun > time;
+            if is_late || !(has_room || self.gist.has_measure()) {
+                self.unseen = Some((samples.len() - done, if is_late { company.limit } else { Limit::Room }));
+                break;
+            }
+            spinner.set_message(format!("{doing}; sample {} of {}", done + 1, samples.len()));
+            pulse.set(spinner.message());
+            let name = format!("sample-{place}");
+            let case = match caller.call(&name, 0, image.map(|image| &**image), image.is_none().then_some(set)) {
+                Err(fault)
+                    if image.is_some() && fault.stage == Stage::Input && fault.failure.code == Code::BadInput =>
+                {
+                    spinner.suspend(|| warnings.add(format!("skipped: {}", fault.failure)));
+                    continue;
+                }
+                case => case?,
+            };
+            self.gist.add(sample, &case, work).map_err(|cause| caller.unreadable(cause))?;
+            if has_room && (role.judges() || image.is_none()) {
+                bytes += case.bytes();
+                self.cases.push(case);
+                self.sources.push(*place);
+            }
+        }
+        if !caller.takes_images && samples.len() > called {
+            caller.call("again", 0, None, work.sets.first())?;
+        }
+        Ok(())
+    }
+
+    /// The least goes first. NaN is never right, and the model that was named is the original.
+    pub fn doubt(&self, runner: &Runner) -> impl Ord + use<> {
+        let (outputs, candidate) = (|| self.cases.iter().flat_map(|case| &case.outputs), &runner.candidate);
+        let (has_nan, overflows) =
+            (outputs().any(|output| output.nan > 0), outputs().any(|output| output.non_finite > 0));
+        let is_unlike_the_program = candidate.as_seen == Some(false) && candidate.precision > Precision::Tf32;
+        let Candidate { precision, setup, .. } = candidate;
+        (has_nan, *precision, overflows, runner.is_other_export, is_unlike_the_program, !setup.is_base())
+    }
+
+    pub fn facts(&self, expected: &[Case]) -> OutputFacts {
+        let mut facts = OutputFacts::default();
+        for (number, case) in self.cases.iter().enumerate() {
+            for (place, output) in case.outputs.iter().enumerate() {
+                let wanted = expected.get(number).and_then(|case| case.outputs.get(place));
+                let count = output.non_finite.saturating_sub(wanted.map_or(0, |wanted| wanted.non_finite));
+                if count > 0 {
+                    *facts.not_finite.entry(output.form.name.clone()).or_default() += count;
+                }
+            }
+        }
+        for (place, output) in self.cases[0].outputs.iter().enumerate() {
+            let is_empty = |case: &Case| case.outputs.get(place).is_some_and(|output| output.form.count() == 0);
+            // A decoder hands back the part of its cache that it does not use as nothing.
+            if self.cases[..self.work.sets.len()].iter().all(is_empty) && !output.form.name.starts_with("present") {
+                facts.empty.push(output.form.name.clone());
+            }
+        }
+        facts
+    }
+}
+
+fn call_once(live: &mut Live, set: &[Feed], share: f64) -> Reply<Outsized> {
+    live.attempt(|worker, _| {
+        let block = worker.ask(Replay { kind: BlockKind::NewShape, sets: vec![set.to_vec()], gap: None })?;
+        Ok(Outsized { share, ms: block.ms.iter().sum(), peak_memory_bytes: worker.ask(Usage {})?.peak_memory_bytes })
+    })
+}

@@ -1,0 +1,52 @@
+//! Has the converter find where each variant that is ruled out departs from its original.
+
+use super::answers::Answers;
+use crate::cache::Scratch;
+use crate::convert::Method;
+use crate::error::{ErrorKind, Result};
+use crate::measure::process::{Context, Runner};
+use crate::plan::{Conditions, Work, calibration};
+use crate::record::Departure;
+use crate::text::{millis, printable};
+
+/// `worst` has the place of each one's worst sample.
+pub fn find_all(runners: &mut [Runner], answers: &[Answers], worst: &[usize], context: &mut Context) -> Result<()> {
+    let begun = context.conditions.host.now();
+    for (own, &sample) in answers.iter().zip(worst) {
+        let candidate = &runners[own.index].candidate;
+        if own.work.variant.is_none() || !candidate.disagrees() {
+            continue;
+        }
+        let doing = format!("{}: finding where it departs from the original", printable(&candidate.name));
+        context.pulse.set(doing.clone());
+        let spinner = context.conditions.warnings.progress.elapsed(doing);
+        // The search runs on the CPU, so it serves every provider that has this variant.
+        let twins = runners.iter().filter(|other| other.candidate.model.name == candidate.model.name);
+        let known = twins.filter_map(|other| other.candidate.departure.clone()).next();
+        let found = if known.is_some() { Ok(known) } else { find(&own.work, sample, &mut context.conditions) };
+        drop(spinner);
+        match found {
+            Ok(departure) => runners[own.index].candidate.departure = departure,
+            Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+            Err(_) => context.conditions.warnings.add(format!(
+                "epbench cannot tell where {} departs from the original, since the converter cannot run it node by node",
+                candidate.name
+            )),
+        }
+    }
+    context.building_ms += millis(context.conditions.host.now() - begun);
+    Ok(())
+}
+
+fn find(
+    work: &Work,
+    sample: usize,
+    Conditions { image_set, converter, .. }: &mut Conditions,
+) -> Result<Option<Departure>> {
+    let (scratch, samples) = (Scratch::new()?, work.samples(image_set));
+    let (Some(variant), Some(&sample)) = (&work.variant, samples.get(sample)) else { return Ok(None) };
+    let Some(failing) = calibration::write(work, &[sample], "failing", &scratch)?.pop() else { return Ok(None) };
+    let is_calibrated = variant.form.method == Method::Int8Static;
+    let calibrating = if is_calibrated { calibration::prepare(work, image_set, &scratch)?.0 } else { Vec::new() };
+    converter.departure((&variant.original, &variant.form), &calibrating, &failing, &scratch)
+}

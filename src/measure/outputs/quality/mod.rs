@@ -1,0 +1,154 @@
+//! How far a candidate departs from the reference, in the terms of the model's task.
+//!
+//! Each call's outputs are cut down to their gist as they come, so that any number of samples can be judged.
+
+mod choices;
+mod detections;
+mod embeddings;
+mod items;
+mod kind;
+mod labels;
+
+use std::io;
+
+use self::choices::TopChoices;
+use self::detections::Detections;
+use self::embeddings::Vectors;
+use self::kind::Reading;
+use self::labels::Labels;
+use super::case::Case;
+use crate::plan::{Conditions, Sample, Work};
+use crate::progress::Warnings;
+use crate::record::quality::NotJudged;
+use crate::record::{Candidate, Kind, Quality};
+
+/// What one candidate's outputs come to.
+pub struct Gist {
+    /// What is known before any is compared.
+    heading: Quality,
+    measure: Measure,
+}
+
+enum Measure {
+    None(NotJudged),
+    Labels(Labels),
+    Choices(TopChoices),
+    Vectors(Vectors),
+    Detections(Detections),
+}
+
+impl Gist {
+    /// `first` shows which outputs there are.
+    pub fn new(work: &Work, first: &Case, conditions: &mut Conditions) -> io::Result<Self> {
+        let Conditions { image_set, warnings, kind: given, settings, .. } = conditions;
+        let forms: Vec<_> = first.outputs.iter().map(|output| &output.form).collect();
+        let classes = |place: usize| kind::classes(forms.get(place)?).filter(|_| work.preprocess.is_some());
+        let has_classes = classes(0).is_some_and(|classes| labels::are_given(classes, image_set));
+        let Reading { kind, outputs, left_out } = kind::read(work, &forms, *given, has_classes);
+
+        let measure = match (kind, &outputs[..]) {
+            _ if work.model.metadata.untrained => Measure::None(NotJudged::Untrained),
+            _ if work.invented_inputs(image_set.root.is_some()).is_some() => Measure::None(NotJudged::InventedInputs),
+            (Kind::Other, _) if given.is_some() => Measure::None(NotJudged::NoMeasure),
+            (Kind::Other, _) => Measure::None(NotJudged::UnknownKind),
+            (_, []) => Measure::None(NotJudged::OtherShape),
+            (Kind::Classification, &[place]) if let Some(classes) = classes(place) => {
+                Measure::Labels(Labels::new((place, classes), work, image_set, warnings))
+            }
+            (Kind::Embedding, &[place, ..]) => Measure::Vectors(Vectors::new(place)),
+            (Kind::Detection, &[place, ..]) => Measure::Detections(Detections::new(place, work, image_set, warnings)),
+            _ => Measure::Choices(TopChoices::new(kind, &outputs, work, first)?),
+        };
+        match measure {
+            _ if classes(0).is_none() || !image_set.has_subfolders() => {}
+            Measure::None(NotJudged::Untrained) => {
+                warnings.add("no accuracy is measured, because the model is untrained")
+            }
+            Measure::None(NotJudged::UnknownKind) => warnings.add(
+                "no accuracy is measured, because the model names no classes; if it is a classifier, give their names \
+                 with --labels FILE",
+            ),
+            _ => {}
+        }
+
+        let heading = Quality {
+            kind,
+            assumed: given.is_none(),
+            outputs: outputs.iter().map(|&place| forms[place].name.clone()).collect(),
+            left_out,
+            of_images: work.preprocess.is_some(),
+            max_drop: settings.max_drop,
+            ..Quality::default()
+        };
+        Ok(Self { heading, measure })
+    }
+
+    pub fn has_measure(&self) -> bool {
+        !matches!(self.measure, Measure::None(_))
+    }
+
+    pub fn is_of_classes(&self) -> bool {
+        self.heading.kind == Kind::Classification
+    }
+
+    /// Whether the user has said what is right.
+    pub fn has_truth(&self) -> bool {
+        match &self.measure {
+            Measure::Labels(labels) => labels.has_truth(),
+            Measure::Detections(detections) => detections.has_truth(),
+            _ => false,
+        }
+    }
+
+    pub fn add(&mut self, sample: &Sample, case: &Case, work: &Work) -> io::Result<()> {
+        match &mut self.measure {
+            Measure::None(_) => Ok(()),
+            Measure::Labels(labels) => labels.add(sample, case),
+            Measure::Choices(choices) => choices.add(sample, case),
+            Measure::Vectors(vectors) => vectors.add(sample, case),
+            Measure::Detections(detections) => detections.add(sample, case, work),
+        }
+    }
+
+    /// Notes how often the candidate is right.
+    pub fn mark(&self, candidate: &mut Candidate) {
+        match &self.measure {
+            Measure::Labels(labels) => candidate.accuracy = labels.accuracy(),
+            Measure::Detections(detections) => candidate.map = detections.mean_precision(),
+            _ => {}
+        }
+    }
+
+    /// Warns if it is so often wrong that the user's labels are in doubt.
+    pub fn check_truth(&self, name: &str, warnings: &mut Warnings) -> bool {
+        match &self.measure {
+            Measure::Labels(labels) => labels.is_believed(name, warnings),
+            Measure::Detections(detections) => detections.is_believed(name, warnings),
+            _ => false,
+        }
+    }
+
+    /// Notes what the candidate loses against the reference of that name. Its outputs have been compared.
+    pub fn judge(&self, (name, reference): (&str, &Self), candidate: &mut Candidate, warnings: &mut Warnings) {
+        let quality = Quality { baseline: name.to_owned(), ..self.heading.clone() };
+        let is_believed = reference.check_truth(name, warnings);
+        let is_random = |name: &String| candidate.outputs.iter().any(|facts| facts.random.contains(name));
+        let is_malformed = candidate.agreement.as_ref().is_some_and(|found| found.mismatch.is_some());
+        candidate.quality = Some(match (&self.measure, &reference.measure) {
+            (Measure::None(why), _) | (_, Measure::None(why)) => quality.unjudged(*why),
+            _ if reference.heading.outputs.iter().any(is_random) => quality.unjudged(NotJudged::Random),
+            (Measure::Labels(own), Measure::Labels(wanted)) => {
+                candidate.loss = own.loss(wanted, is_believed, &quality);
+                match &candidate.loss {
+                    Some(loss) => quality.with_labels(loss),
+                    None => quality.unjudged(NotJudged::NothingFound),
+                }
+            }
+            _ if is_malformed => quality.unjudged(NotJudged::Malformed),
+            (Measure::Choices(own), Measure::Choices(wanted)) => own.judge(wanted, quality),
+            (Measure::Vectors(own), Measure::Vectors(wanted)) => own.judge(wanted, quality),
+            (Measure::Detections(own), Measure::Detections(wanted)) => own.judge(wanted, is_believed, quality),
+            _ => quality.unjudged(NotJudged::Malformed),
+        });
+    }
+}

@@ -1,0 +1,149 @@
+//! How far a candidate departs from the reference on the user's inputs, in the terms of the model's task.
+
+use serde::{Deserialize, Serialize};
+
+use super::accuracy::Loss;
+use crate::stats::shares::Sampled;
+
+/// The limit of a loss, unless `--max-drop` gives one.
+pub const USUAL_DROP: f64 = 0.01;
+
+/// What a model's output is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// One score for each class
+    #[value(alias = "classify", alias = "classes")]
+    Classification,
+    /// A vector for each sample, or for each of its tokens
+    #[value(alias = "embeddings")]
+    Embedding,
+    /// YOLO's boxes
+    #[value(alias = "detect", alias = "detections")]
+    Detection,
+    /// Scores for each token
+    #[value(alias = "tokens")]
+    Token,
+    /// Scores for each pixel
+    #[value(alias = "pixels")]
+    Pixel,
+    /// Anything else; its quality is not judged
+    #[default]
+    Other,
+}
+
+/// Sample by sample, on those that calibrated nothing. docs/record.md says what each field means.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Quality {
+    pub kind: Kind,
+    /// `--kind` did not give it.
+    pub assumed: bool,
+    /// The reference's name.
+    pub baseline: String,
+    /// Those that were read as that kind, and those that no measure covers.
+    pub outputs: Vec<String>,
+    pub left_out: Vec<String>,
+    pub samples: usize,
+    pub of_images: bool,
+    /// A share of 1, and its 95% interval. Without them, `not_judged` says why.
+    pub loss: Option<f64>,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub not_judged: Option<NotJudged>,
+    /// The loss is one of top-1 accuracy or of mAP. Otherwise every change counts as lost.
+    pub against_truth: bool,
+    pub max_drop: Option<f64>,
+    /// If the interval leaves the limit unproved, about so many samples would prove it.
+    pub needed: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub choices: Option<Choices>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub embeddings: Option<Embeddings>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub boxes: Option<Boxes>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NotJudged {
+    UnknownKind,
+    NoMeasure,
+    OtherShape,
+    Malformed,
+    InventedInputs,
+    Untrained,
+    Random,
+    TooFewSamples,
+    NothingFound,
+}
+
+/// Top choices: of labels, tokens or pixels.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Choices {
+    pub all: u64,
+    pub changed: u64,
+    /// Those where either model makes another than the reference's commonest choice, which is often the background.
+    pub uncommon: u64,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Embeddings {
+    pub mean_cosine: f64,
+    pub worst_cosine: f64,
+    /// How many were sought for each sample, and the share of them that are kept.
+    pub neighbours: usize,
+    pub neighbours_kept: Option<f64>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Boxes {
+    /// Those that the reference finds.
+    pub reference: usize,
+    pub lost: usize,
+    pub new: usize,
+    pub moved: usize,
+}
+
+impl Quality {
+    /// For a record that has only a classifier's loss.
+    pub fn from_labels(loss: &Loss, max_drop: Option<f64>) -> Self {
+        let baseline = loss.baseline.clone();
+        Self { kind: Kind::Classification, baseline, of_images: true, max_drop, ..Self::default() }.with_labels(loss)
+    }
+
+    pub fn with_labels(self, loss: &Loss) -> Self {
+        let differing = loss.lost.saturating_add(loss.gained) as f64 / loss.images.max(1) as f64;
+        let sampled = Sampled { share: loss.top1, variance: differing - loss.top1.powi(2), samples: loss.images };
+        let own = Self { samples: loss.images, against_truth: loss.against_truth, ..self };
+        own.with_interval(sampled, (loss.low, loss.high))
+    }
+
+    pub fn unjudged(self, why: NotJudged) -> Self {
+        Self { not_judged: Some(why), ..self }
+    }
+
+    pub fn with_loss(self, sampled: Option<Sampled>) -> Self {
+        let Some(sampled) = sampled else { return self.unjudged(NotJudged::NothingFound) };
+        let (low, high) = sampled.interval();
+        let low = if self.against_truth { low } else { low.max(0.0) };
+        self.with_interval(sampled, (low, high))
+    }
+
+    fn with_interval(self, sampled: Sampled, (low, high): (f64, f64)) -> Self {
+        // An image in which nothing is found is no evidence.
+        let scale = self.samples as f64 / sampled.samples.max(1) as f64;
+        let needed = sampled.samples_to_bound(self.limit()).filter(|_| high > self.limit());
+        let needed = needed.map(|count| (count as f64 * scale).ceil() as u64);
+        Self { loss: Some(sampled.share), low: Some(low), high: Some(high), needed, ..self }
+    }
+
+    pub fn limit(&self) -> f64 {
+        self.max_drop.unwrap_or(USUAL_DROP)
+    }
+
+    /// What one sample is called.
+    pub fn noun(&self) -> &'static str {
+        if self.of_images { "image" } else { "sample" }
+    }
+}
