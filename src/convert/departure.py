@@ -99,6 +99,8 @@ def departing(graph: Any, errors: dict[str, float]) -> list[tuple[Any, float, fl
     for node in graph.node:
         before = max((worst.get(name, 0.0) for name in node.input), default=0.0)
         after = max((errors.get(name, 0.0) for name in node.output), default=0.0)
+        # A mean may be near zero, where any error is a large share of it.
+        after = 0.0 if node.op_type == "ReduceMean" and after < 1 else after
         worst.update(dict.fromkeys(node.output, 0.0 if node.op_type == "Shape" else max(before, after)))
         steps.append((node, before, after))
     most = max((after - before for _, before, after in steps), default=0.0)

@@ -8,7 +8,7 @@ use crate::text::{about, count, counted, list_some, percent, points, small_perce
 pub fn cell(candidate: &Candidate) -> String {
     let error = candidate.agreement.as_ref().filter(|found| found.mismatch.is_none());
     let error = error.map(|found| small_percent(found.max_rel_error));
-    let lost = candidate.quality.as_ref().and_then(|quality| quality.loss).map(points).unwrap_or_default();
+    let lost = candidate.quality.as_ref().and_then(|quality| quality.loss).map(share).unwrap_or_default();
     match (candidate.standing(), error) {
         (Standing::KeepsQuality, _) => format!("{lost} lost"),
         (Standing::Unproved, _) if candidate.is_in_doubt() => format!("{lost} lost, unproved"),
@@ -78,8 +78,13 @@ pub fn title(quality: &Quality) -> &'static str {
 
 /// Such as "0.5% (-1.0% to 2.0%)".
 pub fn with_interval(quality: &Quality) -> String {
-    let [loss, low, high] = [quality.loss, quality.low, quality.high].map(|share| points(share.unwrap_or(0.0)));
-    format!("{loss} ({low} to {high})")
+    let [low, high] = [quality.low, quality.high].map(|bound| points(bound.unwrap_or(0.0)));
+    format!("{} ({low} to {high})", share(quality.loss.unwrap_or(0.0)))
+}
+
+/// A loss that is not nothing is not rounded to that.
+fn share(loss: f64) -> String {
+    if loss > 0.0 && loss < 0.001 { small_percent(loss) } else { points(loss) }
 }
 
 /// Its loss is that of the cosine, which is larger than that of the neighbours.

@@ -17,10 +17,10 @@ pub fn again(record: &Record, with: &[[&str; 2]], without: &[&str]) -> String {
     shell::command(name.into_iter().chain(models).chain(added).chain(flags).chain(program))
 }
 
-/// The same run with one more candidate, after the others.
-pub fn with_candidate(record: &Record, spec: &str) -> String {
+/// The same run with these words at its end, so that a new candidate comes after the others.
+pub fn followed_by(record: &Record, words: &[&str]) -> String {
     let Typed { name, models, flags, .. } = Typed::parse(record, |_| true);
-    shell::command(name.into_iter().chain(models).chain(flags).chain(["--ep", spec].map(str::to_owned)))
+    shell::command(name.into_iter().chain(models).chain(flags).chain(words.iter().map(|&word| word.to_owned())))
 }
 
 /// One run of the record's program with that set-up.

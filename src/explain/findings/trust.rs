@@ -4,9 +4,12 @@ use super::subject::{Seen, Subject, doubt};
 use crate::explain::quality;
 use crate::flags::repeat;
 use crate::model::{Element, Origin, Precision};
-use crate::record::quality::NotJudged;
+use crate::record::quality::{NotJudged, USUAL_DROP};
 use crate::record::{Agreement, Candidate, DepartingNode, InputFacts, Kind, Quality, Record, Standing};
 use crate::text::{Message, counted, figure, list, list_some, percent, shell, small_percent};
+
+/// Nobody is advised to accept a larger loss of quality.
+const BEARABLE: f64 = 0.2;
 
 pub fn outputs_differ(subject: &Subject) -> Option<Seen> {
     let candidate = subject.row.candidate;
@@ -16,9 +19,13 @@ pub fn outputs_differ(subject: &Subject) -> Option<Seen> {
         _ if found.mismatch.is_some() => {
             doubt(evidence, "No tolerance covers that: check its export and its precision.")
         }
-        Some(own @ Quality { loss: Some(_), .. }) => {
-            let evidence = format!("{evidence} It {}.", quality::loss(own, candidate));
-            doubt(evidence, "To judge it by that loss instead, give the most that you accept with --max-drop.")
+        Some(own @ Quality { loss: Some(loss), .. }) => {
+            let advice = match *loss {
+                ..=USUAL_DROP => "To judge it by that loss instead, add --max-drop 1%.",
+                ..=BEARABLE => "If your task can bear that loss, accept it with --max-drop.",
+                _ => "Do not use it as it is.",
+            };
+            doubt(format!("{evidence} It {}.", quality::loss(own, candidate)), advice)
         }
         Some(own) if (is_coarse || own.max_drop.is_some()) && own.not_judged != Some(NotJudged::Untrained) => {
             doubt(format!("{evidence} Its quality is not judged."), quality::why_not(candidate))
@@ -60,7 +67,7 @@ pub fn accuracy_drop(subject: &Subject) -> Option<Seen> {
         Kind::Detection if own.of_images && candidate.map.is_none() => {
             "A changed box may have been wrong before: add YOLO's label files to see the true loss.".to_owned()
         }
-        _ if own.max_drop.is_none() => "If your task can bear that, raise the limit with --max-drop.".to_owned(),
+        _ if own.max_drop.is_none() && own.loss <= Some(BEARABLE) => "If your task can bear that loss, accept it with --max-drop.".to_owned(),
         _ => "Use a finer precision, or train the model for this one.".to_owned(),
     };
     doubt(format!("Against {} it {}; {limit}.", own.baseline, quality::loss(own, candidate)), advice)
@@ -95,10 +102,14 @@ pub fn departs(subject: &Subject) -> Option<Seen> {
         .map(|number| if number == 1 { "mixed".to_owned() } else { format!("mixed{number}") })
         .find(|label| !is_taken(label))?;
     let spec = spec.with("keep", &found.keep.join("+")).with("label", &label);
+    // A few values may stay beyond the tolerance, and change nothing that matters.
+    let is_unlimited = candidate.measured_quality().is_some_and(|own| own.max_drop.is_none());
+    let limit = if is_unlimited { &["--max-drop", "1%"][..] } else { &[] };
+    let command = repeat::followed_by(&subject.compared.record, &[&["--ep", &spec.to_string()], limit].concat());
     let kept = counted(found.keep.len(), "node");
     let advice =
         format!("With {kept} in fp32, the error on its worst sample fell from {before} to {after}. To measure that:");
-    doubt(evidence, Message::from(advice).command(repeat::with_candidate(&subject.compared.record, &spec.to_string())))
+    doubt(evidence, Message::from(advice).command(command))
 }
 
 pub fn not_finite(subject: &Subject) -> Option<Seen> {

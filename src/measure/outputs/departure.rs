@@ -6,7 +6,7 @@ use crate::convert::Method;
 use crate::error::{ErrorKind, Result};
 use crate::measure::process::{Context, Runner};
 use crate::plan::{Conditions, Work, calibration};
-use crate::record::Departure;
+use crate::record::{Departure, Quality};
 use crate::text::{millis, printable};
 
 /// `worst` has the place of each one's worst sample.
@@ -14,7 +14,10 @@ pub fn find_all(runners: &mut [Runner], answers: &[Answers], worst: &[usize], co
     let begun = context.conditions.host.now();
     for (own, &sample) in answers.iter().zip(worst) {
         let candidate = &runners[own.index].candidate;
-        if own.work.variant.is_none() || !candidate.disagrees() {
+        let is_sound = |quality: &Quality| quality.loss <= Some(quality.limit()) && quality.left_out.is_empty();
+        let is_malformed = candidate.agreement.as_ref().is_some_and(|found| found.mismatch.is_some());
+        let fails = is_malformed || (candidate.disagrees() && !candidate.measured_quality().is_some_and(is_sound));
+        if own.work.variant.is_none() || !fails {
             continue;
         }
         let doing = format!("{}: finding where it departs from the original", printable(&candidate.name));
