@@ -246,21 +246,20 @@ def of_each_kind() -> None:
         node("Add", ["rows", "boxes"], ["output0"]),
     ]
     yolo = {"task": "detect", "imgsz": "[32, 32]", "names": "{0: 'red', 1: 'green'}"}
-    for name, red, x in [("finder", 1.0, 24), ("finder-other", 0.2, 26)]:
+    for name, red, across in [("finder", 1.0, 24), ("finder-other", 0.2, 26)]:
         boxes, gains = np.zeros((6, 21), "f"), np.zeros((3, 6, 21), "f")
-        boxes[:4, 0], boxes[:4, 1], gains[0, 4, 0], gains[1, 5, 1] = [8, 16, 8, 8], [x, 16, 12, 8], red, 1
+        boxes[:4, 0], boxes[:4, 1], gains[0, 4, 0], gains[1, 5, 1] = [8, 16, 8, 8], [across, 16, 12, 8], red, 1
         found = [value("output0", Type.FLOAT, [1, 6, 21])]
         save(name, nodes, image, found, yolo, boxes=boxes, gains=gains.reshape(3, -1), shape=np.array([1, 6, 21]))
 
-    # In fp16 the square is infinite.
+    # The gain is too large for fp16.
     nodes = [
-        node("MatMul", ["x", "up"], ["large"], name="first"),
-        node("Mul", ["large", "large"], ["square"], name="square"),
-        node("Sqrt", ["square"], ["root"], name="root"),
-        node("MatMul", ["root", "down"], ["y"], name="last"),
+        node("MatMul", ["x", "down"], ["small"], name="first"),
+        node("Mul", ["small", "gain"], ["large"], name="grow"),
+        node("MatMul", ["large", "down"], ["y"], name="last"),
     ]
     x, y = ([value(name, Type.FLOAT, [1, 2])] for name in "xy")
-    save("overflows", nodes, x, y, up=1024 * np.eye(2, dtype="f"), down=np.eye(2, dtype="f") / 1024)
+    save("overflows", nodes, x, y, down=np.eye(2, dtype="f") / 1024, gain=np.full(2, 2**20, "f"))
 
 
 def images() -> None:

@@ -10,7 +10,6 @@ import re
 import sys
 from pathlib import Path
 from pydoc_data.topics import topics
-from typing import Any
 
 import numpy as np
 import onnx
@@ -31,17 +30,17 @@ def write_sentences() -> list[str]:
     return sentences
 
 
-def embed(model: str, sentences: list[str]) -> Any:
+def embed(model: str, sentences: list[str]) -> np.ndarray:
     tokenizer = Tokenizer.from_file(hf_hub_download(MINILM, "tokenizer.json"))
     tokenizer.no_padding()
     session, vectors = onnxruntime.InferenceSession(model), []
     for one in tokenizer.encode_batch(sentences):
         feeds = {"input_ids": [one.ids], "attention_mask": [one.attention_mask], "token_type_ids": [one.type_ids]}
         vectors.append(session.run(None, feeds)[0][0].mean(0))
-    return np.array(vectors) / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.array([one / np.linalg.norm(one) for one in vectors])
 
 
-def neighbours_lost(expected: Any, actual: Any) -> float:
+def neighbours_lost(expected: np.ndarray, actual: np.ndarray) -> float:
     nearest = [np.argsort(-(one @ one.T - 9 * np.eye(len(one))))[:, :10] for one in (expected, actual)]
     return float(np.mean([len(set(own) - set(wanted)) / 10 for wanted, own in zip(*nearest, strict=True)]))
 
@@ -65,7 +64,9 @@ def embeddings() -> None:
     theirs, ours, _ = record["candidates"]
     lost = neighbours_lost(embed(original, sentences), embed(public, sentences))
     found = theirs["quality"]["loss"]
-    check(abs(found - lost) < 0.002, f"on {len(sentences)} sentences the public int8 loses {found:.2%}; NumPy: {lost:.2%}")
+    check(
+        abs(found - lost) < 0.002, f"on {len(sentences)} sentences the public int8 loses {found:.2%}; NumPy: {lost:.2%}"
+    )
 
     sizes = [one["model"]["bytes"] for one in (ours, theirs)]
     check(sizes[0] <= 1.01 * sizes[1], f"ours has {sizes[0]:,} bytes, and the public one {sizes[1]:,}")
@@ -84,7 +85,7 @@ def embeddings() -> None:
     check("the same" not in said.split("Notes")[0], "diff does not call its outputs the same")
 
 
-def by_pycocotools(model: str, images: Path) -> list[float]:
+def by_pycocotools(model: str, images: Path, size: list[int]) -> list[float]:
     """mAP50-95 and mAP50 of the boxes that Ultralytics' own code finds."""
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval
@@ -95,7 +96,7 @@ def by_pycocotools(model: str, images: Path) -> list[float]:
     found: list[Json] = []
     files = sorted(images.iterdir())
     for number, file in enumerate(files):
-        result = detector(file, conf=0.001, verbose=False)[0]
+        result = detector(file, conf=0.001, imgsz=size, rect=False, verbose=False)[0]
         height, width = result.orig_shape
         for left, top, right, bottom, score, kind in result.boxes.data.tolist():
             box = [left, top, right - left, bottom - top]
@@ -106,7 +107,12 @@ def by_pycocotools(model: str, images: Path) -> list[float]:
             own = {"category_id": int(kind), "bbox": [x - w / 2, y - h / 2, w, h], "area": w * h, "iscrowd": 0}
             boxes.append({"id": len(boxes) + 1, "image_id": number, **own})
     kinds = [{"id": kind} for kind in detector.names]
-    truth.dataset = {"info": {}, "images": [{"id": n} for n in range(len(files))], "annotations": boxes, "categories": kinds}
+    truth.dataset = {
+        "info": {},
+        "images": [{"id": n} for n in range(len(files))],
+        "annotations": boxes,
+        "categories": kinds,
+    }
     truth.createIndex()
     judge = COCOeval(truth, truth.loadRes(found), "bbox")
     judge.evaluate()
@@ -116,8 +122,9 @@ def by_pycocotools(model: str, images: Path) -> list[float]:
 
 
 def detections(model: str, images: Path) -> None:
-    ours = run(model, "--image", images, "--ep", "cpu", "--rounds", 1)["candidates"][0]["map"]
-    for name, theirs in zip(("map50_95", "map50"), by_pycocotools(model, images), strict=True):
+    measured = run(model, "--image", images, "--ep", "cpu", "--rounds", 1)["candidates"][0]
+    ours, size = measured["map"], measured["model"]["inputs"][0]["shapes"][0][2:]
+    for name, theirs in zip(("map50_95", "map50"), by_pycocotools(model, images, size), strict=True):
         check(abs(ours[name] - theirs) < 0.01, f"{name} is {ours[name]:.2%}; Ultralytics and pycocotools: {theirs:.2%}")
 
 

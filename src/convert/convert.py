@@ -82,7 +82,9 @@ def to_fp16(job: Job, ready: str, kept: list[str], target: str) -> None:
 
     model = onnx.load(ready)
     own_nodes = {node.name for node in model.graph.node}
-    half = OnnxModel(convert_float_to_float16(model, keep_io_types=True, disable_shape_infer=True, node_block_list=kept))
+    half = OnnxModel(
+        convert_float_to_float16(model, keep_io_types=True, disable_shape_infer=True, node_block_list=kept)
+    )
     if kept:
         skip_round_trips(half, own_nodes)
     # This also sorts the nodes: the converter puts its casts last, which ONNX's checker refuses.

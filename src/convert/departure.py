@@ -8,10 +8,11 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-import convert
 import numpy
 import onnx
 import onnxruntime
+
+import convert
 
 MOST_STEPS = 6
 MOST_KEPT = 24

@@ -25,8 +25,9 @@ def main() -> None:
     sys.path[:0] = [str(Path(__file__).parent), sys.argv[1]]
     job = json.loads(Path(sys.argv[2]).read_bytes())
     try:
-        import convert
         import departure
+
+        import convert
 
         ready = convert.prepare(job)
         if "failing" in job:

@@ -15,9 +15,9 @@ pub fn cell(candidate: &Candidate) -> String {
         (Standing::LosesQuality, _) => format!("{lost} LOST"),
         (Standing::Differs, None) => "DIFFER".to_owned(),
         (Standing::NotCompared, _) | (_, None) => String::new(),
-        (Standing::Differs, Some(error)) => format!("DIFFER {error}"),
-        (Standing::Agrees, Some(error)) => format!("agree {error}"),
-        (_, Some(error)) if candidate.is_in_doubt() => format!("not judged {error}"),
+        (Standing::Differs, Some(error)) => format!("DIFFER ±{error}"),
+        (Standing::Agrees, Some(error)) => format!("agree ±{error}"),
+        (_, Some(error)) if candidate.is_in_doubt() => format!("not judged ±{error}"),
         (_, Some(error)) => format!("within {error}"),
     }
 }
@@ -39,7 +39,8 @@ pub fn within(found: &Agreement) -> String {
 
 /// Follows "it".
 pub fn loss(quality: &Quality, candidate: &Candidate) -> String {
-    let (samples, share) = (counted(quality.samples, quality.noun()), with_interval(quality));
+    let all = counted(quality.samples, quality.noun());
+    let (samples, share) = (format!("{all} {}", interval(quality)), share(quality.loss.unwrap_or(0.0)));
     let changed = candidate.loss.as_ref().map(|loss| loss.lost as u64).or(quality.choices.map(|found| found.changed));
     match (quality.kind, quality.embeddings, quality.boxes) {
         (Kind::Detection, ..) if quality.against_truth => format!("loses {share} of mAP50-95 on {samples}"),
@@ -57,7 +58,7 @@ pub fn loss(quality: &Quality, candidate: &Candidate) -> String {
         (Kind::Pixel, ..) => {
             format!("changes the top choice for {share} of the pixels in {samples}{}", uncommon(quality))
         }
-        _ if changed == Some(0) => format!("keeps the top label on all {samples}"),
+        _ if changed == Some(0) => format!("keeps the top label on all {all}"),
         _ => format!("changes {share} of the top labels of {samples}"),
     }
 }
@@ -78,8 +79,12 @@ pub fn title(quality: &Quality) -> &'static str {
 
 /// Such as "0.5% (-1.0% to 2.0%)".
 pub fn with_interval(quality: &Quality) -> String {
+    format!("{} {}", share(quality.loss.unwrap_or(0.0)), interval(quality))
+}
+
+fn interval(quality: &Quality) -> String {
     let [low, high] = [quality.low, quality.high].map(|bound| points(bound.unwrap_or(0.0)));
-    format!("{} ({low} to {high})", share(quality.loss.unwrap_or(0.0)))
+    format!("({low} to {high})")
 }
 
 /// A loss that is not nothing is not rounded to that.

@@ -1,10 +1,10 @@
 //! The true class of an image, from the name of the folder that it lies in.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use crate::files;
-use crate::text::{composed, distinct, pattern};
+use crate::text::{composed, pattern};
 
 /// ImageNet's folders are named after WordNet's ids.
 const IMAGENET_IDS: &str = include_str!("../../models/imagenet-ids.txt");
@@ -51,9 +51,11 @@ impl Truth {
 /// The surest first: a whole name or a synonym as it is written, either in another case, an ImageNet id, a number.
 fn lookups(names: &[String], count: usize) -> Vec<Lookup> {
     let lookup = |key: fn(&str) -> String, names: &[(usize, &str)]| {
-        let mut known: HashMap<_, Vec<_>> = HashMap::new();
-        names.iter().for_each(|&(class, name)| known.entry(key(name)).or_default().push(class));
-        (key, known.into_iter().map(|(name, classes)| (name, distinct(classes))).collect())
+        let mut known: HashMap<_, BTreeSet<_>> = HashMap::new();
+        for &(class, name) in names {
+            known.entry(key(name)).or_default().insert(class);
+        }
+        (key, known.into_iter().map(|(name, classes)| (name, classes.into_iter().collect())).collect())
     };
     let whole: Vec<_> = names.iter().map(String::as_str).enumerate().collect();
     let synonyms = whole.iter().flat_map(|&(class, name)| name.split(',').map(move |synonym| (class, synonym)));

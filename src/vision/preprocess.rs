@@ -146,7 +146,7 @@ impl Preprocess {
         let filter = if self.preset == Preset::Timm { FilterType::CatmullRom } else { FilterType::Bilinear };
         let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(filter));
         let kept = match self.preset {
-            Preset::Letterbox => return letterbox(image, width, height, &options),
+            Preset::Letterbox => return letterbox(image, width, height),
             Preset::Inception => None,
             _ if width != height => None,
             Preset::Yolo => Some(1.0),
@@ -175,7 +175,9 @@ fn fitted((across, down): (u32, u32), width: u32, height: u32) -> (u32, u32) {
     (scaled(across, width), scaled(down, height))
 }
 
-fn letterbox(image: &RgbImage, width: u32, height: u32, options: &ResizeOptions) -> Result<Vec<u8>> {
+fn letterbox(image: &RgbImage, width: u32, height: u32) -> Result<Vec<u8>> {
+    // As OpenCV does for Ultralytics, with no smoothing. That moves an mAP by several points.
+    let options = &ResizeOptions::new().resize_alg(ResizeAlg::Interpolation(FilterType::Bilinear));
     let (across, down) = fitted(image.dimensions(), width, height);
     let mut canvas = vec![PADDING; width as usize * height as usize * 3];
     let rows = canvas.chunks_mut(width as usize * 3).skip((height - down) as usize / 2);

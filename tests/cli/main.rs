@@ -21,6 +21,7 @@ mod nvidia;
 mod program;
 #[cfg(target_os = "linux")]
 mod providers;
+mod quality;
 mod reports;
 mod run;
 mod screen;

@@ -36,7 +36,7 @@ fn accuracy_counts_every_near_tie_and_max_drop_decides() {
     assert_eq!(other["accuracy"], json!({"images": 40, "top1": 0.85, "top5": 1.0}));
     let loss = &other["loss"];
     assert!(loss["lost"] == 2 && loss["gained"] == 0 && loss["top1"] == 0.05 && loss["accepted"] == false, "{loss}");
-    holds(&strict["recommendation"], "Ship cpu: no other keeps its accuracy within 4%");
+    holds(&strict["recommendation"], "Ship cpu: no other keeps its quality within 4%");
     holds(&finding(&strict, "accuracy-drop").unwrap()["message"], "loses 5.0% of top-1 accuracy on 40 images");
 
     let lenient = desk.json(&format!("{both} --max-drop 5% --out out"));
@@ -44,7 +44,20 @@ fn accuracy_counts_every_near_tie_and_max_drop_decides() {
     assert!(other["agreement"]["agrees"] == false && other["loss"]["accepted"] == true);
     assert!(finding(&lenient, "outputs-differ").or(finding(&lenient, "accuracy-drop")).is_none());
     assert!(desk.read("out/summary.md").contains("| 85.0% | 100.0% | 5.0% (") && desk.path("out/ship.png").is_file());
+    desk.run("hues.onnx --image photos --max-drop 150%").exits(2).says("100%");
     desk.run("hues.onnx --max-drop 1%").exits(2).says("give --image FOLDER");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_linked_folder_counts_and_a_doubtful_one_is_named() {
+    let desk = photos();
+    std::fs::rename(desk.path("photos/blue"), desk.path("elsewhere")).unwrap();
+    std::os::unix::fs::symlink(desk.path("elsewhere"), desk.path("photos/bleue\u{301}")).unwrap();
+    desk.write("data.yaml", "path: x\nnames:\n  0: RED\n  1: Red\n  2: bleu\u{e9}\n");
+    let said = desk.run("hues.onnx --ep cpu --image photos --labels data.yaml --rounds 1 --json").exits(0);
+    let record = said.says("the folder \"red\" fits the classes 0 \"RED\" and 1 \"Red\"").json();
+    assert_eq!(record["candidates"][0]["accuracy"], json!({"images": 28, "top1": 1.0, "top5": 1.0}));
 }
 
 #[test]
@@ -93,6 +106,18 @@ fn int8_keeps_the_small_values_beside_a_transformers_outlier() {
     let record = Desk::new().json("outlier.onnx --ep cpu,cpu:convert=int8 --input 0.3 --rounds 1");
     let int8 = &record["candidates"][1];
     assert!(int8["precision"] == "int8" && number(&int8["agreement"]["max_rel_error"]) < 0.01, "{int8}");
+}
+
+#[test]
+fn a_variant_that_fails_names_where_and_its_cure_is_measured() {
+    let desk = Desk::new();
+    let record = desk.json("overflows.onnx --ep cpu,cpu:convert=fp16 --input 0.5,0.75 --rounds 1");
+    let departs = finding(&record, "departs").unwrap();
+    holds(&departs["evidence"], "first grows at grow (Mul");
+    let cure = departs["advice"].as_str().unwrap().split_once("epbench ").unwrap().1;
+    let mixed = &desk.json(cure)["candidates"][2];
+    assert!(mixed["precision"] == "fp16" && mixed["standing"] == "agrees", "{mixed}");
+    desk.run("overflows.onnx --ep cpu:convert=fp16,keep=grwo --input 0.5").exits(3).says("no such node");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Collects a candidate's outputs: for each set of inputs, and then for each of the user's samples.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,8 +12,9 @@ use super::case::Case;
 use super::quality::Gist;
 use crate::cache;
 use crate::decide::eligibility::is_variant;
-use crate::failure::Code;
+use crate::failure::{Code, Failure};
 use crate::measure::process::{Context, Live, Runner};
+use crate::model::tensor::Form;
 use crate::model::{Feed, Precision};
 use crate::plan::{Conditions, Sample, Work};
 use crate::record::{BlockKind, Candidate, OutputFacts, Outsized};
@@ -99,11 +100,36 @@ struct Caller<'a> {
 }
 
 impl Caller<'_> {
-    fn call(&mut self, name: &str, shape: usize, image: Option<&Path>, set: Option<&Vec<Feed>>) -> Reply<Case> {
-        let of_last_call = std::mem::take(&mut self.of_last_call);
-        let (file, image) = (self.folder.join(format!("outputs-{name}")), image.map(Path::to_owned));
-        let asked = Outputs { shape, set: set.cloned(), image, of_last_call, file: file.clone() };
+    fn call(&mut self, name: &str, shape: usize, set: Option<&Vec<Feed>>) -> Reply<Case> {
+        let asked = self.request(name, shape, None, set);
+        let file = asked.file.clone();
         let forms = self.live.attempt(|worker, _| worker.ask(asked))?;
+        self.read(file, forms, shape)
+    }
+
+    /// An image that cannot be read gives its failure, and the worker lives on.
+    fn call_with(&mut self, Sample { place, set, image, .. }: &Sample) -> Reply<Result<Case, Failure>> {
+        let asked = self.request(&format!("sample-{place}"), 0, image.cloned(), image.is_none().then_some(set));
+        let file = asked.file.clone();
+        let forms = self.live.attempt(|worker, _| match worker.ask(asked) {
+            Err(Fault { stage: Stage::Input, failure, .. }) if image.is_some() && failure.code == Code::BadInput => {
+                Ok(Err(failure))
+            }
+            reply => reply.map(Ok),
+        })?;
+        match forms {
+            Ok(forms) => self.read(file, forms, 0).map(Ok),
+            Err(failure) => Ok(Err(*failure)),
+        }
+    }
+
+    fn request(&mut self, name: &str, shape: usize, image: Option<PathBuf>, set: Option<&Vec<Feed>>) -> Outputs {
+        let (of_last_call, file) =
+            (std::mem::take(&mut self.of_last_call), self.folder.join(format!("outputs-{name}")));
+        Outputs { shape, set: set.cloned(), image, of_last_call, file }
+    }
+
+    fn read(&self, file: PathBuf, forms: Vec<Form>, shape: usize) -> Reply<Case> {
         Case::read(file, forms, shape == 0 && self.takes_images).map_err(|cause| self.unreadable(cause))
     }
 
@@ -130,10 +156,10 @@ impl Answers {
             of_last_call = true;
         }
         let mut caller = Caller { live, folder, takes_images: work.preprocess.is_some(), of_last_call };
-        let largest = outsized.map(|_| caller.call("outsized", 0, None, None)).transpose()?;
+        let largest = outsized.map(|_| caller.call("outsized", 0, None)).transpose()?;
         // That took the first set's place.
         let again = |shape: usize| work.sets.first().filter(|_| shape == 0 && outsized.is_some());
-        let sets = (0..work.sets.len()).map(|shape| caller.call(&shape.to_string(), shape, None, again(shape)));
+        let sets = (0..work.sets.len()).map(|shape| caller.call(&shape.to_string(), shape, again(shape)));
         let (mut cases, mut varying) = (sets.collect::<Reply<Vec<_>>>()?, Vec::new());
         cases.extend(largest);
 
@@ -146,7 +172,7 @@ impl Answers {
         };
         let is_compared = company.rivals > 1 || !work.recipe.expected().is_empty();
         for _ in 0..if is_compared || is_random { repeats } else { 0 } {
-            let again = caller.call("again", 0, None, None)?;
+            let again = caller.call("again", 0, None)?;
             varying = agreement::changed(&cases[0], &again, tolerance).map_err(|cause| caller.unreadable(cause))?;
             if !varying.is_empty() || conditions.host.now() - begun > REPEAT_TIME {
                 break;
@@ -189,7 +215,7 @@ impl Answers {
         }
 
         let mut bytes: u64 = self.cases.iter().map(Case::bytes).sum();
-        for (done, sample @ Sample { place, image, set, role }) in samples.iter().enumerate().skip(called) {
+        for (done, sample @ Sample { place, image, role, .. }) in samples.iter().enumerate().skip(called) {
             let has_room = bytes * company.rivals as u64 <= MOST_BYTES;
             let is_late = host.now() - begun > time;
             if is_late || !(has_room || self.gist.has_measure()) {
@@ -198,15 +224,12 @@ impl Answers {
             }
             spinner.set_message(format!("{doing}; sample {} of {}", done + 1, samples.len()));
             pulse.set(spinner.message());
-            let name = format!("sample-{place}");
-            let case = match caller.call(&name, 0, image.map(|image| &**image), image.is_none().then_some(set)) {
-                Err(fault)
-                    if image.is_some() && fault.stage == Stage::Input && fault.failure.code == Code::BadInput =>
-                {
-                    spinner.suspend(|| warnings.add(format!("skipped: {}", fault.failure)));
+            let case = match caller.call_with(sample)? {
+                Ok(case) => case,
+                Err(failure) => {
+                    spinner.suspend(|| warnings.add(format!("skipped: {failure}")));
                     continue;
                 }
-                case => case?,
             };
             self.gist.add(sample, &case, work).map_err(|cause| caller.unreadable(cause))?;
             if has_room && (role.judges() || image.is_none()) {
@@ -216,7 +239,7 @@ impl Answers {
             }
         }
         if !caller.takes_images && samples.len() > called {
-            caller.call("again", 0, None, work.sets.first())?;
+            caller.call("again", 0, work.sets.first())?;
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ use super::case::Case;
 use crate::model::Source;
 use crate::plan::Work;
 use crate::record::digest::{Digest, SUMS, Sketch};
+use crate::vision::Preset;
 
 const MOST_OUTPUTS: usize = 32;
 /// Of a larger output, values at even steps are taken.
@@ -88,6 +89,10 @@ fn fingerprint(work: &Work, images: &[PathBuf]) -> io::Result<String> {
             (Source::Image, Some(image)) => [std::fs::read(image)?, serde_json::to_vec(&work.preprocess)?].concat(),
             (described, _) => serde_json::to_vec(described)?,
         });
+    }
+    // Some stored records had their letterbox smoothed, which is another input.
+    if work.preprocess.as_ref().is_some_and(|own| own.preset == Preset::Letterbox) {
+        hash.update("unsmoothed");
     }
     Ok(hash.finalize().iter().take(8).map(|byte| format!("{byte:02x}")).collect())
 }

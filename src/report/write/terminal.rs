@@ -7,6 +7,7 @@ use crate::report::table::Table;
 use crate::text::{self, Span, printable, printable_lines};
 
 const WIDEST: usize = 100;
+const SHORT_NAME: usize = 12;
 
 pub fn write(document: &Document, level: Level) -> String {
     let block = |block: &Block| {
@@ -38,16 +39,20 @@ fn content(content: &Content, bullet: &str) -> String {
     }
 }
 
-/// A name that leaves its figures no room stands on a line of its own.
+/// A name that leaves its figures no room stands on a line of its own. In a wide table, a heading takes two lines.
 pub fn table(table: &Table) -> String {
     let lines = std::iter::once(&table.header).chain(&table.rows);
-    let lines: Vec<Vec<String>> = lines.map(|line| line.iter().map(|cell| printable(cell)).collect()).collect();
-    let cell_widths = |column: usize| lines.iter().map(move |line| line[column].width());
-    let mut widths: Vec<_> = (0..table.header.len()).map(|column| cell_widths(column).max().unwrap_or(0)).collect();
-    let room =
-        text::terminal_width().unwrap_or(WIDEST).saturating_sub(widths.iter().skip(1).map(|width| width + 2).sum());
+    let mut lines: Vec<Vec<String>> = lines.map(|line| line.iter().map(|cell| printable(cell)).collect()).collect();
+    if room_for_names(&lines) < SHORT_NAME.min(cell_widths(&lines, 0).max().unwrap_or(0)) {
+        let halves = lines[0].iter().map(|heading| heading.rsplit_once(' ').unwrap_or(("", heading)));
+        let (above, below): (Vec<_>, Vec<_>) =
+            halves.map(|(above, below)| (above.to_owned(), below.to_owned())).unzip();
+        lines.splice(..1, [above, below].into_iter().filter(|line| line.iter().any(|cell| !cell.is_empty())));
+    }
+
+    let (mut widths, room) = (widths(&lines), room_for_names(&lines));
     if room > 0 && !widths.is_empty() {
-        widths[0] = cell_widths(0).filter(|&width| width <= room).max().unwrap_or(0);
+        widths[0] = cell_widths(&lines, 0).filter(|&width| width <= room).max().unwrap_or(0);
     }
 
     let line = |cells: &Vec<String>| {
@@ -61,4 +66,16 @@ pub fn table(table: &Table) -> String {
         padded.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
     };
     lines.iter().map(line).collect()
+}
+
+fn cell_widths(lines: &[Vec<String>], column: usize) -> impl Iterator<Item = usize> {
+    lines.iter().filter_map(move |line| Some(line.get(column)?.width()))
+}
+
+fn widths(lines: &[Vec<String>]) -> Vec<usize> {
+    (0..lines.first().map_or(0, Vec::len)).map(|column| cell_widths(lines, column).max().unwrap_or(0)).collect()
+}
+
+fn room_for_names(lines: &[Vec<String>]) -> usize {
+    text::terminal_width().unwrap_or(WIDEST).saturating_sub(widths(lines).iter().skip(1).map(|width| width + 2).sum())
 }

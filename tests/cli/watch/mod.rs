@@ -60,6 +60,19 @@ print(mark, sys.argv[1:], input(), [p for p in sys.path if 'epbench-watch' in p]
 }
 
 #[test]
+fn a_capture_can_keep_more_calls_and_they_all_judge() {
+    let program = "session = ort.InferenceSession('embedder.onnx')
+for word in range(100): session.run(None, {'input_ids': [[word % 20, word // 20]], 'attention_mask': [[1, 1]]})";
+    let desk = Desk::new();
+    let Some(mut command) = watching(&desk, "--samples 40", program) else { return };
+    command.done().exits(0);
+    let replay = desk.json("seen --ep cpu,cpu:model=embedder-rough.onnx --rounds 1");
+    let rough = &replay["candidates"][1];
+    assert!(rough["quality"]["kind"] == "embedding" && rough["quality"]["samples"] == 40, "{}", rough["quality"]);
+    assert!(items(&rough["model"]["inputs"][0]["shapes"]).len() <= 21);
+}
+
+#[test]
 fn every_way_of_calling_is_seen_in_threads_and_child_processes() {
     let program = "import multiprocessing, subprocess, threading
 def work():
