@@ -231,6 +231,18 @@ def of_each_kind() -> None:
     nodes = [node("DequantizeLinear", ["whole", "step"], ["table"]), look_up]
     save("embedder-rough", nodes, tokens, states, whole=whole, step=np.array(1 / 127, "f"))
 
+    nodes = [
+        node("Gather", ["table", "input_ids"], ["x"]),
+        node("MatMul", ["x", "w"], ["query"]),
+        node("Transpose", ["x"], ["key"], perm=[0, 2, 1]),
+        node("MatMul", ["query", "key"], ["match"]),
+        node("Softmax", ["match"], ["attention"]),
+        node("MatMul", ["attention", "x"], ["last_hidden_state"]),
+    ]
+    states = [value("last_hidden_state", Type.FLOAT, ["batch", "length", 16])]
+    table, w = (RANDOM.normal(size=(rows, 16)).astype("f") / 4 for rows in (256, 16))
+    save("transformer", nodes, tokens[:1], states, table=table, w=w)
+
     # A pixel is chosen if it is red enough.
     image = [value("images", Type.FLOAT, [1, 3, 32, 32])]
     nodes = [node("Conv", ["images", "w", "b"], ["red"]), node("Sigmoid", ["red"], ["y"])]
@@ -270,6 +282,7 @@ def images() -> None:
     image.convert("CMYK").save(IMAGES / "cmyk.jpg")
     image.convert("RGBA").save(IMAGES / "alpha.png")
     image.convert("P").save(IMAGES / "palette.png")
+    image.convert("P").save(INPUTS / "palette.tiff")
     image.save(IMAGES / "plain.webp")
     image.save(IMAGES / "UPPER.BMP")
     image.save(IMAGES / "really-png.jpg", "PNG")

@@ -5,6 +5,7 @@ Needs `cargo build --release` and `pip install huggingface_hub onnx onnxruntime 
 `pip install ultralytics pycocotools`, and give an Ultralytics export and a folder `images` that has `labels` beside it.
 """
 
+import json
 import os
 import re
 import sys
@@ -85,34 +86,30 @@ def embeddings() -> None:
     check("the same" not in said.split("Notes")[0], "diff does not call its outputs the same")
 
 
-def by_pycocotools(model: str, images: Path, size: list[int]) -> list[float]:
-    """mAP50-95 and mAP50 of the boxes that Ultralytics' own code finds."""
+def by_pycocotools(model: str, images: Path, size: int) -> list[float]:
+    """mAP50-95 and mAP50 of the boxes that Ultralytics' own validation finds."""
+    from PIL import Image
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval
     from ultralytics import YOLO
 
-    detector, truth = YOLO(model, task="detect"), COCO()
+    detector, truth, files = YOLO(model, task="detect"), COCO(), sorted(images.iterdir())
+    Path("data.yaml").write_text(f"train: {images}\nval: {images}\nnames: {detector.names}", encoding="utf-8")
+    folder = detector.val(data="data.yaml", imgsz=size, batch=1, rect=False, plots=False, save_json=True).save_dir
+    found = json.loads((folder / "predictions.json").read_bytes())
+    numbers = {file.name: number for number, file in enumerate(files)}
+    found = [{**one, "image_id": numbers[one["file_name"]]} for one in found]
+
     boxes: list[Json] = []
-    found: list[Json] = []
-    files = sorted(images.iterdir())
-    for number, file in enumerate(files):
-        result = detector(file, conf=0.001, imgsz=size, rect=False, verbose=False)[0]
-        height, width = result.orig_shape
-        for left, top, right, bottom, score, kind in result.boxes.data.tolist():
-            box = [left, top, right - left, bottom - top]
-            found.append({"image_id": number, "category_id": int(kind), "bbox": box, "score": score})
+    for file in files:
+        width, height = Image.open(file).size
         labels = images.with_name("labels") / f"{file.stem}.txt"
         for line in labels.read_text().splitlines() if labels.exists() else []:
             kind, x, y, w, h = np.array(line.split(), float) * [1, width, height, width, height]
-            own = {"category_id": int(kind), "bbox": [x - w / 2, y - h / 2, w, h], "area": w * h, "iscrowd": 0}
-            boxes.append({"id": len(boxes) + 1, "image_id": number, **own})
-    kinds = [{"id": kind} for kind in detector.names]
-    truth.dataset = {
-        "info": {},
-        "images": [{"id": n} for n in range(len(files))],
-        "annotations": boxes,
-        "categories": kinds,
-    }
+            own = {"category_id": int(kind) + 1, "bbox": [x - w / 2, y - h / 2, w, h], "area": w * h, "iscrowd": 0}
+            boxes.append({"id": len(boxes) + 1, "image_id": numbers[file.name], **own})
+    pictures, kinds = [{"id": number} for number in numbers.values()], [{"id": kind + 1} for kind in detector.names]
+    truth.dataset = {"info": {}, "images": pictures, "annotations": boxes, "categories": kinds}
     truth.createIndex()
     judge = COCOeval(truth, truth.loadRes(found), "bbox")
     judge.evaluate()
@@ -123,7 +120,7 @@ def by_pycocotools(model: str, images: Path, size: list[int]) -> list[float]:
 
 def detections(model: str, images: Path) -> None:
     measured = run(model, "--image", images, "--ep", "cpu", "--rounds", 1)["candidates"][0]
-    ours, size = measured["map"], measured["model"]["inputs"][0]["shapes"][0][2:]
+    ours, size = measured["map"], measured["model"]["inputs"][0]["shapes"][0][2]
     for name, theirs in zip(("map50_95", "map50"), by_pycocotools(model, images, size), strict=True):
         check(abs(ours[name] - theirs) < 0.01, f"{name} is {ours[name]:.2%}; Ultralytics and pycocotools: {theirs:.2%}")
 

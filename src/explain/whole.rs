@@ -1,7 +1,7 @@
 //! What a program's own runs say.
 
 use super::findings::finding::{Finding, FindingCode};
-use super::findings::trust;
+use super::findings::{outputs, trust};
 use super::notes::Note;
 use super::words;
 use crate::analysis::Field;
@@ -57,7 +57,7 @@ pub fn chosen<'a>(decision: &Decision, record: &'a Record) -> Option<&'a Candida
 
 pub fn findings(record: &Record) -> Vec<Finding> {
     let differs = |own: &Candidate| {
-        let evidence = trust::difference(own.agreement.as_ref().filter(|found| !found.agrees)?);
+        let evidence = outputs::difference(own.agreement.as_ref().filter(|found| !found.agrees)?);
         let advice = "It is not recommended. If the program's results are right all the same, raise --tolerance.";
         Some(Finding::new(FindingCode::OutputsDiffer, &own.name, None, evidence, advice))
     };

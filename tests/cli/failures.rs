@@ -52,6 +52,25 @@ fn signal(name: &str, pid: &str) {
 }
 
 #[test]
+fn the_converter_ends_with_a_killed_epbench() {
+    let desk = Desk::new();
+    desk.run("setup convert").exits(0);
+    let mut parent = start(&desk, "conv-eight-times.onnx --ep cpu:convert=fp16 --rounds 1");
+    let converter = eventually(|| {
+        let converts = |pid: &String| {
+            std::fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|words| words.contains("job.json"))
+        };
+        let all = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.file_name().display().to_string());
+        all.filter(converts).find(|pid| state(pid).is_some_and(|(_, of)| of == parent.id().to_string()))
+    });
+    // It could otherwise just finish.
+    signal("STOP", &converter);
+    parent.kill().unwrap();
+    parent.wait().unwrap();
+    eventually(|| state(&converter).is_none_or(|(letter, _)| letter == "Z").then_some(()));
+}
+
+#[test]
 fn a_worker_that_crashes_hangs_or_floods_costs_only_its_candidate() {
     let desk = Desk::new();
     runtime(

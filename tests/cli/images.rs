@@ -42,6 +42,8 @@ fn another_classifier_takes_labels_and_statistics() {
     assert!(top["label"] == "grün" && (number(&top["probability"]) - RED).abs() < 1e-3, "{top}");
     desk.write("labels.txt", "only\n");
     desk.run("classify colours-nhwc.onnx grey.png --labels labels.txt").exits(2).says("3 classes");
+    desk.copy("tests/data/inputs/palette.tiff", "palette.tiff");
+    desk.run("classify colours.onnx palette.tiff").exits(2).says("save it as PNG or JPEG");
     desk.run("classify conv.onnx grey.png").exits(2).says("not one score per class");
 }
 

@@ -109,6 +109,17 @@ fn int8_keeps_the_small_values_beside_a_transformers_outlier() {
 }
 
 #[test]
+fn a_transformer_gets_dynamic_int8_with_its_table_and_needs_no_samples() {
+    let desk = Desk::new();
+    let record = desk.json("transformer.onnx --ep cpu,cpu:convert=int8 --rounds 1");
+    let [original, int8] = [0, 1].map(|place| &record["candidates"][place]);
+    assert!(int8["model"]["conversion"]["dynamic"] == true && int8["standing"] == "not-judged", "{int8}");
+    assert!(number(&int8["model"]["bytes"]) < 0.45 * number(&original["model"]["bytes"]));
+    assert_eq!(int8["quality"]["not_judged"], "invented-inputs");
+    desk.run("transformer.onnx --dim batch=1..8 --batch 1,2").exits(2).says("both --batch and --dim set");
+}
+
+#[test]
 fn a_variant_that_fails_names_where_and_its_cure_is_measured() {
     let desk = Desk::new();
     let record = desk.json("overflows.onnx --ep cpu,cpu:convert=fp16 --input 0.5,0.75 --rounds 1");

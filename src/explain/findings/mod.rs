@@ -2,6 +2,7 @@
 
 mod arithmetic;
 pub mod finding;
+pub(super) mod outputs;
 mod start;
 mod steady;
 mod subject;
@@ -35,10 +36,10 @@ enum Scope {
 }
 
 const RULES: [(FindingCode, Scope, Rule); 25] = [
-    (FindingCode::OutputsDiffer, Scope::Outputs, trust::outputs_differ),
-    (FindingCode::AccuracyDrop, Scope::Outputs, trust::accuracy_drop),
+    (FindingCode::OutputsDiffer, Scope::Outputs, outputs::outputs_differ),
+    (FindingCode::AccuracyDrop, Scope::Outputs, outputs::accuracy_drop),
     (FindingCode::NotFinite, Scope::Outputs, trust::not_finite),
-    (FindingCode::Departs, Scope::Outputs, trust::departs),
+    (FindingCode::Departs, Scope::Outputs, outputs::departs),
     (FindingCode::InventedInput, Scope::Work, trust::invented_input),
     (FindingCode::EmptyOutput, Scope::Work, trust::empty_output),
     (FindingCode::RandomOutputs, Scope::Work, trust::random_outputs),

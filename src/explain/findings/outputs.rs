@@ -1,0 +1,120 @@
+//! Outputs that rule a candidate out, and where a variant goes wrong.
+
+use super::subject::{Seen, Subject, doubt};
+use crate::explain::quality;
+use crate::flags::repeat;
+use crate::model::Precision;
+use crate::record::quality::{NotJudged, USUAL_DROP};
+use crate::record::{Agreement, Candidate, DepartingNode, Kind, Quality, Standing};
+use crate::text::{Message, counted, figure, list, percent, small_percent};
+
+/// Nobody is advised to accept a larger loss of quality.
+const BEARABLE: f64 = 0.2;
+
+pub fn outputs_differ(subject: &Subject) -> Option<Seen> {
+    let candidate = subject.row.candidate;
+    let found = candidate.agreement.as_ref().filter(|_| candidate.standing() == Standing::Differs)?;
+    let (evidence, is_coarse) = (difference(found), candidate.precision > Precision::Fp32);
+    match &candidate.quality {
+        _ if found.mismatch.is_some() => {
+            doubt(evidence, "No tolerance covers that: check its export and its precision.")
+        }
+        Some(own @ Quality { loss: Some(loss), .. }) => {
+            let advice = match *loss {
+                ..=USUAL_DROP => "To judge it by that loss instead, add --max-drop 1%.",
+                ..=BEARABLE => "If your task can bear that loss, accept it with --max-drop.",
+                _ => "Do not use it as it is.",
+            };
+            doubt(format!("{evidence} It {}.", quality::loss(own, candidate)), advice)
+        }
+        Some(own) if (is_coarse || own.max_drop.is_some()) && own.not_judged != Some(NotJudged::Untrained) => {
+            doubt(format!("{evidence} Its quality is not judged."), quality::why_not(candidate))
+        }
+        _ => {
+            doubt(evidence, "Check its accuracy on your own data before you use it; if that holds, raise --tolerance.")
+        }
+    }
+}
+
+pub fn difference(found: &Agreement) -> String {
+    let how = match (&found.mismatch, &found.labels) {
+        (Some(mismatch), _) => mismatch.clone(),
+        (None, Some(labels)) if labels.top1_same < labels.top1_compared => {
+            let images = counted(labels.top1_compared, "image");
+            format!("the top label is another on {} of {images}", labels.top1_compared - labels.top1_same)
+        }
+        _ => {
+            let part = |name| format!("in the small values of \"{name}\", such as scores beside boxes");
+            let of = found.in_part_of.as_ref().map_or("of the largest value".to_owned(), part);
+            let [error, accepted] = [found.max_rel_error, found.tolerance].map(|share| figure(100.0 * share));
+            format!("the error is up to {error}% {of}, and {accepted}% is accepted")
+        }
+    };
+    let model = found.model.as_ref().map(|model| format!(" for {model}")).unwrap_or_default();
+    format!("Its outputs{model} differ from those of {}: {how}.", found.baseline)
+}
+
+pub fn accuracy_drop(subject: &Subject) -> Option<Seen> {
+    let candidate = subject.row.candidate;
+    let own = candidate.quality.as_ref().filter(|_| candidate.standing() == Standing::LosesQuality)?;
+    let limit = percent(own.limit());
+    let limit = if own.max_drop.is_some() { format!("--max-drop is {limit}") } else { format!("{limit} is accepted") };
+    let advice = match own.kind {
+        _ if own.low <= Some(own.limit()) => format!("That may be chance: give more {}s.", own.noun()),
+        Kind::Classification if own.of_images && !own.against_truth && candidate.accuracy.is_none() => {
+            "A changed label may have been wrong before: sort the images into a folder for each class to see the true loss.".to_owned()
+        }
+        Kind::Detection if own.of_images && candidate.map.is_none() => {
+            "A changed box may have been wrong before: add YOLO's label files to see the true loss.".to_owned()
+        }
+        _ if own.max_drop.is_none() && own.loss <= Some(BEARABLE) => "If your task can bear that loss, accept it with --max-drop.".to_owned(),
+        _ if candidate.departure.as_ref().is_some_and(|found| !found.keep.is_empty()) => "Keep some of its nodes in fp32.".to_owned(),
+        _ => "Use a finer precision, or train the model for this one.".to_owned(),
+    };
+    doubt(format!("Against {} it {}; {limit}.", own.baseline, quality::loss(own, candidate)), advice)
+}
+
+pub fn departs(subject: &Subject) -> Option<Seen> {
+    const MOST_NAMED: usize = 3;
+    let candidate = subject.row.candidate;
+    let found = candidate.departure.as_ref().filter(|_| candidate.disagrees())?;
+    let node = |node: &DepartingNode| format!("{} ({}, to {})", node.name, node.op, small_percent(node.after));
+    let nodes = list(found.nodes.iter().take(MOST_NAMED).map(node));
+    let evidence = match found.nodes.len() {
+        _ if found.error <= Precision::Fp32.tolerance() && !candidate.setup.is_base() => {
+            let evidence = format!(
+                "On the CPU the same file is only {} off, so the cause is in the provider.",
+                small_percent(found.error)
+            );
+            return doubt(evidence, "Use the original on it.");
+        }
+        0 => return None,
+        1..=MOST_NAMED => format!("Its error first grows at {nodes}."),
+        all => format!("Its error grows at {all} nodes, first at {nodes}."),
+    };
+
+    let spec = candidate.parsed_spec().filter(|_| !found.keep.is_empty());
+    let Some(spec) = spec else {
+        return doubt(evidence, "Keeping such nodes in fp32 did not halve it, so use a finer precision.");
+    };
+    let spec = spec.with("keep", &found.keep.join("+"));
+    let is_that =
+        |other: &&Candidate| other.parsed_spec().is_some_and(|own| own.without("label") == spec.without("label"));
+    if let Some(other) = subject.compared.record.candidates.iter().find(is_that) {
+        return doubt(evidence, format!("{} keeps that in fp32.", other.name));
+    }
+    let [before, after] = [found.error, found.error_if_kept].map(small_percent);
+    let is_taken = |label: &str| subject.compared.record.candidates.iter().any(|other| other.label() == label);
+    let label = (1..)
+        .map(|number| if number == 1 { "mixed".to_owned() } else { format!("mixed{number}") })
+        .find(|label| !is_taken(label))?;
+    let spec = spec.with("label", &label);
+    // A few values may stay beyond the tolerance, and change nothing that matters.
+    let is_unlimited = candidate.measured_quality().is_some_and(|own| own.max_drop.is_none());
+    let limit = if is_unlimited { &["--max-drop", "1%"][..] } else { &[] };
+    let command = repeat::followed_by(&subject.compared.record, &[&["--ep", &spec.to_string()], limit].concat());
+    let kept = counted(found.keep.len(), "node");
+    let advice =
+        format!("With {kept} in fp32, the error on its worst sample fell from {before} to {after}. To measure that:");
+    doubt(evidence, Message::from(advice).command(command))
+}
