@@ -156,6 +156,10 @@ impl Bench {
         &self.context.conditions.settings
     }
 
+    pub fn warnings(&self) -> &[String] {
+        &self.context.conditions.warnings.said
+    }
+
     /// The files of the models that were converted for it.
     pub fn converted(&self) -> &[PathBuf] {
         &self.converted

@@ -89,7 +89,8 @@ pub struct Launch {
 impl Plan {
     /// Every spec of the request under every load.
     pub fn new(request: &Request, host: Arc<dyn Host>) -> Result<Self> {
-        let mut plan = Self::build(request, host, !request.specs.is_empty(), |nvidia| Wanted::all(request, nvidia))?;
+        let mut plan =
+            Self::build(request, host, !request.specs.is_empty(), &[], |nvidia| Wanted::all(request, nvidia))?;
         let is_alone = plan.entries.iter().filter(|entry| entry.launch.is_ok()).count() == 1;
         plan.conditions.settings.budget_ms = millis(request.budget_and_limit(is_alone).0);
         let mut hashes = HashMap::new();
@@ -100,8 +101,9 @@ impl Plan {
     }
 
     /// Just these, in this order, whatever specs and loads the request has. Their models are not hashed.
-    pub fn exactly(request: &Request, host: Arc<dyn Host>, list: &[Wanted]) -> Result<Self> {
-        Self::build(request, host, true, |_| list.to_vec())
+    /// The warnings in `said` are not given again.
+    pub fn exactly(request: &Request, host: Arc<dyn Host>, list: &[Wanted], said: &[String]) -> Result<Self> {
+        Self::build(request, host, true, said, |_| list.to_vec())
     }
 
     /// `requested` is whether the providers were named, and are not just those tried by default.
@@ -109,11 +111,12 @@ impl Plan {
         request: &Request,
         host: Arc<dyn Host>,
         requested: bool,
+        said: &[String],
         list: impl FnOnce(&Nvidia) -> Vec<Wanted>,
     ) -> Result<Self> {
         let ((machine, supply), progress) = (request.survey(&*host)?, request.progress);
         let scratch = Scratch::new()?;
-        let mut warnings = Warnings { progress, said: Vec::new() };
+        let mut warnings = Warnings { progress, said: said.to_vec() };
         request.program.iter().flat_map(|program| &program.warnings).for_each(|warning| warnings.add(warning));
 
         let custom_ops = CustomOps::check(&request.custom_ops)?;

@@ -95,7 +95,7 @@ impl<'a> Race<'a> {
         goal: Goal,
         defaults: &[Wanted],
     ) -> Result<Self> {
-        let pool = Pool::new(plan(request, &host, defaults)?);
+        let pool = Pool::new(plan(request, &host, defaults, &[])?);
         let mut race = Self {
             request,
             host,
@@ -163,7 +163,7 @@ impl<'a> Race<'a> {
         if !new.is_empty() {
             // Inputs are chosen to suit every export in a plan, and must be the same as the defaults'.
             let list = [&self.entrants[..self.defaults], &new].concat();
-            let mut plan = plan(self.request, &self.host, &list)?;
+            let mut plan = plan(self.request, &self.host, &list, self.pool.bench.warnings())?;
             plan.entries.drain(..self.defaults);
             self.pool.extend(plan);
             self.entrants.extend(new);
@@ -293,8 +293,8 @@ impl<'a> Race<'a> {
     }
 }
 
-fn plan(request: &Request, host: &Arc<dyn Host>, entrants: &[Wanted]) -> Result<Plan> {
-    let mut plan = Plan::exactly(request, Arc::clone(host), entrants)?;
+fn plan(request: &Request, host: &Arc<dyn Host>, entrants: &[Wanted], said: &[String]) -> Result<Plan> {
+    let mut plan = Plan::exactly(request, Arc::clone(host), entrants, said)?;
     plan.entries.iter_mut().for_each(|entry| entry.candidate.name = name(&entry.wanted));
     Ok(plan)
 }

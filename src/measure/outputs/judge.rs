@@ -44,7 +44,9 @@ pub fn all(
             own.gist.judge((&name, &best.gist), candidate, &mut conditions.warnings);
         }
     }
-    warn_of_unseen(runners, answers, conditions);
+    if earlier.is_empty() {
+        warn_of_unseen(runners, answers, conditions);
+    }
     Ok(worst)
 }
 
