@@ -1,8 +1,8 @@
 //! What a candidate's outputs are worth, in words. No verdict on them comes without its number.
 
 use crate::record::quality::{Boxes, Choices, Embeddings, NotJudged};
-use crate::record::{Agreement, Candidate, Kind, Quality, Standing};
-use crate::text::{about, count, counted, list_some, percent, points, small_percent};
+use crate::record::{Candidate, Kind, Quality, Standing};
+use crate::text::{about, count, counted, percent, points, quoted, small_percent};
 
 /// For a table's column of outputs.
 pub fn cell(candidate: &Candidate) -> String {
@@ -26,22 +26,20 @@ pub fn cell(candidate: &Candidate) -> String {
 pub fn sentence(subject: &str, candidate: &Candidate) -> Option<String> {
     let is_told_by_its_error = candidate.standing() == Standing::Agrees && candidate.is_within_drop().is_none();
     match (candidate.measured_quality(), &candidate.agreement) {
-        (Some(quality), _) if !is_told_by_its_error => Some(format!("{subject} {}.", loss(quality, candidate))),
-        (_, Some(found)) => Some(format!("{subject} gives outputs {}.", within(found))),
+        (Some(quality), _) if !is_told_by_its_error => Some(format!("{subject} {}.", loss(quality))),
+        (_, Some(found)) => Some(format!(
+            "{subject} gives outputs within {} of those of {}.",
+            small_percent(found.max_rel_error),
+            found.baseline
+        )),
         (_, None) => None,
     }
 }
 
-/// Such as "within 0.02% of those of cpu".
-pub fn within(found: &Agreement) -> String {
-    format!("within {} of those of {}", small_percent(found.max_rel_error), found.baseline)
-}
-
 /// Follows "it".
-pub fn loss(quality: &Quality, candidate: &Candidate) -> String {
+pub fn loss(quality: &Quality) -> String {
     let all = counted(quality.samples, quality.noun());
     let (samples, share) = (format!("{all} {}", interval(quality)), share(quality.loss.unwrap_or(0.0)));
-    let changed = candidate.loss.as_ref().map(|loss| loss.lost as u64).or(quality.choices.map(|found| found.changed));
     match (quality.kind, quality.embeddings, quality.boxes) {
         (Kind::Detection, ..) if quality.against_truth => format!("loses {share} of mAP50-95 on {samples}"),
         _ if quality.against_truth => format!("loses {share} of top-1 accuracy on {samples}"),
@@ -58,7 +56,7 @@ pub fn loss(quality: &Quality, candidate: &Candidate) -> String {
         (Kind::Pixel, ..) => {
             format!("changes the top choice for {share} of the pixels in {samples}{}", uncommon(quality))
         }
-        _ if changed == Some(0) => format!("keeps the top label on all {all}"),
+        _ if quality.loss == Some(0.0) => format!("keeps the top label on all {all}"),
         _ => format!("changes {share} of the top labels of {samples}"),
     }
 }
@@ -161,7 +159,7 @@ pub fn why_not(candidate: &Candidate) -> String {
     let kind = crate::text::json::name(quality.kind);
     match quality.not_judged {
         None => {
-            let names = list_some(quality.left_out.iter().map(|name| format!("\"{name}\"")));
+            let names = quoted(&quality.left_out);
             format!("epbench has no measure for {names}. {OWN_LIMIT}")
         }
         Some(NotJudged::UnknownKind) => {
@@ -189,6 +187,6 @@ pub fn assumed_kind(candidate: &Candidate) -> Option<String> {
         Kind::Token => "scores for each token",
         Kind::Pixel => "scores for each pixel",
     };
-    let names = list_some(quality.outputs.iter().map(|name| format!("\"{name}\"")));
+    let names = quoted(&quality.outputs);
     Some(format!("epbench assumed that the values of {names} are {what}. If they are not, give --kind."))
 }

@@ -140,7 +140,7 @@ fn search(tuned: &Tuned) -> String {
         (Reason::LessTime | Reason::LessMemory, Some(gain)) => {
             let (winner, found) = (tuned.winner, tuned.tuning.agreement.as_ref());
             let outputs = match winner.measured_quality().filter(|_| winner.standing() != Standing::Agrees) {
-                Some(own) => format!("it {}", quality::loss(own, winner)),
+                Some(own) => format!("it {}", quality::loss(own)),
                 None => found.map_or("its outputs were not compared".to_owned(), |found| {
                     format!("its outputs are within {}", small_percent(found.max_rel_error))
                 }),

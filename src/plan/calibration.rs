@@ -4,12 +4,12 @@ use super::images::ImageSet;
 use super::samples::{Role, Sample};
 use super::work::Work;
 use crate::cache::Scratch;
-use crate::convert::Tensor;
+use crate::convert::{Method, Tensor};
 use crate::error::Result;
 use crate::failure::Code;
 use crate::model::{Dim, Element, Feed, Source};
 use crate::record::Calibration;
-use crate::text::list_some;
+use crate::text::quoted;
 use crate::{interrupt, vision};
 
 /// The inputs of each sample, written to `scratch` under this name. An image that cannot be read is left out.
@@ -42,14 +42,23 @@ pub fn write(work: &Work, samples: &[Sample], name: &str, scratch: &Scratch) -> 
     Ok(written)
 }
 
-pub fn prepare(work: &Work, images: &ImageSet, scratch: &Scratch) -> Result<(Vec<Vec<Tensor>>, Calibration)> {
+/// There are none for a method that is not calibrated.
+pub fn prepare(
+    work: &Work,
+    method: Method,
+    images: &ImageSet,
+    scratch: &Scratch,
+) -> Result<(Vec<Vec<Tensor>>, Option<Calibration>)> {
+    if method != Method::Int8Static {
+        return Ok((Vec::new(), None));
+    }
     check(work, images)?;
     let mut samples = work.samples(images);
     samples.retain(|sample| sample.role.calibrates());
     let written = write(work, &samples, "sample", scratch)?;
     let held_out = samples.iter().all(|sample| sample.role == Role::Calibrates);
     let facts = Calibration { samples: written.len(), of_images: work.preprocess.is_some(), held_out };
-    Ok((written, facts))
+    Ok((written, Some(facts)))
 }
 
 /// Ranges that are taken from noise or from the sample photo make a model that looks fit to ship, and is not.
@@ -59,7 +68,7 @@ fn check(work: &Work, images: &ImageSet) -> Result<()> {
         return Err(failure.fix("use convert=int8-dynamic, or export the model without its tokenizer").into());
     }
     let Some(names) = work.invented_inputs(images.root.is_some()) else { return Ok(()) };
-    let names = list_some(names.iter().map(|name| format!("\"{name}\"")));
+    let names = quoted(&names);
     let cause = format!("int8 is calibrated on your own data, never on noise, and none was given for {names}");
     Err(Code::NotConverted
         .because(cause)

@@ -13,7 +13,7 @@ use crate::progress::Warnings;
 use crate::provider::{self, Setup, Spec};
 use crate::record::{Job, Workload};
 use crate::runtime::Choice;
-use crate::text::{distinct, list_some};
+use crate::text::{distinct, quoted};
 
 const MOST_CANDIDATES: usize = 64;
 
@@ -109,7 +109,7 @@ fn check_max_drop(work: &Work, request: &Request) -> Result<()> {
         Some(names) if request.max_drop.is_some() && request.program.is_none() => Err(Error::input(format!(
             "--max-drop is measured on your own data, and none was given for {}; give --image FOLDER, --text FILE, or \
              --input with a folder of samples",
-            list_some(names.iter().map(|name| format!("\"{name}\"")))
+            quoted(&names)
         ))),
         _ => Ok(()),
     }

@@ -71,10 +71,8 @@ fn make(work: &Work, form: &Form, Means { converter, image_set, warnings, .. }: 
         return refuse("an .ort file cannot be converted".to_owned(), "give the .onnx file that it was made from");
     }
     let scratch = Scratch::new()?;
-    let is_calibrated = form.method == Method::Int8Static;
-    let (samples, calibration) =
-        is_calibrated.then(|| calibration::prepare(work, image_set, &scratch)).transpose()?.unzip();
-    let made = converter.variant(original, form, &samples.unwrap_or_default(), &scratch)?;
+    let (samples, calibration) = calibration::prepare(work, form.method, image_set, &scratch)?;
+    let made = converter.variant(original, form, &samples, &scratch)?;
     if made.precision != form.precision() {
         let cause = format!("ONNX Runtime's tools found nothing to convert to {}", form.precision().name());
         return refuse(cause, if form.keep.is_empty() { "leave convert= out" } else { "name less in keep=" });

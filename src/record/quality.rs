@@ -133,7 +133,7 @@ impl Quality {
     fn with_interval(self, sampled: Sampled, (low, high): (f64, f64)) -> Self {
         // An image in which nothing is found is no evidence.
         let scale = self.samples as f64 / sampled.samples.max(1) as f64;
-        let needed = sampled.samples_to_bound(self.limit()).filter(|_| high > self.limit());
+        let needed = if high > self.limit() { sampled.samples_to_bound(self.limit()) } else { None };
         let needed = needed.map(|count| (count as f64 * scale).ceil() as u64);
         Self { loss: Some(sampled.share), low: Some(low), high: Some(high), needed, ..self }
     }

@@ -70,10 +70,14 @@ impl Candidate {
             && (has_limit || self.precision > Precision::Tf32)
     }
 
+    /// Whether its outputs have another shape than the reference's, or other NaNs.
+    pub fn is_malformed(&self) -> bool {
+        self.agreement.as_ref().is_some_and(|found| found.mismatch.is_some())
+    }
+
     /// `None` unless `--max-drop` was given, and decides whether it may be recommended.
     pub fn is_within_drop(&self) -> Option<bool> {
-        let is_malformed = self.agreement.as_ref().is_some_and(|agreement| agreement.mismatch.is_some());
-        let quality = self.quality.as_ref().filter(|_| !is_malformed)?;
+        let quality = self.quality.as_ref().filter(|_| !self.is_malformed())?;
         // 1 of 100 is within 1%, however the two were rounded.
         Some(quality.loss? <= quality.max_drop? + 1e-12)
     }

@@ -107,6 +107,11 @@ pub fn list_some<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
     list(items)
 }
 
+/// As [`list_some`], with each name in quotes.
+pub fn quoted<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+    list_some(names.into_iter().map(|name| format!("\"{}\"", name.as_ref())))
+}
+
 /// The name itself or, if that is taken, such as "name#2".
 pub fn numbered(name: String, is_taken: impl Fn(&str) -> bool) -> String {
     let later = (2..).map(|number| format!("{name}#{number}"));

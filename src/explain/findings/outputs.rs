@@ -25,7 +25,7 @@ pub fn outputs_differ(subject: &Subject) -> Option<Seen> {
                 ..=BEARABLE => "If your task can bear that loss, accept it with --max-drop.",
                 _ => "Do not use it as it is.",
             };
-            doubt(format!("{evidence} It {}.", quality::loss(own, candidate)), advice)
+            doubt(format!("{evidence} It {}.", quality::loss(own)), advice)
         }
         Some(own) if (is_coarse || own.max_drop.is_some()) && own.not_judged != Some(NotJudged::Untrained) => {
             doubt(format!("{evidence} Its quality is not judged."), quality::why_not(candidate))
@@ -71,7 +71,7 @@ pub fn accuracy_drop(subject: &Subject) -> Option<Seen> {
         _ if candidate.departure.as_ref().is_some_and(|found| !found.keep.is_empty()) => "Keep some of its nodes in fp32.".to_owned(),
         _ => "Use a finer precision, or train the model for this one.".to_owned(),
     };
-    doubt(format!("Against {} it {}; {limit}.", own.baseline, quality::loss(own, candidate)), advice)
+    doubt(format!("Against {} it {}; {limit}.", own.baseline, quality::loss(own)), advice)
 }
 
 pub fn departs(subject: &Subject) -> Option<Seen> {

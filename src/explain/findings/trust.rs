@@ -3,7 +3,7 @@
 use super::subject::{Seen, Subject, doubt};
 use crate::model::{Element, Origin};
 use crate::record::{Candidate, InputFacts, Record};
-use crate::text::{counted, list, list_some, shell};
+use crate::text::{counted, list, quoted, shell};
 
 pub fn not_finite(subject: &Subject) -> Option<Seen> {
     let candidate = subject.row.candidate;
@@ -71,8 +71,4 @@ pub fn busy(record: &Record) -> Option<Seen> {
 
 fn has_invented_inputs(subject: &Subject) -> bool {
     !subject.row.candidate.model.inputs_from(&[Origin::Invented, Origin::Steering]).is_empty()
-}
-
-fn quoted<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
-    list_some(names.into_iter().map(|name| format!("\"{name}\"")))
 }

@@ -2,7 +2,6 @@
 
 use super::answers::Answers;
 use crate::cache::Scratch;
-use crate::convert::Method;
 use crate::error::{ErrorKind, Result};
 use crate::measure::process::{Context, Runner};
 use crate::plan::{Conditions, Work, calibration};
@@ -15,8 +14,8 @@ pub fn find_all(runners: &mut [Runner], answers: &[Answers], worst: &[usize], co
     for (own, &sample) in answers.iter().zip(worst) {
         let candidate = &runners[own.index].candidate;
         let is_sound = |quality: &Quality| quality.loss <= Some(quality.limit()) && quality.left_out.is_empty();
-        let is_malformed = candidate.agreement.as_ref().is_some_and(|found| found.mismatch.is_some());
-        let fails = is_malformed || (candidate.disagrees() && !candidate.measured_quality().is_some_and(is_sound));
+        let fails =
+            candidate.is_malformed() || (candidate.disagrees() && !candidate.measured_quality().is_some_and(is_sound));
         if own.work.variant.is_none() || !fails {
             continue;
         }
@@ -49,7 +48,6 @@ fn find(
     let (scratch, samples) = (Scratch::new()?, work.samples(image_set));
     let (Some(variant), Some(&sample)) = (&work.variant, samples.get(sample)) else { return Ok(None) };
     let Some(failing) = calibration::write(work, &[sample], "failing", &scratch)?.pop() else { return Ok(None) };
-    let is_calibrated = variant.form.method == Method::Int8Static;
-    let calibrating = if is_calibrated { calibration::prepare(work, image_set, &scratch)?.0 } else { Vec::new() };
+    let (calibrating, _) = calibration::prepare(work, variant.form.method, image_set, &scratch)?;
     converter.departure((&variant.original, &variant.form), &calibrating, &failing, &scratch)
 }

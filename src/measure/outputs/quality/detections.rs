@@ -66,7 +66,7 @@ impl Detections {
             shown: head.decode(values, Purpose::Predict),
             marked: truth.map(|truth| marked(values, truth)),
         };
-        self.items.add(sample, case.values(self.place)?.chunks(form.count() / form.dims[0]).map(found).collect());
+        self.items.add(sample, case.values(self.place)?.chunks(form.count() / form.dims[0]).map(found));
         Ok(())
     }
 

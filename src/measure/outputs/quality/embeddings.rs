@@ -45,7 +45,7 @@ impl Vectors {
             let length = sum.dot(&sum).sqrt();
             sum.mapv(|value| if length.is_normal() { (value / length) as f32 } else { 0.0 })
         };
-        self.items.add(sample, sums.into_iter().map(unit).collect());
+        self.items.add(sample, sums.into_iter().map(unit));
         Ok(())
     }
 

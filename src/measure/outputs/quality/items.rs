@@ -14,9 +14,9 @@ impl<T> Items<T> {
         Self { all: BTreeMap::new() }
     }
 
-    pub fn add(&mut self, sample: &Sample, rows: Vec<T>) {
+    pub fn add(&mut self, sample: &Sample, rows: impl IntoIterator<Item = T>) {
         // Every image of a batch is the same one.
-        let distinct = if sample.image.is_some() { 1 } else { rows.len() };
+        let distinct = if sample.image.is_some() { 1 } else { usize::MAX };
         for (row, item) in rows.into_iter().take(distinct).enumerate() {
             self.all.insert((sample.place, row), (item, sample.role.judges()));
         }

@@ -8,7 +8,7 @@ use crate::measure::outputs::case::Case;
 use crate::plan::{ImageSet, Sample, Work};
 use crate::progress::Warnings;
 use crate::record::{Accuracy, Loss, Quality};
-use crate::text::{count, counted, list, list_some, whole_percent};
+use crate::text::{count, counted, list, list_some, quoted, whole_percent};
 use crate::vision::classes::Truth;
 use crate::vision::scores;
 
@@ -111,7 +111,7 @@ fn truth(work: &Work, classes: usize, image_set: &ImageSet, warnings: &mut Warni
         names = &[];
     }
     let truth = Truth::from_folders(root, &image_set.all, names, classes);
-    let (labelled, folders) = (truth.labelled(), list_some(truth.unmatched.iter().map(|name| format!("\"{name}\""))));
+    let (labelled, folders) = (truth.labelled(), quoted(&truth.unmatched));
     let fix = match names {
         [] => "the model names no classes, so give their names with --labels FILE".to_owned(),
         names => format!("the labels are {}; rename the folders, or give --labels FILE", list_some(names)),

@@ -133,7 +133,6 @@ impl Gist {
         let quality = Quality { baseline: name.to_owned(), ..self.heading.clone() };
         let is_believed = reference.check_truth(name, warnings);
         let is_random = |name: &String| candidate.outputs.iter().any(|facts| facts.random.contains(name));
-        let is_malformed = candidate.agreement.as_ref().is_some_and(|found| found.mismatch.is_some());
         candidate.quality = Some(match (&self.measure, &reference.measure) {
             (Measure::None(why), _) | (_, Measure::None(why)) => quality.unjudged(*why),
             _ if reference.heading.outputs.iter().any(is_random) => quality.unjudged(NotJudged::Random),
@@ -144,7 +143,7 @@ impl Gist {
                     None => quality.unjudged(NotJudged::NothingFound),
                 }
             }
-            _ if is_malformed => quality.unjudged(NotJudged::Malformed),
+            _ if candidate.is_malformed() => quality.unjudged(NotJudged::Malformed),
             (Measure::Choices(own), Measure::Choices(wanted)) => own.judge(wanted, quality),
             (Measure::Vectors(own), Measure::Vectors(wanted)) => own.judge(wanted, quality),
             (Measure::Detections(own), Measure::Detections(wanted)) => own.judge(wanted, is_believed, quality),
