@@ -40,6 +40,7 @@ pub enum Code {
     EngineBuild,
     NodeFailed,
     SessionFailed,
+    Crash,
     ProbeFailed,
     CpuFallback,
     PartialPlacement,

@@ -1,21 +1,24 @@
 //! `epbench doctor`
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::outcome::{Outcome, print};
-use crate::doctor::{self, Target};
+use super::subject::Subject;
+use crate::doctor::{self, Probing, Target};
 use crate::error::Result;
 use crate::host::Launcher;
 use crate::plan::library_folders;
 use crate::progress::Progress;
 use crate::text::json;
 use crate::text::units::parse_duration;
+use crate::{files, watch};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An application's folder, a Python environment or one library [default: the current folder,
-    /// the active environment and the search path]
+    /// An application's folder, a Python environment, one library, or an error log [default: the current
+    /// folder, the active environment and the search path]
     path: Option<PathBuf>,
     /// Examine a running application, with its own search path and the libraries that it has loaded
     #[arg(long, value_name = "N")]
@@ -35,17 +38,45 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Run this program once, and diagnose what happens
+    #[arg(value_name = "COMMAND", last = true, conflicts_with_all = ["path", "pid", "log", "lib_dir", "no_probe"])]
+    command: Vec<OsString>,
+    #[arg(skip = Probing::LibrariesAndPython)]
+    probing: Probing,
+}
+
+impl Args {
+    /// For `epbench PATH`, which promises that.
+    pub fn starting_no_program(self) -> Self {
+        Self { probing: Probing::Libraries, ..self }
+    }
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
-    let diagnosis = match &args.log {
-        Some(log) => doctor::log::read(log)?,
-        None => {
-            let target = Target::find(args.path.as_deref(), args.pid, library_folders(&args.lib_dir)?)?;
-            crate::interrupt::catch();
-            doctor::examine(&target, &Launcher::new(None, args.timeout)?, !args.no_probe, Progress::Stderr)?
-        }
+    let (path, command) = match &args.command[..] {
+        [only] if is_no_program(only.as_ref()) => (Some(only.into()), &[][..]),
+        command => (args.path, command),
+    };
+    let is_log = |path: &&PathBuf| args.pid.is_none() && (*path == Path::new("-") || Subject::of(path) == Subject::Log);
+    let diagnosis = if let Some(log) = args.log.as_ref().or(path.as_ref().filter(is_log)) {
+        doctor::log::read(log)?
+    } else if !command.is_empty() {
+        doctor::of_a_run(&watch::for_the_doctor(command, Progress::Stderr)?)
+    } else {
+        let target = Target::find(path.as_deref(), args.pid, library_folders(&args.lib_dir)?)?;
+        let probing = if args.no_probe { Probing::Nothing } else { args.probing };
+        crate::interrupt::catch();
+        doctor::examine(&target, &Launcher::new(None, args.timeout)?, probing, Progress::Stderr)?
     };
     print(&if args.json { json::text(&diagnosis) } else { diagnosis.to_string() })?;
     Ok(if diagnosis.has_error() { Outcome::No } else { Outcome::Done })
+}
+
+/// A path may follow `--` too.
+fn is_no_program(word: &Path) -> bool {
+    match Subject::of(word) {
+        Subject::Library => true,
+        Subject::Program | Subject::Script => false,
+        _ => files::resolve(word).exists() && files::find_program(word.as_os_str()).is_none(),
+    }
 }

@@ -4,6 +4,7 @@ mod classify;
 mod diff;
 mod doctor;
 mod finish;
+mod front_door;
 mod measure;
 mod model;
 mod outcome;
@@ -12,17 +13,18 @@ mod report;
 mod script;
 mod setup;
 mod setup_nvidia;
+mod subject;
 mod watch;
 mod with;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::outcome::{Outcome, print};
 use crate::error::Result;
-use crate::model::locate;
 use crate::progress::Progress::Stderr;
 use crate::{flags, os};
 
@@ -37,7 +39,7 @@ struct Cli {
     run: flags::run::Args,
 }
 
-const USAGE: &str = "epbench [OPTIONS] [MODEL... | -- PROGRAM...]    such as: epbench best.onnx --ep cpu,cuda
+const USAGE: &str = "epbench [OPTIONS] [PATH... | -- PROGRAM...]    such as: epbench best.onnx --ep cpu,cuda
        epbench <COMMAND>";
 const EXAMPLES: &str = "Examples:
   epbench                                  the default model on every provider here
@@ -46,7 +48,9 @@ const EXAMPLES: &str = "Examples:
   epbench --ep cuda -- python app.py       that program as it is, and on the GPU
   epbench tune -- python app.py            the best settings for that program
   epbench with cuda -- App.exe             that program on the GPU, with no change to it
-  epbench doctor C:\\MyApp                  why that program's GPU provider does not load";
+  epbench C:\\MyApp                         why that program's GPU provider does not load
+  epbench error.txt                        what that error means
+  epbench doctor -- App.exe                why that program fails, from a run of it";
 
 #[derive(Subcommand)]
 enum Command {
@@ -66,7 +70,7 @@ enum Command {
     With(with::Args),
     /// Print the top labels of images
     Classify(classify::Args),
-    /// Say why a provider does not load in an application, or explain an error log
+    /// Say why a program fails or its provider does not load, from its files, its log or a run
     Doctor(doctor::Args),
     /// Fetch runtimes and GPU libraries into the cache, list them or remove them
     Setup(setup::Args),
@@ -79,11 +83,9 @@ enum Command {
 /// Runs the `epbench` command on this process's arguments. This is all that its `main` does.
 pub fn run_cli() -> ExitCode {
     crate::serve_if_worker();
-    let mut arguments: Vec<OsString> = std::env::args_os().collect();
-    let clicked = os::owns_its_window() && as_doctor(&mut arguments);
-    let matches = with_short_help(Cli::command(), &["ep"]).get_matches_from(arguments);
-    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let code = match dispatch(cli.command.unwrap_or(Command::Run(cli.run))) {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    let clicked = os::owns_its_window() && is_a_click(&arguments);
+    let code = match parse(arguments, clicked).and_then(dispatch) {
         Ok(Outcome::Done) => 0,
         Ok(Outcome::No) => 1,
         Ok(Outcome::Partly(kind)) => kind.exit_code(),
@@ -115,28 +117,37 @@ fn with_short_help(command: clap::Command, shown: &[&str]) -> clap::Command {
     command.mut_args(shorten).mut_subcommands(|command| with_short_help(command, &USUAL))
 }
 
-/// A double click gives no arguments, and a drop gives a path: both mean the doctor.
-fn as_doctor(arguments: &mut Vec<OsString>) -> bool {
-    let dropped = arguments.get(1).map(std::path::PathBuf::from);
-    if dropped.as_ref().is_some_and(|path| !(path.is_absolute() && path.exists()))
-        || arguments.iter().any(|argument| argument.to_string_lossy().starts_with('-'))
-    {
-        return false;
+/// With no command, a path may be more than a model.
+fn taking_any_path(models: clap::Arg) -> clap::Arg {
+    let help = "A model, a folder from `watch`, results, an application's folder, a library or an error log";
+    models.value_name("PATH").help(help).long_help(None).hide_short_help(false)
+}
+
+/// A double click gives no arguments, and a drop gives full paths.
+fn is_a_click(arguments: &[OsString]) -> bool {
+    arguments.iter().skip(1).map(PathBuf::from).all(|path| path.is_absolute() && path.exists())
+}
+
+/// The command that was named, or else the one for the paths that were given.
+fn parse(mut arguments: Vec<OsString>, clicked: bool) -> Result<Command> {
+    if clicked && arguments.len() == 1 {
+        arguments.push("doctor".into());
     }
-    let words: &[&str] =
-        match dropped.as_ref().and_then(|path| path.extension()).map(|ending| ending.to_ascii_lowercase()) {
-            _ if dropped
-                .as_ref()
-                .is_some_and(|path| locate::is_named_like_a_model(path) || locate::has_test_data(path)) =>
-            {
-                &["run"]
-            }
-            Some(ending) if ending == "txt" || ending == "log" => &["doctor", "--log"],
-            _ => &["doctor"],
-        };
-    arguments.truncate(2);
-    arguments.splice(1..1, words.iter().map(OsString::from));
-    true
+    // The flags may be those of the command that is yet to be chosen.
+    let lenient = Cli::command().ignore_errors(true).try_get_matches_from(&arguments).unwrap_or_default();
+    let has_program = lenient.try_contains_id("command").unwrap_or(false);
+    let paths = lenient.try_get_many::<PathBuf>("models").ok().flatten().filter(|_| !has_program);
+    let paths: Vec<_> = paths.into_iter().flatten().cloned().collect();
+
+    let arguments = front_door::choose(arguments, &paths, clicked)?;
+    let command = with_short_help(Cli::command(), &["ep"]);
+    let command = command.mut_args(|arg| if arg.get_id() == "models" { taking_any_path(arg) } else { arg });
+    let matches = command.get_matches_from(arguments);
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    Ok(match cli.command.unwrap_or(Command::Run(cli.run)) {
+        Command::Doctor(args) if !paths.is_empty() => Command::Doctor(args.starting_no_program()),
+        command => command,
+    })
 }
 
 fn dispatch(command: Command) -> Result<Outcome> {
@@ -170,14 +181,23 @@ mod tests {
     }
 
     #[test]
-    fn a_click_or_a_dropped_folder_means_the_doctor() {
-        let rewritten = |given: &[&str]| {
-            let mut arguments = std::iter::once(&"epbench").chain(given).map(OsString::from).collect();
-            as_doctor(&mut arguments).then(|| arguments[1..].join(" ".as_ref()).into_string().unwrap())
+    fn what_is_dropped_gets_the_command_that_it_gets_when_typed() {
+        let folder = tempfile::tempdir().unwrap();
+        for file in ["seen/private/capture.json", "app/App.exe", "both/onnxruntime.dll", "both/m.onnx", "error.txt"] {
+            let file = folder.path().join(file);
+            std::fs::create_dir_all(file.parent().unwrap()).and_then(|()| std::fs::write(file, "")).unwrap();
+        }
+        let is_examined = |names: &[&str], clicked| {
+            let paths = names.iter().map(|name| folder.path().join(name).into());
+            let arguments: Vec<_> = std::iter::once("epbench".into()).chain(paths).collect();
+            assert!(is_a_click(&arguments));
+            matches!(parse(arguments, clicked).unwrap(), Command::Doctor(_))
         };
-        let folder = env!("CARGO_MANIFEST_DIR");
-        assert_eq!(rewritten(&[]).unwrap(), "doctor");
-        assert_eq!(rewritten(&[folder]).unwrap(), format!("doctor {folder}"));
-        assert_eq!(rewritten(&["run"]), None);
+        let typed_and_dropped = |names| [false, true].map(|clicked| is_examined(names, clicked));
+        assert_eq!([&["seen"], &["both/m.onnx"]].map(|names| typed_and_dropped(names)), [[false; 2]; 2]);
+        assert_eq!([&["app"], &["error.txt"]].map(|names| typed_and_dropped(names)), [[true; 2]; 2]);
+        // Those who drop a program's folder, or only click, want the doctor.
+        assert_eq!([&["both"][..], &[]].map(typed_and_dropped), [[false, true]; 2]);
+        assert!(!is_a_click(&["epbench".into(), "run".into()]));
     }
 }

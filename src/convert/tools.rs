@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use crate::error::Result;
 use crate::failure::Code;
 use crate::runtime::fetch::Fetcher;
+use crate::runtime::shipped;
 
 /// What `epbench setup` calls them.
 pub const NAME: &str = "convert";
@@ -24,7 +25,8 @@ impl Tools {
     pub fn ensure(fetcher: Fetcher) -> Result<Self> {
         let forms: [&[&str]; 4] =
             [&["python3"], &["python"], &["py"], &["uv", "run", "--no-project", "--offline", "python"]];
-        let (python, kind) = forms.into_iter().find_map(interpreter).ok_or_else(|| {
+        let on_the_path = forms.into_iter().find_map(|words| interpreter(&which::which(words[0]).ok()?, &words[1..]));
+        let (python, kind) = on_the_path.or_else(|| interpreter(&shipped::python()?, &[])).ok_or_else(|| {
             let failure =
                 Code::NotInstalled.because("converting a model needs Python 3.10 or later, and none was found");
             failure.fix("install it from https://www.python.org/downloads/, or give an export with model=FILE")
@@ -40,8 +42,7 @@ impl Tools {
     }
 }
 
-fn interpreter(words: &[&str]) -> Option<(PathBuf, String)> {
-    let mut command = Command::new(which::which(words[0]).ok()?);
-    let said = command.args(&words[1..]).args(["-I", "-S", "-c", ABOUT]).stdin(Stdio::null()).output().ok()?;
+fn interpreter(program: &Path, words: &[&str]) -> Option<(PathBuf, String)> {
+    let said = Command::new(program).args(words).args(["-I", "-S", "-c", ABOUT]).stdin(Stdio::null()).output().ok()?;
     serde_json::from_slice(&said.stdout).ok()
 }

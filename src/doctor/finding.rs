@@ -42,6 +42,9 @@ pub struct Finding {
     /// Whether the other workers of a round can be what causes it.
     #[serde(skip)]
     pub is_crowding: bool,
+    /// The log does not settle its cause.
+    #[serde(skip)]
+    pub is_open: bool,
 }
 
 /// What `run` says of a candidate that failed in this way. `explain` fills in each `{name}`.

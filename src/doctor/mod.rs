@@ -1,4 +1,4 @@
-//! Why a provider does not load: from an application's files, a live probe, or an error log.
+//! Why a provider does not load: from an application's files, a live probe, an error log, or a run.
 
 mod advice;
 mod application;
@@ -9,17 +9,20 @@ mod finding;
 mod installed;
 mod loader;
 pub mod log;
+mod ran;
 mod watched;
 
 use self::application::case::Case;
 use self::application::running;
-pub use self::application::target::Target;
+pub use self::application::target::{Holds, Target, what_is_in};
+pub use self::checks::probe::Probing;
 use self::checks::probe::{self, Probe};
 use self::checks::{nvidia, predict};
 use self::diagnosis::{Diagnosis, Examined};
 pub use self::explain::{crowding, explain};
 use self::finding::{Finding, Severity};
 use self::installed::inventory;
+pub use self::ran::{Run, of_a_run};
 pub use self::watched::{fallback, is_of_a_provider, lacks_libraries, remedy, serves_a_gpu};
 use crate::error::Result;
 use crate::failure::Code;
@@ -28,8 +31,7 @@ use crate::progress::Progress;
 use crate::provider::Provider;
 use crate::text::list;
 
-/// With `probing` off, nothing of the application is run.
-pub fn examine(target: &Target, launcher: &Launcher, probing: bool, progress: Progress) -> Result<Diagnosis> {
+pub fn examine(target: &Target, launcher: &Launcher, probing: Probing, progress: Progress) -> Result<Diagnosis> {
     let (_folder, surroundings) = probe::isolated([&target.process.lib_dirs[..], &target.process.path].concat())?;
     let nvidia = survey::nvidia(launcher, &surroundings);
     let (mut findings, mut runtimes) = (about_the_search(target), Vec::new());
@@ -38,11 +40,11 @@ pub fn examine(target: &Target, launcher: &Launcher, probing: bool, progress: Pr
         let mut own = predict::findings(&case, &nvidia);
         let files_look_right = !own.iter().any(|finding| finding.is_error() && finding.code != Code::Driver);
         let probed = match probing {
-            true if target.strays.contains(&case.installation.folder) => {
+            Probing::Nothing => Err("--no-probe was given"),
+            _ if target.strays.contains(&case.installation.folder) => {
                 Err("what only lies under the current folder is not run unless you give its path")
             }
-            true => probe::run(&case, launcher, progress, files_look_right)?,
-            false => Err("--no-probe was given"),
+            _ => probe::run(&case, launcher, progress, probing, files_look_right)?,
         };
         match &probed {
             Ok(probes) => probes.iter().for_each(|probe| reconcile(&mut own, probe, &case)),
@@ -98,7 +100,7 @@ fn about_the_search(target: &Target) -> Vec<Finding> {
     });
     let none = target.installations.is_empty().then(|| {
         let fix = "Give the folder of the application or of its Python environment, or drop it on epbench. For an \
-            error message, use --log FILE.";
+            error message, give the file that holds it.";
         Code::NoRuntime.of("", "No ONNX Runtime for Windows or Linux was found.", fix)
     });
     let others = (!target.other_platforms.is_empty()).then(|| {

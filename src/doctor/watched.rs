@@ -47,15 +47,21 @@ fn as_failure(finding: &Finding) -> Failure {
 /// `None` unless it runs on the processor while a GPU was asked for, or an NVIDIA card is there.
 pub fn fallback(session: &Session, errors: &[String], nvidia: &Nvidia) -> Option<Failure> {
     (session.provider() == BASE.ort_name).then_some(())?;
-    if let Some(Lost { provider, error }) = &session.lost {
-        let failure = remedy(error);
-        let cause = format!("It started on {provider}, and lost that when a call failed. {}", failure.cause);
-        return Some(Failure { cause, ..failure });
-    }
+    let (lead, failure) = match &session.lost {
+        Some(Lost { provider, error }) => {
+            (format!("It started on {provider}, and lost that when a call failed. "), remedy(error))
+        }
+        None => why_on_the_cpu(session, errors, nvidia).map(|(lead, cause)| (lead, without_quotes(&cause)))?,
+    };
+    Some(Failure { cause: lead + &failure.cause, ..failure })
+}
+
+/// What happened to a session that never had another provider, and the cause of that.
+pub fn why_on_the_cpu(session: &Session, errors: &[String], nvidia: &Nvidia) -> Option<(String, Finding)> {
     let (denied, later) = (session.denied(), session.setup.providers.iter().skip_while(|name| *name != BASE.ort_name));
     if let Some(behind) = later.skip(1).find(|name| provider::computes(name)) {
         let cause = format!("It lists {} before {behind}, so that takes every node.", BASE.ort_name);
-        return Some(Code::CpuFallback.because(cause).fix(format!("Put {behind} first.")));
+        return Some((String::new(), Code::CpuFallback.of("", cause, format!("Put {behind} first."))));
     }
     let usual = provider::ALL.into_iter().find(|known| known.packages.nvidia == Some(NvidiaLibraries::Cuda))?;
     let has_card = nvidia.card_present || !nvidia.gpus.is_empty();
@@ -77,23 +83,26 @@ pub fn fallback(session: &Session, errors: &[String], nvidia: &Nvidia) -> Option
     let mut predicted = predicted(session, wanted, nvidia).into_iter();
     // What really happened counts. The files may say more exactly what it was.
     let cause = match raised {
-        Some(raised) => {
-            let is_of_its_kind =
-                |one: &Finding| one.code == raised.code || one.code.max(raised.code) <= Code::MissingSymbol;
-            predicted.find(is_of_its_kind).map(|finding| as_failure(&finding)).or(Some(without_quotes(&raised)))
-        }
-        None => predicted.next().map(|finding| as_failure(&finding)),
+        Some(raised) => predicted.find(|one| is_of_one_kind(one, &raised)).or(Some(raised)),
+        None => predicted.next(),
     };
-    let failure = cause.unwrap_or_else(|| match denied.is_empty() {
-        true => Code::CpuFallback
-            .because("Its ONNX Runtime has that provider.")
-            .fix(format!("If a replay shows that it is faster, put {wanted} first among the session's providers.")),
-        false => Code::CpuFallback.because("Its files look right, so the doctor cannot tell why.").fix(format!(
-            "Give what the program printed to `epbench doctor --log FILE`, or run `{}`.",
-            shell::command(["doctor", &scrub(&session.runtime.folder.to_string_lossy())])
-        )),
+    let cause = cause.unwrap_or_else(|| match denied.is_empty() {
+        true => {
+            let fix = format!("If a replay shows that it is faster, put {wanted} first among the session's providers.");
+            Code::CpuFallback.of("", "Its ONNX Runtime has that provider.", fix)
+        }
+        false => {
+            let command = shell::command(["doctor", &scrub(&session.runtime.folder.to_string_lossy())]);
+            let fix = format!("Give what the program printed to `epbench doctor FILE`, or run `{command}`.");
+            Code::CpuFallback.of("", "Its files look right, so the doctor cannot tell why.", fix)
+        }
     });
-    Some(Failure { cause: lead + &failure.cause, ..failure })
+    Some((lead, cause))
+}
+
+/// A loader's message seldom tells one fault of the files from another.
+pub fn is_of_one_kind(one: &Finding, other: &Finding) -> bool {
+    one.code == other.code || one.code.max(other.code) <= Code::MissingSymbol
 }
 
 /// Whether it is an error of a provider or its device, and not of a model, an input or the runtime itself.
@@ -121,9 +130,14 @@ fn predicted(session: &Session, wanted: &str, nvidia: &Nvidia) -> Vec<Finding> {
     if !session.runtime.available.iter().any(|name| name == wanted) {
         return log::recognise(&format!("Specified provider '{wanted}' is not in available provider names"), None);
     }
-    let is_core = |name: &str| locate::is_python_extension(name) || locate::is_runtime(name);
-    let core = files::entries(&session.runtime.folder).into_iter().find(|file| is_core(&files::name_of(file)));
+    let core = core_among(files::entries(&session.runtime.folder));
     let provider = Provider::find(wanted).unwrap_or(BASE);
     core.map(|core| predict::obstacles_beside(&session.libraries, &core, &session.search, provider, nvidia))
         .unwrap_or_default()
+}
+
+/// The file that is the runtime itself.
+pub fn core_among(libraries: Vec<PathBuf>) -> Option<PathBuf> {
+    let is_core = |name: &str| locate::is_python_extension(name) || locate::is_runtime(name);
+    libraries.into_iter().find(|file| is_core(&files::name_of(file)))
 }

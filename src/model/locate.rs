@@ -61,11 +61,14 @@ pub fn is_named_like_a_model(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("onnx") || ending.eq_ignore_ascii_case("ort"))
 }
 
-fn only_model_in(folder: &Path) -> Result<PathBuf> {
+pub fn models_in(folder: &Path) -> Vec<PathBuf> {
     // Archives from a Mac have a hidden twin of each file.
     let is_model = |path: &PathBuf| is_named_like_a_model(path) && !files::name_of(path).starts_with('.');
-    let found: Vec<_> = files::entries(folder).into_iter().filter(is_model).collect();
-    let holds = match &found[..] {
+    files::entries(folder).into_iter().filter(is_model).collect()
+}
+
+fn only_model_in(folder: &Path) -> Result<PathBuf> {
+    let holds = match &models_in(folder)[..] {
         [only] => return Ok(only.clone()),
         [] => "no .onnx file".to_owned(),
         several => list_some(several.iter().map(|path| files::name_of(path))),

@@ -32,6 +32,11 @@ struct Several {
     records: Vec<Record>,
 }
 
+/// Whether a file that begins like this is one of epbench's, whatever its name.
+pub fn begins_one(head: &str) -> bool {
+    pattern!(r#"\A\s*\{\s*"format"\s*:\s*\d+\s*,\s*"(job|recommendation|verdict|epbench|records)""#).is_match(head)
+}
+
 /// The records in a file, or in the `result.json` of a folder. A side-by-side report holds several.
 pub fn read(path: &Path) -> Result<Vec<Record>> {
     let path = &if path.is_dir() { path.join(NAME) } else { path.to_owned() };

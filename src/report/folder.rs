@@ -10,6 +10,7 @@ use crate::files;
 use crate::record::file::NAME;
 
 pub const PAGE: &str = "report.html";
+pub const SUMMARY: &str = "summary.md";
 
 /// What went wrong in making a file's contents.
 pub type Made<T> = Result<T, Box<dyn std::error::Error>>;
@@ -53,6 +54,6 @@ pub fn write(folder: &Path, name: &str, bytes: Made<Vec<u8>>) -> Result<()> {
 /// As `summary.md` and as the page.
 pub fn write_document(folder: &Path, document: Made<Document>) -> Result<()> {
     let document = document.map_err(|cause| Error::unwritable(&folder.join(PAGE), cause))?;
-    write(folder, "summary.md", Ok(markdown::write(&document).into()))?;
+    write(folder, SUMMARY, Ok(markdown::write(&document).into()))?;
     write(folder, PAGE, html::write(&document).map(Into::into).map_err(Into::into))
 }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use super::damage;
 use super::nvidia::{self, CudaMajor};
 use super::pins::{PYTHON, Package};
+use super::{damage, shipped};
 use crate::error::Result;
 use crate::failure::{Code, Failure};
 use crate::progress::Progress;
@@ -56,7 +56,12 @@ fn folder_name(package: &Package) -> String {
 }
 
 fn folder_of(package: &Package) -> PathBuf {
-    cache::root().join(FOLDER).join(folder_name(package))
+    folder_named(&folder_name(package))
+}
+
+/// In the cache, unless it came with epbench.
+fn folder_named(name: &str) -> PathBuf {
+    shipped::package(name).filter(|folder| is_whole(folder)).unwrap_or_else(|| cache::root().join(FOLDER).join(name))
 }
 
 pub fn is_cached(package: &Package) -> bool {
@@ -126,7 +131,7 @@ impl Fetcher {
     /// The folder `name`, with the packages that this Python imports from it. `epbench setup` calls them `what`.
     pub fn install_for(self, python: &Path, name: &str, pins: &str, what: &str) -> Result<PathBuf> {
         const TOOLS: &str = "ONNX Runtime's Python tools";
-        if self.policy == DownloadPolicy::Never && !is_whole(&cache::root().join(FOLDER).join(name)) {
+        if self.policy == DownloadPolicy::Never && !is_whole(&folder_named(name)) {
             let failure = Code::NotInstalled.because(format!("{TOOLS} are not in the cache and --offline is set"));
             return Err(failure.run(format!("epbench setup {what}"), " first").into());
         }
@@ -150,7 +155,7 @@ impl Fetcher {
         client: impl FnOnce() -> Result<Command>,
         failure: impl FnOnce(&[u8]) -> Failure,
     ) -> Result<PathBuf> {
-        let target = cache::root().join(FOLDER).join(name);
+        let target = folder_named(name);
         if is_whole(&target) {
             return Ok(target);
         }
@@ -201,6 +206,8 @@ fn failure(what: impl std::fmt::Display, printed: &[u8]) -> Failure {
 }
 
 const MODULE: &[&str] = &["-m", "pip"];
+/// Whatever `PYTHONHOME` and `PYTHONPATH` say, since they are for another Python.
+const ISOLATED_MODULE: &[&str] = &["-I", "-m", "pip"];
 
 enum Client {
     /// The program, and the arguments that make it pip.
@@ -218,9 +225,11 @@ impl Client {
     fn find() -> Result<Self> {
         let forms = [("pip", &[][..]), ("pip3", &[]), ("python3", MODULE), ("python", MODULE), ("py", MODULE)];
         let pip = forms.into_iter().find_map(|(name, prefix)| Self::pip(which::which(name).ok()?, prefix));
+        // Before uv, which needs a Python too.
+        let pip = pip.or_else(|| Self::pip(shipped::python()?, ISOLATED_MODULE));
         pip.or_else(|| which::which("uv").ok().map(Self::Uv)).ok_or_else(|| {
-            let fix = "install Python from https://www.python.org/downloads/ or uv from https://docs.astral.sh/uv/, \
-                or give a runtime that you have with --runtime";
+            let fix = "install Python from https://www.python.org/downloads/, or give a runtime that you have with \
+                --runtime; from epbench's archive, unpack all of it";
             Code::FetchFailed.because("fetching a runtime needs pip or uv, and neither was found").fix(fix).into()
         })
     }

@@ -9,6 +9,7 @@ pub mod keys;
 pub mod locate;
 pub mod nvidia;
 pub mod pins;
+pub mod shipped;
 pub mod store;
 
 use std::path::PathBuf;

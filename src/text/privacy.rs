@@ -49,6 +49,8 @@ struct Identity {
     names: Vec<Name>,
     /// The owners of other home folders, as they were met.
     others: Mutex<Vec<String>>,
+    /// The same for the hosts of shared folders.
+    servers: Mutex<Vec<String>>,
 }
 
 struct Name {
@@ -126,25 +128,20 @@ impl Identity {
                 Some(Name { real, stand_in, in_a_folder, alone })
             })
             .collect();
-        Self { home, names, others: Mutex::default() }
+        Self { home, names, others: Mutex::default(), servers: Mutex::default() }
     }
 
     fn scrub(&self, text: &str) -> String {
         // A log from another machine names its writer, for whom these stand-ins work.
         let text = self.without_homes(text, |windows, _| if windows { "%USERPROFILE%" } else { "~" }.to_owned());
         let text = pattern!(r"hostname=[^\s;]+").replace_all(&text, "hostname=HOST");
-        self.names.iter().fold(self.without_names(&text), |text, name| name.hide(&name.alone, &text))
+        let text = without_servers(&self.without_names(&text), |_| "HOST".to_owned());
+        self.names.iter().fold(text, |text, name| name.hide(&name.alone, &text))
     }
 
     fn scrub_paths(&self, text: &str) -> String {
-        self.without_names(&self.without_homes(text, |_, owner| {
-            let mut others = self.others.lock().unwrap_or_else(PoisonError::into_inner);
-            let number = others.iter().position(|other| other == owner).unwrap_or(others.len());
-            if number == others.len() {
-                others.push(owner.to_owned());
-            }
-            format!("~user{}", number + 1)
-        }))
+        let text = self.without_homes(text, |_, owner| format!("~user{}", number_among(&self.others, owner)));
+        without_servers(&self.without_names(&text), |server| format!("SERVER{}", number_among(&self.servers, server)))
     }
 
     /// `other` gives the stand-in for somebody else's home, from whether it is on Windows and whose it is.
@@ -192,6 +189,32 @@ impl Identity {
     }
 }
 
+fn number_among(met: &Mutex<Vec<String>>, name: &str) -> usize {
+    let mut met = met.lock().unwrap_or_else(PoisonError::into_inner);
+    let place = met.iter().position(|other| other == name).unwrap_or(met.len());
+    if place == met.len() {
+        met.push(name.to_owned());
+    }
+    place + 1
+}
+
+/// Without the host in `\\host\share`, however that is spelt, and without the owner of a home folder there.
+fn without_servers(text: &str, stand_in: impl Fn(&str) -> String) -> String {
+    let share = pattern!(
+        r#"(?ix) (?<before> (?: ^ | [\s"'`‘“(\[<=;,] | \w\w: ) \\{2,} | [/\\]\?[/\\]+UNC[/\\]+
+                          | (?: ^ | [\s"'`‘“(\[<=;,] | file: | smb: ) // )
+           (?<host> \w[\w.$@-]* ) (?<slash> [/\\]+ )
+           (?: (?<homes> (?:\w\$[/\\]+)? (?:users|homes?) \$? [/\\]+ ) [^/\\"'\r\n;]+ (?<after> [/\\] ) )?"#
+    );
+    let hide = |found: &Captures| {
+        let is_nobodys = pattern!(r"^(HOST|SERVER\d+|(?i:localhost|wsl\$|wsl\.localhost))$").is_match(&found["host"]);
+        let host = if is_nobodys { found["host"].to_owned() } else { stand_in(&found["host"].to_lowercase()) };
+        let home = found.name("homes").map(|homes| format!("{}USER{}", homes.as_str(), &found["after"]));
+        format!("{}{host}{}{}", &found["before"], &found["slash"], home.unwrap_or_default())
+    };
+    share.replace_all(text, hide).into_owned()
+}
+
 impl Name {
     fn hide(&self, place: &Regex, text: &str) -> String {
         place.replace_all(text, |found: &Captures| format!("{}{}{}", &found[1], self.stand_in, &found[2])).into_owned()
@@ -237,6 +260,27 @@ mod tests {
         let paths = ["/home/jo/best.onnx", r"C:\Users\Al B\best.onnx", "/home/jo/x", "/mnt/c/Users/cy/best.onnx"];
         let expected = ["~user1/best.onnx", r"~user2\best.onnx", "~user1/x", "/mnt/c/Users/~user3/best.onnx"];
         assert_eq!(paths.map(|path| identity.scrub_paths(path)), expected);
+    }
+
+    #[test]
+    fn the_host_of_a_shared_folder_goes() {
+        let identity = Identity::new(None, std::iter::empty(), std::iter::empty());
+        for form in [
+            r"\\{}\models\m.onnx",
+            r#"load "\\?\UNC\{}\app\x.dll""#,
+            r#"{"path": "\\\\{}\\app\\x.dll"}"#,
+            r"PATH=C:\a;\\{}\cuda",
+            "from //{}/models/m.onnx",
+            "file://{}/models",
+        ] {
+            assert_eq!(identity.scrub(&form.replace("{}", "NAS-7.corp.example")), form.replace("{}", "HOST"));
+        }
+        assert_eq!(identity.scrub(r"\\nas\c$\Users\Jo B\m.onnx"), r"\\HOST\c$\Users\USER\m.onnx");
+        assert_eq!(identity.scrub_paths(r"\\a\m \\b\m \\A\m"), r"\\SERVER1\m \\SERVER2\m \\SERVER1\m");
+        for kept in [r"C:\\app\\x.dll", r"\\?\C:\app\x", r"..\\models\\m", "https://example.org/a/b", r"\\wsl$\Debian"]
+        {
+            assert_eq!(identity.scrub(kept), kept);
+        }
     }
 
     #[test]

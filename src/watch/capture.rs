@@ -13,6 +13,8 @@ use crate::{files, text};
 
 pub const PRIVATE: &str = "private";
 const NAME: &str = "capture.json";
+/// Only a watched program's report has this chart.
+const TIMELINE: &str = "timeline.png";
 
 /// It is stored before the program starts, so that the events can be read even if epbench is killed.
 #[derive(Serialize, Deserialize)]
@@ -63,6 +65,12 @@ pub fn save(private: &Path, watched: &Watched) -> Result<()> {
     files::replace(&path, text::json::text(watched).as_bytes()).map_err(|cause| Error::unwritable(&path, cause))
 }
 
+/// Also one that has lost its private folder.
+pub fn is_capture(folder: &Path) -> bool {
+    let private = folder.join(PRIVATE);
+    [private.join(NAME), private.join(LAUNCH), folder.join(TIMELINE)].iter().any(|file| file.is_file())
+}
+
 /// `None` if it is not a capture's folder.
 pub fn open(folder: &Path) -> Result<Option<Capture>> {
     let [whole, launch] = [NAME, LAUNCH].map(|name| folder.join(PRIVATE).join(name));
@@ -75,7 +83,7 @@ pub fn open(folder: &Path) -> Result<Option<Capture>> {
     if launch.is_file() {
         return Ok(Some(Capture::Unfinished(read(&launch)?)));
     }
-    match folder.join("timeline.png").is_file() {
+    match folder.join(TIMELINE).is_file() {
         true => Err(Error::input(format!(
             "{} holds a watched program's reports without its {PRIVATE} folder, which they are made from; watch the \
              program again",

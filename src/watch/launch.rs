@@ -1,6 +1,7 @@
 //! Starts the program with the recorder on its way, and waits for it.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
@@ -67,6 +68,8 @@ pub struct Launched<'a> {
 pub enum Place {
     /// As in a shell. The cards' memory is sampled too.
     InFront(Option<Cards>),
+    /// In front, with all that it prints going to this file.
+    Heard(File),
     /// With this input, output and error output.
     Behind([Stdio; 3]),
 }
@@ -110,6 +113,12 @@ impl<'a> Launched<'a> {
         capture::save_launch(private, &launch)?;
         let (started, cards) = match place {
             Place::InFront(cards) => (Running::in_front(&mut child, library.as_deref()), cards),
+            Place::Heard(file) => {
+                // Python then prints at once, as on a terminal, and says where it crashes.
+                child.envs([("PYTHONUNBUFFERED", "1"), ("PYTHONFAULTHANDLER", "1")]);
+                child.stdout(file.try_clone().map_err(|cause| refuse(&cause))?).stderr(file);
+                (Running::in_front(&mut child, library.as_deref()), None)
+            }
             Place::Behind([input, output, errors]) => {
                 (Running::behind(child.stdin(input).stdout(output).stderr(errors), library.as_deref()), None)
             }

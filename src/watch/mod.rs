@@ -1,6 +1,7 @@
 //! Runs a program with the recorder, to watch it or to change its set-up, and turns what was seen into requests that replay it.
 
 mod capture;
+mod diagnosed;
 mod events;
 mod kit;
 mod launch;
@@ -18,7 +19,8 @@ pub mod with;
 use std::ffi::OsString;
 use std::path::Path;
 
-pub use self::capture::PRIVATE;
+pub use self::capture::{PRIVATE, is_capture};
+pub use self::diagnosed::for_the_doctor;
 use self::kit::Kit;
 pub use self::launch::Options;
 use self::launch::{Launched, Place};

@@ -39,13 +39,12 @@ pub fn survey_with(host: &Launcher) -> impl FnOnce(Vec<PathBuf>) -> Machine {
     |search| survey::describe(survey::nvidia(host, &Surroundings { search, ..Default::default() }))
 }
 
-/// Also gives whether the runtime raised an error.
 pub fn after_a_run(
     private: &Path,
     (launch, ended): (&Launch, &Ended),
     options: &Options,
     machine: impl FnOnce(Vec<PathBuf>) -> Machine,
-) -> (Watched, bool) {
+) -> (Watched, Traces) {
     let (mut watched, traces) = from_events(private, launch, Some(ended.wall_ms), machine);
     watched.exit = Some(ended.exit);
     watched.process.iter_mut().for_each(|process| process.cpu_ms = process.cpu_ms.max(ended.cpu_ms));
@@ -56,7 +55,7 @@ pub fn after_a_run(
     if ended.is_outlived {
         watched.notes.push("A process that uses ONNX Runtime still runs. Its later calls are not counted.".to_owned());
     }
-    (watched, !traces.errors.is_empty())
+    (watched, traces)
 }
 
 /// Without `wall_ms`, the run ends with its last event.

@@ -110,8 +110,9 @@ impl Runs {
         let (launch, ended) = launched.finish(exit.unwrap_or(Exit { code: 0, at }));
         interrupt::check()?;
 
-        let (mut watched, has_errors) =
+        let (mut watched, traces) =
             opened::after_a_run(folder.path(), (&launch, &ended), &options, |_| self.machine.clone());
+        let has_errors = !traces.errors.is_empty();
         watched.exit = exit.map(|exit| exit.code);
         let log = format!("{OUTPUT}/{stem}.err.txt");
         let failure = match (&loaded, exit, &self.program) {

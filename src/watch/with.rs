@@ -21,7 +21,7 @@ pub fn run(command: &[OsString], steering: &mut Steering, machine: Machine) -> R
     let mut launched = Launched::start((command, Place::InFront(None)), &private, &options, &mut kit, Some(steering))?;
     let exit = launched.wait(progress, |_| false).ok_or_else(Error::interrupted)?;
     let (launch, ended) = launched.finish(exit);
-    let (watched, has_errors) = opened::after_a_run(&private, (&launch, &ended), &options, |_| machine);
-    let outcome = steering.outcome(&watched, has_errors || ended.exit != 0);
+    let (watched, traces) = opened::after_a_run(&private, (&launch, &ended), &options, |_| machine);
+    let outcome = steering.outcome(&watched, !traces.errors.is_empty() || ended.exit != 0);
     Ok((watched, outcome))
 }

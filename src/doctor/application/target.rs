@@ -106,6 +106,30 @@ impl Target {
     }
 }
 
+/// What a folder has for the doctor.
+pub enum Holds {
+    Runtime,
+    /// Programs or libraries, among which the runtime may be what is missing.
+    OtherCode,
+    Nothing,
+}
+
+pub fn what_is_in(folder: &Path) -> Holds {
+    let mut inventory = Inventory::default();
+    inventory.add(folder, ANY_DEPTH);
+    let is_started = |file: &PathBuf| file.ends_with("pyvenv.cfg") || (file.is_file() && is_program(file));
+    if inventory.libraries.keys().any(|name| installation::is_part(name)) {
+        Holds::Runtime
+    } else if !inventory.libraries.is_empty()
+        || !inventory.programs.is_empty()
+        || files::entries(folder).iter().any(is_started)
+    {
+        Holds::OtherCode
+    } else {
+        Holds::Nothing
+    }
+}
+
 fn is_program(path: &Path) -> bool {
     let name = files::name_of(path).to_lowercase();
     !locate::is_library(&name) && !locate::is_python_extension(&name) && Binary::read(path).is_ok()
@@ -123,7 +147,7 @@ fn of_file(file: &Path, beside: Vec<Installation>) -> Result<Installation> {
         Err(_) if locate::is_library(&name) => (System::HOST.unwrap_or(System::Linux), Arch::host()),
         Err(why) => {
             return Err(Error::input(format!(
-                "cannot examine {}: {why}; give the application's folder, or use --log for error text",
+                "cannot examine {}: {why}; give the application's folder, or error text with --log",
                 file.display()
             )));
         }

@@ -34,6 +34,15 @@ pub struct Probe {
     pub failure: Option<Failure>,
 }
 
+/// How much of the application may be run.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Probing {
+    Nothing,
+    /// In a process of epbench's own.
+    Libraries,
+    LibrariesAndPython,
+}
+
 enum Prober {
     Python(PathBuf),
     Worker(PathBuf),
@@ -44,17 +53,19 @@ pub fn run(
     case: &Case,
     launcher: &Launcher,
     progress: Progress,
+    probing: Probing,
     files_are_sound: bool,
 ) -> Result<Result<Vec<Probe>, &'static str>> {
     let installation = case.installation;
     let is_runtime = |path: &PathBuf| Binary::read(path).is_ok_and(|binary| binary.exports.contains("OrtGetApiBase"));
     let prober = match (installation.python(), installation.library.clone().filter(is_runtime)) {
         _ if !installation.runs_here() => return Ok(Err("it is for another system than this one")),
-        (Some(python), _) => Prober::Python(python),
+        (Some(python), _) if probing == Probing::LibrariesAndPython => Prober::Python(python),
         (_, Some(_)) if case.advice.minor.is_some_and(|minor| minor < OLDEST_MINOR) => {
             return Ok(Err("epbench cannot drive a runtime before 1.15"));
         }
         (_, Some(library)) => Prober::Worker(library),
+        (Some(_), _) => return Ok(Err("its Python is started only by `epbench doctor`")),
         _ => return Ok(Err("there is no runtime library or interpreter to run it with")),
     };
     let process = case.search.process;

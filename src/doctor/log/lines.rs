@@ -1,4 +1,4 @@
-//! What a log's lines say apart from any rule: where it is from, which line failed, and which only warn.
+//! What a log's lines say apart from any rule: where it is from, which only warn, and how one is quoted.
 
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ const LONGEST_QUOTE: usize = 400;
 
 /// By its paths, those of the machine that built the runtime among them. `None` if they show none, or two.
 pub fn origin(log: &Normalized) -> Option<Origin> {
-    let has = |signs: &[&str]| signs.iter().any(|sign| memchr::memmem::find(&log.bytes, sign.as_bytes()).is_some());
+    let has = |signs: &[&str]| log.has_any(signs);
     let windows = has(&[".dll", ".pyd", r"c:\", r"d:\", r"e:\", "c:/", "winerror", "loadlibrary"]);
     let linux = has(&[".so.", ".so:", "/onnxruntime_src/", "/home/", "/usr/lib/", "dist-packages", "linux-gnu"]);
     let mac = has(&[".dylib", "darwin", "coremlexecutionprovider", "/opt/homebrew/", "/library/frameworks/"]);
@@ -25,7 +25,7 @@ pub fn origin(log: &Normalized) -> Option<Origin> {
 }
 
 /// The line that holds `place`.
-fn around(text: &str, place: usize) -> Range<usize> {
+pub fn around(text: &str, place: usize) -> Range<usize> {
     let (from, to) = (text.floor_char_boundary(place.saturating_sub(REACH)), text.floor_char_boundary(place + REACH));
     let start = text[from..place].rfind('\n').map_or(from, |end| from + end + 1);
     start..text[place..to].find('\n').map_or(to, |end| place + end)
@@ -38,6 +38,11 @@ pub fn is_warning(text: &str, place: usize) -> bool {
     // TensorRT's errors were once logged as warnings, and so was a failed import.
     pattern!(r"\[w[:\]]|warn|(^|:)w(tensorflow|external)|^w\d{4}").is_match(&normalized(&text[line.start..place]))
         && !pattern!(r"error\]|cannotloadonnxruntime").is_match(&normalized(&text[line]))
+}
+
+/// Whether it is of a try to load a provider, after which a program goes on without.
+pub fn is_an_attempt(text: &str, place: usize) -> bool {
+    pattern!(r"TryGetProviderInfo|when attempting to register").is_match(&text[around(text, place)])
 }
 
 /// Whether it is a line of source code, as Python's rich shows around a failure.
@@ -58,25 +63,6 @@ pub fn quote(text: &str, place: usize) -> String {
     let whole = more.fold(first.to_owned(), |whole, next| whole + &shorten(next, REACH));
     let whole = pattern!(r"\x1b\[[\d;]*m|\x00").replace_all(&whole, "");
     shorten(&plain(&pattern!(r"^.*\[[EWF]:onnxruntime[^\]]*\]").replace(&whole, "")), LONGEST_QUOTE)
-}
-
-/// The place of the last line from `start` on that reports an exception or a crash.
-pub fn last_failure(text: &str, start: usize) -> Option<usize> {
-    let failure = pattern!(
-        r"(?x-u) (?:Error|Exception|Fail|InvalidArgument|InvalidGraph|NotImplemented) (?:\x20\(0x\w+\))? :\x20
-          | panicked\x20at | what\(\): | \[[EF]:onnxruntime | Segmentation\x20fault | [Aa]ccess\x20[Vv]iolation"
-    );
-    let found = failure.find_iter(&text[start..]).last().map(|found| start + found.start())?;
-    // Rust prints the reason under the place.
-    let next = around(text, found).end + 1;
-    let is_heading = text[found..].starts_with("panicked") && text[around(text, found)].trim_end().ends_with(':');
-    Some(if is_heading && text.is_char_boundary(next) { next } else { found }).filter(|&at| !is_warning(text, at))
-}
-
-/// The place of the last line that speaks of an error at all, or else of the last line.
-pub fn last_complaint(text: &str) -> Option<usize> {
-    let complaint = pattern!(r"(?i-u)\b(?:error|fail|fatal|exception|cannot|unable)").find_iter(text).last();
-    complaint.map(|found| found.start()).or_else(|| text.rfind(|letter: char| letter.is_alphanumeric()))
 }
 
 /// The runtime's message without the source lines and C++ signatures that it wraps it in.

@@ -15,6 +15,8 @@ pub struct Unloaded<'a> {
     pub advice: &'a Advice,
     /// The advice to examine the application's files.
     pub examine: &'a str,
+    /// How the program's binding gets the runtime, if that is known.
+    pub supply: &'a str,
 }
 
 impl Unloaded<'_> {
@@ -36,6 +38,15 @@ impl Unloaded<'_> {
                     if self.advice.system == System::Windows { ", zlibwapi.dll included" } else { "" }
                 ),
             ),
+            Loader::Refused => Code::SystemRuntime.of(
+                file,
+                format!(
+                    "Windows refused to load {named} (error {}): this user may not read or run it, or a virus \
+                     scanner or a policy forbids it.",
+                    self.windows_error.unwrap_or_default()
+                ),
+                "Look at the file's permissions and at the scanner's history, and try the program in another folder.",
+            ),
             Loader::Initialisation => Code::SystemRuntime.of(
                 file,
                 format!(
@@ -49,6 +60,11 @@ impl Unloaded<'_> {
 
     fn named(&self) -> &str {
         if self.file.is_empty() { "A library" } else { self.file }
+    }
+
+    /// Whether the file is the runtime itself, or its binding.
+    fn is_core(&self) -> bool {
+        Family::from_name(self.file) == Family::Runtime && !self.file.to_lowercase().contains("providers")
     }
 
     fn missing(&self) -> Finding {
@@ -66,15 +82,15 @@ impl Unloaded<'_> {
                      The loader names only the first library that it misses.",
                     built.unwrap_or_default()
                 );
-                Code::MissingLibrary.of(file, message, format!("{}\n{examine}", advice.get(file)))
+                let get = if self.is_core() && !self.supply.is_empty() { self.supply } else { &advice.get(file) };
+                Code::MissingLibrary.of(file, message, format!("{get}\n{examine}"))
             }
         }
     }
 
     fn not_loaded(&self) -> Finding {
         let (named, is_windows) = (self.named(), self.advice.system == System::Windows);
-        let is_core =
-            Family::from_name(self.file) == Family::Runtime && !self.file.to_lowercase().contains("providers");
+        let is_core = self.is_core();
         let hint = match Family::from_name(self.file) {
             Family::Cudnn if self.file.contains("_8") => " For cuDNN 8 that is often zlibwapi.dll.",
             _ if is_core && is_windows => " It is often the Visual C++ Redistributable.",
@@ -91,7 +107,9 @@ impl Unloaded<'_> {
             }
             None => format!("{named} did not load, and this message does not say why. {lacking}, as a rule.{hint}"),
         };
-        let install = if is_core && is_windows { format!("{}\n", advice::VISUAL_CPP) } else { String::new() };
+        let steps = [self.supply, if is_windows { advice::VISUAL_CPP } else { "" }].into_iter();
+        let install: String =
+            steps.filter(|step| is_core && !step.is_empty()).map(|step| format!("{step}\n")).collect();
         let fix = match self.examine {
             "" => "Check that the library for this Mac's processor is shipped with the program.",
             examine => examine,

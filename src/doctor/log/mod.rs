@@ -1,9 +1,13 @@
 //! Explains pasted error output.
 
+mod binding;
+mod details;
+mod failure;
 mod lines;
 mod loader;
 mod margins;
 mod normalized;
+mod numbers;
 mod rules;
 mod scan;
 mod seen;
@@ -12,6 +16,8 @@ use std::collections::HashSet;
 use std::io::Read;
 use std::path::Path;
 
+use self::binding::Binding;
+use self::failure::Owner;
 pub use self::lines::plain;
 use self::normalized::Normalized;
 use self::rules::{Loader, Origin, RULES, Rank};
@@ -45,32 +51,66 @@ pub fn read(path: &Path) -> Result<Diagnosis> {
 }
 
 fn explain(bytes: &[u8]) -> Vec<Finding> {
-    let text = crate::text::decode(bytes);
-    let mut findings = diagnose(&text, None);
-    // `>>` can add plain text to a file that began as UTF-16.
-    if findings.is_empty() && bytes.contains(&0) {
-        findings = diagnose(&String::from_utf8_lossy(bytes), None);
-    }
-    if findings.is_empty() {
-        findings.push(match lines::last_failure(&text, 0).or_else(|| lines::last_complaint(&text)) {
-            Some(place) => unrecognised(&lines::quote(&text, place)),
-            None => Code::Unrecognised.of("", "The log is empty.", STANDARD_ERROR).at_most(Severity::Note),
-        });
+    let mut findings = of_a_failure(bytes);
+    let head = crate::text::decode(&bytes[..bytes.len().min(1 << 20)]);
+    let can_be_run = Binding::of(&Normalized::new(&head)) != Some(Binding::Elsewhere);
+    if let Some(first) = findings.first_mut().filter(|first| first.is_open && can_be_run) {
+        first.fix += "\nThe log does not settle the cause. This runs the program once, and sees what it loads, what the \
+            runtime answers and how it ends:\n  epbench doctor -- YOUR_COMMAND";
     }
     findings
 }
 
+/// The findings on the output of a program that failed. There is at least one.
+pub fn of_a_failure(bytes: &[u8]) -> Vec<Finding> {
+    let findings = of_output(bytes);
+    if !findings.is_empty() {
+        return findings;
+    }
+    let text = crate::text::decode(bytes);
+    vec![match failure::last(&text, 0).or_else(|| failure::last_complaint(&text)) {
+        Some(place) => unrecognised(&text, place),
+        None => Code::Unrecognised.of("", "The log is empty.", STANDARD_ERROR).at_most(Severity::Note),
+    }]
+}
+
+/// Nothing, if it holds no message that is known.
+pub fn of_output(bytes: &[u8]) -> Vec<Finding> {
+    let findings = diagnose(&crate::text::decode(bytes), None);
+    // `>>` can add plain text to a file that began as UTF-16.
+    if findings.is_empty() && bytes.contains(&0) { diagnose(&String::from_utf8_lossy(bytes), None) } else { findings }
+}
+
 const STANDARD_ERROR: &str = "Errors go to standard error, so save a program's output with `> log.txt 2>&1`.";
 
-fn unrecognised(line: &str) -> Finding {
-    let fix = "If this is only a part of the output, give all of it: the cause often comes earlier. Otherwise search \
-        for that line at https://github.com/microsoft/onnxruntime/issues, or ask the program's makers.";
-    Code::Unrecognised.of("", format!("The doctor does not know this message: {line}"), fix).at_most(Severity::Note)
+fn unrecognised(text: &str, place: usize) -> Finding {
+    const UNKNOWN: &str = "The doctor does not know this message";
+    let owner = failure::owner(text, place);
+    let (lead, fix) = match owner {
+        Owner::Another => (
+            "This error is not ONNX Runtime's",
+            "It comes from the program or from another of its libraries, so ask the program's makers.",
+        ),
+        Owner::Runtime => (
+            UNKNOWN,
+            "The cause may come earlier in the output. If not, search for that line at \
+             https://github.com/microsoft/onnxruntime/issues.",
+        ),
+        Owner::Unknown => (
+            UNKNOWN,
+            "Nothing in it shows that it is ONNX Runtime's. The cause may come earlier in the output. If not, ask \
+             the program's makers.",
+        ),
+    };
+    let finding = Code::Unrecognised.of("", format!("{lead}: {}", lines::quote(text, place)), fix);
+    Finding { is_open: owner != Owner::Another, ..finding.at_most(Severity::Note) }
 }
 
 /// The errors that `text` shows, the root cause first. `known` is the application, if it has been examined.
 pub fn recognise(text: &str, known: Option<&Advice>) -> Vec<Finding> {
-    diagnose(text, known).into_iter().filter(Finding::is_error).collect()
+    // Whoever asks knows of a crash already.
+    let is_news = |finding: &Finding| finding.is_error() && (finding.code != Code::Crash || finding.in_run.is_some());
+    diagnose(text, known).into_iter().filter(is_news).collect()
 }
 
 /// Whether a finding's message is a rule's as it stands, with nothing from the log in it.
@@ -82,14 +122,19 @@ pub fn is_own_words(message: &str) -> bool {
 
 /// What stopped the program comes first, and then what it survived.
 fn diagnose(text: &str, known: Option<&Advice>) -> Vec<Finding> {
-    let (seen, origin) = scan::messages(text);
+    let text = &numbers::spelt_out(text)[..];
+    let (seen, source) = scan::messages(text);
     let Some(end) = seen.iter().map(|message| message.last.end).max() else { return Vec::new() };
-    let setting = Setting { text, origin, advice: known.cloned().unwrap_or_else(|| advice(&seen, origin)) };
+    let setting = Setting { text, source, advice: known.cloned().unwrap_or_else(|| advice(&seen, source.origin)) };
+    let later = failure::last(text, text[end..].find('\n').map_or(text.len(), |line_end| end + line_end));
+    let ended_otherwise = later.is_some_and(|place| failure::owner(text, place) == Owner::Another)
+        || seen.iter().any(|message| message.rule.code == Some(Code::Crash) && message.last.end == end);
     let went_on = seen.iter().filter(|message| message.rule.rank == Rank::WentOn).map(|message| message.last.end).max();
     let (survived, stopping): (Vec<_>, Vec<_>) = seen.iter().partition(|message| {
         matches!(message.rule.rank, Rank::Warning | Rank::Trivial)
             || Some(message.last.start) < went_on
-            || lines::is_warning(text, message.last.start)
+            || (lines::is_warning(text, message.last.start) && message.rule.code != Some(Code::Crash))
+            || (ended_otherwise && lines::is_an_attempt(text, message.last.start))
     });
     let (mut findings, mut earlier) = (findings_of(&stopping, &setting), findings_of(&survived, &setting));
     if let Some(first) = earlier.first_mut().filter(|_| is_tensorrt_to_cuda(&survived, text) && findings.is_empty()) {
@@ -98,13 +143,11 @@ fn diagnose(text: &str, known: Option<&Advice>) -> Vec<Finding> {
     }
     if findings.is_empty() {
         // An error that speaks of the provider follows from its absence.
-        let follows = |line: &String| {
-            earlier.iter().any(Finding::is_error) && pattern!(r"(?i)cuda|gpu|provider|tensorrt").is_match(line)
+        let follows = |place: &usize| {
+            earlier.iter().any(Finding::is_error)
+                && pattern!(r"(?i)cuda|gpu|provider|tensorrt").is_match(&lines::quote(text, *place))
         };
-        let last = lines::last_failure(text, text[end..].find('\n').map_or(text.len(), |line_end| end + line_end));
-        findings.extend(
-            last.map(|at| lines::quote(text, at)).filter(|line| !follows(line)).map(|line| unrecognised(&line)),
-        );
+        findings.extend(later.filter(|place| !follows(place)).map(|place| unrecognised(text, place)));
     }
     let is_stopped = findings.iter().any(Finding::is_error);
     if let Some(first) = earlier.first_mut().filter(|first| !findings.is_empty() && first.code < Code::CpuFallback) {
@@ -133,7 +176,13 @@ fn findings_of(seen: &[&Seen], setting: &Setting) -> Vec<Finding> {
     let exact: Vec<_> = seen.iter().copied().filter(is_exact).filter_map(|one| one.finding(setting)).collect();
     let is_explained = exact.iter().any(|finding| finding.code <= Code::MissingSymbol);
     let kept = seen.iter().filter(|one| one.rule.rank != Rank::Vague && !(is_explained && is_wrapper(one)));
-    let mut findings: Vec<_> = kept.chain(vague).filter_map(|one| Some((one.first, one.finding(setting)?))).collect();
+    let with_its_owner = |one: &Seen| {
+        let mut finding = one.finding(setting)?;
+        let library = failure::other_library(setting.text, one.last.start);
+        finding.message.extend(library.map(|library| format!(" It was raised in {library}, not in ONNX Runtime.")));
+        Some((one.first, finding))
+    };
+    let mut findings: Vec<_> = kept.chain(vague).copied().filter_map(with_its_owner).collect();
     // Of one code, the earlier rule says more, and so does a finding that names a file.
     let named: HashSet<_> =
         findings.iter().filter(|(_, one)| !one.subject.is_empty()).map(|(_, one)| one.code).collect();

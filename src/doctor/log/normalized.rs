@@ -59,6 +59,10 @@ impl<'a> Normalized<'a> {
         Self { original, bytes, marks }
     }
 
+    pub fn has_any(&self, signs: &[&str]) -> bool {
+        signs.iter().any(|sign| memchr::memmem::find(&self.bytes, sign.as_bytes()).is_some())
+    }
+
     /// Where the letter with this byte starts in the original.
     pub fn place(&self, byte: usize) -> usize {
         let mark = self.marks.get(byte / STRIDE);
@@ -86,8 +90,10 @@ impl<'a> Normalized<'a> {
             }
             written.push(text[pair[1]]);
         }
-        // JSON and Python's repr double each backslash.
+        // JSON and Python's repr double each backslash. A shared folder's path begins with two.
         let text = String::from_utf8_lossy(&written);
-        pattern!(r"\\{2,}").replace_all(&text, r"\").trim_matches(['"', '\'', '`']).to_owned()
+        let text = text.trim_matches(['"', '\'', '`']);
+        let host = pattern!(r"(?i)^(?:\\+\?\\+)?UNC\\+|^\\{2,}").replace(text, "\0");
+        pattern!(r"\\{2,}").replace_all(&host, r"\").replacen('\0', r"\\", 1)
     }
 }

@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use regex::bytes::Regex;
 
+use super::binding::Binding;
 use super::normalized::Normalized;
-use super::rules::{Loader, Origin, RULES, Rank, Rule};
-use super::seen::Seen;
+use super::rules::{Loader, RULES, Rank, Rule};
+use super::seen::{Seen, Source};
 use super::{lines, margins};
 use crate::text::pattern;
 
@@ -16,23 +17,28 @@ const MOST_OF_A_SIGN: usize = 200;
 /// How far from a file's name Windows' text about it may be.
 const NEAR: usize = 100;
 
-/// The messages in the order of their rules, and the system that they are from.
-pub fn messages(text: &str) -> (Vec<Seen>, Option<Origin>) {
+/// The messages in the order of their rules, and where they are from.
+pub fn messages(text: &str) -> (Vec<Seen>, Source) {
     // What looks like a margin may be the start of a message, so the text is read both ways.
     let blanked = margins::blanked(text);
     let forms: Vec<_> = blanked.as_deref().into_iter().chain([text]).map(Normalized::new).collect();
     let origin = forms.last().and_then(lines::origin);
+    let source = Source { origin, binding: forms.last().and_then(Binding::of) };
     let mut all: Vec<Seen> = Vec::new();
     for (rule, signs) in RULES.iter().filter(|(rule, _)| rule.on.is_none() || rule.on == origin) {
         for seen in forms.iter().flat_map(|log| signs.iter().flat_map(move |sign| of_sign(rule, sign, log))) {
             let overlaps = |other: &Seen| other.last.start < seen.last.end && seen.last.start < other.last.end;
             let is_rival = |other: &&Seen| (other.rule.rank == Rank::Vague) == (rule.rank == Rank::Vague);
-            if !all.iter().filter(is_rival).any(overlaps) && !lines::is_source(text, seen.last.start) {
+            let has_its_detail = || rule.requires.as_ref().is_none_or(|name| seen.detail(name, text).is_some());
+            if !all.iter().filter(is_rival).any(overlaps)
+                && !lines::is_source(text, seen.last.start)
+                && has_its_detail()
+            {
                 all.push(seen);
             }
         }
     }
-    (all, origin)
+    (all, source)
 }
 
 fn of_sign(rule: &'static Rule, sign: &Regex, log: &Normalized) -> Vec<Seen> {
@@ -60,6 +66,7 @@ fn of_sign(rule: &'static Rule, sign: &Regex, log: &Normalized) -> Vec<Seen> {
                 Some(127 | 182) => Loader::Symbol,
                 Some(11 | 193 | 216) => Loader::Architecture,
                 Some(1114) => Loader::Initialisation,
+                Some(5 | 225 | 577 | 1260 | 4551) => Loader::Refused,
                 Some(_) => return None,
             });
         }
@@ -76,12 +83,13 @@ fn error_by_its_text(log: &Normalized, message: Range<usize>) -> Option<u32> {
           | (specifiedprocedure | angegebeneprozedur | procédurespécifiée | proce(?:so|dimi?ento)especificado
             | proceduraspecificata | 指定的程序 | указаннаяпроцедура | プロシージャ | 프로시저)
           | (\(dll\) | dll-initiali)
-          | (%1 | validwin32)"
+          | (%1 | validwin32)
+          | (accessisdenied | applicationcontrolpolicy | blockedbygrouppolicy)"
     );
     let after = message.start..log.bytes.len().min(message.end + NEAR);
     [after, message.start.saturating_sub(NEAR)..message.start].into_iter().find_map(|near| {
         let near = String::from_utf8_lossy(&log.bytes[near]);
         let found = texts.captures(&near)?;
-        found.iter().skip(1).zip([126, 127, 1114, 193]).find_map(|(text, error)| text.and(Some(error)))
+        found.iter().skip(1).zip([126, 127, 1114, 193, 5]).find_map(|(text, error)| text.and(Some(error)))
     })
 }

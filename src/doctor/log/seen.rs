@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use regex::Captures;
 
-use super::lines;
+use super::binding::Binding;
 use super::loader::Unloaded;
 use super::rules::{Loader, Origin, Rank, Rule};
+use super::{details, failure, lines};
 use crate::doctor::advice::{self, Advice};
 use crate::doctor::finding::{Finding, Severity};
 use crate::failure::Code;
@@ -39,10 +40,17 @@ pub struct Seen {
     groups: HashMap<String, String>,
 }
 
+/// The system and the binding that a log came from, where it shows them.
+#[derive(Clone, Copy)]
+pub struct Source {
+    pub origin: Option<Origin>,
+    pub binding: Option<Binding>,
+}
+
 /// What all the messages of a log share.
 pub struct Setting<'a> {
     pub text: &'a str,
-    pub origin: Option<Origin>,
+    pub source: Source,
     pub advice: Advice,
 }
 
@@ -64,15 +72,17 @@ impl Seen {
     }
 
     pub fn finding(&self, setting: &Setting) -> Option<Finding> {
-        let Rule { code, message, fix, windows, linux, rank, run, crowding, .. } = self.rule;
+        let Rule { code, message, fix, windows, linux, rank, run, crowding, open, .. } = self.rule;
         if let Some(loader) = self.loader {
             let symbol = self.group("symbol").split(' ').next().unwrap_or_default();
             let (file, advice, examine) = (self.file(), &setting.advice, &setting.examine());
-            return Unloaded { file, symbol, windows_error: self.windows_error, advice, examine }.finding(loader);
+            let (windows_error, supply) = (self.windows_error, setting.supply());
+            let finding = Unloaded { file, symbol, windows_error, advice, examine, supply }.finding(loader)?;
+            return Some(Finding { is_open: loader != Loader::Missing, ..finding });
         }
         let mut fix = fix.clone();
         for (system, addition) in [(Origin::Windows, windows), (Origin::Linux, linux)] {
-            match (addition, setting.origin) {
+            match (addition, setting.source.origin) {
                 (Some(addition), Some(origin)) if origin == system => fix += &format!(" {addition}"),
                 (Some(addition), None) => fix += &format!("\nOn {system:?}: {}", addition.replace("{examine}", "")),
                 _ => {}
@@ -80,7 +90,7 @@ impl Seen {
         }
         let fill = |text: &str| {
             let filled = pattern!(r"\{(\w+)\}").replace_all(text, |name: &Captures| self.word(&name[1], setting));
-            filled.trim_end().to_owned()
+            filled.trim().to_owned()
         };
         let finding = (*code)?.of([self.file(), self.group("subject")].concat(), fill(message), fill(&fix));
         let severity = match (rank, finding.code) {
@@ -88,7 +98,8 @@ impl Seen {
             (Rank::Warning, Code::PartialPlacement | Code::BadOption) => Severity::Warning,
             _ => Severity::Error,
         };
-        Some(Finding { severity, in_run: run.as_ref(), is_crowding: *crowding, ..finding })
+        let is_open = *open || *rank == Rank::Vague;
+        Some(Finding { severity, is_open, in_run: run.as_ref(), is_crowding: *crowding, ..finding })
     }
 
     /// What `{name}` stands for in a rule's text.
@@ -96,6 +107,10 @@ impl Seen {
         match name {
             "said" => lines::quote(setting.text, self.last.start),
             "examine" => setting.examine(),
+            "supply" => setting.supply().to_owned(),
+            "too_long" | "misfit" | "malformed_path" | "crashed_in" | "last_error" => {
+                self.detail(name, setting.text).unwrap_or_default()
+            }
             "first_runtime" => self.first_runtime().unwrap_or_default(),
             "request" => self.request().unwrap_or_default(),
             "file" => self.file().to_owned(),
@@ -107,6 +122,25 @@ impl Seen {
             "reinstall" => advice::REINSTALL.to_owned(),
             "visual_cpp" => advice::VISUAL_CPP.to_owned(),
             group => self.groups.get(group).cloned().unwrap_or_else(|| format!("{{{group}}}")),
+        }
+    }
+
+    /// A sentence on what the log holds beyond the sign.
+    pub fn detail(&self, name: &str, text: &str) -> Option<String> {
+        let line = &text[lines::around(text, self.last.start)];
+        match name {
+            "too_long" => details::too_long(line),
+            "misfit" => details::misfit(&lines::quote(text, self.last.start)),
+            "malformed_path" => details::malformed_path(line),
+            "crashed_in" => Some(match failure::crashed_in(text) {
+                Some(place) => format!(" It happened in {place}, though the mistake may be its caller's."),
+                None => " The log cannot say whose code that was.".to_owned(),
+            }),
+            "last_error" => {
+                let last = failure::last(&text[..lines::around(text, self.first).start], 0)?;
+                Some(format!(" Its last error was: {}.", lines::quote(text, last)))
+            }
+            _ => None,
         }
     }
 
@@ -130,10 +164,14 @@ impl Seen {
 }
 
 impl Setting<'_> {
+    fn supply(&self) -> &'static str {
+        self.source.binding.map_or("", Binding::supply)
+    }
+
     /// The libraries of a Mac are not read.
     fn examine(&self) -> String {
         let command = self.advice.command("doctor");
         let words = "This lists everything that is wrong, and the versions that go with the program:";
-        if self.origin == Some(Origin::Mac) { String::new() } else { format!("{words}\n  {command}") }
+        if self.source.origin == Some(Origin::Mac) { String::new() } else { format!("{words}\n  {command}") }
     }
 }

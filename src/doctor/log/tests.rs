@@ -149,8 +149,8 @@ const FORMS: &[(&str, &str, &str)] = &[
     ("partial-placement", "", "Force fallback to CPU execution for node: Gather_1"),
     ("cpu-fallback", "", "Falling back to ['CPUExecutionProvider'] and retrying."),
     (
-        "unrecognised",
-        "",
+        "system-runtime",
+        "onnxruntime_providers_cuda.dll",
         r#"LoadLibrary failed with error 5 "" when trying to load "C:\x\onnxruntime_providers_cuda.dll""#,
     ),
     ("unrecognised", "", "Loaded cudnn64_9.dll. Using CUDAExecutionProvider; 126 images, error 0.035"),
@@ -180,11 +180,11 @@ fn a_folder_keeps_its_spaces_in_the_command() {
 #[test]
 fn every_rule_answers_its_own_example() {
     for (rule, _) in rules::RULES.iter() {
-        let example = &rule.example;
-        let (seen, origin) = scan::messages(example);
+        let example = &numbers::spelt_out(&rule.example)[..];
+        let (seen, source) = scan::messages(example);
         let own = seen.iter().find(|one| std::ptr::eq(one.rule, rule)).unwrap_or_else(|| panic!("unseen: {example}"));
-        let expected = own.finding(&Setting { text: example, origin, advice: advice(&seen, origin) });
-        assert_eq!(diagnose(example, None).first(), expected.as_ref(), "{example}");
+        let expected = own.finding(&Setting { text: example, source, advice: advice(&seen, source.origin) });
+        assert_eq!(diagnose(&rule.example, None).first(), expected.as_ref(), "{example}");
         assert_eq!(expected.is_none(), rule.loader == Some(Loader::Retried), "{example}");
         let is_filled = |text: &String| !text.is_empty() && !pattern!(r"\{\w+\}").is_match(text);
         assert!(expected.is_none_or(|one| is_filled(&one.message) && is_filled(&one.fix)), "{example}");
@@ -208,7 +208,7 @@ fn what_stopped_the_program_comes_before_what_it_survived() {
         let known = all_of(&[earlier, "Fail: [ONNXRuntimeError] : 1 : FAIL : bad allocation"]);
         assert!(known.starts_with("Error out-of-memory") && known.contains("\nWarning "), "{known}");
         let unknown = all_of(&[earlier, "Traceback (most recent call last):", "KeyError: 'boxes'"]);
-        assert!(unknown.starts_with("Note unrecognised: The doctor does not know this message: KeyError: 'boxes'"));
+        assert!(unknown.starts_with("Note unrecognised: This error is not ONNX Runtime's: KeyError: 'boxes'"));
     }
     assert!(all_of(&[NOT_BUILT, "RuntimeError: this program needs a GPU"]).starts_with("Error provider-not-built"));
 }

@@ -35,6 +35,8 @@ pub struct Traces {
     /// Those that reached ONNX Runtime, or went on from one that had.
     pub processes: usize,
     pub errors: Vec<String>,
+    /// All that the last process to tell of any had loaded.
+    pub libraries: Vec<PathBuf>,
     /// The session that the first provider which did not load was wanted for.
     pub refused: Option<Session>,
 }
@@ -113,6 +115,7 @@ impl Reader {
 
     fn facts(&mut self, file: &Path) -> HashMap<u16, Own> {
         let (mut sessions, mut seen, mut libraries) = (HashMap::<u16, Own>::new(), RuntimeSeen::default(), Vec::new());
+        let mut all = Vec::new();
         for fact in lines(file) {
             match fact {
                 Fact::Runtime { runtime } => seen = runtime,
@@ -130,7 +133,8 @@ impl Reader {
                     own.growths.push((shape, from_bytes, to_bytes));
                 }
                 Fact::Libraries { files } => {
-                    libraries.extend(files.into_iter().filter(|file| doctor::serves_a_gpu(file)))
+                    libraries.extend(files.iter().filter(|file| doctor::serves_a_gpu(file)).cloned());
+                    all.extend(files);
                 }
                 Fact::Lost { session, providers, text } if let Some(own) = sessions.get(&session) => {
                     self.tallies[own.tally].lost.get_or_insert((providers, text));
@@ -147,6 +151,9 @@ impl Reader {
                 }
                 _ => {}
             }
+        }
+        if !all.is_empty() {
+            self.traces.libraries = all;
         }
         for own in sessions.values() {
             let known = &mut self.tallies[own.tally].session.libraries;

@@ -10,12 +10,14 @@ use serde::Deserialize;
 use crate::doctor::finding::InRun;
 use crate::failure::Code;
 
-const TABLES: [&str; 5] = [
+const TABLES: [&str; 7] = [
+    include_str!("bindings.toml"),
     include_str!("providers.toml"),
     include_str!("loaders.toml"),
     include_str!("packages.toml"),
     include_str!("nvidia.toml"),
     include_str!("models.toml"),
+    include_str!("crashes.toml"),
 ];
 
 /// What a sign may use in capitals.
@@ -53,6 +55,11 @@ pub struct Rule {
     pub on: Option<Origin>,
     #[serde(default)]
     pub rank: Rank,
+    /// The row is passed over unless this one of `Seen::detail` has an answer.
+    pub requires: Option<String>,
+    /// The message has several causes. Every vague one has.
+    #[serde(default)]
+    pub open: bool,
     /// The other workers of a round can be what causes it.
     #[serde(default)]
     pub crowding: bool,
@@ -78,6 +85,8 @@ pub enum Loader {
     Architecture,
     /// A library's start-up code crashed.
     Initialisation,
+    /// Windows forbids it.
+    Refused,
     /// The program tried again on a GPU, which is no finding.
     Retried,
 }

@@ -1,0 +1,102 @@
+//! `epbench PATH`: chooses the command for what was typed, or dropped on `epbench.exe`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::subject::{self, Subject};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::model::builtin::Builtin;
+use crate::progress::Progress::Stderr;
+use crate::text::privacy::scrub_paths;
+use crate::text::{list_some, shell};
+
+/// The arguments with the command that `paths` call for. It says which that is.
+pub fn choose(mut arguments: Vec<OsString>, paths: &[PathBuf], is_dropped: bool) -> Result<Vec<OsString>> {
+    let mut paths = paths.to_vec();
+    for path in &mut paths {
+        let Some(folder) = subject::folder_behind(path) else { continue };
+        arguments.iter_mut().filter(|word| *word == path.as_os_str()).for_each(|word| *word = folder.clone().into());
+        *path = folder;
+    }
+    let subjects: Vec<_> = paths.iter().map(|path| Subject::of(path)).collect();
+    let words: Vec<_> = paths.iter().map(|path| scrub_paths(&path.to_string_lossy())).collect();
+    let (Some(&first), Some(name)) = (subjects.first(), words.first()) else { return Ok(arguments) };
+
+    if first == Subject::Script || is_a_command(&paths, first) {
+        return Err(never_run(name, &words, first));
+    }
+    let is_measured = |subject: &Subject| match subject {
+        Subject::ApplicationWithModels => !is_dropped,
+        _ => matches!(subject, Subject::Model | Subject::Capture),
+    };
+    let command = if subjects.iter().all(is_measured) {
+        None
+    } else if subjects.iter().all(|subject| *subject == Subject::Record) {
+        Some("report")
+    } else if paths.len() == 1 {
+        Some("doctor")
+    } else {
+        let names = list_some(&words);
+        return Err(Error::input(format!("{names} cannot go together; give models, or records, or one other path")));
+    };
+
+    let choice = match (first, paths.len()) {
+        // A built-in model's name needs no explaining, and what is no model gets an error that says so.
+        (Subject::Model, _) if !paths.iter().all(|path| files::resolve(path).exists()) => None,
+        (_, 1) => Some(what_is_done(name, first, is_dropped)),
+        (Subject::Record, _) => Some("These are records, so epbench puts them side by side.".to_owned()),
+        _ => Some("These are models, so epbench compares providers on each.".to_owned()),
+    };
+    choice.into_iter().for_each(|choice| Stderr.say(choice));
+    arguments.splice(1..1, command.map(OsString::from));
+    Ok(arguments)
+}
+
+fn what_is_done(name: &str, subject: Subject, is_dropped: bool) -> String {
+    let doctor = shell::command(["doctor", name]);
+    match subject {
+        Subject::Model => format!("Taking {name} as a model: comparing providers on it."),
+        Subject::Capture => format!("Taking {name} as a capture: replaying its program's models."),
+        Subject::Record => format!("Taking {name} as a record: showing its report."),
+        Subject::Application => format!("Taking {name} as an application: the doctor examines it."),
+        Subject::ApplicationWithModels if is_dropped => {
+            format!("Taking {name} as an application: the doctor examines it. To time one of its models, drop that.")
+        }
+        Subject::ApplicationWithModels => format!(
+            "Taking {name} as a model: comparing providers on it.\n\
+             It also holds ONNX Runtime. For the doctor, which says why a provider does not load, run `{doctor}`."
+        ),
+        Subject::Library => format!("Taking {name} as a library: the doctor examines it."),
+        Subject::Program | Subject::Script => {
+            format!("Taking {name} as a program: the doctor examines its folder. To run it, put -- before it.")
+        }
+        Subject::Log => format!("Taking {name} as a log: the doctor explains it."),
+    }
+}
+
+/// Such as `python app.py`, or `App.exe photo.jpg`.
+fn is_a_command(paths: &[PathBuf], first: Subject) -> bool {
+    let is_on_the_path = |word: &PathBuf| {
+        let is_unknown = !files::resolve(word).exists() && Builtin::meant_by(word).is_none();
+        is_unknown && files::find_program(word.as_os_str()).is_some()
+    };
+    (first == Subject::Program && paths.len() > 1) || paths.first().is_some_and(is_on_the_path)
+}
+
+fn never_run(name: &str, words: &[String], first: Subject) -> Error {
+    let ending = name.rsplit_once('.').map(|(_, ending)| ending.to_lowercase()).filter(|_| first == Subject::Script);
+    let interpreter = match ending.as_deref() {
+        Some("py" | "pyw") => "python ",
+        Some("js" | "cjs" | "mjs") => "node ",
+        Some("jar") => "java -jar ",
+        Some("ps1") => "powershell -File ",
+        Some("sh") => "bash ",
+        _ => "",
+    };
+    let command = words.iter().map(|word| shell::quote(word)).collect::<Vec<_>>().join(" ");
+    Error::input(format!(
+        "{name} is a program, and epbench runs one only if it follows --; if it is slow, run `epbench watch -- \
+         {interpreter}{command}`, and if it fails, `epbench doctor -- {interpreter}{command}`"
+    ))
+}

@@ -1,0 +1,103 @@
+//! What a path that the user gave is.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::binary::Binary;
+use crate::doctor::{self, Holds};
+use crate::model::locate::{has_test_data, is_named_like_a_model, models_in};
+use crate::record::file as record;
+use crate::report::folder::{PAGE, SUMMARY};
+use crate::runtime::locate::{is_library, is_python_extension};
+use crate::text::{self, pattern};
+use crate::{files, watch};
+
+/// How much of a file is read to tell text from a model.
+const HEAD_BYTES: u64 = 1024;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Subject {
+    /// Also whatever is nothing else: reading it as a model says what is wrong.
+    Model,
+    Capture,
+    Record,
+    /// The folder of a program or of a Python environment.
+    Application,
+    /// One that has models at its top too.
+    ApplicationWithModels,
+    Library,
+    Program,
+    Script,
+    Log,
+}
+
+impl Subject {
+    pub fn of(path: &Path) -> Self {
+        let path = &files::resolve(path);
+        if path.is_dir() {
+            Self::of_folder(path)
+        } else if is_named_like_a_model(path) || !path.exists() {
+            Self::Model
+        } else if path.is_file() {
+            Self::of_file(path)
+        } else {
+            // A pipe can be read only once.
+            Self::Log
+        }
+    }
+
+    fn of_folder(folder: &Path) -> Self {
+        if watch::is_capture(folder) {
+            return Self::Capture;
+        }
+        if record::begins_one(&head_of(&folder.join(record::NAME))) {
+            return Self::Record;
+        }
+        let has_models = has_test_data(folder) || !models_in(folder).is_empty();
+        match (doctor::what_is_in(folder), has_models) {
+            (Holds::Runtime, true) => Self::ApplicationWithModels,
+            (Holds::Runtime | Holds::OtherCode, false) => Self::Application,
+            _ => Self::Model,
+        }
+    }
+
+    fn of_file(file: &Path) -> Self {
+        let (name, head) = (files::name_of(file), head_of(file));
+        if is_library(&name) || is_python_extension(&name) || name.ends_with(".node") {
+            Self::Library
+        } else if Binary::read(file).is_ok() {
+            Self::Program
+        } else if head.starts_with("#!") || pattern!(r"(?i)\.(pyw?|sh|bat|cmd|ps1|[cm]?js|jar)$").is_match(&name) {
+            Self::Script
+        } else if name == record::NAME || record::begins_one(&head) {
+            Self::Record
+        } else if pattern!(r"(?i)\.(txt|log)$").is_match(&name) || is_text(&head) {
+            Self::Log
+        } else {
+            Self::Model
+        }
+    }
+}
+
+/// The folder that one of epbench's own reports stands for.
+pub fn folder_behind(path: &Path) -> Option<PathBuf> {
+    let (name, folder) = (files::name_of(path), files::folder_of(path));
+    let stands_for_it = match &name[..] {
+        PAGE | SUMMARY => matches!(Subject::of(folder), Subject::Capture | Subject::Record),
+        record::NAME => watch::is_capture(folder),
+        _ => false,
+    };
+    (stands_for_it && path.is_file()).then(|| folder.to_owned())
+}
+
+fn head_of(file: &Path) -> String {
+    let mut bytes = Vec::new();
+    let _ = File::open(file).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut bytes));
+    text::decode(&bytes).into_owned()
+}
+
+/// A log has colour codes, progress bars, and the zeros of lines in UTF-16. A model begins with a backspace.
+fn is_text(head: &str) -> bool {
+    pattern!(r"\A[^\x00\x08][^\x01-\x06\x0e-\x1a\x1c-\x1f]*\z").is_match(head)
+}

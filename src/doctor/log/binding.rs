@@ -1,0 +1,58 @@
+//! The language binding that a log came through, and where that looks for ONNX Runtime's library.
+
+use super::normalized::Normalized;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Binding {
+    DotNet,
+    Java,
+    Node,
+    Go,
+    Rust,
+    /// A phone or a browser, where epbench does not run.
+    Elsewhere,
+}
+
+/// Names that only that binding or its language prints. The first that fits counts.
+const SIGNS: [(Binding, &[&str]); 6] = [
+    (Binding::Elsewhere, &["dlopenfailed:library", "/data/app/", "androidruntime", "ort-wasm", "onnxruntime-web"]),
+    (Binding::DotNet, &["microsoft.ml.onnxruntime", "dllnotfoundexception"]),
+    (Binding::Java, &["ai.onnxruntime", "onnxruntime-java", "java.lang."]),
+    (Binding::Node, &["onnxruntime-node", "onnxruntime_binding.node"]),
+    (Binding::Go, &["onnxruntime_go", "errorloadingonnxsharedlibrary", "platform-specificinitialization"]),
+    (Binding::Rust, &["onnxruntimedylib", "onnxruntimebinary", "ort_dylib_path", "ort-2.", "ort-1.", "ort::ep"]),
+];
+
+impl Binding {
+    pub fn of(log: &Normalized) -> Option<Self> {
+        SIGNS.iter().find(|(_, signs)| log.has_any(signs)).map(|(binding, _)| *binding)
+    }
+
+    /// How a program of this kind gets its runtime.
+    pub fn supply(self) -> &'static str {
+        match self {
+            Self::DotNet => {
+                "In .NET, the project that starts must itself refer to Microsoft.ML.OnnxRuntime, .Gpu or .DirectML, \
+                 since .Managed holds no library. Build for x64 or arm64, not AnyCPU with \"Prefer 32-bit\", and \
+                 ship the `runtimes` folder."
+            }
+            Self::Java => {
+                "Java unpacks the library from the onnxruntime jar, which must have one for this system and \
+                 processor. -Donnxruntime.native.path=FOLDER names your own."
+            }
+            Self::Node => {
+                "Node loads it from node_modules/onnxruntime-node/bin. Install that package on this system, and keep \
+                 all of that folder out of any bundle or asar archive."
+            }
+            Self::Go => {
+                "In Go, give SetSharedLibraryPath the library's full path, before InitializeEnvironment. The Go \
+                 module brings no library."
+            }
+            Self::Rust => {
+                "With load-dynamic, the ort crate brings no library: set ORT_DYLIB_PATH to its full path, or put it \
+                 beside the program."
+            }
+            Self::Elsewhere => "",
+        }
+    }
+}

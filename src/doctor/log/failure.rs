@@ -1,0 +1,110 @@
+//! The failure that ended a program, whatever it was: the line that has its cause, and whose it is.
+
+use super::lines::{self, around};
+use crate::text::pattern;
+
+/// Of a failure's stack, in bytes.
+const STACK: usize = 3000;
+
+/// Whose code raised an error.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Owner {
+    Runtime,
+    Another,
+    Unknown,
+}
+
+/// The place of the cause of the last exception or panic from `start` on.
+pub fn last(text: &str, start: usize) -> Option<usize> {
+    let failure = pattern!(
+        r"(?xm-u) (?:Error|Exception|Fail|InvalidArgument|InvalidGraph|NotImplemented) (?:\x20\(0x\w+\))? :\s
+          | [a-z]\.\w+(?:Error|Exception)\r?$ | cv2\.error:\x20 | panicked\x20at | ^panic:\x20 | what\(\):
+          | ^Caused\x20by:\r?$ | \[[EF]:onnxruntime"
+    );
+    let mut places: Vec<_> = failure.find_iter(&text[start..]).map(|found| start + found.start()).collect();
+    let found = places.pop()?;
+    let mut latest = [found].into_iter().chain(places.into_iter().rev()).take(200);
+    let found = latest.find(|&at| !is_frame(&text[around(text, at)]) && !lines::is_source(text, at))?;
+    Some(cause_under(text, found)).filter(|&at| !lines::is_warning(text, at))
+}
+
+/// Rust prints a panic's reason under its place, and the causes of an error under that, the deepest last.
+fn cause_under(text: &str, place: usize) -> usize {
+    let line = around(text, place);
+    let is_list = text[line.clone()].starts_with("Caused by:");
+    let mut starts = text[line.end..].match_indices('\n').map(|(at, _)| line.end + at + 1).take(20);
+    let words = |start: &usize| text[around(text, *start)].trim();
+    let under = match text[line.clone()].trim_end().ends_with(':') {
+        true if is_list => starts.take_while(|start| !words(start).is_empty()).last(),
+        true => starts.find(|start| !words(start).is_empty()).filter(|start| !is_frame(words(start))),
+        false => None,
+    };
+    under.unwrap_or(place)
+}
+
+fn is_frame(line: &str) -> bool {
+    pattern!(r#"^\s*(?:File "|raise |except |throw |#\d+ +0x|at \S+ ?\(|(?:bei|à|en|в|在|場所) \S+\(|note: )"#)
+        .is_match(line)
+}
+
+/// The place of the last line that speaks of an error at all, or else of the last line.
+pub fn last_complaint(text: &str) -> Option<usize> {
+    let complaint = pattern!(r"(?i-u)\b(?:error|fail|fatal|exception|cannot|unable)");
+    let places: Vec<_> = complaint.find_iter(text).map(|found| found.start()).collect();
+    let found = places.into_iter().rev().take(200).find(|&at| !is_frame(&text[around(text, at)]));
+    found.or_else(|| text.rfind(|letter: char| letter.is_alphanumeric()))
+}
+
+/// By the exception's type and its innermost frame.
+pub fn owner(text: &str, place: usize) -> Owner {
+    let is_runtimes = |part: &str| {
+        pattern!(r"(?i:onnx ?runtime|ExecutionProvider)|\bOrt[A-Z:]|\bort(?:::|-\d)|\bORT_|InferenceSession")
+            .is_match(part)
+    };
+    let (line, frame) = (&text[around(text, place)], innermost_frame(text, place));
+    let kind = pattern!(r"\b(\w*(?:Error|Exception))(?::|\r?$)|(cv2\.error):").captures_iter(line).last();
+    let kind = kind.map_or("", |kind| kind.get(1).or(kind.get(2)).map_or("", |name| name.as_str()));
+    // A wrapper passes the runtime's words on under these.
+    let may_pass_on = pattern!(
+        r"^(|Runtime|Execution|Aggregate|Invalid(Operation|Argument)|IllegalState|TargetInvocation|TypeInitialization|SEH|Engine|Translate|Platform|.*(Model|Inference|Load).*)(Error|Exception)?$"
+    );
+    let needs_a_frame = matches!(kind, "ValueError" | "TypeError" | "ImportError" | "OSError" | "RangeError");
+    if is_runtimes(line) || frame.is_some_and(is_runtimes) {
+        Owner::Runtime
+    } else if may_pass_on.is_match(kind) || (needs_a_frame && frame.is_none()) {
+        Owner::Unknown
+    } else {
+        Owner::Another
+    }
+}
+
+/// The other library of machine learning that raised a Python error, which may read like ONNX Runtime's.
+pub fn other_library(text: &str, place: usize) -> Option<&str> {
+    let library =
+        pattern!(r"-packages[/\\]+(torch|tensorflow|cv2|paddle|cupy|jax|ctranslate2)[/\\]|\b(torch)\.\S*Error:");
+    let line = &text[around(text, place)];
+    let frame = innermost_frame(text, place).filter(|_| pattern!(r"Error: ").is_match(line));
+    let found = library.captures(line).or_else(|| library.captures(frame?))?;
+    found.get(1).or(found.get(2)).map(|name| name.as_str()).filter(|_| owner(text, place) != Owner::Runtime)
+}
+
+/// Python has it above the message, and the other languages below.
+fn innermost_frame(text: &str, place: usize) -> Option<&str> {
+    let line = around(text, place);
+    let above = text[text.floor_char_boundary(line.start.saturating_sub(STACK))..line.start].lines().rev().take(4);
+    let below = text[line.end..text.floor_char_boundary(line.end + STACK)].lines().take(3);
+    let python = above.take_while(|line| !line.contains("Error: ")).find(|line| line.contains("File \""));
+    python.or_else(|| below.into_iter().find(|line| is_frame(line) && !line.contains("note: ")))
+}
+
+/// Where a crash report puts the crash.
+pub fn crashed_in(text: &str) -> Option<&str> {
+    let module = pattern!(
+        r#"(?x) (?i: Faulting\x20module\x20name: \s* | Problematic\x20frame: [^\[]{1,80} \[ ) (?<file> [\w.-]+ )
+          | (?: \#0+ \x20 [^\n]*? [/\x20] | \x20at\x200x\w+\x20\( | segfault\x20at [^\n]*? \x20in\x20 ) (?<frame> [\w.-]+ \.(?:so|dll|pyd|dylib) )
+          | (?:Current\x20thread[^\n]*\n) [^\n]*? File\x20" [^"\n]*? -packages [/\\] (?<package> \w+ )
+          | AccessViolationException [^\n]* \n (?:[^\n]*\n){0,2}? \s* at\x20 (?<class> Microsoft\.ML\.OnnxRuntime )"#
+    );
+    let found = module.captures(text)?;
+    ["file", "frame", "package", "class"].iter().find_map(|name| found.name(name)).map(|name| name.as_str())
+}

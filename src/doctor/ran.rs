@@ -1,0 +1,167 @@
+//! The diagnosis of one run of a program: what it loaded, what the runtime answered, and how it ended.
+
+use std::path::{Path, PathBuf};
+
+use super::application::target::Target;
+use super::checks::predict;
+use super::diagnosis::{Diagnosis, Examined};
+use super::finding::{Finding, Severity};
+use super::log;
+use super::watched::{core_among, is_of_a_provider, is_of_one_kind, why_on_the_cpu};
+use crate::failure::Code;
+use crate::files;
+use crate::provider::BASE;
+use crate::record::Watched;
+use crate::record::watched::Session;
+use crate::text::{self, Message, counted, list_some};
+
+/// The exit codes of Ctrl-C, of `kill`, and of Ctrl-C on Windows.
+const STOPPED: [i32; 3] = [130, 143, 0xC000_013A_u32 as i32];
+
+pub struct Run {
+    pub watched: Watched,
+    /// Its standard output and standard error, as one.
+    pub output: Vec<u8>,
+    /// Those that the runtime returned, whether or not the program printed them.
+    pub errors: Vec<String>,
+    pub libraries: Vec<PathBuf>,
+    /// The file that was started, or that .NET was told to start.
+    pub program: PathBuf,
+}
+
+pub fn of_a_run(run: &Run) -> Diagnosis {
+    let target = run.target();
+    let (on_the_cpu, mut logged) = (run.fallbacks(), run.logged());
+    logged.retain(|one| !on_the_cpu.iter().any(|exact| is_of_one_kind(one, exact)));
+    let mut findings = match logged.first() {
+        Some(first) if first.is_error() => {
+            let exact = target.as_ref().map(|target| run.in_the_files(target, first)).unwrap_or_default();
+            logged.retain(|one| !exact.iter().any(|exact| is_of_one_kind(one, exact)));
+            let survived = on_the_cpu.into_iter().map(|one| match run.watched.refused {
+                Some(_) => one,
+                None => one.at_most(Severity::Warning),
+            });
+            exact.into_iter().chain(logged).chain(survived).collect()
+        }
+        _ => [on_the_cpu, logged].concat(),
+    };
+    findings.sort_by_key(|finding| finding.severity);
+    findings.push(run.summary());
+    let cases = target.iter().flat_map(Target::cases);
+    Diagnosis::new(findings, cases.map(|case| Examined::from_case(&case, Vec::new())).collect())
+}
+
+impl Run {
+    fn exit(&self) -> i32 {
+        self.watched.exit.unwrap_or(0)
+    }
+
+    fn has_failed(&self) -> bool {
+        self.exit() != 0 && !STOPPED.contains(&self.exit())
+    }
+
+    fn sessions(&self) -> impl Iterator<Item = &Session> {
+        self.watched.sessions.iter().chain(&self.watched.refused)
+    }
+
+    /// Why sessions ran on the processor, or were refused their provider.
+    fn fallbacks(&self) -> Vec<Finding> {
+        let of_session = |session: &Session| {
+            let (lead, cause) = why_on_the_cpu(session, &self.errors, &self.watched.machine.nvidia)?;
+            let subject = match &session.name[..] {
+                "" => "A session was not created.".to_owned(),
+                name => format!("{name} ran on the CPU."),
+            };
+            let is_unasked = session.denied().is_empty() && self.errors.is_empty();
+            let finding = Finding { message: format!("{subject} {lead}{}", cause.message), ..cause };
+            Some(finding.at_most(if is_unasked { Severity::Warning } else { Severity::Error }))
+        };
+        let on_the_cpu = |session: &&Session| session.provider() == BASE.ort_name && session.lost.is_none();
+        self.sessions().filter(on_the_cpu).filter_map(of_session).collect()
+    }
+
+    /// What its output, the runtime's errors and its exit code say.
+    fn logged(&self) -> Vec<Finding> {
+        let output = text::decode(&self.output);
+        let losses = self.watched.sessions.iter().filter_map(|session| Some(&session.lost.as_ref()?.error));
+        let unsaid = self.errors.iter().chain(losses).filter(|error| !output.contains(error.trim()));
+        let has_worked = self.watched.sessions.iter().any(|session| session.calls > 0);
+        // A provider's error is survived by a program that then runs its model.
+        let is_of_its_provider =
+            |error: &String| log::recognise(error, None).iter().any(|one| is_of_a_provider(one.code));
+        let line = |error: &String| {
+            let level = if has_worked && is_of_its_provider(error) { 'W' } else { 'E' };
+            format!("[{level}:onnxruntime] {}\n", error.replace('\n', " "))
+        };
+        let text = unsaid.map(line).collect::<String>() + &output;
+        if self.has_failed() {
+            return self.of_its_failure(&text);
+        }
+        let is_known = |finding: &Finding| finding.code != Code::Unrecognised || !self.errors.is_empty();
+        let findings = if self.errors.is_empty() { log::of_output } else { log::of_a_failure }(text.as_bytes());
+        let is_lost = self.watched.sessions.iter().any(|session| session.lost.is_some());
+        let gravest = if has_worked && !is_lost { Severity::Warning } else { Severity::Error };
+        findings.into_iter().filter(is_known).map(|finding| finding.at_most(gravest)).collect()
+    }
+
+    /// The first finding is an error, even if the doctor does not know it.
+    fn of_its_failure(&self, text: &str) -> Vec<Finding> {
+        let ending = format!("The program ended with exit code {}", self.exit());
+        let mut findings = log::of_a_failure(format!("{text}\n{ending}").as_bytes());
+        if findings.iter().all(|finding| !finding.is_error() && finding.code != Code::Unrecognised) {
+            let fix = "Its own output may say why. If not, ask the program's makers.";
+            findings.insert(0, Code::Unrecognised.of("", format!("{ending}, and the doctor cannot tell why."), fix));
+        }
+        findings.iter_mut().take(1).for_each(|first| first.severity = Severity::Error);
+        findings
+    }
+
+    /// The runtime that it loaded, or else those that lie with the program.
+    fn target(&self) -> Option<Target> {
+        let session = self.sessions().next();
+        let of_session = session.and_then(|session| core_among(files::entries(&session.runtime.folder)));
+        let loaded = of_session.or_else(|| core_among(self.libraries.clone()));
+        let place = loaded.or_else(|| self.has_failed().then(|| home_of(&self.program)))?;
+        let search = session.map(|session| session.search.clone()).unwrap_or_default();
+        let mut target = Target::find(Some(&place), None, search).ok()?;
+        target.process.loaded.clone_from(&self.libraries);
+        Some(target)
+    }
+
+    /// The faults of the files that can be behind an error of the loader.
+    fn in_the_files(&self, target: &Target, logged: &Finding) -> Vec<Finding> {
+        let predicted = target.cases().flat_map(|case| predict::findings(&case, &self.watched.machine.nvidia));
+        // With no runtime loaded, a provider's faults have had no effect yet.
+        let is_reached = |one: &Finding| core_among(self.libraries.clone()).is_some() || one.concerns(BASE);
+        predicted.filter(|one| one.is_error() && is_of_one_kind(one, logged) && is_reached(one)).collect()
+    }
+
+    fn summary(&self) -> Finding {
+        let watched = &self.watched;
+        let ran = watched.sessions.iter().map(|session| {
+            format!("{} on {} ({})", session.name, session.provider_in_words(), counted(session.calls as usize, "call"))
+        });
+        let ending = match self.exit() {
+            code if STOPPED.contains(&code) => "was stopped".to_owned(),
+            code if code < 0 => format!("ended with exit code 0x{code:08X}"),
+            code => format!("ended with exit code {code}"),
+        };
+        let (code, seen) = match watched.sessions.is_empty() {
+            true if self.errors.is_empty() && !self.has_failed() => {
+                let notes = watched.notes.iter().map(|note| Message::from_stored(note).to_string());
+                (Code::NotChecked, notes.collect::<Vec<_>>().join(" "))
+            }
+            true => (Code::InUse, "No session was seen.".to_owned()),
+            false => (Code::InUse, format!("It ran {}.", list_some(ran))),
+        };
+        code.of("", format!("{} {ending}. {seen}", watched.program), "").at_most(Severity::Note)
+    }
+}
+
+/// A Python's environment, and any other program's folder.
+fn home_of(program: &Path) -> PathBuf {
+    let is_environment = |folder: &&Path| folder.join("pyvenv.cfg").exists() || folder.join("conda-meta").exists();
+    let is_python = files::name_of(program).to_lowercase().starts_with("python");
+    let environment = program.ancestors().skip(1).take(2).find(is_environment).filter(|_| is_python);
+    environment.unwrap_or(files::folder_of(program)).to_owned()
+}

@@ -1,0 +1,75 @@
+//! One run of a program for the doctor, which also needs what it prints.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use super::kit::Kit;
+use super::launch::{Launched, Options, Place};
+use super::{capture, opened};
+use crate::cache::{self, Scratch};
+use crate::doctor::Run;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::progress::Progress;
+
+/// Of a long output, so much is kept from its start, and as much from its end.
+const KEPT_BYTES: usize = 4 << 20;
+
+/// Nothing is stored. What the program prints goes to standard error.
+pub fn for_the_doctor(command: &[OsString], progress: Progress) -> Result<Run> {
+    let (scratch, mut kit) = (Scratch::new()?, Kit::unpack()?);
+    let private = scratch.subfolder(capture::PRIVATE)?;
+    capture::fill(&private)?;
+    // A file, since a pipe would break under a process that outlives epbench.
+    let path = scratch.write("output.txt", b"")?;
+    let unwritable = |cause| cache::unwritable(&path, cause);
+    let mut output = Output { file: File::open(&path).map_err(unwritable)?, kept: Vec::new() };
+    let place = Place::Heard(File::options().append(true).open(&path).map_err(unwritable)?);
+
+    let options = Options { progress, ..Options::default() };
+    let mut launched = Launched::start((command, place), &private, &options, &mut kit, None)?;
+    let exit = launched.wait(progress, |_| {
+        output.pass_on();
+        false
+    });
+    let (launch, ended) = launched.finish(exit.ok_or_else(Error::interrupted)?);
+    output.pass_on();
+    progress.say("");
+
+    let host = opened::host()?;
+    let (watched, traces) = opened::after_a_run(&private, (&launch, &ended), &options, opened::survey_with(&host));
+    let program = assembly_in(command).unwrap_or(ended.program);
+    Ok(Run { watched, output: output.kept, errors: traces.errors, libraries: traces.libraries, program })
+}
+
+/// As in `dotnet App.dll`.
+fn assembly_in(command: &[OsString]) -> Option<PathBuf> {
+    let first = Path::new(command.get(1)?);
+    first.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("dll")).then(|| files::resolve(first))
+}
+
+struct Output {
+    file: File,
+    kept: Vec<u8>,
+}
+
+impl Output {
+    /// Shows and keeps what has been printed since the last time.
+    fn pass_on(&mut self) {
+        let mut unread = self.file.metadata().map_or(0, |about| about.len());
+        let mut part = vec![0; 1 << 16];
+        // No further than the file's length now, or a program that never pauses would hold this loop.
+        while unread > 0
+            && let Ok(length @ 1..) = self.file.read(&mut part)
+        {
+            unread = unread.saturating_sub(length as u64);
+            let _ = std::io::stderr().write_all(&part[..length]);
+            self.kept.extend(&part[..length]);
+            if self.kept.len() > 3 * KEPT_BYTES {
+                self.kept.drain(KEPT_BYTES..2 * KEPT_BYTES);
+            }
+        }
+    }
+}
