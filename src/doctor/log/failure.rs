@@ -19,6 +19,7 @@ pub fn last(text: &str, start: usize) -> Option<usize> {
     let failure = pattern!(
         r"(?xm-u) (?:Error|Exception|Fail|InvalidArgument|InvalidGraph|NotImplemented) (?:\x20\(0x\w+\))? :\s
           | [a-z]\.\w+(?:Error|Exception)\r?$ | cv2\.error:\x20 | panicked\x20at | ^panic:\x20 | what\(\):
+          | uncaught\x20exception\x20of\x20type | Check\x20failed: | Assertion\x20[\x20-~]{1,200}failed
           | ^Caused\x20by:\r?$ | \[[EF]:onnxruntime"
     );
     let mut places: Vec<_> = failure.find_iter(&text[start..]).map(|found| start + found.start()).collect();
@@ -58,7 +59,7 @@ pub fn last_complaint(text: &str) -> Option<usize> {
 /// By the exception's type and its innermost frame.
 pub fn owner(text: &str, place: usize) -> Owner {
     let is_runtimes = |part: &str| {
-        pattern!(r"(?i:onnx ?runtime|ExecutionProvider)|\bOrt[A-Z:]|\bort(?:::|-\d)|\bORT_|InferenceSession")
+        pattern!(r"(?i:onnx[ _]?runtime|ExecutionProvider)|\bOrt[A-Z:]|\bort(?:::|-\d)|\bORT_|InferenceSession|sess(?:ion)?\.run")
             .is_match(part)
     };
     let (line, frame) = (&text[around(text, place)], innermost_frame(text, place));
@@ -68,7 +69,10 @@ pub fn owner(text: &str, place: usize) -> Owner {
     let may_pass_on = pattern!(
         r"^(|Runtime|Execution|Aggregate|Invalid(Operation|Argument)|IllegalState|TargetInvocation|TypeInitialization|SEH|Engine|Translate|Platform|.*(Model|Inference|Load).*)(Error|Exception)?$"
     );
-    let needs_a_frame = matches!(kind, "ValueError" | "TypeError" | "ImportError" | "OSError" | "RangeError");
+    let needs_a_frame = matches!(
+        kind,
+        "ValueError" | "TypeError" | "ImportError" | "OSError" | "RangeError" | "SystemError" | "UnicodeDecodeError"
+    );
     if is_runtimes(line) || frame.is_some_and(is_runtimes) {
         Owner::Runtime
     } else if may_pass_on.is_match(kind) || (needs_a_frame && frame.is_none()) {
@@ -76,6 +80,12 @@ pub fn owner(text: &str, place: usize) -> Owner {
     } else {
         Owner::Another
     }
+}
+
+/// Whether it is the use of something that is not there, as happens after an error that was hidden.
+pub fn is_of_a_null(text: &str, place: usize) -> bool {
+    pattern!(r"NoneType|NullReference|NullPointer|of (undefined|null)|is not defined")
+        .is_match(&text[around(text, place)])
 }
 
 /// The other library of machine learning that raised a Python error, which may read like ONNX Runtime's.
@@ -88,19 +98,22 @@ pub fn other_library(text: &str, place: usize) -> Option<&str> {
     found.get(1).or(found.get(2)).map(|name| name.as_str()).filter(|_| owner(text, place) != Owner::Runtime)
 }
 
-/// Python has it above the message, and the other languages below.
+/// Python has it above the message, with its line of source, and the other languages below.
 fn innermost_frame(text: &str, place: usize) -> Option<&str> {
     let line = around(text, place);
-    let above = text[text.floor_char_boundary(line.start.saturating_sub(STACK))..line.start].lines().rev().take(4);
+    let above = &text[text.floor_char_boundary(line.start.saturating_sub(STACK))..line.start];
     let below = text[line.end..text.floor_char_boundary(line.end + STACK)].lines().take(3);
-    let python = above.take_while(|line| !line.contains("Error: ")).find(|line| line.contains("File \""));
+    // As Python prints it, as IPython does, and as rich does.
+    let start = pattern!(r#"File "|File \S+:\d+, in |\.py(?::\d+)? in |--> +\d+ "#).find_iter(above).last();
+    let is_this_errors = |frame: &&str| frame.lines().count() <= 12 && !pattern!(r"(?m)^\S*Error: ").is_match(frame);
+    let python = start.map(|start| &above[around(above, start.start()).start..]).filter(is_this_errors);
     python.or_else(|| below.into_iter().find(|line| is_frame(line) && !line.contains("note: ")))
 }
 
 /// Where a crash report puts the crash.
 pub fn crashed_in(text: &str) -> Option<&str> {
     let module = pattern!(
-        r#"(?x) (?i: Faulting\x20module\x20name: \s* | Problematic\x20frame: [^\[]{1,80} \[ ) (?<file> [\w.-]+ )
+        r#"(?x) (?i: Faulting\x20module\x20name: \s* | ViolationException'\x20occurred\x20in\x20 | Problematic\x20frame: [^\[]{1,80} \[ ) (?<file> [\w.+-]+? ) (?: \+0x | [^\w.+-] | $ )
           | (?: \#0+ \x20 [^\n]*? [/\x20] | \x20at\x200x\w+\x20\( | segfault\x20at [^\n]*? \x20in\x20 ) (?<frame> [\w.-]+ \.(?:so|dll|pyd|dylib) )
           | (?:Current\x20thread[^\n]*\n) [^\n]*? File\x20" [^"\n]*? -packages [/\\] (?<package> \w+ )
           | AccessViolationException [^\n]* \n (?:[^\n]*\n){0,2}? \s* at\x20 (?<class> Microsoft\.ML\.OnnxRuntime )"#

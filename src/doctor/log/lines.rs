@@ -40,6 +40,13 @@ pub fn is_warning(text: &str, place: usize) -> bool {
         && !pattern!(r"error\]|cannotloadonnxruntime").is_match(&normalized(&text[line]))
 }
 
+/// Whether its logger has it below an error. The level of a folded message is on its first line.
+pub fn is_a_remark(text: &str, place: usize) -> bool {
+    let up_to = &text[text.floor_char_boundary(place.saturating_sub(REACH))..place];
+    let level = pattern!(r"\b(?:DEBUG|INFO|TRACE)\b[^\n]*(?:\n {6,}[^\n]*){0,4}\z");
+    level.is_match(up_to) && !pattern!(r"Error|ERROR").is_match(&text[around(text, place)])
+}
+
 /// Whether it is of a try to load a provider, after which a program goes on without.
 pub fn is_an_attempt(text: &str, place: usize) -> bool {
     pattern!(r"TryGetProviderInfo|when attempting to register").is_match(&text[around(text, place)])
@@ -62,7 +69,10 @@ pub fn quote(text: &str, place: usize) -> String {
     let first = &text[line.start + margin.map_or(0, str::len)..line.end];
     let whole = more.fold(first.to_owned(), |whole, next| whole + &shorten(next, REACH));
     let whole = pattern!(r"\x1b\[[\d;]*m|\x00").replace_all(&whole, "");
-    shorten(&plain(&pattern!(r"^.*\[[EWF]:onnxruntime[^\]]*\]").replace(&whole, "")), LONGEST_QUOTE)
+    shorten(
+        &plain(&pattern!(r"^.*\[[EWF]:onnxruntime[^\]]*\]|^#+ |^(?:\[?[\d/:.,TZ+ -]{8,}\]?\s+)+").replace(&whole, "")),
+        LONGEST_QUOTE,
+    )
 }
 
 /// The runtime's message without the source lines and C++ signatures that it wraps it in.

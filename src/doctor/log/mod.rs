@@ -85,12 +85,17 @@ const STANDARD_ERROR: &str = "Errors go to standard error, so save a program's o
 
 fn unrecognised(text: &str, place: usize) -> Finding {
     const UNKNOWN: &str = "The doctor does not know this message";
+    const ANOTHERS: &str = "This error is not ONNX Runtime's";
     let owner = failure::owner(text, place);
+    let may_follow = failure::is_of_a_null(text, place);
     let (lead, fix) = match owner {
-        Owner::Another => (
-            "This error is not ONNX Runtime's",
-            "It comes from the program or from another of its libraries, so ask the program's makers.",
+        Owner::Another if may_follow => (
+            ANOTHERS,
+            "The program used something that was never made. An earlier error, which it hid, may be the cause.",
         ),
+        Owner::Another => {
+            (ANOTHERS, "It comes from the program or from another of its libraries, so ask the program's makers.")
+        }
         Owner::Runtime => (
             UNKNOWN,
             "The cause may come earlier in the output. If not, search for that line at \
@@ -103,7 +108,7 @@ fn unrecognised(text: &str, place: usize) -> Finding {
         ),
     };
     let finding = Code::Unrecognised.of("", format!("{lead}: {}", lines::quote(text, place)), fix);
-    Finding { is_open: owner != Owner::Another, ..finding.at_most(Severity::Note) }
+    Finding { is_open: owner != Owner::Another || may_follow, ..finding.at_most(Severity::Note) }
 }
 
 /// The errors that `text` shows, the root cause first. `known` is the application, if it has been examined.
@@ -131,7 +136,7 @@ fn diagnose(text: &str, known: Option<&Advice>) -> Vec<Finding> {
         || seen.iter().any(|message| message.rule.code == Some(Code::Crash) && message.last.end == end);
     let went_on = seen.iter().filter(|message| message.rule.rank == Rank::WentOn).map(|message| message.last.end).max();
     let (survived, stopping): (Vec<_>, Vec<_>) = seen.iter().partition(|message| {
-        matches!(message.rule.rank, Rank::Warning | Rank::Trivial)
+        matches!(message.rank(text), Rank::Warning | Rank::Trivial)
             || Some(message.last.start) < went_on
             || (lines::is_warning(text, message.last.start) && message.rule.code != Some(Code::Crash))
             || (ended_otherwise && lines::is_an_attempt(text, message.last.start))

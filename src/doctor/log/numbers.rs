@@ -30,10 +30,11 @@ pub fn spelt_out(text: &str) -> Cow<'_, str> {
                             | sent\x20code | return \x20? code | status= )
                     | (?<signal> \b signal | \b sig ) | (?<errno> system\x20error\x20number ) )
                   (?:\x20(?:is|of|was))? [\x20:='(]{0,4} (?<small> -?\d{1,3} ) \b
-                | (?<large> (?: -107374 | -214702 | -200527 | 322122 | 214794 | 228969 ) \d{4} ) \b"
+                | (?<large> (?: -107374 | -214702 | -200527 | 322122 | 214794 | 228969 ) \d{4} ) \b
+                | (?m-i: (?: ^ | \d\x20 ) (?<word> Killed | Aborted | Illegal\x20instruction ) (?: \r?$ | \x20\x20 ) )"
     );
     number.replace_all(text, |found: &Captures| match name(found) {
-        Some(name) => format!("{} ({name})", &found[0]),
+        Some(name) => format!("{} ({name})", found[0].trim_end()),
         None => found[0].to_owned(),
     })
 }
@@ -42,6 +43,13 @@ fn name(found: &Captures) -> Option<String> {
     if let Some(large) = found.name("large") {
         // An NTSTATUS or an HRESULT, signed or not.
         return Some(format!("0x{:08X}", large.as_str().parse::<i64>().ok()? as u32));
+    }
+    if let Some(word) = found.name("word") {
+        // All that a shell prints of it.
+        let names = [("Killed", "SIGKILL"), ("Aborted", "SIGABRT")];
+        return Some(
+            names.iter().find(|(said, _)| *said == word.as_str()).map_or("SIGILL", |(_, name)| name).to_owned(),
+        );
     }
     let number: i32 = found["small"].parse().ok()?;
     let (names, number) = match (found.name("errno"), found.name("signal")) {

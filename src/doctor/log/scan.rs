@@ -38,6 +38,7 @@ pub fn messages(text: &str) -> (Vec<Seen>, Source) {
             }
         }
     }
+    all.retain(|seen| !seen.is_beside_the_point(text));
     (all, source)
 }
 

@@ -6,11 +6,13 @@ use std::ops::Range;
 use regex::Captures;
 
 use super::binding::Binding;
+use super::failure::Owner;
 use super::loader::Unloaded;
 use super::rules::{Loader, Origin, Rank, Rule};
 use super::{details, failure, lines};
 use crate::doctor::advice::{self, Advice};
 use crate::doctor::finding::{Finding, Severity};
+use crate::doctor::installed::Family;
 use crate::failure::Code;
 use crate::machine::DRIVER_PAGE;
 use crate::text::{pattern, units};
@@ -67,6 +69,12 @@ impl Seen {
         self.group("file").rsplit(['\\', '/']).next().unwrap_or_default()
     }
 
+    /// Some programs raise what others only warn of.
+    pub fn rank(&self, text: &str) -> Rank {
+        let is_raised = || pattern!(r"^\S*(Error|Exception): ").is_match(&text[lines::around(text, self.last.start)]);
+        if self.rule.rank == Rank::Warning && is_raised() { Rank::Cause } else { self.rule.rank }
+    }
+
     pub fn folder(&self) -> Option<&str> {
         Some(self.group("file").rsplit_once(['\\', '/'])?.0)
     }
@@ -93,7 +101,7 @@ impl Seen {
             filled.trim().to_owned()
         };
         let finding = (*code)?.of([self.file(), self.group("subject")].concat(), fill(message), fill(&fix));
-        let severity = match (rank, finding.code) {
+        let severity = match (self.rank(setting.text), finding.code) {
             (Rank::Trivial, _) => Severity::Note,
             (Rank::Warning, Code::PartialPlacement | Code::BadOption) => Severity::Warning,
             _ => Severity::Error,
@@ -125,6 +133,15 @@ impl Seen {
         }
     }
 
+    /// Whether the program only looked for an optional library of its own.
+    pub fn is_beside_the_point(&self, text: &str) -> bool {
+        let is_foreign =
+            self.loader.is_some() && !self.file().is_empty() && Family::from_name(self.file()) == Family::Other;
+        is_foreign
+            && lines::is_a_remark(text, self.last.start)
+            && failure::owner(text, self.last.start) != Owner::Runtime
+    }
+
     /// A sentence on what the log holds beyond the sign.
     pub fn detail(&self, name: &str, text: &str) -> Option<String> {
         let line = &text[lines::around(text, self.last.start)];
@@ -137,9 +154,11 @@ impl Seen {
                 None => " The log cannot say whose code that was.".to_owned(),
             }),
             "last_error" => {
-                let last = failure::last(&text[..lines::around(text, self.first).start], 0)?;
-                Some(format!(" Its last error was: {}.", lines::quote(text, last)))
+                let last = lines::quote(text, failure::last(text, 0)?);
+                let is_said = self.rule.message.contains("{said}") && last == lines::quote(text, self.last.start);
+                (!is_said).then(|| format!(" Its last error was: {last}."))
             }
+            "raised_by_the_runtime" => (failure::owner(text, self.last.start) == Owner::Runtime).then(String::new),
             _ => None,
         }
     }
