@@ -28,7 +28,8 @@ CONDA_PLATFORMS = {
     "macos-aarch64": "osx-arm64",
 }
 # They come with conda-forge's Python, and pip needs none of them.
-UNUSED_PACKAGES = ("tk", "ncurses", "readline", "ld_impl", "libsqlite", "icu", "tzdata", "setuptools", "wheel")
+UNUSED_PACKAGES: tuple[str, ...] = ("tk", "ncurses", "readline", "ld_impl", "libsqlite", "icu", "libnsl", "libxcrypt", "libgomp")
+UNUSED_PACKAGES += ("_openmp_mutex", "tzdata", "setuptools", "wheel")
 UNUSED_FOLDERS = {"include", "share", "man", "__pycache__", "idlelib", "tkinter", "ensurepip", "test", "Tools", "libs"}
 UNUSED_ENDINGS = {".pdb", ".a", ".lib", ".pc"}
 START_HERE = """epbench compares ONNX Runtime's execution providers, and says why one is slow or does not load.

@@ -40,15 +40,15 @@ jobs:
       - run: awk -v folder=listings -f .ci/csharp-listings.awk src/tune/code/snapshots/*.snap
       - run: dotnet build listings
 
-  # The program for each system. Windows and macOS run the tests that their own tools allow.
+  # The wheel and the archive for each system. Windows and macOS run the tests that their own tools allow.
   native:
     strategy:
       fail-fast: false
       matrix:
         include:
-          - { os: ubuntu-22.04, name: linux-x86_64, binary: epbench }
-          - { os: windows-latest, name: windows-x86_64, binary: epbench.exe }
-          - { os: macos-latest, name: macos-aarch64, binary: epbench }
+          - { os: ubuntu-22.04, name: linux-x86_64 }
+          - { os: windows-latest, name: windows-x86_64 }
+          - { os: macos-latest, name: macos-aarch64 }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     defaults:
@@ -65,20 +65,18 @@ jobs:
         run: |
           cargo clippy --locked --all-targets -- -D warnings
           cargo test --locked
-      - run: cargo build --locked --release
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - name: Make the wheel and the archive
+        run: |
+          pip install maturin
+          python scripts/pack.py
       - name: Check that the program needs no Visual C++ runtime
         if: runner.os == 'Windows'
         run: |
           pip install pefile
           python -c "import pefile, sys; names = [entry.dll.lower() for entry in pefile.PE('target/release/epbench.exe').DIRECTORY_ENTRY_IMPORT]; sys.exit(any(b'vcruntime' in name or b'msvcp' in name for name in names))"
-      - name: Pack
-        run: |
-          mkdir dist
-          if [ "$RUNNER_OS" = Windows ]; then
-            cp target/release/epbench.exe dist/
-          else
-            tar -czf "dist/epbench-${{ matrix.name }}.tar.gz" -C target/release "${{ matrix.binary }}"
-          fi
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.name }}

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use super::advice::Advice;
+use super::application::case::Case;
 use super::application::target::Target;
 use super::checks::predict;
 use super::diagnosis::{Diagnosis, Examined};
@@ -31,11 +33,12 @@ pub struct Run {
 
 pub fn of_a_run(run: &Run) -> Diagnosis {
     let target = run.target();
-    let (on_the_cpu, mut logged) = (run.fallbacks(), run.logged());
+    let cases: Vec<_> = target.iter().flat_map(Target::cases).collect();
+    let (on_the_cpu, mut logged) = (run.fallbacks(), run.logged(cases.first().map(|case| &case.advice)));
     logged.retain(|one| !on_the_cpu.iter().any(|exact| is_of_one_kind(one, exact)));
     let mut findings = match logged.first() {
         Some(first) if first.is_error() => {
-            let exact = target.as_ref().map(|target| run.in_the_files(target, first)).unwrap_or_default();
+            let exact = run.in_the_files(&cases, first);
             logged.retain(|one| !exact.iter().any(|exact| is_of_one_kind(one, exact)));
             let survived = on_the_cpu.into_iter().map(|one| match run.watched.refused {
                 Some(_) => one,
@@ -47,8 +50,7 @@ pub fn of_a_run(run: &Run) -> Diagnosis {
     };
     findings.sort_by_key(|finding| finding.severity);
     findings.push(run.summary());
-    let cases = target.iter().flat_map(Target::cases);
-    Diagnosis::new(findings, cases.map(|case| Examined::from_case(&case, Vec::new())).collect())
+    Diagnosis::new(findings, cases.iter().map(|case| Examined::from_case(case, Vec::new())).collect())
 }
 
 impl Run {
@@ -80,40 +82,49 @@ impl Run {
         self.sessions().filter(on_the_cpu).filter_map(of_session).collect()
     }
 
-    /// What its output, the runtime's errors and its exit code say.
-    fn logged(&self) -> Vec<Finding> {
-        let output = text::decode(&self.output);
-        let losses = self.watched.sessions.iter().filter_map(|session| Some(&session.lost.as_ref()?.error));
-        let unsaid = self.errors.iter().chain(losses).filter(|error| !output.contains(error.trim()));
-        let has_worked = self.watched.sessions.iter().any(|session| session.calls > 0);
-        // A provider's error is survived by a program that then runs its model.
-        let is_of_its_provider =
-            |error: &String| log::recognise(error, None).iter().any(|one| is_of_a_provider(one.code));
-        let line = |error: &String| {
-            let level = if has_worked && is_of_its_provider(error) { 'W' } else { 'E' };
-            format!("[{level}:onnxruntime] {}\n", error.replace('\n', " "))
-        };
-        let text = unsaid.map(line).collect::<String>() + &output;
-        if self.has_failed() {
-            return self.of_its_failure(&text);
-        }
-        let is_known = |finding: &Finding| finding.code != Code::Unrecognised || !self.errors.is_empty();
-        let findings = if self.errors.is_empty() { log::of_output } else { log::of_a_failure }(text.as_bytes());
-        let is_lost = self.watched.sessions.iter().any(|session| session.lost.is_some());
-        let gravest = if has_worked && !is_lost { Severity::Warning } else { Severity::Error };
-        findings.into_iter().filter(is_known).map(|finding| finding.at_most(gravest)).collect()
+    fn has_worked(&self) -> bool {
+        self.watched.sessions.iter().any(|session| session.calls > 0)
     }
 
-    /// The first finding is an error, even if the doctor does not know it.
-    fn of_its_failure(&self, text: &str) -> Vec<Finding> {
-        let ending = format!("The program ended with exit code {}", self.exit());
-        let mut findings = log::of_a_failure(format!("{text}\n{ending}").as_bytes());
-        if findings.iter().all(|finding| !finding.is_error() && finding.code != Code::Unrecognised) {
-            let fix = "Its own output may say why. If not, ask the program's makers.";
-            findings.insert(0, Code::Unrecognised.of("", format!("{ending}, and the doctor cannot tell why."), fix));
+    /// What its output, the runtime's errors and its exit code say.
+    fn logged(&self, known: Option<&Advice>) -> Vec<Finding> {
+        let mut output = text::decode(&self.output).into_owned();
+        output.extend(self.has_failed().then(|| format!("\nIt ended with exit code {}", self.exit())));
+        let text = self.hidden_errors(&output) + &output;
+        let mut findings = log::of_output(text.as_bytes(), known);
+        let is_explained = findings.iter().any(|one| one.is_error() || one.code == Code::Unrecognised);
+        if self.has_failed() {
+            let cannot_tell = || {
+                let fix = "Nothing shows that ONNX Runtime is the cause. Read its output, or ask the program's makers.";
+                Code::Unrecognised.of("", "The program failed, and the doctor cannot tell why.", fix)
+            };
+            findings.splice(..0, (!is_explained).then(|| log::unknown_failure(&text).unwrap_or_else(cannot_tell)));
+            // It is an error, even if the doctor does not know it.
+            if let [first @ Finding { code: Code::Unrecognised, .. }, survived @ ..] = &mut findings[..] {
+                first.severity = Severity::Error;
+                survived.iter_mut().for_each(|one| one.severity = one.severity.max(Severity::Warning));
+            }
+            return findings;
         }
-        findings.iter_mut().take(1).for_each(|first| first.severity = Severity::Error);
+        findings.retain(|one| one.code != Code::Unrecognised);
         findings
+            .extend(self.errors.last().filter(|_| findings.is_empty()).and_then(|error| log::unknown_failure(error)));
+        let is_lost = self.watched.sessions.iter().any(|session| session.lost.is_some());
+        let gravest = if self.has_worked() && !is_lost { Severity::Warning } else { Severity::Error };
+        findings.into_iter().map(|finding| finding.at_most(gravest)).collect()
+    }
+
+    /// Those of the runtime's errors that the program did not print, as the runtime would log them.
+    fn hidden_errors(&self, output: &str) -> String {
+        let losses = self.watched.sessions.iter().filter_map(|session| Some(&session.lost.as_ref()?.error));
+        let hidden = self.errors.iter().chain(losses).filter(|error| !output.contains(error.trim()));
+        let failed_otherwise = log::shows_a_failure(output);
+        let line = |error: &String| {
+            let of_a_provider = log::recognise(error, None).iter().any(|one| is_of_a_provider(one.code));
+            let is_survived = self.has_worked() && (of_a_provider || failed_otherwise);
+            format!("[{}:onnxruntime] {}\n", if is_survived { 'W' } else { 'E' }, error.replace('\n', " "))
+        };
+        hidden.map(line).collect()
     }
 
     /// The runtime that it loaded, or else those that lie with the program.
@@ -129,8 +140,8 @@ impl Run {
     }
 
     /// The faults of the files that can be behind an error of the loader.
-    fn in_the_files(&self, target: &Target, logged: &Finding) -> Vec<Finding> {
-        let predicted = target.cases().flat_map(|case| predict::findings(&case, &self.watched.machine.nvidia));
+    fn in_the_files(&self, cases: &[Case], logged: &Finding) -> Vec<Finding> {
+        let predicted = cases.iter().flat_map(|case| predict::findings(case, &self.watched.machine.nvidia));
         // With no runtime loaded, a provider's faults have had no effect yet.
         let is_reached = |one: &Finding| core_among(self.libraries.clone()).is_some() || one.concerns(BASE);
         predicted.filter(|one| one.is_error() && is_of_one_kind(one, logged) && is_reached(one)).collect()
@@ -152,7 +163,7 @@ impl Run {
                 (Code::NotChecked, notes.collect::<Vec<_>>().join(" "))
             }
             true => (Code::InUse, "No session was seen.".to_owned()),
-            false => (Code::InUse, format!("It ran {}.", list_some(ran))),
+            false => (Code::InUse, format!("It had {}.", list_some(ran))),
         };
         code.of("", format!("{} {ending}. {seen}", watched.program), "").at_most(Severity::Note)
     }

@@ -10,18 +10,57 @@ fn every_sample_log_gets_its_diagnosis() {
     for line in expected.lines().skip(1) {
         let [file, codes, subject, _] = line.split('\t').collect::<Vec<_>>().try_into().unwrap();
         let log = std::fs::File::open(in_repository("tests/data/logs").join(file)).unwrap();
-        let output =
-            desk.command("doctor --json --log -").stdin(log).done().exits(i32::from(codes != "partial-placement"));
+        let output = desk
+            .command("doctor --json --log -")
+            .stdin(log)
+            .done()
+            .exits(i32::from(!matches!(codes, "partial-placement" | "unrecognised")));
         let findings = &output.json()["findings"];
         assert_eq!(
             (each(findings, "code").join(","), each(findings, "subject")[0]),
             (codes.to_owned(), subject),
             "{file}"
         );
-        assert!(!output.stdout.contains("example"), "{file} shows its user's name");
+        assert!(!output.stdout.replace("`examples`", "").contains("example"), "{file} shows its user's name");
     }
-    desk.write("log.txt", "Segmentation fault");
-    assert_eq!(desk.json("doctor --log log.txt")["findings"][0]["code"], "unrecognised");
+}
+
+#[test]
+fn a_run_is_diagnosed_from_what_happened() {
+    let (desk, Some((_, python))) = (Desk::new(), python()) else { return };
+    desk.write(
+        "app.py",
+        r#"
+import ctypes, sys, numpy, onnxruntime
+session = onnxruntime.InferenceSession("conv.onnx", providers=["CUDAExecutionProvider"] * ("cuda" in sys.argv) or None)
+about = session.get_inputs()[0]
+if "hide" in sys.argv:
+    try: session.run(None, {about.name: numpy.zeros(3, numpy.float32)})
+    except Exception: print("its own words")
+if "work" in sys.argv: session.run(None, {about.name: numpy.zeros(about.shape, numpy.float32)})
+if "crash" in sys.argv: ctypes.CFUNCTYPE(None)(8)()
+if "raise" in sys.argv: {}["boxes"]
+sys.exit(3 * ("exit" in sys.argv))
+"#,
+    );
+    for (steps, codes, exit) in [
+        ("work", "in-use", 0),
+        ("cuda work", "provider-not-built,in-use", 1),
+        ("hide exit", "bad-input,in-use", 1),
+        ("hide work", "bad-input,in-use", 0),
+        ("hide work raise", "unrecognised,bad-input,in-use", 1),
+        #[cfg(unix)]
+        ("cuda work crash", "crash,provider-not-built,in-use", 1),
+        ("work exit", "unrecognised,in-use", 1),
+    ] {
+        let output =
+            desk.command("doctor --json --").arg(&python).arg("app.py").args(steps.split(' ')).done().exits(exit);
+        let diagnosis = output.json();
+        assert_eq!(each(&diagnosis["findings"], "code").join(","), codes, "{steps}");
+        assert_eq!(output.stderr.contains("its own words"), steps.contains("hide"));
+        assert!(!output.stdout.contains("YOUR_"), "{}", output.stdout);
+        holds(&diagnosis["runtimes"][0]["folder"], "onnxruntime");
+    }
 }
 
 #[cfg(not(target_os = "macos"))]

@@ -9,6 +9,7 @@ mod doctor;
 mod dressed;
 #[cfg(target_os = "linux")]
 mod failures;
+mod front_door;
 mod hub;
 mod images;
 mod inputs;

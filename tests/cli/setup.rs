@@ -76,3 +76,28 @@ fn what_cannot_be_set_up_says_why() {
     desk.run("setup cuda --for .").exits(2).says("holds no readable cuda provider");
     desk.run("setup cpu --runtime 1.21.7").exits(3).says("choose one of");
 }
+
+#[cfg(unix)]
+#[test]
+fn the_archives_runtime_and_python_serve_with_nothing_on_the_path() {
+    let (desk, Some((_, python))) = (Desk::new(), crate::support::tools::python()) else { return };
+    desk.run("setup cpu").exits(0);
+    let (unpacked, runtime) = (tempfile::tempdir_in(kept("")).unwrap(), cached("onnxruntime-1.32.0"));
+    let (program, files) = (unpacked.path().join("epbench"), unpacked.path().join("epbench-files"));
+    std::fs::create_dir_all(files.join("python/bin")).unwrap();
+    std::fs::hard_link(env!("CARGO_BIN_EXE_epbench"), &program).unwrap();
+    let run = |arguments: &str| {
+        let mut command = std::process::Command::new(&program);
+        command.args(arguments.split(' ')).current_dir(desk.path("")).env_remove("ORT_DYLIB_PATH");
+        command.env("PATH", "").env("EPBENCH_CACHE", desk.path("cache")).done()
+    };
+    run("conv.onnx --ep cpu --rounds 1").exits(3).says("unpack all of it");
+
+    std::os::unix::fs::symlink(&runtime, files.join(runtime.file_name().unwrap())).unwrap();
+    std::os::unix::fs::symlink(python.parent().unwrap().with_file_name("pyvenv.cfg"), files.join("python/pyvenv.cfg"))
+        .unwrap();
+    std::os::unix::fs::symlink(python.parent().unwrap().with_file_name("lib"), files.join("python/lib")).unwrap();
+    std::os::unix::fs::symlink(python.canonicalize().unwrap(), files.join("python/bin/python3")).unwrap();
+    run("conv.onnx --ep cpu --rounds 1 --offline").exits(0);
+    run("setup webgpu").exits(0).says("Fetching onnxruntime-ep-webgpu");
+}

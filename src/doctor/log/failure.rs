@@ -48,12 +48,12 @@ fn is_frame(line: &str) -> bool {
         .is_match(line)
 }
 
-/// The place of the last line that speaks of an error at all, or else of the last line.
+/// The place of the last line that speaks of an error at all.
 pub fn last_complaint(text: &str) -> Option<usize> {
     let complaint = pattern!(r"(?i-u)\b(?:error|fail|fatal|exception|cannot|unable)");
     let places: Vec<_> = complaint.find_iter(text).map(|found| found.start()).collect();
     let found = places.into_iter().rev().take(200).find(|&at| !is_frame(&text[around(text, at)]));
-    found.or_else(|| text.rfind(|letter: char| letter.is_alphanumeric()))
+    found.map(|at| cause_under(text, at))
 }
 
 /// By the exception's type and its innermost frame.

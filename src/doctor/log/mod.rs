@@ -51,7 +51,13 @@ pub fn read(path: &Path) -> Result<Diagnosis> {
 }
 
 fn explain(bytes: &[u8]) -> Vec<Finding> {
-    let mut findings = of_a_failure(bytes);
+    let mut findings = of_output(bytes, None);
+    if findings.is_empty() {
+        let text = crate::text::decode(bytes);
+        let last_line = || text.rfind(char::is_alphanumeric).map(|place| unrecognised(&text, place));
+        let empty = || Code::Unrecognised.of("", "The log is empty.", STANDARD_ERROR).at_most(Severity::Note);
+        findings.push(unknown_failure(&text).or_else(last_line).unwrap_or_else(empty));
+    }
     let head = crate::text::decode(&bytes[..bytes.len().min(1 << 20)]);
     let can_be_run = Binding::of(&Normalized::new(&head)) != Some(Binding::Elsewhere);
     if let Some(first) = findings.first_mut().filter(|first| first.is_open && can_be_run) {
@@ -61,24 +67,21 @@ fn explain(bytes: &[u8]) -> Vec<Finding> {
     findings
 }
 
-/// The findings on the output of a program that failed. There is at least one.
-pub fn of_a_failure(bytes: &[u8]) -> Vec<Finding> {
-    let findings = of_output(bytes);
-    if !findings.is_empty() {
-        return findings;
-    }
-    let text = crate::text::decode(bytes);
-    vec![match failure::last(&text, 0).or_else(|| failure::last_complaint(&text)) {
-        Some(place) => unrecognised(&text, place),
-        None => Code::Unrecognised.of("", "The log is empty.", STANDARD_ERROR).at_most(Severity::Note),
-    }]
+/// Nothing, if it holds no message that is known.
+pub fn of_output(bytes: &[u8], known: Option<&Advice>) -> Vec<Finding> {
+    let findings = diagnose(&crate::text::decode(bytes), known);
+    // `>>` can add plain text to a file that began as UTF-16.
+    if findings.is_empty() && bytes.contains(&0) { diagnose(&String::from_utf8_lossy(bytes), known) } else { findings }
 }
 
-/// Nothing, if it holds no message that is known.
-pub fn of_output(bytes: &[u8]) -> Vec<Finding> {
-    let findings = diagnose(&crate::text::decode(bytes), None);
-    // `>>` can add plain text to a file that began as UTF-16.
-    if findings.is_empty() && bytes.contains(&0) { diagnose(&String::from_utf8_lossy(bytes), None) } else { findings }
+/// The last exception, or else the last line that speaks of an error.
+pub fn unknown_failure(text: &str) -> Option<Finding> {
+    failure::last(text, 0).or_else(|| failure::last_complaint(text)).map(|place| unrecognised(text, place))
+}
+
+/// Whether it shows an exception or a crash.
+pub fn shows_a_failure(text: &str) -> bool {
+    failure::last(text, 0).is_some() || diagnose(text, None).iter().any(|finding| finding.code == Code::Crash)
 }
 
 const STANDARD_ERROR: &str = "Errors go to standard error, so save a program's output with `> log.txt 2>&1`.";

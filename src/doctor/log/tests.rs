@@ -261,11 +261,94 @@ fn an_unknown_error_is_quoted() {
             &["Traceback:", "  File x", "cv2.error: OpenCV(4.9) !empty()", "Press any key"],
             "cv2.error: OpenCV(4.9) !empty()",
         ),
+        (
+            &["Error: no session", "", "Caused by:", "    0: while reading", "    1: no flavour", "", "Stack"],
+            "1: no flavour",
+        ),
+        (
+            &["java.lang.RuntimeException: outer", "Caused by: a.BException: inner", "\tat a.Error.fail(E.java)"],
+            ": inner",
+        ),
         (&["Unhandled exception. System.NullReferenceException: not set", "   at App.Main()"], "Exception: not set"),
     ] {
         let answer = all_of(lines);
         assert!(answer.contains(quoted) && !answer.contains("folder"), "{answer}");
     }
+}
+
+#[test]
+fn what_a_line_holds_is_decoded() {
+    const BROADCAST: &str = "Attempting to broadcast an axis by a dimension other than 1.";
+    for (log, answer) in [
+        ("Process finished with exit code -1073741795\n2026-01-01 next", "illegal instruction"),
+        ("exit code: 3221225781", "Error missing-library"),
+        ("Command failed, returncode=-11", "crashed in native code"),
+        ("./run.sh: line 3:  41 Killed                  python app.py", "killed from outside"),
+        (
+            "#  SIGSEGV (0xb)\n# Problematic frame:\n# C  [libonnxruntime.so+0x1]\nSIGILL: crash_handler",
+            "in libonnxruntime.so,",
+        ),
+        ("Faulting module name: DirectML.dll, version\nException code: 0xc0000005", "in DirectML.dll,"),
+        ("terminate called after throwing an instance of 'X'\n  what():  no cake\nAborted", "what(): no cake"),
+        ("Load model from C:/m failed:system error number 13\n2026", "is a folder"),
+        (
+            "NO_SUCHFILE : Load model from C:\\a\x08est.onnx failed:Load model C:\\a\x08est.onnx failed.",
+            "control character",
+        ),
+        ("Load model from /C:/a/m.onnx failed:system error number 123", "before its drive letter"),
+        ("Load model from /a/app.asar/m.onnx failed:system error number 20", "inside an archive"),
+        ("Load model from 㩃浜摯汥漮湮x failed:Load model", "wchar_t"),
+        ("Unable to load DLL 'onnxruntime': Zugriff verweigert (0x80070005)", "refused to load"),
+        ("Die DLL \"onnxruntime\": Das Modul fehlt (Ausnahme von HRESULT: 0x8007007E)", "(error 126)"),
+        ("Der Typeninitialisierer für \"Microsoft.ML.OnnxRuntime.NativeMethods\" hat eine Ausnahme", "inner exception"),
+        ("Error loading ONNX shared library \"onnxruntime.so\": onnxruntime.so: cannot open", "SetSharedLibraryPath"),
+        (
+            "Failed to load ONNX Runtime dylib: failed to load from `onnxruntime.dll`: LoadLibraryExW failed",
+            "ORT_DYLIB_PATH",
+        ),
+        (&format!("Name:'/embeddings/Add' {BROADCAST} 512 by 1024"), "1024 positions went into a model of 512"),
+        (&format!("Name:'/up/Add' {BROADCAST} 512 by 1024"), "Error node-failed"),
+        ("indices element out of data bounds, idx=514 must be within the inclusive range [-514,513]", "Truncate"),
+        (
+            "Got invalid dimensions for input: x\n index: 1 Got: 9 Expected: 3\n index: 3 Got: 3 Expected: 9",
+            "channels last,",
+        ),
+        ("Invalid rank for input: x Got: 3 Expected: 4", "often the batch's"),
+        (
+            "  File \"/v/site-packages/torch/nn.py\", line 1\n    f()\nRuntimeError: CUDA error: out of memory",
+            "raised in torch",
+        ),
+    ] {
+        let said = all_of(&[log]);
+        assert!(said.lines().take(4).collect::<String>().contains(answer), "{log}\n{said}");
+    }
+    for harmless in
+        ["exit code 1\n39 items", "signal 15", "took 1073741819 ns", "INFO  optional: libmali.so: No such file"]
+    {
+        assert_eq!(summary(harmless.as_bytes()).0, "unrecognised", "{harmless}");
+    }
+}
+
+#[test]
+fn an_error_is_called_anothers_only_with_evidence() {
+    for (log, is_anothers) in [
+        ("System.IO.FileNotFoundException: no photo\n   at App.Main()", true),
+        ("  File \"app.py\", line 1\n    int(x)\nValueError: no number", true),
+        ("System.NullReferenceException: none\n   at Microsoft.ML.OnnxRuntime.InferenceSession.Run()", false),
+        ("  File \"app.py\", line 1\n    session.run(x)\nTypeError: what", false),
+        ("RuntimeError: what", false),
+    ] {
+        let said = all_of(&[log]);
+        assert_eq!([said.contains("is not ONNX Runtime's"), !said.contains("doctor -- ")], [is_anothers; 2], "{said}");
+        assert!(!is_anothers || !said.contains("github"), "{said}");
+    }
+}
+
+#[test]
+fn a_crash_comes_after_its_cause_and_before_what_was_survived() {
+    let attempt = format!("[E:onnxruntime:Default, x.cc:1 TryGetProviderInfo_TensorRT] {NO_TENSORRT}");
+    assert_eq!(summary(format!("{attempt}\nSegmentation fault").as_bytes()).0, "crash,missing-library");
+    assert_eq!(summary(format!("{NO_TENSORRT}\nAborted (core dumped)").as_bytes()).0, "missing-library");
 }
 
 #[test]

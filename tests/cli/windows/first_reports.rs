@@ -162,3 +162,15 @@ fn conda_with_its_libraries_off_the_path() {
     let diagnosis = pc.asks_the_doctor(r"epbench doctor envs\vision").says(cause);
     pc.runs_on_cuda(&format!("{}\n{program}", printed(&diagnosis, "set "))).says("It ran on CUDA");
 }
+
+#[test]
+fn a_run_under_the_doctor_names_the_library_that_the_log_does_not() {
+    let Some(pc) = Pc::with_a_model("") else { return };
+    pc.install_dotnet_program();
+    let diagnosis = pc.asks_the_doctor(&format!("epbench doctor -- {DOTNET} cuda"));
+    let diagnosis = diagnosis.says("ERROR [missing-library]").says("cublasLt64_12.dll");
+    pc.runs_on_cuda(&format!("{}\n{DOTNET} cuda", pc.fetches_as_printed(&diagnosis)));
+
+    pc.install("classify", "bare");
+    pc.asks_the_doctor(&format!("epbench doctor -- {} cpu", DOTNET.replace("app", "bare"))).says("[missing-library]");
+}
