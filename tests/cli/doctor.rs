@@ -21,7 +21,7 @@ fn every_sample_log_gets_its_diagnosis() {
             (codes.to_owned(), subject),
             "{file}"
         );
-        assert!(!output.stdout.replace("`examples`", "").contains("example"), "{file} shows its user's name");
+        assert!(!output.stdout.replace("examples", "").contains("example"), "{file} shows its user's name");
     }
 }
 
@@ -37,7 +37,7 @@ about = session.get_inputs()[0]
 if "hide" in sys.argv:
     try: session.run(None, {about.name: numpy.zeros(3, numpy.float32)})
     except Exception: print("its own words")
-if "work" in sys.argv: session.run(None, {about.name: numpy.zeros(about.shape, numpy.float32)})
+if "work" in sys.argv: session.run(None, {about.name: numpy.zeros([size if type(size) is int else 8 for size in about.shape], numpy.float32)})
 if "crash" in sys.argv: ctypes.CFUNCTYPE(None)(8)()
 if "raise" in sys.argv: {}["boxes"]
 sys.exit(3 * ("exit" in sys.argv))

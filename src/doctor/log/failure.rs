@@ -73,9 +73,11 @@ pub fn owner(text: &str, place: usize) -> Owner {
         kind,
         "ValueError" | "TypeError" | "ImportError" | "OSError" | "RangeError" | "SystemError" | "UnicodeDecodeError"
     );
-    if is_runtimes(line) || frame.is_some_and(is_runtimes) {
+    // A line of the program's source that calls the runtime may fail for any reason.
+    let is_within = |frame: &str| frame.lines().take(1).any(is_runtimes) || frame.contains("self._sess.");
+    if is_runtimes(line) || frame.is_some_and(is_within) {
         Owner::Runtime
-    } else if may_pass_on.is_match(kind) || (needs_a_frame && frame.is_none()) {
+    } else if may_pass_on.is_match(kind) || frame.is_some_and(is_runtimes) || (needs_a_frame && frame.is_none()) {
         Owner::Unknown
     } else {
         Owner::Another
