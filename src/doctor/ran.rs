@@ -122,7 +122,9 @@ impl Run {
         let line = |error: &String| {
             let of_a_provider = log::recognise(error, None).iter().any(|one| is_of_a_provider(one.code));
             let is_survived = self.has_worked() && (of_a_provider || failed_otherwise);
-            format!("[{}:onnxruntime] {}\n", if is_survived { 'W' } else { 'E' }, error.replace('\n', " "))
+            // Python's mark would make an error of any line.
+            let words = error.replace('\n', " ").replace("[ONNXRuntimeError] ", "");
+            format!("[{}:onnxruntime] {words}\n", if is_survived { 'W' } else { 'E' })
         };
         hidden.map(line).collect()
     }

@@ -78,6 +78,10 @@ impl Sentences {
             call.extend(types.map(|place| written(place, &kind)));
             call
         };
+        if encoded.len() > rows && encoded.len() % rows > 0 {
+            let rest = counted(encoded.len() % rows, "sentence");
+            warnings.add(format!("the last batch of {rows} would not be full, so it is left out, with {rest}"));
+        }
         Ok(encoded.chunks(rows).take((encoded.len() / rows).max(1)).map(call).collect())
     }
 
