@@ -40,6 +40,7 @@ Then give epbench a model, your program's folder or an error log. On Windows, dr
     epbench model.onnx
     epbench --help
 
+Put this folder on PATH, or in PowerShell and on Linux write ./epbench for epbench.
 The licences are in epbench-files/licences.
 """
 
@@ -110,6 +111,9 @@ def add_python(files: Path, host: str) -> None:
 def copy_from_conda(prefix: Path, name: Path, to: Path, host: str) -> None:
     source = prefix / name
     if UNUSED_FOLDERS.intersection(name.parts) or name.suffix in UNUSED_ENDINGS or not source.is_file():
+        return
+    # Python works without it, and under Wine it crashes.
+    if name.name == "_wmi.pyd":
         return
     # Installed from Linux, pip lands where Linux has it.
     if host.startswith("windows") and "site-packages" in name.parts:

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use crate::binary::Binary;
 use crate::doctor::{self, Holds};
+use crate::model::builtin::Builtin;
 use crate::model::locate::{has_test_data, is_named_like_a_model, models_in};
+use crate::model::other_format;
 use crate::record::file as record;
 use crate::report::folder::{PAGE, SUMMARY};
 use crate::runtime::locate::{is_library, is_python_extension};
@@ -34,8 +36,10 @@ pub enum Subject {
 
 impl Subject {
     pub fn of(path: &Path) -> Self {
-        let path = &files::resolve(path);
-        if path.is_dir() {
+        let (is_built_in, path) = (Builtin::meant_by(path).is_some(), &files::resolve(path));
+        if is_built_in {
+            Self::Model
+        } else if path.is_dir() {
             Self::of_folder(path)
         } else if is_named_like_a_model(path) || !path.exists() {
             Self::Model
@@ -72,7 +76,7 @@ impl Subject {
             Self::Script
         } else if name == record::NAME || record::begins_one(&head) {
             Self::Record
-        } else if pattern!(r"(?i)\.(txt|log)$").is_match(&name) || is_text(&head) {
+        } else if pattern!(r"(?i)\.(txt|log)$").is_match(&name) || (is_text(&head) && !is_a_models_text(&name, &head)) {
             Self::Log
         } else {
             Self::Model
@@ -97,7 +101,12 @@ fn head_of(file: &Path) -> String {
     text::decode(&bytes).into_owned()
 }
 
+/// Another framework's model, or what a download has left in a model's place.
+fn is_a_models_text(name: &str, head: &str) -> bool {
+    pattern!(r"(?i)\.(ya?ml|onnxtxt|prototxt|pbtxt|param)$").is_match(name) || other_format(head.as_bytes()).is_some()
+}
+
 /// A log has colour codes, progress bars, and the zeros of lines in UTF-16. A model begins with a backspace.
 fn is_text(head: &str) -> bool {
-    pattern!(r"\A[^\x00\x08][^\x01-\x06\x0e-\x1a\x1c-\x1f]*\z").is_match(head)
+    pattern!(r"\A[^\x00\x08][^\x01-\x06\x0e-\x1a\x1c-\x1f]*\z").is_match(head) && !head.contains("\0\0\0")
 }

@@ -31,6 +31,7 @@ pub use weights::sha256;
 
 pub use self::feed::{Feed, Origin, Source};
 use self::flow::Flow;
+pub use self::read::other_format;
 pub use self::stored::Stored;
 use crate::error::{Error, Result};
 use crate::files;

@@ -66,7 +66,8 @@ const DAMAGED: &str = "is truncated or damaged; download or export it again";
 const LFS_MARK: &[u8] = b"version https://git-lfs";
 const LFS_POINTER: &str = "is a Git LFS pointer, not the file itself; run `git lfs pull` or download the real file";
 
-fn other_format(head: &[u8]) -> Option<&'static str> {
+/// What a file is, if its start shows that it is no ONNX model.
+pub fn other_format(head: &[u8]) -> Option<&'static str> {
     let decoded = crate::text::decode(head);
     let text = decoded.trim_start().as_bytes();
     Some(match head {

@@ -2,6 +2,7 @@
 //! and certificates apply.
 
 use std::fs::File;
+use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -168,11 +169,16 @@ impl Fetcher {
         command.arg("--target").arg(&unpacked).arg("-r").arg(scratch.write("requirements.txt", pins.as_bytes())?);
         // Several gigabytes would not fit in a /tmp that lives in memory.
         command.env("TMPDIR", scratch.subfolder("tmp")?);
-        match self.progress {
-            Progress::Stderr => command.stdout(std::io::stderr()).stderr(Stdio::inherit()),
-            _ => command.stdout(Stdio::null()).stderr(Stdio::piped()),
+        // Only a terminal shows the client's progress. Under Wine, Python cannot write to a file of Linux's.
+        let is_shown = matches!(self.progress, Progress::Stderr);
+        match is_shown && std::io::stderr().is_terminal() {
+            true => command.stdout(std::io::stderr()).stderr(Stdio::inherit()),
+            false => command.stdout(Stdio::null()).stderr(Stdio::piped()),
         };
         let ended = crate::os::spawn_tied(command.stdin(Stdio::null())).and_then(|child| child.wait_with_output());
+        if let Some(ended) = ended.as_ref().ok().filter(|_| is_shown) {
+            let _ = std::io::stderr().write_all(&ended.stderr);
+        }
         interrupt::check()?;
         if !ended.as_ref().is_ok_and(|ended| ended.status.success()) {
             return Err(failure(&ended.map(|ended| ended.stderr).unwrap_or_default()).into());

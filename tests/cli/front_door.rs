@@ -40,6 +40,10 @@ fn a_model_is_measured_whatever_its_name() {
     desk.copy("tests/data/models/conv.onnx", "both/conv.onnx");
     desk.write("both/runtimes/onnxruntime.dll", "");
     desk.write("both/result.json", r#"{"format": "png"}"#);
+    desk.write("weights.safetensors", b"\x58\x26\0\0\0\0\0\0{}");
+    desk.run("weights.safetensors").exits(2).says("export the model to ONNX");
+    desk.copy("tests/data/records/example.json", "yolov8n-cls/result.json");
+    desk.run("yolov8n-cls --ep cpu --rounds 1").exits(0).says("as a model");
     desk.run("blob --ep cpu --rounds 1").exits(0).says("as a model");
     desk.run("both --ep cpu --rounds 1").exits(0).says("as a model").says("`epbench doctor both`");
 }
