@@ -55,7 +55,7 @@ impl Subject {
         if watch::is_capture(folder) {
             return Self::Capture;
         }
-        if record::begins_one(&head_of(&folder.join(record::NAME))) {
+        if is_a_record(&folder.join(record::NAME)) {
             return Self::Record;
         }
         let has_models = has_test_data(folder) || !models_in(folder).is_empty();
@@ -74,7 +74,7 @@ impl Subject {
             Self::Program
         } else if head.starts_with("#!") || pattern!(r"(?i)\.(pyw?|sh|bat|cmd|ps1|[cm]?js|jar)$").is_match(&name) {
             Self::Script
-        } else if name == record::NAME || record::begins_one(&head) {
+        } else if name == record::NAME || is_a_record(file) {
             Self::Record
         } else if pattern!(r"(?i)\.(txt|log)$").is_match(&name) || (is_text(&head) && !is_a_models_text(&name, &head)) {
             Self::Log
@@ -93,6 +93,12 @@ pub fn folder_behind(path: &Path) -> Option<PathBuf> {
         _ => false,
     };
     (stands_for_it && path.is_file()).then(|| folder.to_owned())
+}
+
+/// One that is damaged still begins as a record does, and one whose keys were sorted still opens.
+fn is_a_record(file: &Path) -> bool {
+    let head = head_of(file);
+    record::begins_one(&head) || (head.trim_start().starts_with('{') && record::read(file).is_ok())
 }
 
 fn head_of(file: &Path) -> String {

@@ -15,7 +15,7 @@ use crate::files;
 use crate::provider::BASE;
 use crate::record::Watched;
 use crate::record::watched::Session;
-use crate::text::{self, Message, counted, list_some};
+use crate::text::{self, Message, counted, list_some, pattern};
 
 /// The exit codes of Ctrl-C, of `kill`, and of Ctrl-C on Windows.
 const STOPPED: [i32; 3] = [130, 143, 0xC000_013A_u32 as i32];
@@ -38,7 +38,8 @@ pub fn of_a_run(run: &Run) -> Diagnosis {
     logged.retain(|one| !on_the_cpu.iter().any(|exact| is_of_one_kind(one, exact)));
     let mut findings = match logged.first() {
         Some(first) if first.is_error() => {
-            let exact = run.in_the_files(&cases, first);
+            let exact =
+                if cases.is_empty() { Vec::from_iter(run.lack(first)) } else { run.in_the_files(&cases, first) };
             logged.retain(|one| !exact.iter().any(|exact| is_of_one_kind(one, exact)));
             let survived = on_the_cpu.into_iter().map(|one| match run.watched.refused {
                 Some(_) => one,
@@ -147,6 +148,18 @@ impl Run {
         // With no runtime loaded, a provider's faults have had no effect yet.
         let is_reached = |one: &Finding| core_among(self.libraries.clone()).is_some() || one.concerns(BASE);
         predicted.filter(|one| one.is_error() && is_of_one_kind(one, logged) && is_reached(one)).collect()
+    }
+
+    /// For a program that could not load the runtime, and has none with it.
+    fn lack(&self, logged: &Finding) -> Option<Finding> {
+        let is_of_the_runtime = pattern!(r"(?i)^(lib)?onnxruntime(\.|$)").is_match(&logged.subject);
+        // An interpreter's folder says nothing of its programs.
+        let is_a_command = which::which(files::name_of(&self.program)).is_ok();
+        let is_lacking = logged.code == Code::MissingLibrary && is_of_the_runtime && !is_a_command;
+        let folder = home_of(&self.program);
+        let message = format!("{} did not load, and there is none in or below {}.", logged.subject, folder.display());
+        let fix = format!("Ship it with the program. {}", log::supply(&text::decode(&self.output)));
+        is_lacking.then(|| Code::MissingLibrary.of(&logged.subject, message, fix.trim_end()))
     }
 
     fn summary(&self) -> Finding {

@@ -1,5 +1,9 @@
 //! `epbench PATH`, for each kind of path.
 
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
 use crate::support::{Desk, each};
 
 const LOG: &str =
@@ -24,6 +28,8 @@ fn a_record_is_shown_by_any_of_its_names() {
     let desk = Desk::new();
     desk.copy("tests/data/records/example.json", "old/result.json");
     desk.copy("tests/data/records/loads.json", "renamed.json");
+    let sorted: BTreeMap<String, Value> = serde_json::from_str(&desk.read("renamed.json")).unwrap();
+    desk.write("renamed.json", serde_json::to_string(&sorted).unwrap());
     // A converted model is kept beside its record.
     desk.copy("tests/data/models/conv.onnx", "old/conv-int8.onnx");
     for path in ["old", "old/result.json", "old/report.html", "renamed.json"] {

@@ -79,6 +79,11 @@ pub fn unknown_failure(text: &str) -> Option<Finding> {
     failure::last(text, 0).or_else(|| failure::last_complaint(text)).map(|place| unrecognised(text, place))
 }
 
+/// How the binding that it came through gets the runtime, if that is known.
+pub fn supply(text: &str) -> &'static str {
+    Binding::of(&Normalized::new(text)).map_or("", Binding::supply)
+}
+
 /// Whether it shows an exception or a crash.
 pub fn shows_a_failure(text: &str) -> bool {
     failure::last(text, 0).is_some() || diagnose(text, None).iter().any(|finding| finding.code == Code::Crash)
@@ -130,7 +135,9 @@ pub fn is_own_words(message: &str) -> bool {
 
 /// What stopped the program comes first, and then what it survived.
 fn diagnose(text: &str, known: Option<&Advice>) -> Vec<Finding> {
-    let text = &numbers::spelt_out(text)[..];
+    // As a web page has them.
+    let spaced = pattern!("\u{a0}").replace_all(text, " ");
+    let text = &numbers::spelt_out(&spaced)[..];
     let (seen, source) = scan::messages(text);
     let Some(end) = seen.iter().map(|message| message.last.end).max() else { return Vec::new() };
     let setting = Setting { text, source, advice: known.cloned().unwrap_or_else(|| advice(&seen, source.origin)) };

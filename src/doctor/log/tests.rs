@@ -306,7 +306,7 @@ fn what_a_line_holds_is_decoded() {
             "Failed to load ONNX Runtime dylib: failed to load from `onnxruntime.dll`: LoadLibraryExW failed",
             "ORT_DYLIB_PATH",
         ),
-        (&format!("Name:'/embeddings/Add' {BROADCAST} 512 by 1024"), "1024 positions went into a model of 512"),
+        (&format!("Name:'/embeddings/Add' {BROADCAST} 512\u{a0}by 1024"), "1024 positions went into a model of 512"),
         (&format!("Name:'/up/Add' {BROADCAST} 512 by 1024"), "Error node-failed"),
         ("indices element out of data bounds, idx=514 must be within the inclusive range [-514,513]", "Truncate"),
         (

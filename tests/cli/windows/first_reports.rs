@@ -172,5 +172,5 @@ fn a_run_under_the_doctor_names_the_library_that_the_log_does_not() {
     pc.runs_on_cuda(&format!("{}\n{DOTNET} cuda", pc.fetches_as_printed(&diagnosis)));
 
     pc.install("classify", "bare");
-    pc.asks_the_doctor(&format!("epbench doctor -- {} cpu", DOTNET.replace("app", "bare"))).says("[missing-library]");
+    pc.asks_the_doctor(&format!("epbench doctor -- {} cpu", DOTNET.replace("app", "bare"))).says("there is none in");
 }
