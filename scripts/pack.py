@@ -8,6 +8,7 @@ Needs cargo, micromamba, pip and maturin.
 import argparse
 import json
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -28,8 +29,9 @@ CONDA_PLATFORMS = {
     "macos-aarch64": "osx-arm64",
 }
 # They come with conda-forge's Python, and pip needs none of them.
-UNUSED_PACKAGES: tuple[str, ...] = ("tk", "ncurses", "readline", "ld_impl", "libsqlite", "icu", "libnsl", "libxcrypt", "libgomp")
-UNUSED_PACKAGES += ("_openmp_mutex", "tzdata", "setuptools", "wheel")
+UNUSED_PACKAGES = re.compile(
+    "tk|ncurses|readline|ld_impl.*|libsqlite|icu|libnsl|libxcrypt|libgomp|_openmp_mutex|tzdata|setuptools|wheel"
+)
 UNUSED_FOLDERS = {"include", "share", "man", "__pycache__", "idlelib", "tkinter", "ensurepip", "test", "Tools", "libs"}
 UNUSED_ENDINGS = {".pdb", ".a", ".lib", ".pc"}
 START_HERE = """epbench compares ONNX Runtime's execution providers, and says why one is slow or does not load.
@@ -87,7 +89,7 @@ def add_runtime(files: Path, host: str) -> None:
 def conda_packages(prefix: Path) -> Iterator[dict[str, Any]]:
     for record in sorted(prefix.glob("conda-meta/*.json")):
         package = json.loads(record.read_bytes())
-        if not package["name"].startswith(UNUSED_PACKAGES):
+        if not UNUSED_PACKAGES.fullmatch(package["name"]):
             yield package
 
 
