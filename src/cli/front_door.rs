@@ -11,8 +11,13 @@ use crate::progress::Progress::Stderr;
 use crate::text::privacy::scrub_paths;
 use crate::text::{list_some, shell};
 
-/// The arguments with the command that `paths` call for. It says which that is.
-pub fn choose(mut arguments: Vec<OsString>, paths: &[PathBuf], is_dropped: bool) -> Result<Vec<OsString>> {
+/// The arguments with the command that `paths` call for. It says which that is, but for models it only gives the
+/// words: they are for once those have been read, so that an error stands alone.
+pub fn choose(
+    mut arguments: Vec<OsString>,
+    paths: &[PathBuf],
+    is_dropped: bool,
+) -> Result<(Vec<OsString>, Option<String>)> {
     let mut paths = paths.to_vec();
     for path in &mut paths {
         let Some(folder) = subject::folder_behind(path) else { continue };
@@ -21,7 +26,7 @@ pub fn choose(mut arguments: Vec<OsString>, paths: &[PathBuf], is_dropped: bool)
     }
     let subjects: Vec<_> = paths.iter().map(|path| Subject::of(path)).collect();
     let words: Vec<_> = paths.iter().map(|path| scrub_paths(&path.to_string_lossy())).collect();
-    let (Some(&first), Some(name)) = (subjects.first(), words.first()) else { return Ok(arguments) };
+    let (Some(&first), Some(name)) = (subjects.first(), words.first()) else { return Ok((arguments, None)) };
 
     if first == Subject::Script || is_a_command(&paths, first) {
         return Err(never_run(name, &words, first));
@@ -41,16 +46,14 @@ pub fn choose(mut arguments: Vec<OsString>, paths: &[PathBuf], is_dropped: bool)
         return Err(Error::input(format!("{names} cannot go together; give models, or records, or one other path")));
     };
 
-    let choice = match (first, paths.len()) {
-        // A built-in model's name needs no explaining, and what is no model gets an error that says so.
-        (Subject::Model, _) if !paths.iter().all(|path| files::resolve(path).exists()) => None,
-        (_, 1) => Some(what_is_done(name, first, is_dropped)),
-        (Subject::Record, _) => Some("These are records, so epbench puts them side by side.".to_owned()),
-        _ => Some("These are models, so epbench compares providers on each.".to_owned()),
-    };
-    choice.into_iter().for_each(|choice| Stderr.say(choice));
+    let mut choice = Some(match (first, paths.len()) {
+        (_, 1) => what_is_done(name, first, is_dropped),
+        (Subject::Record, _) => "Taking these as records: putting them side by side.".to_owned(),
+        _ => "Taking these as models: comparing providers on each.".to_owned(),
+    });
+    choice.take_if(|_| first != Subject::Model).into_iter().for_each(|choice| Stderr.say(choice));
     arguments.splice(1..1, command.map(OsString::from));
-    Ok(arguments)
+    Ok((arguments, choice))
 }
 
 fn what_is_done(name: &str, subject: Subject, is_dropped: bool) -> String {

@@ -19,17 +19,17 @@ use crate::tune::{self, Searched};
 use crate::{files, flags, interrupt, watch};
 
 pub fn run(args: flags::run::Args) -> Result<Outcome> {
-    let (output, strict) = (args.output.clone(), args.strict);
+    let (output, strict, opening) = (args.output.clone(), args.strict, args.opening.clone());
     let request = begin(args.into_request()?);
     match &request.whole {
         Some(whole) => program::compare(&request, whole, &output),
-        None => compare(request, &output, strict),
+        None => compare(request, &output, strict, opening),
     }
 }
 
 pub fn capacity(args: flags::capacity::Args) -> Result<Outcome> {
     let output = args.output.clone();
-    compare(begin(args.into_request()?), &output, false)
+    compare(begin(args.into_request()?), &output, false, None)
 }
 
 pub fn tune(args: flags::tune::Args) -> Result<Outcome> {
@@ -58,11 +58,12 @@ pub fn tune(args: flags::tune::Args) -> Result<Outcome> {
 }
 
 /// With `strict`, a gate that is not judged fails.
-fn compare(request: Request, output: &Output, strict: bool) -> Result<Outcome> {
+fn compare(request: Request, output: &Output, strict: bool, opening: Option<String>) -> Result<Outcome> {
     let job = request.job;
     let requests = for_each_model(request)?;
     let mut benches = each_that_works(&requests, |request| Ok(Bench::new(Plan::new(request, request.host()?)?)))?;
     let folder = report::folder::claim(output.out.as_deref())?;
+    opening.into_iter().for_each(|opening| Stderr.say(opening));
     let measure = |bench: &mut Bench| if let Job::Capacity(slo) = job { bench.capacity(slo) } else { bench.run() };
     let records = benches.iter_mut().take_while(|_| !interrupt::requested()).map(measure).collect::<Result<Vec<_>>>();
     let records = records.and_then(|records| if records.is_empty() { Err(Error::interrupted()) } else { Ok(records) });

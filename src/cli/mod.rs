@@ -39,7 +39,7 @@ struct Cli {
     run: flags::run::Args,
 }
 
-const USAGE: &str = "epbench [OPTIONS] [PATH... | -- PROGRAM...]    such as: epbench best.onnx --ep cpu,cuda
+const USAGE: &str = "epbench [OPTIONS] [PATH... | -- PROGRAM...]    PATH: a model, a program's folder, a log
        epbench <COMMAND>";
 const EXAMPLES: &str = "Examples:
   epbench                                  the default model on every provider here
@@ -70,7 +70,7 @@ enum Command {
     With(with::Args),
     /// Print the top labels of images
     Classify(classify::Args),
-    /// Say why a program fails or its provider does not load, from its files, its log or a run
+    /// Say why a program or its provider fails, from its files, its log or a run
     Doctor(doctor::Args),
     /// Fetch runtimes and GPU libraries into the cache, list them or remove them
     Setup(setup::Args),
@@ -119,8 +119,9 @@ fn with_short_help(command: clap::Command, shown: &[&str]) -> clap::Command {
 
 /// With no command, a path may be more than a model.
 fn taking_any_path(models: clap::Arg) -> clap::Arg {
-    let help = "A model, a folder from `watch`, results, an application's folder, a library or an error log";
-    models.value_name("PATH").help(help).long_help(None).hide_short_help(false)
+    let others = "Also results, an application's folder, a library or an error log: epbench chooses the command";
+    let help = format!("{}\n\n{others}", models.get_long_help().map(ToString::to_string).unwrap_or_default());
+    models.value_name("PATH").long_help(help)
 }
 
 /// A double click gives no arguments, and a drop gives full paths.
@@ -139,13 +140,14 @@ fn parse(mut arguments: Vec<OsString>, clicked: bool) -> Result<Command> {
     let paths = lenient.try_get_many::<PathBuf>("models").ok().flatten().filter(|_| !has_program);
     let paths: Vec<_> = paths.into_iter().flatten().cloned().collect();
 
-    let arguments = front_door::choose(arguments, &paths, clicked)?;
+    let (arguments, opening) = front_door::choose(arguments, &paths, clicked)?;
     let command = with_short_help(Cli::command(), &["ep"]);
     let command = command.mut_args(|arg| if arg.get_id() == "models" { taking_any_path(arg) } else { arg });
     let matches = command.get_matches_from(arguments);
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     Ok(match cli.command.unwrap_or(Command::Run(cli.run)) {
         Command::Doctor(args) if !paths.is_empty() => Command::Doctor(args.starting_no_program()),
+        Command::Run(args) => Command::Run(args.opening_with(opening)),
         command => command,
     })
 }

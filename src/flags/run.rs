@@ -63,9 +63,16 @@ pub struct Args {
     program: Command,
     #[command(flatten)]
     pub output: Output,
+    /// What is said once the models have been read.
+    #[arg(skip)]
+    pub opening: Option<String>,
 }
 
 impl Args {
+    pub fn opening_with(self, opening: Option<String>) -> Self {
+        Self { opening, ..self }
+    }
+
     pub fn into_request(self) -> Result<Request> {
         let request = self.judging.add_to(Request {
             models: self.models,

@@ -74,7 +74,7 @@ fn a_kind_that_is_not_clear_is_not_guessed_and_a_flag_sets_it() {
     let record = desk.json(&format!("{EMBEDDERS} --text text.txt --dim length=3 --kind token --rounds 1"));
     let (_, quality) = second(&record);
     assert!(quality["assumed"] == false && quality["choices"]["all"] == 20 && quality["loss"] == 0.0, "{quality}");
-    desk.run(&format!("{EMBEDDERS} --text text.txt --batch 5 --rounds 1")).exits(0).says("left out, with 2 sentences");
+    desk.run(&format!("{EMBEDDERS} --text text.txt --batch 6 --rounds 1")).exits(0).says("left out, with 2 sentences");
     let record = desk.json(&format!("{EMBEDDERS} --text text.txt --kind detection --rounds 1"));
     assert!(second(&record).0 == "not-judged" && second(&record).1["not_judged"] == "other-shape");
 }
