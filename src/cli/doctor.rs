@@ -57,7 +57,7 @@ pub fn run(args: Args) -> Result<Outcome> {
         [only] if is_no_program(only.as_ref()) => (Some(only.into()), &[][..]),
         command => (args.path, command),
     };
-    let is_log = |path: &&PathBuf| args.pid.is_none() && (*path == Path::new("-") || Subject::of(path) == Subject::Log);
+    let is_log = |path: &&PathBuf| args.pid.is_none() && (*path == Path::new("-") || Subject::is_a_log(path));
     let diagnosis = if let Some(log) = args.log.as_ref().or(path.as_ref().filter(is_log)) {
         doctor::log::read(log)?
     } else if !command.is_empty() {

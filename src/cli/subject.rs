@@ -51,6 +51,11 @@ impl Subject {
         }
     }
 
+    /// A folder is not searched to say that it is none.
+    pub fn is_a_log(path: &Path) -> bool {
+        !files::resolve(path).is_dir() && Self::of(path) == Self::Log
+    }
+
     fn of_folder(folder: &Path) -> Self {
         if watch::is_capture(folder) {
             return Self::Capture;

@@ -1,5 +1,6 @@
 //! The diagnosis of one run of a program: what it loaded, what the runtime answered, and how it ended.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use super::advice::Advice;
@@ -119,10 +120,10 @@ impl Run {
     fn hidden_errors(&self, output: &str) -> String {
         let losses = self.watched.sessions.iter().filter_map(|session| Some(&session.lost.as_ref()?.error));
         let hidden = self.errors.iter().chain(losses).filter(|error| !output.contains(error.trim()));
-        let failed_otherwise = log::shows_a_failure(output);
+        let failed_otherwise = LazyCell::new(|| log::shows_a_failure(output));
         let line = |error: &String| {
             let of_a_provider = log::recognise(error, None).iter().any(|one| is_of_a_provider(one.code));
-            let is_survived = self.has_worked() && (of_a_provider || failed_otherwise);
+            let is_survived = self.has_worked() && (of_a_provider || *failed_otherwise);
             // Python's mark would make an error of any line.
             let words = error.replace('\n', " ").replace("[ONNXRuntimeError] ", "");
             format!("[{}:onnxruntime] {words}\n", if is_survived { 'W' } else { 'E' })
@@ -133,8 +134,8 @@ impl Run {
     /// The runtime that it loaded, or else those that lie with the program.
     fn target(&self) -> Option<Target> {
         let session = self.sessions().next();
-        let of_session = session.and_then(|session| core_among(files::entries(&session.runtime.folder)));
-        let loaded = of_session.or_else(|| core_among(self.libraries.clone()));
+        let of_session = session.and_then(|session| core_among(&files::entries(&session.runtime.folder)));
+        let loaded = of_session.or_else(|| core_among(&self.libraries));
         let place = loaded.or_else(|| self.has_failed().then(|| home_of(&self.program)))?;
         let search = session.map(|session| session.search.clone()).unwrap_or_default();
         let mut target = Target::find(Some(&place), None, search).ok()?;
@@ -146,7 +147,8 @@ impl Run {
     fn in_the_files(&self, cases: &[Case], logged: &Finding) -> Vec<Finding> {
         let predicted = cases.iter().flat_map(|case| predict::findings(case, &self.watched.machine.nvidia));
         // With no runtime loaded, a provider's faults have had no effect yet.
-        let is_reached = |one: &Finding| core_among(self.libraries.clone()).is_some() || one.concerns(BASE);
+        let has_loaded = core_among(&self.libraries).is_some();
+        let is_reached = |one: &Finding| has_loaded || one.concerns(BASE);
         predicted.filter(|one| one.is_error() && is_of_one_kind(one, logged) && is_reached(one)).collect()
     }
 

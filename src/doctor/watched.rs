@@ -130,14 +130,14 @@ fn predicted(session: &Session, wanted: &str, nvidia: &Nvidia) -> Vec<Finding> {
     if !session.runtime.available.iter().any(|name| name == wanted) {
         return log::recognise(&format!("Specified provider '{wanted}' is not in available provider names"), None);
     }
-    let core = core_among(files::entries(&session.runtime.folder));
+    let core = core_among(&files::entries(&session.runtime.folder));
     let provider = Provider::find(wanted).unwrap_or(BASE);
     core.map(|core| predict::obstacles_beside(&session.libraries, &core, &session.search, provider, nvidia))
         .unwrap_or_default()
 }
 
 /// The file that is the runtime itself.
-pub fn core_among(libraries: Vec<PathBuf>) -> Option<PathBuf> {
+pub fn core_among(libraries: &[PathBuf]) -> Option<PathBuf> {
     let is_core = |name: &str| locate::is_python_extension(name) || locate::is_runtime(name);
-    libraries.into_iter().find(|file| is_core(&files::name_of(file)))
+    libraries.iter().find(|file| is_core(&files::name_of(file))).cloned()
 }

@@ -22,10 +22,8 @@ pub fn last(text: &str, start: usize) -> Option<usize> {
           | uncaught\x20exception\x20of\x20type | Check\x20failed: | Assertion\x20[\x20-~]{1,200}failed
           | ^Caused\x20by:\r?$ | \[[EF]:onnxruntime"
     );
-    let mut places: Vec<_> = failure.find_iter(&text[start..]).map(|found| start + found.start()).collect();
-    let found = places.pop()?;
-    let mut latest = [found].into_iter().chain(places.into_iter().rev()).take(200);
-    let found = latest.find(|&at| !is_frame(&text[around(text, at)]) && !lines::is_source(text, at))?;
+    let places = failure.find_iter(&text[start..]).map(|found| start + found.start());
+    let found = outside_frames(text, places).find(|&at| !lines::is_source(text, at))?;
     Some(cause_under(text, found)).filter(|&at| !lines::is_warning(text, at))
 }
 
@@ -43,6 +41,13 @@ fn cause_under(text: &str, place: usize) -> usize {
     under.unwrap_or(place)
 }
 
+/// Of the last few places, those that are in no stack frame, the latest first.
+fn outside_frames(text: &str, places: impl Iterator<Item = usize>) -> impl Iterator<Item = usize> {
+    const MOST_TRIED: usize = 200;
+    let latest = places.collect::<Vec<_>>().into_iter().rev().take(MOST_TRIED);
+    latest.filter(|&at| !is_frame(&text[around(text, at)]))
+}
+
 fn is_frame(line: &str) -> bool {
     pattern!(r#"^\s*(?:File "|raise |except |throw |#\d+ +0x|at \S+ ?\(|(?:bei|à|en|в|在|場所) \S+\(|note: )"#)
         .is_match(line)
@@ -51,9 +56,7 @@ fn is_frame(line: &str) -> bool {
 /// The place of the last line that speaks of an error at all.
 pub fn last_complaint(text: &str) -> Option<usize> {
     let complaint = pattern!(r"(?i-u)\b(?:error|fail|fatal|exception|cannot|unable)");
-    let places: Vec<_> = complaint.find_iter(text).map(|found| found.start()).collect();
-    let found = places.into_iter().rev().take(200).find(|&at| !is_frame(&text[around(text, at)]));
-    found.map(|at| cause_under(text, at))
+    outside_frames(text, complaint.find_iter(text).map(|found| found.start())).next().map(|at| cause_under(text, at))
 }
 
 /// By the exception's type and its innermost frame.
