@@ -6,11 +6,7 @@ WINDOWS=x86_64-pc-windows-gnu
 debian=(build-essential chromium g++-mingw-w64-x86-64 libpython3-dev libvulkan1 python3-pip python3-venv
     wine wine64 wine64-preloader)
 command -v npm >/dev/null || debian+=(npm)
-if ! dpkg -s "${debian[@]}" >/dev/null 2>&1; then
-    as_root=$([ "$(id -u)" = 0 ] || echo sudo)
-    $as_root apt-get update -qq
-    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${debian[@]}" >/dev/null
-fi
+.ci/debian "${debian[@]}"
 
 # Debian's software Vulkan device is too old for the WebGPU provider, and OpenVINO's wheel lacks its IR front end.
 if [ ! -x "$TOOLS/conda/bin/actionlint" ] || [ ! -e "$TOOLS/conda/lib/libpugixml.so.1" ]; then

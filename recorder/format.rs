@@ -1,7 +1,11 @@
 //! The capture's format, as the recorder writes it and as epbench reads it. Both are built from this file.
 
+#[path = "content.rs"]
+pub mod content;
 #[path = "orders.rs"]
 pub mod orders;
+#[path = "renaming.rs"]
+pub mod renaming;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -115,6 +119,10 @@ pub enum Fact {
         session: u16,
         providers: Vec<String>,
         text: String,
+    },
+    /// A session was called when a later one of the same set-up existed, so that one did not replace it.
+    Pooled {
+        session: u16,
     },
     /// The process held much more memory after a call than before it.
     Growth {
@@ -288,6 +296,12 @@ pub struct OutputsSeen {
     pub inputs: u32,
     /// An `.npz` beside those of the inputs, with the outputs that are tensors in host memory.
     pub file: String,
+    /// Theirs, in the same order.
+    #[serde(default)]
+    pub names: Vec<String>,
+    /// The call had other outputs too.
+    #[serde(default)]
+    pub is_partial: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -17,6 +17,9 @@ pub const NOTES: &str = "notes";
 pub const QUESTION: &str = "question";
 pub const ANSWER: &str = "answer";
 
+/// On Windows, a library that is only looked for. It shows whether a program searches `PATH`.
+pub const PROBE: &str = "epbench_probe.dll";
+
 /// In an option, these stand for a folder that lasts between runs, and for the saved model. Each model has its own.
 pub const KEPT: &str = "{kept}";
 pub const SAVED: &str = "{saved}";
@@ -47,12 +50,18 @@ pub struct Orders {
     pub runtime: Option<PathBuf>,
     /// For Windows' search path. Linux reads its own only once, so there epbench fills a folder that is on it.
     pub search: Vec<PathBuf>,
+    /// For a Windows program that ignores its search path, and so must have these loaded by their full paths.
+    pub preload: Vec<PathBuf>,
+    /// Without epbench the program could not have the provider that is ordered, even if it asks for it.
+    pub lacks_the_provider: bool,
     /// The recorder is to ask again before the first provider loads.
     pub needs_libraries: bool,
     /// A session gets the first that is for its model.
     pub changes: Vec<Change>,
     /// The parent of the folders that [`KEPT`] stands for.
     pub kept: PathBuf,
+    /// Where the hashes of models are noted.
+    pub hashes: PathBuf,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -117,6 +126,11 @@ pub enum Note {
         model: String,
         has_worked: bool,
     },
+    /// That cannot be told, since the program profiles the session itself.
+    Untraced {
+        change: usize,
+        model: String,
+    },
     Saved {
         change: usize,
         original: Option<PathBuf>,
@@ -128,6 +142,10 @@ pub enum Note {
     },
     /// The program called a function that is newer than that runtime.
     TooOld,
+    /// A program that asks for a GPU changed an input's values between binding it and the call.
+    ChangedAfterBinding {
+        input: String,
+    },
     /// The program names memory of that kind, such as `Cuda`.
     DeviceMemory {
         name: String,

@@ -75,9 +75,9 @@ def write_crate_licences() -> None:
 def add_runtime(files: Path, host: str) -> None:
     """The newest pinned one, as epbench itself would fetch it."""
     pins = [line.split("\t") for line in (ROOT / "src/runtime/pins.tsv").read_text().splitlines()]
-    name, version, _, tag, _, sha256 = [pin for pin in pins if pin[0] == "onnxruntime" and pin[2] == host][-1]
+    name, version, _, tag, _, hashes = [pin for pin in pins if pin[0] == "onnxruntime" and pin[2] == host][-1]
     folder, wanted = files / f"{name}-{version}-{host}", files / "requirements.txt"
-    wanted.write_text(f"{name}=={version} --hash=sha256:{sha256}\n")
+    wanted.write_text(f"{name}=={version} --hash=sha256:{hashes.split()[0]}\n")
     pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile", "--only-binary=:all:"]
     run(*pip, "--require-hashes", "--python-version", PYTHON, "--platform", tag, "--target", folder, "-r", wanted)
     wanted.unlink()

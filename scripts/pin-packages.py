@@ -7,6 +7,7 @@ Needs `uv`. To add a release, list it below and redirect the output over that fi
 import re
 import subprocess
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 PACKAGES: dict[str, str] = {
@@ -46,8 +47,9 @@ PACKAGES: dict[str, str] = {
     "tensorrt-cu12-libs": "10.16.1.11",
     "tensorrt-cu13-libs": "10.16.1.11",
 }
-# The native libraries are the same for every Python, so one Python's wheels serve all users.
-WHEEL = re.compile(r"-(?:cp312-cp312|py3-none|py2\.py3-none)-([^-]+)\.whl$")
+# The native libraries are the same for every Python, so one Python's wheels serve all but a program that imports them.
+PYTHON = 12
+OTHER_PYTHONS = [minor for minor in range(8, 20) if minor != PYTHON]
 HOSTS: dict[str, str] = {
     "linux-x86_64": r"manylinux.*x86_64",
     "linux-aarch64": r"manylinux.*aarch64",
@@ -58,36 +60,61 @@ HOSTS: dict[str, str] = {
 }
 
 
-def locked(name: str, version: str) -> dict[str, Any]:
-    """What the index says of one release."""
-    flags = "-q - --no-deps --universal --python-version 3.12 --format pylock.toml"
+def locked(name: str, version: str, python: int) -> dict[str, Any]:
+    """What the index says of one release, for that Python and later ones. Empty if it is not for that Python."""
+    flags = f"-q - --no-deps --universal --python-version 3.{python} --format pylock.toml"
     done = subprocess.run(
         ["uv", "pip", "compile", *flags.split()],
         input=f"{name}=={version}",
-        stdout=subprocess.PIPE,
+        capture_output=True,
         text=True,
-        check=True,
+        check=python == PYTHON,
     )
+    if "No solution found" in done.stderr:
+        return {}
     package: dict[str, Any] = tomllib.loads(done.stdout)["packages"][0]
     return package
 
 
+def wheel_for(package: dict[str, Any], python: int, host: str) -> tuple[str, dict[str, Any]] | None:
+    """Its platform tag, and the wheel."""
+    for wheel in package.get("wheels", []):
+        tag = re.search(rf"-(?:cp3{python}-cp3{python}m?|py3-none|py2\.py3-none)-([^-]+)\.whl$", wheel["url"])
+        if tag and re.match(HOSTS[host], tag[1]):
+            return tag[1].split(".")[0], wheel
+    return None
+
+
+def rows(release: tuple[str, str]) -> list[str]:
+    """One for each host that the release is made for."""
+    name, version = release
+    is_a_runtime = re.fullmatch(r"onnxruntime(-gpu|-openvino|-directml|-migraphx)?", name)
+    package = locked(name, version, PYTHON)
+    # The answer for the oldest Python that a release takes has the wheels of all the later ones.
+    answers = (locked(name, version, python) for python in range(OTHER_PYTHONS[0], PYTHON) if is_a_runtime)
+    for_all = next(filter(None, answers), package)
+    lines = []
+    for host in HOSTS:
+        found = wheel_for(package, PYTHON, host)
+        if name.startswith("tensorrt") and host in ("linux-x86_64", "windows-x86_64"):
+            found = ("source", package["sdist"])
+        if found is None:
+            continue
+        platform, file = found
+        hashes = [file["hashes"]["sha256"]]
+        for python in OTHER_PYTHONS if is_a_runtime else []:
+            if other := wheel_for(for_all, python, host):
+                hashes.append(f"{python}:{other[1]['hashes']['sha256']}")
+        lines.append("\t".join([name, version, host, platform, str(file["size"]), " ".join(hashes)]))
+    return lines
+
+
 def main() -> None:
-    print("# Made by scripts/pin-packages.py. name, version, host, wheel tag, bytes, SHA-256")
-    for name, versions in PACKAGES.items():
-        for version in versions.split():
-            package = locked(name, version)
-            for host, pattern in HOSTS.items():
-                files = [
-                    (tag[1].split(".")[0], wheel)
-                    for wheel in package.get("wheels", [])
-                    if (tag := WHEEL.search(wheel["url"])) and re.match(pattern, tag[1])
-                ]
-                if name.startswith("tensorrt") and host in ("linux-x86_64", "windows-x86_64"):
-                    files = [("source", package["sdist"])]
-                for platform, file in files[:1]:
-                    digest = file["hashes"]["sha256"]
-                    print(name, version, host, platform, file["size"], digest, sep="\t")
+    print("# Made by scripts/pin-packages.py. name, version, host, wheel tag, bytes, SHA-256 and those of other Pythons")
+    releases = [(name, version) for name, versions in PACKAGES.items() for version in versions.split()]
+    with ThreadPoolExecutor(6) as pool:
+        for lines in pool.map(rows, releases):
+            print(*lines, sep="\n")
 
 
 if __name__ == "__main__":

@@ -23,16 +23,24 @@ pub fn folder(name: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
+/// Where the hashes of models are noted.
+pub fn hashes() -> PathBuf {
+    root().join("hashes")
+}
+
+/// For a place in the cache, or in the temporary folder.
 pub fn unwritable(path: &Path, cause: io::Error) -> Error {
+    let temporary = if cfg!(windows) { "TMP" } else { "TMPDIR" };
+    let variable = if path.starts_with(root()) { "EPBENCH_CACHE" } else { temporary };
     let path = path.display();
-    let message = format!("cannot write {path}: {cause}; free some space or set EPBENCH_CACHE to another folder");
+    let message = format!("cannot write {path}: {cause}; free some space there, or set {variable} to another folder");
     Error::new(ErrorKind::Output, message)
 }
 
 /// Takes the folder's name away first, so that an interrupted removal leaves no half package.
 pub fn remove(folder: &Path) -> Result<()> {
     let scratch = Scratch::new()?;
-    std::fs::rename(folder, scratch.path().join("removed")).map_err(|cause| unwritable(folder, cause))
+    files::rename(folder, &scratch.path().join("removed")).map_err(|cause| unwritable(folder, cause))
 }
 
 /// A private folder that goes when it is dropped. One left by a killed process, with perhaps half
@@ -63,7 +71,7 @@ impl Scratch {
         let new = folder.path().join("new");
         let lock = File::create(&new)?;
         let _ = lock.try_lock();
-        std::fs::rename(new, folder.path().join(LOCK))?;
+        files::rename(&new, &folder.path().join(LOCK))?;
         Ok(Self { _lock: lock, folder })
     }
 

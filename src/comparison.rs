@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::measure::Bench;
 use crate::plan::{Plan, Request};
 use crate::progress::Progress;
-use crate::provider::Spec;
+use crate::provider;
 use crate::report::Report;
 
 /// A comparison to run: what `epbench run` does, with the same defaults.
@@ -93,7 +93,7 @@ impl Comparison {
         if request.rounds == Some(0) {
             return Err(Error::input("a comparison needs at least one round"));
         }
-        request.specs = providers.iter().map(|text| Spec::parse_list(text)).collect::<Result<Vec<_>>>()?.concat();
+        request.specs = provider::typed_specs(&providers)?;
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
         let flags = (providers.into_iter().map(|spec| ("--ep", spec)))
             .chain(request.runtime.clone().map(|runtime| ("--runtime", runtime)))

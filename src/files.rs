@@ -1,10 +1,13 @@
 //! Paths as users give them, and writes that leave a whole file or none.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, PersistError};
 
+use crate::recorder::renaming::patiently;
+pub use crate::recorder::renaming::rename;
 use crate::text::privacy;
 
 /// Makes a path absolute. Shared commands hold `~` or `%USERPROFILE%` in places where a shell
@@ -63,18 +66,32 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 pub fn replace_with(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    staged(path, write)?.persist(path).map(drop).map_err(|failure| failure.error)
+    persist(staged(path, write)?, path)
+}
+
+/// Gives a staged file its name, in place of any file that has it.
+pub fn persist(staged: NamedTempFile, path: &Path) -> io::Result<()> {
+    with_patience(staged, |staged| staged.persist(path))
+}
+
+fn with_patience(staged: NamedTempFile, name: impl Fn(NamedTempFile) -> Result<File, PersistError>) -> io::Result<()> {
+    let mut staged = Some(staged);
+    patiently(|| {
+        let Some(Err(failure)) = staged.take().map(&name) else { return Ok(()) };
+        staged = Some(failure.file);
+        Err(failure.error)
+    })
 }
 
 /// Writes `path` atomically, and fails if it exists.
 pub fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    staged(path, |file| file.write_all(bytes))?.persist_noclobber(path).map(drop).map_err(|failure| failure.error)
+    with_patience(staged(path, |file| file.write_all(bytes))?, |staged| staged.persist_noclobber(path))
 }
 
 /// A file that goes when it is dropped, unless it is given its name.
 pub fn stage_in(folder: &Path) -> io::Result<NamedTempFile> {
     // Opened by hand to get the usual permissions: these files are meant to be shared.
-    tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name))
+    tempfile::Builder::new().make_in(folder, |name| File::create_new(name))
 }
 
 fn staged(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<NamedTempFile> {

@@ -37,9 +37,13 @@ impl Progress {
         self.say(format!("warning: {}", message.as_ref()));
     }
 
+    pub fn can_ask(self) -> bool {
+        self == Self::Stderr && std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+    }
+
     /// Asks a question whose default is no, as is the answer when there is no terminal to ask on.
     pub fn agrees(self, question: &str) -> bool {
-        if self == Self::Silent || !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
+        if !self.can_ask() {
             return false;
         }
         let _ = write!(std::io::stderr(), "{} [y/N] ", printable(question));

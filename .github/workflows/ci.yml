@@ -10,7 +10,7 @@ permissions:
   contents: read
 
 jobs:
-  # Every lint and every test, with the null device and Wine. A test that would be skipped fails here.
+  # Every lint and every test, with the null device and Wine. No test is left out here.
   linux:
     runs-on: ubuntu-latest
     container:
@@ -46,20 +46,35 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { os: ubuntu-22.04, name: linux-x86_64 }
+          # A program needs the glibc that it was built with, and this has 2.35.
+          - { os: ubuntu-latest, name: linux-x86_64, container: "ubuntu:22.04" }
           - { os: windows-latest, name: windows-x86_64 }
           - { os: macos-latest, name: macos-aarch64 }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
+    # The other systems are released even if macOS fails.
+    continue-on-error: ${{ matrix.name == 'macos-aarch64' }}
     timeout-minutes: 45
     defaults:
       run:
         shell: bash
     steps:
+      - name: Give the container a compiler and Python
+        if: matrix.container
+        run: |
+          apt-get update
+          DEBIAN_FRONTEND=noninteractive apt-get install -y build-essential curl git python3.11-venv
+          python3.11 -m venv /opt/python
+          echo /opt/python/bin >>"$GITHUB_PATH"
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
+        if: ${{ !matrix.container }}
         with:
           python-version: "3.12"
-      - run: rustup toolchain install 1.95 --component clippy && rustup default 1.95
+      - uses: dtolnay/rust-toolchain@master
+        with:
+          toolchain: "1.95"
+          components: clippy
       - name: Lint and test
         if: runner.os != 'Linux'
         run: |

@@ -1,6 +1,7 @@
 //! The tables of exports and imports of a module that Windows has loaded.
 
-use std::ffi::CStr;
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString};
 
 use windows_sys::Win32::System::Diagnostics::Debug::{
     IMAGE_DIRECTORY_ENTRY_EXPORT, IMAGE_DIRECTORY_ENTRY_IMPORT, IMAGE_NT_HEADERS64, IMAGE_NT_OPTIONAL_HDR64_MAGIC,
@@ -12,6 +13,36 @@ use windows_sys::Win32::System::SystemServices::{IMAGE_DOS_HEADER, IMAGE_EXPORT_
 pub struct Image {
     pub base: usize,
     headers: &'static IMAGE_NT_HEADERS64,
+}
+
+pub struct ExportLists {
+    pub table: *mut IMAGE_EXPORT_DIRECTORY,
+    /// Their offsets in the module.
+    pub functions: Vec<u32>,
+    /// Each with its function's place. The loader needs them in this order.
+    pub names: BTreeMap<CString, u16>,
+}
+
+impl ExportLists {
+    /// The bytes of the lists, and the table that leads to them, if they are put at that offset in the module.
+    pub fn laid_out(&self, offset: u32) -> (Vec<u8>, IMAGE_EXPORT_DIRECTORY) {
+        // SAFETY: it is within the module.
+        let mut table = unsafe { self.table.read_unaligned() };
+        (table.NumberOfFunctions, table.NumberOfNames) = (self.functions.len() as u32, self.names.len() as u32);
+        table.AddressOfFunctions = offset;
+        table.AddressOfNames = offset + 4 * table.NumberOfFunctions;
+        table.AddressOfNameOrdinals = table.AddressOfNames + 4 * table.NumberOfNames;
+
+        let mut bytes: Vec<u8> = self.functions.iter().flat_map(|function| function.to_le_bytes()).collect();
+        let mut name_at = table.AddressOfNameOrdinals + 2 * table.NumberOfNames;
+        for name in self.names.keys() {
+            bytes.extend(name_at.to_le_bytes());
+            name_at += name.as_bytes_with_nul().len() as u32;
+        }
+        bytes.extend(self.names.values().flat_map(|place| place.to_le_bytes()));
+        bytes.extend(self.names.keys().flat_map(|name| name.as_bytes_with_nul()));
+        (bytes, table)
+    }
 }
 
 impl Image {
@@ -55,6 +86,23 @@ impl Image {
             Some((name, self.place(table.AddressOfFunctions, ordinal).filter(|_| is_own)?))
         };
         (0..table.NumberOfNames as usize).filter_map(export).collect()
+    }
+
+    /// Its table of exports, to be changed. `None` if the lists no longer lie within the module.
+    pub fn export_lists(self) -> Option<ExportLists> {
+        let directory = self.headers.OptionalHeader.DataDirectory[usize::from(IMAGE_DIRECTORY_ENTRY_EXPORT)];
+        let table = self.read::<IMAGE_EXPORT_DIRECTORY>(directory.VirtualAddress, 0)?;
+        let functions = (0..table.NumberOfFunctions as usize).map(|index| self.read(table.AddressOfFunctions, index));
+        let name = |index| {
+            // SAFETY: an export's name is a C string.
+            let name = unsafe { CStr::from_ptr(self.place(self.read(table.AddressOfNames, index)?, 0)?) };
+            Some((name.to_owned(), self.read(table.AddressOfNameOrdinals, index)?))
+        };
+        Some(ExportLists {
+            table: self.place(directory.VirtualAddress, 0)?,
+            functions: functions.collect::<Option<_>>()?,
+            names: (0..table.NumberOfNames as usize).map(name).collect::<Option<_>>()?,
+        })
     }
 
     /// Where the address of each function that it imports is kept.

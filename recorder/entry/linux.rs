@@ -84,8 +84,14 @@ unsafe extern "C" fn look_up(library: Address, name: *const c_char, caller: usiz
     unsafe {
         let (found, name) = (real_dlsym()(library, name), CStr::from_ptr(name));
         let real = if is_own(found) { without_the_recorder(name, caller) } else { found };
-        if real.is_null() || !is_wanted() {
+        if !is_wanted() {
             return real;
+        }
+        if real.is_null() {
+            let base = real_dlsym()(library, API_BASE.as_ptr());
+            let base = if is_own(base) { without_the_recorder(API_BASE, caller) } else { base };
+            // The loader's last error must be that of the outcome.
+            return supplied(name, base).map_or_else(|| real_dlsym()(libc::RTLD_NEXT, name.as_ptr()), |own| own as _);
         }
         let Some(export) = Export::named(name) else {
             api_base(real);
@@ -93,6 +99,11 @@ unsafe extern "C" fn look_up(library: Address, name: *const c_char, caller: usiz
         };
         export.stand_in(std::mem::transmute::<Address, Append>(real)).map_or(real, |stand_in| stand_in as Address)
     }
+}
+
+/// What stands in for an export that a runtime lacks. `base` is that runtime's `OrtGetApiBase`, or null.
+fn supplied(name: &CStr, base: Address) -> Option<Append> {
+    safely(|| Export::named(name).filter(|_| !base.is_null())?.supplied(base as usize)).flatten()
 }
 
 /// A function that the program links. It passes its name and its caller on to [`linked`].
@@ -134,6 +145,9 @@ unsafe extern "C" fn linked(
         let name = CStr::from_ptr(name);
         let real = without_the_recorder(name, caller);
         if real.is_null() {
+            if let Some(own) = supplied(name, without_the_recorder(API_BASE, caller)) {
+                return own(options.cast(), first, second).0.cast();
+            }
             // The loader ends a program that calls a function that no library has, and with this code.
             let message = format!("symbol lookup error: undefined symbol: {}\n", name.to_string_lossy());
             libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());

@@ -5,7 +5,7 @@
 
 mod image;
 
-use std::ffi::c_void;
+use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
@@ -67,7 +67,7 @@ unsafe fn start(own: HMODULE) -> Option<()> {
         std::mem::transmute::<usize, Subscribe>(subscribe)(0, on_notice, 0, &mut 0);
         // What the program links has started already, and may hold the table.
         for base in images().filter_map(|image| meet(image)) {
-            native::enter(base());
+            enter(base);
         }
     }
     Some(())
@@ -113,15 +113,45 @@ unsafe fn meet(image: Image) -> Option<ApiBase> {
     }
 }
 
+/// `real` is a runtime's `OrtGetApiBase`.
+unsafe fn enter(real: ApiBase) -> *const OrtApiBase {
+    // SAFETY: the caller vouches for that.
+    unsafe {
+        let base = real();
+        safely(|| native::enter(base));
+        safely(|| supply_exports(real as usize));
+        base
+    }
+}
+
+/// Adds the exports that a runtime lacks and the orders make up for. C# looks one up when it first calls it.
+unsafe fn supply_exports(within: usize) -> Option<()> {
+    settings::get()?.steering.as_ref()?;
+    // SAFETY: the address is in a module that stays loaded while its function is called.
+    let image = unsafe { Image::at(system::module_at(within)? as usize) }?;
+    let mut lists = image.export_lists()?;
+    let lacking = |export: Export| {
+        let name = CString::new(export.name()).ok().filter(|name| !lists.names.contains_key(name))?;
+        Some((name, export.supplied(within)? as usize))
+    };
+    let (names, functions): (Vec<_>, Vec<_>) = Export::all().filter_map(lacking).unzip();
+    names.first()?;
+    // SAFETY: the new lists are complete before the module's table leads to them.
+    unsafe {
+        for (name, jump) in names.into_iter().zip(jumps_near(image, functions.into_iter())?) {
+            lists.names.insert(name, lists.functions.len() as u16);
+            lists.functions.push(jump);
+        }
+        let offset = put_near(image, |offset| lists.laid_out(offset).0)?;
+        system::overwrite(lists.table, lists.laid_out(offset).1).then_some(())
+    }
+}
+
 fn api_base_for(real: ApiBase) -> Option<ApiBase> {
     static REAL: [OnceLock<ApiBase>; 8] = [const { OnceLock::new() }; 8];
     unsafe extern "system" fn own<const N: usize>() -> *const OrtApiBase {
         // SAFETY: it is a runtime's `OrtGetApiBase`.
-        unsafe {
-            let base = REAL[N].wait()();
-            safely(|| native::enter(base));
-            base
-        }
+        unsafe { enter(*REAL[N].wait()) }
     }
     let all = [own::<0>, own::<1>, own::<2>, own::<3>, own::<4>, own::<5>, own::<6>, own::<7>];
     let is_its = |place: &OnceLock<ApiBase>| *place.get_or_init(|| real) as usize == real as usize;
@@ -130,15 +160,22 @@ fn api_base_for(real: ApiBase) -> Option<ApiBase> {
 
 /// An export is an offset of 32 bits, so it can lead only to a jump that lies near. Gives the offset of each.
 unsafe fn jumps_near(image: Image, targets: impl Iterator<Item = usize>) -> Option<Vec<u32>> {
-    /// Windows hands memory out in such steps.
-    const STEP: usize = 1 << 16;
     /// A jump to the address that follows it.
     const JUMP: [u8; 8] = match cfg!(target_arch = "aarch64") {
         true => [0x50, 0, 0, 0x58, 0, 2, 0x1f, 0xd6],  // ldr x16, 8; br x16
         false => [0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc], // jmp [rip + 2]
     };
     let code: Vec<_> = targets.map(|target| [usize::from_le_bytes(JUMP), target]).collect();
-    let bytes = size_of_val(&code[..]);
+    // SAFETY: the jumps lead to functions.
+    let first = unsafe { put_near(image, |_| bytemuck::cast_slice(&code).to_vec()) }?;
+    Some((first..).step_by(size_of::<[usize; 2]>()).take(code.len()).collect())
+}
+
+/// Puts code or data where an offset in the module can reach it, and gives that offset. `content` is told it too.
+unsafe fn put_near(image: Image, content: impl Fn(u32) -> Vec<u8>) -> Option<u32> {
+    /// Windows hands memory out in such steps.
+    const STEP: usize = 1 << 16;
+    let bytes = content(0).len();
     // SAFETY: the memory is new, and is no longer writable by the time that it can run.
     unsafe {
         let places = (image.end().next_multiple_of(STEP)..image.base + i32::MAX as usize - STEP).step_by(STEP);
@@ -146,16 +183,11 @@ unsafe fn jumps_near(image: Image, targets: impl Iterator<Item = usize>) -> Opti
         let mut pages =
             places.map(|place| memory::VirtualAlloc(place as *const _, bytes, kind, memory::PAGE_READWRITE));
         let page = pages.find(|page| !page.is_null())?;
-        page.cast::<[usize; 2]>().copy_from(code.as_ptr(), code.len());
+        let offset = (page as usize - image.base) as u32;
+        page.cast::<u8>().copy_from(content(offset).as_ptr(), bytes);
         (memory::VirtualProtect(page, bytes, memory::PAGE_EXECUTE_READ, &mut 0) != 0).then_some(())?;
         FlushInstructionCache(threading::GetCurrentProcess(), page, bytes);
-        Some(
-            (page as usize - image.base..)
-                .step_by(size_of::<[usize; 2]>())
-                .take(code.len())
-                .map(|at| at as u32)
-                .collect(),
-        )
+        Some(offset)
     }
 }
 

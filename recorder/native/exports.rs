@@ -8,7 +8,7 @@ use ort_sys::{OrtDmlApi, OrtStatusPtr};
 use super::options::{self, Options};
 use super::providers::{append, fields, number, word};
 use super::runtime::{Runtime, hooks, text};
-use super::swap;
+use super::{steering, swap};
 use crate::guarded::safely;
 use crate::system;
 
@@ -25,6 +25,8 @@ pub struct Export {
     ending: &'static str,
     provider: &'static str,
     argument: Argument,
+    /// The program's runtime has no such function. What stands for the real one is only an address in that runtime.
+    is_lacking: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,35 +37,53 @@ enum Argument {
     Other,
 }
 
+const ALL: [(&str, &str, Argument); 9] = [
+    ("_CPU", "CPU", Argument::UsesArena),
+    ("_CUDA", "CUDA", Argument::DeviceId),
+    ("_Tensorrt", "Tensorrt", Argument::DeviceId),
+    ("_DML", "Dml", Argument::DeviceId),
+    ("Ex_DML", "Dml", Argument::Other),
+    ("_ROCM", "ROCM", Argument::DeviceId),
+    ("_MIGraphX", "MIGraphX", Argument::DeviceId),
+    ("_OpenVINO", "OpenVINO", Argument::DeviceType),
+    ("_Dnnl", "Dnnl", Argument::Other),
+];
+
 impl Export {
+    pub fn all() -> impl Iterator<Item = Self> {
+        ALL.into_iter().map(|(ending, provider, argument)| Self { ending, provider, argument, is_lacking: false })
+    }
+
     pub fn named(name: &CStr) -> Option<Self> {
-        const ALL: [(&str, &str, Argument); 9] = [
-            ("_CPU", "CPU", Argument::UsesArena),
-            ("_CUDA", "CUDA", Argument::DeviceId),
-            ("_Tensorrt", "Tensorrt", Argument::DeviceId),
-            ("_DML", "Dml", Argument::DeviceId),
-            ("Ex_DML", "Dml", Argument::Other),
-            ("_ROCM", "ROCM", Argument::DeviceId),
-            ("_MIGraphX", "MIGraphX", Argument::DeviceId),
-            ("_OpenVINO", "OpenVINO", Argument::DeviceType),
-            ("_Dnnl", "Dnnl", Argument::Other),
-        ];
         let wanted = name.to_str().ok()?.strip_prefix(PREFIX)?;
-        let (ending, provider, argument) = ALL.into_iter().find(|(ending, ..)| *ending == wanted)?;
-        Some(Self { ending, provider, argument })
+        Self::all().find(|export| export.ending == wanted)
+    }
+
+    pub fn name(self) -> String {
+        format!("{PREFIX}{}", self.ending)
+    }
+
+    /// For a program whose runtime lacks it, where the orders make up for that. `within` is an address in that runtime.
+    pub fn supplied(self, within: usize) -> Option<Append> {
+        let runtime = Runtime::of_function(within).filter(|_| !swap::is_unseen())?;
+        let other_has_it = || swap::unseen(|| swap::export(&runtime.library, &self.name())).is_ok();
+        let is_made_up_for = steering::replaces_all(runtime) || (runtime.is_swapped() && other_has_it());
+        let place = unsafe { std::mem::transmute::<usize, Append>(within) };
+        is_made_up_for.then(|| Self { is_lacking: true, ..self }.stand_in(place))?
     }
 
     pub unsafe fn call(self, real: Append, options: Options, first: usize, second: usize) -> OrtStatusPtr {
         let runtime = safely(|| Runtime::of_function(real as usize)).flatten().filter(|_| !swap::is_unseen());
-        let Some(runtime) = runtime else { return unsafe { real(options, first, second) } };
+        let own = || unsafe { if self.is_lacking { lacking() } else { real(options, first, second) } };
+        let Some(runtime) = runtime else { return own() };
         let call = || unsafe {
             if !runtime.is_swapped() || self.ending.is_empty() {
-                return real(options, first, second);
+                return own();
             }
             // The options are the other runtime's.
-            match swap::export(&runtime.library, &format!("{PREFIX}{}", self.ending)) {
+            match swap::unseen(|| swap::export(&runtime.library, &self.name())) {
                 Ok(other) => swap::unseen(|| std::mem::transmute::<usize, Append>(other)(options, first, second)),
-                Err(_) => swap::not_implemented(c"the ONNX Runtime that epbench put in place lacks this provider"),
+                Err(_) => lacking(),
             }
         };
         let asked = || match self.argument {
@@ -94,6 +114,26 @@ impl Export {
     }
 }
 
+unsafe extern "system" fn lacking() -> OrtStatusPtr {
+    unsafe { swap::not_implemented(c"the ONNX Runtime that this program runs with lacks that provider") }
+}
+
+fn of_directml(argument: Argument) -> Export {
+    Export { ending: "", provider: "Dml", argument, is_lacking: false }
+}
+
+/// DirectML's table, for a runtime without that provider. The program may ask for it, and can do nothing else.
+fn table_for_directml(runtime: &Runtime) -> Option<*const c_void> {
+    /// The places of the three functions that register it.
+    const WAYS: [(usize, Argument); 3] = [(0, Argument::DeviceId), (1, Argument::Other), (5, Argument::Other)];
+    static TABLE: OnceLock<[usize; 32]> = OnceLock::new();
+    let mut table = [lacking as *const () as usize; 32];
+    for (place, argument) in WAYS {
+        table[place] = of_directml(argument).supplied(runtime.real.Run as usize)? as usize;
+    }
+    Some(TABLE.get_or_init(|| table).as_ptr().cast())
+}
+
 /// DirectML has a table of its own.
 unsafe fn hook_directml(table: *mut OrtDmlApi, minor: u32) {
     /// The version that brought the third way.
@@ -110,7 +150,7 @@ unsafe fn hook_directml(table: *mut OrtDmlApi, minor: u32) {
         let real = unsafe { *place };
         // A stand-in is in no runtime.
         if Runtime::of_function(real as usize).is_some()
-            && let Some(stand_in) = (Export { ending: "", provider: "Dml", argument }).stand_in(real)
+            && let Some(stand_in) = of_directml(argument).stand_in(real)
         {
             unsafe { system::overwrite(place, stand_in) };
         }
@@ -119,10 +159,19 @@ unsafe fn hook_directml(table: *mut OrtDmlApi, minor: u32) {
 
 hooks! {
     10 GetExecutionProviderApi(name: *const c_char, version: u32, table: *mut *const c_void) -> OrtStatusPtr
-        = |runtime, real| {
-            let status = real();
-            if status.0.is_null() && text(name) == "DML" && !(*table).is_null() {
+        = |runtime, _| {
+            // The runtime that is in place may be older than the program's.
+            let version = if runtime.is_swapped() { version.min(runtime.minor) } else { version };
+            let status = (runtime.real.GetExecutionProviderApi)(name, version, table);
+            if text(name) != "DML" {
+                return status;
+            }
+            if status.0.is_null() && !(*table).is_null() {
                 safely(|| hook_directml(*table as *mut OrtDmlApi, runtime.minor));
+            } else if let Some(own) = safely(|| table_for_directml(runtime)).flatten() {
+                runtime.did(status);
+                *table = own;
+                return OrtStatusPtr::default();
             }
             status
         };

@@ -4,6 +4,7 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "a hook only reads what the C API has its caller pass")]
 
 mod applying;
+mod bindings;
 mod calls;
 pub mod exports;
 mod options;
@@ -30,6 +31,7 @@ pub unsafe fn enter(base: *const OrtApiBase) {
             providers::plan::<SLOT>(patches);
             exports::plan::<SLOT>(patches);
             steering::plan::<SLOT>(patches);
+            bindings::plan::<SLOT>(patches);
             calls::plan::<SLOT>(patches);
         }
     }

@@ -93,6 +93,7 @@ pub unsafe fn hook(base: *const OrtApiBase, plans: [unsafe fn(&mut Patches); SLO
             unsafe { slot.load(Ordering::Acquire).as_ref() }.is_none_or(|old| old.programs_library == library)
         };
         let slot = RUNTIMES.iter().position(is_free).filter(|_| !is_needless(runs))?;
+        swap::make_errors_with(&runtime.real);
         if runtime.is_swapped() {
             unsafe { swap::fill((table, own_minor), (runtime.table as *const _, runtime.minor)) };
         }

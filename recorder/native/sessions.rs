@@ -7,12 +7,14 @@ use ort_sys::{
     OrtStatusPtr, OrtThreadingOptions, os_char,
 };
 
+use super::bindings::{self, Reading};
 use super::providers;
 use super::runtime::{Runtime, hooks, list, path};
-use super::steering::{self, Wanted};
+use super::steering::{self, Made, Wanted};
 use crate::guarded::safely;
 use crate::recording::kept::Model;
 use crate::recording::{self, Created, Creation, clock};
+use crate::steering::copies_at_binding;
 
 type Environment = *const OrtEnv;
 type Options = *const OrtSessionOptions;
@@ -34,7 +36,7 @@ unsafe fn create(
 ) -> OrtStatusPtr {
     let (creation, wanted) =
         (safely(Creation::begin), Wanted { runtime, environment, options, session, create: &create });
-    let ((status, steered_to), ended) = (unsafe { wanted.create(&model) }, clock::now());
+    let (Made { status, providers: steered_to, rebinding }, ended) = (unsafe { wanted.create(&model) }, clock::now());
     let Some(creation) = creation else { return status };
     safely(|| unsafe {
         if !runtime.succeeded(status) {
@@ -42,6 +44,8 @@ unsafe fn create(
         }
         let (setup, preparations) = providers::settle(runtime, environment, options, steered_to);
         let (session, runtime) = (*session as usize, runtime.seen());
+        let is_on_host = !setup.providers.iter().any(|name| copies_at_binding(name));
+        bindings::session_created(session, Reading { is_on_host, rebinding });
         creation.end(ended, Created { session, setup, model, runtime, preparations });
     });
     status
@@ -84,6 +88,7 @@ hooks! {
     });
     1 ReleaseSession(session: *mut OrtSession) = |runtime, real| {
         recording::released(session as usize);
+        bindings::session_released(session as usize);
         steering::released(runtime, session as usize);
         real()
     };

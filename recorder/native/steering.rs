@@ -20,7 +20,7 @@ use crate::format::orders::{Note, Obstacle, Orders, Provider, Route, SHRINK, WIT
 use crate::guarded::{Guarded, safely};
 use crate::recording::Key;
 use crate::recording::kept::Model;
-use crate::steering::{self, Plan, Steered};
+use crate::steering::{self, Plan, Rebinding, Steered};
 
 type Options = *const OrtSessionOptions;
 
@@ -39,6 +39,11 @@ fn replacing(orders: &Orders) -> Option<impl Iterator<Item = &Provider>> {
     let covers_all = orders.changes.iter().any(|change| change.model.is_none());
     (covers_all && orders.changes.iter().all(|change| change.settings.providers.is_some()))
         .then(|| orders.changes.iter().flat_map(|change| change.settings.providers.iter().flatten()))
+}
+
+/// Whether the program's requests for providers are all held back, so that it need not have those.
+pub fn replaces_all(runtime: &Runtime) -> bool {
+    runtime.orders.as_ref().and_then(replacing).is_some()
 }
 
 /// Whether no session will have that provider, so that its libraries need not load.
@@ -73,11 +78,18 @@ pub struct Wanted<'a> {
     pub create: &'a dyn Fn(Options) -> OrtStatusPtr,
 }
 
+pub struct Made {
+    /// The answer for the program.
+    pub status: OrtStatusPtr,
+    /// The session's, if they are not those that the program registered.
+    pub providers: Option<Vec<String>>,
+    pub rebinding: Option<Rebinding>,
+}
+
 impl Wanted<'_> {
-    /// Gives the answer for the program, and the session's providers if they are not those that it registered.
-    pub unsafe fn create(&self, model: &Model) -> (OrtStatusPtr, Option<Vec<String>>) {
+    pub unsafe fn create(&self, model: &Model) -> Made {
         let Self { runtime, options, .. } = *self;
-        let Some(orders) = safely(|| runtime.ready_orders()).flatten() else { return ((self.create)(options), None) };
+        let Some(orders) = safely(|| runtime.ready_orders()).flatten() else { return self.unchanged() };
         let noted = options::change(options, |noted| noted.clone()).unwrap_or_default();
         let plan = safely(|| Plan::new(orders, runtime.seen(), model, &noted.setup)).flatten();
         let Some(plan) = plan else { return unsafe { self.as_it_was(orders, &noted) } };
@@ -88,19 +100,23 @@ impl Wanted<'_> {
         }
         match safely(|| unsafe { self.as_planned(&plan, &noted) }).unwrap_or(Err(String::new())) {
             Ok(()) => {
-                let names =
-                    plan.settings.providers.as_ref().map(|all| all.iter().map(|one| one.name.clone()).collect());
+                let names = |all: &Vec<Provider>| all.iter().map(|one| one.name.clone()).collect();
+                let (providers, rebinding) = (plan.settings.providers.as_ref().map(names), plan.rebinding);
                 safely(|| unsafe { self.follow(plan, &noted) });
-                (OrtStatusPtr::default(), names)
+                Made { status: OrtStatusPtr::default(), providers, rebinding }
             }
             Err(error) => {
-                let (status, providers) = unsafe { self.as_it_was(orders, &noted) };
+                let made @ Made { status, .. } = unsafe { self.as_it_was(orders, &noted) };
                 let own_error =
                     (!status.0.is_null()).then(|| unsafe { text((runtime.real.GetErrorMessage)(status.0)) });
                 safely(|| plan.failed(Some(error).filter(|error| own_error.as_ref() != Some(error))));
-                (status, providers)
+                made
             }
         }
+    }
+
+    fn unchanged(&self) -> Made {
+        Made { status: (self.create)(self.options), providers: None, rebinding: None }
     }
 
     fn obstacle(&self, plan: &Plan, noted: &Noted) -> Option<Obstacle> {
@@ -149,11 +165,11 @@ impl Wanted<'_> {
     }
 
     /// With the program's own set-up. Providers that were held back are registered now, as far as they load.
-    unsafe fn as_it_was(&self, orders: &Orders, noted: &Noted) -> (OrtStatusPtr, Option<Vec<String>>) {
+    unsafe fn as_it_was(&self, orders: &Orders, noted: &Noted) -> Made {
         let is_whole = replacing(orders).is_none() || noted.registered > 0 || self.runtime.minor < OLDEST_MINOR;
         let Some(own) = (!is_whole).then(|| unsafe { OwnOptions::copy(self.runtime, self.options) }.ok()).flatten()
         else {
-            return ((self.create)(self.options), None);
+            return self.unchanged();
         };
         let mut names = Vec::new();
         for asked in noted.setup.requested.iter().filter(|asked| !asked.options.contains_key(STREAM)) {
@@ -161,7 +177,7 @@ impl Wanted<'_> {
             let provider = Provider { name: asked.name.clone(), options: asked.options.clone(), route };
             names.extend(unsafe { own.register(&provider, self.environment) }.ok().map(|()| provider.name));
         }
-        ((self.create)(own.address), Some(names))
+        Made { status: (self.create)(own.address), providers: Some(names), rebinding: None }
     }
 
     unsafe fn follow(&self, plan: Plan, noted: &Noted) {

@@ -36,7 +36,6 @@ pub unsafe fn load(file: &Path) -> Result<&'static OrtApiBase, String> {
 
 /// Each table comes with its minor version.
 pub unsafe fn fill((table, minor): (*const OrtApi, u32), (other, other_minor): (*const OrtApi, u32)) {
-    let _ = CREATE_STATUS.set(unsafe { (*other).CreateStatus });
     for place in 0..functions_in(minor) {
         unsafe {
             let has_it = place < functions_in(other_minor);
@@ -52,7 +51,12 @@ unsafe extern "system" fn too_old() -> OrtStatusPtr {
     unsafe { not_implemented(c"the ONNX Runtime that epbench put in place is too old for this function") }
 }
 
-/// Only after [`fill`].
+/// For [`not_implemented`].
+pub fn make_errors_with(api: &OrtApi) {
+    let _ = CREATE_STATUS.set(api.CreateStatus);
+}
+
+/// Only once a runtime is hooked.
 pub unsafe fn not_implemented(message: &CStr) -> OrtStatusPtr {
     unsafe { CREATE_STATUS.wait()(OrtErrorCode::ORT_NOT_IMPLEMENTED, message.as_ptr()) }
 }

@@ -13,7 +13,8 @@ use crate::recording::kept::{Input, MOST_TEXT_BYTES, Values};
 const MOST_AXES: usize = 16;
 /// ONNX's number for texts.
 const TEXT: usize = 8;
-/// By ONNX's numbers, NumPy's names. The digits are a value's bytes.
+/// By ONNX's numbers, the bits of a value, and NumPy's names.
+const BITS: [usize; 25] = [0, 32, 8, 8, 16, 16, 32, 64, 0, 8, 16, 64, 32, 64, 64, 128, 16, 8, 8, 8, 8, 4, 4, 4, 8];
 const KINDS: [&str; 14] = ["", "<f4", "|u1", "|i1", "<u2", "<i2", "<i4", "<i8", "", "|b1", "<f2", "<f8", "<u4", "<u8"];
 
 /// A value that is no dense tensor has no type and no axes.
@@ -62,12 +63,18 @@ impl Form {
 
     /// `None` if they are on a device, or of a type that NumPy lacks. Numbers are not copied.
     pub unsafe fn values<'a>(&self, runtime: &Runtime, value: *const OrtValue) -> Option<Values<'a>> {
-        let (api, count) = (&runtime.real, self.dims().iter().product::<usize>());
         if self.element == TEXT {
-            return unsafe { texts(runtime, value, count) };
+            return unsafe { texts(runtime, value, self.dims().iter().product()) };
         }
-        let kind = KINDS.get(self.element)?;
-        let bytes = count.checked_mul(kind.get(2..)?.parse().ok()?)?;
+        let kind = KINDS.get(self.element).filter(|kind| !kind.is_empty())?;
+        let bytes = Cow::Borrowed(unsafe { self.host_bytes(runtime, value) }?);
+        Some(Values::Numbers { kind: (*kind).to_owned(), bytes })
+    }
+
+    /// `None` unless it is a tensor of numbers in host memory.
+    pub unsafe fn host_bytes<'a>(&self, runtime: &Runtime, value: *const OrtValue) -> Option<&'a [u8]> {
+        let bits = BITS.get(self.element).filter(|&&bits| bits > 0)?;
+        let (api, bytes) = (&runtime.real, self.dims().iter().product::<usize>().checked_mul(*bits)?.div_ceil(8));
         let (mut memory, mut place, mut data) = (null(), null(), null_mut());
         unsafe {
             let is_here = runtime.did((api.GetTensorMemoryInfo)(value, &mut memory))
@@ -75,8 +82,7 @@ impl Form {
                 && matches!(&text(place)[..], "Cpu" | "CudaPinned")
                 && runtime.did((api.GetTensorMutableData)(value.cast_mut(), &mut data))
                 && (bytes == 0 || !data.is_null());
-            is_here
-                .then(|| Values::Numbers { kind: (*kind).to_owned(), bytes: Cow::Borrowed(list(data.cast(), bytes)) })
+            is_here.then(|| list(data.cast(), bytes))
         }
     }
 }
@@ -94,13 +100,12 @@ unsafe fn texts<'a>(runtime: &Runtime, value: *const OrtValue, count: usize) -> 
     unsafe { runtime.did(status) }.then(|| Values::Texts(starts.windows(2).map(text).collect()))
 }
 
-/// They go by their order, and need no names.
-pub unsafe fn outputs<'a>(runtime: &Runtime, values: &[*mut OrtValue]) -> Vec<Input<'a>> {
-    let output = |&value: &*mut OrtValue| unsafe {
+pub unsafe fn outputs<'a>(runtime: &Runtime, names: Vec<String>, values: &[*mut OrtValue]) -> Vec<Input<'a>> {
+    let output = |(name, &value): (String, &*mut OrtValue)| unsafe {
         let form = Form::of(runtime, value);
-        form.input(String::new(), form.values(runtime, value).filter(Values::fit))
+        form.input(name, form.values(runtime, value))
     };
-    values.iter().map(output).collect()
+    names.into_iter().zip(values).map(output).collect()
 }
 
 /// The inputs of a call, as the program passes them.

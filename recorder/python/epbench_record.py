@@ -73,9 +73,9 @@ class Recorder:
         self.seen = {"folder": folder, "version": runtime.__version__, "available": runtime.get_available_providers()}
         # By session, the part of its set-up that outlasts a change of providers.
         self.setups: dict[int, dict[str, Any]] = {}
-        # By the `id` of options, what was added to them. By that of a binding, its session and its inputs.
+        # By the `id` of options, what was added to them. By that of a binding, what is bound.
         self.added: dict[int, dict[str, Any]] = {}
-        self.bindings: dict[int, tuple[int, dict[str, Any]]] = {}
+        self.bindings: dict[int, Binding] = {}
 
     def attach(self) -> None:
         session, options, binding = self.runtime.InferenceSession, self.runtime.SessionOptions, self.runtime.IOBinding
@@ -91,7 +91,10 @@ class Recorder:
         wrap(binding, "__init__", observed, self.binding_made)
         for method in ("bind_cpu_input", "bind_ortvalue_input", "bind_input"):
             wrap(binding, method, observed, self.bound, library.failed)
-        wrap(binding, "clear_binding_inputs", observed, lambda span, own: self.bindings[id(own)][1].clear())
+        wrap(binding, "clear_binding_inputs", observed, lambda span, own: self.bindings[id(own)].inputs.clear())
+        for method in ("bind_output", "bind_ortvalue_output"):
+            wrap(binding, method, observed, self.output_bound)
+        wrap(binding, "clear_binding_outputs", observed, lambda span, own: self.bindings[id(own)].outputs.clear())
         wrap(binding, "synchronize_inputs", observed, functools.partial(self.copied, library.copied_inputs))
         for method in ("synchronize_outputs", "copy_outputs_to_cpu"):
             wrap(binding, method, observed, functools.partial(self.copied, library.copied_outputs))
@@ -199,21 +202,22 @@ class Recorder:
         return {"setup": {**setup, "model": model, "requested": requested}, "address": address, "runtime": self.seen}
 
     def binding_made(self, span: Any, binding: Any, session: Any) -> None:
-        keep_beside(binding, self.bindings, (id(session._sess), {}))
+        keep_beside(binding, self.bindings, Binding(session))
 
     def bound(self, span: tuple[float, float], binding: Any, name: str, *given: Any, **named: Any) -> None:
-        # `bind_input` takes an address: its device, number, type and shape come before that.
-        value = (*given, *named.values())[0]
-        if len(given) + len(named) > 1:
-            value = Elsewhere(named["shape"] if "shape" in named else given[3])
-        self.bindings[id(binding)][1][name] = value
+        own = self.bindings[id(binding)]
+        is_an_address = len(given) + len(named) > 1
+        own.inputs[name] = Address(own.is_readable, *given, **named) if is_an_address else (*given, *named.values())[0]
         self.copied(self.library.copied_inputs, span, binding)
 
+    def output_bound(self, span: Any, binding: Any, name: str, *_: Any, **__: Any) -> None:
+        self.bindings[id(binding)].outputs[name] = True
+
     def copied(self, count: Method, span: tuple[float, float], binding: Any) -> None:
-        count(self.bindings[id(binding)][0], (span[1] - span[0]) * 1e3)
+        count(self.bindings[id(binding)].session, (span[1] - span[0]) * 1e3)
 
     def bound_feed_of(self, iobinding: Any, *_: Any, **__: Any) -> Any:
-        return self.bindings[id(iobinding)][1]
+        return self.bindings[id(iobinding)].inputs
 
     def calling(self, method: Method, feed_of: Method) -> Method:
         begin, end = self.library.begin_call, self.library.end_call
@@ -233,7 +237,8 @@ class Recorder:
                 raise
             wanted = end()
             if wanted:
-                quietly(self.tell_inputs, feed, wanted, (*given, *named.values())[0] if result is None else result)
+                asked = given[0] if given else named.get("output_names", named.get("iobinding"))
+                quietly(self.tell_inputs, feed, wanted, lambda: self.outputs_of(self_, asked, result))
             return result
 
         return watched
@@ -249,7 +254,7 @@ class Recorder:
                 library.take_call_over(calls.pop())
                 wanted = library.abandon_call() if has_failed else library.end_call()
                 if wanted:
-                    self.tell_inputs(input_feed, wanted, results)
+                    self.tell_inputs(input_feed, wanted, lambda: self.outputs_of(session, output_names, results))
 
             def on_end(results: Any, user_data: Any, error: Any) -> Any:
                 quietly(end, bool(error), results)
@@ -263,14 +268,18 @@ class Recorder:
 
         return watched
 
-    def tell_inputs(self, feed: Any, wanted: int, results: Any) -> None:
-        """`results` are the outputs, or the binding that holds them."""
+    def outputs_of(self, session: Any, asked: Any, results: Any) -> list[tuple[str, Any]]:
+        """`asked` is the names of a call's outputs, nothing for all of them, or the binding that holds them."""
+        if results is None:
+            asked, results = self.bindings[id(asked)].outputs, asked.copy_outputs_to_cpu()
+        names = asked or [output.name for output in session.get_outputs()]
+        # A sequence or a map has no shape, and is not kept.
+        return [(name, value if hasattr(value, "shape") else None) for name, value in zip(names, results)]
+
+    def tell_inputs(self, feed: Any, wanted: int, named_outputs: Method) -> None:
         # The library reads the arrays where they lie, so they are held until it is done.
         held: list[Any] = []
-        outputs = []
-        if wanted == WITH_OUTPUTS:
-            values = quietly(getattr(results, "copy_outputs_to_cpu", lambda: results)) or ()
-            outputs = self.described([("", value) for value in values if hasattr(value, "shape")], held)
+        outputs = self.described(quietly(named_outputs) or [], held) if wanted == WITH_OUTPUTS else []
         inputs = self.described(list(feed.items()), held if wanted >= WITH_VALUES else None)
         self.library.tell("inputs", inputs=inputs, outputs=outputs)
         if self.library.still_wanted():
@@ -311,11 +320,37 @@ class Recorder:
         return array if are_texts and count * max(map(len, array.flat)) <= self.library.most_text_bytes else None
 
 
-class Elsewhere:
-    """An input of which only the shape can be seen."""
+class Binding:
+    """What a program has bound, each by its name."""
 
-    def __init__(self, shape: Any) -> None:
-        self.shape = tuple(map(int, shape))
+    def __init__(self, session: Any) -> None:
+        self.session = id(session._sess)
+        self.inputs: dict[str, Any] = {}
+        self.outputs: dict[str, bool] = {}
+        # A GPU copies an input as it is bound, so by the time of a call the program may have freed that memory.
+        self.is_readable = session.get_providers()[0] == "CPUExecutionProvider"
+
+
+class Address:
+    """An input that is given to `bind_input`. It answers as an `OrtValue` does."""
+
+    def __init__(
+        self, is_readable: bool, device_type: str, device_id: int, element_type: Any, shape: Any, buffer_ptr: int
+    ) -> None:
+        self.is_readable, self.shape = is_readable, tuple(map(int, shape))
+        self.arguments = (device_type, device_id, element_type, self.shape, buffer_ptr)
+
+    def device_name(self) -> str:
+        return self.arguments[0]
+
+    def numpy(self) -> Any:
+        """`None` unless its memory is sure to be there."""
+        device, _, element, shape, address = self.arguments
+        if device != "cpu" or not self.is_readable:
+            return None
+        interface = {"version": 3, "shape": shape, "typestr": sys.modules["numpy"].dtype(element).str}
+        memory = type("Memory", (), {"__array_interface__": {**interface, "data": (address, True)}})
+        return sys.modules["numpy"].asarray(memory())
 
 
 def feed_of(output_names: Any, input_feed: Any = None, run_options: Any = None, **named: Any) -> Any:

@@ -95,6 +95,8 @@ class Finder:
             recorder = record.start(os.path.join(HERE, LIBRARY), module, (begun, ended), error)
             self.is_spent = error is None
             if recorder is not None and self.steering is not None:
+                # First, so that no session is steered without it.
+                beside("epbench_rebind").Rebinder(self.steering, recorder, record).attach()
                 self.steering.attach(recorder, record)
         except Exception:
             pass

@@ -28,6 +28,8 @@ class Steering:
         # By the `id` of a native session: whether its first call is traced, and the arenas that its calls shrink.
         self.traced: dict[int, bool] = {}
         self.shrinking: dict[int, str] = {}
+        # By the same, when its bound inputs are bound again.
+        self.rebinding: dict[int, str] = {}
         # By their `id`, the program's run options that shrink.
         self.given: dict[int, bool] = {}
 
@@ -93,6 +95,8 @@ class Steering:
             raise RuntimeError
         if plan["trace"]:
             self.record.keep_beside(session._sess, self.traced, True)
+        if plan["rebinding"]:
+            self.record.keep_beside(session._sess, self.rebinding, plan["rebinding"])
         # Without an arena, a call that asks to shrink it fails.
         if plan["shrinks"] and options.enable_cpu_mem_arena:
             self.record.keep_beside(session._sess, self.shrinking, plan["shrinks"])

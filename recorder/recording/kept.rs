@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::fs::{DirEntry, File};
 use std::io::{self, BufReader, BufWriter, Read, Write};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use crate::format::{self, ModelSeen};
+use crate::format::renaming::rename;
+use crate::format::{self, ModelSeen, content};
 use crate::settings;
 
 pub const MOST_INPUT_BYTES: usize = 256 << 20;
@@ -84,16 +85,37 @@ fn width(texts: &[String]) -> usize {
 pub fn tensors(name: &str, inputs: &[Input]) -> bool {
     let kept: Vec<_> = inputs.iter().filter_map(|input| Some((&input.dims, input.values.as_ref()?))).collect();
     let write = |file: &Path| {
-        let mut archive = ZipWriter::new(BufWriter::new(File::create(file)?));
+        let mut file = Unfailing { file: BufWriter::new(File::create(file)?), outcome: Ok(()) };
+        let mut archive = ZipWriter::new_stream(&mut file);
         let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
         for (place, (dims, values)) in kept.iter().enumerate() {
             archive.start_file(format!("arr_{place}.npy"), stored)?;
             values.write(dims, &mut archive)?;
         }
-        archive.finish()?.flush()
+        archive.finish()?;
+        file.outcome.and_then(|()| file.file.flush())
     };
     let bytes = kept.iter().map(|(_, values)| values.bytes() as u64).sum();
     !kept.is_empty() && keep(format::INPUTS, name, (bytes, MOST_INPUT_BYTES as u64), write)
+}
+
+/// It keeps its first error for the end. A zip writer that meets one prints it, into the program's standard error.
+struct Unfailing {
+    file: BufWriter<File>,
+    outcome: io::Result<()>,
+}
+
+impl Write for Unfailing {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.outcome.is_ok() {
+            self.outcome = self.file.write_all(bytes);
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// Of their names, sizes and values. `None` if some values cannot be read.
@@ -168,27 +190,9 @@ fn copy_of(content: &[u8], folder: Option<&Path>, limit: u64) -> Option<String> 
     keep(format::MODELS, &name, (bytes, MOST_MODEL_BYTES), write).then(|| format!("{name}/{name}"))
 }
 
-pub fn has_weight_files(model: &Path) -> bool {
-    let has_some = |content: Vec<u8>| model.parent().is_some_and(|folder| !weight_files(&content, folder).is_empty());
-    std::fs::read(model).is_ok_and(has_some)
-}
-
-/// The files that a model's tensors name as their `location`: each as it is named, and its full path.
+/// Each as the model names it, and with its full path.
 fn weight_files(model: &[u8], folder: &Path) -> Vec<(PathBuf, PathBuf)> {
-    /// That key in protobuf, and the tag of the value that follows it.
-    const LOCATION: &[u8] = b"\x0a\x08location\x12";
-    let name = |at: usize| {
-        let (length, rest) = match model[at + LOCATION.len()..] {
-            [short @ ..0x80, ref rest @ ..] => (usize::from(short), rest),
-            [low, high, ref rest @ ..] => (usize::from(low & 0x7f) | usize::from(high) << 7, rest),
-            _ => return None,
-        };
-        str::from_utf8(rest.get(..length)?).ok().map(Path::new)
-    };
-    let names: std::collections::BTreeSet<_> = memchr::memmem::find_iter(model, LOCATION).filter_map(name).collect();
-    let is_within =
-        |name: &&Path| name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-    let files = names.into_iter().filter(is_within).map(|name| (name.to_owned(), folder.join(name)));
+    let files = content::weight_names(model).into_iter().map(|name| (name.clone(), folder.join(name)));
     files.filter(|(_, file)| file.is_file()).collect()
 }
 
@@ -212,7 +216,7 @@ fn keep(folder: &str, name: &str, (bytes, limit): (u64, u64), write: impl FnOnce
     let whole = folder.join(name);
     if !whole.exists() && bytes + bytes_in(&folder) <= limit {
         let part = folder.join(format!("{name}.{}-{}.part", std::process::id(), super::clock::now()));
-        if write(&part).and_then(|()| std::fs::rename(&part, &whole)).is_err() {
+        if write(&part).and_then(|()| rename(&part, &whole)).is_err() {
             let _ = std::fs::remove_file(&part).or_else(|_| std::fs::remove_dir_all(&part));
         }
     }

@@ -66,7 +66,7 @@ pub fn lost(sessions: (Key, Key), providers: Vec<String>, text: String) {
     tell_libraries();
 }
 
-fn keeps_values() -> bool {
+pub fn keeps_values() -> bool {
     settings::keeps().inputs || settings::keeps().outputs
 }
 
@@ -170,7 +170,7 @@ impl Wanted {
     }
 
     /// The inputs are wanted once more if they turn out to be the largest so far.
-    pub fn give(self, mut inputs: Vec<Input>, outputs: Vec<Input>) -> Option<Self> {
+    pub fn give<'a>(self, mut inputs: Vec<Input<'a>>, mut outputs: Vec<Input<'a>>) -> Option<Self> {
         let (session, call) = (self.session, self.call);
         let seen = |input: &Input, kept| InputSeen { name: input.name.clone(), dims: input.dims.clone(), kept };
         let is_largest = self.new_shape.and_then(|shape| {
@@ -182,10 +182,10 @@ impl Wanted {
             })
         });
         if let Some(slot) = self.slot {
-            inputs.iter_mut().for_each(|input| drop(input.values.take_if(|values| !values.fit())));
-            let file = settings::keeps().inputs.then(|| self.keep(slot, &inputs)).flatten();
+            inputs.iter_mut().chain(&mut outputs).for_each(|one| drop(one.values.take_if(|values| !values.fit())));
             let checksum = self.needs_outputs().then(|| kept::checksum(&inputs)).flatten();
-            let outputs = checksum.and_then(|inputs| Some(OutputsSeen { inputs, file: self.keep(slot, &outputs)? }));
+            let outputs = checksum.and_then(|inputs| self.keep_outputs(slot, inputs, &outputs));
+            let file = settings::keeps().inputs.then(|| self.keep((slot, "npz"), &inputs)).flatten();
             let inputs = inputs.iter().map(|input| seen(input, file.is_some() && input.values.is_some())).collect();
             let sample = Sample { call, inputs, file, outputs };
             with(|process| process.log.tell(&Fact::Sample { session, slot, sample }));
@@ -199,14 +199,20 @@ impl Wanted {
         is_wanted.then_some(Self { new_shape: None, slot: Some(LARGEST_SLOT), ..self })
     }
 
-    /// A run keeps inputs or outputs, and never both.
-    fn keep(&self, slot: u16, tensors: &[Input]) -> Option<String> {
+    /// `inputs` is the checksum of those that gave them.
+    fn keep_outputs(&self, slot: u16, inputs: u32, outputs: &[Input]) -> Option<OutputsSeen> {
+        let names: Vec<_> = outputs.iter().filter(|one| one.values.is_some()).map(|one| one.name.clone()).collect();
+        let file = self.keep((slot, "out.npz"), outputs)?;
+        Some(OutputsSeen { inputs, file, is_partial: names.len() < outputs.len(), names })
+    }
+
+    fn keep(&self, (slot, ending): (u16, &'static str), tensors: &[Input]) -> Option<String> {
         let (file, replaced) = with(|process| {
-            let file = format!("{}-{}-{}-{slot}.npz", process.log.name()?, self.session, self.call);
+            let file = format!("{}-{}-{}-{slot}.{ending}", process.log.name()?, self.session, self.call);
             let tally = process.tallies.get_mut(usize::from(self.session))?;
             tally.written_bytes +=
                 tensors.iter().flat_map(|one| &one.values).map(kept::Values::bytes).sum::<usize>() as u64;
-            let replaced = tally.files.insert(slot, file.clone());
+            let replaced = tally.files.insert((slot, ending), file.clone());
             Some((file, replaced))
         })??;
         replaced.iter().for_each(|file| kept::forget_tensors(file));

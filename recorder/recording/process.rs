@@ -23,6 +23,8 @@ const MOST_GROWTHS: usize = 1000;
 struct Session {
     /// The place of its tally. It is beyond them once there are too many.
     number: u16,
+    /// How many sessions its tally had with it. `None` once it is known to be one of a pool.
+    rank: Option<u64>,
     /// The place of its last call's span, and whether it has had a call.
     last_call: Option<usize>,
     has_run: bool,
@@ -103,7 +105,12 @@ impl Process {
             self.tallies.push(Tally::default());
         }
         let number = known.unwrap_or(next);
-        self.sessions.insert(key, Session { number, last_call: None, has_run: false, last_hash: 0, copies_ms: 0.0 });
+        let rank = self.tallies.get_mut(usize::from(number)).map(|tally| {
+            tally.created += 1;
+            tally.created
+        });
+        let session = Session { number, rank, last_call: None, has_run: false, last_hash: 0, copies_ms: 0.0 };
+        self.sessions.insert(key, session);
         Some((number, is_new))
     }
 
@@ -161,6 +168,9 @@ impl Process {
             shape = tally.shapes.get(&hash).copied().unwrap_or(0);
             (wanted.call, wanted.slot) = (tally.calls, tally.next_slot());
             tally.calls += 1;
+            if session.rank.take_if(|rank| *rank < tally.created).is_some() {
+                self.log.tell(&Fact::Pooled { session: session.number });
+            }
         }
         let activity =
             if std::mem::replace(&mut session.has_run, true) { Activity::WarmCall } else { Activity::FirstCall };

@@ -13,11 +13,12 @@ const MOST_BYTES: u64 = 1_000_000_000;
 
 #[derive(Default)]
 pub struct Tally {
+    pub created: u64,
     pub calls: u64,
     /// By their hashes, numbers from 1.
     pub shapes: BTreeMap<u64, u32>,
-    /// By slot, the files of this process's samples.
-    pub files: HashMap<u16, String>,
+    /// By slot and ending, the files of this process's samples.
+    pub files: HashMap<(u16, &'static str), String>,
     pub written_bytes: u64,
     /// How many values the largest call that was sampled had, and how often a larger one has come.
     largest: (usize, u32),

@@ -3,13 +3,17 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::format::orders::{self, Libraries, Note, Orders, Question};
+use crate::format::renaming::rename;
 use crate::guarded::Guarded;
 use crate::{recording, settings, system};
 
 const MOST_NOTES: usize = 1000;
+
+static LACKS_THE_PROVIDER: AtomicBool = AtomicBool::new(false);
 
 /// It waits while epbench fetches what is needed. An answer stays, so only the first process of the first run waits.
 pub fn ask(question: &Question) -> Option<Orders> {
@@ -17,20 +21,29 @@ pub fn ask(question: &Question) -> Option<Orders> {
     if let Ok(orders) = std::fs::read(folder.join(orders::ORDERS)) {
         return serde_json::from_slice(&orders).ok();
     }
-    let about = serde_json::to_vec(&(&question.runtime.folder, question.python, question.libraries.is_some())).ok()?;
+    // Java unpacks its runtime into a new folder at each start. Before its import, Python's has only a folder.
+    let Question { runtime, python, libraries } = question;
+    let place = (!runtime.is_native).then_some(&runtime.folder);
+    let about = serde_json::to_vec(&(place, &runtime.version, &runtime.available, python, libraries.is_some())).ok()?;
     let stem = folder.join(format!("{:08x}", crc32fast::hash(&about)));
     let answer = stem.with_extension(orders::ANSWER);
     if !answer.exists() {
         let part = stem.with_extension(std::process::id().to_string());
         std::fs::write(&part, serde_json::to_vec(question).ok()?).ok()?;
-        std::fs::rename(part, stem.with_extension(orders::QUESTION)).ok()?;
+        rename(&part, &stem.with_extension(orders::QUESTION)).ok()?;
         while !answer.exists() && is_open(folder) {
             std::thread::sleep(Duration::from_millis(2));
         }
     }
     let orders: Orders = serde_json::from_slice::<Option<_>>(&std::fs::read(answer).ok()?).ok()??;
-    system::search_first(&orders.search);
+    system::supply(&orders.search, &orders.preload, &folder.join(orders::PROBE));
+    LACKS_THE_PROVIDER.fetch_or(orders.lacks_the_provider, Relaxed);
     Some(orders)
+}
+
+/// By any of the answers so far.
+pub fn lacks_the_provider() -> bool {
+    LACKS_THE_PROVIDER.load(Relaxed)
 }
 
 /// What this process can find, and has loaded.

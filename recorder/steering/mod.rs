@@ -1,7 +1,10 @@
 //! Changes a program's sessions as epbench orders, in whatever language. What cannot be changed is left, and noted.
 
 mod channel;
+mod kept_folder;
 mod plan;
+mod rebinding;
 
 pub use self::channel::{ask, libraries, note};
 pub use self::plan::{Plan, Steered};
+pub use self::rebinding::{Rebinding, copies_at_binding};

@@ -1,16 +1,18 @@
 //! What one session is to be created with, and what follows once it exists.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use super::channel::note;
+use super::kept_folder::{KeptFolder, names};
+use super::rebinding::Rebinding;
 use crate::format::orders::{self, Note, Obstacle, Orders, Settings};
+use crate::format::renaming::rename;
 use crate::format::{RuntimeSeen, SessionSetup};
 use crate::guarded::Guarded;
 use crate::recording::clock;
-use crate::recording::kept::{self, Model};
+use crate::recording::kept::Model;
 use crate::settings;
 
 const SAVED_FOLDER: &str = "saved";
@@ -25,6 +27,7 @@ pub struct Plan {
     /// The prefix of a trace, which shows who does the work.
     pub trace: Option<PathBuf>,
     pub shrinks: Option<String>,
+    pub rebinding: Option<Rebinding>,
     #[serde(skip)]
     pub steered: Steered,
     #[serde(skip)]
@@ -70,16 +73,17 @@ impl Plan {
         let mut plan = Self {
             settings: change.settings.clone(),
             file: change.export.clone(),
-            trace: (first.is_some() && !own.is_profiled).then(|| steered.trace()).flatten(),
+            trace: first.and_then(|_| steered.trace(own)),
             shrinks: change.shrinks.clone(),
+            rebinding: change.settings.providers.as_ref().and_then(|all| Rebinding::needed(all, own, runtime, orders)),
             steered,
             saved: Saved::No,
         };
         if change.saving.is_some() || text.contains(orders::KEPT) {
-            let context = (text, &runtime.folder, &runtime.version, &own.options, &own.requested);
-            let folder = orders.kept.join(folder_name(model, &serde_json::to_vec(&context).ok()?));
+            let context = (text, &runtime.version, &runtime.available, &own.options, &own.requested);
+            let folder = KeptFolder::for_model(model, own, &serde_json::to_vec(&context).ok()?, orders)?;
             // Where it cannot be made, the runtime says so.
-            let _ = std::fs::create_dir_all(&folder);
+            let _ = std::fs::create_dir_all(&folder.path);
             plan.keep_in(&folder, change.saving.as_ref(), model);
         }
         for provider in plan.settings.providers.iter_mut().flatten() {
@@ -90,7 +94,8 @@ impl Plan {
         Some(plan)
     }
 
-    fn keep_in(&mut self, folder: &Path, saving: Option<&Settings>, model: &Model) {
+    fn keep_in(&mut self, kept: &KeptFolder, saving: Option<&Settings>, model: &Model) {
+        let folder = &kept.path;
         let mut saved = folder.join(SAVED_FOLDER);
         match saving {
             Some(_) if saved.is_dir() => {
@@ -102,7 +107,7 @@ impl Plan {
                 let original = model.full_path();
                 self.settings = saving.clone();
                 // It would otherwise name the original's files, which are not beside it.
-                if original.as_deref().is_some_and(kept::has_weight_files) {
+                if kept.has_weight_files {
                     let key = "session.optimized_model_external_initializers_file_name";
                     self.settings.options.insert(key.to_owned(), "weights".to_owned());
                 }
@@ -126,7 +131,7 @@ impl Plan {
         if let Saved::Writing { part, original } = self.saved {
             let folder = part.with_extension("");
             // Another process may have been quicker.
-            if !part.join(SAVED_MODEL).is_file() || std::fs::rename(&part, &folder).is_err() {
+            if !part.join(SAVED_MODEL).is_file() || rename(&part, &folder).is_err() {
                 let _ = std::fs::remove_dir_all(part);
             }
             note(Note::Saved { change, original, file: folder.join(SAVED_MODEL) });
@@ -150,13 +155,17 @@ impl Steered {
     }
 
     /// Only the first session of a model has one.
-    fn trace(&self) -> Option<PathBuf> {
+    fn trace(&self, own: &SessionSetup) -> Option<PathBuf> {
         static TRACED: Guarded<Vec<String>> = Guarded::new(Vec::new());
         let folder = settings::get().filter(|settings| settings.keeps.traces)?.steering.as_ref()?;
         let number = TRACED.with(|all| {
             (!all.contains(&self.model)).then(|| all.push(self.model.clone()))?;
             Some(all.len())
         })??;
+        if own.is_profiled {
+            note(Note::Untraced { change: self.change, model: self.model.clone() });
+            return None;
+        }
         Some(folder.join(format!("trace-{}-{number}", std::process::id())))
     }
 
@@ -171,25 +180,5 @@ impl Steered {
 
 /// A saved model would keep what this way of setting a session up gave it the first time.
 fn changes_the_model(way: &str) -> bool {
-    let way = way.to_lowercase();
-    ["initializer", "dimension", "optimized"].iter().any(|part| way.contains(part))
-}
-
-/// An engine or a saved model suits one model in one context. TensorRT's own names take no account of weights.
-fn folder_name(model: &Model, context: &[u8]) -> String {
-    let mut hasher = DefaultHasher::new();
-    context.hash(&mut hasher);
-    let stem = match model {
-        Model::Bytes(bytes) => {
-            (bytes.len(), crc32fast::hash(bytes)).hash(&mut hasher);
-            "model".into()
-        }
-        Model::File(file) => {
-            let about = file.metadata().ok().map(|about| (about.len(), about.modified().ok()));
-            (file.canonicalize().ok(), about).hash(&mut hasher);
-            file.file_stem().unwrap_or_default().to_string_lossy()
-        }
-    };
-    let stem: String = stem.chars().filter(char::is_ascii_alphanumeric).take(30).collect();
-    format!("{stem}-{:016x}", hasher.finish())
+    ["initializer", "dimension", "optimized"].iter().any(names(way))
 }

@@ -110,4 +110,4 @@ pub fn function(library: &std::path::Path, name: &std::ffi::CStr) -> Result<usiz
 }
 
 /// The loader has read its search path for good.
-pub fn search_first(_: &[PathBuf]) {}
+pub fn supply(_: &[PathBuf], _: &[PathBuf], _: &std::path::Path) {}

@@ -1,10 +1,12 @@
 //! What Windows says of this process.
 
+use std::ffi::OsStr;
+use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 
-use windows_sys::Win32::Foundation::{FILETIME, HMODULE};
+use windows_sys::Win32::Foundation::{FILETIME, FreeLibrary, HMODULE};
 use windows_sys::Win32::System::Threading::{self as threading, GetCurrentProcess};
 use windows_sys::Win32::System::{LibraryLoader as loader, Memory as memory, ProcessStatus as status};
 
@@ -116,11 +118,15 @@ pub fn libraries() -> Vec<PathBuf> {
 
 /// The library that an address lies in.
 pub fn library_at(address: usize) -> Option<PathBuf> {
+    module_at(address).map(|module| String::from_utf16_lossy(&file_of(module)).into())
+}
+
+pub fn module_at(address: usize) -> Option<HMODULE> {
     let flags = loader::GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | loader::GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
     let mut module = null_mut();
     // SAFETY: with these flags the address is only compared.
     let is_found = unsafe { loader::GetModuleHandleExW(flags, address as *const u16, &mut module) } != 0;
-    is_found.then(|| String::from_utf16_lossy(&file_of(module)).into())
+    is_found.then_some(module)
 }
 
 /// Replaces an address in a table that is read-only.
@@ -144,18 +150,56 @@ pub unsafe fn overwrite<T>(place: *mut T, value: T) -> bool {
 }
 
 /// The address of one of a library's functions. The library stays loaded. The error is the loader's.
-pub fn function(library: &std::path::Path, name: &std::ffi::CStr) -> Result<usize, String> {
-    let file: Vec<_> = std::os::windows::ffi::OsStrExt::encode_wide(library.as_os_str()).chain([0]).collect();
-    // SAFETY: both names end with a zero.
-    let found = unsafe {
-        let library = loader::LoadLibraryExW(file.as_ptr(), null_mut(), loader::LOAD_WITH_ALTERED_SEARCH_PATH);
-        if library.is_null() { None } else { loader::GetProcAddress(library, name.as_ptr().cast()) }
-    };
+pub fn function(library: &Path, name: &std::ffi::CStr) -> Result<usize, String> {
+    let library = load(library.as_os_str(), loader::LOAD_WITH_ALTERED_SEARCH_PATH);
+    // SAFETY: the name ends with a zero.
+    let found = unsafe { if library.is_null() { None } else { loader::GetProcAddress(library, name.as_ptr().cast()) } };
     found.map(|function| function as usize).ok_or_else(|| std::io::Error::last_os_error().to_string())
 }
 
-/// Puts folders at the front of this process's search path.
-pub fn search_first(folders: &[PathBuf]) {
+/// Null if it does not load.
+fn load(library: &OsStr, flags: u32) -> HMODULE {
+    // SAFETY: the name ends with a zero.
+    unsafe { loader::LoadLibraryExW(wide(library).as_ptr(), null_mut(), flags) }
+}
+
+fn wide(text: &OsStr) -> Vec<u16> {
+    text.encode_wide().chain([0]).collect()
+}
+
+/// Lets this process find libraries. A packaged program, such as the Microsoft Store's Python, does not search `PATH`.
+/// But any program takes a library that is loaded already.
+pub fn supply(folders: &[PathBuf], libraries: &[PathBuf], probe: &Path) {
+    search_first(folders);
+    if libraries.is_empty() || is_found_on_the_path(probe) {
+        return;
+    }
+    // SAFETY: the name ends with a zero.
+    let is_loaded = |name: &OsStr| unsafe { !loader::GetModuleHandleW(wide(name).as_ptr()).is_null() };
+    let mut left: Vec<_> = libraries.iter().filter(|file| !file.file_name().is_some_and(is_loaded)).collect();
+    // One may need another that comes later.
+    loop {
+        let before = left.len();
+        left.retain(|file| load(file.as_os_str(), loader::LOAD_WITH_ALTERED_SEARCH_PATH).is_null());
+        if left.len() == before {
+            return;
+        }
+    }
+}
+
+/// None of the library's code is run.
+fn is_found_on_the_path(library: &Path) -> bool {
+    let own = std::env::var_os("PATH").unwrap_or_default();
+    search_first(&[library.with_file_name("")]);
+    let found = load(library.file_name().unwrap_or_default(), loader::LOAD_LIBRARY_AS_DATAFILE);
+    // SAFETY: Windows guards its variables with a lock, and the library is freed only if it was loaded.
+    unsafe {
+        std::env::set_var("PATH", own);
+        (!found.is_null()).then(|| FreeLibrary(found)).is_some()
+    }
+}
+
+fn search_first(folders: &[PathBuf]) {
     let own = std::env::var_os("PATH").unwrap_or_default();
     if !folders.is_empty()
         && let Ok(path) = std::env::join_paths(folders.iter().cloned().chain(std::env::split_paths(&own)))

@@ -7,6 +7,7 @@ use crate::analysis::regression::{Gate, Phase};
 use crate::error::{Error, Result};
 use crate::explain::diff::Diff;
 use crate::record::{Record, Watched, file};
+use crate::report::sharing;
 use crate::text::json;
 use crate::text::units::{parse_percent, parse_share};
 use crate::{report, watch};
@@ -48,10 +49,15 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Outcome> {
     let captures = [watch::open(&args.old)?, watch::open(&args.new)?];
     let [old, new] = [one_result(&args.old, &captures[0])?, one_result(&args.new, &captures[1])?];
-    let phases = if args.gate.is_empty() { Phase::usual(&old) } else { args.gate };
+    let is_usual = args.gate.is_empty();
+    let phases = if is_usual { Phase::usual(&old) } else { args.gate };
     let Args { max_slowdown, allowance, max_drop, tolerance, .. } = args;
-    let gate = Gate { max_slowdown, allowance, max_drop, tolerance, phases };
-    let mut diff = Diff::between(&old, &new, gate)?;
+    let gate = Gate { max_slowdown, allowance, max_drop, tolerance, phases, is_usual };
+    // One side may have come without its private folder, and the result may go to a pull request.
+    let shared = |records: &[Record]| sharing::records(&records.iter().collect::<Vec<_>>()).map(|(shared, _)| shared);
+    let (shared_old, shared_new) = (shared(&old)?, shared(&new)?);
+    let mut diff = Diff::between(&shared_old, &shared_new, gate)?;
+    diff.add_next(if args.markdown { [&shared_old[0], &shared_new[0]] } else { [&old[0], &new[0]] });
     if let [Some(old), Some(new)] = &captures {
         diff.add_findings(old, new);
     }

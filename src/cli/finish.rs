@@ -6,13 +6,17 @@ use super::outcome::{Outcome, print};
 use crate::error::{ErrorKind, Result};
 use crate::flags::shared::Format;
 use crate::progress::Progress::Stderr;
-use crate::record::{Ending, Record};
+use crate::record::{Ending, PRIVATE, Record};
 use crate::report::{self, Report};
 
 /// Prints the report even if it could not be saved, so that the results end up somewhere.
 pub fn finish(report: &Report, saved: Result<PathBuf>, format: Format) -> Result<Outcome> {
     let printed = print(&report.in_format(format));
-    Stderr.say(format!("Report: {}", saved?.join(report::folder::PAGE).display()));
+    let folder = saved?;
+    Stderr.say(format!("Report: {}", folder.join(report::folder::PAGE).display()));
+    if report.records().iter().any(|record| record.subject.is_some()) {
+        Stderr.say(format!("The reports are safe to share, but {} is not.", folder.join(PRIVATE).display()));
+    }
     let mut outcomes = report.records().into_iter().map(outcome);
     printed.map(|()| outcomes.rfind(|&outcome| outcome != Outcome::Done).unwrap_or(Outcome::Done))
 }

@@ -29,7 +29,8 @@ pub fn choose(
     let (Some(&first), Some(name)) = (subjects.first(), words.first()) else { return Ok((arguments, None)) };
 
     if first == Subject::Script || is_a_command(&paths, first) {
-        return Err(never_run(name, &words, first));
+        let typed: Vec<_> = paths.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+        return Err(never_run(name, &typed, first));
     }
     let is_measured = |subject: &Subject| match subject {
         Subject::ApplicationWithModels => !is_dropped,

@@ -12,11 +12,10 @@ use crate::flags::shared::Output;
 use crate::measure::Bench;
 use crate::plan::{Plan, Request};
 use crate::progress::Progress::Stderr;
-use crate::record::Job;
+use crate::record::{Job, private};
+use crate::report::sharing::{self, Audience, Scrubber};
 use crate::report::{self, Report};
-use crate::text::privacy::scrub_paths;
-use crate::tune::{self, Searched};
-use crate::{files, flags, interrupt, watch};
+use crate::{files, flags, interrupt, tune, watch};
 
 pub fn run(args: flags::run::Args) -> Result<Outcome> {
     let (output, strict, opening) = (args.output.clone(), args.strict, args.opening.clone());
@@ -45,16 +44,8 @@ pub fn tune(args: flags::tune::Args) -> Result<Outcome> {
         request.program.iter().for_each(|program| Stderr.say(format!("Tuning {}", program.replayed.name)));
         tune::run(request, request.host()?, goal)
     });
-    let searched = searched.inspect_err(|_| drop(std::fs::remove_dir(&folder)))?;
-
-    // Only what is printed has this machine's paths in its code.
-    let saved = Report::from_records(searched.iter().map(|one| one.record.clone()).collect());
-    let with_paths = |Searched { mut record, code }| {
-        record.tuning.iter_mut().for_each(|tuning| tuning.code = code.clone());
-        record
-    };
-    let shown = Report::from_records(searched.into_iter().map(with_paths).collect());
-    finish(&shown, saved.save_in(folder), output.format)
+    let report = Report::from_records(searched.inspect_err(|_| drop(std::fs::remove_dir(&folder)))?);
+    finish(&report, report.save_in(folder), output.format)
 }
 
 /// With `strict`, a gate that is not judged fails.
@@ -69,7 +60,7 @@ fn compare(request: Request, output: &Output, strict: bool, opening: Option<Stri
     let records = records.and_then(|records| if records.is_empty() { Err(Error::interrupted()) } else { Ok(records) });
     let report = Report::from_records(records.inspect_err(|_| drop(std::fs::remove_dir(&folder)))?);
 
-    let saved = report.save_in(folder).and_then(|folder| keep_files(&benches, &folder).map(|()| folder));
+    let saved = report.save_in(folder).and_then(|folder| keep_files(&benches, &report, &folder).map(|()| folder));
     let outcome = finish(&report, saved, output.format)?;
     let is_refused =
         report.gate().is_some_and(|gate| !gate.failures.is_empty() || (strict && !gate.not_judged.is_empty()));
@@ -103,19 +94,20 @@ fn each_that_works<T>(requests: &[Request], work: impl Fn(&Request) -> Result<T>
     Ok(done)
 }
 
-/// The converted models, and the traces, which are numbered as the report's rows are.
-fn keep_files(benches: &[Bench], folder: &Path) -> Result<()> {
+/// The converted models, which hold the user's weights, and the traces, which are numbered as the report's rows are.
+fn keep_files(benches: &[Bench], report: &Report, folder: &Path) -> Result<()> {
+    let mut scrubber = sharing::scrubber_for(&report.records(), Audience::Anyone, "");
     let mut first = 1;
     for bench in benches {
         for file in bench.converted() {
-            let path = folder.join(files::name_of(file));
+            let path = private::folder_in(folder)?.join(files::name_of(file));
             let copy = |to: &mut dyn io::Write| io::copy(&mut File::open(file)?, to).map(drop);
             files::replace_with(&path, copy).map_err(|cause| Error::unwritable(&path, cause))?;
         }
         for trace in bench.traces() {
             let provider = &bench.candidate(trace.candidate).provider;
             let path = folder.join(format!("trace-{}-{provider}.json", first + trace.candidate));
-            copy_scrubbed(&trace.file, &path).map_err(|cause| Error::unwritable(&path, cause))?;
+            copy_scrubbed(&trace.file, &path, &mut scrubber).map_err(|cause| Error::unwritable(&path, cause))?;
         }
         first += bench.candidates().len();
     }
@@ -123,10 +115,10 @@ fn keep_files(benches: &[Bench], folder: &Path) -> Result<()> {
 }
 
 /// Line by line, since a trace can be larger than the memory.
-fn copy_scrubbed(from: &Path, to: &Path) -> io::Result<()> {
+fn copy_scrubbed(from: &Path, to: &Path, scrubber: &mut Scrubber) -> io::Result<()> {
     files::replace_with(to, |file| {
         let mut lines = BufReader::new(File::open(from)?).split(b'\n');
-        lines.try_for_each(|line| writeln!(file, "{}", scrub_paths(&String::from_utf8_lossy(&line?))))
+        lines.try_for_each(|line| writeln!(file, "{}", scrubber.json(&String::from_utf8_lossy(&line?))))
     })
 }
 

@@ -1,6 +1,7 @@
 //! The command line: one file per command.
 
 mod classify;
+mod consent;
 mod diff;
 mod doctor;
 mod finish;

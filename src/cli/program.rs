@@ -1,5 +1,6 @@
 //! `epbench -- COMMAND` and `epbench tune -- COMMAND`: the program's own runs are measured.
 
+use super::consent;
 use super::finish::finish;
 use super::outcome::Outcome;
 use crate::error::Result;
@@ -29,10 +30,10 @@ fn measure(
     work: impl FnOnce(&mut ProgramBench) -> Result<Record>,
 ) -> Result<Outcome> {
     let plan = ProgramPlan::new(request, program, request.host()?)?;
+    consent::to_many_runs(request, program)?;
     let folder = report::folder::claim(output.out.as_deref())?;
     let record = ProgramBench::new(plan, &folder).and_then(|mut bench| work(&mut bench));
     let record = record.inspect_err(|_| drop(std::fs::remove_dir(&folder)))?;
-    // Only what is printed has the program's arguments.
-    let saved = Report::from_records(vec![record.clone().without_arguments()]).save_in(folder);
-    finish(&Report::from_records(vec![record]), saved, output.format)
+    let report = Report::from_records(vec![record]);
+    finish(&report, report.save_in(folder), output.format)
 }

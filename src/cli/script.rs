@@ -37,7 +37,7 @@ fn words(spec: &str, request: &Request, command: &[OsString]) -> Result<Vec<Stri
     let program = files::find_program(&command[0]).map(files::resolve).ok_or_else(|| {
         Error::input(format!("cannot find {}; give the command as you would type it", command[0].display()))
     })?;
-    let mut words: Vec<OsString> = vec![own.into(), "with".into(), spec.into()];
+    let mut words: Vec<OsString> = vec![own.into(), "with".into(), spec.into(), "--yes".into()];
     words.extend(request.runtime.iter().flat_map(|runtime| ["--runtime".into(), runtime.into()]));
     words.extend(request.lib_dirs.iter().flat_map(|folder| ["--lib-dir".into(), folder.into()]));
     words.extend(request.cuda.iter().flat_map(|cuda| ["--cuda".into(), (*cuda as u32).to_string().into()]));

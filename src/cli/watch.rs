@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use super::outcome::{Outcome, print};
 use super::setup;
 use crate::error::Result;
+use crate::flags::shared::Format;
 use crate::progress::Progress::Stderr;
-use crate::record::Watched;
+use crate::record::{PRIVATE, Watched};
 use crate::recorder::{Keeps, USUAL_SAMPLES};
 use crate::report::{self, WatchReport};
-use crate::watch::{self, Options, PRIVATE};
+use crate::watch::{self, Options};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -55,7 +56,7 @@ pub fn run(Args { out, no_inputs, samples, runtime, only_python, json, command }
         let show = |report: &WatchReport| {
             // Standard output is the program's. The terminal, or the reader of a pipe, may be gone.
             let _ = write!(std::io::stderr(), "\n{}", report.to_text());
-            if json { print(&report.to_json()) } else { Ok(()) }
+            if json { print(&report.in_format(Format { json, details: false })?) } else { Ok(()) }
         };
         publish(watched, (&folder, &folder), show)
     });

@@ -10,7 +10,7 @@ use crate::error::{ErrorKind, Result};
 use crate::flags::shared::Runtimes;
 use crate::plan::Change;
 use crate::progress::Progress::Stderr;
-use crate::provider::Spec;
+use crate::provider;
 use crate::runtime::fetch::DownloadPolicy;
 use crate::runtime::store::KEPT;
 use crate::text::{Message, list_some};
@@ -32,17 +32,18 @@ pub struct Args {
 }
 
 pub fn run(Args { spec, script, runtimes, command }: Args) -> Result<Outcome> {
-    let (specs, request) = (Spec::parse_list(&spec)?, runtimes.into_request());
+    let (specs, request) = (provider::typed_specs(std::slice::from_ref(&spec))?, runtimes.into_request());
     let host = request.host()?;
     let (machine, mut supply) = request.survey(&*host)?;
     let changes = Change::together(&specs, request.runtime.as_deref(), &machine.nvidia)?;
+    specs.iter().flat_map(provider::doubts_about_keys).for_each(|doubt| Stderr.warn(doubt));
     if let Some(file) = script {
         script::write(&file, &spec, &request, &command)?;
         Stderr.say(format!("Wrote {}. It runs the program with {spec}.", file.display()));
         return Ok(Outcome::Done);
     }
-    if !request.offline {
-        supply.fetcher.policy = DownloadPolicy::Always;
+    if supply.fetcher.policy == DownloadPolicy::AskIfLarge {
+        supply.fetcher.policy = DownloadPolicy::AskIfLargeOnATerminal;
     }
     let names: Vec<_> = changes.iter().map(|change| change.spec.without("for").name()).collect();
     let scratch = Scratch::new()?;
@@ -55,6 +56,10 @@ pub fn run(Args { spec, script, runtimes, command }: Args) -> Result<Outcome> {
     if let Some(failure) = outcome.failure {
         Stderr.say(format!("error: {spec} was not applied: {failure}"));
         return Ok(if exit == 0 { Outcome::Partly(ErrorKind::Unavailable) } else { Outcome::AsTheProgram(exit) });
+    }
+    if let Some(doubt) = outcome.doubt {
+        Stderr.warn(doubt.to_string());
+        return Ok(Outcome::AsTheProgram(exit));
     }
     if outcome.applied.iter().all(Vec::is_empty) {
         let errors = watched.errors.iter().map(ToString::to_string);

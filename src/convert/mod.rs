@@ -15,8 +15,9 @@ pub use self::tools::{NAME, Tools};
 use crate::cache::{self, Scratch};
 use crate::error::Result;
 use crate::failure::{Code, Failure};
-use crate::model::{self, Model, Precision};
+use crate::model::{Model, Precision};
 use crate::record::Departure;
+use crate::recorder::content::sha256;
 use crate::runtime::fetch::Fetcher;
 use crate::runtime::store::VARIANTS;
 use crate::text::shorten;
@@ -82,10 +83,10 @@ impl Converter {
     pub fn variant(&mut self, model: &Model, form: &Form, samples: &[Vec<Tensor>], scratch: &Scratch) -> Result<Model> {
         let tensors = || samples.iter().flatten();
         let shapes: Vec<_> = tensors().map(|tensor| (&tensor.name, &tensor.dims)).collect();
-        let recipe = scratch.write("recipe", json!([SCRIPTS[1], tools::PINS, form, shapes]).to_string().as_bytes())?;
+        let recipe = json!([model.sha256()?, SCRIPTS[1], tools::PINS, form, shapes]);
+        let recipe = scratch.write("recipe", recipe.to_string().as_bytes())?;
         let values: Vec<_> = tensors().map(|one| PathBuf::from(&one.file)).collect();
-        let sources = [&recipe, &model.path].into_iter().chain(&model.weights).chain(&values);
-        let hash = model::sha256(sources).map_err(|cause| crate::Error::unreadable(&model.path, cause))?;
+        let hash = sha256([&recipe].into_iter().chain(&values)).map_err(|cause| cache::unwritable(&recipe, cause))?;
         let stem = files::stem(model.name.as_ref());
         let name = format!("{}-{}-{}", stem.chars().take(50).collect::<String>(), form.precision().name(), &hash[..12]);
         let (folder, file) = (cache::folder(VARIANTS)?.join(&name), format!("{name}.onnx"));
@@ -99,7 +100,7 @@ impl Converter {
         if folder.is_dir() && Model::read(&folder.join(&file)).is_err() {
             cache::remove(&folder)?;
         }
-        match std::fs::rename(&made, &folder) {
+        match files::rename(&made, &folder) {
             // Another run may have made it meanwhile.
             Err(cause) if !folder.is_dir() => Err(cache::unwritable(&folder, cause)),
             _ => Model::read(&folder.join(file)).map_err(|error| failed(form, &error.to_string()).into()),

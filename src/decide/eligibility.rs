@@ -3,7 +3,7 @@
 use super::decision::{Exclusion, Reason};
 use crate::analysis::{Compared, Row};
 use crate::model::Precision;
-use crate::record::{Candidate, Standing};
+use crate::record::{Candidate, Obstacle, Standing};
 
 /// Why a candidate may not be recommended, whatever its speed. `all` are those of its run.
 pub fn exclusion<'a>(candidate: &Candidate, all: impl IntoIterator<Item = &'a Candidate>) -> Option<Exclusion> {
@@ -25,14 +25,37 @@ pub fn exclusion<'a>(candidate: &Candidate, all: impl IntoIterator<Item = &'a Ca
         let is_a_variant = |name: &String| peers.iter().any(|other| other.name == *name && is_variant(other));
         let has_original = peers.iter().any(|other| !is_variant(other));
         let why = if has_original { Exclusion::NotCompared } else { Exclusion::NoOriginal };
-        return reference.is_none_or(is_a_variant).then_some(why);
+        if reference.is_none_or(is_a_variant) {
+            return Some(why);
+        }
     }
+    changes_what_was_not_compared(candidate, &peers).then_some(Exclusion::NotCompared)
+}
 
-    let was_not_compared =
-        reference.is_none() && candidate.outputs.iter().any(|outputs| !outputs.not_compared.is_empty());
-    let is_coarser =
-        candidate.precision > Precision::Tf32 && peers.iter().any(|other| other.precision < candidate.precision);
-    (was_not_compared && is_coarser).then_some(Exclusion::NotCompared)
+/// Whether it has another provider, precision or model than the user's own, and some outputs could not be compared.
+fn changes_what_was_not_compared(candidate: &Candidate, peers: &[&Candidate]) -> bool {
+    let is_reference =
+        |own: &&&Candidate| own.agreement.is_none() && own.outputs.is_some() && unchecked(own).is_empty();
+    let programs_own = peers.iter().find(|own| own.as_seen == Some(true));
+    let Some(&original) = programs_own.or(peers.iter().find(is_reference)).or(peers.first()) else { return false };
+    if original.setup.is_as_is() {
+        let is_moved = |model: &&String| candidate.outputs.iter().any(|facts| facts.moved.contains(model));
+        return unchecked(candidate).iter().any(is_moved);
+    }
+    let what_runs =
+        |own: &Candidate| (own.setup.own.name.clone(), own.precision, own.model.identity(), own.model.sha256.clone());
+    what_runs(candidate) != what_runs(original) && [candidate, original].iter().any(|own| !unchecked(own).is_empty())
+}
+
+/// Its outputs that were not compared. Beside others that were, one that is empty or that nobody expects is no doubt.
+pub fn unchecked(candidate: &Candidate) -> Vec<&String> {
+    let is_excused = |why: &Obstacle| {
+        candidate.agreement.is_some()
+            && candidate.runs().next().is_none()
+            && matches!(why, Obstacle::Empty | Obstacle::NotExpected)
+    };
+    let all = candidate.outputs.iter().flat_map(|facts| &facts.not_compared);
+    all.filter(|(_, why)| !is_excused(why)).map(|(name, _)| name).collect()
 }
 
 /// Whether it stands in for the user's model: it was converted, or it is not what the watched program computes.

@@ -87,7 +87,7 @@ impl Advice {
     pub fn link(&self, file: &Path, name: &str) -> String {
         let folder = files::folder_of(file);
         let [file, link] = [files::name_of(file), scrub(&folder.join(name).to_string_lossy())]
-            .map(|path| shell::quote_for(&path, false));
+            .map(|path| shell::quote_scrubbed(&path, false));
         format!("Make the link:\n  ln -s {file} {link}\n{}", self.add_to_path(&[folder]))
     }
 
@@ -97,7 +97,7 @@ impl Advice {
 
     /// A log's advice is typed on the machine that the log came from.
     fn quoted(&self, path: Option<&str>, unknown: &str) -> String {
-        path.map_or(unknown.to_owned(), |path| shell::quote_for(path, self.system == System::Windows))
+        path.map_or(unknown.to_owned(), |path| shell::quote_scrubbed(path, self.system == System::Windows))
     }
 
     pub fn cuda(&self) -> String {

@@ -85,6 +85,12 @@ impl Examined {
             libraries: nodes(&case.tree, None, 0),
         }
     }
+
+    /// Leaves out these libraries, and what they need.
+    pub fn without(mut self, names: &[String]) -> Self {
+        self.libraries.retain(|node| !names.contains(&node.name));
+        self
+    }
 }
 
 /// A library's own needs are shown only under the one that first asked for it.

@@ -52,7 +52,8 @@ pub fn of_a_run(run: &Run) -> Diagnosis {
     };
     findings.sort_by_key(|finding| finding.severity);
     findings.push(run.summary());
-    Diagnosis::new(findings, cases.iter().map(|case| Examined::from_case(case, Vec::new())).collect())
+    let examined = |case| Examined::from_case(case, Vec::new()).without(&run.needless(case));
+    Diagnosis::new(findings, cases.iter().map(examined).collect())
 }
 
 impl Run {
@@ -66,6 +67,16 @@ impl Run {
 
     fn sessions(&self) -> impl Iterator<Item = &Session> {
         self.watched.sessions.iter().chain(&self.watched.refused)
+    }
+
+    /// The files of the providers that it does not use, if it asks for another one. Their faults do not matter.
+    fn needless(&self, case: &Case) -> Vec<String> {
+        let asked = || self.sessions().flat_map(|session| &session.setup.requested).map(|asked| &asked.name);
+        let is_loaded = |name: &String| self.libraries.iter().any(|library| files::name_of(library) == *name);
+        let has_chosen = asked().any(|name| name != BASE.ort_name);
+        let providers = case.installation.providers.iter();
+        let unasked = providers.filter(|(provider, _)| has_chosen && asked().all(|name| name != provider.ort_name));
+        unasked.map(|(_, file)| files::name_of(file)).filter(|name| !is_loaded(name)).collect()
     }
 
     /// Why sessions ran on the processor, or were refused their provider.

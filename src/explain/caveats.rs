@@ -4,6 +4,7 @@ use super::part::{Part, find_row};
 use super::{quality, whole, words};
 use crate::analysis::Row;
 use crate::decide::{Caveat, Decision, Exclusion};
+use crate::record::PRIVATE;
 use crate::text::{about, counted, list_some, size, time};
 
 /// `None` for those that a finding, the headline or the next step says.
@@ -38,7 +39,7 @@ pub fn say(caveat: &Caveat, decision: &Decision, parts: &[Part]) -> Option<Strin
         }
         Caveat::Converted { candidate } => {
             let model = &row(candidate)?.candidate.model;
-            format!("Its file is {} ({}), in the report's folder.", model.name, size(model.bytes))
+            format!("Its file is {} ({}), in the folder {PRIVATE} beside the report.", model.name, size(model.bytes))
         }
         Caveat::AccuracyUnproved { candidate, .. } | Caveat::QualityNotJudged { candidate } => {
             let mut all = parts.iter().flat_map(|part| &part.record.candidates);

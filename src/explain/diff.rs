@@ -5,14 +5,16 @@ use serde::Serialize;
 use super::capacity::rates_in_words;
 use crate::analysis::figures::FEWEST_FOR_P99;
 use crate::analysis::regression::facts::{SET_UP, WORK, differing, successor};
+use crate::analysis::regression::gate::ROUNDS_TO_SETTLE;
 use crate::analysis::regression::{
     Change, Fall, Gate, Growth, Judgement, Outputs, Phase, falls, memory, outputs, times,
 };
 use crate::analysis::{Figures, Rates};
 use crate::error::{Error, Result};
+use crate::flags::repeat::again;
 use crate::record::{Candidate, Job, Record};
 use crate::stats::FEWEST;
-use crate::text::{distinct, json, list, points, signed_percent, units};
+use crate::text::{Message, distinct, json, list, points, signed_percent, units};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Diff {
@@ -21,6 +23,12 @@ pub struct Diff {
     pub regressions: Vec<String>,
     /// One for each gated thing of which it cannot be told.
     pub not_judged: Vec<String>,
+    /// One for each candidate that gives other outputs where those are not gated, as after training.
+    pub changed_answers: Vec<String>,
+    /// One for each whose outputs are not gated, and could not be compared.
+    pub unknown_answers: Vec<String>,
+    /// The commands that would settle a regression that is not proved.
+    pub next: Vec<Message>,
     /// What differs between the set-ups.
     pub changes: Vec<String>,
     pub notes: Vec<String>,
@@ -74,6 +82,18 @@ impl Diff {
         (diff.changes, diff.notes) = (distinct(diff.changes), distinct(diff.notes));
         diff.regression = !diff.regressions.is_empty();
         Ok(diff)
+    }
+
+    /// Says how to measure both sides again, if a time fails without proof. A capture cannot be made again.
+    pub fn add_next(&mut self, sides: [&Record; 2]) {
+        if self.phases.iter().any(|change| change.is_unproved(&self.gate))
+            && sides.iter().all(|own| !own.command.is_empty())
+        {
+            let command = |record| again(record, &[["rounds", ROUNDS_TO_SETTLE]], &["budget"]);
+            let [old, new] = sides.map(command);
+            let words = "It is not proved, but it is far beyond noise. To settle it, measure the old one again:";
+            self.next = vec![Message::from(words).command(old), Message::from("And the new one:").command(new)];
+        }
     }
 
     fn add_programs(&mut self, mut old: Vec<Record>, mut new: Vec<Record>) -> Result<()> {
@@ -135,7 +155,7 @@ impl Diff {
         for &phase in <Phase as clap::ValueEnum>::value_variants() {
             let gates = self.gate.phases.contains(&phase);
             match (phase, times::estimate(phase, before, &old).zip(times::estimate(phase, after, &new))) {
-                (Phase::Outputs, _) => self.add_outputs(outputs::judge(before, after, self.gate.tolerance), gates),
+                (Phase::Outputs, _) => self.add_outputs(before, after, gates),
                 (Phase::P99 | Phase::Memory | Phase::Rate | Phase::Accuracy, _) if !gates => {}
                 (Phase::Whole | Phase::Runtime | Phase::Cpu, _) => {
                     self.not_judged
@@ -226,17 +246,22 @@ impl Diff {
         }
     }
 
-    fn add_outputs(&mut self, outputs: Outputs, gates: bool) {
+    fn add_outputs(&mut self, before: &Candidate, after: &Candidate, was_asked: bool) {
+        let outputs = outputs::judge(before, after, self.gate.tolerance);
+        let is_same_model = before.model.sha256.is_some() && before.model.sha256 == after.model.sha256;
+        let gates = was_asked || (self.gate.is_usual && is_same_model && outputs.have_changed());
         let name = &outputs.candidate;
         let reason = outputs.reason.as_deref().unwrap_or_default();
-        let differ = format!("{name} gives other outputs than before: {reason}.");
+        let sentence = match outputs.judgement {
+            Judgement::Regression => format!("{name} gives other outputs than before: {reason}."),
+            _ => format!("The outputs of {name}: {reason}."),
+        };
         match outputs.judgement {
-            Judgement::Regression if gates => self.regressions.push(differ),
-            Judgement::Regression => self.notes.push(format!("{differ} --gate outputs fails on that.")),
-            Judgement::NotJudged if gates => self.not_judged.push(format!("The outputs of {name}: {reason}.")),
-            Judgement::NotJudged if outputs.distance.is_some() => {
-                self.notes.push(format!("The outputs of {name}: {reason}."))
-            }
+            Judgement::Regression if gates => self.regressions.push(sentence),
+            Judgement::NotJudged if gates => self.not_judged.push(sentence),
+            _ if outputs.have_changed() => self.changed_answers.push(sentence),
+            // Early records have neither a hash nor a digest, and a note says so.
+            Judgement::NotJudged if self.gate.is_usual && self.has_hashes => self.unknown_answers.push(sentence),
             _ => {}
         }
         self.outputs.extend(gates.then_some(outputs));

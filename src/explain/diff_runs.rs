@@ -23,8 +23,8 @@ impl Diff {
         let is_same_work = old_calls.max(new_calls) <= OTHER_WORK * old_calls.min(new_calls);
         if !is_same_work {
             let [old, new] = [old_calls, new_calls].map(|calls| count(calls as u64));
-            self.notes
-                .push(format!("{name} made {old} calls before and {new} now, so its totals may be of other work."));
+            let doubts = if self.gate.phases.contains(&Phase::Whole) { &mut self.not_judged } else { &mut self.notes };
+            doubts.push(format!("{name} made {old} calls before and {new} now, so its totals may be of other work."));
         }
 
         let is_single = [before, after].iter().any(|own| own.rounds.len() < FEWEST);
@@ -64,6 +64,7 @@ impl Diff {
 
         let lacking = self.gate.phases.iter().filter(|phase| !Phase::OF_RUNS.contains(phase));
         self.not_judged.extend(lacking.map(|phase| format!("A program's runs have no {} to gate.", json::name(phase))));
+        self.notes.push("The program's answers are not compared.".to_owned());
         if is_single {
             let twice = percent(2.0 * self.gate.allowance);
             self.notes

@@ -7,6 +7,9 @@ use crate::analysis::Comparison;
 use crate::analysis::comparison::compared::Compared;
 use crate::analysis::comparison::pair::with_baseline;
 use crate::analysis::comparison::speedup::Verdict;
+use crate::analysis::regression::gate::{ROUNDS_TO_SETTLE, is_far_over};
+use crate::decide::eligibility;
+use crate::flags::repeat::again;
 use crate::record::{Candidate, Standing};
 use crate::stats::FEWEST;
 use crate::text::{list, percent, points, signed_percent};
@@ -36,6 +39,13 @@ impl Gate {
             let is_over = slowdown(steady.speedup) > limit;
             match steady.verdict {
                 Verdict::Slower if is_over => gate.failures.push(format!("{candidate} takes {change}.")),
+                _ if is_far_over(slowdown(steady.speedup), limit) => {
+                    let settle = again(&compared.record, &[["rounds", ROUNDS_TO_SETTLE]], &["budget"]);
+                    let words = format!(
+                        "{candidate} takes {change}. That is not proved, but it is far beyond noise. To settle it:"
+                    );
+                    gate.failures.push(format!("{words} `{settle}`"));
+                }
                 _ if steady.low.is_none() => {
                     gate.not_judged.push(format!("{candidate} takes {change}, in fewer than {FEWEST} rounds."))
                 }
@@ -44,11 +54,15 @@ impl Gate {
             }
         }
         let is_unchecked = |pair: &&&Comparison| {
-            [pair.pair.0, pair.pair.1].iter().all(|&place| compared.record.candidates[place].agreement.is_none())
+            let both = [pair.pair.0, pair.pair.1].map(|place| &compared.record.candidates[place]);
+            both.iter().all(|own| own.agreement.is_none())
+                || both.iter().any(|own| !eligibility::unchecked(own).is_empty())
         };
         let unchecked = list(pairs.iter().filter(is_unchecked).map(|pair| &pair.candidate));
-        gate.not_judged
-            .extend((!unchecked.is_empty()).then(|| format!("The outputs of {unchecked} were not compared.")));
+        gate.not_judged.extend(
+            (!unchecked.is_empty())
+                .then(|| format!("The outputs of {unchecked} were not compared, or not all of them.")),
+        );
         gate.not_judged.extend(pairs.is_empty().then(|| "No candidate was measured beside a baseline.".to_owned()));
         Some(gate)
     }

@@ -37,7 +37,17 @@ pub fn say(decision: &Decision, parts: &[Part]) -> String {
             let about = if rates.high.is_some() { "about " } else { "" };
             let on_device = if row.candidate.on_device { ", with its data kept on the device" } else { "" };
             let rates = rates_in_words(rates);
-            format!("With {slo}, {} serves {about}{rates} requests a second{on_device}.", words::name(row))
+            let name = words::name(row);
+            match &part.record.replayed {
+                Some(seen) => format!(
+                    "With {slo}, {name} makes {about}{rates} calls of {} a second{on_device}. That is the model's calls \
+                     alone, without the program's own work, so the program serves fewer requests.",
+                    seen.name
+                ),
+                None => format!(
+                    "With {slo}, {name} serves {about}{rates} requests a second{on_device}, counting the model's calls alone."
+                ),
+            }
         }
         (_, Some(row)) if job == Job::Ship => {
             let is_judged = row.candidate.standing() != Standing::NotJudged;

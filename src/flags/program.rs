@@ -17,6 +17,9 @@ pub struct Command {
     /// For a server: run this shell command once it is ready, and then stop it
     #[arg(long, value_name = "COMMAND", conflicts_with = "duration", help_heading = "Programs")]
     load: Option<String>,
+    /// Run this shell command before each run, such as to put back the files that the program uses up
+    #[arg(long, value_name = "COMMAND", help_heading = "Programs")]
+    prepare: Option<String>,
     /// A program and its arguments, in place of a model; it is run many times
     #[arg(value_name = "COMMAND", last = true)]
     command: Vec<OsString>,
@@ -24,11 +27,13 @@ pub struct Command {
 
 impl Command {
     pub fn add_to(self, mut request: Request) -> Result<Request> {
-        let Self { duration, load, command } = self;
+        let Self { duration, load, prepare, command } = self;
         if command.first().is_none_or(|first| is_a_model(first.as_ref())) {
             request.models.extend(command.into_iter().map(PathBuf::from));
-            return match duration.is_some() || load.is_some() {
-                true => Err(Error::input("--duration and --load are for a program; give its command after --")),
+            return match duration.is_some() || load.is_some() || prepare.is_some() {
+                true => {
+                    Err(Error::input("--prepare, --duration and --load are for a program; give its command after --"))
+                }
                 false => Ok(request),
             };
         }
@@ -58,6 +63,6 @@ impl Command {
                 "a run would do nothing; give --duration a time such as 20s, or --load a command",
             ));
         }
-        Ok(Request { whole: Some(Program { command, duration, load }), ..request })
+        Ok(Request { whole: Some(Program { command, duration, load, prepare }), ..request })
     }
 }

@@ -8,7 +8,7 @@ use crate::files;
 use crate::inputs::{InputOverrides, Sentences};
 use crate::plan::{ImageRequest, Request};
 use crate::progress::Progress;
-use crate::provider::{self, Spec};
+use crate::provider;
 use crate::record::Kind;
 use crate::runtime::nvidia::CudaMajor;
 use crate::text::units::{parse_duration, parse_percent, parse_share};
@@ -62,7 +62,7 @@ impl Shared {
             .text
             .map(|file| Sentences { file: files::resolve(file), tokenizer: self.tokenizer.map(files::resolve) });
         Ok(Request {
-            specs: self.ep.iter().map(|text| Spec::parse_list(text)).collect::<Result<Vec<_>>>()?.concat(),
+            specs: provider::typed_specs(&self.ep)?,
             timeout: Some(self.timeout),
             overrides,
             custom_ops: self.custom_ops,
@@ -87,12 +87,15 @@ pub struct Runtimes {
     /// Never download anything
     #[arg(long, help_heading = "Runtime")]
     offline: bool,
+    /// Ask nothing: agree to large downloads, and to many runs of a program
+    #[arg(long, short, help_heading = "Runtime")]
+    yes: bool,
 }
 
 impl Runtimes {
     pub fn into_request(self) -> Request {
-        let Self { runtime, lib_dir: lib_dirs, cuda, offline } = self;
-        Request { runtime, lib_dirs, cuda, offline, progress: Progress::Stderr, ..Request::default() }
+        let Self { runtime, lib_dir: lib_dirs, cuda, offline, yes } = self;
+        Request { runtime, lib_dirs, cuda, offline, yes, progress: Progress::Stderr, ..Request::default() }
     }
 }
 

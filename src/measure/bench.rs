@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::outputs::answers::{Answers, Company};
 use super::process::{Context, Costs, Effort, Live, Runner, pace, placement};
 use super::schedule::forecast::Forecast;
 use super::schedule::laps::Laps;
@@ -117,6 +118,14 @@ impl Bench {
         placement::start_checked(&mut self.runners[index], index, &mut self.context, 1).map(|(live, _)| live)
     }
 
+    /// The outputs of a candidate that has not been prepared. `None` if it does not run.
+    pub(super) fn answers(&mut self, index: usize) -> Option<Answers> {
+        let (folder, spinner) = prepare::begin(&self.runners[index].candidate, index, &self.context).ok()?;
+        let (mut live, company) = (self.start_checked(index).ok()?, Company::in_a_search(self.settings().budget_ms));
+        let runner = (index, &mut self.runners[index]);
+        Answers::collect(runner, &mut live, company, &mut self.context, (&folder, &spinner)).ok()
+    }
+
     /// In a new process that first answers on the processor: the time to that answer, and from there until
     /// the candidate's own session is warm.
     pub fn hand_over(&mut self, index: usize) -> Reply<(Millis, Millis)> {
@@ -138,7 +147,7 @@ impl Bench {
         (0..self.runners.len()).filter(|&index| self.runners[index].is_active()).collect()
     }
 
-    /// As they stand, with nothing scrubbed.
+    /// As they stand.
     pub fn candidates(&self) -> Vec<&Candidate> {
         self.runners.iter().map(|runner| &runner.candidate).collect()
     }
@@ -173,7 +182,7 @@ impl Bench {
     /// The record so far, in which a candidate with no rounds has not failed for that.
     pub fn draft(&self, ending: Ending) -> Record {
         let conditions = &self.context.conditions;
-        let mut record = Record {
+        Record {
             command: conditions.command.clone(),
             machine: conditions.machine.clone(),
             settings: conditions.settings.clone(),
@@ -183,9 +192,7 @@ impl Bench {
             warnings: conditions.warnings.said.clone(),
             candidates: self.candidates().into_iter().cloned().collect(),
             ..Record::new()
-        };
-        record.scrub();
-        record
+        }
     }
 
     pub fn record(&self, ending: Ending) -> Record {

@@ -13,9 +13,9 @@ use ureq::Body;
 use ureq::http::Response;
 use ureq::tls::{RootCerts, TlsConfig};
 
-use super::weights;
 use crate::error::{Error, ErrorKind, Result};
 use crate::progress::Progress;
+use crate::recorder::content;
 use crate::text::{pattern, units};
 use crate::{cache, files, interrupt};
 
@@ -52,8 +52,7 @@ impl<'a> HubFile<'a> {
         Ok(Self { repository, revision: part(2).or(part(3)).unwrap_or(MAIN), name, sha256: None })
     }
 
-    /// Its place in a snapshot. A file that is there is not checked for a newer version. If the hub's
-    /// cache is read-only, epbench's own takes it.
+    /// Its place in a snapshot. If the hub's cache is read-only, epbench's own takes it.
     pub fn get(&self, offline: bool, progress: Progress) -> Result<PathBuf> {
         self.get_in(&hub_cache(), offline, progress).or_else(|error| match error.kind() {
             ErrorKind::Output => self.get_in(&cache::folder("hub")?, offline, progress),
@@ -71,14 +70,16 @@ impl<'a> HubFile<'a> {
         }
         let branch = std::fs::read_to_string(folder.join("refs").join(self.revision));
         let known = folder.join("snapshots").join(branch.as_deref().map_or(self.revision, str::trim)).join(name);
-        if known.is_file() && self.sha256.is_none_or(|sha256| has_hash(&known, sha256)) {
+        let is_on = |value: String| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str());
+        let offline = offline || variable("HF_HUB_OFFLINE").is_some_and(is_on);
+        let is_sound = known.is_file() && self.sha256.is_none_or(|sha256| has_hash(&known, sha256));
+        if is_sound && (offline || !branch.is_ok_and(|commit| self.has_left(commit.trim(), progress))) {
             return Ok(known);
         }
-        let is_on = |value: String| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str());
         // Earlier releases left only the blob.
         let listing = match self.sha256.filter(|sha256| has_hash(&folder.join("blobs").join(sha256), sha256)) {
             Some(sha256) => Listing { commit: self.revision.to_owned(), etag: sha256.to_owned() },
-            None if offline || variable("HF_HUB_OFFLINE").is_some_and(is_on) => {
+            None if offline => {
                 return Err(Error::unavailable(format!(
                     "{name} of {repository} is not in the cache; run once without --offline or HF_HUB_OFFLINE"
                 )));
@@ -86,6 +87,17 @@ impl<'a> HubFile<'a> {
             None => self.download(&folder, progress)?,
         };
         self.enter(&folder, &listing).map_err(|cause| unwritable(&folder, cause))
+    }
+
+    /// Whether its branch is now at another commit. As with the hub's own clients, the cache serves if there is no answer.
+    fn has_left(&self, commit: &str, progress: Progress) -> bool {
+        match self.look_up(self.revision) {
+            Ok(listing) => is_plain(&listing.commit) && listing.commit != commit,
+            Err(cause) => {
+                progress.warn(format!("the cached {} may be old, since the hub did not answer ({cause})", self.name));
+                false
+            }
+        }
     }
 
     fn download(&self, folder: &Path, progress: Progress) -> Result<Listing> {
@@ -118,8 +130,8 @@ impl<'a> HubFile<'a> {
         if !is_sound(staged.path()) {
             return Err(self.failure("the download does not have the expected SHA-256 hash"));
         }
-        let kept = std::fs::create_dir_all(files::folder_of(&blob)).and_then(|()| Ok(staged.persist(&blob)?));
-        kept.map(|_| listing).map_err(|cause| unwritable(folder, cause))
+        let kept = std::fs::create_dir_all(files::folder_of(&blob)).and_then(|()| files::persist(staged, &blob));
+        kept.map(|()| listing).map_err(|cause| unwritable(folder, cause))
     }
 
     /// Some mirrors serve only the main branch, which may be the commit that is wanted.
@@ -160,7 +172,7 @@ impl<'a> HubFile<'a> {
         // The hub's clients also do without a link where the system has none.
         #[cfg(not(unix))]
         let linked = Err(());
-        linked.or_else(|_| std::fs::rename(folder.join(&blob), &path))?;
+        linked.or_else(|_| files::rename(&folder.join(&blob), &path))?;
         if commit != self.revision {
             std::fs::create_dir_all(folder.join("refs"))?;
             files::replace(&folder.join("refs").join(self.revision), commit.as_bytes())?;
@@ -191,7 +203,7 @@ fn request(method: &str, url: &str, follows: bool) -> Result<Response<Body>, ure
     let agent: ureq::Agent = ureq::Agent::config_builder()
         .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
         .timeout_connect(Some(Duration::from_secs(30)))
-        .timeout_global(Some(Duration::from_secs(4 * 3600)))
+        .timeout_global(Some(Duration::from_secs(if method == "HEAD" { 10 } else { 4 * 3600 })))
         .max_redirects(if follows { 10 } else { 0 })
         .build()
         .into();
@@ -217,7 +229,7 @@ fn is_hash(text: &str, digits: usize) -> bool {
 }
 
 fn has_hash(file: &Path, sha256: &str) -> bool {
-    weights::sha256([file]).is_ok_and(|found| found == sha256)
+    content::sha256([file]).is_ok_and(|found| found == sha256)
 }
 
 fn unwritable(folder: &Path, cause: io::Error) -> Error {

@@ -27,7 +27,6 @@ use std::path::{Path, PathBuf};
 pub use element::Element;
 pub use metadata::Metadata;
 pub use precision::Precision;
-pub use weights::sha256;
 
 pub use self::feed::{Feed, Origin, Source};
 use self::flow::Flow;
@@ -157,8 +156,9 @@ impl Model {
 
     /// Of its file, followed by those of its weights.
     pub fn sha256(&self) -> Result<String> {
-        let paths = std::iter::once(&self.path).chain(&self.weights);
-        weights::sha256(paths).map_err(|cause| Error::unreadable(&self.path, cause))
+        let files: Vec<_> = std::iter::once(&self.path).chain(&self.weights).map(crate::files::resolve).collect();
+        crate::recorder::content::noted_sha256(&files, &crate::cache::hashes())
+            .map_err(|cause| Error::unreadable(&self.path, cause))
     }
 
     /// Its inputs and their shapes, for a message.

@@ -1,11 +1,6 @@
-//! The files that a model consists of, and their hash.
+//! The files that hold a model's weights.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader};
-use std::path::Path;
-
-use sha2::{Digest, Sha256};
 
 use super::onnx::GraphOutline;
 
@@ -24,17 +19,4 @@ pub fn external(graph: &GraphOutline) -> BTreeMap<String, u64> {
         }
     }
     ends
-}
-
-/// Of these files, one after another.
-pub fn sha256(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> io::Result<String> {
-    let mut hash = Sha256::new();
-    for path in paths {
-        let mut file = BufReader::with_capacity(1 << 20, File::open(path)?);
-        while !file.fill_buf()?.is_empty() {
-            hash.update(file.buffer());
-            file.consume(file.buffer().len());
-        }
-    }
-    Ok(hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
 }

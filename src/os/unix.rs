@@ -203,3 +203,9 @@ pub fn loaded_libraries(pid: u32) -> io::Result<Vec<std::path::PathBuf>> {
 pub fn link(file: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(file, link)
 }
+
+/// `None` unless standard input is an ordinary file.
+pub fn standard_input_file() -> Option<std::fs::File> {
+    let file = std::fs::File::from(std::os::fd::AsFd::as_fd(&std::io::stdin()).try_clone_to_owned().ok()?);
+    file.metadata().ok()?.is_file().then_some(file)
+}

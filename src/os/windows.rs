@@ -260,3 +260,13 @@ pub fn was_killed(_: ExitStatus) -> bool {
 pub fn link(file: &Path, link: &Path) -> io::Result<()> {
     std::fs::hard_link(file, link)
 }
+
+/// `None` unless standard input is an ordinary file.
+pub fn standard_input_file() -> Option<std::fs::File> {
+    use std::os::windows::io::{AsHandle, AsRawHandle};
+
+    use windows_sys::Win32::Storage::FileSystem::{FILE_TYPE_DISK, GetFileType};
+    let handle = std::io::stdin().as_handle().try_clone_to_owned().ok()?;
+    // SAFETY: the handle is open.
+    (unsafe { GetFileType(handle.as_raw_handle()) } == FILE_TYPE_DISK).then(|| handle.into())
+}

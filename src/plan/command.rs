@@ -16,6 +16,8 @@ pub struct Program {
     /// For one that does not end: how long it runs, or the shell's line that puts it under load.
     pub duration: Option<Duration>,
     pub load: Option<String>,
+    /// The shell's line that comes before each run.
+    pub prepare: Option<String>,
 }
 
 impl Program {

@@ -118,6 +118,7 @@ impl Plan {
         let scratch = Scratch::new()?;
         let mut warnings = Warnings { progress, said: said.to_vec() };
         request.program.iter().flat_map(|program| &program.warnings).for_each(|warning| warnings.add(warning));
+        request.specs.iter().flat_map(crate::provider::doubts_about_keys).for_each(|doubt| warnings.add(doubt));
 
         let custom_ops = CustomOps::check(&request.custom_ops)?;
         let drafts = draft::all(request, &list(&machine.nvidia), &machine, &mut warnings)?;

@@ -7,7 +7,7 @@ use crate::model::Precision;
 use crate::provider::{self, Spec};
 use crate::record::Replayed;
 use crate::recorder::SessionSetup;
-use crate::text::{pattern, secrets};
+use crate::text::pattern;
 
 #[derive(Debug, Clone)]
 pub struct ProgramSetup {
@@ -58,10 +58,6 @@ pub fn under(setup: &SessionSetup, spec: &Spec, nvidia: &Nvidia) -> Spec {
         let with = own.with(key, value);
         if !own.sets(key) && provider::resolve(&with, Precision::Fp32, nvidia).is_ok() {
             own = with;
-            // The user has not typed it, so not even a path is shared.
-            if !secrets::is_harmless(key, value) {
-                secrets::hide(value);
-            }
         }
     }
     if own == *spec { own } else { own.with("label", &spec.name()) }

@@ -33,6 +33,8 @@ pub struct Request {
     pub lib_dirs: Vec<PathBuf>,
     pub cuda: Option<CudaMajor>,
     pub offline: bool,
+    /// The user has agreed to whatever would be asked.
+    pub yes: bool,
     pub progress: Progress,
     pub overrides: InputOverrides,
     /// Of the watched program whose model this is.
@@ -123,7 +125,11 @@ impl Request {
     pub fn survey(&self, host: &(dyn Host + 'static)) -> Result<(Machine, Supply)> {
         let lib_dirs = library_folders(&self.lib_dirs)?;
         let nvidia = survey::nvidia(host, &Surroundings { search: lib_dirs.clone(), ..Surroundings::default() });
-        let policy = if self.offline { DownloadPolicy::Never } else { DownloadPolicy::AskIfLarge };
+        let policy = match self {
+            Self { offline: true, .. } => DownloadPolicy::Never,
+            Self { yes: true, .. } => DownloadPolicy::Agreed,
+            _ => DownloadPolicy::AskIfLarge,
+        };
         let fetcher = Fetcher { policy, progress: self.progress };
         Ok((survey::describe(nvidia.clone()), Supply { fetcher, lib_dirs, nvidia, cuda: self.cuda, python: None }))
     }

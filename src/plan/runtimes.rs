@@ -7,7 +7,7 @@ use super::draft::{self, Draft};
 use crate::error::Result;
 use crate::host::{Host, Surroundings};
 use crate::progress::Warnings;
-use crate::provider::{Plugin, SessionSettings, Setup};
+use crate::provider::{Plugin, Setup};
 use crate::runtime::{Choice, Runtime, Supply, keys, locate, nvidia};
 use crate::worker::plugin;
 use crate::worker::protocol::{Offered, Offers};
@@ -96,11 +96,9 @@ fn check_entries(setup: &Setup, runtime: &Runtime, warnings: &mut Warnings) {
         setup.packages().library.and_then(|stem| locate::library_in([files::folder_of(&runtime.library)], stem));
     let plugin = setup.own.plugin.as_ref().map(|plugin| plugin.library.clone());
     let files: Vec<_> = [runtime.library.clone()].into_iter().chain(beside).chain(plugin).collect();
+    // A key that epbench itself does not know has had its warning.
     for key in setup.session.entries.keys() {
-        if let Some(name) = SessionSettings::meant_by(key) {
-            warnings
-                .add(format!("ONNX Runtime does not know the session key {key}, and ignores it; write {name} instead"));
-        } else if !keys::is_known(key, &files) {
+        if warnings.said.iter().all(|said| !said.contains(key)) && !keys::is_known(key, &files) {
             warnings.add(format!(
                 "ONNX Runtime does not seem to know the session key {key}: its files for {} do not hold that name, \
                  and it ignores unknown keys; check the spelling, or try a newer --runtime",

@@ -20,6 +20,7 @@ use crate::text::{Millis, millis, numbered};
 const MOST_CANDIDATES: usize = 16;
 
 pub struct ProgramPlan {
+    pub request: Request,
     pub program: Program,
     pub title: String,
     /// Those that the user named, but for the baseline.
@@ -30,13 +31,8 @@ pub struct ProgramPlan {
     pub settings: Settings,
     /// The most that the first few rounds may take, whatever the budget.
     pub limit_ms: Millis,
-    pub tolerance: Option<f64>,
     pub warnings: Warnings,
-    pub command: Vec<String>,
     pub scratch: Scratch,
-    /// Whether any set-up was named.
-    is_requested: bool,
-    runtime: Option<String>,
 }
 
 impl ProgramPlan {
@@ -48,18 +44,17 @@ impl ProgramPlan {
         let mut specs: Vec<_> = request.specs.iter().collect();
         specs.iter().position(|&spec| *spec == Spec::plain(&AS_IS)).map(|baseline| specs.remove(baseline));
         let change = |spec| Change::new(spec, request.runtime.as_deref(), &machine.nvidia);
+        let mut warnings = Warnings { progress: request.progress, said: Vec::new() };
+        request.specs.iter().flat_map(provider::doubts_about_keys).for_each(|doubt| warnings.add(doubt));
         Ok(Self {
+            request: request.clone(),
             program: program.clone(),
             title: program.title(),
             given: specs.into_iter().map(change).collect::<Result<_>>()?,
             settings: request.settings(),
             limit_ms: millis(request.budget_and_limit(false).1),
-            tolerance: request.tolerance,
-            warnings: Warnings { progress: request.progress, said: Vec::new() },
-            command: request.command.clone(),
+            warnings,
             scratch: Scratch::new()?,
-            is_requested: !request.specs.is_empty(),
-            runtime: request.runtime.clone(),
             host,
             supply,
             machine,
@@ -67,12 +62,12 @@ impl ProgramPlan {
     }
 
     pub fn change(&self, spec: &Spec) -> Result<Change> {
-        Change::new(spec, self.runtime.as_deref(), &self.machine.nvidia)
+        Change::new(spec, self.request.runtime.as_deref(), &self.machine.nvidia)
     }
 
     /// The user's, or else the usual providers that the program does not use already.
     pub fn changes_against(&self, seen: &Watched) -> Result<Vec<Change>> {
-        if self.is_requested {
+        if !self.request.specs.is_empty() {
             return Ok(self.given.clone());
         }
         let defaults = provider::defaults(&self.machine.nvidia).into_iter();

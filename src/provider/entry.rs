@@ -40,6 +40,8 @@ pub struct Provider {
     /// Where epbench can keep tensors on its device.
     pub(super) memory: Option<Memory>,
     pub(super) keys: Keys,
+    /// Those of them that epbench knows, with spaces between. `None` if the provider refuses a wrong one itself.
+    pub(super) options: Option<&'static str>,
     /// Short keys for its switches, and its own key for each.
     pub(super) shorthands: &'static [(&'static str, &'static str)],
     /// The switch that makes it capture the first call as a graph, and replay that.
@@ -174,6 +176,7 @@ impl Provider {
         saves: None,
         reloads_with: None,
         leaves_files: false,
+        options: Some(""),
         knobs: &[],
         start_knobs: &[],
         search_knob: None,
@@ -191,8 +194,7 @@ impl Provider {
         self.engine_cache().filter(|cache| cache.switch.is_some()).map(|cache| cache.is_on(options))
     }
 
-    /// OpenVINO's GPUs are Intel's.
-    pub fn may_use_nvidia(&self) -> bool {
+    pub fn is_on_a_gpu(&self) -> bool {
         self.class == Class::Gpu
     }
 

@@ -14,7 +14,6 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::machine::Nvidia;
 use crate::model::Precision;
-use crate::text::secrets;
 use crate::text::{list, pattern};
 
 /// The options as they were given.
@@ -44,10 +43,6 @@ pub fn resolve(spec: &Spec, model: Precision, nvidia: &Nvidia) -> Result<Setup> 
         return Err(Error::input("keep= names what a conversion leaves in fp32; add convert=fp16 or convert=int8"));
     }
     let Sorted { options, session, variables, plugin, on_device, saved } = sorted;
-    // A path stays, as a model's does, so that the command can be repeated.
-    let is_private =
-        |(key, value): &(&String, &String)| !secrets::is_harmless(key, value) && !secrets::names_a_file(key);
-    options.iter().chain(&session.entries).filter(is_private).for_each(|(_, value)| secrets::hide(value));
     let id = options.get("device_id").and_then(|id| id.parse().ok());
     let card = provider.packages.nvidia.and_then(|libraries| match libraries {
         // A plugin lists its devices in an order of its own.

@@ -82,6 +82,11 @@ pub(super) fn keys() -> impl Iterator<Item = &'static str> {
     NAMES.iter().map(|(key, _)| *key)
 }
 
+/// Those of ONNX Runtime's bindings.
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    NAMES.iter().flat_map(|(_, names)| names.iter().copied())
+}
+
 pub(super) fn is_entry(key: &str) -> bool {
     ENTRY_GROUPS.iter().any(|group| key.starts_with(group))
 }
@@ -126,7 +131,7 @@ impl SessionSettings {
     }
 
     /// The setting that an entry's key names, if that is no entry. The runtime ignores such a key.
-    pub fn meant_by(key: &str) -> Option<&str> {
+    pub(super) fn meant_by(key: &str) -> Option<&str> {
         key.strip_prefix("session.").filter(|name| key_of(key).is_none() && key_of(name).is_some())
     }
 }

@@ -230,15 +230,6 @@ impl Setup {
     pub fn load_from(&mut self, library: PathBuf) {
         self.own.plugin = Some(Plugin { name: self.own.name.clone(), library });
     }
-
-    /// Applies `clean` to every text that can hold a path.
-    pub fn scrub(&mut self, clean: impl Fn(&str) -> String) {
-        let texts = self.own.options.values_mut().chain(self.session.entries.values_mut());
-        texts.chain(&mut self.session.custom_ops).for_each(|text| *text = clean(text));
-        if let Some(Plugin { library, .. }) = &mut self.own.plugin {
-            *library = clean(&library.to_string_lossy()).into();
-        }
-    }
 }
 
 impl Registration {

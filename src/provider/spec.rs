@@ -11,7 +11,7 @@ use crate::model::Precision;
 use crate::text::pattern;
 
 /// The keys that are epbench's, and not the session's or a provider's.
-const OURS: [&str; 11] =
+pub(super) const OURS: [&str; 11] =
     ["label", "for", "runtime", "model", "convert", "keep", "saved", "io", "fp16", "library", "device_id"];
 
 /// One candidate as the user wrote it.

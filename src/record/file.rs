@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::candidate::{Candidate, Status};
+use super::private::Hidden;
 use super::quality::Quality;
 use super::run::{FORMAT, Record};
 use super::samples::{BlockKind, Round};
@@ -48,7 +49,10 @@ pub fn read(path: &Path) -> Result<Vec<Record>> {
     }
     let mut bytes = Vec::new();
     file.take(LARGEST_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
-    parse(&crate::text::decode(&bytes)).map_err(refuse)
+    let hidden = if path.ends_with(NAME) { Hidden::open(crate::files::folder_of(path)) } else { Hidden::default() };
+    let mut records = parse(&hidden.put_into_text(&crate::text::decode(&bytes))).map_err(refuse)?;
+    hidden.put_programs_into(&mut records);
+    Ok(records)
 }
 
 fn parse(text: &str) -> Result<Vec<Record>, String> {
@@ -87,12 +91,17 @@ fn parse(text: &str) -> Result<Vec<Record>, String> {
     }
 }
 
-/// Gives each candidate the `setup`, `failure`, `as_seen`, `quality` and `own_tolerance` that early records lack. The
-/// first two repeat older fields, which count where a program has edited them.
+/// Gives each candidate the `setup`, `failure`, `as_seen`, `quality`, `own_tolerance` and `moved` that early records
+/// lack. The first two repeat older fields, which count where a program has edited them.
 fn upgrade(record: &mut Record) {
     let flags = || record.command.iter().take_while(|word| *word != "--");
     let has_own_tolerance = flags().any(|word| word.split('=').next() == Some("--tolerance"));
+    let own_run = record.candidates.first().and_then(|baseline| baseline.runs().next().cloned());
     for candidate in &mut record.candidates {
+        let moved = candidate.runs().next().zip(own_run.as_ref()).map(|(run, own)| run.moved_since(own));
+        if let Some((facts, moved)) = candidate.outputs.as_mut().filter(|facts| facts.moved.is_empty()).zip(moved) {
+            facts.moved = moved;
+        }
         if let (Some(loss), None) = (&candidate.loss, &candidate.quality) {
             candidate.quality = Some(Quality::from_labels(loss, record.settings.max_drop));
         }

@@ -12,6 +12,7 @@ pub mod load;
 #[cfg(test)]
 pub mod made_up;
 mod model;
+pub mod private;
 pub mod quality;
 mod run;
 mod samples;
@@ -29,6 +30,7 @@ pub use self::model::{
     Agreement, Calibration, Conversion, DepartingNode, Departure, EXPECTED, InputFacts, LabelAgreement, ModelFacts,
     Obstacle, OutputFacts,
 };
+pub use self::private::PRIVATE;
 pub use self::quality::{Kind, Quality};
 pub use self::run::{Ending, FORMAT, Images, Looks, OtherPrograms, Record, Schedule, Settings, now};
 pub use self::samples::{Block, BlockKind, Copies, ImageTimes, Round, SecondSession, Startup, Usage};

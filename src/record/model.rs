@@ -32,7 +32,7 @@ pub struct ModelFacts {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub weights: Vec<f64>,
     pub preprocess: Option<String>,
-    /// If epbench made it. Its file, called `name`, is then written beside the report.
+    /// If epbench made it. Its file, called `name`, is then written to the report's private folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conversion: Option<Conversion>,
 }
@@ -101,6 +101,9 @@ pub struct OutputFacts {
     pub random: Vec<String>,
     /// There was a reference, and these were not compared with it. A program has its models' names here.
     pub not_compared: BTreeMap<String, Obstacle>,
+    /// Those of a program's models that it gives another provider.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub moved: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<Digest>,
 }
@@ -172,7 +175,7 @@ impl Obstacle {
             Self::NotFinite => "they hold NaN",
             Self::NotATensor => "they are sequences or maps",
             Self::NotExpected => "the test data lacks them",
-            Self::OtherCalls => "no sampled call had the same inputs in both runs",
+            Self::OtherCalls => "no sampled call had the same inputs in both runs, and none could be made again",
             Self::NotKept => "they are too large, on a device, or no tensors",
         }
     }

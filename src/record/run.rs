@@ -11,7 +11,6 @@ use super::whole::Subject;
 use super::{Job, capacity, watched};
 use crate::machine::Machine;
 use crate::provider::AS_IS;
-use crate::text::privacy::{scrub, scrub_paths};
 use crate::text::{Millis, distinct, units};
 
 pub const FORMAT: u32 = 1;
@@ -134,45 +133,12 @@ impl Record {
         Self { epbench, machine, subject: Some(Subject::default()), candidates: vec![candidate], ..Self::new() }
     }
 
-    /// Removes host names, user names and home paths from every field that can hold them.
-    pub fn scrub(&mut self) {
-        let clean = |text: &mut String| *text = scrub_paths(text);
-        self.command.iter_mut().chain(&mut self.warnings).for_each(clean);
-        self.rename_candidates(scrub_paths);
-        for Candidate { spec, setup, reason, failure, log, runtime, options, workload, model, .. } in
-            &mut self.candidates
-        {
-            setup.scrub(scrub_paths);
-            log.iter_mut().for_each(|line| *line = scrub(line));
-            if let Some(failure) = failure {
-                failure.cause = scrub(&failure.cause);
-                failure.fix.iter_mut().chain(&mut failure.command).for_each(clean);
-                *reason = Some(failure.to_string());
-            }
-            let texts = [spec, &mut workload.model, &mut model.name].into_iter().chain(&mut runtime.path);
-            let original = model.conversion.iter_mut().map(|conversion| &mut conversion.from);
-            texts.chain(options.values_mut()).chain(original).for_each(clean);
-        }
-    }
-
-    /// As it is shared. A program's arguments, and the command that loads it, may hold the user's data.
-    pub fn without_arguments(mut self) -> Self {
-        let Some(subject) = &mut self.subject else { return self };
-        let title = self.candidates.first().map_or("", |first| &first.workload.model);
-        let shown: Vec<_> = title.splitn(2, ' ').map(str::to_owned).collect();
-        let hidden = (subject.command.len() > shown.len()).then(|| "ARGUMENTS".to_owned());
-        subject.command = shown.into_iter().chain(hidden).collect();
-
+    /// Puts these words in the place of its program's command.
+    pub fn set_program(&mut self, words: Vec<String>) {
+        let Some(subject) = &mut self.subject else { return };
         self.command.truncate(self.command.iter().position(|word| word == "--").unwrap_or(usize::MAX));
-        for place in 0..self.command.len() {
-            match &self.command[..=place] {
-                [.., flag, _] if flag == "--load" => self.command[place] = "LOAD".to_owned(),
-                [.., flag] if flag.starts_with("--load=") => self.command[place] = "--load=LOAD".to_owned(),
-                _ => {}
-            }
-        }
-        self.command.extend(["--".to_owned()].into_iter().chain(subject.command.clone()));
-        self
+        self.command.extend(["--".to_owned()].into_iter().chain(words.clone()));
+        subject.command = words;
     }
 
     pub fn rename_candidates(&mut self, rename: impl Fn(&str) -> String) {

@@ -11,7 +11,7 @@ use crate::files;
 use crate::machine::Machine;
 use crate::provider::{self, Provider};
 use crate::recorder::{InputSeen, RuntimeSeen, Sample, SessionSetup};
-use crate::text::{Millis, distinct, privacy, units};
+use crate::text::{Millis, distinct, units};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Watched {
@@ -138,11 +138,11 @@ impl Watched {
         self.time.iter().sum()
     }
 
-    /// `None` unless a session ran on an NVIDIA card.
+    /// `None` unless a session ran on one of NVIDIA's providers. Any other may be on another maker's device.
     pub fn card(&self) -> Option<&Card> {
         let is_on_it = |session: &Session| {
             let mut providers = session.lost.iter().map(|lost| &lost.provider[..]).chain([session.provider()]);
-            providers.any(|name| Provider::find(name).is_none_or(Provider::may_use_nvidia))
+            providers.any(|name| Provider::find(name).is_some_and(|provider| provider.packages.nvidia.is_some()))
         };
         let card = self.process.as_ref()?.card.as_ref()?;
         (card.peak_bytes > card.before_bytes && self.sessions.iter().any(is_on_it)).then_some(card)
@@ -151,19 +151,6 @@ impl Watched {
     /// The card's name, if there is only one.
     pub fn card_name(&self) -> &str {
         if let [only] = &self.machine.nvidia.gpus[..] { &only.name } else { "the GPU" }
-    }
-
-    /// Without the folders that the doctor's words name.
-    pub fn shareable(&self) -> Self {
-        let of_session = |session: &Session| session.folders().into_iter().chain([session.runtime.folder.clone()]);
-        let folders = distinct(self.sessions.iter().chain(&self.refused).flat_map(of_session));
-        let mut shared = self.clone();
-        let failures =
-            shared.sessions.iter_mut().filter_map(|session| session.fallback.as_mut()).chain(&mut shared.errors);
-        let texts =
-            failures.flat_map(|failure| failure.fix.iter_mut().chain([&mut failure.cause])).chain(&mut shared.notes);
-        texts.for_each(|text| *text = privacy::without_folders(text, folders.iter().map(PathBuf::as_path)));
-        shared
     }
 
     /// The session whose calls took longest.
@@ -191,6 +178,15 @@ impl Watched {
         let spinning_ms: Millis = self.sessions.iter().filter_map(|session| Some(session.pool?.idle_cpu_ms)).sum();
         let own_ms = |process: &Process| process.cpu_ms - process.cpu_in_calls_ms - spinning_ms;
         self.process.as_ref().is_some_and(|process| own_ms(process) < LITTLE * self.outside_ms())
+    }
+
+    /// About how many values its calls were given.
+    pub fn input_values(&self) -> f64 {
+        let of_session = |session: &Session| {
+            let first = session.samples.first().map_or(0.0, Sample::size) * session.first_calls as f64;
+            first + session.sizes.iter().map(|&(values, calls)| values * calls as f64).sum::<f64>()
+        };
+        self.sessions.iter().map(of_session).sum()
     }
 
     pub fn outside_ms(&self) -> Millis {

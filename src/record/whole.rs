@@ -90,6 +90,13 @@ impl Whole {
         self.models.iter().map(|model| model.calls).fold(0, u64::saturating_add)
     }
 
+    /// The models that ran on another provider in that run, or not at all.
+    pub fn moved_since(&self, before: &Self) -> Vec<String> {
+        let has_stayed =
+            |old: &&ModelRun| self.models.iter().any(|new| (&new.name, &new.provider) == (&old.name, &old.provider));
+        before.models.iter().filter(|old| !has_stayed(old)).map(|old| old.name.clone()).collect()
+    }
+
     /// A time, or bytes.
     pub fn value(&self, measure: Measure) -> f64 {
         match measure {

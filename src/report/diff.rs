@@ -21,11 +21,20 @@ pub fn markdown(diff: &Diff) -> String {
 fn document(diff: &Diff, is_shown: impl Fn(&Change) -> bool) -> Document {
     let mut document = Document::new("old against new");
     let mut add = |id, title, content| document.add(id, Level::Screen, title, [content]);
-    if diff.regressions.is_empty() && diff.not_judged.is_empty() {
-        add("verdict", "", Content::lines(["No regression."]));
-    }
+    let has_passed = diff.regressions.is_empty() && diff.not_judged.is_empty();
+    let headline = match (diff.changed_answers.is_empty(), has_passed) {
+        (false, true) => Some("The answers changed. Nothing that is gated got worse."),
+        (false, false) => diff.regressions.is_empty().then_some("The answers changed."),
+        (true, true) if !diff.unknown_answers.is_empty() => {
+            Some("Nothing that is gated got worse. The answers could not be compared.")
+        }
+        (true, _) => has_passed.then_some("No regression."),
+    };
+    add("verdict", "", Content::lines(headline));
     add("verdict", "Better", Content::lines(improvements(diff)));
     add("verdict", "Regression", Content::lines(diff.regressions.clone()));
+    add("next", "", Content::lines(diff.next.clone()));
+    add("verdict", "Answers", Content::lines([diff.changed_answers.clone(), diff.unknown_answers.clone()].concat()));
     add("verdict", "These were not judged", Content::lines(diff.not_judged.clone()));
     add("table", "", Content::Table(table(diff, is_shown)));
     add("changes", "What changed", Content::lines(diff.changes.clone()));
@@ -82,12 +91,15 @@ fn notes(diff: &Diff) -> Vec<String> {
             "A rate fails if it falls by more than {limit}, and the two ranges are more than {allowance} apart."
         ),
         _ => format!(
-            "A time fails if it grows by more than {limit}, and its whole interval is above the {allowance} allowance for runs made at different times."
+            "A time fails if it grows by more than {limit}, and its whole interval is above the {allowance} allowance for runs made at different times, or if it more than doubles."
         ),
     };
     let mut notes =
         vec![format!("The gate is --gate {}.", phases.iter().map(json::name).collect::<Vec<_>>().join(","))];
     notes.extend(distinct(phases.iter().map(rule)));
+    notes.extend(
+        (diff.gate.is_usual && !is_of_runs(diff)).then(|| "Other outputs from the same model fail too.".to_owned()),
+    );
     notes.extend(set_up(diff).map(str::to_owned));
     [notes, diff.notes.clone()].concat()
 }

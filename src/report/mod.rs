@@ -8,6 +8,7 @@ mod document;
 pub mod folder;
 mod json;
 mod results;
+pub mod sharing;
 pub mod table;
 mod tables;
 #[cfg(test)]
@@ -18,13 +19,17 @@ pub mod write;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use self::document::Level;
 use self::results::Results;
+use self::sharing::Audience;
 pub use self::watched::WatchReport;
 use self::write::terminal;
 use crate::error::{Error, Result};
 use crate::explain::gate::Gate;
 use crate::flags::shared::Format;
+use crate::record::private::Hidden;
 use crate::record::{self, Record};
 use crate::{files, text};
 
@@ -64,9 +69,10 @@ impl Report {
         self.0.parts().find_map(|part| part.row(candidate)).map(|row| row.figures.phases.steady.ms)
     }
 
-    /// The contents of `result.json`.
+    /// The contents of `result.json`, which is safe to share.
     pub fn to_json(&self) -> String {
-        text::json::text(&json::document(&self.0))
+        let shared = self.shared().map(|(shared, _)| json::document(&shared));
+        text::json::text(&shared.unwrap_or_else(|error| serde_json::json!({"error": error.to_string()})))
     }
 
     /// Writes `result.json`, the page, the charts and the summaries, and returns their folder.
@@ -77,7 +83,8 @@ impl Report {
     }
 
     pub(crate) fn save_in(&self, mut folder: PathBuf) -> Result<PathBuf> {
-        let json = self.to_json();
+        let (shared, hidden) = self.shared()?;
+        let json = text::json::text(&json::document(&shared));
         // Another run may have taken the folder while this one measured.
         while let Err(cause) = files::create(&folder.join(record::file::NAME), json.as_bytes()) {
             if cause.kind() != std::io::ErrorKind::AlreadyExists {
@@ -85,18 +92,29 @@ impl Report {
             }
             folder = folder::new_in(&folder)?;
         }
-        self.render(&folder).map(|()| folder)
+        hidden.save(&folder)?;
+        render(&shared, &folder).map(|()| folder)
     }
 
     /// Writes everything but the record.
     pub(crate) fn render(&self, into: &Path) -> Result<()> {
-        folder::write(into, "summary.csv", csv::summary(&self.0))?;
-        folder::write(into, "samples.csv", csv::samples(&self.0))?;
-        let charts = charts::all(&self.0);
-        let on_page = charts.iter().filter(|chart| chart.is_on_page).map(charts::Chart::content);
-        let document = on_page.collect::<Result<_, _>>().map(|charts| comparison::document(&self.0, charts));
-        folder::write_document(into, document)?;
-        charts.iter().try_for_each(|chart| folder::write(into, &format!("{}.png", chart.name), chart.png()))
+        render(&self.shared()?.0, into)
+    }
+
+    fn shared(&self) -> Result<(Results, Hidden)> {
+        sharing::records(&self.records()).map(|(records, hidden)| (Results::new(records), hidden))
+    }
+
+    /// For `--json`. What is there to be pasted or run keeps its real values.
+    fn to_printed_json(&self) -> String {
+        let real = json::document(&self.0);
+        let line = text::json::line(&real);
+        let scrubbed = sharing::scrubber_for(&self.records(), Audience::Owner, &line).json(&line);
+        let mut printed: Value = serde_json::from_str(&scrubbed).unwrap_or_default();
+        for key in ["next", "code", "spec", "subject", "models"].into_iter().filter(|key| real.get(key).is_some()) {
+            printed[key] = real[key].clone();
+        }
+        text::json::text(&printed)
     }
 
     pub(crate) fn records(&self) -> Vec<&Record> {
@@ -109,8 +127,21 @@ impl Report {
 
     pub(crate) fn in_format(&self, format: Format) -> String {
         let level = if format.details { Level::Details } else { Level::Screen };
-        if format.json { self.to_json() } else { terminal::write(&comparison::document(&self.0, Vec::new()), level) }
+        match format.json {
+            true => self.to_printed_json(),
+            false => terminal::write(&comparison::document(&self.0, Vec::new()), level),
+        }
     }
+}
+
+fn render(shared: &Results, into: &Path) -> Result<()> {
+    folder::write(into, "summary.csv", csv::summary(shared))?;
+    folder::write(into, "samples.csv", csv::samples(shared))?;
+    let charts = charts::all(shared);
+    let on_page = charts.iter().filter(|chart| chart.is_on_page).map(charts::Chart::content);
+    let document = on_page.collect::<Result<_, _>>().map(|charts| comparison::document(shared, charts));
+    folder::write_document(into, document)?;
+    charts.iter().try_for_each(|chart| folder::write(into, &format!("{}.png", chart.name), chart.png()))
 }
 
 impl fmt::Display for Report {

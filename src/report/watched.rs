@@ -1,4 +1,4 @@
-//! The reports on a watched program. They hold no input, argument or private path.
+//! The reports on a watched program.
 
 use std::path::{Path, PathBuf};
 
@@ -7,18 +7,20 @@ use serde_json::{Value, json};
 use super::charts::{self, timeline};
 use super::document::{Content, Document, Level};
 use super::folder;
+use super::sharing::{self, Audience};
 use super::table::{ABSENT, Table, line};
 use super::tables::machine;
 use super::write::terminal;
+use crate::error::Result;
 use crate::explain::watched::{Reading, has_gpu};
 use crate::explain::{Finding, FindingCode};
+use crate::files;
 use crate::flags::shared::Format;
 use crate::record::ACTIVITIES;
 use crate::record::Watched;
 use crate::record::load::{Process, Step};
 use crate::record::watched::Session;
-use crate::text::privacy::{scrub_paths, shareable};
-use crate::text::secrets::{HIDDEN, shown};
+use crate::text::secrets::HIDDEN;
 use crate::text::units::{self, size};
 use crate::text::{self, Message, count, counted, distinct, list, time, whole_percent};
 
@@ -34,7 +36,7 @@ impl WatchReport {
         Self { reading: Reading::new(&watched), watched, folder: folder.to_owned() }
     }
 
-    pub fn to_json(&self) -> String {
+    fn to_json(&self) -> String {
         let (Watched { format, epbench, created, program, exit, machine, wall_ms, time, .. }, reading) =
             (&self.watched, &self.reading);
         text::json::text(&json!({
@@ -61,21 +63,18 @@ impl WatchReport {
         terminal::write(&self.document(None), Level::Screen)
     }
 
-    pub fn in_format(&self, format: Format) -> String {
+    pub fn in_format(&self, format: Format) -> Result<String> {
         let level = if format.details { Level::Details } else { Level::Screen };
-        if format.json { self.to_json() } else { terminal::write(&self.document(None), level) }
+        let printed = Self::new(sharing::watched(&self.watched, Audience::Owner)?, &self.folder);
+        Ok(if format.json { printed.to_json() } else { terminal::write(&printed.document(None), level) })
     }
 
-    pub fn save(&self, into: &Path) -> crate::error::Result<()> {
-        self.to_share().write(into)
+    pub fn save(&self, into: &Path) -> Result<()> {
+        let name = files::name_of(&files::resolve(&self.folder));
+        Self::new(sharing::watched(&self.watched, Audience::Anyone)?, name.as_ref()).write(into)
     }
 
-    /// What is printed keeps its folders, so that its commands can be typed.
-    fn to_share(&self) -> Self {
-        Self::new(self.watched.shareable(), shareable(&self.folder).as_ref())
-    }
-
-    fn write(&self, into: &Path) -> crate::error::Result<()> {
+    fn write(&self, into: &Path) -> Result<()> {
         folder::write(into, crate::record::file::NAME, Ok(self.to_json().into()))?;
         let picture = |width| timeline::picture(&self.watched, &self.reading.recommendation, width);
         let chart = charts::content(
@@ -111,7 +110,7 @@ impl WatchReport {
         let applies = |finding: &&Finding| finding.code != FindingCode::ShapeChange || has_gpu(&self.watched);
         document.add_findings(Level::Screen, findings.iter().filter(|&finding| Some(finding) != said).filter(applies));
         if sessions.iter().any(|session| session.calls > 0) {
-            let replay = text::shell::command([scrub_paths(&self.folder.to_string_lossy())]);
+            let replay = text::shell::command([self.folder.to_string_lossy()]);
             let tune = text::shell::command(["tune", "--"].into_iter().chain(program.splitn(2, ' ')));
             let next = [
                 Message::from("To find better settings by running it, give its whole command after --:").command(tune),
@@ -195,7 +194,7 @@ impl WatchReport {
             let options = session.setup.options.iter().chain(asked.clone().flat_map(|asked| &asked.options));
             let cells = [
                 asked.map(|asked| asked.name.clone()).collect::<Vec<_>>(),
-                options.map(|(key, value)| format!("{key}={}", shown(key, value))).collect(),
+                options.map(|(key, value)| format!("{key}={value}")).collect(),
                 session.shapes_in_words(),
             ];
             line(&session.name, cells.map(|items| items.join(", ")))
@@ -211,19 +210,16 @@ fn threads(session: &Session) -> Option<usize> {
 
 fn session(session: &Session) -> Value {
     let Session { name, setup, runtime, created, calls, shapes, processes, time, warm_ms, gap_ms, .. } = session;
-    let scrubbed = |options: &std::collections::BTreeMap<String, String>| -> Value {
-        options.iter().map(|(key, value)| (key.clone(), shown(key, value))).collect()
-    };
     json!({
-        "model": setup.model.path.as_ref().map_or(name.clone(), |path| shareable(path)),
+        "model": setup.model.path.as_ref().map_or(name.clone(), |path| files::name_of(path)),
         "name": name,
         "requested": setup.requested.iter().map(|asked| &asked.name).collect::<Vec<_>>(),
         "providers": setup.providers, "created": created, "calls": calls, "shapes": shapes, "processes": processes,
         "create_ms": time[1], "first_calls_ms": time[2], "warm_calls_ms": time[3], "warm_ms": warm_ms, "gap_ms": gap_ms,
         "p50_ms": warm_ms, "p99_ms": session.p99_ms, "calls_per_second": session.calls_per_second,
         "threads": threads(session), "steps": session.steps,
-        "first_shapes": session.shapes_in_words(), "options": scrubbed(&setup.options),
-        "provider_options": setup.requested.iter().map(|asked| scrubbed(&asked.options)).collect::<Vec<_>>(),
+        "first_shapes": session.shapes_in_words(), "options": setup.options,
+        "provider_options": setup.requested.iter().map(|asked| &asked.options).collect::<Vec<_>>(),
         "runtime": runtime.version, "lost": session.lost.as_ref().map(|lost| &lost.provider),
     })
 }

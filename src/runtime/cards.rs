@@ -1,16 +1,19 @@
 //! Which NVIDIA cards and drivers a download can work with, known before it is made.
 
-use super::nvidia::{CudaMajor, Needs, TURING, no_driver, oldest_driver};
+use std::path::Path;
+
+use super::nvidia::{CudaMajor, Needs, TURING, code_in, no_driver, oldest_driver};
 use super::pins::Package;
 use crate::binary::GpuCode;
 use crate::error::Result;
 use crate::failure::{self, Failure};
+use crate::files;
 use crate::machine::{DRIVER_PAGE, Gpu, Nvidia};
 use crate::text::list;
 
 /// The GPU code in an `onnxruntime-gpu` wheel. It has to be known before that is fetched, so each default runtime
 /// needs its rows. `doctor --json` reads them from a wheel.
-fn code_of(runtime: &Package) -> Option<GpuCode> {
+pub fn code_of(runtime: &Package) -> Option<GpuCode> {
     let (machine, exact, ptx): (&[u32], &[u32], _) = match (runtime.minor(), runtime.host) {
         (32, "linux-x86_64") => (&[75, 80, 86, 89, 90, 120], &[90, 120], None),
         (32, "windows-x86_64") => (&[75, 80, 86, 89, 120], &[120], None),
@@ -67,6 +70,18 @@ impl<'a> Card<'a> {
                 unfit(format!("CUDA {cuda} does not support {card}"), "use a build for CUDA 12")
             }
             (.., cuda) => self.check_driver(cuda.unwrap_or(0)),
+        }
+    }
+
+    /// Fails if the CUDA provider beside that runtime has no code for it.
+    pub fn check_code_beside(self, runtime: &Path) -> Result<(), Failure> {
+        let lacks = |card| code_in(files::folder_of(runtime)).is_some_and(|code| !code.runs_on(card));
+        match self.capability().is_some_and(lacks) {
+            true => unfit(
+                format!("that ONNX Runtime has no code for {}", self.described()),
+                "without --runtime and --cuda, one that has is chosen",
+            ),
+            false => Ok(()),
         }
     }
 

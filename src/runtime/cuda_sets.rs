@@ -34,7 +34,7 @@ pub struct Sets<'a> {
 impl Sets<'_> {
     /// The folder of the runtime, then those of its libraries. With no `runtime`, it is chosen.
     pub fn fetch(&self, runtime: Option<Package>, order: Order) -> Result<Vec<PathBuf>> {
-        let runtime = runtime.map_or_else(|| self.best_runtime(), Ok)?.for_python(self.python);
+        let runtime = runtime.map_or_else(|| self.best_runtime(), Ok)?.for_python(self.python)?;
         let major = CudaMajor::of_runtime(&runtime);
         // `setup` chooses for the first card.
         let cuda = self.wanted.or((self.card > 0 && order.version.is_none()).then_some(major));
@@ -50,8 +50,11 @@ impl Sets<'_> {
         };
         let usual = Needs::usual(major, self.packages);
         let expected = (!fetch::is_cached(&runtime)).then(|| agreed(usual)).transpose()?;
-        // The provider file knows better than any table which majors it needs.
         let library = locate::runtime(&self.fetcher.install(&runtime)?, self.packages, Progress::Silent)?;
+        if self.nvidia.driver.is_some() && cards::code_of(&runtime).is_none() {
+            self.allow(Card::of(self.nvidia, self.card).check_code_beside(&library))?;
+        }
+        // The provider file knows better than any table which majors it needs.
         let needs = Needs::of_folder(files::folder_of(&library), self.packages).unwrap_or(usual);
         let packages = expected.filter(|_| needs == usual).map_or_else(|| agreed(needs), Ok)?;
         packages.iter().map(|package| self.fetcher.install(package)).collect()
@@ -160,7 +163,7 @@ pub fn for_application(needs: Needs, host: &str, provider: &str, card: Card, fet
     if target.is_dir() && !files::entries(&target).iter().all(is_sound) {
         cache::remove(&target)?;
     }
-    match std::fs::rename(staged, &target) {
+    match files::rename(&staged, &target) {
         Err(cause) if !target.is_dir() => Err(cache::unwritable(&target, cause)),
         _ => Ok(target),
     }

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::failure::{Code, Failure};
 use crate::progress::Progress;
 use crate::text::{list, units};
-use crate::{cache, interrupt};
+use crate::{cache, files, interrupt};
 
 const ASK_ABOVE_BYTES: u64 = 200_000_000;
 pub const FOLDER: &str = "packages";
@@ -31,7 +31,11 @@ pub enum DownloadPolicy {
     Never,
     /// It asks before a large download.
     AskIfLarge,
-    /// The user has asked for the download.
+    /// The same on a terminal. With none, the command itself has asked for the download.
+    AskIfLargeOnATerminal,
+    /// The user has agreed to whatever is needed.
+    Agreed,
+    /// The user has asked for this very download.
     Always,
 }
 
@@ -98,10 +102,12 @@ impl Fetcher {
         }
         damage.iter().for_each(|damage| self.progress.warn(format!("{damage}, and has to be fetched again")));
         let question = format!("{} needs a download of {size}. Fetch it now?", order.provider);
-        if self.policy == DownloadPolicy::AskIfLarge
-            && (bytes > ASK_ABOVE_BYTES || builds)
-            && !self.progress.agrees(&question)
-        {
+        let asks = match self.policy {
+            DownloadPolicy::AskIfLarge => true,
+            DownloadPolicy::AskIfLargeOnATerminal => self.progress.can_ask(),
+            DownloadPolicy::Never | DownloadPolicy::Agreed | DownloadPolicy::Always => false,
+        };
+        if asks && (bytes > ASK_ABOVE_BYTES || builds) && !self.progress.agrees(&question) {
             interrupt::check()?;
             let failure = Code::NotInstalled.because(damage.unwrap_or("its libraries are not installed".to_owned()));
             return Err(failure.run(order.command(), &format!(" ({size})")).into());
@@ -115,8 +121,6 @@ impl Fetcher {
         let client = || {
             if package.is_source() {
                 self.progress.say(format!("{package} {}", nvidia::SOURCE_REMARK));
-            } else if package.python != PYTHON {
-                self.progress.warn(format!("epbench has no pinned hash of {package} for Python 3.{}", package.python));
             } else if package.sha256.is_none() {
                 self.progress.warn(format!("{package} is newer than this epbench, so it has no pinned hash"));
             }
@@ -186,7 +190,7 @@ impl Fetcher {
         if target.is_dir() {
             cache::remove(&target)?;
         }
-        std::fs::rename(&unpacked, &target).map_err(|cause| cache::unwritable(&target, cause))?;
+        files::rename(&unpacked, &target).map_err(|cause| cache::unwritable(&target, cause))?;
         Ok(target)
     }
 }
@@ -259,8 +263,11 @@ impl Client {
 
     fn command(&self, package: &Package) -> Command {
         let platform = match self {
-            Self::Pip(..) => ["--platform".to_owned(), package.tag.to_owned()],
-            Self::Uv(_) => ["--python-platform".to_owned(), uv_platform(package)],
+            // Before 24.2, pip holds a wheel against the Python that runs pip, whatever `--python-version` says.
+            Self::Pip(..) => {
+                vec!["--platform".to_owned(), package.tag.to_owned(), "--ignore-requires-python".to_owned()]
+            }
+            Self::Uv(_) => vec!["--python-platform".to_owned(), uv_platform(package)],
         };
         let mut command = self.installer();
         command.args(package.sha256.map(|_| "--require-hashes"));

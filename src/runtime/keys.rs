@@ -1,4 +1,4 @@
-//! Which configuration entries a runtime knows. It accepts any key and ignores those that it does
+//! Which configuration entries one runtime knows. It accepts any key and ignores those that it does
 //! not read, so the only evidence is whether its files hold the name.
 
 use std::path::PathBuf;

@@ -102,7 +102,7 @@ impl Supply {
         if packages.nvidia.is_some() && packages.plugin.is_none() {
             return self.sets(setup).fetch(named, order);
         }
-        let package = named.map_or_else(|| Package::newest(name), Ok)?.for_python(self.python);
+        let package = named.map_or_else(|| Package::newest(name), Ok)?.for_python(self.python)?;
         self.fetcher.ensure(&package.with_companion(packages), &order)
     }
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use super::locate;
 use super::pins::{self, Package};
-use crate::binary::{Binary, System};
+use crate::binary::{Binary, GpuCode, System};
 use crate::error::Result;
 use crate::failure::{Code, Failure};
 use crate::provider::nvidia::{CUDA, PACKAGE};
@@ -165,6 +165,12 @@ impl Needs {
             .map(|(name, major)| Ok(Package::find(name, major, host).filter(|_| cuda <= 13).ok_or_else(absent)?))
             .collect()
     }
+}
+
+/// Of the CUDA provider in that folder.
+pub fn code_in(folder: &Path) -> Option<GpuCode> {
+    let provider = locate::library_in([folder], CUDA.packages.library?)?;
+    Binary::read(&provider).ok()?.gpu_code(&provider)
 }
 
 #[cfg(test)]

@@ -6,8 +6,9 @@ use std::fmt;
 use crate::error::Result;
 use crate::failure::Code;
 use crate::provider::Packages;
+use crate::text::list;
 
-/// Any Python's wheel holds the same libraries; the pins are this one's.
+/// Any Python's wheel holds the same libraries, so this one's is fetched unless a program is to import it.
 pub const PYTHON: u32 = 12;
 const PINS: &str = include_str!("pins.tsv");
 
@@ -21,10 +22,12 @@ pub struct Package {
     /// The wheel's platform tag, or `source`.
     pub tag: &'static str,
     pub bytes: u64,
-    /// `None` for a release newer than this table, or for another Python.
+    /// `None` for a release newer than this table.
     pub sha256: Option<&'static str>,
     /// The minor version of the Python that its wheel is for.
     pub python: u32,
+    /// Such as `11:HASH 13:HASH`. Only a runtime has them.
+    other_pythons: &'static str,
 }
 
 impl fmt::Display for Package {
@@ -40,9 +43,10 @@ pub fn this_host() -> String {
 /// Every pin, each package's oldest first.
 pub fn all() -> impl Iterator<Item = Package> {
     PINS.lines().filter_map(|line| {
-        let [name, version, host, tag, bytes, sha256] = line.split('\t').collect::<Vec<_>>().try_into().ok()?;
+        let [name, version, host, tag, bytes, hashes] = line.split('\t').collect::<Vec<_>>().try_into().ok()?;
+        let (sha256, other_pythons) = hashes.split_once(' ').unwrap_or((hashes, ""));
         let (version, bytes) = (version.to_owned(), bytes.parse().ok()?);
-        Some(Package { name, version, host, tag, bytes, sha256: Some(sha256), python: PYTHON })
+        Some(Package { name, version, host, tag, bytes, sha256: Some(sha256), python: PYTHON, other_pythons })
     })
 }
 
@@ -82,10 +86,24 @@ impl Package {
     }
 
     /// The same release as that Python imports it.
-    pub fn for_python(self, python: Option<u32>) -> Self {
-        match python.filter(|&python| python != self.python) {
-            Some(python) => Self { python, sha256: None, ..self },
-            None => self,
+    pub fn for_python(self, python: Option<u32>) -> Result<Self> {
+        let Some(python) = python.filter(|&python| python != self.python) else { return Ok(self) };
+        if self.sha256.is_none() {
+            return Ok(Self { python, ..self });
+        }
+        let pins = self.other_pythons.split(' ').filter_map(|pin| pin.split_once(':'));
+        match pins.clone().find(|(minor, _)| minor.parse() == Ok(python)) {
+            Some((_, sha256)) => Ok(Self { python, sha256: Some(sha256), ..self }),
+            None => {
+                let mut others: Vec<u32> = pins.filter_map(|(minor, _)| minor.parse().ok()).chain([PYTHON]).collect();
+                others.sort();
+                let others = list(others.iter().map(|minor| format!("3.{minor}")));
+                let cause = format!("{self} has no wheel for Python 3.{python}, only for {others}");
+                Err(Code::NoPackage
+                    .because(cause)
+                    .fix("use such a Python, or give another version with --runtime")
+                    .into())
+            }
         }
     }
 
@@ -115,6 +133,15 @@ mod tests {
         let version = |prefix| Package::find("onnxruntime", prefix, "windows-x86_64").map(|pin| pin.version);
         assert_eq!(version("1.20").as_deref(), Some("1.20.1"));
         assert_eq!(version("1.2"), None);
+    }
+
+    #[test]
+    fn each_python_has_a_hash_of_its_own_or_no_wheel() {
+        let package = Package::find("onnxruntime", "1.20.1", "linux-x86_64").unwrap();
+        let hashes = [10, 11, 12, 13].map(|python| package.clone().for_python(Some(python)).unwrap().sha256.unwrap());
+        assert!(crate::text::distinct(hashes).len() == 4 && hashes.iter().all(|hash| hash.len() == 64));
+        let refusal = package.for_python(Some(8)).unwrap_err().to_string();
+        assert!(refusal.contains("no wheel for Python 3.8, only for 3.10, 3.11, 3.12 and 3.13"), "{refusal}");
     }
 
     #[test]

@@ -23,6 +23,21 @@ pub fn line(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
 }
 
+/// JSON with some of its texts changed. `change` is given each, after the key that it belongs to. For a key, that is
+/// `None`.
+pub fn with_texts(json: &str, mut change: impl FnMut(Option<&str>, &str) -> Option<String>) -> String {
+    let mut key = String::new();
+    let one = |found: &Captures| {
+        let text: String = serde_json::from_str(&found[1]).unwrap_or_default();
+        let changed = change(found[2].is_empty().then_some(&key), &text);
+        if !found[2].is_empty() {
+            key = text;
+        }
+        changed.map_or(found[0].to_owned(), |changed| self::text(&changed).trim_end().to_owned() + &found[2])
+    };
+    pattern!(r#"("(?:[^"\\]|\\.)*")((?: *:)?)"#).replace_all(json, one).into_owned()
+}
+
 /// What a variant without fields is called in JSON, such as "first-result".
 pub fn name(variant: impl Serialize) -> String {
     serde_json::to_value(variant).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()

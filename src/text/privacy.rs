@@ -1,12 +1,10 @@
 //! Removes host names, user names and home folders from text that will be shared.
 
-use std::path::Path;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use regex::{Captures, Regex, escape};
 
 use super::pattern;
-use super::secrets::without_hidden;
 
 /// Account and machine names that are also ordinary words here. They identify nobody, and
 /// replacing them would garble sentences and the paths of system files.
@@ -73,34 +71,13 @@ static IDENTITY: LazyLock<Identity> = LazyLock::new(|| {
 
 /// Free text, such as a log, without this machine's name, its user's name or anybody's home folder.
 pub fn scrub(text: &str) -> String {
-    IDENTITY.scrub(&without_hidden(text))
+    IDENTITY.scrub(text)
 }
 
 /// The same for a command, an option or a name, whose meaning must stay: only folders are changed,
 /// and those of two people stay two.
 pub fn scrub_paths(text: &str) -> String {
-    let text = without_hidden(text);
-    // A trace has a million lines with no path in them.
-    if text.contains('/') || text.contains('\\') { IDENTITY.scrub_paths(&text) } else { text }
-}
-
-/// The path of a file that the user did not name: scrubbed if it is in a home folder, and else only its name.
-pub fn shareable(path: &Path) -> String {
-    let scrubbed = scrub_paths(&path.to_string_lossy());
-    let is_foreign = path.has_root() && !scrubbed.starts_with(['~', '%']);
-    path.file_name().filter(|_| is_foreign).map_or(scrubbed, |name| name.to_string_lossy().into_owned())
-}
-
-/// Scrubbed text without these folders or those above them. The system's own stay.
-pub fn without_folders<'a>(text: &str, folders: impl Iterator<Item = &'a Path>) -> String {
-    let is_public = pattern!(r"(?i)^([~%]|/(usr|lib|lib64|bin|sbin|etc)\b|.:\\(windows|program files\\nvidia))");
-    let folders = folders.filter(|folder| !is_public.is_match(&scrub(&folder.to_string_lossy())));
-    let all = folders.flat_map(Path::ancestors).filter(|folder| folder.has_root() && folder.file_name().is_some());
-    let mut all: Vec<_> = all.map(|folder| scrub(&folder.to_string_lossy())).collect();
-    all.sort_by_key(|folder| std::cmp::Reverse(folder.len()));
-    let any = all.iter().map(|folder| escape(folder)).collect::<Vec<_>>().join("|");
-    let found = Regex::new(&format!(r"(^|[^\w~%.])(?:{any})\b")).ok().filter(|_| !all.is_empty());
-    found.map_or(text.to_owned(), |found| found.replace_all(text, "${1}FOLDER").into_owned())
+    if text.contains(['/', '\\']) { IDENTITY.scrub_paths(text) } else { text.to_owned() }
 }
 
 /// A scrubbed path with this machine's names in it again.

@@ -1,65 +1,38 @@
 //! An option's value may be a key or a password, so only values that are known to be harmless are shared.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use super::pattern;
 
 pub const HIDDEN: &str = "HIDDEN";
-/// A shorter text is hidden only where it is an option's value: elsewhere it may be an ordinary word.
-const DISTINCTIVE: usize = 8;
+pub const FOLDER: &str = "FOLDER";
 
-/// Whether it is a number, a switch, or a word for one of the providers' usual options.
+/// What the values of epbench's keys and of the providers' usual options are made of.
+const WORDS: &str = "true false on off yes no none default auto all basic extended layout disable disabled enable \
+    sequential parallel ort executionmode graphoptimizationlevel host device lazy eager static dynamic \
+    cpu gpu npu cuda tensorrt openvino hetero multi fp16 fp32 f16 f32 bf16 int8 accuracy nchw nhwc \
+    exhaustive heuristic ksameasrequested knextpoweroftwo weightbiasquantization \
+    htp saver burst balanced sustained high low extreme minimum normal medium performance power detailed any \
+    mlprogram neuralnetwork cpuonly cpuandgpu cpuandneuralengine fastprediction \
+    simple bucket lazyrelease full wgpuonly d3d12 vulkan";
+
+/// Whether it is a number, a switch, shapes, or made of the usual words.
 pub fn is_harmless(key: &str, value: &str) -> bool {
-    let is_plain = pattern!(r"(?i)^(|-?\d{1,20}(\.\d+)?|true|false|on|off|yes|no)$").is_match(value);
-    let names_a_device =
-        pattern!(r"(?i)^([cgn]pu|auto|default|cuda|tensorrt|openvino|[fb]p?(16|32)|int8)$").is_match(value);
-    let takes_words = pattern!(concat!(
-        r"(?i)(^|\.)(trt|nv|cudnn|cuda|migraphx|htp|enable|disable|use|prefer|device|arena|num)_",
-        r"|(type|precision|mode|level|format|units|priority|preference|strategy|layout|shapes|affinities|_hint)$"
-    ));
-    let is_a_word = takes_words.is_match(key) && pattern!(r"^[\w.,:;+-]+$").is_match(value);
+    let is_a_number = pattern!(r"^(|-?\d{1,20}(\.\d+)?)$").is_match(value);
+    let is_usual = |part: &str| WORDS.split_whitespace().any(|word| word.eq_ignore_ascii_case(part));
+    let parts = || value.split(['.', ',', ':', ';', '_', '-', '+']);
+    let is_in_words = parts().any(is_usual) && parts().all(|part| is_usual(part) || part.parse::<u8>().is_ok());
     let are_shapes = key.ends_with("_shapes") && pattern!(r":\d+(x\d+)*$").is_match(value);
-    let is_private = pattern!(r"(?i)key|token|secret|pass|auth|cred|pin$|prefix|name$").is_match(key);
-    !is_private && !names_a_file(key) && (is_plain || names_a_device || is_a_word || are_shapes)
+    let are_cores = key.ends_with("_affinities") && pattern!(r"^[\d,;-]+$").is_match(value);
+    let is_private = pattern!(r"(?i)key|token|secret|pass|auth|cred|(^|[._])pin$").is_match(key);
+    !is_private && (is_a_number || is_in_words || are_shapes || are_cores)
 }
 
 pub fn names_a_file(key: &str) -> bool {
-    pattern!(r"(?i)(path|dir|file|folder)$").is_match(key)
+    pattern!(r"(?i)(path|dir|directory|file|folder)$").is_match(key)
 }
 
-pub fn shown<'a>(key: &str, value: &'a str) -> &'a str {
-    if is_harmless(key, value) { value } else { HIDDEN }
-}
-
-/// Each text that is hidden from now on, and what stands for it.
-fn known() -> MutexGuard<'static, Vec<(String, String)>> {
-    static KNOWN: Mutex<Vec<(String, String)>> = Mutex::new(Vec::new());
-    KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Has every shared text hide this value. Two values stay two, since candidates may differ in nothing else.
-pub fn hide(value: &str) {
-    let number = known().len() + 1;
-    hide_as(value, format!("{HIDDEN}{number}"));
-}
-
-pub fn hide_as(text: &str, stand_in: String) {
-    let mut known = known();
-    if !text.is_empty() && !text.starts_with(HIDDEN) && known.iter().all(|(own, _)| own != text) {
-        known.push((text.to_owned(), stand_in));
-        known.sort_by_key(|(text, _)| std::cmp::Reverse(text.len()));
-    }
-}
-
-pub(super) fn without_hidden(text: &str) -> String {
-    known().iter().fold(text.to_owned(), |text, (secret, stand_in)| match secret.len() >= DISTINCTIVE {
-        true => text.replace(secret, stand_in),
-        false if text == *secret => stand_in.clone(),
-        false => {
-            let hide = |found: &regex::Captures| format!("={}", if found[1] == *secret { stand_in } else { &found[1] });
-            pattern!(r#"=([^\s,"']+)"#).replace_all(&text, hide).into_owned()
-        }
-    })
+/// Whether a text from a shared report has something left out.
+pub fn has_a_stand_in(text: &str) -> bool {
+    pattern!(r"^HIDDEN\d*$|^FOLDER\d+($|[/\\])").is_match(text)
 }
 
 #[cfg(test)]
@@ -68,9 +41,8 @@ mod tests {
 
     #[test]
     fn only_what_is_known_to_be_harmless_is_shown() {
-        let shown =
-            ["intra_op_num_threads=4", "device_type=HETERO:GPU,CPU", "cudnn_conv_algo_search=HEURISTIC", "a=True"];
-        let hidden = ["azure.auth_key=12345", "azure.uri=https://a.b", "trt_engine_cache_path=cache", "session.x=abc"];
+        let shown = ["spin=0", "device_type=HETERO:GPU.1,CPU", "cudnn_conv_algo_search=HEURISTIC", "a=True"];
+        let hidden = ["azure.auth_key=12345", "azure.uri=10.0.0.7", "device_type=acme", "session.my_mode=abc"];
         let is_shown = |option: &str| option.split_once('=').is_some_and(|(key, value)| is_harmless(key, value));
         assert_eq!([shown.map(is_shown), hidden.map(is_shown)], [[true; 4], [false; 4]]);
     }

@@ -7,7 +7,7 @@ pub fn quote(argument: &str) -> String {
 
 pub fn quote_for(argument: &str, windows: bool) -> String {
     // PowerShell reads a bare comma as a list, and cmd knows only double quotes.
-    let plain = if windows { "-_./:=\\+" } else { "-_./:=,+~%" };
+    let plain = if windows { "-_./:=\\+" } else { "-_./:=,+%" };
     if !argument.is_empty() && argument.chars().all(|c| c.is_alphanumeric() || plain.contains(c)) {
         argument.to_owned()
     } else if windows {
@@ -16,6 +16,14 @@ pub fn quote_for(argument: &str, windows: bool) -> String {
         format!("\"{}\"", doubled.replace('"', "\\\""))
     } else {
         format!("'{}'", argument.replace('\'', r"'\''"))
+    }
+}
+
+/// As [`quote_for`], for a path in which `~` stands for the home folder.
+pub fn quote_scrubbed(path: &str, windows: bool) -> String {
+    match path.strip_prefix("~/").filter(|_| !windows) {
+        Some(rest) => format!("~/{}", quote_for(rest, false)),
+        None => quote_for(path, windows),
     }
 }
 

@@ -9,15 +9,12 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::model::builtin::{self, Builtin};
 use crate::plan::{Entry, Launch, Wanted};
-use crate::provider::Setup;
-use crate::record::{Listings, Record};
-use crate::text::privacy::scrub_paths;
+use crate::record::Record;
 use crate::text::shell;
 
-/// Puts code without private paths into the record, and gives the same with them.
-pub fn add_to(record: &mut Record, race: &Race, winner: &Wanted, given: &[Entry]) -> Result<Listings> {
+pub fn add_to(record: &mut Record, race: &Race, winner: &Wanted, given: &[Entry]) -> Result<()> {
     let tuned = Tuned::from_record(record);
-    let Some((tuned, candidate)) = tuned.zip(race.candidate(winner)) else { return Ok(Listings::default()) };
+    let Some((tuned, candidate)) = tuned.zip(race.candidate(winner)) else { return Ok(()) };
     let has_its_file = |entry: &&Entry| {
         let spec = &entry.wanted.spec;
         let is_same_file = ["model", "convert", "keep"].into_iter().all(|key| spec.get(key) == winner.spec.get(key));
@@ -36,22 +33,17 @@ pub fn add_to(record: &mut Record, race: &Race, winner: &Wanted, given: &[Entry]
         None => named.to_string_lossy().into_owned(),
     };
 
-    let listings = |setup: &Setup, file: &str| {
-        let mut script = Script::new(setup.clone(), winner.load, file, winner.spec.sets("library"));
-        if let (Some(warmed), Ok(Launch { work, .. })) = (tuned.warm_up, &entry.launch) {
-            script.warm_up(WarmUp::from_sets(&work.sets[..warmed.shapes.min(work.sets.len())], warmed.turns));
-        }
-        script.hands_over = tuned.hands_over;
-        script.stops_python = tuned.tuning.stops_python;
-        code::listings(&script)
-    };
-    let private = listings(&candidate.setup, &file);
-    let shared = listings(&tuned.winner.setup, &scrub_paths(&file));
+    let mut script = Script::new(candidate.setup.clone(), winner.load, &file, winner.spec.sets("library"));
+    if let (Some(warmed), Ok(Launch { work, .. })) = (tuned.warm_up, &entry.launch) {
+        script.warm_up(WarmUp::from_sets(&work.sets[..warmed.shapes.min(work.sets.len())], warmed.turns));
+    }
+    script.hands_over = tuned.hands_over;
+    script.stops_python = tuned.tuning.stops_python;
     if let Some(tuning) = &mut record.tuning {
-        tuning.code = shared;
+        tuning.code = code::listings(&script);
         let dynamic = winner.load.batch.map(|_| "--dynamic");
         tuning.model_command = built_in
             .map(|builtin| shell::command(["model", builtin.name(), "--out", &file].into_iter().chain(dynamic)));
     }
-    Ok(private)
+    Ok(())
 }

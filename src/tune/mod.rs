@@ -13,4 +13,4 @@ mod space;
 mod tests;
 
 pub use self::code::STOPS_PYTHON;
-pub use self::search::{Searched, run, usual_goal};
+pub use self::search::{run, usual_goal};

@@ -13,7 +13,6 @@ use crate::measure::{Bench, Effort, Next, Pool};
 use crate::plan::{Entry, Plan, Request, Wanted};
 use crate::record::{Candidate, Ending, Goal, Trial};
 use crate::stats::{FEWEST, log, median, trimmed_mean};
-use crate::text::privacy::{scrub, scrub_paths};
 use crate::text::{Millis, counted, distinct, list};
 
 const MOST_ROUNDS: usize = 12;
@@ -50,7 +49,7 @@ pub struct Race<'a> {
 pub fn name(Wanted { spec, load }: &Wanted) -> String {
     let batch = load.batch.map(|batch| format!(" batch={batch}")).unwrap_or_default();
     let callers = if load.callers > 1 { format!(" callers={}", load.callers) } else { String::new() };
-    scrub_paths(&format!("{spec}{batch}{callers}"))
+    format!("{spec}{batch}{callers}")
 }
 
 impl Standing {
@@ -68,8 +67,8 @@ impl Standing {
 pub fn unavailable(given: &[Entry], measure: Goal) -> Vec<Trial> {
     let unavailable = given.iter().filter_map(|entry| Some((&entry.candidate.spec, entry.launch.as_ref().err()?)));
     let trials = distinct(unavailable).into_iter().map(|(spec, failure)| {
-        let reason = Some(scrub(&failure.to_string()));
-        Trial { name: scrub_paths(spec), stage: "set-up".to_owned(), measure, reason, ..Trial::default() }
+        let reason = Some(failure.to_string());
+        Trial { name: spec.clone(), stage: "set-up".to_owned(), measure, reason, ..Trial::default() }
     });
     trials.collect()
 }
@@ -277,7 +276,7 @@ impl<'a> Race<'a> {
             let costs = costs(goal, candidate);
             let untried = !self.pool.has_tried(place);
             let reason = match self.exclusion(place) {
-                _ if candidate.reason.is_some() => candidate.reason.as_deref().map(scrub),
+                _ if candidate.reason.is_some() => candidate.reason.clone(),
                 _ if untried => Some(NO_ROOM.to_owned()),
                 exclusion => exclusion.map(why_excluded),
             };

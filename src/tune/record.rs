@@ -22,7 +22,6 @@ pub fn build(race: &Race, entrants: &[Wanted], mut tuning: Tuning, given: &[Entr
         }
     }
     record.candidates.iter_mut().for_each(|candidate| candidate.requested = !race.request.specs.is_empty());
-    record.scrub();
 
     let new_place = |entrant: usize| kept.iter().position(|place| Some(place) == places.get(entrant));
     tuning.default = new_place(0).unwrap_or(record.candidates.len());

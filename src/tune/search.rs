@@ -11,14 +11,8 @@ use crate::decide::tune::{Tuned, WORTHWHILE, measure_for};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::plan::{Plan, ProgramSetup, Request, Wanted};
-use crate::record::{Goal, Listings, Record, Tuning};
+use crate::record::{Goal, Record, Tuning};
 use crate::text::{millis, roughly};
-
-pub struct Searched {
-    pub record: Record,
-    /// The record's code, with the real paths of this machine.
-    pub code: Listings,
-}
 
 /// The goal that fits how a watched program calls its models.
 pub fn usual_goal(requests: &[Request]) -> Goal {
@@ -32,7 +26,7 @@ pub fn usual_goal(requests: &[Request]) -> Goal {
     }
 }
 
-pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Searched> {
+pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Record> {
     if goal != Goal::Throughput && (request.batches.len() > 1 || request.callers.len() > 1) {
         return Err(Error::input(
             "several batch sizes or caller counts are searched only for --goal throughput; give one",
@@ -73,8 +67,8 @@ pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Searche
         tuning.handovers = handovers;
         tuning.stops_python = stops_python;
     }
-    let code = listing::add_to(&mut record, &race, &winner, &given.entries)?;
-    Ok(Searched { record, code })
+    listing::add_to(&mut record, &race, &winner, &given.entries)?;
+    Ok(record)
 }
 
 /// Gives the default, and the settings that led the search.

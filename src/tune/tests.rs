@@ -12,7 +12,7 @@ use crate::report::Report;
 use crate::worker::protocol::Task;
 
 fn searched(request: &Request, host: std::sync::Arc<Scripted>) -> Value {
-    let record = super::run(request, host, Goal::Latency).unwrap().record;
+    let record = super::run(request, host, Goal::Latency).unwrap();
     let mut result: Value = serde_json::from_str(&Report::from_records(vec![record]).to_json()).unwrap();
     result["candidates"].take();
     result

@@ -6,12 +6,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::record::{FORMAT, Watched};
+use crate::record::{FORMAT, PRIVATE, Watched, private};
 use crate::recorder::{EVENTS, INPUTS, LAUNCH, MODELS};
 use crate::text::Millis;
 use crate::{files, text};
 
-pub const PRIVATE: &str = "private";
 const NAME: &str = "capture.json";
 /// Only a watched program's report has this chart.
 const TIMELINE: &str = "timeline.png";
@@ -32,20 +31,20 @@ pub enum Capture {
 
 /// Gives its full path.
 pub fn create(folder: &Path) -> Result<PathBuf> {
-    let private = files::resolve(folder).join(PRIVATE);
+    let folder = files::resolve(folder);
+    let private = folder.join(PRIVATE);
     if private.exists() {
         let message =
             format!("{} exists, and is never overwritten; choose another folder with --out", private.display());
         return Err(Error::new(ErrorKind::Output, message));
     }
-    fill(&private).map(|()| private)
+    fill(&private::folder_in(&folder)?).map(|()| private)
 }
 
 /// With the folders that the recorder writes to.
 pub fn fill(private: &Path) -> Result<()> {
     let made = [EVENTS, INPUTS, MODELS].iter().try_for_each(|name| std::fs::create_dir_all(private.join(name)));
-    made.and_then(|()| std::fs::write(private.join(".gitignore"), "*\n"))
-        .map_err(|cause| Error::unwritable(private, cause))
+    made.map_err(|cause| Error::unwritable(private, cause))
 }
 
 pub fn save_launch(private: &Path, launch: &Launch) -> Result<()> {

@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 
 use super::kit::Kit;
 use super::launch::{Launched, Options, Place};
+use super::printed::Ends;
 use super::{capture, opened};
 use crate::cache::{self, Scratch};
 use crate::doctor::Run;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::progress::Progress;
+use crate::record::PRIVATE;
 
 /// Of a long output, so much is kept from its start, and as much from its end.
 const KEPT_BYTES: usize = 4 << 20;
@@ -20,12 +22,12 @@ const KEPT_BYTES: usize = 4 << 20;
 /// Nothing is stored. What the program prints goes to standard error.
 pub fn for_the_doctor(command: &[OsString], progress: Progress) -> Result<Run> {
     let (scratch, mut kit) = (Scratch::new()?, Kit::unpack()?);
-    let private = scratch.subfolder(capture::PRIVATE)?;
+    let private = scratch.subfolder(PRIVATE)?;
     capture::fill(&private)?;
     // A file, since a pipe would break under a process that outlives epbench.
     let path = scratch.write("output.txt", b"")?;
     let unwritable = |cause| cache::unwritable(&path, cause);
-    let mut output = Output { file: File::open(&path).map_err(unwritable)?, kept: Vec::new() };
+    let mut output = Output { file: File::open(&path).map_err(unwritable)?, kept: Ends::new(KEPT_BYTES) };
     let place = Place::Heard(File::options().append(true).open(&path).map_err(unwritable)?);
 
     let options = Options { progress, ..Options::default() };
@@ -41,7 +43,7 @@ pub fn for_the_doctor(command: &[OsString], progress: Progress) -> Result<Run> {
     let host = opened::host()?;
     let (watched, traces) = opened::after_a_run(&private, (&launch, &ended), &options, opened::survey_with(&host));
     let program = assembly_in(command).unwrap_or(ended.program);
-    Ok(Run { watched, output: output.kept, errors: traces.errors, libraries: traces.libraries, program })
+    Ok(Run { watched, output: output.kept.into_bytes(), errors: traces.errors, libraries: traces.libraries, program })
 }
 
 /// As in `dotnet App.dll`.
@@ -52,7 +54,7 @@ fn assembly_in(command: &[OsString]) -> Option<PathBuf> {
 
 struct Output {
     file: File,
-    kept: Vec<u8>,
+    kept: Ends,
 }
 
 impl Output {
@@ -66,10 +68,7 @@ impl Output {
         {
             unread = unread.saturating_sub(length as u64);
             let _ = std::io::stderr().write_all(&part[..length]);
-            self.kept.extend(&part[..length]);
-            if self.kept.len() > 3 * KEPT_BYTES {
-                self.kept.drain(KEPT_BYTES..2 * KEPT_BYTES);
-            }
+            self.kept.add(&part[..length]);
         }
     }
 }

@@ -14,11 +14,13 @@ use crate::{cache, files, os};
 
 const LIBRARY: &str = if cfg!(windows) { "epbench_recorder.dll" } else { "epbench_recorder.so" };
 const START: &str = "epbench_start.py";
-const FILES: [(&str, &[u8]); 5] = [
-    (LIBRARY, include_bytes!(env!("EPBENCH_RECORDER"))),
+pub const LIBRARY_BYTES: &[u8] = include_bytes!(env!("EPBENCH_RECORDER"));
+const FILES: [(&str, &[u8]); 6] = [
+    (LIBRARY, LIBRARY_BYTES),
     ("sitecustomize.py", include_bytes!("../../recorder/python/sitecustomize.py")),
     (START, include_bytes!("../../recorder/python/epbench_start.py")),
     ("epbench_record.py", include_bytes!("../../recorder/python/epbench_record.py")),
+    ("epbench_rebind.py", include_bytes!("../../recorder/python/epbench_rebind.py")),
     ("epbench_steer.py", include_bytes!("../../recorder/python/epbench_steer.py")),
 ];
 

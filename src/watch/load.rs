@@ -1,6 +1,6 @@
 //! Puts a server under the user's load command, once it seems ready.
 
-use std::fs::File;
+use std::io::{self, PipeWriter};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -19,14 +19,14 @@ const NOT_A_COMMAND: [i32; 3] = [126, 127, 9009];
 
 pub struct Server<'a> {
     line: &'a str,
-    log: File,
+    log: PipeWriter,
     /// When its processor time was last read, and that time.
     read: (Instant, Duration),
     first_failure: Option<Instant>,
 }
 
 impl<'a> Server<'a> {
-    pub fn new(line: &'a str, log: File) -> Self {
+    pub fn new(line: &'a str, log: PipeWriter) -> Self {
         Self { line, log, read: (Instant::now(), Duration::ZERO), first_failure: None }
     }
 
@@ -47,9 +47,7 @@ impl<'a> Server<'a> {
     }
 
     fn load(&self, launched: &mut Launched, left: Duration) -> Option<Result<Duration, i32>> {
-        let mut command = os::shell(self.line);
-        command.stdin(Stdio::null()).stdout(self.log.try_clone().ok()?).stderr(self.log.try_clone().ok()?);
-        let Ok((mut load, _)) = Running::behind(&mut command, None) else { return Some(Err(NOT_A_COMMAND[0])) };
+        let Ok(mut load) = in_a_shell(self.line, &self.log) else { return Some(Err(NOT_A_COMMAND[0])) };
         loop {
             match load.wait_for(TICK) {
                 Some(Exit { code: 0, at }) => return Some(Ok(at - load.begun)),
@@ -62,4 +60,11 @@ impl<'a> Server<'a> {
             }
         }
     }
+}
+
+/// Starts a line of the user's, which prints into `log`.
+pub fn in_a_shell(line: &str, log: &PipeWriter) -> io::Result<Running> {
+    let mut command = os::shell(line);
+    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+    Ok(Running::behind(&mut command, None)?.0)
 }

@@ -3,10 +3,12 @@
 mod capture;
 mod diagnosed;
 mod events;
+mod input;
 mod kit;
 mod launch;
 mod load;
 mod opened;
+mod printed;
 mod python;
 pub mod replay;
 pub mod runs;
@@ -19,7 +21,7 @@ pub mod with;
 use std::ffi::OsString;
 use std::path::Path;
 
-pub use self::capture::{PRIVATE, is_capture};
+pub use self::capture::is_capture;
 pub use self::diagnosed::for_the_doctor;
 use self::kit::Kit;
 pub use self::launch::Options;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::capture::{self, Capture, Launch, PRIVATE};
+use super::capture::{self, Capture, Launch};
 use super::events::{self, Traces};
 use super::launch::{Ended, Options};
 use super::unseen;
@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::failure::Code;
 use crate::host::{Launcher, Surroundings, survey};
 use crate::machine::Machine;
-use crate::record::{self, FORMAT, Watched};
+use crate::record::{self, FORMAT, PRIVATE, Watched};
 use crate::recorder::EVENTS;
 use crate::text::{Millis, distinct};
 

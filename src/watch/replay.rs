@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use super::capture::PRIVATE;
 use super::{opened, selection};
 use crate::error::{Error, Result};
 use crate::files;
@@ -10,11 +9,12 @@ use crate::inputs::{Call, InputOverrides};
 use crate::model::Stored;
 use crate::plan::{ProgramSetup, Request};
 use crate::progress::Progress;
+use crate::provider::Spec;
 use crate::record::watched::Session;
-use crate::record::{Goal, Job, Replayed, Watched, in_calls_ms};
+use crate::record::{Goal, Job, PRIVATE, Replayed, Watched, in_calls_ms};
 use crate::recorder::{INPUTS, InputSeen, MODELS, Sample};
 use crate::runtime::locate;
-use crate::text::{Millis, distinct, list, list_some, privacy, secrets, time, units};
+use crate::text::{Millis, distinct, list, list_some, time, units};
 
 /// Each takes a comparison of its own.
 const MOST_MODELS: usize = 12;
@@ -72,6 +72,26 @@ pub fn requests(request: &Request) -> Result<Option<Vec<Request>>> {
         )));
     }
     Ok(Some(requests))
+}
+
+/// The sampled calls of another run, for a session's own set-up. Each run comes with its private folder.
+/// `None` if there are no such calls, or a worker cannot have that set-up.
+pub fn of_other_calls(
+    request: &Request,
+    (watched, private): (&Watched, &Path),
+    session: &Session,
+    (samples, other_private): (&[&Sample], &Path),
+) -> Option<Request> {
+    let calls: Vec<_> = samples.iter().map(|sample| (call(sample, other_private, Progress::Silent), 1.0)).collect();
+    let has_values = calls.iter().flat_map(|(call, _)| call).all(|(.., values)| values.is_some());
+    let has_other_weights = session.setup.not_replayed.iter().any(|way| way.to_lowercase().contains("initializer"));
+    (!calls.is_empty() && has_values && !has_other_weights).then_some(())?;
+
+    let Request { offline, timeout, tolerance, .. } = *request;
+    let specs = vec![Spec::parse_one(session.provider())?];
+    let own = Request { specs, offline, timeout, tolerance, worker: request.worker.clone(), ..Request::default() };
+    let overrides = InputOverrides::of_calls(calls, None, Vec::new());
+    Some(Request { overrides, gap: None, ..one(&own, watched, session, private).ok()? })
 }
 
 fn seen_ms(session: &Session) -> Millis {
@@ -148,14 +168,9 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
     let was_loaded_from = |folder: &Path| session.libraries.iter().any(|file| files::folder_of(file) == folder);
     let is_needed = |folder: &PathBuf| folder.is_dir() && (was_loaded_from(folder) || !is_on_own_path(folder));
     let search = session.folders().into_iter().filter(|folder| !is_chosen && is_needed(folder));
-    // The user has not typed these, and so has not chosen to share them.
-    let model = model(session, private)?;
-    for file in setup.custom_ops.iter().chain([&model]) {
-        secrets::hide_as(&file.to_string_lossy(), privacy::shareable(file));
-    }
     Ok(Request {
         job: if request.job == Job::Compare { Job::Replay } else { request.job },
-        models: vec![model],
+        models: vec![model(session, private)?],
         overrides: InputOverrides::of_calls(calls, apart, untimed),
         gap,
         callers: if takes_its_callers { vec![in_flight.most.clamp(1, 256) as usize] } else { request.callers.clone() },

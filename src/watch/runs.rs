@@ -1,34 +1,37 @@
 //! Runs a program many times behind the scenes, each time with the same input and with its output in files.
 
-use std::fs::File;
-use std::io::{IsTerminal, Read};
+use std::io::PipeWriter;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use super::input::Input;
 use super::kit::Kit;
-use super::launch::{Launched, Options, Place};
+use super::launch::{Launched, Options, Place, TICK};
+use super::printed::{Ends, Listener};
 use super::steering::Steering;
 use super::{capture, load, opened};
 use crate::cache::{self, Scratch};
 use crate::error::{Error, Result};
 use crate::failure::{Code, Failure};
+use crate::interrupt;
 use crate::machine::Machine;
 use crate::os::Exit;
 use crate::plan::Program;
 use crate::progress::Progress;
-use crate::record::{Watched, Whole};
+use crate::record::{PRIVATE, Watched, Whole, private};
 use crate::recorder::Keeps;
 use crate::text::{Millis, millis, roughly};
-use crate::{files, interrupt};
 
-/// Beside the report.
+/// In the report's private folder.
 pub const OUTPUT: &str = "output";
 const NEVER_ENDS: &str = "for a program that never ends give --duration or --load, and else a longer --timeout";
-const MOST_INPUT_BYTES: u64 = 1 << 30;
-/// Input that pauses for so long is taken to be over. Many programs start others with a pipe that they never close.
-const SILENCE: Duration = Duration::from_secs(1);
+/// So much is kept of the start of what a run prints, and of its end: until there is so much in all, and after that.
+const PRINTED_BYTES: usize = 500_000;
+const ALL_PRINTED_BYTES: usize = 20_000_000;
+const FEWER_PRINTED_BYTES: usize = 4000;
+
+/// What a run prints, by the endings of its files.
+type Logs = Vec<(&'static str, Listener)>;
 
 pub struct Runs {
     program: Program,
@@ -36,8 +39,10 @@ pub struct Runs {
     machine: Machine,
     kit: Kit,
     scratch: Scratch,
-    input: Option<PathBuf>,
-    output: PathBuf,
+    input: Input,
+    /// The report's.
+    folder: PathBuf,
+    printed_bytes: usize,
     pub count: usize,
 }
 
@@ -64,36 +69,77 @@ impl Run {
 
 impl Runs {
     /// `folder` is the report's.
-    pub fn new(
-        program: &Program,
-        timeout: Duration,
-        machine: Machine,
-        folder: &Path,
-        progress: Progress,
-    ) -> Result<Self> {
-        let (scratch, output) = (Scratch::new()?, folder.join(OUTPUT));
-        let input = keep_input(&scratch, progress)?;
-        Ok(Self { program: program.clone(), timeout, machine, kit: Kit::unpack()?, scratch, input, output, count: 0 })
+    pub fn new(program: &Program, timeout: Duration, machine: Machine, folder: &Path) -> Result<Self> {
+        let (scratch, kit) = (Scratch::new()?, Kit::unpack()?);
+        let input = Input::of_epbench(scratch.path())?;
+        let (program, folder) = (program.clone(), folder.to_owned());
+        Ok(Self { program, timeout, machine, kit, scratch, input, folder, printed_bytes: 0, count: 0 })
     }
 
-    /// `name` is the candidate's.
-    pub fn run(&mut self, name: &str, keeps: Keeps, steering: Option<&mut Steering>) -> Result<Run> {
+    /// `provider` is in the names of its files. Its options are not, since reports name those files.
+    pub fn run(&mut self, provider: &str, keeps: Keeps, steering: Option<&mut Steering>) -> Result<Run> {
         interrupt::check()?;
         self.count += 1;
+        let (stem, mut logs) = (format!("{:03}-{provider}", self.count), Vec::new());
+        let run = self.prepare(&stem, &mut logs).and_then(|()| self.launch((&stem, &mut logs), keeps, steering));
+        let saved = logs.into_iter().try_for_each(|(ending, listener)| self.save(&stem, ending, &listener.finish()));
+        let run = run?;
+        saved.and(self.input.check()).map(|()| run)
+    }
+
+    /// Gives the pipe for one of a run's files.
+    fn listen(&self, ending: &'static str, logs: &mut Logs) -> Result<PipeWriter> {
+        let most_bytes = if self.printed_bytes < ALL_PRINTED_BYTES { PRINTED_BYTES } else { FEWER_PRINTED_BYTES };
+        let (listener, pipe) = Listener::start(Ends::new(most_bytes)).map_err(|cause| self.cannot_start(cause))?;
+        logs.push((ending, listener));
+        Ok(pipe)
+    }
+
+    fn cannot_start(&self, cause: std::io::Error) -> Error {
+        Error::unavailable(format!("cannot start {}: {cause}; close some programs", self.program.title()))
+    }
+
+    fn save(&mut self, stem: &str, ending: &str, printed: &[u8]) -> Result<()> {
+        self.printed_bytes += printed.len();
+        let (output, file) = (private::folder_in(&self.folder)?.join(OUTPUT), self.folder.join(log_name(stem, ending)));
+        let written = std::fs::create_dir_all(output).and_then(|()| std::fs::write(&file, printed));
+        written.map_err(|cause| Error::unwritable(&file, cause))
+    }
+
+    /// Runs the user's `--prepare`, which is no part of the run's time.
+    fn prepare(&self, stem: &str, logs: &mut Logs) -> Result<()> {
+        let Some(line) = &self.program.prepare else { return Ok(()) };
+        let mut running =
+            load::in_a_shell(line, &self.listen("prepare", logs)?).map_err(|cause| self.cannot_start(cause))?;
+        let failure = loop {
+            match running.wait_for(TICK) {
+                Some(Exit { code: 0, .. }) => return Ok(()),
+                Some(Exit { code, .. }) => break format!("ended with exit code {code}"),
+                None if running.begun.elapsed() > self.timeout || interrupt::requested() => {
+                    running.stop();
+                    interrupt::check()?;
+                    break "was not over within --timeout".to_owned();
+                }
+                None => {}
+            }
+        };
+        let log = self.folder.join(log_name(stem, "prepare"));
+        Err(Error::input(format!("the --prepare command {failure}; see {}", log.display())))
+    }
+
+    fn launch(
+        &mut self,
+        (stem, logs): (&str, &mut Logs),
+        keeps: Keeps,
+        steering: Option<&mut Steering>,
+    ) -> Result<Run> {
         let unwritable = |cause| cache::unwritable(self.scratch.path(), cause);
         let folder = tempfile::tempdir_in(self.scratch.path()).map_err(unwritable)?;
-        let input = self.input.as_ref().map(File::open).transpose().map_err(unwritable)?;
         capture::fill(folder.path())?;
-        let name = crate::text::pattern!(r"[^A-Za-z0-9]+").replace_all(name, "-");
-        let stem = format!("{:03}-{name:.40}", self.count);
-        let create = |ending: &str| {
-            let file = self.output.join(format!("{stem}.{ending}.txt"));
-            std::fs::create_dir_all(&self.output)
-                .and_then(|()| File::create(&file))
-                .map_err(|cause| Error::unwritable(&file, cause))
-        };
-        let streams = [input.map_or(Stdio::null(), Stdio::from), create("out")?.into(), create("err")?.into()];
-        let load = self.program.load.as_ref().map(|line| create("load").map(|log| (line, log))).transpose()?;
+        let (input, _feeding) = self.input.for_a_run().map_err(|cause| self.cannot_start(cause))?;
+        let streams = [input, self.listen("out", logs)?.into(), self.listen("err", logs)?.into()];
+        let load =
+            self.program.load.as_ref().map(|line| self.listen("load", logs).map(|log| (line, log))).transpose()?;
 
         let (place, options) = (Place::Behind(streams), Options { keeps, ..Options::default() });
         let mut launched =
@@ -114,12 +160,12 @@ impl Runs {
             opened::after_a_run(folder.path(), (&launch, &ended), &options, |_| self.machine.clone());
         let has_errors = !traces.errors.is_empty();
         watched.exit = exit.map(|exit| exit.code);
-        let log = format!("{OUTPUT}/{stem}.err.txt");
+        let log = log_name(stem, "err");
         let failure = match (&loaded, exit, &self.program) {
             (Some(Err(code)), ..) => Some(
                 Code::Crashed
                     .because(format!("the load command ended with exit code {code}"))
-                    .fix(format!("see {OUTPUT}/{stem}.load.txt")),
+                    .fix(format!("see {}", log_name(stem, "load"))),
             ),
             (None, Some(Exit { code, .. }), Program { load: Some(_), .. }) => Some(
                 Code::Crashed
@@ -138,35 +184,7 @@ impl Runs {
     }
 }
 
-/// What is piped into epbench, as a file.
-fn keep_input(scratch: &Scratch, progress: Progress) -> Result<Option<PathBuf>> {
-    if std::io::stdin().is_terminal() {
-        return Ok(None);
-    }
-    let (sender, pieces) = mpsc::sync_channel(4);
-    std::thread::spawn(move || {
-        let mut piece = vec![0; 1 << 16];
-        while let Ok(bytes @ 1..) = std::io::stdin().read(&mut piece) {
-            sender.send(piece[..bytes].to_vec()).ok()?;
-        }
-        Some(())
-    });
-    let (file, mut bytes) = (scratch.path().join("input"), 0);
-    let copy = |to: &mut dyn std::io::Write| loop {
-        match pieces.recv_timeout(SILENCE) {
-            Ok(piece) if bytes <= MOST_INPUT_BYTES => bytes += to.write_all(&piece).map(|()| piece.len() as u64)?,
-            Err(RecvTimeoutError::Timeout) => {
-                progress.say("Standard input has paused. Each run gets what has come so far.");
-                return Ok(());
-            }
-            _ => return Ok(()),
-        }
-    };
-    files::replace_with(&file, copy).map_err(|cause| cache::unwritable(&file, cause))?;
-    match bytes > MOST_INPUT_BYTES {
-        true => Err(Error::input(
-            "standard input has more than 1 GB, which is the most that is kept for each run; give less",
-        )),
-        false => Ok(Some(file)),
-    }
+/// Within the report's folder.
+fn log_name(stem: &str, ending: &str) -> String {
+    format!("{PRIVATE}/{OUTPUT}/{stem}.{ending}.txt")
 }

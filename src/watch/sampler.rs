@@ -1,8 +1,8 @@
 //! Samples the program's memory and the cards' from outside, so that the program needs no thread for it.
 
 use std::fs::File;
-use std::io::Write;
-use std::path::Path;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -13,7 +13,7 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System}
 use crate::files;
 use crate::host::{Host, Launcher, Surroundings, Worker};
 use crate::machine::CardMemory;
-use crate::recorder::USAGE;
+use crate::recorder::{Activity, SPANS, Span, USAGE};
 use crate::text::{Millis, distinct, millis};
 use crate::worker::protocol::CardsMemory;
 
@@ -88,14 +88,18 @@ impl Sampler {
 /// How many processes have reached ONNX Runtime.
 pub struct Users {
     pub running: usize,
+    /// Only those that made a call. A daemon's parents end before that, and leave the work to it.
     pub ended: usize,
 }
 
 impl Users {
     pub fn now(events: &Path) -> Self {
         let all = users(events);
-        let running = System::new().map_or(0, |mut system| sizes(&mut system, &all).iter().flatten().count());
-        Self { running, ended: all.len() - running }
+        let sizes = System::new().map(|mut system| sizes(&mut system, &all)).unwrap_or_default();
+        let callers: Vec<_> =
+            files_of(events, SPANS).filter(|(_, file)| has_a_call(file)).map(|(user, _)| user).collect();
+        let ended = all.iter().zip(&sizes).filter(|(user, size)| size.is_none() && callers.contains(user));
+        Self { running: sizes.iter().flatten().count(), ended: ended.count() }
     }
 
     /// Theirs and the command's, as far as they run.
@@ -109,8 +113,21 @@ impl Users {
 }
 
 fn users(events: &Path) -> Vec<Pid> {
-    let names = files::entries(events).into_iter().map(|file| files::name_of(&file));
-    distinct(names.filter_map(|name| name.strip_suffix(USAGE)?.split_once('-')?.0.parse().ok()))
+    distinct(files_of(events, USAGE).map(|(user, _)| user))
+}
+
+/// Each with its process.
+fn files_of(events: &Path, ending: &str) -> impl Iterator<Item = (Pid, PathBuf)> {
+    let process = move |file: &Path| files::name_of(file).strip_suffix(ending)?.split_once('-')?.0.parse().ok();
+    files::entries(events).into_iter().filter_map(move |file| Some((process(&file)?, file)))
+}
+
+/// Among the first spans in that file.
+fn has_a_call(spans: &Path) -> bool {
+    let mut bytes = Vec::new();
+    let _ = File::open(spans).and_then(|file| file.take(1 << 16).read_to_end(&mut bytes));
+    let mut all = bytes.chunks_exact(size_of::<Span>()).map(bytemuck::pod_read_unaligned::<Span>);
+    all.any(|span| matches!(Activity::from_code(span.activity), Some(Activity::FirstCall | Activity::WarmCall)))
 }
 
 /// `None` for one that has ended.

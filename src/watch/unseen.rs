@@ -111,7 +111,7 @@ fn embedded_python(launcher: &Path) -> Option<String> {
     let entries = near.flat_map(|folder| walkdir::WalkDir::new(folder).max_depth(2).into_iter().flatten().take(2000));
     let file = entries.filter(|entry| entry.file_type().is_dir()).find_map(|entry| path_file_in(entry.path()))?;
     let name = if cfg!(windows) { "python.exe".into() } else { file.file_stem().unwrap_or_default().to_owned() };
-    let python = shell::quote(&scrub(&file.with_file_name(name).to_string_lossy()));
+    let python = shell::quote_scrubbed(&scrub(&file.with_file_name(name).to_string_lossy()), cfg!(windows));
     Some(format!(
         "This program has an embedded Python, which is watched only if epbench starts it. Open the launcher in an \
          editor, and give the line that runs Python, as in `epbench watch -- {python} SCRIPT ARGUMENTS`."

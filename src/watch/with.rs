@@ -9,13 +9,13 @@ use super::{capture, opened};
 use crate::cache::Scratch;
 use crate::error::{Error, Result};
 use crate::machine::Machine;
-use crate::record::Watched;
+use crate::record::{PRIVATE, Watched};
 use crate::recorder::Keeps;
 
 /// What was seen is not stored.
 pub fn run(command: &[OsString], steering: &mut Steering, machine: Machine) -> Result<(Watched, Outcome)> {
     let (scratch, mut kit) = (Scratch::new()?, Kit::unpack()?);
-    let (private, progress) = (scratch.subfolder(capture::PRIVATE)?, steering.progress);
+    let (private, progress) = (scratch.subfolder(PRIVATE)?, steering.progress);
     capture::fill(&private)?;
     let options = Options { keeps: Keeps { traces: true, ..Keeps::default() }, progress, ..Options::default() };
     let mut launched = Launched::start((command, Place::InFront(None)), &private, &options, &mut kit, Some(steering))?;

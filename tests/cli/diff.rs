@@ -14,10 +14,10 @@ fn desk_with(edit: impl FnOnce(&mut Value)) -> Desk {
     desk
 }
 
-fn slow_down(record: &mut Value) {
+fn slow_down(record: &mut Value, factor: f64) {
     let rounds = record["candidates"][0]["rounds"].as_array_mut().unwrap();
     for block in rounds.iter_mut().flat_map(|round| round["blocks"].as_array_mut().unwrap()) {
-        block["ms"].as_array_mut().unwrap().iter_mut().for_each(|ms| *ms = (3.0 * ms.as_f64().unwrap()).into());
+        block["ms"].as_array_mut().unwrap().iter_mut().for_each(|ms| *ms = (factor * ms.as_f64().unwrap()).into());
     }
 }
 
@@ -25,7 +25,7 @@ fn slow_down(record: &mut Value) {
 fn a_made_up_slowdown_fails_the_gate() {
     let desk = desk_with(|record| {
         record["candidates"][0]["runtime"]["version"] = "9.9.9".into();
-        slow_down(record);
+        slow_down(record, 3.0);
     });
     desk.run("diff old.json old.json").exits(0).says("No regression");
     let diff = desk.run("diff old.json new.json --json").exits(1).json();
@@ -44,16 +44,26 @@ fn records_of_other_work_are_refused() {
     desk.run("diff old.json new.json").exits(2).says("was 1x3x224x224 and is 8x3x224x224");
 }
 
+fn with_two_rounds(slowdown: f64) -> Desk {
+    desk_with(|record| {
+        slow_down(record, slowdown);
+        let candidates = record["candidates"].as_array_mut().unwrap();
+        candidates.iter_mut().for_each(|own| own["rounds"].as_array_mut().unwrap().truncate(2));
+    })
+}
+
+#[test]
+fn what_is_far_beyond_noise_fails_without_proof() {
+    let said = with_two_rounds(2.3).run("diff old.json new.json").exits(1);
+    said.says("slower in its warm call").says("It is not proved").says("\n    epbench --rounds 10 --ep cpu:threads=1,");
+    let specs = "--ep cpu:threads=1 --ep cpu:threads=1,model=conv-eight-times.onnx";
+    let said = Desk::new().run(&format!("conv.onnx {specs} --max-slowdown 5% --tolerance 1e30 --rounds 2")).exits(1);
+    said.says("far beyond noise").says("--rounds 10");
+}
+
 #[test]
 fn what_cannot_be_judged_is_never_called_no_regression() {
-    let desk = desk_with(|record| {
-        slow_down(record);
-        record["candidates"]
-            .as_array_mut()
-            .unwrap()
-            .iter_mut()
-            .for_each(|own| own["rounds"].as_array_mut().unwrap().truncate(2));
-    });
+    let desk = with_two_rounds(1.9);
     let said =
         desk.run("diff old.json new.json").exits(0).says("were not judged:").says("The warm call of cpu:threads=1");
     assert!(!said.stdout.contains("No regression"));
@@ -76,7 +86,14 @@ fn other_outputs_fail_their_gate_and_rounding_does_not() {
     measure("old", "conv.onnx", "--ep cpu");
     measure("other", "conv-other-weights.onnx", "--ep cpu");
     judge("old", "other").exits(1).says("gives other outputs than before").says("0.100% is accepted");
-    desk.run("diff old other").exits(0).says("--gate outputs fails on that");
+    let trained = desk.run("diff old other --max-slowdown 9999%").exits(0).says("The answers changed.");
+    assert!(!trained.stdout.contains("No regression"));
+    // The same model, with a runtime that computes something else.
+    let [old, mut broken] =
+        ["old", "other"].map(|name| desk.read(&format!("{name}/result.json")).parse::<Value>().unwrap());
+    broken["candidates"][0]["model"] = old["candidates"][0]["model"].clone();
+    desk.write("broken.json", broken.to_string());
+    desk.run("diff old broken.json --max-slowdown 9999%").exits(1).says("Regression:\n- cpu gives other outputs");
     measure("nan", "conv-nan.onnx", "--ep cpu");
     judge("old", "nan").exits(1).says("had 0 NaN");
     measure("fed", "conv.onnx", "--ep cpu --input x=1");
@@ -93,7 +110,7 @@ fn other_outputs_fail_their_gate_and_rounding_does_not() {
 #[test]
 fn snapshot_of_markdown() {
     let desk = desk_with(|record| {
-        slow_down(record);
+        slow_down(record, 3.0);
         record["candidates"][0]["runtime"]["version"] = "<b>|x".into();
     });
     let said = desk.run("diff old.json new.json --markdown --gate steady,p99,memory").exits(1);

@@ -10,11 +10,8 @@ fn every_sample_log_gets_its_diagnosis() {
     for line in expected.lines().skip(1) {
         let [file, codes, subject, _] = line.split('\t').collect::<Vec<_>>().try_into().unwrap();
         let log = std::fs::File::open(in_repository("tests/data/logs").join(file)).unwrap();
-        let output = desk
-            .command("doctor --json --log -")
-            .stdin(log)
-            .done()
-            .exits(i32::from(!matches!(codes, "partial-placement" | "unrecognised")));
+        let output =
+            desk.command("doctor --json --log -").stdin(log).done().exits(i32::from(codes != "partial-placement"));
         let findings = &output.json()["findings"];
         assert_eq!(
             (each(findings, "code").join(","), each(findings, "subject")[0]),

@@ -2,12 +2,16 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use sha2::{Digest, Sha256};
 
 use crate::support::{Desk, Done, in_repository};
 
 const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
+/// It has other weights in `conv.onnx`.
+const LATER_COMMIT: &str = "89abcdef0123456789abcdef0123456789abcdef";
+static HAS_MOVED_ON: AtomicBool = AtomicBool::new(false);
 
 fn sha256(bytes: &[u8]) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
@@ -23,10 +27,14 @@ fn hub() -> String {
                 BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
             let path = lines[0].split(' ').nth(1).unwrap();
             let name = path.rsplit('/').next().unwrap();
-            let (head, body) = match std::fs::read(in_repository("tests/data/models").join(name)) {
+            let (commit, name) = match HAS_MOVED_ON.load(SeqCst) {
+                true => (LATER_COMMIT, name.replace("conv.onnx", "conv-other-weights.onnx")),
+                false => (COMMIT, name.to_owned()),
+            };
+            let (head, body) = match std::fs::read(in_repository("tests/data/models").join(&name)) {
                 Ok(bytes) if path.starts_with("/storage/") => ("200 OK".to_owned(), bytes),
                 Ok(bytes) if path.starts_with("/jo/net/resolve/") && path.contains("/onnx/") => {
-                    let listing = format!("X-Repo-Commit: {COMMIT}\r\nX-Linked-Etag: \"{}\"", sha256(&bytes));
+                    let listing = format!("X-Repo-Commit: {commit}\r\nX-Linked-Etag: \"{}\"", sha256(&bytes));
                     (format!("302 Found\r\nLocation: /storage/{name}\r\n{listing}"), Vec::new())
                 }
                 _ => ("404 Not Found".to_owned(), Vec::new()),
@@ -39,7 +47,7 @@ fn hub() -> String {
 }
 
 #[test]
-fn a_model_and_its_weights_land_in_the_hubs_own_layout() {
+fn a_model_and_its_weights_land_in_the_hubs_own_layout_and_follow_their_branch() {
     let (desk, endpoint) = (Desk::new(), hub());
     let run = |arguments: &str| {
         let mut command = desk.command(&format!("{arguments} --ep cpu --rounds 1"));
@@ -57,4 +65,14 @@ fn a_model_and_its_weights_land_in_the_hubs_own_layout() {
     let hash = sha256(&std::fs::read(&weights).unwrap());
     assert!(cfg!(windows) || weights.canonicalize().unwrap().ends_with(format!("blobs/{hash}")));
     run("hf:jo/net/onnx/external.onnx --offline").exits(0);
+
+    let measured = |flags: &str| {
+        let record = run(&format!("hf:jo/net/onnx/conv.onnx --json {flags}")).exits(0).json();
+        record["candidates"][0]["model"]["sha256"].clone()
+    };
+    let [old, new] =
+        ["conv.onnx", "conv-other-weights.onnx"].map(|name| sha256(&std::fs::read(desk.path(name)).unwrap()));
+    assert_eq!(measured(""), old);
+    HAS_MOVED_ON.store(true, SeqCst);
+    assert_eq!([measured("--offline"), measured("")], [old, new]);
 }

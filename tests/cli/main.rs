@@ -27,6 +27,7 @@ mod reports;
 mod run;
 mod screen;
 mod setup;
+mod sharing;
 mod shipping;
 #[cfg(unix)]
 mod snapshots;

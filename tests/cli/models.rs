@@ -1,6 +1,6 @@
 //! Users' own models, and what tells one from another.
 
-use crate::support::tools::python;
+use crate::support::tools::{needed, python};
 use crate::support::{Desk, Done, holds, number};
 
 #[test]
@@ -74,6 +74,10 @@ fn custom_operators_come_from_their_library() {
     desk.run("custom-op.onnx --ep cpu").exits(3).says("--custom-ops LIBRARY");
     assert!(!desk.run("unknown-op.onnx --ep cpu").exits(3).stdout.contains("--custom-ops"));
     desk.run("custom-op.onnx --custom-ops conv.onnx").exits(2).says("get_library_path");
+    let loads =
+        "import ctypes, sys; sys.platform == 'linux' and ctypes.CDLL('libpython3.%d.so.1.0' % sys.version_info[1])";
+    let has_library = std::process::Command::new(&python).args(["-c", loads]).done().code == 0;
+    let Some(()) = needed("Python's shared library", has_library.then_some(())) else { return };
     let find = "import onnxruntime_extensions as e; print(e.get_library_path(), end='')";
     let library = std::process::Command::new(python).args(["-c", find]).done().exits(0).stdout;
     let record = desk.run_with("custom-op.onnx --ep cpu --rounds 1 --json --custom-ops", &library).exits(0).json();

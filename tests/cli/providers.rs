@@ -35,13 +35,21 @@ fn a_file_that_is_no_plugin_is_refused() {
 fn a_session_key_that_the_runtime_does_not_know_gets_a_warning() {
     let desk = Desk::new();
     let known = "session.disable_prepacking=1,session.load_model_format=ONNX,optimization.enable_gelu_approximation=1";
-    let unknown = "ep.nothing=1,session.disable_prepackin=1,session.intra_op_num_threads=1";
+    let unknown = "ep.nothing=1";
     let newer = "session.record_ep_graph_assignment_info";
     let specs = format!("--ep cpu:{known},{newer}=1 --ep cpu:{unknown} --ep cpu:runtime=1.20.1,{known},{newer}=1");
     let record = desk.json(&format!("conv.onnx {specs} --rounds 1"));
-    let expected = ["key ep.nothing:", "key session.disable_prepackin:", "write intra_op_num_threads instead", newer];
+    let expected = ["key ep.nothing. It may have no effect", newer];
     assert_eq!(items(&record["warnings"]).len(), expected.len(), "{}", record["warnings"]);
     items(&record["warnings"]).iter().zip(expected).for_each(|(warning, part)| holds(warning, part));
+    for slip in [
+        "conv.onnx --ep webgpu:prefered_layout=NHWC",
+        "tune conv.onnx --ep cpu:session.disable_prepackin=1",
+        "--ep as-is:session.intra_op.alow_spinning=0 -- app",
+        "with as-is:session.intra_op.alow_spinning=0 -- app",
+    ] {
+        desk.run(slip).exits(2).says("would be ignored; write ");
+    }
 }
 
 #[cfg(target_arch = "x86_64")]

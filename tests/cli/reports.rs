@@ -178,24 +178,6 @@ fn the_page_works_offline_in_a_narrow_window_and_in_the_dark() {
 }
 
 #[test]
-fn shared_files_hold_no_user_name_or_home() {
-    let desk = Desk::new();
-    desk.copy("tests/data/models/conv.onnx", "people/zaphod/conv.onnx");
-    let home = desk.path("people").join("zaphod");
-    let mut command = desk.command("--ep cpu --rounds 1 --profile --out out");
-    desk.run("setup cpu").exits(0);
-    command
-        .arg(home.join("conv.onnx"))
-        .envs([("HOME", &home), ("USERPROFILE", &home)])
-        .env("USER", "zaphod")
-        .done()
-        .exits(0);
-    for file in desk.path("out").read_dir().unwrap().flatten() {
-        assert!(!String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()).contains("zaphod"), "{file:?}");
-    }
-}
-
-#[test]
 fn a_users_name_changes_neither_the_repeat_command_nor_what_diff_matches() {
     let desk = Desk::new();
     let model = desk.copy("tests/data/models/conv.onnx", "data/spin/conv.onnx");

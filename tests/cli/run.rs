@@ -8,7 +8,9 @@ use crate::support::{Desk, Done, each, holds, items, number};
 fn the_default_comparison_measures_every_phase() {
     let desk = Desk::new();
     let record = desk.json("--rounds 3 --out out");
-    assert_eq!(record, serde_json::from_str::<serde_json::Value>(&desk.read("out/result.json")).unwrap());
+    let stored: serde_json::Value = desk.read("out/result.json").parse().unwrap();
+    assert_eq!(record["candidates"][0]["rounds"], stored["candidates"][0]["rounds"]);
+    assert_eq!(record, desk.json("report out"));
     let cpu = &record["candidates"][0];
     assert!(record["format"] == 1 && cpu["name"] == "cpu" && cpu["model"]["untrained"] == true);
     for phase in ["load", "session", "first_run", "first_call", "first_result", "steady", "decode", "preprocess"] {

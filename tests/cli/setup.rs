@@ -69,6 +69,22 @@ fn an_interrupted_fetch_leaves_no_half_package() {
     desk.command("setup --list").env("EPBENCH_CACHE", desk.path("cache")).done().says("no packages");
 }
 
+#[cfg(unix)]
+#[test]
+fn an_old_pip_fetches_a_wheel_that_is_not_for_its_own_python() {
+    let (desk, Some((_, python))) = (Desk::new(), crate::support::tools::python()) else { return };
+    let mut install = std::process::Command::new(&python);
+    install.args(["-m", "pip", "install", "pip==23.3.2", "--target"]).arg(desk.path("old")).done().exits(0);
+    // That pip takes the version from here.
+    let program = "import sys; sys.path[0] = 'old'; import pip._internal.resolution.resolvelib.candidates as own
+made = own.RequiresPythonCandidate.__init__
+own.RequiresPythonCandidate.__init__ = lambda self, given: made(self, given or (3, 10, 0))
+from pip._internal.cli.main import main; sys.exit(main())";
+    let pip = desk.write("bin/pip", format!("#!{}\n{program}", python.display()));
+    std::fs::set_permissions(pip, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    desk.command("setup cpu").env("EPBENCH_CACHE", desk.path("cache")).env("PATH", desk.path("bin")).done().exits(0);
+}
+
 #[test]
 fn what_cannot_be_set_up_says_why() {
     let desk = Desk::new();

@@ -30,7 +30,7 @@ fn accuracy_counts_every_near_tie_and_max_drop_decides() {
     desk.copy("tests/data/images/alpha.png", "photos/misc/alpha.png");
     let both = "hues.onnx --ep cpu,cpu:model=hues-other.onnx --image photos --rounds 1";
     let said = desk.run(&format!("{both} --max-drop 4% --json")).exits(0).says("cut.png");
-    let strict = said.says("no label matches the folders \"misc\"").json();
+    let strict = said.says("no label matches the folders").says("misc\":").json();
     let other = &strict["candidates"][1];
     assert_eq!(strict["candidates"][0]["accuracy"], json!({"images": 40, "top1": 0.9, "top5": 1.0}));
     assert_eq!(other["accuracy"], json!({"images": 40, "top1": 0.85, "top5": 1.0}));
@@ -87,7 +87,7 @@ fn variants_are_made_once_judged_on_other_images_and_left_beside_the_report() {
     assert!(number(&int8["agreement"]["max_rel_error"]) > 0.0 && int8["agreement"]["labels"]["images"] == 30);
 
     // The file that is shipped is the one that was measured, and it still knows its labels.
-    let file = format!("out/{}", int8["model"]["name"].as_str().unwrap());
+    let file = format!("out/private/{}", int8["model"]["name"].as_str().unwrap());
     let again = format!("{file} --ep cpu,cpu:convert=fp16 --image photos --rounds 1 --json");
     let shipped = desk.run(&again).exits(3).json();
     assert_eq!(shipped["candidates"][0]["model"]["sha256"], int8["model"]["sha256"]);

@@ -1,11 +1,10 @@
 //! The device paths, for real, on a software Vulkan device.
 
-use crate::support::tools::needed;
+use crate::support::tools::lavapipe;
 use crate::support::{Desk, each, holds, items, number};
 
 fn desk() -> Option<Desk> {
-    let lavapipe = std::env::var("VK_ICD_FILENAMES").ok().filter(|file| file.contains("lvp"));
-    needed("Mesa's lavapipe 26, named by VK_ICD_FILENAMES", lavapipe).map(|_| Desk::new())
+    lavapipe().map(|()| Desk::new())
 }
 
 #[test]

@@ -15,8 +15,8 @@ pub fn successor<'a>(before: &Candidate, old: &Record, new: &'a Record) -> Optio
         |after: &&Candidate| is_new(after) && essence(after).is_some() && essence(after) == essence(before);
     let renamed: Vec<_> = new.candidates.iter().filter(is_renamed).collect();
     let named = new.candidates.iter().find(|after| after.name == before.name);
-    // Early releases scrubbed a user's name out of keys too.
-    let parts: Vec<_> = pattern!("USER|HOST").split(&before.name).map(regex::escape).collect();
+    // Stand-ins are numbered as they come, and early releases scrubbed a user's name out of keys too.
+    let parts: Vec<_> = pattern!(r"USER|HOST|(FOLDER|HIDDEN)\d+").split(&before.name).map(regex::escape).collect();
     let garbled = regex::Regex::new(&format!("^{}$", parts.join(r"\w+"))).ok();
     let named =
         named.or(new.candidates.iter().find(|after| garbled.as_ref().is_some_and(|name| name.is_match(&after.name))));

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::gate::{Gate, Judgement};
+use super::gate::{Gate, Judgement, is_far_over};
 use crate::analysis::capacity::Rates;
 use crate::record::{Candidate, Quality};
 
@@ -20,7 +20,7 @@ pub fn rate(candidate: &str, before: Rates, after: Rates, gate: &Gate) -> Option
     let new = after.rate.or(after.high)?;
     let is_beyond_noise = after.high.zip(before.low).is_some_and(|(high, low)| high * (1.0 + gate.allowance) < low);
     let judgement = match new < old * (1.0 - gate.max_slowdown) {
-        true if is_beyond_noise => Judgement::Regression,
+        true if is_beyond_noise || is_far_over(old / new - 1.0, gate.max_slowdown) => Judgement::Regression,
         true if new * (1.0 + gate.allowance) < old => Judgement::NotJudged,
         true => Judgement::WithinNoise,
         false if after.rate.is_none() => Judgement::NotJudged,

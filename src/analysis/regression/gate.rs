@@ -4,6 +4,14 @@ use serde::Serialize;
 
 use crate::record::Record;
 
+/// Enough to prove or refute a slowdown that is far over the limit.
+pub const ROUNDS_TO_SETTLE: &str = "10";
+
+/// Whether a time has about doubled, on top of the limit. Noise does not do that, so it fails even if it is not proved.
+pub fn is_far_over(slowdown: f64, limit: f64) -> bool {
+    slowdown > 1.0 + limit
+}
+
 /// What can be gated.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -42,6 +50,9 @@ pub struct Gate {
     /// For outputs, in place of that of the records.
     pub tolerance: Option<f64>,
     pub phases: Vec<Phase>,
+    /// The user has not chosen them, so the outputs of a model that is the same are gated too.
+    #[serde(skip)]
+    pub is_usual: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]

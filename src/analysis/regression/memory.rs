@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::gate::Judgement;
+use super::gate::{Judgement, is_far_over};
 use crate::record::Candidate;
 use crate::stats::{quantile, sorted};
 
@@ -34,7 +34,7 @@ pub fn growth(before: &Candidate, after: &Candidate, limit: f64) -> Vec<Growth> 
         let is_apart = new.first()? > old.last()?;
         let [old, new] = [old, new].map(|peaks| quantile(&peaks, 0.5).max(1.0));
         let judgement = match new / old - 1.0 > limit {
-            true if is_apart => Judgement::Regression,
+            true if is_apart || is_far_over(new / old - 1.0, limit) => Judgement::Regression,
             true => Judgement::NotJudged,
             false if old / new - 1.0 > limit && before.runs().next().is_some() => Judgement::Smaller,
             false => Judgement::WithinLimit,

@@ -19,6 +19,13 @@ pub struct Outputs {
     pub distance: Option<f64>,
 }
 
+impl Outputs {
+    /// Whether they are known to be others, by much or by little.
+    pub fn have_changed(&self) -> bool {
+        self.judgement == Judgement::Regression || (self.judgement == Judgement::NotJudged && self.distance.is_some())
+    }
+}
+
 /// `tolerance` is the user's.
 pub fn judge(before: &Candidate, after: &Candidate, tolerance: Option<f64>) -> Outputs {
     let unknown = |why: &str| (Judgement::NotJudged, Some(why.to_owned()), None);

@@ -5,11 +5,14 @@
 
 use serde::Serialize;
 
-use super::gate::{Gate, Judgement, Phase};
+use super::gate::{Gate, Judgement, Phase, is_far_over};
 use crate::analysis::figures::{Estimate, Figures};
 use crate::record::{BlockKind, Candidate};
 use crate::stats::{self, log};
 use crate::text::Millis;
+
+/// One stall of the machine adds this much to a single step, and can double a short one or a tail.
+const STALL_MS: Millis = 50.0;
 
 #[derive(Debug, Serialize)]
 pub struct Change {
@@ -46,6 +49,11 @@ pub fn estimate(phase: Phase, candidate: &Candidate, figures: &Figures) -> Optio
 }
 
 impl Change {
+    /// Whether it fails only because it is so large.
+    pub fn is_unproved(&self, gate: &Gate) -> bool {
+        self.judgement == Judgement::Regression && self.low.is_none_or(|low| low <= gate.allowance)
+    }
+
     /// With no interval, each of the two runs may be off by the allowance.
     pub fn of_single_runs(&self, gate: &Gate) -> Judgement {
         let (gates, noise) =
@@ -69,7 +77,12 @@ impl Change {
         let low = reach(old.high, new.low).map(|reach| share(centre - reach));
         let high = reach(old.low, new.high).map(|reach| share(centre + reach));
         let gates = gate.phases.contains(&phase) && share(centre) > gate.max_slowdown;
+        // The warm call is a median of many, which no stall moves.
+        let unstalled_ms = if phase == Phase::Steady { new.ms } else { (new.ms - STALL_MS).max(new.ms / 5.0) };
         let judgement = match low.zip(high) {
+            _ if gates && is_far_over(share(log(unstalled_ms) - log(old.ms)), gate.max_slowdown) => {
+                Judgement::Regression
+            }
             None => Judgement::TooFewRounds,
             Some((low, _)) if low > gate.allowance && gates => Judgement::Regression,
             Some((low, _)) if low > gate.allowance => Judgement::Slower,

@@ -33,7 +33,8 @@ pub fn excuse_tensorrt(case: &Case, findings: &mut [Finding]) {
     let has_tensorrt = case.tree.libraries.iter().any(|library| Family::from_name(&library.name) == Family::TensorRt);
     if !has_tensorrt && case.installation.provider(&CUDA).is_some() {
         for finding in findings.iter_mut().filter(|finding| finding.blocks == Some(&TENSORRT)) {
-            finding.severity = finding.severity.max(Severity::Warning);
+            finding.severity = Severity::Note;
+            finding.message += " That matters only if the program asks for TensorRT.";
         }
     }
 }

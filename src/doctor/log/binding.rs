@@ -18,7 +18,7 @@ const SIGNS: [(Binding, &[&str]); 6] = [
     (Binding::Elsewhere, &["dlopenfailed:library", "/data/app/", "androidruntime", "ort-wasm", "onnxruntime-web"]),
     (Binding::DotNet, &["microsoft.ml.onnxruntime", "dllnotfoundexception"]),
     (Binding::Java, &["ai.onnxruntime", "onnxruntime-java", "java.lang."]),
-    (Binding::Node, &["onnxruntime-node", "onnxruntime_binding.node"]),
+    (Binding::Node, &["onnxruntime-node", "onnxruntime_binding.node", "node:internal/", "nodejsbinding"]),
     (Binding::Go, &["onnxruntime_go", "errorloadingonnxsharedlibrary", "platform-specificinitialization"]),
     (Binding::Rust, &["onnxruntimedylib", "onnxruntimebinary", "ort_dylib_path", "ort-2.", "ort-1.", "ort::ep"]),
 ];

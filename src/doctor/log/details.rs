@@ -5,6 +5,37 @@ use crate::text::pattern;
 /// The lengths for which text models have their positions.
 const USUAL_LIMITS: [u64; 11] = [77, 128, 256, 448, 512, 514, 1024, 2048, 4096, 8192, 8194];
 
+/// QNN's numbers, with their names in its headers and what those mean.
+const QNN_STATUSES: [(u32, &str, &str); 19] = [
+    (1000, "COMMON_ERROR_NOT_SUPPORTED", "the backend lacks that feature"),
+    (1002, "COMMON_ERROR_MEM_ALLOC", "memory could not be had"),
+    (1003, "COMMON_ERROR_SYSTEM", "the system or a driver failed"),
+    (1004, "COMMON_ERROR_INVALID_ARGUMENT", "an argument was refused"),
+    (1005, "COMMON_ERROR_OPERATION_NOT_PERMITTED", "that is not allowed"),
+    (1006, "COMMON_ERROR_PLATFORM_NOT_SUPPORTED", "this chip is not supported"),
+    (1007, "COMMON_ERROR_SYSTEM_COMMUNICATION", "the connection to the device was lost"),
+    (1008, "COMMON_ERROR_INCOMPATIBLE_BINARIES", "its libraries are of different releases"),
+    (1009, "COMMON_ERROR_LOADING_BINARIES_FAILED", "its libraries did not load"),
+    (6000, "GRAPH_ERROR_INVALID_ARGUMENT", "the backend refused an argument"),
+    (6001, "GRAPH_ERROR_INVALID_HANDLE", "the graph is not valid"),
+    (6004, "GRAPH_ERROR_INVALID_TENSOR", "a tensor is not valid"),
+    (6005, "GRAPH_ERROR_INVALID_OP_CONFIG", "an operator's settings are not valid"),
+    (6020, "GRAPH_ERROR_CREATE_FAILED", "the graph could not be created"),
+    (6021, "GRAPH_ERROR_OPTIMIZATION_FAILED", "the graph could not be optimised"),
+    (6022, "GRAPH_ERROR_FINALIZE_FAILED", "the graph could not be finalised"),
+    (14000, "DEVICE_ERROR_INVALID_HANDLE", "the device is not valid"),
+    (14001, "DEVICE_ERROR_INVALID_CONFIG", "the device's configuration is not valid"),
+    (14002, "DEVICE_ERROR_HARDWARE_UNAVAILABLE", "the hardware is not available"),
+];
+
+/// What the number or the name in one of QNN's errors means.
+pub fn qnn_status(line: &str) -> Option<String> {
+    let said = pattern!(r"(?i)error(?: code)?:? (\d{4,5})\b").captures(line).and_then(|found| found[1].parse().ok());
+    let (number, name, meaning) =
+        QNN_STATUSES.iter().find(|(number, name, _)| said == Some(*number) || line.contains(name))?;
+    Some(format!(" {number} is QNN_{name}: {meaning}."))
+}
+
 /// An input that is longer than the model's table of positions.
 pub fn too_long(said: &str) -> Option<String> {
     let is_of_positions = pattern!(r"(?i)embed|position").is_match(said);

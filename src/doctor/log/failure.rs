@@ -19,7 +19,7 @@ pub fn last(text: &str, start: usize) -> Option<usize> {
     let failure = pattern!(
         r"(?xm-u) (?:Error|Exception|Fail|InvalidArgument|InvalidGraph|NotImplemented) (?:\x20\(0x\w+\))? :\s
           | [a-z]\.\w+(?:Error|Exception)\r?$ | cv2\.error:\x20 | panicked\x20at | ^panic:\x20 | what\(\):
-          | uncaught\x20exception\x20of\x20type | Check\x20failed: | Assertion\x20[\x20-~]{1,200}failed
+          | uncaught\x20exception\x20(?:of\x20type|') | Check\x20failed: | Assertion\x20[\x20-~]{1,200}failed
           | ^Caused\x20by:\r?$ | \[[EF]:onnxruntime"
     );
     let places = failure.find_iter(&text[start..]).map(|found| start + found.start());
@@ -49,13 +49,17 @@ fn outside_frames(text: &str, places: impl Iterator<Item = usize>) -> impl Itera
 }
 
 fn is_frame(line: &str) -> bool {
-    pattern!(r#"^\s*(?:File "|raise |except |throw |#\d+ +0x|at \S+ ?\(|(?:bei|à|en|в|在|場所) \S+\(|note: )"#)
+    pattern!(r#"^\s*(?:File "|raise |except |throw |#\d+ +0x|(?:\d+:\s+)?\d+ +\S+ +0x[0-9a-f]{8}|\S+\(\S*\+0x\w+\) ?\[0x|at \S+ ?\(|(?:bei|à|en|в|在|場所) \S+\(|note: )"#)
         .is_match(line)
 }
 
 /// The place of the last line that speaks of an error at all.
 pub fn last_complaint(text: &str) -> Option<usize> {
-    let complaint = pattern!(r"(?i-u)\b(?:error|fail|fatal|exception|cannot|unable)");
+    let complaint = pattern!(concat!(
+        r"(?i-u:\b(?:error|fail|fatal|exception|cannot|can't|could ?n[o']t|unable|invalid|unsupported|denied|abort",
+        r"|missing|mismatch|crash|refus|timed out|no such|(?:is|are|was|do|does|did) not|not (?:supported|found)",
+        r"|fehler|erreur|erro\b))|错误|失败|エラー|오류|[Оо]шибка"
+    ));
     outside_frames(text, complaint.find_iter(text).map(|found| found.start())).next().map(|at| cause_under(text, at))
 }
 

@@ -78,10 +78,14 @@ pub fn quote(text: &str, place: usize) -> String {
 /// The runtime's message without the source lines and C++ signatures that it wraps it in.
 pub fn plain(message: &str) -> String {
     let place = pattern!(
-        r"(?x) (?:[A-Za-z]:)? [\w./\\-]+ \.(?:cc|h|cpp|cu) :\d+ \x20
+        r"(?x) (?:\b[A-Za-z]:)? [\w./\\-]+ \.(?:cc|h|cpp|cu|mm) :\d+ \x20
           (?: [\w:<>*&,\x20]+ \( (?:[^()]|\([^()]*\))* \) (?:\x20const)? (?:\x20\[with\x20[^\]]*\])? \x20? )?"
     );
     let message = pattern!(r" ; GPU=.*? ; line=\d+").replace_all(message, "");
-    let words: Vec<_> = place.replace_all(&message, "").split_whitespace().map(str::to_owned).collect();
+    // DirectML's place has the addresses of the code, and the number of the thread.
+    let of_directml =
+        pattern!(r"(?:\b[A-Za-z]:)?[\w./\\-]+\.(?:cc|h|cpp)\(\d+\)\S* \((?i:caller): \w+\) \w+\(\d+\) tid\(\w+\)");
+    let message = of_directml.replace_all(&message, " ");
+    let words: Vec<_> = place.replace_all(&message, " ").split_whitespace().map(str::to_owned).collect();
     words.join(" ").trim_end_matches(['.', ';', ' ']).to_owned()
 }

@@ -58,6 +58,16 @@ fn explain(bytes: &[u8]) -> Vec<Finding> {
         let empty = || Code::Unrecognised.of("", "The log is empty.", STANDARD_ERROR).at_most(Severity::Note);
         findings.push(unknown_failure(&text).or_else(last_line).unwrap_or_else(empty));
     }
+    // An error is one even if the doctor does not know it. A warning, or a log that speaks of no error, is none.
+    if let Some(first) = findings.first_mut().filter(|first| first.code == Code::Unrecognised) {
+        let text = crate::text::decode(bytes);
+        if failure::last(&text, 0)
+            .or_else(|| failure::last_complaint(&text))
+            .is_some_and(|at| !lines::is_warning(&text, at))
+        {
+            first.severity = Severity::Error;
+        }
+    }
     let head = crate::text::decode(&bytes[..bytes.len().min(1 << 20)]);
     let can_be_run = Binding::of(&Normalized::new(&head)) != Some(Binding::Elsewhere);
     if let Some(first) = findings.first_mut().filter(|first| first.is_open && can_be_run) {
@@ -141,7 +151,8 @@ fn diagnose(text: &str, known: Option<&Advice>) -> Vec<Finding> {
     let (seen, source) = scan::messages(text);
     let Some(end) = seen.iter().map(|message| message.last.end).max() else { return Vec::new() };
     let setting = Setting { text, source, advice: known.cloned().unwrap_or_else(|| advice(&seen, source.origin)) };
-    let later = failure::last(text, text[end..].find('\n').map_or(text.len(), |line_end| end + line_end));
+    let line_end = text[end..].find('\n').map_or(text.len(), |line_end| end + line_end);
+    let later = failure::last(text, line_end);
     let ended_otherwise = later.is_some_and(|place| failure::owner(text, place) == Owner::Another)
         || seen.iter().any(|message| message.rule.code == Some(Code::Crash) && message.last.end == end);
     let went_on = seen.iter().filter(|message| message.rule.rank == Rank::WentOn).map(|message| message.last.end).max();
@@ -162,6 +173,10 @@ fn diagnose(text: &str, known: Option<&Advice>) -> Vec<Finding> {
             earlier.iter().any(Finding::is_error)
                 && pattern!(r"(?i)cuda|gpu|provider|tensorrt").is_match(&lines::quote(text, *place))
         };
+        // After a warning that is known, an error need not be an exception.
+        let is_only_warned = !earlier.iter().any(Finding::is_error);
+        let complaint = || Some(line_end + failure::last_complaint(&text[line_end..])?);
+        let later = later.or_else(|| complaint().filter(|&at| is_only_warned && !lines::is_warning(text, at)));
         findings.extend(later.filter(|place| !follows(place)).map(|place| unrecognised(text, place)));
     }
     let is_stopped = findings.iter().any(Finding::is_error);

@@ -96,6 +96,7 @@ impl Seen {
                 _ => {}
             }
         }
+        let fix = self.rule.node.clone().filter(|_| setting.source.binding == Some(Binding::Node)).unwrap_or(fix);
         let fill = |text: &str| {
             let filled = pattern!(r"\{(\w+)\}").replace_all(text, |name: &Captures| self.word(&name[1], setting));
             filled.trim().to_owned()
@@ -116,7 +117,7 @@ impl Seen {
             "said" => lines::quote(setting.text, self.last.start),
             "examine" => setting.examine(),
             "supply" => setting.supply().to_owned(),
-            "too_long" | "misfit" | "malformed_path" | "crashed_in" | "last_error" => {
+            "too_long" | "misfit" | "malformed_path" | "crashed_in" | "last_error" | "qnn_status" => {
                 self.detail(name, setting.text).unwrap_or_default()
             }
             "first_runtime" => self.first_runtime().unwrap_or_default(),
@@ -149,6 +150,14 @@ impl Seen {
             "too_long" => details::too_long(line),
             "misfit" => details::misfit(&lines::quote(text, self.last.start)),
             "malformed_path" => details::malformed_path(line),
+            "qnn_status" => details::qnn_status(line),
+            "of_directml" => pattern!(r"(?i)dml|directml|d3d12").is_match(line).then(String::new),
+            // Where the loader gives its reason, the rules for that say more.
+            "no_loaders_reason" => {
+                let reason =
+                    pattern!(r"-bit instead of|ELF class|cannot open shared|undefined symbol|which is missing");
+                (!reason.is_match(line)).then(String::new)
+            }
             "crashed_in" => Some(match failure::crashed_in(text) {
                 Some(place) => format!(" It happened in {place}, though the mistake may be its caller's."),
                 None => " The log cannot say whose code that was.".to_owned(),

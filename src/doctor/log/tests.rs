@@ -208,7 +208,7 @@ fn what_stopped_the_program_comes_before_what_it_survived() {
         let known = all_of(&[earlier, "Fail: [ONNXRuntimeError] : 1 : FAIL : bad allocation"]);
         assert!(known.starts_with("Error out-of-memory") && known.contains("\nWarning "), "{known}");
         let unknown = all_of(&[earlier, "Traceback (most recent call last):", "KeyError: 'boxes'"]);
-        assert!(unknown.starts_with("Note unrecognised: This error is not ONNX Runtime's: KeyError: 'boxes'"));
+        assert!(unknown.starts_with("Error unrecognised: This error is not ONNX Runtime's: KeyError: 'boxes'"));
     }
     assert!(all_of(&[NOT_BUILT, "RuntimeError: this program needs a GPU"]).starts_with("Error provider-not-built"));
 }

@@ -36,7 +36,8 @@ fn the_highest_rate_with_the_right_outputs_is_recommended() {
     let cuda = searched("cuda", &[(300.0, 25.0, Passes), (500.0, 100.0, Fails)]);
     let level = searched("openvino", &[(90.0, 25.0, Passes), (110.0, 100.0, Fails)]);
     let wrong = Candidate { agreement: Some(Agreement::default()), ..cuda.clone() };
-    let expected = "With p99 under 50 ms, cuda serves about 400 (300-500) requests a second.";
+    let expected =
+        "With p99 under 50 ms, cuda serves about 400 (300-500) requests a second, counting the model's calls alone.";
     assert_eq!(opening(&[cpu.clone(), cuda]), expected);
     let said = opening(&[cpu, level, wrong]);
     assert!(

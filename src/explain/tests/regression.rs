@@ -13,6 +13,7 @@ fn diff(max_slowdown: f64, allowance: f64, change: impl FnOnce(&mut Record)) -> 
         &[old],
         &[new],
         Gate {
+            is_usual: false,
             max_slowdown,
             allowance,
             tolerance: None,
@@ -92,7 +93,14 @@ fn the_tail_and_the_memory_gate_on_their_own() {
         Diff::between(
             &[with(2.0, 100)],
             std::slice::from_ref(new),
-            Gate { max_slowdown: 0.1, allowance: 0.15, tolerance: None, max_drop: 0.01, phases: vec![phase] },
+            Gate {
+                is_usual: false,
+                max_slowdown: 0.1,
+                allowance: 0.15,
+                tolerance: None,
+                max_drop: 0.01,
+                phases: vec![phase],
+            },
         )
         .unwrap()
         .regressions

@@ -1,6 +1,6 @@
 use crate::model::Precision;
 use crate::record::made_up::{candidate, record};
-use crate::record::{Agreement, Candidate, Conversion, Loss, Quality};
+use crate::record::{Agreement, Candidate, Conversion, Loss, Obstacle, OutputFacts, Quality};
 
 /// Its outputs are beyond the tolerance, and it changes that many labels of so many images.
 fn int8(name: &str, steady: f64, (changed, images): (usize, usize)) -> Candidate {
@@ -53,4 +53,18 @@ fn a_variant_that_was_not_compared_with_its_original_is_not_shipped() {
     let agreement = Some(Agreement { baseline: variant.name.clone(), agrees: true, ..Agreement::default() });
     let other = Candidate { name: "other".to_owned(), agreement, ..variant.clone() };
     assert!(super::opening(record([variant, other]))[0].contains("without the original"));
+}
+
+#[test]
+fn another_provider_is_not_recommended_if_an_output_was_not_compared() {
+    let not_compared = [("noise".to_owned(), Obstacle::Random)].into();
+    let outputs = Some(OutputFacts { not_compared, ..OutputFacts::default() });
+    let said = |name: &str| {
+        let agreement = Some(Agreement { baseline: "cpu".to_owned(), agrees: true, ..Agreement::default() });
+        let faster = Candidate { outputs: outputs.clone(), agreement, ..candidate(name, 50.0, 1.0) };
+        super::opening(record([candidate("cpu", 100.0, 6.0), faster]))
+    };
+    assert!(said("cpu:threads=1")[0].starts_with("Use cpu:threads=1"));
+    let other = said("cuda");
+    assert!(other[0].starts_with("Use cpu") && other[1].starts_with("cuda is not recommended"), "{other:?}");
 }

@@ -49,6 +49,18 @@ impl Case {
         Self::read(file, outputs.iter().map(|stored| stored.form.clone()).collect(), false)
     }
 
+    /// Copies the outputs of these names into `file`, in that order.
+    pub fn only(&self, names: &[&String], file: PathBuf) -> io::Result<Self> {
+        let (mut all, mut copy, mut forms) = (File::open(&self.file)?, File::create(&file)?, Vec::new());
+        for place in names.iter().filter_map(|&name| self.outputs.iter().position(|own| own.form.name == *name)) {
+            let form = &self.outputs[place].form;
+            all.seek(SeekFrom::Start(self.bytes_before(place)))?;
+            io::copy(&mut (&all).take(form.bytes() as u64), &mut copy)?;
+            forms.push(form.clone());
+        }
+        Self::read(file, forms, false)
+    }
+
     pub fn bytes(&self) -> u64 {
         self.bytes_before(self.outputs.len())
     }

@@ -1,13 +1,17 @@
-//! Holds the outputs of a program's sampled calls against those of its own set-up, where the inputs were the same.
+//! Holds the outputs of a program's sampled calls against those of its own set-up.
+//!
+//! A call is held against one of the first run that had the same inputs. If there is none, a worker makes it again.
 
 use std::collections::BTreeMap;
 use std::io;
+use std::path::PathBuf;
 
 use crate::machine::Nvidia;
+use crate::measure::bench::Bench;
 use crate::measure::outputs::agreement::{self, Reference, Tolerance};
 use crate::measure::outputs::case::Case;
 use crate::model::{Model, Precision, Stored};
-use crate::plan;
+use crate::plan::{self, Plan, ProgramPlan};
 use crate::provider;
 use crate::record::watched::Session;
 use crate::record::{Agreement, Obstacle};
@@ -30,8 +34,16 @@ pub struct Answers {
 pub struct Terms<'a> {
     pub baseline: &'a str,
     pub precision: Precision,
-    /// The user's, in place of that of the precision.
-    pub tolerance: Option<f64>,
+    pub plan: &'a ProgramPlan,
+}
+
+/// The outputs of the same calls, with the program's own set-up and with another.
+#[derive(Default)]
+struct Pairs {
+    own: Vec<Case>,
+    other: Vec<Case>,
+    /// The outputs that changed when the worker repeated a call.
+    random: Vec<String>,
 }
 
 #[derive(Default)]
@@ -56,16 +68,19 @@ impl Answers {
     pub fn judge(&self, run: &Run, terms: Terms) -> io::Result<Judgement> {
         let mut judgement = Judgement::default();
         for (session, &precision) in self.first.watched.sessions.iter().zip(&self.precisions) {
-            let tolerance = Tolerance::new(terms.tolerance, terms.precision.max(precision));
-            let random = self.random_outputs(session, tolerance.share)?;
-            let [cases, own] = with_the_same_inputs(session, [&self.first, run])?;
-            let reference = Reference { name: terms.baseline, cases: &cases, random: &random, is_expected: false };
-            let outcome = agreement::compare(&reference, &own, tolerance, false)?;
+            let tolerance = Tolerance::new(terms.plan.request.tolerance, terms.precision.max(precision));
+            let mut pairs = with_the_same_inputs(session, [&self.first, run])?;
+            self.add_other_calls(session, run, terms.plan, &mut pairs)?;
+            let random = [pairs.random, self.random_outputs(session, tolerance.share)?].concat();
+            let reference = Reference { name: terms.baseline, cases: &pairs.own, random: &random, is_expected: false };
+            let outcome = agreement::compare(&reference, &pairs.other, tolerance, false)?;
+
             let mut obstacles = outcome.not_compared.into_values();
-            let has_some = session.samples.iter().any(|sample| sample.outputs.is_some());
+            let kept = || samples_in(run, session).into_iter().filter_map(|sample| sample.outputs.as_ref());
+            let not_kept = (kept().next().is_none() || kept().any(|seen| seen.is_partial)).then_some(Obstacle::NotKept);
             let obstacle = match outcome.agreement {
-                Some(_) => obstacles.find(|&obstacle| obstacle != Obstacle::Empty),
-                None => obstacles.next().or(Some(if has_some { Obstacle::OtherCalls } else { Obstacle::NotKept })),
+                Some(_) => obstacles.find(|&obstacle| obstacle != Obstacle::Empty).or(not_kept),
+                None => obstacles.next().or(not_kept).or(Some(Obstacle::OtherCalls)),
             };
             judgement
                 .not_compared
@@ -84,16 +99,36 @@ impl Answers {
         Ok(judgement)
     }
 
+    /// Makes the run's calls that the first run lacks with the program's own set-up, as far as a worker can.
+    fn add_other_calls(&self, session: &Session, run: &Run, plan: &ProgramPlan, pairs: &mut Pairs) -> io::Result<()> {
+        let is_new = |sample: &&Sample| session.samples.iter().all(|known| checksum(known) != checksum(sample));
+        let is_whole = |sample: &&Sample| sample.outputs.is_some() && sample.inputs.iter().all(|input| input.kept);
+        let samples: Vec<_> = samples_in(run, session).into_iter().filter(is_whole).filter(is_new).collect();
+        let first = (&self.first.watched, self.first.private.path());
+        let request = replay::of_other_calls(&plan.request, first, session, (&samples, run.private.path()));
+        let plan = request.and_then(|request| Plan::new(&request, plan.host.clone()).ok());
+        let Some(mut bench) = plan.map(Bench::new) else { return Ok(()) };
+        let Some(answers) = bench.answers(0) else { return Ok(()) };
+        pairs.random = answers.varying;
+        for (sample, all) in samples.iter().zip(&answers.cases) {
+            let Some(other) = outputs(run, sample)? else { continue };
+            let names: Vec<_> = other.outputs.iter().map(|output| &output.form.name).collect();
+            pairs.own.push(all.only(&names, new_file(run)?)?);
+            pairs.other.push(other);
+        }
+        Ok(())
+    }
+
     fn random_outputs(&self, session: &Session, tolerance: f64) -> io::Result<Vec<String>> {
         let Some(second) = &self.second else { return Ok(Vec::new()) };
-        let [one, other] = with_the_same_inputs(session, [&self.first, second])?;
-        let changed = one.iter().zip(&other).map(|(one, other)| agreement::changed(one, other, tolerance));
+        let Pairs { own, other, .. } = with_the_same_inputs(session, [&self.first, second])?;
+        let changed = own.iter().zip(&other).map(|(one, other)| agreement::changed(one, other, tolerance));
         Ok(distinct(changed.collect::<io::Result<Vec<_>>>()?.concat()))
     }
 }
 
-/// The outputs of the calls that a session of the first run shares with the other run.
-fn with_the_same_inputs(session: &Session, [first, other]: [&Run; 2]) -> io::Result<[Vec<Case>; 2]> {
+/// The other run's sampled calls of the model that a session of the first run has.
+fn samples_in<'a>(other: &'a Run, session: &Session) -> Vec<&'a Sample> {
     // Sessions that a set-up makes alike count as one, and a temporary file has another name each time.
     let model = session.setup.lasting().model;
     let sessions = || other.watched.sessions.iter();
@@ -101,24 +136,37 @@ fn with_the_same_inputs(session: &Session, [first, other]: [&Run; 2]) -> io::Res
     if counterparts.is_empty() {
         counterparts.extend(sessions().filter(|own| own.name == session.name));
     }
+    counterparts.into_iter().flat_map(|own| &own.samples).collect()
+}
 
-    let inputs = |sample: &Sample| Some(sample.outputs.as_ref()?.inputs);
-    let mut cases = [Vec::new(), Vec::new()];
+/// Of its inputs.
+fn checksum(sample: &Sample) -> Option<u32> {
+    Some(sample.outputs.as_ref()?.inputs)
+}
+
+/// The outputs of the calls that a session of the first run shares with the other run.
+fn with_the_same_inputs(session: &Session, [first, other]: [&Run; 2]) -> io::Result<Pairs> {
+    let (others, mut pairs) = (samples_in(other, session), Pairs::default());
     for sample in session.samples.iter().filter(|sample| sample.outputs.is_some()) {
-        let all = counterparts.iter().flat_map(|own| &own.samples).filter(|own| inputs(own) == inputs(sample));
-        let twin = all.min_by_key(|own| own.call.abs_diff(sample.call));
+        let twins = others.iter().filter(|own| checksum(own) == checksum(sample));
+        let twin = twins.min_by_key(|own| own.call.abs_diff(sample.call));
         if let Some((one, twin)) = outputs(first, sample)?.zip(twin.map_or(Ok(None), |twin| outputs(other, twin))?) {
-            cases[0].push(one);
-            cases[1].push(twin);
+            pairs.own.push(one);
+            pairs.other.push(twin);
         }
     }
-    Ok(cases)
+    Ok(pairs)
 }
 
 /// `None` if the program was stopped before it had written them.
 fn outputs(run: &Run, sample: &Sample) -> io::Result<Option<Case>> {
-    let file = sample.outputs.as_ref().map(|seen| run.private.path().join(INPUTS).join(&seen.file));
-    let Some(stored) = file.and_then(|file| Stored::all_in(&file).ok()) else { return Ok(None) };
-    let (_, copy) = tempfile::NamedTempFile::new_in(run.private.path())?.keep()?;
-    Case::from_stored(&stored, copy).map(Some)
+    let Some(seen) = &sample.outputs else { return Ok(None) };
+    let Ok(stored) = Stored::all_in(&run.private.path().join(INPUTS).join(&seen.file)) else { return Ok(None) };
+    let mut case = Case::from_stored(&stored, new_file(run)?)?;
+    case.outputs.iter_mut().zip(&seen.names).for_each(|(output, name)| output.form.name.clone_from(name));
+    Ok(Some(case))
+}
+
+fn new_file(run: &Run) -> io::Result<PathBuf> {
+    Ok(tempfile::NamedTempFile::new_in(run.private.path())?.keep()?.1)
 }

@@ -2,7 +2,7 @@
 
 use super::answers::{Judgement, Terms};
 use super::first_run::announce;
-use super::{BASELINE, Entrant, ProgramBench};
+use super::{BASELINE, Entrant, ProgramBench, work};
 use crate::cache;
 use crate::decide::eligibility::is_variant;
 use crate::error::{Error, Result};
@@ -10,14 +10,16 @@ use crate::failure::{Code, Failure};
 use crate::plan::Change;
 use crate::progress::Progress;
 use crate::provider::Compiles;
-use crate::record::{OutputFacts, Watched, Whole};
+use crate::record::{Measure, OutputFacts, Subject, Until, Watched, Whole};
 use crate::recorder::Keeps;
 use crate::text::{distinct, list, millis};
 use crate::watch::runs::Run;
 use crate::watch::steering::{Steering, Supplier};
 
-/// Models that are given as bytes are told apart by their copies.
-const CHECKED: Keeps = Keeps { models: true, inputs: false, outputs: true, traces: true, samples: 0 };
+/// Models that are given as bytes are told apart by their copies. The inputs are for calls that the first run lacks.
+const CHECKED: Keeps = Keeps { models: true, inputs: true, outputs: true, traces: true, samples: 0 };
+
+const OTHER_WORK: &str = "its time is of other work. For a program that runs for a set time, give --duration";
 
 impl ProgramBench {
     pub(super) fn note_the_baseline(&mut self) {
@@ -69,7 +71,7 @@ impl ProgramBench {
     fn judge(&mut self, place: usize, run: &Run) -> Result<()> {
         let judge = |bench: &Self| {
             let (baseline, own) = (&bench.entrants[BASELINE].candidate.name, &bench.entrants[place].candidate);
-            let terms = Terms { baseline, precision: own.precision, tolerance: bench.plan.tolerance };
+            let terms = Terms { baseline, precision: own.precision, plan: &bench.plan };
             bench.answers.judge(run, terms).map_err(|cause| cache::unwritable(run.private.path(), cause))
         };
         let differs = |found: &Judgement| found.agreement.as_ref().is_some_and(|found| !found.agrees);
@@ -83,7 +85,8 @@ impl ProgramBench {
         // The model that it changes most may be the one that was not compared.
         let is_unproved = is_variant(candidate) && !judgement.not_compared.is_empty() && !differs(&judgement);
         candidate.agreement = judgement.agreement.filter(|_| !is_unproved);
-        candidate.outputs = Some(OutputFacts { not_compared: judgement.not_compared, ..OutputFacts::default() });
+        let moved = run.whole().moved_since(&self.answers.first.whole());
+        candidate.outputs = Some(OutputFacts { not_compared: judgement.not_compared, moved, ..OutputFacts::default() });
         candidate.runtime.version = Some(versions(&run.watched));
         candidate.runtime.fetched = steering.as_ref().is_some_and(Steering::has_fetched);
         *checked = Some(Whole { wall_ms: (run.wall_ms - millis(run.waited)).max(0.0), ..run.whole() });
@@ -105,15 +108,24 @@ impl ProgramBench {
         if candidate.failure.is_some() {
             return Ok(None);
         }
-        let run = self.runs.run(&candidate.name, keeps, steering.as_mut())?;
+        let run = self.runs.run(&candidate.provider, keeps, steering.as_mut())?;
         self.building_ms += millis(run.waited);
-        let departure = departure(&run, &self.answers.first);
+        let mut departure = departure(&run, &self.answers.first);
+        let is_timed_by_its_work = self.plan.program.duration.is_none() && self.subject.measure != Measure::Call;
+        let other_work = work::difference(&run.watched, &self.answers.first.watched).filter(|_| is_timed_by_its_work);
+        if let Some(how) = other_work.filter(|_| departure.is_none()) {
+            match self.subject {
+                // A load that lasts for a set time gets more calls from a faster set-up.
+                Subject { until: Until::Load, measure: Measure::Time, .. } => self.subject.measure = Measure::Call,
+                _ => departure = Some(Code::Crashed.because(format!("the program {how}")).fix(OTHER_WORK)),
+            }
+        }
         let Some(steering) = steering else {
             return match departure {
                 None => Ok(Some(run)),
                 Some(Failure { cause, .. }) => Err(Error::input(format!(
-                    "{} does not do the same each time: in a later run {cause}; see {}. If it keeps files from its last \
-                     run, give a script that removes them first",
+                    "{} does not do the same each time: in a later run {cause}; see {}. If a run uses up its \
+                     input or leaves files behind, give --prepare a command that puts things back",
                     self.plan.title,
                     self.folder.join(&run.log).display()
                 ))),
@@ -126,7 +138,7 @@ impl ProgramBench {
             // It may not be this set-up's doing.
             self.run_as_it_is_again()?;
         }
-        let Some(failure) = outcome.failure.or(departure) else { return Ok(Some(run)) };
+        let Some(failure) = outcome.failure.or(departure).or(outcome.doubt) else { return Ok(Some(run)) };
         let candidate = &mut self.entrants[place].candidate;
         candidate.rounds.clear();
         candidate.fail(failure);

@@ -3,6 +3,7 @@
 mod answers;
 mod check;
 mod first_run;
+mod work;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -16,7 +17,9 @@ use crate::error::{ErrorKind, Result};
 use crate::failure::Code;
 use crate::plan::ProgramPlan;
 use crate::progress::Pulse;
-use crate::record::{Candidate, Ending, OtherPrograms, Record, Round, Settings, Status, Subject, Watched, Whole};
+use crate::record::{
+    Candidate, Ending, OtherPrograms, PRIVATE, Record, Round, Settings, Status, Subject, Watched, Whole,
+};
 use crate::recorder::Keeps;
 use crate::text::{Millis, millis};
 use crate::watch::runs::{OUTPUT, Run, Runs};
@@ -53,17 +56,12 @@ impl ProgramBench {
     /// Runs the program once, as it is. Its output goes into `folder`, the report's.
     pub fn new(plan: ProgramPlan, folder: &Path) -> Result<Self> {
         let progress = plan.warnings.progress;
-        progress.say(format!(
-            "epbench will run {} many times. Whatever it writes, sends or deletes, it does each time. Its output goes \
-             to {}",
-            plan.title,
-            folder.join(OUTPUT).display()
-        ));
+        progress.say(format!("Its output goes to {}", folder.join(PRIVATE).join(OUTPUT).display()));
         let timeout = crate::text::units::duration(plan.settings.timeout_ms);
-        let mut runs = Runs::new(&plan.program, timeout, plan.machine.clone(), folder, progress)?;
+        let mut runs = Runs::new(&plan.program, timeout, plan.machine.clone(), folder)?;
         let (candidate, pulse, begun) = (plan.baseline()?, progress.pulse(), plan.host.now());
         let spinner = first_run::announce(&candidate, progress, &pulse);
-        let first = runs.run(&candidate.name, Keeps { models: true, outputs: true, ..Keeps::default() }, None)?;
+        let first = runs.run(&candidate.provider, Keeps { models: true, outputs: true, ..Keeps::default() }, None)?;
         drop(spinner);
         first_run::can_be_the_baseline(&first, &plan, folder)?;
 
@@ -194,8 +192,8 @@ impl ProgramBench {
 
     /// Of these candidates.
     pub fn record(&self, ending: Ending, places: impl IntoIterator<Item = usize>) -> Record {
-        let mut record = Record {
-            command: self.plan.command.clone(),
+        Record {
+            command: self.plan.request.command.clone(),
             machine: self.plan.machine.clone(),
             settings: self.plan.settings.clone(),
             ending,
@@ -204,8 +202,6 @@ impl ProgramBench {
             warnings: self.plan.warnings.said.clone(),
             candidates: places.into_iter().map(|place| self.entrants[place].candidate.clone()).collect(),
             ..Record::new()
-        };
-        record.scrub();
-        record
+        }
     }
 }

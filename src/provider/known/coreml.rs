@@ -18,5 +18,9 @@ pub static COREML: Provider = Provider {
     compiles: Compiles::Graph,
     leaves_files: true,
     settle: |choices| choices.precision = Precision::Fp16,
+    options: Some(
+        "AllowLowPrecisionAccumulationOnGPU EnableOnSubgraphs MLComputeUnits ModelCacheDirectory ModelFormat \
+         ProfileComputePlan RequireStaticInputShapes SpecializationStrategy",
+    ),
     ..Provider::PLAIN
 };

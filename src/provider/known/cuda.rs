@@ -51,6 +51,7 @@ pub static CUDA: Provider = Provider {
     search_knob: Some(HEURISTIC),
     lacks_int8: true,
     settle: |choices| choices.precision = precision(choices),
+    options: None,
     ..Provider::PLAIN
 };
 

@@ -21,6 +21,7 @@ pub static MIGRAPHX: Provider = Provider {
     compiles: Compiles::Graph,
     knobs: &["migraphx_fp16_enable=1", "migraphx_exhaustive_tune=1"],
     settle,
+    options: None,
     ..Provider::PLAIN
 };
 

@@ -30,6 +30,11 @@ pub static OPENVINO: Provider = Provider {
     knobs: &["opt=none"],
     start_knobs: &["opt=none", "saved=1"],
     settle,
+    options: Some(
+        "cache_dir device_luid device_type disable_dynamic_shapes enable_causallm enable_opencl_throttling \
+         enable_qdq_optimizer layout load_config model_priority num_of_threads num_streams precision \
+         reshape_input",
+    ),
     ..Provider::PLAIN
 };
 

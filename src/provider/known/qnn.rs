@@ -26,6 +26,14 @@ pub static QNN: Provider = Provider {
     knobs: &["htp_performance_mode=burst", "htp_graph_finalization_optimization_mode=3"],
     start_knobs: &["saved=1"],
     settle,
+    options: Some(
+        "backend_path backend_type disable_file_mapped_weights dump_json_qnn_graph dump_qnn_ir_dlc \
+         dump_qnn_ir_dlc_dir enable_htp_fp16_precision enable_htp_shared_memory_allocator \
+         enable_htp_spill_fill_buffer enable_vtcm_backup_buffer_sharing extended_udma htp_arch htp_bf16_enable \
+         htp_graph_finalization_optimization_mode htp_performance_mode json_qnn_graph_dir \
+         offload_graph_io_quantization op_packages profiling_file_path profiling_level qnn_context_priority \
+         qnn_ir_backend_path qnn_saver_path rpc_control_latency skip_qnn_version_check soc_model vtcm_mb",
+    ),
     ..Provider::PLAIN
 };
 

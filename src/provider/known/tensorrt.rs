@@ -62,6 +62,7 @@ pub static TENSORRT: Provider = Provider {
     knobs: &["trt_fp16_enable=1", "trt_builder_optimization_level=5", "trt_builder_optimization_level=1"],
     start_knobs: &["trt_engine_cache_enable=0", "saved=1", cuda::MODULES[0], cuda::MODULES[1]],
     settle,
+    options: None,
     ..Provider::PLAIN
 };
 

@@ -37,5 +37,12 @@ pub static TENSORRT_RTX: Provider = Provider {
     knobs: &["enable_cuda_graph=1", "enable_cuda_graph=0", "nv_persistent_context_memory=1"],
     start_knobs: &["saved=1"],
     settle: |choices| choices.precision = cuda::precision(choices),
+    options: Some(
+        "enable_cuda_graph has_user_compute_stream user_compute_stream nv_detailed_build_log nv_dump_subgraphs \
+         nv_enable_profiling nv_max_shared_mem_size nv_max_workspace_size nv_multi_profile_enable \
+         nv_op_types_to_exclude nv_persistent_context_memory nv_profile_index nv_profile_max_shapes \
+         nv_profile_min_shapes nv_profile_opt_shapes nv_profiling_output_file nv_runtime_cache_path nv_target_sm \
+         nv_use_external_data_initializer nv_use_sync_gpu_allocator nv_weight_streaming_budget",
+    ),
     ..Provider::PLAIN
 };

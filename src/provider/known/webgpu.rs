@@ -30,5 +30,12 @@ pub static WEBGPU: Provider = Provider {
     memory: Some(Memory { name: "WebGPU_Buffer", wait: Wait::ReadBack }),
     replay: Some("enableGraphCapture"),
     knobs: &["preferredLayout=NCHW"],
+    options: Some(
+        "dawnBackendType defaultBufferCacheMode deviceId enableGraphCapture enableInt64 enablePIXCapture \
+         enableRobustness forceCpuNodeNames kvCacheQuantizationBits maxNumPendingDispatches \
+         maxStorageBufferBindingSize multiRotaryCacheConcatOffset powerPreference preferredLayout preserveDevice \
+         queryResolveBufferCacheMode sessionBufferPoolGenerations storageBufferCacheMode uniformBufferCacheMode \
+         validationMode",
+    ),
     ..Provider::PLAIN
 };

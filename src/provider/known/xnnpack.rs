@@ -10,6 +10,7 @@ pub static XNNPACK: Provider = Provider {
     rust_type: Some("XNNPACK"),
     class: Class::Cpu,
     keys: Keys::LowerCase,
+    options: Some("intra_op_num_threads"),
     // The session's own threads spin against its pool.
     knobs: &["spin=0"],
     ..Provider::PLAIN

@@ -15,7 +15,6 @@ use crate::plan::{Load, Wanted};
 use crate::provider::Spec;
 use crate::record::{Ending, Goal, Listings, Measure, Record, Trial, Tuning, Whole};
 use crate::stats::FEWEST;
-use crate::text::privacy::{scrub, scrub_paths};
 use crate::text::{Millis, counted, distinct, json, roughly};
 
 /// Without `--budget`, a slow program has time for so many runs, within this limit.
@@ -152,7 +151,7 @@ impl Search<'_> {
                     self.bench.plan.settings.budget_ms = self.usual_ms;
                 }
             } else if stage == SINGLES.name {
-                let (name, reason) = (scrub_paths(&spec.name()), Some(NO_ROOM.to_owned()));
+                let (name, reason) = (spec.name(), Some(NO_ROOM.to_owned()));
                 self.trials.push(Trial { name, reason, untried: true, ..self.trial(stage) });
             }
         }
@@ -186,7 +185,7 @@ impl Search<'_> {
     }
 
     fn confirm(&mut self, leader: usize) -> Result<Ending> {
-        let name = scrub_paths(&self.specs[leader].name());
+        let name = self.specs[leader].name();
         self.bench.plan.warnings.progress.say(format!("Confirming {name} on new runs"));
         self.bench.line_up(&[BASELINE, leader]);
         let ending = self.bench.measure(allowance::ceiling_ms(self.bench.plan.settings.budget_ms), FEWEST)?;
@@ -210,8 +209,8 @@ impl Search<'_> {
     fn note(&mut self, stage: &str, place: usize) {
         let all = self.bench.candidates();
         let exclusion = eligibility::exclusion(all[place], all.iter().copied());
-        let reason = all[place].reason.as_deref().map(scrub).or(exclusion.map(why_excluded));
-        let (name, rounds) = (scrub_paths(&all[place].name), self.runs(place).len());
+        let reason = all[place].reason.clone().or(exclusion.map(why_excluded));
+        let (name, rounds) = (all[place].name.clone(), self.runs(place).len());
         self.trials.push(Trial { name, reason, rounds, whole: self.typical(place).cloned(), ..self.trial(stage) });
     }
 

@@ -44,7 +44,7 @@ fn of_base(plan: &ProgramPlan, seen: &Watched, goal: Goal, base: &Spec, cures: &
         _ => BASE,
     };
     let cores = seen.process.as_ref().and_then(|process| process.cores).unwrap_or(plan.machine.logical_cores);
-    let threads = if provider.may_use_nvidia() { Vec::new() } else { thread_counts(cores) };
+    let threads = if provider.is_on_a_gpu() { Vec::new() } else { thread_counts(cores) };
     let owned = |knobs: &[&str]| knobs.iter().map(|&knob| knob.to_owned()).collect::<Vec<_>>();
     let (likeliest, others) = provider.knobs.split_at(provider.knobs.len().min(2));
     let (start, calls) = (owned(provider.start_knobs), [owned(likeliest), threads, owned(others)].concat());

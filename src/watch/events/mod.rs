@@ -20,7 +20,7 @@ use crate::recorder::{
     self, Activity, Fact, MOST_ERRORS, MOST_PROCESSES, MOST_SESSIONS, Requested, RuntimeSeen, SessionSetup, Started,
     Usage,
 };
-use crate::text::{Millis, counted, distinct, privacy, units};
+use crate::text::{Millis, counted, distinct, units};
 use crate::{doctor, files};
 
 /// The slices of the run in which overlapping work is found, and those that the timeline shows.
@@ -132,6 +132,7 @@ impl Reader {
                 Fact::Growth { session, shape, from_bytes, to_bytes } if let Some(own) = sessions.get_mut(&session) => {
                     own.growths.push((shape, from_bytes, to_bytes));
                 }
+                Fact::Pooled { session } if let Some(own) = sessions.get_mut(&session) => own.pooled += 1,
                 Fact::Libraries { files } => {
                     libraries.extend(files.iter().filter(|file| doctor::serves_a_gpu(file)).cloned());
                     all.extend(files);
@@ -175,13 +176,12 @@ impl Reader {
     }
 }
 
-/// By their files. Where that is not enough, with a folder that may be shared, or else with a number.
+/// By their files. Where that is not enough, with their folders, or else with a number.
 fn name(sessions: &mut [Session]) {
     let paths: Vec<_> = sessions.iter().filter_map(|session| session.setup.model.path.clone()).collect();
     let of_file = |path: &Path| {
         let has_namesake = paths.iter().any(|other| other != path && other.file_name() == path.file_name());
-        let shared = PathBuf::from(privacy::shareable(path));
-        match shared.parent().and_then(Path::file_name).filter(|_| has_namesake) {
+        match path.parent().and_then(Path::file_name).filter(|_| has_namesake) {
             Some(folder) => format!("{}/{}", folder.display(), files::name_of(path)),
             None => files::name_of(path),
         }

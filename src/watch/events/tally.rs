@@ -47,6 +47,8 @@ pub struct Own {
     pub samples: BTreeMap<u16, Sample>,
     /// The shape of each call that left the process larger, and its bytes before and after.
     pub growths: Vec<(u32, u64, u64)>,
+    /// How many of its sessions went on working beside a later one.
+    pub pooled: u64,
     shapes: HashMap<u32, Shape>,
     /// Those that no span has named yet.
     unseen: HashMap<u32, Vec<InputSeen>>,
@@ -154,7 +156,7 @@ impl Tally {
         }
         let (session, sum) = (&mut self.session, &mut self.usage);
         session.processes += 1;
-        session.recreated += own.created.saturating_sub(1);
+        session.recreated += own.created.saturating_sub(1 + own.pooled);
         session.growth =
             session.growth.into_iter().chain(own.growth(process.held_bytes)).max_by_key(|one| one.held_bytes);
         if own.calls > self.sampled_calls {

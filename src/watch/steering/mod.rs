@@ -10,11 +10,12 @@ use std::process::Command;
 pub use self::supplier::Supplier;
 pub use self::troubles::Outcome;
 use super::events::lines;
+use super::kit::LIBRARY_BYTES;
 use crate::error::Result;
 use crate::failure::Failure;
 use crate::progress::Progress;
 use crate::record::Watched;
-use crate::recorder::orders::{ANSWER, NOTES, Note, OPEN, ORDERS, QUESTION};
+use crate::recorder::orders::{ANSWER, NOTES, Note, OPEN, ORDERS, PROBE, QUESTION};
 use crate::recorder::variable;
 use crate::text::json;
 use crate::{cache, files};
@@ -42,6 +43,8 @@ impl Steering {
             open.lock()?;
             if let Some(orders) = supplier.for_any_runtime() {
                 std::fs::write(folder.join(ORDERS), json::line(&orders))?;
+            } else if cfg!(windows) {
+                std::fs::write(folder.join(PROBE), LIBRARY_BYTES)?;
             }
             Ok(open)
         };
@@ -88,9 +91,7 @@ impl Steering {
         let bytes = self.folder.join(NOTES).metadata().map_or(0, |about| about.len());
         if self.progress != Progress::Silent && !self.told.1 && (bytes > self.told.0 || self.refusal.is_some()) {
             let failure = self.refusal.clone().or_else(|| troubles::failure(&self.notes(), &self.supplier));
-            failure
-                .iter()
-                .for_each(|failure| self.progress.warn(format!("the program keeps its own set-up: {failure}")));
+            failure.iter().for_each(|failure| self.progress.warn(format!("the set-up cannot be applied: {failure}")));
             self.told = (bytes, failure.is_some());
         }
         was_asked

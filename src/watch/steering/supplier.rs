@@ -1,5 +1,6 @@
 //! Finds what a set-up needs in a program: a runtime that has its provider, and that runtime's libraries.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -63,6 +64,7 @@ impl Supplier {
         Orders {
             changes: self.changes.iter().zip(setups).map(change).collect(),
             kept: self.kept.clone(),
+            hashes: cache::hashes(),
             ..Orders::default()
         }
     }
@@ -82,11 +84,13 @@ impl Supplier {
         self.supply.python = *python;
         let (mut orders, search) = match libraries {
             None => self.as_it_loads(runtime, *python)?,
-            Some(libraries) => (Orders::default(), self.nvidias_libraries(runtime, libraries)?),
+            Some(libraries) => self.nvidias_libraries(runtime, libraries)?,
         };
         let folders = search.into_iter().filter(|folder| !self.supply.lib_dirs.contains(folder));
         orders.search = distinct(self.supply.lib_dirs.iter().cloned().chain(folders.clone()));
-        if cfg!(unix) {
+        if cfg!(windows) {
+            orders.preload = to_preload(&orders.search, libraries.as_ref());
+        } else {
             // A runtime finds what lies beside it by itself.
             let mut apart = folders.filter(|folder| core_in(folder).is_none());
             apart.try_for_each(|folder| self.link(&folder)).map_err(|cause| cache::unwritable(&self.links, cause))?;
@@ -113,8 +117,11 @@ impl Supplier {
     fn as_it_loads(&mut self, own: &RuntimeSeen, python: Option<u32>) -> Result<(Orders, Vec<PathBuf>)> {
         let (lead, minor) = (self.lead(), minor_of(own));
         let library = core_in(&own.folder).unwrap_or(own.folder.clone());
+        let lacks_the_provider = !self.has_provider(own, minor, &lead.setup);
+        let serves =
+            |change: &Change| self.has_provider(own, minor, &change.setup) && self.suits(&library, &change.setup);
         let mut runtime = match &lead.choice {
-            Choice::Default if self.changes.iter().all(|change| self.serves(own, minor, &change.setup)) => {
+            Choice::Default if self.changes.iter().all(serves) => {
                 let search = locate::site_packages(&library).map(locate::companion_folders).unwrap_or_default();
                 Runtime { library, search, lib_dirs: self.supply.lib_dirs.clone(), fetched: false }
             }
@@ -149,7 +156,8 @@ impl Supplier {
         }
         let orders = self.orders(setups.iter(), python.is_some());
         self.runtime = Some(runtime);
-        Ok((Orders { runtime: in_its_place, needs_libraries: needs_cuda(&lead.setup), ..orders }, search))
+        let needs_libraries = needs_cuda(&lead.setup);
+        Ok((Orders { runtime: in_its_place, needs_libraries, lacks_the_provider, ..orders }, search))
     }
 
     /// Asks a plugin that was given only as a file for its provider's name.
@@ -166,21 +174,24 @@ impl Supplier {
         Ok(())
     }
 
-    /// Whether the program's own runtime will do. Where there is none to fetch, it is tried.
-    fn serves(&self, own: &RuntimeSeen, minor: Option<u32>, setup: &Setup) -> bool {
+    /// Whether a runtime that has the provider can work with the card and its driver.
+    fn suits(&self, runtime: &Path, setup: &Setup) -> bool {
+        let card = Card::of(&self.supply.nvidia, setup.device.card.unwrap_or(0));
+        let needs = || Needs::of_folder(files::folder_of(runtime), setup.packages());
+        !needs_cuda(setup)
+            || (needs().is_none_or(|needs| card.check(needs, None).is_ok()) && card.check_code_beside(runtime).is_ok())
+    }
+
+    /// Of the program's own runtime. Where there is no other to fetch, that one is tried.
+    fn has_provider(&self, own: &RuntimeSeen, minor: Option<u32>, setup: &Setup) -> bool {
         let (packages, beside) = (setup.packages(), |stem| locate::library_in([own.folder.as_path()], stem).is_some());
         let is_listed = own.available.contains(&setup.own.name);
         if setup.own.plugin.is_some() || packages.plugin.is_some() {
             let oldest = packages.plugin.as_ref().map_or(WITH_PLUGINS, |plugin| plugin.oldest_runtime);
             return is_listed || minor.is_none_or(|minor| minor >= oldest);
         }
-        let card = Card::of(&self.supply.nvidia, setup.device.card.unwrap_or(0));
-        let suits_the_card =
-            || Needs::of_folder(&own.folder, packages).is_none_or(|needs| card.check(needs, None).is_ok());
         match (packages.library, packages.import) {
-            (Some(stem), _) => {
-                beside(stem) && (is_listed || !own.is_native) && (!needs_cuda(setup) || suits_the_card())
-            }
+            (Some(stem), _) => beside(stem) && (is_listed || !own.is_native),
             (_, Some(file)) if !own.is_native => own.folder.join(file).is_file(),
             _ => is_listed || !own.is_native || packages.runtime.is_none() || setup.is_base(),
         }
@@ -213,26 +224,47 @@ impl Supplier {
     }
 
     /// Nothing is fetched where the process finds the right ones.
-    fn nvidias_libraries(&self, seen: &RuntimeSeen, libraries: &Libraries) -> Result<Vec<PathBuf>> {
-        let (Change { setup, .. }, nvidia) = (self.lead(), &self.supply.nvidia);
-        let Some((runtime, core)) = self.runtime.as_ref().zip(core_in(&seen.folder)) else { return Ok(Vec::new()) };
+    fn nvidias_libraries(&self, seen: &RuntimeSeen, libraries: &Libraries) -> Result<(Orders, Vec<PathBuf>)> {
+        let (Change { setup, .. }, Supply { nvidia, lib_dirs, fetcher, .. }) = (self.lead(), &self.supply);
+        let Some((runtime, core)) = self.runtime.as_ref().zip(core_in(&seen.folder)) else {
+            return Ok(Default::default());
+        };
         let provider = Provider::find(&setup.provider).unwrap_or(BASE);
         let loaded: Vec<_> = libraries.loaded.iter().filter(|file| doctor::serves_a_gpu(file)).cloned().collect();
-        let is_enough = |folders: &[PathBuf]| {
-            let search = [&self.supply.lib_dirs, folders, &libraries.search].concat();
-            !doctor::lacks_libraries(&loaded, &core, &search, provider, nvidia)
+        let is_given = |folder: &&PathBuf| lib_dirs.contains(folder) || **folder == self.links;
+        let own: Vec<_> = libraries.search.iter().filter(|folder| !is_given(folder)).cloned().collect();
+        let is_enough = |folders: &[&[PathBuf]]| {
+            !doctor::lacks_libraries(&loaded, &core, &[folders.concat(), own.clone()].concat(), provider, nvidia)
         };
-        let near = locate::site_packages(&core).map(locate::companion_folders).unwrap_or_default();
+        let orders = Orders { lacks_the_provider: !is_enough(&[]), ..Orders::default() };
         if runtime.fetched {
-            return Ok(runtime.search.clone());
+            return Ok((orders, runtime.search.clone()));
         }
-        if let Some(folders) = [Vec::new(), near].into_iter().find(|folders| is_enough(folders)) {
-            return Ok(folders);
+        if lib_dirs.is_empty() && !orders.lacks_the_provider {
+            return Ok((orders, Vec::new()));
         }
-        let Some(needs) = Needs::of_folder(&seen.folder, setup.packages()) else { return Ok(Vec::new()) };
+        let near = locate::site_packages(&core).map(locate::companion_folders).unwrap_or_default();
+        if let Some(folders) = [Vec::new(), near].into_iter().find(|folders| is_enough(&[lib_dirs, folders])) {
+            return Ok((orders, folders));
+        }
+        let Some(needs) = Needs::of_folder(&seen.folder, setup.packages()) else { return Ok((orders, Vec::new())) };
         let card = Card::of(nvidia, setup.device.card.unwrap_or(0));
-        Ok(vec![cuda_sets::for_application(needs, &pins::this_host(), provider.name, card, self.supply.fetcher)?])
+        Ok((orders, vec![cuda_sets::for_application(needs, &pins::this_host(), provider.name, card, *fetcher)?]))
     }
+}
+
+/// The libraries in the folders that are supplied, and then NVIDIA's on the program's own search path, each name once.
+fn to_preload(supplied: &[PathBuf], own: Option<&Libraries>) -> Vec<PathBuf> {
+    let libraries_in = |folder: &PathBuf| files::entries(folder);
+    let of_nvidia =
+        own.iter().flat_map(|own| &own.search).flat_map(libraries_in).filter(|file| doctor::serves_a_gpu(file));
+    let mut names = HashSet::new();
+    let is_wanted = |file: &PathBuf| {
+        let name = files::name_of(file).to_lowercase();
+        // A provider's own file must be loaded by its runtime.
+        locate::is_library(&name) && !name.starts_with("onnxruntime") && names.insert(name)
+    };
+    supplied.iter().flat_map(libraries_in).chain(of_nvidia).filter(is_wanted).collect()
 }
 
 /// The runtime's library, or else Python's extension.

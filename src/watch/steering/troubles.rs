@@ -14,6 +14,8 @@ use crate::{doctor, files};
 #[derive(Debug, Default)]
 pub struct Outcome {
     pub failure: Option<Failure>,
+    /// Why it is not known that the provider did the work.
+    pub doubt: Option<Failure>,
     pub warnings: Vec<String>,
     /// For each change, the models that got it.
     pub applied: Vec<Vec<String>>,
@@ -47,6 +49,7 @@ impl Outcome {
             };
             outcome.warnings.extend((!busy.is_empty() && !idle.is_empty()).then_some(took_none));
             outcome.failure = outcome.failure.or(trouble);
+            outcome.doubt = outcome.doubt.or_else(|| untraced(notes, place, change));
             outcome.applied.push(applied);
         }
         outcome.failure = outcome.failure.or_else(|| lost(watched));
@@ -65,6 +68,14 @@ pub(super) fn failure(notes: &[Note], supplier: &Supplier) -> Option<Failure> {
             Code::NotLoaded
                 .because(format!("the runtime that was to take the place of the program's did not load ({text})"))
                 .fix("give another with --runtime"),
+        ),
+        Note::ChangedAfterBinding { input } => Some(
+            Code::NotApplied
+                .because(format!(
+                    "the program changes its input {input} after binding it. Its own GPU provider would use the earlier \
+                     values, and it now got the later ones, so its answers may differ"
+                ))
+                .fix("keep its provider, or have it bind the input just before each call"),
         ),
         Note::TooOld => Some(
             Code::OldRuntime
@@ -94,6 +105,15 @@ fn refused(model: &str, obstacle: Obstacle) -> Failure {
         Obstacle::OldRuntime => ("has too old an ONNX Runtime", "give a newer one with runtime=VERSION"),
     };
     Code::NotApplied.because(format!("for {model}, the program {does}")).fix(fix)
+}
+
+fn untraced(notes: &[Note], place: usize, Change { setup, .. }: &Change) -> Option<Failure> {
+    let model = notes.iter().find_map(|note| match note {
+        Note::Untraced { change, model } if *change == place && !setup.is_base() => Some(model),
+        _ => None,
+    })?;
+    let cause = format!("the program profiles {model} itself, so epbench cannot see whether {} runs it", setup.title());
+    Some(Code::NotApplied.because(cause).fix("turn its profiling off"))
 }
 
 /// `None` if the program made no session, or this change was only for those that no other took.

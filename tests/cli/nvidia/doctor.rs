@@ -30,6 +30,26 @@ fn the_providers_own_code_is_held_against_each_card() {
 }
 
 #[test]
+fn a_program_that_never_asks_for_tensorrt_hears_nothing_of_it() {
+    let (Some(rig), Some((_, python))) = (Rig::new(""), python()) else { return };
+    for library in rig.folder.join("lib").read_dir().unwrap().flatten() {
+        let name = library.file_name().into_string().unwrap();
+        if !["libnvinfer", "libnvonnx"].iter().any(|start| name.starts_with(start)) {
+            std::os::unix::fs::symlink(library.path(), rig.desk.write("lib/none", "").with_file_name(name)).unwrap();
+        }
+    }
+    let program = "import sys, onnxruntime; onnxruntime.InferenceSession('conv.onnx', providers=sys.argv[1:])";
+    let diagnose = |provider| {
+        let mut command = rig.bare("doctor --");
+        command.arg(&python).args(["-c", program, provider]).env("PYTHONPATH", rig.folder.join("runtime"));
+        command.env("LD_LIBRARY_PATH", rig.desk.path("lib")).done()
+    };
+    let said = diagnose("CUDAExecutionProvider").exits(0).stdout;
+    assert!(!said.contains("nvinfer"), "{said}");
+    assert!(diagnose("TensorrtExecutionProvider").exits(1).stdout.contains("nvinfer"));
+}
+
+#[test]
 fn a_program_on_cuda_is_told_from_one_on_the_cpu() {
     const PROGRAM: &str = "import sys, onnxruntime
 session = onnxruntime.InferenceSession('conv.onnx', providers=sys.argv[1:])

@@ -36,6 +36,13 @@ fn the_card_chooses_the_wheel() {
 }
 
 #[test]
+fn a_large_download_is_made_unasked_only_with_yes() {
+    let Some(rig) = Rig::new("") else { return };
+    assert_eq!(rig.fetching("conv.onnx --ep cuda --rounds 1").1, "");
+    assert!(rig.fetching("conv.onnx --ep cuda --rounds 1 --yes").1.contains("nvidia-cudnn"));
+}
+
+#[test]
 fn the_driver_chooses_tensorrt_rtxs_one_package() {
     for (driver, cuda) in [(13000, 13), (12080, 12)] {
         let Some(rig) = Rig::new(&format!("CUDA_DRIVER={driver} CUDA_DEVICES=2 CUDA_CAPABILITY=61,120")) else {

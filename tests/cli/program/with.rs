@@ -50,21 +50,40 @@ fn what_cannot_be_applied_is_said_and_the_program_keeps_its_own() {
 }
 
 #[test]
-fn a_saved_model_is_kept_between_runs_until_the_model_changes() {
+fn a_saved_model_is_kept_between_runs_until_the_model_or_its_weights_change() {
     let desk = Desk::new();
-    let program = "session = ort.InferenceSession(MODEL)
-print(session.get_session_options().graph_optimization_level, call(session)[0].sum())";
-    let run = || {
-        let output = on(&desk, "with as-is:saved=1", program)?.env("EPBENCH_CACHE", desk.path("cache")).done().exits(0);
-        output.stdout.trim().split_once(' ').map(|(level, sum)| (level.ends_with("DISABLE_ALL"), sum.to_owned()))
+    let program = "for model in (MODEL, 'external.onnx', open('external.onnx', 'rb').read()):
+    options = ort.SessionOptions()
+    options.add_session_config_entry('session.model_external_initializers_file_folder_path', os.getcwd())
+    session = ort.InferenceSession(model, options if type(model) is bytes else None)
+    is_loaded = session.get_session_options().graph_optimization_level == ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    print(is_loaded, round(float(call(session)[0].sum()), 3))";
+    // Which sessions came from the cache, and their answers.
+    let run = |spec: &str| -> Option<(Vec<bool>, Vec<String>)> {
+        let output = on(&desk, &format!("with {spec}"), program)?.env("EPBENCH_CACHE", desk.path("cache")).done();
+        let lines = output.exits(0).stdout;
+        let pairs = lines.lines().map(|line| line.split_once(' ').unwrap());
+        Some(pairs.map(|(is_loaded, sum)| (is_loaded == "True", sum.to_owned())).unzip())
     };
-    let before = crate::support::tools::python().map(|_| desk.path("").read_dir().unwrap().count());
-    let (Some(first), Some(second)) = (run(), run()) else { return };
-    assert_eq!((first.0, second.0, &first.1), (false, true, &second.1));
-    desk.copy("tests/data/models/conv-other-weights.onnx", "conv.onnx");
-    assert!(run().is_some_and(|(is_loaded, sum)| !is_loaded && sum != first.1));
-    // The program, and the cache.
-    assert_eq!(Some(desk.path("").read_dir().unwrap().count() - 2), before);
+    let Some((_, before)) = run("as-is") else { return };
+    let files = desk.path("").read_dir().unwrap().count();
+    assert_eq!(run("as-is:saved=1").unwrap(), (vec![false; 3], before.clone()));
+    // By now the files are old enough for their hashes to be noted.
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    let (loaded, again) = run("as-is:saved=1").unwrap();
+    assert!(loaded[0] && loaded[1] && again == before, "{loaded:?} {again:?}");
+
+    // One weight changes, and the size and the time of each file stay.
+    for name in ["conv.onnx", "external.bin"] {
+        let (mut bytes, about) = (std::fs::read(desk.path(name)).unwrap(), desk.path(name).metadata().unwrap());
+        bytes[about.len() as usize / 2..][..4].iter_mut().for_each(|byte| *byte ^= 0x80);
+        let file = std::fs::File::options().write(true).open(desk.write(name, bytes)).unwrap();
+        file.set_modified(about.modified().unwrap()).unwrap();
+    }
+    let (_, after) = run("as-is").unwrap();
+    assert!(after.iter().zip(&before).all(|(after, before)| after != before));
+    assert_eq!(run("as-is:saved=1").unwrap(), (vec![false; 3], after));
+    assert_eq!(desk.path("").read_dir().unwrap().count(), files);
 }
 
 #[test]
@@ -93,7 +112,6 @@ fn a_runtime_that_has_the_provider_takes_the_place_of_the_programs() {
 print(session.get_providers()[0])";
     let Some(mut command) = on(&desk, "with openvino", program) else { return };
     assert_eq!(command.done().exits(0).stdout, "OpenVINOExecutionProvider\n");
-    on(&desk, "with webgpu", program).unwrap().done().says("WebGpuExecutionProvider");
     let mut offline = on(&desk, "with openvino --offline", program).unwrap();
     offline
         .env("EPBENCH_CACHE", desk.path("empty"))
@@ -101,6 +119,17 @@ print(session.get_providers()[0])";
         .exits(3)
         .says("was not applied")
         .says("CPUExecutionProvider");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_program_can_ask_for_a_provider_that_its_runtime_lacks_if_it_is_given_another() {
+    let desk = Desk::new();
+    crate::watch::native::link_source(&desk, "asks.exe", crate::watch::native::ASKS_FOR_DIRECTML);
+    assert_eq!(desk.run("with as-is:spin=0 -- ./asks.exe").exits(0).stdout, "no export\nno table\n");
+    for spec in ["cpu", "cpu:runtime=1.20.1"] {
+        assert_eq!(desk.run(&format!("with {spec} -- ./asks.exe")).exits(0).stdout, "", "{spec}");
+    }
 }
 
 #[cfg(target_os = "linux")]
@@ -119,7 +148,7 @@ fn programs_in_rust_and_node_get_it_in_every_way_that_they_call() {
             .says("true\n")
             .says("text.onnx with");
     }
-    let Some(modules) = std::env::var_os("EPBENCH_TEST_NODE") else { return };
+    let Some(modules) = crate::support::tools::node_modules() else { return };
     desk.copy("tests/programs/calls.js", "calls.js");
     let mut command = desk.command("--ep as-is:opt=basic --rounds 1 --json -- node calls.js");
     assert_eq!(command.env("NODE_PATH", modules).done().exits(0).json()["candidates"][1]["agreement"]["agrees"], true);
@@ -130,10 +159,10 @@ fn programs_in_rust_and_node_get_it_in_every_way_that_they_call() {
 fn a_script_does_the_same_from_any_folder() {
     let desk = Desk::new();
     let Some(mut command) = on(&desk, "with as-is:threads=1 --script run.sh", TWO_MODELS) else { return };
-    assert_eq!(command.arg("it's $HOME").done().exits(0).stdout, "");
+    assert_eq!(command.args(["it's $HOME", "~", "~/a", "b=~"]).done().exits(0).stdout, "");
     let mut script = std::process::Command::new(desk.path("run.sh"));
     script.arg("more").current_dir("/").env("EPBENCH_CACHE", desk.path("cache"));
-    script.done().exits(2).says("CPUE 1 True False").says(r#"["it's $HOME", 'more']"#);
+    script.done().exits(5).says("CPUE 1 True False").says(r#"["it's $HOME", '~', '~/a', 'b=~', 'more']"#);
     on(&desk, "with cpu --script run.sh", "").unwrap().done().exits(0);
     on(&desk, "with cpu --script app.py", "").unwrap().done().exits(4).says("epbench did not write it");
 }

@@ -11,18 +11,27 @@ use super::{Done, kept};
 pub fn needed<T>(what: &str, found: Option<T>) -> Option<T> {
     if found.is_none() {
         assert!(std::env::var_os("EPBENCH_TEST_NO_SKIPS").is_none(), "this test needs {what}");
-        // Written directly, because the harness hides what a passing test prints.
-        let _ = writeln!(
-            std::io::stderr(),
-            "SKIPPED {}: it needs {what}",
-            std::thread::current().name().unwrap_or_default()
-        );
+        // Written directly, because the harness hides what a passing test prints. `.ci/run` reads the line.
+        let line = format!("SKIPPED {}: it needs {what}\n", std::thread::current().name().unwrap_or_default());
+        let _ = std::io::stderr().write_all(line.as_bytes());
     }
     found
 }
 
 pub fn program(names: &[&str]) -> Option<PathBuf> {
     needed(names[0], names.iter().find_map(|name| which::which(name).ok()))
+}
+
+/// The software Vulkan device, on which the WebGPU provider runs.
+pub fn lavapipe() -> Option<()> {
+    let file = std::env::var("VK_ICD_FILENAMES").ok().filter(|file| file.contains("lvp"));
+    needed("Mesa's lavapipe 26, named by VK_ICD_FILENAMES", file).map(drop)
+}
+
+/// The folder for `NODE_PATH`.
+#[cfg(target_os = "linux")]
+pub fn node_modules() -> Option<std::ffi::OsString> {
+    needed("onnxruntime-node, named by EPBENCH_TEST_NODE", std::env::var_os("EPBENCH_TEST_NODE"))
 }
 
 /// A virtual environment with `onnxruntime` and its extensions, and its interpreter.

@@ -93,3 +93,12 @@ platform.system = system; ort.preload_dlls()";
     assert!(number(&report["time"]["import_ms"]) >= 2000.0, "{report}");
     assert!(number(&report["sessions"][0]["warm_ms"]) >= 400.0, "{report}");
 }
+
+#[test]
+fn a_pool_of_live_sessions_is_not_one_that_is_created_again() {
+    let pool = "pool = [ort.InferenceSession(MODEL) for _ in range(4)]\nfor session in pool * 3: call(session)";
+    let Some(pooled) = report(pool) else { return };
+    assert_eq!(finding(&pooled, "session-recreated"), None);
+    let again = report("for _ in range(4): session = ort.InferenceSession(MODEL); call(session)").unwrap();
+    assert!(finding(&again, "session-recreated").is_some());
+}

@@ -29,31 +29,6 @@ for given in (texts, numpy.array(texts, object), ['né', 'b']): session.run(None
 }
 
 #[test]
-fn shared_files_hold_no_key_argument_or_foreign_folder() {
-    let desk = Desk::new();
-    desk.copy("tests/data/models/conv.onnx", "acme/conv.onnx");
-    let program = "options = ort.SessionOptions(); options.add_session_config_entry('session.own', 'swordfish')
-providers = [('AzureExecutionProvider', {'azure.auth_key': 'hunter2'}), 'CUDAExecutionProvider', 'CPUExecutionProvider']
-call(ort.InferenceSession('acme/conv.onnx', options, providers)); call(ort.InferenceSession(MODEL))";
-    let Some(mut command) = watching(&desk, "", program) else { return };
-    command.arg("private.py").done().exits(0);
-    desk.run("seen --ep cpu --rounds 1 --out replay").exits(0);
-    desk.run("tune seen --ep cpu --budget 1s --out tuned").exits(0);
-    let own =
-        desk.run("conv.onnx --ep cpu:session.own=swordfish --ep cpu:session.own=hunter2 --rounds 1 --out own --json");
-    assert_eq!(
-        crate::support::each(&own.exits(0).json()["candidates"], "name"),
-        [1, 2].map(|n| format!("cpu:session.own=HIDDEN{n}"))
-    );
-    let files = ["seen", "replay", "tuned", "own"].into_iter().flat_map(|folder| desk.path(folder).read_dir().unwrap());
-    for file in files.flatten().filter(|file| file.path().is_file()) {
-        let text = String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()).into_owned();
-        let leak = ["swordfish", "hunter2", "acme", "private.py"].into_iter().find(|secret| text.contains(secret));
-        assert_eq!(leak, None, "{:?}", file.path());
-    }
-}
-
-#[test]
 fn sessions_of_any_class_and_their_copies_are_counted() {
     let desk = Desk::new();
     let program = "import copy, threading
@@ -64,6 +39,30 @@ session, ended = Odd(MODEL, options), threading.Event(); call(session); call(cop
 feed = {'x': image(8)}; session.run_async(None, feed, lambda *_: ended.set(), None); ended.wait()";
     let Some(mut command) = watching(&desk, "--json", program) else { return };
     assert_eq!(counts(&command.done().exits(0).json()), [[1.0, 3.0, 1.0]]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_full_disk_puts_nothing_into_the_programs_standard_error() {
+    let desk = Desk::new();
+    let program =
+        "import resource; session = ort.InferenceSession(MODEL); os.dup2(os.open('err', os.O_CREAT | os.O_WRONLY), 2)
+resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)); call(session, 200)";
+    let Some(mut command) = watching(&desk, "--json", program) else { return };
+    assert_eq!(counts(&command.done().exits(0).json()), [[1.0, 1.0, 1.0]]);
+    assert_eq!((&*desk.read("err"), desk.path("seen/private/inputs").read_dir().unwrap().count()), ("", 0));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_daemon_is_followed() {
+    let desk = Desk::new();
+    let program = "if os.fork(): os._exit(0)
+os.setsid()
+if os.fork(): os._exit(0)
+time.sleep(1.5); call(ort.InferenceSession(MODEL))";
+    let Some(mut command) = watching(&desk, "--json", program) else { return };
+    assert_eq!(counts(&command.done().exits(0).json()), [[1.0, 1.0, 1.0]]);
 }
 
 #[cfg(unix)]

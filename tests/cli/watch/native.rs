@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use super::counts;
 use crate::support::native::LINUX;
-use crate::support::tools::{needed, python};
+use crate::support::tools::{needed, node_modules, python};
 use crate::support::{Desk, Done, each, finding, holds, number};
 
 pub const LINKED: &str = include_str!("../../programs/linked.c");
+pub const ASKS_FOR_DIRECTML: &str = include_str!("../../programs/directml.c");
 
 /// A program of `tests/programs` in Rust.
 pub fn example(name: &str) -> Option<PathBuf> {
@@ -43,10 +44,14 @@ pub fn runtime(desk: &Desk) -> PathBuf {
 
 /// Links `linked.c`, as a program or as a library.
 pub fn link(desk: &Desk, name: &str) {
+    link_source(desk, name, LINKED);
+}
+
+pub fn link_source(desk: &Desk, name: &str, source: &str) {
     let library = runtime(desk);
     std::fs::create_dir_all(desk.path("lib")).unwrap();
     let _ = std::os::unix::fs::symlink(&library, desk.path("lib/libonnxruntime.so.1"));
-    desk.compile(LINUX, name, LINKED, "-std=gnu17 lib/libonnxruntime.so.1 -Wl,-rpath,$ORIGIN/lib,-z,now");
+    desk.compile(LINUX, name, source, "-std=gnu17 lib/libonnxruntime.so.1 -Wl,-rpath,$ORIGIN/lib,-z,now");
 }
 
 #[track_caller]
@@ -93,10 +98,7 @@ fn a_dotnet_program() {
 
 #[test]
 fn a_node_program() {
-    let Some(modules) = needed("onnxruntime-node, named by EPBENCH_TEST_NODE", std::env::var_os("EPBENCH_TEST_NODE"))
-    else {
-        return;
-    };
+    let Some(modules) = node_modules() else { return };
     let desk = Desk::new();
     desk.copy("tests/programs/calls.js", "calls.js");
     let report = desk.command("watch --json --out seen -- node calls.js").env("NODE_PATH", modules).done().exits(0);
@@ -119,6 +121,14 @@ fn a_program_that_links_the_runtime_is_followed_through_launchers() {
     desk.run("watch --only-python -- ./linked.exe").exits(0).says("called").says("leave --only-python out");
     desk.remove("lib/libonnxruntime.so.1");
     desk.run("watch -- ./linked.exe").exits(127).says("A library that it needs may be missing");
+}
+
+#[test]
+fn a_call_is_seen_though_its_arrays_have_moved_by_its_end() {
+    let desk = Desk::new();
+    link_source(&desk, "later.exe", include_str!("../../programs/later.c"));
+    assert_eq!(watch(&desk, &["./later.exe"])["sessions"][0]["first_shapes"], json!(["1x3x8x8"]));
+    assert_eq!(desk.json("seen --ep cpu --rounds 1")["candidates"][0]["model"]["inputs"][0]["origin"], "given");
 }
 
 #[test]

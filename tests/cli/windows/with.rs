@@ -5,7 +5,7 @@ use super::first_reports::{CONVOLUTIONS, DOTNET, PYTHON};
 use crate::support::native::WINDOWS;
 use crate::support::{Desk, each, number};
 use crate::watch::START;
-use crate::watch::native::LINKED;
+use crate::watch::native::{ASKS_FOR_DIRECTML, LINKED};
 
 #[test]
 fn one_line_cures_error_126_in_dotnet_and_a_bat_file_does_the_same() {
@@ -22,12 +22,32 @@ fn one_line_cures_error_126_in_dotnet_and_a_bat_file_does_the_same() {
 }
 
 #[test]
-fn the_same_line_cures_it_in_python() {
+fn the_same_line_cures_it_in_python_also_where_that_ignores_the_path() {
     let Some(pc) = Pc::with_a_model("") else { return };
     pc.install_venv();
-    pc.write("app.py", PYTHON);
-    pc.types(r"epbench with cuda -- venv\Scripts\python.exe app.py").exits(0).says("It ran on CUDA");
-    assert_eq!(pc.count("plan"), CONVOLUTIONS);
+    // A packaged program, such as the Microsoft Store's Python, searches so from its start.
+    for start in ["", "import ctypes; ctypes.windll.kernel32.SetDefaultDllDirectories(0x1000)"] {
+        pc.write("app.py", &format!("{start}\n{PYTHON}"));
+        pc.types(r"epbench with cuda -- venv\Scripts\python.exe app.py").exits(0).says("It ran on CUDA");
+        assert_eq!(pc.count("plan"), CONVOLUTIONS);
+    }
+    pc.install_libraries("cu", "cuda");
+    pc.types("set \"PATH=%CD%\\cuda;%PATH%\"\nvenv\\Scripts\\python.exe app.py").says("It ran on CPU");
+}
+
+#[test]
+fn a_file_that_a_scanner_holds_for_a_moment_is_still_replaced() {
+    let Some(pc) = Pc::new("") else { return };
+    pc.install("python", "python");
+    pc.copy(&crate::support::in_repository("tests/data/records/example.json"), "out/result.json");
+    pc.write("out/summary.csv", "old");
+    let scanner = "import os, subprocess, sys, time
+held, report = open('out/summary.csv'), subprocess.Popen('epbench report out')
+while len(os.listdir('out')) == 2 and report.poll() is None: time.sleep(0.01)
+time.sleep(0.3); print(open('out/summary.csv').read()); held.close(); sys.exit(report.wait())";
+    pc.write("scanner.py", scanner);
+    pc.types(r"python\python.exe scanner.py").exits(0).says("\nold");
+    assert!(std::fs::read_to_string(pc.path("out/summary.csv")).unwrap().contains("openvino"));
 }
 
 #[test]
@@ -38,6 +58,10 @@ fn a_program_is_compared_with_its_own_runtime_and_with_another() {
     pc.copy(&pc.path("other/onnxruntime.dll"), "onnxruntime.dll");
     std::os::unix::fs::symlink(pc.path("onnxruntime.dll"), desk.path("onnxruntime.dll")).unwrap();
     pc.copy(&desk.compile(WINDOWS, "linked.exe", LINKED, "-std=gnu17 onnxruntime.dll"), "linked.exe");
+    pc.copy(&desk.compile(WINDOWS, "asks.exe", ASKS_FOR_DIRECTML, "-std=gnu17 onnxruntime.dll"), "asks.exe");
+    pc.types("asks.exe").exits(0).says("no export").says("no table");
+    assert_eq!(pc.types("epbench with cuda:runtime=other --lib-dir cuda -- asks.exe").exits(0).stdout, "");
+
     let specs = "--ep as-is:threads=1 --ep cuda:runtime=other --lib-dir cuda";
     let record = pc.json(&format!("epbench {specs} --rounds 1 --json -- linked.exe"));
     assert_eq!(each(&record["candidates"], "status"), ["measured"; 3]);

@@ -10,8 +10,12 @@ use serde::Deserialize;
 use crate::doctor::finding::InRun;
 use crate::failure::Code;
 
-const TABLES: [&str; 7] = [
+const TABLES: [&str; 11] = [
     include_str!("bindings.toml"),
+    include_str!("directml.toml"),
+    include_str!("openvino.toml"),
+    include_str!("coreml.toml"),
+    include_str!("qnn.toml"),
     include_str!("providers.toml"),
     include_str!("loaders.toml"),
     include_str!("packages.toml"),
@@ -51,6 +55,8 @@ pub struct Rule {
     /// Added to the fix if the log may be from that system.
     pub windows: Option<String>,
     pub linux: Option<String>,
+    /// In place of all those, for a log from Node.
+    pub node: Option<String>,
     /// The only system whose logs it is for.
     pub on: Option<Origin>,
     #[serde(default)]

@@ -111,7 +111,9 @@ fn truth(work: &Work, classes: usize, image_set: &ImageSet, warnings: &mut Warni
         names = &[];
     }
     let truth = Truth::from_folders(root, &image_set.all, names, classes);
-    let (labelled, folders) = (truth.labelled(), quoted(&truth.unmatched));
+    // They are no labels, so they come as paths, which a shared report hides.
+    let folders = quoted(truth.unmatched.iter().map(|name| root.join(name).display().to_string()));
+    let labelled = truth.labelled();
     let fix = match names {
         [] => "the model names no classes, so give their names with --labels FILE".to_owned(),
         names => format!("the labels are {}; rename the folders, or give --labels FILE", list_some(names)),

@@ -1,0 +1,70 @@
+//! The folder for a model's engine or its saved form. It is named by content, external weights included, since
+//! TensorRT's own names take no account of weights.
+
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::format::orders::Orders;
+use crate::format::{SessionSetup, content};
+use crate::recording::clock;
+use crate::recording::kept::Model;
+use crate::settings;
+
+/// Where a model that is given as bytes has its weights. Without it, that is the current folder.
+const WEIGHTS_FOLDER: &str = "session.model_external_initializers_file_folder_path";
+
+pub struct KeptFolder {
+    pub path: PathBuf,
+    pub has_weight_files: bool,
+}
+
+impl KeptFolder {
+    /// `context` is all else that what is kept depends on. `own` is what the program has set.
+    pub fn for_model(model: &Model, own: &SessionSetup, context: &[u8], orders: &Orders) -> Option<Self> {
+        // Weights or sizes that come through the options are in no file, so what is built from them cannot be kept.
+        let is_in_files = !own.not_replayed.iter().any(|way| ["initializer", "dimension"].iter().any(names(way)));
+        let lasting = is_in_files.then(|| Self::lasting(model, own, context, orders).ok()).flatten();
+        lasting.or_else(|| {
+            let name = format!("once-{}-{:x}", std::process::id(), clock::now().to_bits());
+            Some(Self { path: settings::get()?.steering.as_ref()?.join(name), has_weight_files: true })
+        })
+    }
+
+    fn lasting(model: &Model, own: &SessionSetup, context: &[u8], orders: &Orders) -> io::Result<Self> {
+        let mut hasher = DefaultHasher::new();
+        context.hash(&mut hasher);
+        let mut files = Vec::new();
+        let (stem, weights) = match model {
+            Model::Bytes(bytes) => {
+                (bytes.len(), crc32fast::hash(bytes)).hash(&mut hasher);
+                let folder = std::path::absolute(own.options.get(WEIGHTS_FOLDER).map_or(".", String::as_str))?;
+                ("model".into(), files_in(&folder, content::weight_names(bytes)))
+            }
+            Model::File(file) => {
+                let full = std::path::absolute(file)?;
+                let names = content::noted_weight_names(&full, &orders.hashes)?;
+                let weights = files_in(full.parent().unwrap_or(&full), names);
+                files.push(full);
+                (file.file_stem().unwrap_or_default().to_string_lossy(), weights)
+            }
+        };
+        let has_weight_files = !weights.is_empty();
+        files.extend(weights.into_iter().chain(own.custom_ops.iter().cloned()));
+        content::noted_sha256(&files, &orders.hashes)?.hash(&mut hasher);
+
+        let stem: String = stem.chars().filter(char::is_ascii_alphanumeric).take(30).collect();
+        Ok(Self { path: orders.kept.join(format!("{stem}-{:016x}", hasher.finish())), has_weight_files })
+    }
+}
+
+/// Whether a way of setting a session up has a word in its name, as either binding spells it.
+pub fn names(way: &str) -> impl Fn(&&str) -> bool + use<> {
+    let way = way.to_lowercase();
+    move |word| way.contains(word)
+}
+
+fn files_in(folder: &Path, names: BTreeSet<PathBuf>) -> Vec<PathBuf> {
+    names.iter().map(|name| folder.join(name)).filter(|file| file.is_file()).collect()
+}
