@@ -205,6 +205,19 @@ def allowance(_: argparse.Namespace) -> None:
         print(f"with an allowance of {percent}%, diff raises {alarms} false alarms on {len(tried)} of them")
 
 
+def gates(args: argparse.Namespace) -> None:
+    """How often each gate fails identical candidates when there are too few rounds to prove anything."""
+    for model, rounds in itertools.product((yolo(), chain(1)), (1, 2)):
+        with tempfile.TemporaryDirectory() as scratch:
+            folders = [Path(scratch, str(number)) for number in range(args.count)]
+            flags = (model, *TWINS, "--rounds", rounds, "--max-slowdown", "5%")
+            in_one_run = sum(bool(run(*flags, out=out, accept=(0, 1))["gate"]["failures"]) for out in folders)
+            pairs = list(itertools.permutations(folders, 2))
+            tried = random.Random(0).sample(pairs, min(len(pairs), 500))
+            in_diff = sum(json.loads(epbench("diff", *pair, "--json", accept=(0, 1)))["regression"] for pair in tried)
+        print(f"{model.name}, {rounds} rounds: {in_one_run} of {args.count} runs, {in_diff} of {len(tried)} diffs")
+
+
 def peers(args: argparse.Namespace) -> None:
     """The identical-candidates test on hyperfine, on Criterion's baselines and on a Python loop."""
     model, bare = yolo(), c_loop()
@@ -242,6 +255,7 @@ def main() -> None:
         "c-loop": against_c,
         "alternation": alternation,
         "allowance": allowance,
+        "gates": gates,
         "peers": peers,
     }
     epilog = "\n".join(f"{name}: {measure.__doc__}" for name, measure in measures.items())

@@ -4,7 +4,9 @@
 //! `LD_AUDIT` would need no assembly, but with it glibc does not start programs that use jemalloc (its bug 31991).
 
 use std::arch::naked_asm;
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
@@ -183,7 +185,13 @@ unsafe fn without_the_recorder(name: &CStr, caller: usize) -> Address {
     // SAFETY: a plain look-up.
     let for_all = || Some(unsafe { real_dlsym()(libc::RTLD_NEXT, name.as_ptr()) }).filter(|found| !found.is_null());
     let libraries = libraries();
-    let callers = libraries.iter().find(|library| library.holds(caller)).and_then(|library| within(&library.file));
+    // A provider reaches its own runtime through such a jump, and the program's may be too old for it.
+    let beside = |library: &Library| {
+        let runtime = native::swapped_in_beside(Path::new(OsStr::from_bytes(&library.file)))?;
+        within(runtime.as_os_str().as_bytes())
+    };
+    let caller = libraries.iter().find(|library| library.holds(caller));
+    let callers = caller.and_then(|library| within(&library.file).or_else(|| beside(library)));
     let found = callers.or_else(for_all).or_else(|| libraries.iter().find_map(|library| within(&library.file)));
     // The loader's last error must be that of the outcome.
     // SAFETY: a plain call.

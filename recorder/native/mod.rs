@@ -38,3 +38,11 @@ pub unsafe fn enter(base: *const OrtApiBase) {
     let plans: [unsafe fn(&mut Patches); SLOTS] = [plan::<0>, plan::<1>, plan::<2>, plan::<3>];
     unsafe { runtime::hook(base, plans) }
 }
+
+/// The runtime that has taken the place of the program's, if it lies in the same folder as that library.
+#[cfg(target_os = "linux")]
+pub fn swapped_in_beside(library: &std::path::Path) -> Option<&'static std::path::Path> {
+    let folder = |file: &std::path::Path| file.parent()?.canonicalize().ok();
+    let mut swapped = runtime::Runtime::all().filter(|own| own.is_swapped()).map(|own| own.library.as_path());
+    swapped.find(|own| folder(own) == folder(library))
+}

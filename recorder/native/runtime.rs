@@ -151,7 +151,7 @@ impl Runtime {
         self.library != self.programs_library
     }
 
-    fn all() -> impl Iterator<Item = &'static Self> {
+    pub fn all() -> impl Iterator<Item = &'static Self> {
         RUNTIMES.iter().filter_map(|slot| unsafe { slot.load(Ordering::Acquire).as_ref() })
     }
 

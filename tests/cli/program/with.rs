@@ -101,7 +101,8 @@ print(int(open('/proc/self/statm').read().split()[1]) >> 8)";
 #[test]
 fn a_runtime_that_has_the_provider_takes_the_place_of_the_programs() {
     let desk = Desk::new();
-    crate::watch::native::link(&desk, "linked.exe");
+    // It is older than any that has OpenVINO, whose provider must not be given its functions.
+    crate::watch::native::link_to(&desk, "cpu:runtime=1.20.1", "linked.exe", crate::watch::native::LINKED);
     desk.run("with openvino -- ./linked.exe").exits(0).says("called").says("ran conv.onnx with openvino");
     let record = desk.run("--ep openvino --rounds 1 --json -- ./linked.exe").exits(0).json();
     let [own, other] = [0, 1].map(|place| &record["candidates"][place]);

@@ -37,7 +37,11 @@ pub fn dotnet(desk: &Desk, folder: &Path) -> Option<[PathBuf; 2]> {
 
 /// The library of epbench's own runtime for the processor.
 pub fn runtime(desk: &Desk) -> PathBuf {
-    let report = desk.json("conv.onnx --ep cpu --rounds 1");
+    runtime_of(desk, "cpu")
+}
+
+fn runtime_of(desk: &Desk, spec: &str) -> PathBuf {
+    let report = desk.json(&format!("conv.onnx --ep {spec} --rounds 1"));
     let path = report["candidates"][0]["runtime"]["path"].as_str().unwrap();
     path.replacen('~', &std::env::var("HOME").unwrap_or_default(), 1).into()
 }
@@ -48,7 +52,12 @@ pub fn link(desk: &Desk, name: &str) {
 }
 
 pub fn link_source(desk: &Desk, name: &str, source: &str) {
-    let library = runtime(desk);
+    link_to(desk, "cpu", name, source);
+}
+
+/// With the runtime of that spec.
+pub fn link_to(desk: &Desk, spec: &str, name: &str, source: &str) {
+    let library = runtime_of(desk, spec);
     std::fs::create_dir_all(desk.path("lib")).unwrap();
     let _ = std::os::unix::fs::symlink(&library, desk.path("lib/libonnxruntime.so.1"));
     desk.compile(LINUX, name, source, "-std=gnu17 lib/libonnxruntime.so.1 -Wl,-rpath,$ORIGIN/lib,-z,now");
