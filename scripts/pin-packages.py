@@ -110,7 +110,9 @@ def rows(release: tuple[str, str]) -> list[str]:
 
 
 def main() -> None:
-    print("# Made by scripts/pin-packages.py. name, version, host, wheel tag, bytes, SHA-256 and those of other Pythons")
+    print(
+        "# Made by scripts/pin-packages.py. name, version, host, wheel tag, bytes, SHA-256 and those of other Pythons"
+    )
     releases = [(name, version) for name, versions in PACKAGES.items() for version in versions.split()]
     with ThreadPoolExecutor(6) as pool:
         for lines in pool.map(rows, releases):

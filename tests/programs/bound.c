@@ -1,29 +1,5 @@
 /* Binds its input once, as C# programs do, and refills that memory before each call of conv.onnx. */
-#include <stdint.h>
-#include <stdio.h>
-
-/* Places in the table, which never change. */
-enum {
-    CREATE_ENV = 3,
-    CREATE_SESSION = 7,
-    CREATE_OPTIONS = 10,
-    CREATE_TENSOR = 49,
-    TENSOR_DATA = 51,
-    CREATE_MEMORY = 69,
-    DEFAULT_ALLOCATOR = 78,
-    RELEASE_VALUE = 96,
-    RUN_WITH_BINDING = 133,
-    CREATE_BINDING = 134,
-    BIND_INPUT = 136,
-    BIND_OUTPUT_TO_DEVICE = 138,
-    BOUND_OUTPUTS = 140,
-};
-typedef void *(*Function)();
-typedef struct {
-    Function *(*GetApi)(uint32_t);
-} ApiBase;
-
-ApiBase *OrtGetApiBase(void);
+#include "api.h"
 
 int main(void) {
     Function *api = OrtGetApiBase()->GetApi(5);
@@ -31,7 +7,7 @@ int main(void) {
     int64_t shape[] = {1, 3, 8, 8};
     void *environment, *options, *session, *memory, *allocator, *tensor, *binding;
     if (api[CREATE_ENV](3, "bound", &environment) || api[CREATE_OPTIONS](&options) ||
-        api[CREATE_SESSION](environment, "conv.onnx", options, &session) || api[CREATE_MEMORY](0, 0, &memory) ||
+        api[CREATE_SESSION](environment, MODEL, options, &session) || api[CREATE_MEMORY](0, 0, &memory) ||
         api[DEFAULT_ALLOCATOR](&allocator) || api[CREATE_BINDING](session, &binding) ||
         api[CREATE_TENSOR](memory, pixels, sizeof pixels, shape, (size_t)4, 1, &tensor) ||
         api[BIND_INPUT](binding, "x", tensor) || api[BIND_OUTPUT_TO_DEVICE](binding, "y", memory))

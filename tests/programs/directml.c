@@ -1,25 +1,13 @@
 /* Asks for DirectML in both ways, as C# and C++ do, of a runtime that lacks it. Then it opens conv.onnx. */
-#include <stdint.h>
-#include <stdio.h>
+#include "api.h"
 
 #ifdef _WIN32
 #include <windows.h>
-#define MODEL L"conv.onnx"
 #define EXPORT(name) GetProcAddress(LoadLibraryA("onnxruntime.dll"), name)
 #else
 #include <dlfcn.h>
-#define MODEL "conv.onnx"
 #define EXPORT(name) dlsym(dlopen("libonnxruntime.so.1", RTLD_NOW), name)
 #endif
-
-/* Places in the table, which never change. */
-enum { CREATE_ENV = 3, CREATE_SESSION = 7, CREATE_OPTIONS = 10, PROVIDER_TABLE = 195 };
-typedef void *(*Function)();
-typedef struct {
-    Function *(*GetApi)(uint32_t);
-} ApiBase;
-
-ApiBase *OrtGetApiBase(void);
 
 int main(void) {
     Function *api = OrtGetApiBase()->GetApi(10), *directml;

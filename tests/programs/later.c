@@ -1,27 +1,8 @@
 /* Calls conv.onnx through RunAsync. Once the runtime has read its arrays they are overwritten, as when .NET moves them. */
-#include <stdint.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-/* Places in the table, which never change. */
-enum {
-    CREATE_ENV_WITH_LOGGER = 4,
-    CREATE_SESSION = 7,
-    CREATE_OPTIONS = 10,
-    SET_THREADS = 24,
-    CREATE_RUN_OPTIONS = 39,
-    SET_TAG = 42,
-    CREATE_TENSOR = 49,
-    CREATE_MEMORY = 69,
-    RUN_ASYNC = 260,
-};
-typedef void *(*Function)();
-typedef struct {
-    Function *(*GetApi)(uint32_t);
-} ApiBase;
-
-ApiBase *OrtGetApiBase(void);
+#include "api.h"
 
 static void *arrays[] = {"x", "y", 0};
 static volatile int has_moved, has_ended;
@@ -40,7 +21,7 @@ int main(void) {
     int64_t shape[] = {1, 3, 8, 8};
     void *environment, *options, *session, *memory, *settings, *result = 0;
     if (api[CREATE_ENV_WITH_LOGGER](on_log, NULL, 1, "later", &environment) || api[CREATE_OPTIONS](&options) ||
-        api[SET_THREADS](options, 2) || api[CREATE_SESSION](environment, "conv.onnx", options, &session) ||
+        api[SET_THREADS](options, 2) || api[CREATE_SESSION](environment, MODEL, options, &session) ||
         api[CREATE_MEMORY](0, 0, &memory) || api[CREATE_RUN_OPTIONS](&settings) || api[SET_TAG](settings, "later") ||
         api[CREATE_TENSOR](memory, pixels, sizeof pixels, shape, (size_t)4, 1, &arrays[2]) ||
         api[RUN_ASYNC](session, settings, &arrays[0], &arrays[2], (size_t)1, &arrays[1], (size_t)1, &result, on_end, NULL))

@@ -1,21 +1,6 @@
 /* A program that links ONNX Runtime, and registers its provider through an export. It calls conv.onnx five times. */
-#include <stdint.h>
-#include <stdio.h>
+#include "api.h"
 
-#ifdef _WIN32
-#define MODEL L"conv.onnx"
-#else
-#define MODEL "conv.onnx"
-#endif
-
-/* Places in the table, which never change. */
-enum { CREATE_ENV = 3, CREATE_SESSION = 7, RUN = 9, CREATE_OPTIONS = 10, CREATE_TENSOR = 49, CREATE_MEMORY = 69 };
-typedef void *(*Function)();
-typedef struct {
-    Function *(*GetApi)(uint32_t);
-} ApiBase;
-
-ApiBase *OrtGetApiBase(void);
 void *OrtSessionOptionsAppendExecutionProvider_CPU(void *options, int uses_arena);
 
 int main(void) {

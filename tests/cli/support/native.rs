@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use super::tools::{needed, program};
-use super::{Desk, Done, kept};
+use super::{Desk, Done, in_repository, kept};
 
 pub const LINUX: &str = "cc";
 pub const WINDOWS: &str = "x86_64-w64-mingw32-gcc";
@@ -16,6 +16,7 @@ impl Desk {
         let (path, source) = (self.write(name, ""), self.write("source.c", source));
         let mut command = Command::new(compiler);
         command.current_dir(self.path("")).arg(source).arg("-o").arg(&path);
+        command.arg("-I").arg(in_repository("tests/programs"));
         if !name.ends_with(".exe") {
             command.args(["-shared", "-fPIC"]).arg(format!("-Wl,-soname,{}", path.file_name().unwrap().display()));
         }

@@ -55,6 +55,12 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)); call(session, 200)"
 
 #[cfg(unix)]
 #[test]
+fn a_temporary_folder_that_cannot_be_written_is_named() {
+    Desk::new().command("watch -- true").env("TMPDIR", "/dev/null").done().exits(4).says("set TMPDIR to another");
+}
+
+#[cfg(unix)]
+#[test]
 fn a_daemon_is_followed() {
     let desk = Desk::new();
     let program = "if os.fork(): os._exit(0)
