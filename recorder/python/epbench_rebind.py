@@ -28,7 +28,7 @@ class Rebinder:
 
     def rebinding_of(self, binding: Any) -> str | None:
         own = self.bindings.get(id(binding))
-        return None if own is None else self.steering.rebinding.get(own.session)  # type: ignore[no-any-return]
+        return None if own is None else self.steering.rebinding.get(own.session)
 
     def binding_made(self, span: Any, binding: Any, *_: Any, **__: Any) -> None:
         if self.rebinding_of(binding) == "always":
@@ -72,7 +72,7 @@ def is_shared(value: Any) -> bool:
     """Whether the processor would read it where it lies. The binding copies an array that has gaps."""
     if hasattr(value, "device_name"):
         is_a_tensor = not hasattr(value, "is_tensor") or value.is_tensor()
-        return is_a_tensor and value.device_name().lower() == "cpu"
+        return bool(is_a_tensor and value.device_name().lower() == "cpu")
     return bool(value.flags.c_contiguous)
 
 

@@ -134,8 +134,12 @@ fn of_a_programs_runs() {
     runs.arg("zaphod-argument");
     shares_nothing(&desk, runs, 3);
 
-    let spec = "as-is:session.typed=zaphod-typed,for=text,model=zaphod-first/../text.onnx";
-    let mut search = on(&desk, &format!("tune --ep {spec} --budget 1s {OUT}"), PROGRAM).unwrap();
+    let spec = "as-is:session.typed=zaphod-typed,threads=1,for=conv,model=people/zaphod-user/conv.onnx";
+    desk.copy("tests/data/models/conv.onnx", "people/zaphod-user/conv.onnx");
+    let slow = "session = ort.InferenceSession(MODEL); call(session)
+time.sleep(0 if session.get_session_options().intra_op_num_threads == 1 else 1.5)";
+    let mut search = on(&desk, &format!("tune --ep {spec} --budget 1s --details {OUT}"), slow).unwrap();
     search.arg("zaphod-argument");
-    shares_nothing(&desk, search, 0);
+    let screen = shares_nothing(&desk, search, 0).says(&format!("epbench with {spec}")).says("\"zaphod-typed\"").stdout;
+    assert!(screen.lines().any(|line| line.starts_with("model = ") && line.contains("zaphod-user")), "{screen}");
 }

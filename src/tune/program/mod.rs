@@ -9,11 +9,11 @@ use super::race::{NO_ROOM, Standing, why_excluded};
 use crate::decide::eligibility;
 use crate::decide::tune::WORTHWHILE;
 use crate::error::{Error, Result};
-use crate::files;
 use crate::measure::{BASELINE, Next, ProgramBench};
 use crate::plan::{Load, Wanted};
 use crate::provider::Spec;
 use crate::record::{Ending, Goal, Listings, Measure, Record, Trial, Tuning, Whole};
+use crate::recorder::orders;
 use crate::stats::FEWEST;
 use crate::text::{Millis, counted, distinct, json, roughly};
 
@@ -236,10 +236,13 @@ impl Search<'_> {
     /// For the model that the set-up is for, or else for the busiest.
     fn listings(&self, record: &Record, leader: usize) -> Option<Listings> {
         let spec = record.candidates.get(1).filter(|_| leader != BASELINE)?.parsed_spec()?;
-        let session = self.bench.seen().busiest()?;
+        let (seen, model) = (self.bench.seen(), spec.get("for").map(str::to_owned));
+        let order = orders::Change { model, ..orders::Change::default() };
+        let named = seen.sessions.iter().find(|own| spec.sets("for") && order.is_for(own.setup.model.path.as_deref()));
+        let session = named.or(seen.busiest())?;
         let change = self.bench.plan.change(&spec.on(&Spec::parse_one(session.provider())?)).ok()?;
-        let named = spec.get("model").or(spec.get("for")).map(std::path::Path::new);
-        let file = named.or(session.setup.model.path.as_deref()).map_or("model.onnx".to_owned(), files::name_of);
+        let file = change.export.as_ref().or(session.setup.model.path.as_ref());
+        let file = file.map_or("model.onnx".into(), |file| file.to_string_lossy());
         let mut script = Script::new(change.setup, ONE_CALLER, &file, spec.sets("library"));
         script.add_to_a_program(spec.sets("for"));
         Some(code::listings(&script))
