@@ -41,7 +41,7 @@ fn the_highest_rate_with_the_right_outputs_is_recommended() {
     assert_eq!(opening(&[cpu.clone(), cuda]), expected);
     let said = opening(&[cpu, level, wrong]);
     assert!(
-        said.contains("cpu serves about 150 (100-200) requests a second. cpu is not clearly ahead of openvino"),
+        said.contains("cpu serves about 150 (100-200) requests a second, counting the model's calls alone. cpu is not clearly ahead of openvino"),
         "{said}"
     );
 }
