@@ -91,7 +91,7 @@ fn notes(diff: &Diff) -> Vec<String> {
             "A rate fails if it falls by more than {limit}, and the two ranges are more than {allowance} apart."
         ),
         _ => format!(
-            "A time fails if it grows by more than {limit}, and its whole interval is above the {allowance} allowance for runs made at different times, or if it more than doubles."
+            "A time fails if it grows by more than {limit}, and its whole interval is above the {allowance} allowance for runs made at different times, or if it doubles."
         ),
     };
     let mut notes =

@@ -54,7 +54,7 @@ fn with_two_rounds(slowdown: f64) -> Desk {
 
 #[test]
 fn what_is_far_beyond_noise_fails_without_proof() {
-    let said = with_two_rounds(2.3).run("diff old.json new.json").exits(1);
+    let said = with_two_rounds(2.05).run("diff old.json new.json").exits(1);
     said.says("slower in its warm call").says("It is not proved").says("\n    epbench --rounds 10 --ep cpu:threads=1,");
     let specs = "--ep cpu:threads=1 --ep cpu:threads=1,model=conv-eight-times.onnx";
     let said = Desk::new().run(&format!("conv.onnx {specs} --max-slowdown 5% --tolerance 1e30 --rounds 2")).exits(1);

@@ -20,7 +20,9 @@ pub fn rate(candidate: &str, before: Rates, after: Rates, gate: &Gate) -> Option
     let new = after.rate.or(after.high)?;
     let is_beyond_noise = after.high.zip(before.low).is_some_and(|(high, low)| high * (1.0 + gate.allowance) < low);
     let judgement = match new < old * (1.0 - gate.max_slowdown) {
-        true if is_beyond_noise || is_far_over(old / new - 1.0, gate.max_slowdown) => Judgement::Regression,
+        true if is_beyond_noise || is_far_over(old / new - 1.0, gate.max_slowdown.max(gate.allowance)) => {
+            Judgement::Regression
+        }
         true if new * (1.0 + gate.allowance) < old => Judgement::NotJudged,
         true => Judgement::WithinNoise,
         false if after.rate.is_none() => Judgement::NotJudged,

@@ -7,9 +7,11 @@ use crate::record::Record;
 /// Enough to prove or refute a slowdown that is far over the limit.
 pub const ROUNDS_TO_SETTLE: &str = "10";
 
-/// Whether a time has about doubled, on top of the limit. Noise does not do that, so it fails even if it is not proved.
+/// Whether a time has doubled, and grown by twice the limit. Noise does not do that, so it fails even without proof.
 pub fn is_far_over(slowdown: f64, limit: f64) -> bool {
-    slowdown > 1.0 + limit
+    /// So that exactly twice counts, however it was rounded.
+    const ROUNDING: f64 = 1e-9;
+    slowdown + ROUNDING > (2.0 * limit).max(1.0)
 }
 
 /// What can be gated.

@@ -79,10 +79,9 @@ impl Change {
         let gates = gate.phases.contains(&phase) && share(centre) > gate.max_slowdown;
         // The warm call is a median of many, which no stall moves.
         let unstalled_ms = if phase == Phase::Steady { new.ms } else { (new.ms - STALL_MS).max(new.ms / 5.0) };
+        let limit = gate.max_slowdown.max(gate.allowance);
         let judgement = match low.zip(high) {
-            _ if gates && is_far_over(share(log(unstalled_ms) - log(old.ms)), gate.max_slowdown) => {
-                Judgement::Regression
-            }
+            _ if gates && is_far_over(share(log(unstalled_ms) - log(old.ms)), limit) => Judgement::Regression,
             None => Judgement::TooFewRounds,
             Some((low, _)) if low > gate.allowance && gates => Judgement::Regression,
             Some((low, _)) if low > gate.allowance => Judgement::Slower,
