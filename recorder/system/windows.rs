@@ -187,11 +187,11 @@ pub fn supply(folders: &[PathBuf], libraries: &[PathBuf], probe: &Path) {
     }
 }
 
-/// None of the library's code is run.
+/// It is sought as any library is, and none of its code is run.
 fn is_found_on_the_path(library: &Path) -> bool {
     let own = std::env::var_os("PATH").unwrap_or_default();
     search_first(&[library.with_file_name("")]);
-    let found = load(library.file_name().unwrap_or_default(), loader::LOAD_LIBRARY_AS_DATAFILE);
+    let found = load(library.file_name().unwrap_or_default(), loader::DONT_RESOLVE_DLL_REFERENCES);
     // SAFETY: Windows guards its variables with a lock, and the library is freed only if it was loaded.
     unsafe {
         std::env::set_var("PATH", own);

@@ -26,9 +26,13 @@ fn the_same_line_cures_it_in_python_also_where_that_ignores_the_path() {
     let Some(pc) = Pc::with_a_model("") else { return };
     pc.install_venv();
     // A packaged program, such as the Microsoft Store's Python, searches so from its start.
-    for start in ["", "import ctypes; ctypes.windll.kernel32.SetDefaultDllDirectories(0x1000)"] {
-        pc.write("app.py", &format!("{start}\n{PYTHON}"));
-        pc.types(r"epbench with cuda -- venv\Scripts\python.exe app.py").exits(0).says("It ran on CUDA");
+    pc.copy(&Desk::new().library(WINDOWS, "spare.dll", "spare", "", ""), "more/spare.dll");
+    let has_spare = "print('spare', bool(system.GetModuleHandleW('spare.dll')))";
+    // Libraries are loaded beforehand only where that is needed.
+    for (start, spare) in [("", "spare False"), ("system.SetDefaultDllDirectories(0x1000)", "spare True")] {
+        pc.write("app.py", &format!("import ctypes; system = ctypes.windll.kernel32\n{start}\n{PYTHON}\n{has_spare}"));
+        let output = pc.types(r"epbench with cuda --lib-dir more -- venv\Scripts\python.exe app.py");
+        output.exits(0).says("It ran on CUDA").says(spare);
         assert_eq!(pc.count("plan"), CONVOLUTIONS);
     }
     pc.install_libraries("cu", "cuda");
