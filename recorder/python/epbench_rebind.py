@@ -9,8 +9,6 @@ if TYPE_CHECKING:
 
     Method = Callable[..., Any]
 
-BINDS = ("bind_cpu_input", "bind_ortvalue_input", "bind_input")
-
 
 class Rebinder:
     def __init__(self, steering: Any, recorder: Any, record: Any) -> None:
@@ -22,7 +20,7 @@ class Rebinder:
     def attach(self) -> None:
         record, runtime = self.record, self.runtime
         record.wrap(runtime.IOBinding, "__init__", record.observed, self.binding_made)
-        for method in BINDS:
+        for method in record.BINDS:
             record.wrap(runtime.IOBinding, method, record.observed, self.bound)
         record.wrap(runtime.InferenceSession, "run_with_iobinding", self.calling)
 

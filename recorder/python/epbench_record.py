@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     Method = Callable[..., Any]
 
+BINDS = ("bind_cpu_input", "bind_ortvalue_input", "bind_input")
 SETTINGS = (
     "intra_op_num_threads",
     "inter_op_num_threads",
@@ -89,7 +90,7 @@ class Recorder:
         wrap(session, "run_with_iobinding", self.calling, self.bound_feed_of)
         wrap(session, "run_async", self.calling_back)
         wrap(binding, "__init__", observed, self.binding_made)
-        for method in ("bind_cpu_input", "bind_ortvalue_input", "bind_input"):
+        for method in BINDS:
             wrap(binding, method, observed, self.bound, library.failed)
         wrap(binding, "clear_binding_inputs", observed, lambda span, own: self.bindings[id(own)].inputs.clear())
         for method in ("bind_output", "bind_ortvalue_output"):

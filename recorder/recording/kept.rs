@@ -1,6 +1,7 @@
 //! Files that are kept for a replay: a sample of the inputs or the outputs, and models that will be gone.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fs::{DirEntry, File};
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
@@ -162,7 +163,7 @@ fn most_to_copy(file: &Path) -> Option<u64> {
 
 /// It is named by its content, so that equal models are one. `folder` is where its weights may be.
 fn copy_of(content: &[u8], folder: Option<&Path>, limit: u64) -> Option<String> {
-    let weights = folder.map(|folder| weight_files(content, folder)).unwrap_or_default();
+    let weights = folder.map(|folder| weight_files(content::weight_names(content), folder)).unwrap_or_default();
     let bytes = content.len() as u64
         + weights.iter().flat_map(|(_, file)| file.metadata()).map(|about| about.len()).sum::<u64>();
     if bytes > limit {
@@ -190,9 +191,9 @@ fn copy_of(content: &[u8], folder: Option<&Path>, limit: u64) -> Option<String> 
     keep(format::MODELS, &name, (bytes, MOST_MODEL_BYTES), write).then(|| format!("{name}/{name}"))
 }
 
-/// Each as the model names it, and with its full path.
-fn weight_files(model: &[u8], folder: &Path) -> Vec<(PathBuf, PathBuf)> {
-    let files = content::weight_names(model).into_iter().map(|name| (name.clone(), folder.join(name)));
+/// Those of these files that are in the folder: each as the model names it, and with its full path.
+pub fn weight_files(names: BTreeSet<PathBuf>, folder: &Path) -> Vec<(PathBuf, PathBuf)> {
+    let files = names.into_iter().map(|name| (name.clone(), folder.join(name)));
     files.filter(|(_, file)| file.is_file()).collect()
 }
 

@@ -1,15 +1,14 @@
 //! The folder for a model's engine or its saved form. It is named by content, external weights included, since
 //! TensorRT's own names take no account of weights.
 
-use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::format::orders::Orders;
 use crate::format::{SessionSetup, content};
 use crate::recording::clock;
-use crate::recording::kept::Model;
+use crate::recording::kept::{Model, weight_files};
 use crate::settings;
 
 /// Where a model that is given as bytes has its weights. Without it, that is the current folder.
@@ -24,7 +23,7 @@ impl KeptFolder {
     /// `context` is all else that what is kept depends on. `own` is what the program has set.
     pub fn for_model(model: &Model, own: &SessionSetup, context: &[u8], orders: &Orders) -> Option<Self> {
         // Weights or sizes that come through the options are in no file, so what is built from them cannot be kept.
-        let is_in_files = !own.not_replayed.iter().any(|way| ["initializer", "dimension"].iter().any(names(way)));
+        let is_in_files = !own.not_replayed.iter().any(|way| has_any(way, &["initializer", "dimension"]));
         let lasting = is_in_files.then(|| Self::lasting(model, own, context, orders).ok()).flatten();
         lasting.or_else(|| {
             let name = format!("once-{}-{:x}", std::process::id(), clock::now().to_bits());
@@ -40,18 +39,18 @@ impl KeptFolder {
             Model::Bytes(bytes) => {
                 (bytes.len(), crc32fast::hash(bytes)).hash(&mut hasher);
                 let folder = std::path::absolute(own.options.get(WEIGHTS_FOLDER).map_or(".", String::as_str))?;
-                ("model".into(), files_in(&folder, content::weight_names(bytes)))
+                ("model".into(), weight_files(content::weight_names(bytes), &folder))
             }
             Model::File(file) => {
                 let full = std::path::absolute(file)?;
                 let names = content::noted_weight_names(&full, &orders.hashes)?;
-                let weights = files_in(full.parent().unwrap_or(&full), names);
+                let weights = weight_files(names, full.parent().unwrap_or(&full));
                 files.push(full);
                 (file.file_stem().unwrap_or_default().to_string_lossy(), weights)
             }
         };
         let has_weight_files = !weights.is_empty();
-        files.extend(weights.into_iter().chain(own.custom_ops.iter().cloned()));
+        files.extend(weights.into_iter().map(|(_, file)| file).chain(own.custom_ops.iter().cloned()));
         content::noted_sha256(&files, &orders.hashes)?.hash(&mut hasher);
 
         let stem: String = stem.chars().filter(char::is_ascii_alphanumeric).take(30).collect();
@@ -59,12 +58,8 @@ impl KeptFolder {
     }
 }
 
-/// Whether a way of setting a session up has a word in its name, as either binding spells it.
-pub fn names(way: &str) -> impl Fn(&&str) -> bool + use<> {
+/// Whether a way of setting a session up has one of these words in its name, as either binding spells it.
+pub fn has_any(way: &str, words: &[&str]) -> bool {
     let way = way.to_lowercase();
-    move |word| way.contains(word)
-}
-
-fn files_in(folder: &Path, names: BTreeSet<PathBuf>) -> Vec<PathBuf> {
-    names.iter().map(|name| folder.join(name)).filter(|file| file.is_file()).collect()
+    words.iter().any(|word| way.contains(word))
 }

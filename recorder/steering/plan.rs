@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::channel::note;
-use super::kept_folder::{KeptFolder, names};
+use super::kept_folder::{KeptFolder, has_any};
 use super::rebinding::Rebinding;
 use crate::format::orders::{self, Note, Obstacle, Orders, Settings};
 use crate::format::renaming::rename;
@@ -180,5 +180,5 @@ impl Steered {
 
 /// A saved model would keep what this way of setting a session up gave it the first time.
 fn changes_the_model(way: &str) -> bool {
-    ["initializer", "dimension", "optimized"].iter().any(names(way))
+    has_any(way, &["initializer", "dimension", "optimized"])
 }

@@ -5,13 +5,12 @@ use serde::Serialize;
 use super::capacity::rates_in_words;
 use crate::analysis::figures::FEWEST_FOR_P99;
 use crate::analysis::regression::facts::{SET_UP, WORK, differing, successor};
-use crate::analysis::regression::gate::ROUNDS_TO_SETTLE;
 use crate::analysis::regression::{
     Change, Fall, Gate, Growth, Judgement, Outputs, Phase, falls, memory, outputs, times,
 };
 use crate::analysis::{Figures, Rates};
 use crate::error::{Error, Result};
-use crate::flags::repeat::again;
+use crate::flags::repeat::to_settle;
 use crate::record::{Candidate, Job, Record};
 use crate::stats::FEWEST;
 use crate::text::{Message, distinct, json, list, points, signed_percent, units};
@@ -89,8 +88,7 @@ impl Diff {
         if self.phases.iter().any(|change| change.is_unproved(&self.gate))
             && sides.iter().all(|own| !own.command.is_empty())
         {
-            let command = |record| again(record, &[["rounds", ROUNDS_TO_SETTLE]], &["budget"]);
-            let [old, new] = sides.map(command);
+            let [old, new] = sides.map(to_settle);
             let words = "It is not proved, but it is far beyond noise. To settle it, measure the old one again:";
             self.next = vec![Message::from(words).command(old), Message::from("And the new one:").command(new)];
         }

@@ -7,9 +7,9 @@ use crate::analysis::Comparison;
 use crate::analysis::comparison::compared::Compared;
 use crate::analysis::comparison::pair::with_baseline;
 use crate::analysis::comparison::speedup::Verdict;
-use crate::analysis::regression::gate::{ROUNDS_TO_SETTLE, is_far_over};
+use crate::analysis::regression::gate::is_far_over;
 use crate::decide::eligibility;
-use crate::flags::repeat::again;
+use crate::flags::repeat::to_settle;
 use crate::record::{Candidate, Standing};
 use crate::stats::FEWEST;
 use crate::text::{list, percent, points, signed_percent};
@@ -40,7 +40,7 @@ impl Gate {
             match steady.verdict {
                 Verdict::Slower if is_over => gate.failures.push(format!("{candidate} takes {change}.")),
                 _ if is_far_over(slowdown(steady.speedup), limit) => {
-                    let settle = again(&compared.record, &[["rounds", ROUNDS_TO_SETTLE]], &["budget"]);
+                    let settle = to_settle(&compared.record);
                     let words = format!(
                         "{candidate} takes {change}. That is not proved, but it is far beyond noise. To settle it:"
                     );

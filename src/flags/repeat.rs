@@ -23,6 +23,11 @@ pub fn followed_by(record: &Record, words: &[&str]) -> String {
     shell::command(name.into_iter().chain(models).chain(flags).chain(words.iter().map(|&word| word.to_owned())))
 }
 
+/// The same with enough rounds to prove or refute a slowdown that is far over the limit.
+pub fn to_settle(record: &Record) -> String {
+    again(record, &[["rounds", "10"]], &["budget"])
+}
+
 /// One run of the record's program with that set-up.
 pub fn with(record: &Record, spec: &str) -> String {
     let Typed { flags, program, .. } = Typed::parse(record, takes::<Runtimes>);

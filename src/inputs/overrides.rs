@@ -5,7 +5,7 @@ use super::sentences::Sentences;
 use crate::error::{Error, Result};
 use crate::model::Stored;
 use crate::text::pattern;
-use crate::text::secrets::has_a_stand_in;
+use crate::text::secrets::{IS_FROM_A_REPORT, has_a_stand_in};
 
 #[derive(Debug, Clone, Default)]
 pub struct InputOverrides {
@@ -39,8 +39,7 @@ impl InputOverrides {
     /// From `--shape`, `--dim` and `--input`.
     pub fn parse(shapes: &[String], dims: &[String], values: Vec<String>) -> Result<Self> {
         if let Some(typed) = values.iter().find(|typed| typed.rsplit('=').next().is_some_and(has_a_stand_in)) {
-            let why = "is from a shared report, which hides the real value; put that in its place";
-            return Err(Error::input(format!("--input {typed} {why}")));
+            return Err(Error::input(format!("--input {typed} {IS_FROM_A_REPORT}")));
         }
         let (ranges, shapes): (Vec<_>, Vec<_>) =
             shapes.iter().partition(|text| pattern!(r"=\s*\d+\s*\.\.").is_match(text));

@@ -5,7 +5,7 @@ use super::entry::Keys;
 use super::session::{self, SessionSettings};
 use super::spec::{OURS, Spec};
 use crate::error::{Error, Result};
-use crate::text::secrets::has_a_stand_in;
+use crate::text::secrets::{IS_FROM_A_REPORT, has_a_stand_in};
 
 /// The configuration entries of ONNX Runtime 1.32.
 const ENTRIES: &str = include_str!("entries.txt");
@@ -28,9 +28,7 @@ pub fn doubts_about_keys(spec: &Spec) -> Vec<String> {
 fn check(spec: &Spec) -> Result<()> {
     for (key, value) in &spec.pairs {
         if has_a_stand_in(value) && !key.eq_ignore_ascii_case("label") {
-            return Err(Error::input(format!(
-                "{key}={value} is from a shared report, which hides the real value; put that in its place"
-            )));
+            return Err(Error::input(format!("{key}={value} {IS_FROM_A_REPORT}")));
         }
         if let Some(meant) = (!is_known(spec, key)).then(|| meant_by(spec, key)).flatten() {
             return Err(Error::input(format!(

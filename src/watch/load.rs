@@ -48,17 +48,8 @@ impl<'a> Server<'a> {
 
     fn load(&self, launched: &mut Launched, left: Duration) -> Option<Result<Duration, i32>> {
         let Ok(mut load) = in_a_shell(self.line, &self.log) else { return Some(Err(NOT_A_COMMAND[0])) };
-        loop {
-            match load.wait_for(TICK) {
-                Some(Exit { code: 0, at }) => return Some(Ok(at - load.begun)),
-                Some(Exit { code, .. }) => return Some(Err(code)),
-                None if load.begun.elapsed() > left || crate::interrupt::requested() => {
-                    load.stop();
-                    return None;
-                }
-                None => launched.serve(),
-            }
-        }
+        let Exit { code, at } = wait_or_stop(&mut load, left, || launched.serve())?;
+        Some(if code == 0 { Ok(at - load.begun) } else { Err(code) })
     }
 }
 
@@ -67,4 +58,18 @@ pub fn in_a_shell(line: &str, log: &PipeWriter) -> io::Result<Running> {
     let mut command = os::shell(line);
     command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
     Ok(Running::behind(&mut command, None)?.0)
+}
+
+/// `None` if it was stopped, at the limit or by Ctrl-C.
+pub fn wait_or_stop(running: &mut Running, limit: Duration, mut meanwhile: impl FnMut()) -> Option<Exit> {
+    loop {
+        if let Some(exit) = running.wait_for(TICK) {
+            return Some(exit);
+        }
+        if running.begun.elapsed() > limit || crate::interrupt::requested() {
+            running.stop();
+            return None;
+        }
+        meanwhile();
+    }
 }

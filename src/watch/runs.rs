@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::input::Input;
 use super::kit::Kit;
-use super::launch::{Launched, Options, Place, TICK};
+use super::launch::{Launched, Options, Place};
 use super::printed::{Ends, Listener};
 use super::steering::Steering;
 use super::{capture, load, opened};
@@ -111,16 +111,12 @@ impl Runs {
         let Some(line) = &self.program.prepare else { return Ok(()) };
         let mut running =
             load::in_a_shell(line, &self.listen("prepare", logs)?).map_err(|cause| self.cannot_start(cause))?;
-        let failure = loop {
-            match running.wait_for(TICK) {
-                Some(Exit { code: 0, .. }) => return Ok(()),
-                Some(Exit { code, .. }) => break format!("ended with exit code {code}"),
-                None if running.begun.elapsed() > self.timeout || interrupt::requested() => {
-                    running.stop();
-                    interrupt::check()?;
-                    break "was not over within --timeout".to_owned();
-                }
-                None => {}
+        let failure = match load::wait_or_stop(&mut running, self.timeout, || ()) {
+            Some(Exit { code: 0, .. }) => return Ok(()),
+            Some(Exit { code, .. }) => format!("ended with exit code {code}"),
+            None => {
+                interrupt::check()?;
+                "was not over within --timeout".to_owned()
             }
         };
         let log = self.folder.join(log_name(stem, "prepare"));

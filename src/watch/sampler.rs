@@ -96,10 +96,9 @@ impl Users {
     pub fn now(events: &Path) -> Self {
         let all = users(events);
         let sizes = System::new().map(|mut system| sizes(&mut system, &all)).unwrap_or_default();
-        let callers: Vec<_> =
-            files_of(events, SPANS).filter(|(_, file)| has_a_call(file)).map(|(user, _)| user).collect();
-        let ended = all.iter().zip(&sizes).filter(|(user, size)| size.is_none() && callers.contains(user));
-        Self { running: sizes.iter().flatten().count(), ended: ended.count() }
+        let gone: Vec<_> = all.iter().zip(&sizes).filter(|(_, size)| size.is_none()).map(|(user, _)| *user).collect();
+        let callers = files_of(events, SPANS).filter(|(user, file)| gone.contains(user) && has_a_call(file));
+        Self { running: sizes.iter().flatten().count(), ended: distinct(callers.map(|(user, _)| user)).len() }
     }
 
     /// Theirs and the command's, as far as they run.

@@ -4,9 +4,6 @@ use serde::Serialize;
 
 use crate::record::Record;
 
-/// Enough to prove or refute a slowdown that is far over the limit.
-pub const ROUNDS_TO_SETTLE: &str = "10";
-
 /// Whether a time has doubled, and grown by twice the limit. Noise does not do that, so it fails even without proof.
 pub fn is_far_over(slowdown: f64, limit: f64) -> bool {
     /// So that exactly twice counts, however it was rounded.

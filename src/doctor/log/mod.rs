@@ -52,20 +52,17 @@ pub fn read(path: &Path) -> Result<Diagnosis> {
 
 fn explain(bytes: &[u8]) -> Vec<Finding> {
     let mut findings = of_output(bytes, None);
-    if findings.is_empty() {
+    if findings.first().is_none_or(|first| first.code == Code::Unrecognised) {
         let text = crate::text::decode(bytes);
-        let last_line = || text.rfind(char::is_alphanumeric).map(|place| unrecognised(&text, place));
-        let empty = || Code::Unrecognised.of("", "The log is empty.", STANDARD_ERROR).at_most(Severity::Note);
-        findings.push(unknown_failure(&text).or_else(last_line).unwrap_or_else(empty));
-    }
-    // An error is one even if the doctor does not know it. A warning, or a log that speaks of no error, is none.
-    if let Some(first) = findings.first_mut().filter(|first| first.code == Code::Unrecognised) {
-        let text = crate::text::decode(bytes);
-        if failure::last(&text, 0)
-            .or_else(|| failure::last_complaint(&text))
-            .is_some_and(|at| !lines::is_warning(&text, at))
-        {
-            first.severity = Severity::Error;
+        if findings.is_empty() {
+            let last_line = || text.rfind(char::is_alphanumeric).map(|place| unrecognised(&text, place));
+            let empty = || Code::Unrecognised.of("", "The log is empty.", STANDARD_ERROR).at_most(Severity::Note);
+            findings.push(unknown_failure(&text).or_else(last_line).unwrap_or_else(empty));
+        }
+        // An error is one even if the doctor does not know it. A warning, or a log that speaks of no error, is none.
+        let complaint = failure::last(&text, 0).or_else(|| failure::last_complaint(&text));
+        if findings[0].code == Code::Unrecognised && complaint.is_some_and(|at| !lines::is_warning(&text, at)) {
+            findings[0].severity = Severity::Error;
         }
     }
     let head = crate::text::decode(&bytes[..bytes.len().min(1 << 20)]);
