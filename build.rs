@@ -2,14 +2,14 @@
 
 use std::env;
 use std::error::Error;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use embed_manifest::manifest::{ActiveCodePage, ExecutionLevel};
 use embed_manifest::{embed_manifest, empty_manifest};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    for input in ["build.rs", "recorder"] {
+    for input in ["build.rs", "recorder", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={input}");
     }
     println!("cargo::rustc-env=EPBENCH_RECORDER={}", build_recorder()?.display());
@@ -23,14 +23,17 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 /// Stable Cargo cannot hand one target's library to another, so a second Cargo builds it.
 fn build_recorder() -> Result<PathBuf, Box<dyn Error>> {
-    let (target, package) = (env::var("TARGET")?, PathBuf::from(env::var("OUT_DIR")?).join("recorder"));
+    let target = env::var("TARGET")?;
+    let package = PathBuf::from(env::var("OUT_DIR")?).join("recorder");
     let source = format!("{:?}", env::current_dir()?.join("recorder/lib.rs"));
     std::fs::create_dir_all(&package)?;
     std::fs::write(package.join("Cargo.toml"), include_str!("recorder/manifest.toml").replace("SOURCE", &source))?;
-    std::fs::write(package.join("Cargo.lock"), std::fs::read("Cargo.lock")?)?;
+    write_lock(&package)?;
 
-    let (mut cargo, built) = (Command::new(env::var("CARGO")?), package.join("target"));
-    cargo.args(["rustc", "--release", "--target", &target, "--manifest-path"]).arg(package.join("Cargo.toml"));
+    let built = package.join("target");
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo.args(["rustc", "--locked", "--release", "--target", &target]);
+    cargo.arg("--manifest-path").arg(package.join("Cargo.toml"));
     // In the first Cargo's folders it would wait for their lock. Clippy sees this code as an example.
     cargo.env("CARGO_TARGET_DIR", &built).env("CARGO_BUILD_BUILD_DIR", &built).env_remove("RUSTC_WORKSPACE_WRAPPER");
     if !has_standard_library(&target)? {
@@ -49,6 +52,24 @@ fn build_recorder() -> Result<PathBuf, Box<dyn Error>> {
         true => Ok(built.join(target).join("release").join(file)),
         false => Err("the recorder did not build".into()),
     }
+}
+
+/// Gives the recorder the part of epbench's `Cargo.lock` that it uses. It fails if that would bring in any other code.
+fn write_lock(package: &Path) -> Result<(), Box<dyn Error>> {
+    let all = std::fs::read_to_string("Cargo.lock")?;
+    let lock = package.join("Cargo.lock");
+    std::fs::write(&lock, &all)?;
+
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo.args(["update", "--workspace", "--offline", "--manifest-path"]).arg(package.join("Cargo.toml"));
+    if !cargo.status()?.success() {
+        return Err("the recorder's dependencies could not be resolved".into());
+    }
+    let used = std::fs::read_to_string(&lock)?;
+    if used.lines().any(|line| line.starts_with("checksum") && !all.contains(line)) {
+        return Err("recorder/manifest.toml needs a package that Cargo.lock lacks; add it to Cargo.toml too".into());
+    }
+    Ok(())
 }
 
 /// Without one, epbench itself is being built with `-Zbuild-std`.

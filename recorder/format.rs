@@ -243,6 +243,24 @@ impl SessionSetup {
         setup.model.path.take_if(|_| self.model.copy.is_some());
         setup
     }
+
+    /// Whether some of the model's weights come through the options, and so are in no file.
+    pub fn overrides_weights(&self) -> bool {
+        self.uses("initializer")
+    }
+
+    pub fn overrides_sizes(&self) -> bool {
+        self.uses("dimension")
+    }
+
+    pub fn saves_its_model(&self) -> bool {
+        self.uses("optimized")
+    }
+
+    /// Each binding has its own spelling for a way of setting a session up, and all of them share a word.
+    fn uses(&self, word: &str) -> bool {
+        self.not_replayed.iter().any(|way| way.to_lowercase().contains(word))
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -48,3 +48,27 @@ impl<T> Guarded<T> {
         None
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_stays_inside_and_its_state_is_never_used_again() {
+        let count = Guarded::new(1);
+        assert_eq!(count.with(|count| *count), Some(1));
+        assert_eq!(count.with(|_| panic!("a fault in the recorder")), None::<()>);
+        assert_eq!(count.with(|count| *count), None);
+    }
+
+    #[test]
+    fn a_lock_that_is_not_given_back_is_given_up() {
+        let count = Guarded::new(1);
+        let held = count.state.lock().unwrap();
+        assert_eq!(count.with(|count| *count), None);
+        assert!(count.seems_abandoned.load(Relaxed), "so that no later call waits");
+        drop(held);
+        assert_eq!(count.with(|count| *count), Some(1));
+        assert!(!count.seems_abandoned.load(Relaxed));
+    }
+}

@@ -10,7 +10,9 @@
 
 #![cfg_attr(windows, allow(clippy::missing_const_for_thread_local, reason = "with MinGW it fires on `const` ones"))]
 #![cfg_attr(not(any(windows, target_os = "linux")), allow(dead_code, unused_imports, reason = "only Python is seen"))]
+#![cfg_attr(test, allow(dead_code, unused_imports, reason = "the entry would hook the tests' own process"))]
 
+#[cfg(not(test))]
 #[cfg(any(
     windows,
     all(target_os = "linux", target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64"))

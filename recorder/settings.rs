@@ -18,6 +18,7 @@ pub struct Settings {
 pub fn get() -> Option<&'static Settings> {
     static SETTINGS: LazyLock<Option<Settings>> = LazyLock::new(|| {
         // This library has a standard library of its own, so the program's panics are still printed.
+        #[cfg(not(test))]
         std::panic::set_hook(Box::new(|_| {}));
         let keeps = var_os(variable::KEEPS).and_then(|keeps| serde_json::from_str(keeps.to_str()?).ok());
         Some(Settings {

@@ -1,12 +1,12 @@
 //! Sets options and registers providers through the C API, for the recorder's own sake.
 
-use std::ffi::CString;
 use std::path::Path;
 use std::ptr::{null, null_mut};
 
-use ort_sys::{ExecutionMode, GraphOptimizationLevel as Level, OrtEnv, OrtSessionOptions, OrtStatusPtr, os_char};
+use ort_sys::{ExecutionMode, GraphOptimizationLevel as Level, OrtEnv, OrtSessionOptions, OrtStatusPtr};
 
-use super::runtime::{Runtime, list, text};
+use super::ffi::{c_text, list, os_text, text};
+use super::runtime::Runtime;
 use super::swap;
 use crate::format::orders::{Provider, Route};
 
@@ -141,16 +141,4 @@ fn level_of(name: &str) -> Level {
         "ORT_ENABLE_LAYOUT" => Level::ORT_ENABLE_LAYOUT,
         _ => Level::ORT_ENABLE_ALL,
     }
-}
-
-pub fn c_text(text: &str) -> CString {
-    CString::new(text).unwrap_or_default()
-}
-
-pub fn os_text(path: &Path) -> Vec<os_char> {
-    #[cfg(unix)]
-    let units = path.as_os_str().as_encoded_bytes().iter().map(|&byte| byte as os_char);
-    #[cfg(windows)]
-    let units = std::os::windows::ffi::OsStrExt::encode_wide(path.as_os_str());
-    units.chain([0]).collect()
 }

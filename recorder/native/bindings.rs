@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ort_sys::{OrtAllocator, OrtIoBinding, OrtSession, OrtStatusPtr, OrtValue};
 
-use super::applying::c_text;
-use super::runtime::{Runtime, hooks, list, text};
+use super::ffi::{c_text, list, text};
+use super::runtime::{Runtime, hooks};
 use super::values::{self, Form};
 use crate::format::Millis;
 use crate::format::orders::Note;

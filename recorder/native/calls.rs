@@ -4,8 +4,8 @@ use std::ffi::{CString, c_char, c_void};
 
 use ort_sys::{OrtIoBinding, OrtRunOptions, OrtSession, OrtStatusPtr, OrtValue, RunAsyncCallbackFn};
 
-use super::applying::c_text;
-use super::runtime::{Runtime, hooks, list, text};
+use super::ffi::{c_text, list, text};
+use super::runtime::{Runtime, hooks};
 use super::values::{self, Feed};
 use super::{bindings, steering};
 use crate::guarded::safely;

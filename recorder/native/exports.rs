@@ -5,9 +5,10 @@ use std::sync::OnceLock;
 
 use ort_sys::{OrtDmlApi, OrtStatusPtr};
 
+use super::ffi::text;
 use super::options::{self, Options};
 use super::providers::{append, fields, number, word};
-use super::runtime::{Runtime, hooks, text};
+use super::runtime::{Runtime, hooks};
 use super::{steering, swap};
 use crate::guarded::safely;
 use crate::system;

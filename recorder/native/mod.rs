@@ -7,12 +7,15 @@ mod applying;
 mod bindings;
 mod calls;
 pub mod exports;
+mod ffi;
 mod options;
 mod providers;
 mod runtime;
 mod sessions;
 mod steering;
 mod swap;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use ort_sys::OrtApiBase;

@@ -11,7 +11,8 @@ use ort_sys::{
 };
 
 use super::applying::OwnOptions;
-use super::runtime::{hooks, path, text};
+use super::ffi::{path, text};
+use super::runtime::hooks;
 use crate::format::SessionSetup;
 use crate::guarded::Guarded;
 

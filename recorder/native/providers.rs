@@ -6,8 +6,9 @@ use std::ffi::{c_char, c_void};
 use ort_sys::OrtHardwareDeviceType::{OrtHardwareDeviceType_GPU as GPU, OrtHardwareDeviceType_NPU as NPU};
 use ort_sys::{self as sys, OrtEnv, OrtEpDevice, OrtSessionOptions, OrtStatusPtr, os_char};
 
+use super::ffi::{list, text};
 use super::options::{self, Noted, Options};
-use super::runtime::{Runtime, hooks, list, text};
+use super::runtime::{Runtime, hooks};
 use super::steering::{self, STREAM};
 use crate::format::{self, CHOSEN_BY_POLICY, Millis, Requested, SessionSetup};
 use crate::guarded::{Guarded, safely};

@@ -1,12 +1,12 @@
 //! A runtime whose table has been hooked. A process may have several.
 
-use std::ffi::{CStr, c_char};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use ort_sys::{OrtApi, OrtApiBase, OrtStatusPtr, os_char};
+use ort_sys::{OrtApi, OrtApiBase, OrtStatusPtr};
 
+use super::ffi::text;
 use super::swap;
 use crate::format::RuntimeSeen;
 use crate::format::orders::{Libraries, Note, Orders, Question, functions_in};
@@ -204,26 +204,4 @@ impl Runtime {
         }
         status.0.is_null()
     }
-}
-
-pub unsafe fn text(text: *const c_char) -> String {
-    if text.is_null() { String::new() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned() }
-}
-
-#[cfg(unix)]
-pub unsafe fn path(path: *const os_char) -> PathBuf {
-    let bytes = if path.is_null() { &[] } else { unsafe { CStr::from_ptr(path) }.to_bytes() };
-    <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into()
-}
-
-#[cfg(windows)]
-pub unsafe fn path(path: *const os_char) -> PathBuf {
-    let units =
-        (0..).map_while(|place| unsafe { path.wrapping_add(place).as_ref() }.copied().filter(|&unit| unit != 0));
-    String::from_utf16_lossy(&units.collect::<Vec<_>>()).into()
-}
-
-/// An array of C, which may be absent if it is empty.
-pub unsafe fn list<'a, T>(first: *const T, count: usize) -> &'a [T] {
-    if first.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(first, count) } }
 }

@@ -8,8 +8,9 @@ use ort_sys::{
 };
 
 use super::bindings::{self, Reading};
+use super::ffi::{list, path};
 use super::providers;
-use super::runtime::{Runtime, hooks, list, path};
+use super::runtime::{Runtime, hooks};
 use super::steering::{self, Made, Wanted};
 use crate::guarded::safely;
 use crate::recording::kept::Model;

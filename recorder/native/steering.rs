@@ -13,9 +13,10 @@ use ort_sys::{
     OrtSessionOptions, OrtStatusPtr,
 };
 
-use super::applying::{OwnOptions, c_text, os_text};
+use super::applying::OwnOptions;
+use super::ffi::{c_text, os_text, text};
 use super::options::{self, Bare, Noted};
-use super::runtime::{Runtime, hooks, text};
+use super::runtime::{Runtime, hooks};
 use crate::format::orders::{Note, Obstacle, Orders, Provider, Route, SHRINK, WITH_PLUGINS};
 use crate::guarded::{Guarded, safely};
 use crate::recording::Key;

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use ort_sys::{OrtApi, OrtApiBase, OrtErrorCode, OrtStatusPtr};
 
-use super::applying::c_text;
+use super::ffi::c_text;
 use crate::format::orders::{Note, functions_in};
 use crate::guarded::safely;
 use crate::{steering, system};

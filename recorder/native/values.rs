@@ -7,7 +7,8 @@ use std::ptr::{null, null_mut};
 
 use ort_sys::{ONNXTensorElementDataType, OrtValue};
 
-use super::runtime::{Runtime, list, text};
+use super::ffi::{list, text};
+use super::runtime::Runtime;
 use crate::recording::kept::{Input, MOST_TEXT_BYTES, Values};
 
 const MOST_AXES: usize = 16;

@@ -231,3 +231,29 @@ fn bytes_in(folder: &Path) -> u64 {
     };
     entries.filter_map(bytes).sum()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn texts_are_written_as_numpy_reads_them() {
+        let mut file = Vec::new();
+        Values::Texts(vec!["a".to_owned(), "bcd".to_owned()]).write(&[2], &mut file).unwrap();
+        let read = npyz::NpyFile::new(&file[..]).unwrap();
+        assert_eq!(read.shape(), [2]);
+        assert_eq!(read.into_vec::<String>().unwrap(), ["a", "bcd"]);
+    }
+
+    #[test]
+    fn a_checksum_follows_names_and_values_but_not_their_order() {
+        let input = |name: &str, byte: u8| {
+            let values = Values::Numbers { kind: "|u1".to_owned(), bytes: vec![byte].into() };
+            Input { name: name.to_owned(), dims: vec![1], values: Some(values) }
+        };
+        let sum = checksum(&[input("a", 1), input("b", 2)]).unwrap();
+        assert_eq!(checksum(&[input("b", 2), input("a", 1)]), Some(sum));
+        assert_ne!(checksum(&[input("a", 2), input("b", 1)]), Some(sum));
+        assert_eq!(checksum(&[input("a", 1), Input { values: None, ..input("b", 2) }]), None);
+    }
+}

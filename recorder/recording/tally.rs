@@ -46,3 +46,23 @@ impl Tally {
         if slot < LARGEST_SLOT { Some(slot) } else { slot.checked_add(1).filter(|_| self.written_bytes < MOST_BYTES) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_calls_stay_in_the_sample_and_later_ones_are_seldom_written() {
+        let slots: Vec<_> = (0..100_000).filter_map(|calls| Tally { calls, ..Tally::default() }.next_slot()).collect();
+        let (first, later) = slots.split_at(USUAL_SAMPLES.into());
+        assert_eq!(first, (0..USUAL_SAMPLES).collect::<Vec<_>>());
+        assert!(later.iter().all(|slot| (4..USUAL_SAMPLES).contains(slot)));
+        assert!((40..400).contains(&later.len()), "{}", later.len());
+    }
+
+    #[test]
+    fn a_decoder_whose_input_grows_with_each_step_is_not_written_each_time() {
+        let mut tally = Tally::default();
+        assert_eq!((1..=10_000).filter(|&values| tally.is_largest(values)).count(), 44);
+    }
+}

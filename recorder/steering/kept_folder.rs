@@ -23,7 +23,7 @@ impl KeptFolder {
     /// `context` is all else that what is kept depends on. `own` is what the program has set.
     pub fn for_model(model: &Model, own: &SessionSetup, context: &[u8], orders: &Orders) -> Option<Self> {
         // Weights or sizes that come through the options are in no file, so what is built from them cannot be kept.
-        let is_in_files = !own.not_replayed.iter().any(|way| has_any(way, &["initializer", "dimension"]));
+        let is_in_files = !own.overrides_weights() && !own.overrides_sizes();
         let lasting = is_in_files.then(|| Self::lasting(model, own, context, orders).ok()).flatten();
         lasting.or_else(|| {
             let name = format!("once-{}-{:x}", std::process::id(), clock::now().to_bits());
@@ -56,10 +56,4 @@ impl KeptFolder {
         let stem: String = stem.chars().filter(char::is_ascii_alphanumeric).take(30).collect();
         Ok(Self { path: orders.kept.join(format!("{stem}-{:016x}", hasher.finish())), has_weight_files })
     }
-}
-
-/// Whether a way of setting a session up has one of these words in its name, as either binding spells it.
-pub fn has_any(way: &str, words: &[&str]) -> bool {
-    let way = way.to_lowercase();
-    words.iter().any(|word| way.contains(word))
 }

@@ -4,6 +4,8 @@ mod channel;
 mod kept_folder;
 mod plan;
 mod rebinding;
+#[cfg(test)]
+mod tests;
 
 pub use self::channel::{ask, libraries, note};
 pub use self::plan::{Plan, Steered};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::channel::note;
-use super::kept_folder::{KeptFolder, has_any};
+use super::kept_folder::KeptFolder;
 use super::rebinding::Rebinding;
 use crate::format::orders::{self, Note, Obstacle, Orders, Settings};
 use crate::format::renaming::rename;
@@ -63,7 +63,8 @@ impl Plan {
         let first = change.settings.providers.iter().flatten().next();
         let provider = first.map(|first| first.name.clone()).unwrap_or_default();
         let steered = Steered { change: place, model: name.unwrap_or("a model in memory".to_owned()), provider };
-        if change.saving.is_some() && own.not_replayed.iter().any(|way| changes_the_model(way)) {
+        // A saved model would keep what the options gave it the first time.
+        if change.saving.is_some() && (own.overrides_weights() || own.overrides_sizes() || own.saves_its_model()) {
             steered.refuse(Obstacle::OwnModel);
             return None;
         }
@@ -176,9 +177,4 @@ impl Steered {
         note(Note::Traced { change: self.change, model: self.model, has_worked });
         let _ = std::fs::remove_file(file);
     }
-}
-
-/// A saved model would keep what this way of setting a session up gave it the first time.
-fn changes_the_model(way: &str) -> bool {
-    has_any(way, &["initializer", "dimension", "optimized"])
 }

@@ -84,8 +84,9 @@ pub fn of_other_calls(
 ) -> Option<Request> {
     let calls: Vec<_> = samples.iter().map(|sample| (call(sample, other_private, Progress::Silent), 1.0)).collect();
     let has_values = calls.iter().flat_map(|(call, _)| call).all(|(.., values)| values.is_some());
-    let has_other_weights = session.setup.not_replayed.iter().any(|way| way.to_lowercase().contains("initializer"));
-    (!calls.is_empty() && has_values && !has_other_weights).then_some(())?;
+    if calls.is_empty() || !has_values || session.setup.overrides_weights() {
+        return None;
+    }
 
     let Request { offline, timeout, tolerance, .. } = *request;
     let specs = vec![Spec::parse_one(session.provider())?];

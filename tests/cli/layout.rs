@@ -10,11 +10,14 @@ use crate::support::in_repository;
 const LAYERS: &str = "text recorder files failure error interrupt progress cache os binary machine stats model inputs vision provider \
     record runtime convert analysis decide worker host doctor plan flags watch measure tune explain report comparison \
     bench cli";
+const RECORDER_LAYERS: &str =
+    "content renaming orders format guarded inject system settings recording steering python native entry";
+const CRATES: [(&str, &str); 2] = [("src", LAYERS), ("recorder", RECORDER_LAYERS)];
 const ABOUT_NVIDIA: [&str; 4] = ["cli/setup_nvidia", "doctor/checks/nvidia", "runtime/cuda_sets", "runtime/nvidia"];
 
 /// Each module's path, and its code without comments, flags' names and tests.
-fn modules() -> BTreeMap<String, String> {
-    let root = in_repository("src");
+fn modules(folder: &str) -> BTreeMap<String, String> {
+    let root = in_repository(folder);
     let files = walkdir::WalkDir::new(&root).into_iter().flatten().map(walkdir::DirEntry::into_path);
     let module = |file: std::path::PathBuf| {
         let name = file.strip_prefix(&root).unwrap().to_str()?.strip_suffix(".rs")?.replace('\\', "/");
@@ -56,19 +59,26 @@ fn named_in(module: &str, code: &str) -> Vec<Path> {
 
 #[test]
 fn no_folder_imports_one_above_it() {
-    let height = |name: &str| LAYERS.split_whitespace().position(|layer| layer == name);
-    for (module, code) in modules() {
-        let own = height(&path_of(&module)[0]).unwrap_or_else(|| panic!("{module} has no layer"));
-        for imported in named_in(&module, &code) {
-            assert!(height(&imported[0]).is_none_or(|other| other <= own), "{module} imports {imported:?}");
+    for (folder, layers) in CRATES {
+        let height = |name: &str| layers.split_whitespace().position(|layer| layer == name);
+        for (module, code) in modules(folder) {
+            let own = height(&path_of(&module)[0]).unwrap_or_else(|| panic!("{module} has no layer"));
+            for imported in named_in(&module, &code) {
+                assert!(height(&imported[0]).is_none_or(|other| other <= own), "{module} imports {imported:?}");
+            }
         }
     }
 }
 
-/// In every folder, at any depth. Its `mod.rs` is one of its files, but for what it only passes on.
 #[test]
 fn the_files_of_a_folder_import_each_other_one_way() {
-    let (modules, mut circles) = (modules(), Vec::new());
+    let circles = CRATES.map(|(folder, _)| circles(&modules(folder))).concat();
+    assert!(circles.is_empty(), "{circles:#?}");
+}
+
+/// Looks in every folder, at any depth. A `mod.rs` is one of the files, but for what it only passes on.
+fn circles(modules: &BTreeMap<String, String>) -> Vec<String> {
+    let mut circles = Vec::new();
     let passes_on = Regex::new(r"pub use [^;]*;").unwrap();
     for (root, root_code) in modules.iter().filter(|(module, _)| module.ends_with("/mod")) {
         let folder = path_of(root);
@@ -83,7 +93,7 @@ fn the_files_of_a_folder_import_each_other_one_way() {
         };
 
         let mut imports: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
-        for (module, code) in &modules {
+        for (module, code) in modules {
             let Some(file) = inside(&path_of(module)) else { continue };
             let code = if file.is_none() { passes_on.replace_all(code, "") } else { code.into() };
             let mut named: BTreeSet<_> = named_in(module, &code).iter().filter_map(file_of).collect();
@@ -105,14 +115,14 @@ fn the_files_of_a_folder_import_each_other_one_way() {
         }
         circles.extend((!imports.is_empty()).then(|| format!("in {root}: {imports:?}")));
     }
-    assert!(circles.is_empty(), "{circles:#?}");
+    circles
 }
 
 #[test]
 fn only_the_providers_folder_names_one() {
     let names = "cpu|cuda|tensorrt(-rtx)?|openvino|webgpu|directml|coreml|migraphx|qnn|xnnpack";
     let named = Regex::new(&format!(r#""({names}|\w+ExecutionProvider)"|provider::nvidia"#)).unwrap();
-    for (module, code) in modules() {
+    for (module, code) in modules("src") {
         // The last is a list of words that are nobody's name.
         if !module.starts_with("provider/") && !ABOUT_NVIDIA.contains(&&*module) && module != "text/privacy" {
             assert_eq!(named.find(&code).map(|found| found.as_str()), None, "in {module}");
