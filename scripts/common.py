@@ -34,6 +34,12 @@ def run(*arguments: object, out: Path | None = None, accept: tuple[int, ...] = (
     return record
 
 
+def why_not(candidate: Json) -> str:
+    """Why a candidate was not measured. It is empty if it was."""
+    failure = candidate["failure"] or {}
+    return "; ".join(failure[part] for part in ("cause", "fix") if failure.get(part))
+
+
 def install(folder: Path, *packages: str, platform: str = "win_amd64", python: str = "3.10") -> Path:
     """Unpacks wheels of any platform into `folder`, unless that has been done."""
     if not folder.is_dir():

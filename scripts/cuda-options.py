@@ -7,7 +7,7 @@ checks its options before it looks for a GPU, so an accepted one gets as far as 
 
 import re
 
-from common import ROOT, check, epbench, finish, run
+from common import ROOT, check, epbench, finish, run, why_not
 
 
 def reason(option: str) -> str:
@@ -16,7 +16,7 @@ def reason(option: str) -> str:
     check(
         candidate["runtime"]["version"] is not None, f"{option}: ONNX Runtime {candidate['runtime']['version']} loads"
     )
-    return str(candidate["reason"])
+    return why_not(candidate)
 
 
 def main() -> None:

@@ -85,12 +85,7 @@ def real_program(folder: Path) -> None:
     replays = {providers: run(folder / "seen", "--ep", providers, *more) for providers, more in flags.items()}
     for providers, replay in replays.items():
         check(len(replay["program"]["models"]) == 3, f"  {providers}: {replay['recommendation']}")
-    seen_ms = report["time"]["wall_ms"] - report["time"]["outside_ms"]
-    # epbench gives none if it misses by a quarter.
-    replayed_ms = replays["cpu,openvino"]["program"]["before_ms"]
-    replayed = f"{replayed_ms:.0f} ms" if replayed_ms else "no figure was"
-    is_near = bool(replayed_ms) and 0.5 < replayed_ms / seen_ms < 2
-    check(is_near, f"  {seen_ms:.0f} ms in ONNX Runtime were seen, {replayed} replayed")
+        check(" -- python" in replay["next"], f"  {replay['next']}")
 
 
 if __name__ == "__main__":

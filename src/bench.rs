@@ -61,7 +61,7 @@ impl Stopwatch {
     /// Each candidate that cannot be measured, with the reason.
     pub fn skipped(&self) -> Vec<(String, String)> {
         let candidates = self.bench.draft(Ending::Rounds).candidates;
-        candidates.into_iter().filter_map(|candidate| Some((candidate.name, candidate.reason?))).collect()
+        candidates.into_iter().filter_map(|candidate| Some((candidate.name, candidate.failure?.to_string()))).collect()
     }
 
     /// A sentence with the fix, if the machine has an NVIDIA card that no candidate uses.

@@ -1,22 +1,40 @@
-//! Why something could not be done: a code, a cause and a fix. Its text is made last, and never read back.
+//! Why something could not be done: a code, a cause and a fix.
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+use crate::text::Message;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(into = "WrittenFailure")]
 pub struct Failure {
     #[serde(default)]
     pub code: Code,
     pub cause: String,
+    /// Each command in it stands between backticks.
     pub fix: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct WrittenFailure {
+    code: Code,
+    cause: String,
+    fix: Option<String>,
     /// The `epbench` command that the fix names.
-    pub command: Option<String>,
+    command: Option<String>,
+}
+
+impl From<Failure> for WrittenFailure {
+    fn from(failure: Failure) -> Self {
+        Self { command: failure.command(), code: failure.code, cause: failure.cause, fix: failure.fix }
+    }
 }
 
 /// Those that the doctor gives come first, in the order in which they are to be fixed: an earlier one often causes
 /// the later ones.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Code {
     ConflictingPackages,
@@ -76,7 +94,7 @@ pub enum Code {
 
 impl Code {
     pub fn because(self, cause: impl Into<String>) -> Failure {
-        Failure { code: self, cause: cause.into(), fix: None, command: None }
+        Failure { code: self, cause: cause.into(), fix: None }
     }
 
     /// Whether the provider is missing here, whatever the model and the options.
@@ -95,7 +113,16 @@ impl Failure {
 
     /// A fix that is to run `command`. `rest` ends its sentence.
     pub fn run(self, command: String, rest: &str) -> Self {
-        Self { fix: Some(format!("run `{command}`{rest}")), command: Some(command), ..self }
+        self.fix(format!("run `{command}`{rest}"))
+    }
+
+    pub fn advice(&self) -> Message {
+        Message::from_stored(self.fix.as_deref().unwrap_or_default())
+    }
+
+    /// The command of epbench's that the fix tells the reader to run.
+    pub fn command(&self) -> Option<String> {
+        self.advice().commands().find(|command| command.starts_with("epbench ")).map(str::to_owned)
     }
 }
 

@@ -1,10 +1,11 @@
 //! A machine's processor, memory and NVIDIA cards, with nothing that identifies it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub const DRIVER_PAGE: &str = "https://www.nvidia.com/drivers";
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Machine {
     pub os: String,
     pub arch: String,
@@ -25,7 +26,7 @@ impl Machine {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Nvidia {
     /// True even when the card has no driver.
     pub card_present: bool,
@@ -34,14 +35,14 @@ pub struct Nvidia {
     pub gpus: Vec<Gpu>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Driver {
     pub version: Option<String>,
     /// The newest CUDA that it runs.
     pub cuda: (u32, u32),
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Gpu {
     pub name: String,
     pub compute_capability: Option<(u32, u32)>,
@@ -57,7 +58,7 @@ pub struct CardMemory {
     pub total_bytes: u64,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GpuState {
     pub sm_clock_mhz: Option<u32>,
     pub memory_clock_mhz: Option<u32>,

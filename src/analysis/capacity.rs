@@ -1,12 +1,13 @@
 //! The highest rate that keeps a latency limit, from the rates that were tried.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::record::capacity::{Level, Outcome, Search};
 use crate::record::{Candidate, Slo};
 
 /// Requests a second. All are `None` if the trials cannot tell.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Rates {
     /// Where the percentile reaches the limit.
     pub rate: Option<f64>,

@@ -7,13 +7,12 @@ pub mod program;
 pub mod regression;
 #[cfg(test)]
 mod tests;
-pub mod whole;
 
 pub use self::capacity::Rates;
 pub use self::comparison::break_even::{BreakEven, Payoff};
 pub use self::comparison::compared::{Compared, Row};
-pub use self::comparison::field::Field;
 pub use self::comparison::pair::{Comparison, Question};
+pub use self::comparison::set_ups::SetUps;
 pub use self::comparison::speedup::{Speedup, Verdict};
 pub use self::figures::anatomy::Cause;
 pub use self::figures::copies::Mismatch;

@@ -82,7 +82,7 @@ fn one_result(path: &Path, capture: &Option<Watched>) -> Result<Vec<Record>> {
         None => {}
     }
     let records = file::read(path)?;
-    if records.len() > 1 && !Record::are_of_one_program(&records) {
+    if records.len() > 1 && !Record::are_of_one_capture(&records) {
         let message = format!("{} holds several runs side by side; give the {} of one", path.display(), file::NAME);
         return Err(Error::input(message));
     }

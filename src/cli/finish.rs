@@ -14,7 +14,7 @@ pub fn finish(report: &Report, saved: Result<PathBuf>, format: Format) -> Result
     let printed = print(&report.in_format(format));
     let folder = saved?;
     Stderr.say(format!("Report: {}", folder.join(report::folder::PAGE).display()));
-    if report.records().iter().any(|record| record.subject.is_some()) {
+    if report.records().iter().any(|record| record.program().is_some()) {
         Stderr.say(format!("The reports are safe to share, but {} is not.", folder.join(PRIVATE).display()));
     }
     let mut outcomes = report.records().into_iter().map(outcome);

@@ -12,7 +12,7 @@ use crate::flags::shared::Output;
 use crate::measure::Bench;
 use crate::plan::{Plan, Request};
 use crate::progress::Progress::Stderr;
-use crate::record::{Job, private};
+use crate::record::private;
 use crate::report::sharing::{self, Audience, Scrubber};
 use crate::report::{self, Report};
 use crate::{files, flags, interrupt, tune, watch};
@@ -20,8 +20,8 @@ use crate::{files, flags, interrupt, tune, watch};
 pub fn run(args: flags::run::Args) -> Result<Outcome> {
     let (output, strict, opening) = (args.output.clone(), args.strict, args.opening.clone());
     let request = begin(args.into_request()?);
-    match &request.whole {
-        Some(whole) => program::compare(&request, whole, &output),
+    match &request.program {
+        Some(command) => program::compare(&request, command, &output),
         None => compare(request, &output, strict, opening),
     }
 }
@@ -34,15 +34,17 @@ pub fn capacity(args: flags::capacity::Args) -> Result<Outcome> {
 pub fn tune(args: flags::tune::Args) -> Result<Outcome> {
     let (output, goal) = (args.output.clone(), args.goal);
     let request = begin(args.into_request()?);
-    if let Some(whole) = &request.whole {
-        return program::tune(&request, whole, &output, goal);
+    if let Some(command) = &request.program {
+        return program::tune(&request, command, &output, goal);
     }
     let requests = for_each_model(request)?;
-    let goal = goal.unwrap_or(tune::usual_goal(&requests));
+    let goal = goal.unwrap_or(tune::model::usual_goal(&requests));
     let folder = report::folder::claim(output.out.as_deref())?;
     let searched = each_that_works(&requests, |request| {
-        request.program.iter().for_each(|program| Stderr.say(format!("Tuning {}", program.replayed.name)));
-        tune::run(request, request.host()?, goal)
+        if let Some(replay) = &request.replay {
+            Stderr.say(format!("Tuning {}", replay.replayed.name));
+        }
+        tune::model::run(request, request.host()?, goal)
     });
     let report = Report::from_records(searched.inspect_err(|_| drop(std::fs::remove_dir(&folder)))?);
     finish(&report, report.save_in(folder), output.format)
@@ -50,12 +52,12 @@ pub fn tune(args: flags::tune::Args) -> Result<Outcome> {
 
 /// With `strict`, a gate that is not judged fails.
 fn compare(request: Request, output: &Output, strict: bool, opening: Option<String>) -> Result<Outcome> {
-    let job = request.job;
+    let slo = request.job.slo();
     let requests = for_each_model(request)?;
     let mut benches = each_that_works(&requests, |request| Ok(Bench::new(Plan::new(request, request.host()?)?)))?;
     let folder = report::folder::claim(output.out.as_deref())?;
     opening.into_iter().for_each(|opening| Stderr.say(opening));
-    let measure = |bench: &mut Bench| if let Job::Capacity(slo) = job { bench.capacity(slo) } else { bench.run() };
+    let measure = |bench: &mut Bench| if let Some(slo) = slo { bench.capacity(slo) } else { bench.run() };
     let records = benches.iter_mut().take_while(|_| !interrupt::requested()).map(measure).collect::<Result<Vec<_>>>();
     let records = records.and_then(|records| if records.is_empty() { Err(Error::interrupted()) } else { Ok(records) });
     let report = Report::from_records(records.inspect_err(|_| drop(std::fs::remove_dir(&folder)))?);
@@ -83,7 +85,7 @@ fn each_that_works<T>(requests: &[Request], work: impl Fn(&Request) -> Result<T>
     let mut done = Vec::new();
     for (place, request) in requests.iter().enumerate() {
         let may_fail = !done.is_empty() || place + 1 < requests.len();
-        match (work(request), &request.program) {
+        match (work(request), &request.replay) {
             (Ok(one), _) => done.push(one),
             (Err(error), Some(program)) if may_fail && error.kind() != ErrorKind::Interrupted => {
                 Stderr.warn(format!("{} is left out: {error}", program.replayed.name));
@@ -105,7 +107,7 @@ fn keep_files(benches: &[Bench], report: &Report, folder: &Path) -> Result<()> {
             files::replace_with(&path, copy).map_err(|cause| Error::unwritable(&path, cause))?;
         }
         for trace in bench.traces() {
-            let provider = &bench.candidate(trace.candidate).provider;
+            let provider = &bench.candidate(trace.candidate).setup.provider;
             let path = folder.join(format!("trace-{}-{provider}.json", first + trace.candidate));
             copy_scrubbed(&trace.file, &path, &mut scrubber).map_err(|cause| Error::unwritable(&path, cause))?;
         }

@@ -1,7 +1,8 @@
 //! Which candidate serves the most requests within a latency limit.
 
-use super::decision::{Decision, Reason};
+use super::decision::Decision;
 use super::eligibility;
+use super::reason::Reason;
 use crate::analysis::{Compared, Rates, Row};
 use crate::record::Slo;
 

@@ -1,7 +1,8 @@
 //! Which candidate is fastest, for which number of calls or under which load.
 
-use super::decision::{Caveat, Decision, Leaders, Reason, Step};
+use super::decision::{Caveat, Decision};
 use super::eligibility;
+use super::reason::{Leaders, Reason, Stretch};
 use crate::analysis::{Compared, Payoff, Question, Row, Speedup, Verdict};
 use crate::stats::FEWEST;
 use crate::text::distinct;
@@ -35,7 +36,7 @@ fn by_number_of_calls(compared: &Compared, rows: &[Row]) -> Decision {
         level.into_iter().partition(|&row| compared.beats(choice, row, Question::FirstResult));
 
     let reason = if ladder.len() > 1 {
-        let step = |&(from, row): &(u64, Row)| Step { candidate: row.name().to_owned(), from };
+        let step = |&(from, row): &(u64, Row)| Stretch { candidate: row.name().to_owned(), from };
         Reason::BreakEven { steps: ladder.iter().map(step).collect() }
     } else if let Some(&next) = slower.first() {
         Reason::FasterWarm { than: next.name().to_owned(), speedup: compared.compare(next, choice).steady }

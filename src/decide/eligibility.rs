@@ -1,9 +1,25 @@
 //! Who may be recommended. Every job asks here, and so does a search while it runs.
 
-use super::decision::{Exclusion, Reason};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::reason::Reason;
 use crate::analysis::{Compared, Row};
 use crate::model::Precision;
 use crate::record::{Candidate, Obstacle, Standing};
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Exclusion {
+    OutputsDiffer,
+    LosesAccuracy,
+    /// It changes the model, which nothing ran unchanged.
+    NoOriginal,
+    /// It may give other outputs, and they could not be compared.
+    NotCompared,
+    /// It does other work than was asked for.
+    Padded,
+}
 
 /// Why a candidate may not be recommended, whatever its speed. `all` are those of its run.
 pub fn exclusion<'a>(candidate: &Candidate, all: impl IntoIterator<Item = &'a Candidate>) -> Option<Exclusion> {
@@ -42,8 +58,9 @@ fn changes_what_was_not_compared(candidate: &Candidate, peers: &[&Candidate]) ->
         let is_moved = |model: &&String| candidate.outputs.iter().any(|facts| facts.moved.contains(model));
         return unchecked(candidate).iter().any(is_moved);
     }
-    let what_runs =
-        |own: &Candidate| (own.setup.own.name.clone(), own.precision, own.model.identity(), own.model.sha256.clone());
+    let what_runs = |own: &Candidate| {
+        (own.setup.own.name.clone(), own.setup.precision, own.model.identity(), own.model.sha256.clone())
+    };
     what_runs(candidate) != what_runs(original) && [candidate, original].iter().any(|own| !unchecked(own).is_empty())
 }
 
@@ -61,7 +78,7 @@ pub fn unchecked(candidate: &Candidate) -> Vec<&String> {
 /// Whether it stands in for the user's model: it was converted, or it is not what the watched program computes.
 pub fn is_variant(candidate: &Candidate) -> bool {
     let is_other_file = || candidate.parsed_spec().is_some_and(|spec| spec.sets("model"));
-    let is_coarser = candidate.precision > candidate.model.precision.max(Precision::Tf32);
+    let is_coarser = candidate.setup.precision > candidate.model.precision.max(Precision::Tf32);
     candidate.model.conversion.is_some() || (candidate.as_seen == Some(false) && (is_coarser || is_other_file()))
 }
 

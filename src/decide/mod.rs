@@ -4,42 +4,51 @@ mod capacity;
 mod compare;
 mod decision;
 pub mod eligibility;
-pub mod replay;
+mod finding;
+mod program;
+pub mod ranking;
+mod reason;
+mod replay;
 mod ship;
-pub mod tune;
+mod tune;
+pub mod tuned;
 pub mod warm_up;
-mod whole;
-pub mod winners;
+pub mod watched;
 
-pub use self::decision::{Caveat, Decision, Exclusion, Leaders, ModelChoice, Program, Reason, Step};
+pub use self::decision::{Caveat, Decision, ModelChoice};
+pub use self::eligibility::Exclusion;
+pub use self::finding::{Finding, FindingCode};
+pub use self::reason::{Leaders, Reason, Stretch};
 use crate::analysis::Compared;
-use crate::record::Job;
+use crate::record::{Job, Subject};
 
-/// `parts` are one record, or one for each model of a watched program.
+/// `parts` are one record, or one for each model of a capture.
 pub fn decide(parts: &[&Compared]) -> Decision {
     let first = parts[0];
-    let mut decision = match first.record.job() {
-        Job::Replay => replay::decide(parts),
-        Job::Program => whole::decide(first),
-        Job::Tune(_) => tune::decide(parts),
+    let mut decision = match (&first.record.subject, &first.record.job) {
+        (Subject::Program(_), _) => program::decide(first),
+        (_, Job::Tune(_)) => tune::decide(parts),
         _ if let Some(reason) = eligibility::why_none(parts) => Decision::none(first, reason),
-        Job::Compare => compare::decide(first),
-        Job::Ship => ship::decide(first),
-        Job::Capacity(slo) => capacity::decide(first, slo),
+        (_, Job::Capacity(slo)) => capacity::decide(first, *slo),
+        (Subject::Capture(_), _) => replay::decide(parts),
+        (Subject::Model, Job::Compare) => compare::decide(first),
+        (Subject::Model, Job::Ship) => ship::decide(first),
     };
+
     let measured = parts.iter().flat_map(|part| part.record.measured());
-    let doubts: Vec<_> = measured.filter(|own| decision.may_be_used(own)).filter_map(ship::doubt).collect();
+    let doubts: Vec<_> = measured.filter(|candidate| decision.may_be_used(candidate)).filter_map(ship::doubt).collect();
     decision.caveats.splice(0..0, doubts);
     for row in parts.iter().flat_map(|part| part.rows()) {
         let ms = row.figures.left_out_copies_ms;
-        if ms > 0.0 && first.record.job().slo().is_none() {
+        if ms > 0.0 && first.record.job.slo().is_none() {
             decision.caveats.push(Caveat::CopiesCharged { candidate: row.name().to_owned(), ms });
         }
     }
     for Compared { record, .. } in parts {
         for candidate in record.measured() {
-            let why = eligibility::exclusion(candidate, &record.candidates);
-            decision.caveats.extend(why.map(|why| Caveat::Excluded { candidate: candidate.name.clone(), why }));
+            if let Some(why) = eligibility::exclusion(candidate, &record.candidates) {
+                decision.caveats.push(Caveat::Excluded { candidate: candidate.name.clone(), why });
+            }
         }
     }
     decision

@@ -1,6 +1,7 @@
 //! Which row to ship, where the rows differ in precision or accuracy.
 
-use super::decision::{Caveat, Decision, Reason};
+use super::decision::{Caveat, Decision};
+use super::reason::Reason;
 use super::{compare, eligibility};
 use crate::analysis::{Compared, Question, Row};
 use crate::record::{Candidate, Standing};
@@ -13,7 +14,7 @@ pub fn decide(compared: &Compared) -> Decision {
         [rows] if rows.len() == 1 || compared.record.rounds() >= FEWEST => rows,
         _ => return compare::decide(compared),
     };
-    let gives_up = |row: &Row| (row.candidate.precision, row.candidate.model.conversion.is_some());
+    let gives_up = |row: &Row| (row.candidate.setup.precision, row.candidate.model.conversion.is_some());
     let choice = compared.unbeaten(rows, Question::Steady).into_iter().min_by_key(gives_up).unwrap_or(rows[0]);
 
     let reference = choice.candidate.agreement.as_ref().and_then(|found| compared.row(&found.baseline));

@@ -143,9 +143,7 @@ impl Unloaded<'_> {
     fn point_to_doctor(&self, failure: Failure, examined: &Path) -> Failure {
         // Fetched libraries lie in many folders, which only `setup` knows.
         if self.runtime.fetched && self.setup.device.is_nvidia() {
-            let command = "epbench doctor FOLDER";
-            let failure = failure.fix(format!("for an application of your own, run `{command}`"));
-            return Failure { command: Some(command.to_owned()), ..failure };
+            return failure.fix("for an application of your own, run `epbench doctor FOLDER`");
         }
         let shown = |path: &Path| privacy::scrub(&path.to_string_lossy());
         let given = self.runtime.lib_dirs.iter().flat_map(|folder| ["--lib-dir".to_owned(), shown(folder)]);

@@ -1,7 +1,6 @@
 //! Whether the machine's NVIDIA card was left out.
 
-use crate::analysis::whole::providers;
-use crate::failure::Failure;
+use crate::analysis::program::providers;
 use crate::machine::DRIVER_PAGE;
 use crate::provider::Provider;
 use crate::record::{Candidate, DeviceFacts, Ending, Record};
@@ -17,7 +16,7 @@ pub fn unmeasured(record: &Record) -> Option<Message> {
             || own.device.as_ref().is_some_and(is_nvidias)
             || providers(own).into_iter().any(ran_on_it)
     };
-    if !nvidia.card_present || record.candidates.iter().filter(on_nvidia).any(|candidate| candidate.reason.is_none()) {
+    if !nvidia.card_present || record.candidates.iter().filter(on_nvidia).any(|candidate| candidate.failure.is_none()) {
         return None;
     }
     let card = nvidia.gpus.first().map_or("NVIDIA card", |gpu| &gpu.name);
@@ -29,7 +28,7 @@ pub fn unmeasured(record: &Record) -> Option<Message> {
         None => say(": add --ep cuda."),
         Some(_) if record.ending == Ending::Interrupted => return None,
         Some(tried) => match tried.failure.as_ref()? {
-            Failure { command: Some(command), .. } => say(". Run:").command(command.clone()),
+            failure if let Some(command) = failure.command() => say(". Run:").command(command),
             failure => say(&format!(": {failure}.")),
         },
     })

@@ -1,7 +1,7 @@
 //! What a search should try first on a program, by the findings on one run of it.
 
-use super::findings::finding::FindingCode;
 use super::watched::Reading;
+use crate::decide::FindingCode;
 use crate::record::{Goal, Watched};
 use crate::text::distinct;
 

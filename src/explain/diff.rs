@@ -52,8 +52,8 @@ impl Diff {
         if old.iter().flat_map(Record::measured).next().is_none() {
             return Err(Error::input("the old record has no measured candidate to compare with; give another"));
         }
-        let is_of_runs = old.iter().any(|record| record.subject.is_some());
-        if new.iter().any(|record| record.subject.is_some() != is_of_runs) {
+        let is_of_runs = old.iter().any(|record| record.program().is_some());
+        if new.iter().any(|record| record.program().is_some() != is_of_runs) {
             return Err(Error::input("one is of a program's own runs, and the other of models; give two of one kind"));
         }
         let has_hashes = old.iter().chain(new).flat_map(Record::measured).all(|own| own.model.sha256.is_some());
@@ -96,7 +96,7 @@ impl Diff {
 
     fn add_programs(&mut self, mut old: Vec<Record>, mut new: Vec<Record>) -> Result<()> {
         old.iter_mut().chain(&mut new).for_each(Record::name_with_model);
-        let model = |record: &Record| record.replayed.as_ref().map(|seen| seen.name.clone());
+        let model = |record: &Record| record.replayed().map(|seen| seen.name.clone());
         for before in &old {
             let after = new.iter().find(|after| model(after) == model(before));
             self.add_records(before, after.unwrap_or(&Record::default()))?;
@@ -120,7 +120,7 @@ impl Diff {
             }
             let changes = differing(&SET_UP, (old, before), (new, after));
             self.changes.extend(changes.map(|(what, was, is)| format!("{what}: {was} -> {is}")));
-            self.add(before, after, [old.job(), new.job()]);
+            self.add(before, after, [&old.job, &new.job]);
         }
         let is_new =
             |after: &&Candidate| !pairs.iter().any(|(_, known)| known.is_some_and(|known| known.name == after.name));
@@ -128,13 +128,13 @@ impl Diff {
         Ok(())
     }
 
-    fn add(&mut self, before: &Candidate, after: &Candidate, jobs: [Job; 2]) {
+    fn add(&mut self, before: &Candidate, after: &Candidate, jobs: [&Job; 2]) {
         let name = &after.name;
         if after.runs().next().is_some() {
             return self.add_runs(before, after);
         }
         let Some((old, new)) = Figures::from_candidate(before).zip(Figures::from_candidate(after)) else {
-            let reason = after.reason.as_deref().unwrap_or("it has no complete round");
+            let reason = after.failure.as_ref().map_or("it has no complete round".to_owned(), ToString::to_string);
             return self.regressions.push(format!("{name} no longer runs: {reason}."));
         };
         let is_new = |op: &&String| before.left_behind().all(|operator| operator.op != **op);
@@ -205,9 +205,9 @@ impl Diff {
         }
     }
 
-    fn add_rate(&mut self, before: &Candidate, after: &Candidate, jobs: [Job; 2]) {
+    fn add_rate(&mut self, before: &Candidate, after: &Candidate, jobs: [&Job; 2]) {
         let name = &after.name;
-        let Some(slo) = jobs[0].slo().filter(|&slo| jobs[1] == Job::Capacity(slo)) else {
+        let Some(slo) = jobs[0].slo().filter(|&slo| jobs[1].slo() == Some(slo)) else {
             return self.not_judged.push(format!("The rate of {name} needs two `capacity` results with one --slo."));
         };
         let [old, new] = [before, after].map(|own| Rates::from_candidate(own, slo));
@@ -258,7 +258,7 @@ impl Diff {
             Judgement::Regression if gates => self.regressions.push(sentence),
             Judgement::NotJudged if gates => self.not_judged.push(sentence),
             _ if outputs.have_changed() => self.changed_answers.push(sentence),
-            // Early records have neither a hash nor a digest, and a note says so.
+            // A note speaks for a record that has no hashes.
             Judgement::NotJudged if self.gate.is_usual && self.has_hashes => self.unknown_answers.push(sentence),
             _ => {}
         }

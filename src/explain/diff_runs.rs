@@ -3,9 +3,9 @@
 use super::diff::Diff;
 use super::watched::Reading;
 use crate::analysis::Estimate;
+use crate::analysis::program::{estimate, model_names, of_model, providers};
 use crate::analysis::regression::{Change, Judgement, Phase, memory};
-use crate::analysis::whole::{estimate, model_names, of_model, providers};
-use crate::record::{Candidate, ModelRun, Watched, Whole};
+use crate::record::{Candidate, ModelRun, ProgramRun, Watched};
 use crate::stats::FEWEST;
 use crate::text::{count, distinct, json, list, percent};
 
@@ -33,9 +33,12 @@ impl Diff {
             change.judgement = if is_single { change.of_single_runs(&self.gate) } else { change.judgement };
             self.add_time(change, self.gate.phases.contains(&phase));
         };
-        type Total = fn(&Whole) -> f64;
-        let totals: [(_, Total); 3] =
-            [(Phase::Whole, |run| run.wall_ms), (Phase::Runtime, Whole::runtime_ms), (Phase::Cpu, |run| run.cpu_ms)];
+        type Total = fn(&ProgramRun) -> f64;
+        let totals: [(_, Total); 3] = [
+            (Phase::Whole, |run| run.wall_ms),
+            (Phase::Runtime, ProgramRun::runtime_ms),
+            (Phase::Cpu, |run| run.cpu_ms),
+        ];
         for (phase, figure) in totals {
             add(name, phase, estimate(before, figure), estimate(after, figure));
         }

@@ -1,12 +1,12 @@
 //! One decision, and the few lines that a reader needs with it.
 
-use super::findings::finding::{Finding, FindingCode};
 use super::gate::Gate;
 use super::part::Part;
-use super::{capacity, card, caveats, headline, next, shortfall, tune, whole};
+use super::{capacity, card, caveats, headline, next, program, replay, shortfall, tune};
 use crate::analysis::Compared;
-use crate::decide::{self, Caveat, Decision};
-use crate::record::{Job, Record};
+use crate::decide::{self, Decision};
+use crate::decide::{Finding, FindingCode};
+use crate::record::{Job, Record, Subject};
 use crate::text::{Message, distinct};
 
 #[derive(Debug, Clone)]
@@ -38,15 +38,15 @@ impl Explanation {
         let deciding = findings().find(|finding| finding.decides);
 
         let gate = Gate::judge(first);
-        let (headline, mut why) = match first.record.job() {
-            Job::Program if let Some(opening) = whole::opening(&decision, &first.record) => opening,
-            Job::Tune(goal) if decision.reason.has_candidates() => tune::opening(&decision, &parts, goal),
-            _ => {
-                (headline::say(&decision, &parts), headline::effect_on_program(&decision, first).into_iter().collect())
-            }
+        let opening = match (&first.record.subject, &first.record.job) {
+            (Subject::Program(_), _) => program::opening(&decision, &first.record),
+            (_, Job::Tune(tuning)) => tune::opening(&decision, &parts, tuning.goal),
+            (Subject::Capture(_), Job::Compare) => replay::opening(&decision, &parts),
+            _ => None,
         };
+        let (headline, mut why) = opening.unwrap_or_else(|| (headline::say(&decision, &parts), Vec::new()));
         why.splice(0..0, gate.iter().map(Gate::sentence).chain(deciding.map(Finding::named_evidence)));
-        if let Job::Capacity(slo) = first.record.job() {
+        if let Job::Capacity(slo) = first.record.job {
             why.extend(first.rows().into_iter().flat_map(|row| capacity::obstacles(row, slo)));
         }
 
@@ -58,19 +58,16 @@ impl Explanation {
         warnings.extend(shortfall::rounds(first).map(Message::from));
 
         let card = card::unmeasured(&first.record);
-        // A replay has counted the program's own sessions, and a warm-up shortens none of them.
+        // A replay has counted each session's start, and a warm-up shortens none of them.
+        let is_replay = first.record.replayed().is_some();
         let is_of_a_start =
-            |finding: &&Finding| matches!(finding.code, FindingCode::StartupDominates | FindingCode::SlowWarmup);
-        let curable = deciding.filter(|finding| first.record.job() != Job::Replay || !is_of_a_start(finding));
+            |finding: &Finding| matches!(finding.code, FindingCode::StartupDominates | FindingCode::SlowWarmup);
+        let curable = deciding.filter(|finding| !(is_replay && is_of_a_start(finding)));
         let mut advice = curable.map(|finding| finding.advice.clone());
         let has_command = card.iter().chain(&advice).chain(&warnings).any(Message::has_command);
-        let mut next = if has_command && decision.choice.is_some() && !decision.is_unlike_the_program() {
-            None
-        } else {
-            next::step(&decision, &parts)
-        };
-        if let Some(last) = whole::next(&decision, &first.record) {
-            advice = next.replace(last);
+        let mut next = if has_command && decision.choice.is_some() { None } else { next::step(&decision, &parts) };
+        if let Some(last) = next::last_step(&decision, &first.record) {
+            advice = next.replace(last).or(advice);
         }
         let why = why.into_iter().map(Message::from).collect();
         Self { parts, decision, gate, headline, card, why, warnings: distinct(warnings), advice, next }
@@ -96,11 +93,7 @@ fn is_a_warning(finding: &Finding, decision: &Decision) -> bool {
     match finding.code {
         _ if finding.decides => false,
         FindingCode::SlowInt8 | FindingCode::Denormals => true,
-        // A replay counts the builds in.
-        FindingCode::EngineBuild => {
-            decision.recommends(&finding.candidate)
-                && !decision.caveats.iter().any(|caveat| matches!(caveat, Caveat::NeedsEngineCache { .. }))
-        }
+        FindingCode::EngineBuild => decision.recommends(&finding.candidate),
         _ => finding.is_doubt(),
     }
 }

@@ -1,5 +1,6 @@
 //! `run --max-slowdown`: each candidate against the baseline that it took turns with.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::quality;
@@ -14,7 +15,7 @@ use crate::record::{Candidate, Standing};
 use crate::stats::FEWEST;
 use crate::text::{list, percent, points, signed_percent};
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Gate {
     pub max_slowdown: f64,
     /// A sentence for each.

@@ -5,15 +5,15 @@ use super::part::{Part, find_row};
 use super::quality;
 use super::words::{self, load_title};
 use crate::analysis::{Question, Row};
-use crate::decide::{Caveat, Decision, Exclusion, Leaders, Program, Reason, Step};
+use crate::decide::{Caveat, Decision, Exclusion, Leaders, Reason, Stretch};
 use crate::record::quality::USUAL_DROP;
 use crate::record::{Job, Standing};
 use crate::stats::FEWEST;
-use crate::text::{about, distinct, figure, list, list_some, percent, time};
+use crate::text::{about, distinct, figure, list_some, percent};
 
 pub fn say(decision: &Decision, parts: &[Part]) -> String {
     let part = &parts[0];
-    let job = part.record.job();
+    let job = &part.record.job;
     let slo = job.slo().map(|slo| slo.to_string()).unwrap_or_default();
     let chosen = decision.choice.as_ref().and_then(|name| find_row(parts, name));
     match (&decision.reason, chosen) {
@@ -32,13 +32,12 @@ pub fn say(decision: &Decision, parts: &[Part]) -> String {
         (Reason::NoRate, _) => format!("epbench cannot tell which rate keeps {slo}."),
         (Reason::ByLoad { loads }, _) => by_load(loads),
         (_, None) => "Nothing can be recommended, since nothing could be measured.".to_owned(),
-        (_, Some(_)) if let Some(program) = &decision.program => for_a_program(decision, program, parts),
         (&Reason::HighestRate { rates }, Some(row)) => {
             let about = if rates.high.is_some() { "about " } else { "" };
-            let on_device = if row.candidate.on_device { ", with its data kept on the device" } else { "" };
+            let on_device = if row.candidate.setup.on_device { ", with its data kept on the device" } else { "" };
             let rates = rates_in_words(rates);
             let name = words::name(row);
-            match &part.record.replayed {
+            match part.record.replayed() {
                 Some(seen) => format!(
                     "With {slo}, {name} makes {about}{rates} calls of {} a second{on_device}. That is the model's calls \
                      alone, without the program's own work, so the program serves fewer requests.",
@@ -49,9 +48,11 @@ pub fn say(decision: &Decision, parts: &[Part]) -> String {
                 ),
             }
         }
-        (_, Some(row)) if job == Job::Ship => {
-            let is_judged = row.candidate.standing() != Standing::NotJudged;
-            let quality = quality::sentence(" It", row.candidate).filter(|_| is_judged).unwrap_or_default();
+        (_, Some(row)) if *job == Job::Ship => {
+            let quality = match row.candidate.standing() {
+                Standing::NotJudged => String::new(),
+                _ => quality::sentence(" It", row.candidate).unwrap_or_default(),
+            };
             format!("{} {}{quality}", words::order("Ship", decision), for_one_row(decision, part, row))
         }
         (_, Some(row)) => format!("{} {}", words::order("Use", decision), for_one_row(decision, part, row)),
@@ -65,7 +66,7 @@ fn for_one_row(decision: &Decision, part: &Part, row: Row) -> String {
         |wanted| decision.caveats.iter().any(|one| matches!(one, Caveat::Excluded { why, .. } if *why == wanted));
     match &decision.reason {
         Reason::BreakEven { steps } => {
-            let named = |step: &Step| part.row(&step.candidate).map(words::name).unwrap_or_default();
+            let named = |step: &Stretch| part.row(&step.candidate).map(words::name).unwrap_or_default();
             let steps = steps
                 .windows(2)
                 .map(|pair| format!("{} for fewer than about {} calls", named(&pair[0]), about(pair[1].from)));
@@ -113,51 +114,4 @@ fn by_load(loads: &[Leaders]) -> String {
     } else {
         format!("Once warm, use {}.", uses.join(", and "))
     }
-}
-
-fn for_a_program(decision: &Decision, program: &Program, parts: &[Part]) -> String {
-    let (mix, run) = (mix(decision, program, parts), words::order("Run", decision));
-    match (&decision.reason, decision.gain, program.before_ms.zip(program.after_ms)) {
-        (Reason::BaselineExcluded, ..) => {
-            format!("{run} {mix}: the program's own set-up failed, or gave other outputs.")
-        }
-        (Reason::OnlyCandidate, ..) => format!("Keep {mix}: nothing else was measured that gives the right outputs."),
-        (_, Some(gain), Some((before_ms, after_ms))) => {
-            let times = format!("from {} to {}, {} as fast", time(before_ms), time(after_ms), gain.times());
-            format!("{run} {mix}: the program's time in ONNX Runtime falls {times}{}.", gain.in_brackets())
-        }
-        (_, Some(gain), None) => {
-            format!("Try {mix}: in a replay that is {} as fast{}.", gain.times(), gain.in_brackets())
-        }
-        (_, None, None) => format!("In a replay, nothing else is clearly faster than {mix}."),
-        _ => format!("Keep {mix}: with this program's calls, nothing else is clearly faster."),
-    }
-}
-
-/// What a replay's gain comes to in the whole program.
-pub fn effect_on_program(decision: &Decision, part: &Part) -> Option<String> {
-    let (program, seen) = decision.program.as_ref().zip(part.record.replayed.as_ref())?;
-    let saved_ms = program.seen_ms.min(seen.inside_ms) * (1.0 - program.after_ms? / program.before_ms?);
-    let [whole, then] = [seen.wall_ms, seen.wall_ms - saved_ms].map(time);
-    (decision.reason == Reason::LessTime && !seen.waits)
-        .then(|| format!("The whole program would take about {then} in place of {whole}."))
-}
-
-/// Such as "det.onnx on cuda, and cls.onnx and rec.onnx on cpu".
-pub fn mix(decision: &Decision, program: &Program, parts: &[Part]) -> String {
-    let group = |label: &String| {
-        let own: Vec<_> = program.models.iter().filter(|model| model.best.as_ref() == Some(label)).collect();
-        let names = match own.len() {
-            2 if program.models.len() == 2 => "both models".to_owned(),
-            all @ 3.. if all == program.models.len() => format!("all {all} models"),
-            _ => list(own.iter().map(|model| &model.model)),
-        };
-        let name = &own[0].candidate;
-        let needs_cache = decision.caveats.contains(&Caveat::NeedsEngineCache { candidate: name.clone() });
-        let cache = if needs_cache { " with its engine cache on" } else { "" };
-        let is_software = find_row(parts, name).is_some_and(|row| row.candidate.is_on_software());
-        format!("{names} on {label}{cache}{}", if is_software { words::SOFTWARE_DEVICE } else { "" })
-    };
-    let labels = distinct(program.models.iter().flat_map(|model| &model.best));
-    labels.into_iter().map(group).collect::<Vec<_>>().join(", and ")
 }

@@ -13,17 +13,16 @@ mod headline;
 mod next;
 mod notes;
 mod part;
+mod program;
 pub mod quality;
+mod replay;
 pub mod shortfall;
 #[cfg(test)]
 mod tests;
 pub mod tune;
-mod verdict;
 mod waste;
 pub mod watched;
-pub mod whole;
 pub mod words;
 
 pub use self::explanation::Explanation;
-pub use self::findings::finding::{Finding, FindingCode};
 pub use self::part::Part;

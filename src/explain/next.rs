@@ -1,51 +1,63 @@
-//! The one command to run next.
+//! The commands to run next.
 
 use super::part::{Part, find_row};
+use super::program;
 use crate::decide::{Caveat, Decision, Reason};
 use crate::flags::repeat::{self, again};
 use crate::provider::{BASE, Provider};
-use crate::record::{Goal, Job};
-use crate::text::{Message, as_flag, counted, distinct};
+use crate::record::{Goal, Job, Record, Subject};
+use crate::text::{Message, as_flag, counted};
 
+fn say(words: &str, command: String) -> Option<Message> {
+    Some(Message::from(words).command(command))
+}
+
+/// Gives the command that completes this measurement, or that searches on from it.
 pub fn step(decision: &Decision, parts: &[Part]) -> Option<Message> {
     let record = &parts[0].record;
-    let say = |words: &str, command| Some(Message::from(words).command(command));
-    let own = record.replayed.as_ref().map_or(BASE.name, |seen| Provider::short_name(&seen.provider));
-    let too_small = decision.caveats.iter().find_map(|caveat| match *caveat {
+    match (&decision.reason, &record.job) {
+        (Reason::NothingMeasured | Reason::NoneEligible | Reason::TooSlow | Reason::NoRate, _) => None,
+        (Reason::NoOriginal | Reason::NoBaseline, _) => {
+            let original = record.replayed().map_or(BASE.name, |seen| Provider::short_name(&seen.provider));
+            say("To measure that too:", again(record, &[["ep", original]], &[]))
+        }
+        (Reason::TooFewRounds, _) => say("To measure enough:", again(record, &[["rounds", "5"]], &["budget"])),
+        (_, Job::Tune(_)) => larger_budget(decision, record),
+        _ if decision.may_be_faster() => {
+            say("To measure more:", again(record, &[["rounds", &(3 * record.rounds()).to_string()]], &["budget"]))
+        }
+        (_, Job::Compare) if record.subject != Subject::Model => None,
+        (_, job) => {
+            let row = find_row(parts, decision.choice.as_ref().unwrap_or(&decision.baseline))?;
+            let goal = job.slo().map(|_| Goal::Throughput);
+            say("To search for faster settings:", repeat::tune(record, goal, row.candidate))
+        }
+    }
+}
+
+fn larger_budget(decision: &Decision, record: &Record) -> Option<Message> {
+    let (untried, budget) = decision.caveats.iter().find_map(|caveat| match *caveat {
         Caveat::BudgetTooSmall { untried, enough_ms } => Some((untried, as_flag(enough_ms))),
         _ => None,
-    });
-    match (&decision.reason, record.job()) {
-        (Reason::NothingMeasured | Reason::NoneEligible | Reason::TooSlow | Reason::NoRate, _) => None,
-        (Reason::NoOriginal | Reason::NoBaseline, _) => say("To measure that too:", again(record, &[["ep", own]], &[])),
-        _ if let Some(seen) = record.replayed.as_ref().filter(|_| decision.is_unlike_the_program()) => say(
+    })?;
+    let lacks = if untried > 0 { counted(untried, "more setting") } else { "a full confirmation".to_owned() };
+    say(&format!("The budget had no room for {lacks}. This should do:"), again(record, &[["budget", &budget]], &[]))
+}
+
+/// Gives the command that takes a choice to the user's program.
+pub fn last_step(decision: &Decision, record: &Record) -> Option<Message> {
+    decision.choice.as_ref()?;
+    match &record.subject {
+        Subject::Capture(seen) if record.job.slo().is_none() => say(
             "To measure the program itself, give its whole command after --:",
             repeat::on_the_program(record, &seen.program),
         ),
-        (Reason::TooFewRounds, _) => say("To measure enough:", again(record, &[["rounds", "5"]], &["budget"])),
-        _ if record.tuning.is_none() && decision.may_be_faster() => {
-            say("To measure more:", again(record, &[["rounds", &(3 * record.rounds()).to_string()]], &["budget"]))
+        Subject::Program(_) if let Some(choice) = program::chosen(decision, record) => {
+            say("To run it in that way, with no change to its source:", repeat::with(record, &choice.spec))
         }
-        (_, Job::Tune(_) | Job::Program) => {
-            let (untried, budget) = too_small?;
-            let lacks = if untried > 0 { counted(untried, "more setting") } else { "a full confirmation".to_owned() };
-            let command = again(record, &[["budget", &budget]], &[]);
-            say(&format!("The budget had no room for {lacks}. This should do:"), command)
+        Subject::Program(_) if record.job == Job::Compare && !decision.may_be_faster() => {
+            say("To search for better settings:", repeat::tune_program(record))
         }
-        (_, job) => {
-            let row = find_row(parts, decision.choice.as_ref().unwrap_or(&decision.baseline))?;
-            let specs = match &decision.program {
-                // A search needs the program's own set-up as its baseline.
-                Some(program) => {
-                    let chosen = program.models.iter().filter_map(|model| find_row(parts, &model.candidate));
-                    let others =
-                        chosen.filter(|row| row.candidate.as_seen != Some(true)).map(|row| row.candidate.spec.clone());
-                    distinct([own.to_owned()].into_iter().chain(others))
-                }
-                None => vec![row.candidate.spec.clone()],
-            };
-            let goal = job.slo().map(|_| Goal::Throughput);
-            say("To search for faster settings:", repeat::tune(record, goal, row.candidate, &specs))
-        }
+        _ => None,
     }
 }

@@ -48,7 +48,7 @@ pub fn on_candidates(compared: &Compared) -> Vec<Note> {
     };
     notes.extend(per_row(&rows, software).map(Note::warning));
     let on_device = |row: Row| {
-        row.candidate.on_device.then(|| "data stays on the device, so its times leave out the copies.".to_owned())
+        row.candidate.setup.on_device.then(|| "data stays on the device, so its times leave out the copies.".to_owned())
     };
     notes.extend(per_row(&rows, on_device).map(Note::aside));
     let optimiser = |row: Row| {

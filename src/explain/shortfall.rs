@@ -5,7 +5,7 @@ use crate::analysis::comparison::compared::Compared;
 use crate::analysis::comparison::speedup::Verdict;
 use crate::analysis::comparison::stopping::NEGLIGIBLE;
 use crate::analysis::figures::FEWEST_FOR_P99;
-use crate::record::{Ending, Record};
+use crate::record::{Ending, Subject};
 use crate::stats::{self, FEWEST, log};
 use crate::text::{Millis, as_flag, counted, percent, roughly};
 
@@ -18,14 +18,13 @@ pub fn rounds(compared: &Compared) -> Option<String> {
     let rounds = compared.record.rounds();
     let round_ms = round_ms(compared)?;
     let lacks =
-        if compared.comparisons.is_empty() && compared.record.subject.is_none() { "an interval" } else { "a choice" };
+        if compared.comparisons.is_empty() && compared.record.program().is_none() { "an interval" } else { "a choice" };
     let had = counted(rounds, "round");
     let round = roughly(round_ms);
     // A program's budget also holds the checks before its rounds, and its models share it.
-    let Record { subject, replayed, .. } = &compared.record;
-    let (preparing, models) =
-        (subject.is_some() || replayed.is_some(), replayed.as_ref().map_or(1, |seen| seen.models));
-    let enough = flag((USEFUL_ROUNDS + usize::from(preparing)) * models.max(1), round_ms);
+    let checks = usize::from(compared.record.subject != Subject::Model);
+    let models = compared.record.replayed().map_or(1, |seen| seen.models.max(1));
+    let enough = flag((USEFUL_ROUNDS + checks) * models, round_ms);
     (rounds < FEWEST)
         .then(|| format!("The budget allowed {had} of {round}, too few for {lacks}; {enough} allows {USEFUL_ROUNDS}."))
 }

@@ -1,60 +1,58 @@
 //! What a search for settings found.
 
 use super::part::Part;
-use super::quality;
 use super::words::{self, NOT_TESTED};
+use super::{quality, replay};
 use crate::analysis::Verdict;
 use crate::analysis::figures::{costs, warmed};
-use crate::decide::tune::{Tuned, speedup};
+use crate::decide::tuned::{Effect, Tuned, speedup};
 use crate::decide::{Caveat, Decision, Reason};
 use crate::record::{Candidate, Goal, Standing};
 use crate::stats::median;
 use crate::text::{distinct, size, small_percent, time};
 use crate::tune::STOPS_PYTHON;
 
-/// The headline, and the lines after it.
-pub fn opening(decision: &Decision, parts: &[Part], goal: Goal) -> (String, Vec<String>) {
-    let tuned = parts.iter().filter_map(|part| Tuned::from_record(&part.record));
-    // A program's headline says it for the models that have nothing more.
-    let has_more =
-        |tuned: &Tuned| decision.program.is_none() || tuned.has_won() || tuned.has_cure() || tuned.processor.is_some();
-    let has_gain = tuned.clone().any(|tuned| tuned.has_won() || tuned.after_ms < tuned.before_ms);
-    let mut lines: Vec<_> = tuned.filter(has_more).flat_map(|tuned| self::lines(&tuned)).collect();
-    let Some(program) = &decision.program else { return (lines.remove(0), lines) };
-
-    let (what, rest) = match goal {
-        Goal::FirstResult => {
-            ("first results", "Each was timed in a process of its own, and later calls are not counted.")
+/// Gives the headline and the lines after it, if anything ran that may be recommended.
+pub fn opening(decision: &Decision, parts: &[Part], goal: Goal) -> Option<(String, Vec<String>)> {
+    match &decision.searches[..] {
+        _ if !decision.reason.has_candidates() => None,
+        [only] if only.replayed.is_none() => {
+            let mut lines = lines(only);
+            Some((lines.remove(0), lines))
         }
-        Goal::FirstCall => ("first calls", "That is after any warm-up, which the program has to make."),
-        Goal::Latency | Goal::Throughput => ("calls", "Start-up is not counted: a replay weighs that too."),
-        Goal::Cpu => ("calls", "That is processor time. Start-up is not counted."),
-        Goal::Memory => ("calls", "Each model's memory was measured in a process of its own."),
+        _ if decision.choice.is_none() => Some((NOT_TESTED.to_owned(), Vec::new())),
+        _ => Some(opening_for_a_capture(decision, parts, goal)),
+    }
+}
+
+fn opening_for_a_capture(decision: &Decision, parts: &[Part], goal: Goal) -> (String, Vec<String>) {
+    let what = match goal {
+        Goal::FirstResult => "first results",
+        Goal::FirstCall => "first calls",
+        _ => "calls",
     };
-    let mix = super::headline::mix(decision, program, parts);
+    let mix = replay::mix(decision, parts);
     let better = better(goal);
-    let headline = if decision.choice.is_none() {
-        return (NOT_TESTED.to_owned(), Vec::new());
-    } else if let Some((before_ms, after_ms)) =
-        program.before_ms.zip(program.after_ms).filter(|(before, after)| after < before)
-    {
-        format!(
-            "{} {mix}: the program's {what} take {} in place of {}.",
-            words::order("Run", decision),
-            time(after_ms),
-            time(before_ms)
-        )
-    } else if has_gain {
-        format!("Try {mix}: in a replay, that made the program's {what} {better}.")
-    } else if decision.is_unlike_the_program() {
-        format!("In a replay, nothing that was tried made the {what} of {mix} {better}.")
+    let headline = if decision.searches.iter().any(Tuned::improves) {
+        format!("Try {mix}: in a replay, that made the {what} {better}.")
     } else if decision.caveats.contains(&Caveat::BaselineNotMeasured) {
-        format!("With {mix}, no setting that was tried made the program's {what} {better}.")
+        format!("With {mix}, no setting that was tried made the {what} {better} in a replay.")
     } else {
-        format!("Keep {mix}: nothing that was tried made the program's {what} {better}.")
+        format!("Keep {mix}: in a replay, nothing that was tried made the {what} {better}.")
     };
-    lines.push(rest.to_owned());
+
+    // The headline speaks for the models that have nothing more.
+    let has_more = |tuned: &&Tuned| tuned.has_won() || tuned.has_cure() || tuned.processor.is_some();
+    let lines = decision.searches.iter().filter(has_more).flat_map(lines).chain([replay::ALONE.to_owned()]);
     (headline, distinct(lines))
+}
+
+/// Writes what the goal measures, before and after.
+fn figures(effect: Effect) -> [String; 2] {
+    match effect {
+        Effect::Time { before_ms, after_ms } => [before_ms, after_ms].map(time),
+        Effect::Memory { before_bytes, after_bytes } => [before_bytes, after_bytes].map(size),
+    }
 }
 
 fn better(goal: Goal) -> &'static str {
@@ -65,24 +63,24 @@ fn better(goal: Goal) -> &'static str {
     }
 }
 
-/// For one model. The first says what to do.
-pub fn lines(tuned: &Tuned) -> Vec<String> {
-    let Tuned { tuning, winner, .. } = *tuned;
+/// Tells of one model's search. The first line says what to do.
+fn lines(tuned: &Tuned) -> Vec<String> {
+    let Tuned { tuning, winner, .. } = tuned;
     let who = &winner.name;
-    let [before, after] = [tuned.before_ms, tuned.after_ms].map(time);
+    let [before, after] = figures(tuned.effect);
     let warm_up = tuned.warm_up.map(|warmed| words::warm_up(warmed, winner));
 
     let mut lines = Vec::new();
     match (tuning.goal, warm_up) {
         (_, _)
-            if let Some(processor) = tuned.processor
+            if let Some(processor) = &tuned.processor
                 && tuned.hands_over =>
         {
             let wait = time(median(&tuning.handovers.iter().map(|one| one.wait_ms).collect::<Vec<_>>()));
             let times = format!("takes {after} instead of {before}, and {who} takes over {wait} later");
             lines.push(format!(
                 "Answer from {} while {who} warms up: the first result then {times}.",
-                processor.provider
+                processor.setup.provider
             ));
             lines.extend(tuning.stops_python.then(|| format!("That holds for Rust and C#. {STOPS_PYTHON}")));
         }
@@ -101,7 +99,7 @@ pub fn lines(tuned: &Tuned) -> Vec<String> {
         (Goal::FirstCall, None) => lines.extend([search(tuned), format!("Its first call takes {after}.")]),
         _ => {}
     }
-    lines.extend(tuned.processor.map(|processor| beside_the_processor(winner, processor)));
+    lines.extend(tuned.processor.as_ref().map(|processor| beside_the_processor(winner, processor)));
     if tuning.goal.is_of_a_start() && warmed::pays_for_each_change(winner) {
         lines.push(format!("Each change of shape slows a call, which no warm-up cures. {}", words::FEWER_SHAPES));
     }
@@ -110,7 +108,10 @@ pub fn lines(tuned: &Tuned) -> Vec<String> {
         && winner.setup.is_base()
         && tuning.goal == Goal::FirstResult
     {
-        lines.push(format!("To answer from {} only until {device} is warm, tune {device} alone.", winner.provider));
+        lines.push(format!(
+            "To answer from {} only until {device} is warm, tune {device} alone.",
+            winner.setup.provider
+        ));
     }
     distinct(lines)
 }
@@ -122,28 +123,23 @@ fn order(winner: &Candidate) -> &'static str {
 fn search(tuned: &Tuned) -> String {
     let default = &tuned.default.name;
     let to_start = if tuned.tuning.goal.is_of_a_start() { " to start" } else { "" };
-    let [before, after] = [tuned.before_ms, tuned.after_ms];
+    let [before, after] = figures(tuned.effect);
     let (than, figures) = match tuned.tuning.goal {
-        Goal::Cpu => (
-            "lighter on the processor than",
-            format!(" A call takes {} of processor time in place of {}.", time(after), time(before)),
-        ),
-        Goal::Memory => (
-            "lighter on memory than",
-            format!(" Its peak is {} in place of {}.", size(after as u64), size(before as u64)),
-        ),
+        Goal::Cpu => {
+            ("lighter on the processor than", format!(" A call takes {after} of processor time in place of {before}."))
+        }
+        Goal::Memory => ("lighter on memory than", format!(" Its peak is {after} in place of {before}.")),
         _ => (&*format!("as fast{to_start} as"), String::new()),
     };
     let gain = tuned.confirmation.map(|gain| format!("{} {than} {default}{}", gain.times(), gain.in_brackets()));
     let keep = if tuned.default.as_seen == Some(false) { "The default settings are best for" } else { "Keep" };
     match (&tuned.reason, gain) {
         (Reason::LessTime | Reason::LessMemory, Some(gain)) => {
-            let (winner, found) = (tuned.winner, tuned.tuning.agreement.as_ref());
-            let outputs = match winner.measured_quality().filter(|_| winner.standing() != Standing::Agrees) {
-                Some(own) => format!("it {}", quality::loss(own)),
-                None => found.map_or("its outputs were not compared".to_owned(), |found| {
-                    format!("its outputs are within {}", small_percent(found.max_rel_error))
-                }),
+            let winner = &tuned.winner;
+            let outputs = match (winner.measured_quality(), &tuned.tuning.agreement) {
+                (Some(quality), _) if winner.standing() != Standing::Agrees => format!("it {}", quality::loss(quality)),
+                (_, Some(found)) => format!("its outputs are within {}", small_percent(found.max_rel_error)),
+                (_, None) => "its outputs were not compared".to_owned(),
             };
             format!("{} {}: it is {gain}, and {outputs}.{figures}", order(winner), winner.name)
         }
@@ -165,7 +161,7 @@ fn beside_the_processor(winner: &Candidate, processor: &Candidate) -> String {
     let typical = |goal| [winner, processor].map(|candidate| time(median(&costs(goal, candidate))));
     let [own_start, other_start] = typical(Goal::FirstResult);
     let [own_call, other_call] = typical(Goal::Latency);
-    let (who, other) = (&winner.name, &processor.provider);
+    let (who, other) = (&winner.name, &processor.setup.provider);
     let sooner = format!("{other} gives its first result sooner: {other_start} against {own_start}.");
     match speedup(Goal::Latency, winner, processor).verdict {
         _ if processor.disagrees() => sooner,

@@ -1,7 +1,7 @@
 //! Where a watched program wastes processor time or memory. Each rule goes by what its threads were seen to do.
 
-use super::findings::finding::{Finding, FindingCode};
 use super::words::MAY_SPILL;
+use crate::decide::{Finding, FindingCode};
 use crate::provider::{BASE, Provider, SPIN};
 use crate::record::load::{Pool, Process};
 use crate::record::watched::Session;

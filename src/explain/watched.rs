@@ -1,11 +1,11 @@
 //! What a watched program's times say.
 
-use super::findings::finding::{Finding, FindingCode};
 use super::waste;
 use super::words::FEWER_SHAPES;
+use crate::decide::watched::{self, Lead};
+use crate::decide::{Finding, FindingCode};
 use crate::failure::Failure;
 use crate::provider::{BASE, Provider};
-use crate::record::ACTIVITIES;
 use crate::record::watched::Session;
 use crate::record::{Watched, in_calls_ms};
 use crate::text::{Message, Millis, count, counted, distinct, figure, list, list_some, time, units, whole_percent};
@@ -29,7 +29,7 @@ impl Reading {
             notes.push(format!("The program ended with exit code {exit}.").into());
         }
         let error = |failure: &Failure| {
-            Message::from(format!("ONNX Runtime raised an error. {}", failure.cause)).then(fix(failure))
+            Message::from(format!("ONNX Runtime raised an error. {}", failure.cause)).then(failure.advice())
         };
         notes.extend(watched.errors.iter().map(error));
         if watched.missed_calls > 0 {
@@ -55,19 +55,13 @@ impl Reading {
         if watched.missed_calls == 0 && !findings.iter().any(|finding| finding.code == FindingCode::IdleSpin) {
             findings.extend(outside(watched));
         }
-        findings.sort_by(|one, other| other.at_stake_ms.unwrap_or(0.0).total_cmp(&one.at_stake_ms.unwrap_or(0.0)));
-        findings.splice(0..0, fallbacks(watched));
-        let (recommendation, deciding) = recommendation(watched, &findings);
-        findings.iter_mut().for_each(|finding| finding.decides = Some(finding.code) == deciding);
+        findings.extend(fallbacks(watched));
+        let recommendation = headline(watched::rank(&mut findings, watched), watched);
         let deciding = findings.iter().find(|finding| finding.decides);
         let reasons =
             deciding.into_iter().flat_map(|finding| [finding.evidence.clone().into(), finding.advice.clone()]);
         Self { recommendation, reasons: reasons.collect(), findings, notes }
     }
-}
-
-fn fix(failure: &Failure) -> Message {
-    Message::from_stored(failure.fix.as_deref().unwrap_or_default())
 }
 
 /// Whether advice on a GPU can apply.
@@ -76,66 +70,46 @@ pub fn has_gpu(watched: &Watched) -> bool {
     watched.machine.nvidia.card_present || watched.sessions.iter().any(asks_for_one)
 }
 
-/// With the code of the finding that explains it.
-fn recommendation(watched: &Watched, findings: &[Finding]) -> (String, Option<FindingCode>) {
-    use FindingCode::*;
-    let at_stake = |code| {
-        findings.iter().filter(|one| one.code == code).map(|one| one.at_stake_ms.unwrap_or(0.0)).reduce(|a, b| a + b)
-    };
+fn headline(lead: Lead, watched: &Watched) -> String {
     let of_the_run = |ms: Millis| format!("{} of its {}", time(ms), time(watched.wall_ms));
-    let spends = |what: &str, ms, on: &str| format!("{what}: the program spends {} {on}.", of_the_run(ms));
-    let is_much = |ms: &Millis| *ms > 0.2 * watched.inside_ms();
+    let (code, ms) = match lead {
+        Lead::Finding(code, ms) => (code, ms),
+        Lead::Unknown => return "Too many calls could not be recorded to tell where the time went.".to_owned(),
+        Lead::Activity(activity, ms) => {
+            let spent = of_the_run(ms);
+            return format!("The program spends {spent} on {activity}. A comparison shows which provider suits it.");
+        }
+    };
+
+    let spends = |cure: &str, on: &str| format!("{cure}: the program spends {} {on}.", of_the_run(ms));
     let calls = of_the_run(in_calls_ms(watched.time));
     let process = watched.process.clone().unwrap_or_default();
-    let fell_back = || watched.sessions.iter().filter(|session| session.fallback.is_some());
-
-    if watched.missed_calls * 10 > watched.sessions.iter().map(|session| session.calls).sum() {
-        return ("Too many calls could not be recorded to tell where the time went.".to_owned(), None);
+    match code {
+        FindingCode::OutsideRuntime => spends("No provider will help much", "outside ONNX Runtime"),
+        FindingCode::SessionRecreated => spends("Create each session once", "on creating them again"),
+        FindingCode::EngineBuild => spends("Turn the engine cache on", "on starting without it"),
+        FindingCode::OneShot => spends("Keep one process running", "on starting its models"),
+        FindingCode::CpuFallback if watched.fallen_back().any(|session| session.lost.is_some()) => {
+            format!("The GPU failed in a call, and the program went on with the CPU. Its calls took {calls}.")
+        }
+        FindingCode::CpuFallback => format!("The program asked for a GPU, and ran on the CPU. Its calls took {calls}."),
+        FindingCode::TooManyThreads => {
+            format!("Use fewer threads: there are more than cores, and the calls took {calls}.")
+        }
+        FindingCode::CompetingPools => {
+            format!("Turn spinning off: the sessions slow each other down, and the calls took {calls}.")
+        }
+        FindingCode::IdleSpin => {
+            let used = format!("{} of the program's {} of processor time", time(ms), time(process.cpu_ms));
+            format!("Stop ONNX Runtime's threads from spinning: that takes {used}.")
+        }
+        FindingCode::CallsOverlap => "Let fewer calls run at once: they wait for each other.".to_owned(),
+        FindingCode::MemoryHeld => {
+            let held = units::size(process.final_bytes);
+            format!("Turn the arena off: the program keeps the memory of its largest calls, and holds {held}.")
+        }
+        _ => spends("See the first finding", "on that"),
     }
-    // A server's waiting says nothing of its calls, and no time says anything of memory.
-    let are_calls_slowed =
-        [TooManyThreads, CompetingPools, CallsOverlap].into_iter().any(|code| at_stake(code).is_some());
-    let has_a_cure = at_stake(MemoryHeld).is_some() || (are_calls_slowed && watched.waits());
-
-    let (code, sentence) = if let Some(ms) = at_stake(OutsideRuntime).filter(|_| !has_a_cure) {
-        (OutsideRuntime, spends("No provider will help much", ms, "outside ONNX Runtime"))
-    } else if fell_back().any(|session| session.lost.is_some()) {
-        (
-            CpuFallback,
-            format!("The GPU failed in a call, and the program went on with the CPU. Its calls took {calls}."),
-        )
-    } else if fell_back().any(|session| !session.denied().is_empty()) {
-        (CpuFallback, format!("The program asked for a GPU, and ran on the CPU. Its calls took {calls}."))
-    } else if let Some(ms) = at_stake(SessionRecreated).filter(is_much) {
-        (SessionRecreated, spends("Create each session once", ms, "on creating them again"))
-    } else if let Some(ms) = at_stake(EngineBuild).filter(is_much) {
-        (EngineBuild, spends("Turn the engine cache on", ms, "on starting without it"))
-    } else if at_stake(TooManyThreads).is_some_and(|ms| is_much(&ms)) {
-        (TooManyThreads, format!("Use fewer threads: there are more than cores, and the calls took {calls}."))
-    } else if at_stake(CompetingPools).is_some_and(|ms| is_much(&ms)) {
-        (CompetingPools, format!("Turn spinning off: the sessions slow each other down, and the calls took {calls}."))
-    } else if let Some(ms) = at_stake(IdleSpin) {
-        let used = format!("{} of the program's {} of processor time", time(ms), time(process.cpu_ms));
-        (IdleSpin, format!("Stop ONNX Runtime's threads from spinning: that takes {used}."))
-    } else if let Some(ms) = at_stake(OneShot) {
-        (OneShot, spends("Keep one process running", ms, "on starting its models"))
-    } else if at_stake(CallsOverlap).is_some() {
-        (CallsOverlap, "Let fewer calls run at once: they wait for each other.".to_owned())
-    } else if at_stake(MemoryHeld).is_some() {
-        let held = units::size(process.final_bytes);
-        (
-            MemoryHeld,
-            format!("Turn the arena off: the program keeps the memory of its largest calls, and holds {held}."),
-        )
-    } else {
-        let longest = ACTIVITIES.into_iter().zip(watched.time).max_by(|one, other| one.1.total_cmp(&other.1));
-        let (activity, ms) = longest.unwrap_or_default();
-        return (
-            format!("The program spends {} on {activity}. A comparison shows which provider suits it.", of_the_run(ms)),
-            None,
-        );
-    };
-    (sentence, Some(code))
 }
 
 /// Once for all the models that have the same cause. The first is the one that the recommendation speaks of.
@@ -144,7 +118,7 @@ fn fallbacks(watched: &Watched) -> Vec<Finding> {
         let sessions = watched.sessions.iter().filter(|session| session.fallback.as_ref() == Some(remedy));
         let names = list_some(sessions.map(|session| &session.name));
         let evidence = format!("It runs on the CPU. {}", remedy.cause);
-        Finding::new(FindingCode::CpuFallback, &names, None, evidence, fix(remedy))
+        Finding::new(FindingCode::CpuFallback, &names, None, evidence, remedy.advice())
     };
     let mut sessions: Vec<_> = watched.sessions.iter().collect();
     sessions.sort_by_key(|session| (session.lost.is_none(), session.denied().is_empty()));

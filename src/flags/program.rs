@@ -63,6 +63,6 @@ impl Command {
                 "a run would do nothing; give --duration a time such as 20s, or --load a command",
             ));
         }
-        Ok(Request { whole: Some(Program { command, duration, load, prepare }), ..request })
+        Ok(Request { program: Some(Program { command, duration, load, prepare }), ..request })
     }
 }

@@ -52,7 +52,7 @@ pub fn on_the_program(record: &Record, title: &str) -> String {
     let specs = specs.filter(|spec| !spec.sets("convert") && !spec.sets("model") && !is_own(spec));
     let specs = specs.flat_map(|spec| ["--ep".to_owned(), spec.to_string()]);
     let program = ["--"].into_iter().chain(if title.is_empty() { "COMMAND" } else { title }.splitn(2, ' '));
-    let name = record.tuning.iter().map(|_| "tune".to_owned());
+    let name = record.tuning().into_iter().map(|_| "tune".to_owned());
     shell::command(name.chain(specs).chain(flags).chain(program.map(str::to_owned)))
 }
 
@@ -66,7 +66,7 @@ fn is_for_a_search(flag: &str) -> bool {
 }
 
 /// The search for that goal, with one candidate's model and load, and the flags that say what is run and where.
-pub fn tune(record: &Record, goal: Option<Goal>, candidate: &Candidate, specs: &[String]) -> String {
+pub fn tune(record: &Record, goal: Option<Goal>, candidate: &Candidate) -> String {
     let Typed { models, flags, .. } = Typed::parse(record, is_for_a_search);
     let all = distinct(record.candidates.iter().map(|other| &other.workload.model));
     let place = all.iter().position(|&name| *name == candidate.workload.model).unwrap_or(0);
@@ -75,10 +75,10 @@ pub fn tune(record: &Record, goal: Option<Goal>, candidate: &Candidate, specs: &
     words.extend(goal.into_iter().flat_map(|goal| ["--goal".to_owned(), json::name(goal)]));
     words.extend(distinct(models).into_iter().nth(place));
     // A search recommends a variant only beside its original.
-    if candidate.model.conversion.is_some() && record.replayed.is_none() {
-        words.extend(["--ep".to_owned(), candidate.provider.clone()]);
+    if candidate.model.conversion.is_some() && record.replayed().is_none() {
+        words.extend(["--ep".to_owned(), candidate.setup.provider.clone()]);
     }
-    words.extend(specs.iter().flat_map(|spec| ["--ep".to_owned(), spec.clone()]));
+    words.extend(["--ep".to_owned(), candidate.spec.clone()]);
     words.extend(candidate.workload.batch.into_iter().flat_map(|batch| ["--batch".to_owned(), batch.to_string()]));
     shell::command(words.into_iter().chain(flags))
 }
@@ -94,16 +94,15 @@ struct Typed {
 
 impl Typed {
     fn parse(record: &Record, is_kept: impl Fn(&str) -> bool) -> Self {
-        let command = match record.job() {
+        let command = match record.job {
             Job::Capacity(_) => capacity::Args::augment_args(Command::new("capacity")),
             Job::Tune(_) => tune::Args::augment_args(Command::new("tune")),
-            Job::Program if record.tuning.is_some() => tune::Args::augment_args(Command::new("tune")),
-            Job::Compare | Job::Ship | Job::Replay | Job::Program => run::Args::augment_args(Command::new("run")),
+            Job::Compare | Job::Ship => run::Args::augment_args(Command::new("run")),
         };
         let name = record.command.first().filter(|&word| word == command.get_name()).cloned();
         let words = &record.command[usize::from(name.is_some())..];
         let program =
-            record.subject.iter().flat_map(|subject| [vec!["--".to_owned()], subject.command.clone()].concat());
+            record.program().into_iter().flat_map(|program| [vec!["--".to_owned()], program.command.clone()].concat());
         let mut typed = Self { name, models: Vec::new(), flags: Vec::new(), program: program.collect() };
         let Ok(found) = command.clone().no_binary_name(true).try_get_matches_from(words) else { return typed };
 
@@ -112,7 +111,7 @@ impl Typed {
             let values = found.get_raw(arg.get_id().as_str()).into_iter().flatten();
             let values = values.map(|value| value.to_string_lossy().into_owned());
             match arg.get_long() {
-                None if record.subject.is_some() => {}
+                None if record.program().is_some() => {}
                 None => typed.models.extend(values),
                 Some(flag) if !is_kept(flag) || flag == "details" => {}
                 Some(flag) if !arg.get_action().takes_values() => typed.flags.push(format!("--{flag}")),

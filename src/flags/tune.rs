@@ -44,7 +44,7 @@ pub struct Args {
 impl Args {
     pub fn into_request(self) -> Result<Request> {
         let request = Request {
-            job: Job::Tune(self.goal.unwrap_or_default()),
+            job: Job::tune(self.goal.unwrap_or_default()),
             models: self.model.into_iter().collect(),
             budget: self.budget,
             gap: self.gap,

@@ -1,8 +1,9 @@
 //! A size that changes with every call.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SizeRange {
     pub name: String,
     /// Both are among its sizes.

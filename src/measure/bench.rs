@@ -13,7 +13,7 @@ use crate::error::{ErrorKind, Result};
 use crate::failure::{Code, Failure};
 use crate::plan::Plan;
 use crate::progress::Pulse;
-use crate::record::{Candidate, Ending, OtherPrograms, Record, Settings, Status};
+use crate::record::{Candidate, Ending, OtherPrograms, Record, Settings, Status, Subject};
 use crate::text::{Millis, distinct, millis};
 use crate::worker::protocol::{Fault, Reply, TakeOver};
 
@@ -63,10 +63,10 @@ impl Bench {
         let preparing_ms = millis(conditions.host.now() - *origin) - building_ms;
         let spent_ms = if conditions.replayed.is_some() { preparing_ms } else { 0.0 };
         self.measure_until(Effort::Verdict, |bench, lap| {
-            let limit_ms = (pace::limit_ms(&bench.runners, &bench.context.conditions) - spent_ms).max(0.0);
+            let limit_ms = (bench.context.conditions.limit_ms - spent_ms).max(0.0);
             let budget_ms = bench.settings().budget_ms.min(limit_ms);
             let settings = Settings { budget_ms, ..bench.settings().clone() };
-            rule::usual(lap, (&settings, limit_ms), |ending| bench.record(ending))
+            rule::usual(lap, &settings, limit_ms, |ending| bench.record(ending))
         })
     }
 
@@ -188,7 +188,8 @@ impl Bench {
             settings: conditions.settings.clone(),
             ending,
             other_programs: self.other_programs,
-            replayed: conditions.replayed.clone(),
+            subject: conditions.replayed.clone().map_or(Subject::Model, Subject::Capture),
+            job: conditions.job.clone(),
             warnings: conditions.warnings.said.clone(),
             candidates: self.candidates().into_iter().cloned().collect(),
             ..Record::new()
@@ -204,6 +205,7 @@ impl Bench {
                 candidate.fail(Code::Interrupted.because("interrupted before its first complete round"));
             }
         }
+        record.settle_job();
         record
     }
 }

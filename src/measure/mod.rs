@@ -14,4 +14,4 @@ pub use self::bench::Bench;
 pub use self::pool::Pool;
 pub use self::process::{Costs, Effort, Live};
 pub use self::program::{BASELINE, ProgramBench};
-pub use self::schedule::rule::Next;
+pub use self::schedule::rule::{Lap, Next};

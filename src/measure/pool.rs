@@ -119,7 +119,7 @@ fn screen(
     let (pace, callers) = (Pace::new(Effort::Ranking, &[], &context.conditions, 0), runner.candidate.workload.callers);
     let (mut live, _) = prepare::start_checked(runner, index, context, callers)?;
     live.run(turns::new_shapes(&runner.candidate.model, pace.gap))?;
-    if runner.candidate.on_device {
+    if runner.candidate.setup.on_device {
         prepare::split_copies(runner, &mut live)?;
     }
     let company = Company::in_a_search(context.conditions.settings.budget_ms);

@@ -132,7 +132,7 @@ fn an_engine_gets_profiles_and_a_private_cache_and_does_without_profiles_if_it_m
         });
         let record = run(Request { rounds: Some(1), ..Request::scripted("tensorrt") }, &host);
         let candidate = &record.candidates[0];
-        assert_eq!(candidate.options.get("trt_profile_max_shapes").map(String::as_str), expected);
+        assert_eq!(candidate.setup.own.options.get("trt_profile_max_shapes").map(String::as_str), expected);
         assert_eq!((candidate.status, record.warnings.len()), (Status::Measured, usize::from(refuses)));
     }
 }

@@ -76,16 +76,12 @@ impl<'a> HubFile<'a> {
         if is_sound && (offline || !branch.is_ok_and(|commit| self.has_left(commit.trim(), progress))) {
             return Ok(known);
         }
-        // Earlier releases left only the blob.
-        let listing = match self.sha256.filter(|sha256| has_hash(&folder.join("blobs").join(sha256), sha256)) {
-            Some(sha256) => Listing { commit: self.revision.to_owned(), etag: sha256.to_owned() },
-            None if offline => {
-                return Err(Error::unavailable(format!(
-                    "{name} of {repository} is not in the cache; run once without --offline or HF_HUB_OFFLINE"
-                )));
-            }
-            None => self.download(&folder, progress)?,
-        };
+        if offline {
+            return Err(Error::unavailable(format!(
+                "{name} of {repository} is not in the cache; run once without --offline or HF_HUB_OFFLINE"
+            )));
+        }
+        let listing = self.download(&folder, progress)?;
         self.enter(&folder, &listing).map_err(|cause| unwritable(&folder, cause))
     }
 

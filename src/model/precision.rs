@@ -1,9 +1,10 @@
 //! Number formats, and how far their results may stray.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The number format that a candidate computes in, from finest to coarsest.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Precision {
     #[default]

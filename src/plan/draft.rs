@@ -34,7 +34,10 @@ pub fn all(request: &Request, list: &[Wanted], machine: &Machine, warnings: &mut
     let models =
         if request.models.is_empty() { vec![builtin::DEFAULT.into()] } else { distinct(request.models.clone()) };
     // Where sizes change with every call, each candidate is also measured at the largest.
-    let has_twins = request.job == Job::Compare && !request.image.required && request.overrides.changes_sizes();
+    let has_twins = request.job == Job::Compare
+        && request.replay.is_none()
+        && !request.image.required
+        && request.overrides.changes_sizes();
     let count = models.len() * list.len() * (1 + usize::from(has_twins));
     if count > MOST_CANDIDATES {
         return Err(Error::input(format!(
@@ -89,7 +92,7 @@ fn for_model(
     let title = if has_namesake { name.to_string_lossy().into_owned() } else { main.name.clone() };
     let draft = |(wanted, work): (&Wanted, &Arc<Work>)| {
         let Wanted { spec, load } = wanted;
-        let runtime = spec.get("runtime").or_else(|| request.program.as_ref()?.runtime_for(spec));
+        let runtime = spec.get("runtime").or_else(|| request.replay.as_ref()?.runtime_for(spec));
         let choice = runtime.map_or_else(|| Choice::of(request.runtime.as_deref()), Choice::parse)?;
         // Whether a plugin can keep data on its device is known only once it has loaded.
         let known = if spec.is_any_plugin() { spec.without("io") } else { spec.clone() };
@@ -106,7 +109,7 @@ fn for_model(
 /// One of a watched program's models may lack real inputs, and is then not judged.
 fn check_max_drop(work: &Work, request: &Request) -> Result<()> {
     match work.invented_inputs(request.image.path.is_some()) {
-        Some(names) if request.max_drop.is_some() && request.program.is_none() => Err(Error::input(format!(
+        Some(names) if request.max_drop.is_some() && request.replay.is_none() => Err(Error::input(format!(
             "--max-drop is measured on your own data, and none was given for {}; give --image FOLDER, --text FILE, or \
              --input with a folder of samples",
             quoted(&names)

@@ -7,12 +7,12 @@ mod custom_ops;
 mod draft;
 mod images;
 mod program;
+mod replay;
 mod request;
 mod runtimes;
 mod samples;
 mod variants;
 mod wanted;
-mod whole;
 mod work;
 
 use std::collections::HashMap;
@@ -24,13 +24,13 @@ pub use self::command::{Program, is_a_model, title};
 use self::custom_ops::CustomOps;
 use self::draft::Draft;
 pub use self::images::ImageSet;
-pub use self::program::{ProgramSetup, own_spec, under};
-pub use self::request::{ImageRequest, Request, library_folders};
+pub use self::program::ProgramPlan;
+pub use self::replay::{Replay, own_spec, under};
+pub use self::request::{ImageRequest, Request, library_folders, limit_ms};
 use self::runtimes::RuntimeFinder;
 pub use self::samples::Sample;
 use self::variants::{Means, Variants};
 pub use self::wanted::{Load, Wanted};
-pub use self::whole::ProgramPlan;
 pub use self::work::Work;
 use crate::cache::Scratch;
 use crate::convert::Converter;
@@ -41,9 +41,9 @@ use crate::machine::{Machine, Nvidia};
 use crate::model::{Model, Precision};
 use crate::progress::Warnings;
 use crate::provider::{NO_PROFILES, Profiles};
-use crate::record::{Candidate, DeviceFacts, Images, Kind, Replayed, RuntimeFacts, Settings};
+use crate::record::{Candidate, DeviceFacts, Images, Job, Kind, Replayed, RuntimeFacts, Settings};
 use crate::runtime::Runtime;
-use crate::text::{Millis, millis, numbered};
+use crate::text::{Millis, numbered};
 use crate::worker::protocol::Task;
 
 pub struct Plan {
@@ -64,6 +64,7 @@ pub struct Conditions {
     pub machine: Machine,
     pub warnings: Warnings,
     pub command: Vec<String>,
+    pub job: Job,
     pub replayed: Option<Replayed>,
     pub scratch: Scratch,
 }
@@ -92,7 +93,7 @@ impl Plan {
         let mut plan =
             Self::build(request, host, !request.specs.is_empty(), &[], |nvidia| Wanted::all(request, nvidia))?;
         let is_alone = plan.entries.iter().filter(|entry| entry.launch.is_ok()).count() == 1;
-        plan.conditions.settings.budget_ms = millis(request.budget_and_limit(is_alone).0);
+        plan.conditions.settings.budget_ms = request.budget_ms(is_alone);
         let mut hashes = HashMap::new();
         for Entry { candidate, model, .. } in &mut plan.entries {
             candidate.model.sha256 = Some(hashes.entry(model.path.clone()).or_insert_with(|| model.sha256()).clone()?);
@@ -117,7 +118,7 @@ impl Plan {
         let ((machine, supply), progress) = (request.survey(&*host)?, request.progress);
         let scratch = Scratch::new()?;
         let mut warnings = Warnings { progress, said: said.to_vec() };
-        request.program.iter().flat_map(|program| &program.warnings).for_each(|warning| warnings.add(warning));
+        request.replay.iter().flat_map(|program| &program.warnings).for_each(|warning| warnings.add(warning));
         request.specs.iter().flat_map(crate::provider::doubts_about_keys).for_each(|doubt| warnings.add(doubt));
 
         let custom_ops = CustomOps::check(&request.custom_ops)?;
@@ -138,14 +139,15 @@ impl Plan {
             host: Arc::clone(&host),
             image_set,
             settings,
-            limit_ms: millis(request.budget_and_limit(false).1),
+            limit_ms: request.limit_ms(),
+            job: request.job.clone(),
             tolerance: request.tolerance,
             kind: request.kind,
             converter: Converter { fetcher, timeout: request.timeout(), tools: None },
             machine,
             warnings,
             command: request.command.clone(),
-            replayed: request.program.as_ref().map(|program| program.replayed.clone()),
+            replayed: request.replay.as_ref().map(|program| program.replayed.clone()),
             scratch,
         };
         let mut variants = Variants::default();
@@ -212,9 +214,10 @@ impl Plan {
         });
         let nvidia = &self.conditions.machine.nvidia;
         let as_seen =
-            request.program.as_ref().map(|seen| wanted.load.callers == 1 && seen.is_as_seen(&wanted.spec, nvidia));
-        let mut candidate = Candidate {
+            request.replay.as_ref().map(|seen| wanted.load.callers == 1 && seen.is_as_seen(&wanted.spec, nvidia));
+        let candidate = Candidate {
             name,
+            setup,
             spec: wanted.spec.to_string(),
             requested,
             as_seen,
@@ -225,7 +228,6 @@ impl Plan {
             pads,
             ..Candidate::default()
         };
-        candidate.set_up(setup);
         self.entries.push(Entry { wanted, candidate, model: Arc::clone(&work.model), launch });
     }
 }

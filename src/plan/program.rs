@@ -1,64 +1,108 @@
-//! How a watched program sets up one of its models, laid under each candidate.
+//! The plan for measuring a user's program by its own runs.
 
-use std::path::PathBuf;
+use std::sync::Arc;
 
-use crate::machine::Nvidia;
-use crate::model::Precision;
-use crate::provider::{self, Spec};
-use crate::record::Replayed;
-use crate::recorder::SessionSetup;
-use crate::text::pattern;
+use super::change::Change;
+use super::command::Program;
+use super::request::Request;
+use crate::cache::Scratch;
+use crate::error::{Error, Result};
+use crate::host::Host;
+use crate::machine::Machine;
+use crate::progress::Warnings;
+use crate::provider::{self, AS_IS, Spec};
+use crate::record::{
+    Candidate, DeviceFacts, Measure, MeasuredProgram, ModelFacts, ProgramRun, Settings, Until, Watched, Workload,
+    in_calls_ms,
+};
+use crate::runtime::Supply;
+use crate::text::{Millis, numbered};
 
-#[derive(Debug, Clone)]
-pub struct ProgramSetup {
-    pub setup: SessionSetup,
-    /// The program's own runtime, and the providers that it serves.
-    pub runtime: Option<(PathBuf, Vec<String>)>,
-    pub replayed: Replayed,
-    pub is_in_python: bool,
-    /// How the replay differs from the program.
-    pub warnings: Vec<String>,
+const MOST_CANDIDATES: usize = 16;
+
+pub struct ProgramPlan {
+    pub request: Request,
+    pub program: Program,
+    pub title: String,
+    /// Those that the user named, but for the baseline.
+    pub given: Vec<Change>,
+    pub host: Arc<dyn Host>,
+    pub supply: Supply,
+    pub machine: Machine,
+    pub settings: Settings,
+    /// The most that the first few rounds may take, whatever the budget.
+    pub limit_ms: Millis,
+    pub warnings: Warnings,
+    pub scratch: Scratch,
 }
 
-impl ProgramSetup {
-    /// The provider that the program ran on.
-    pub fn own(&self) -> Option<Spec> {
-        Spec::parse_one(&self.replayed.provider)
+impl ProgramPlan {
+    pub fn new(request: &Request, program: &Program, host: Arc<dyn Host>) -> Result<Self> {
+        if request.specs.len() > MOST_CANDIDATES {
+            return Err(Error::input(format!("the limit for a program is {MOST_CANDIDATES} set-ups; name fewer")));
+        }
+        let (machine, supply) = request.survey(&*host)?;
+        let mut specs: Vec<_> = request.specs.iter().collect();
+        specs.iter().position(|&spec| *spec == Spec::plain(&AS_IS)).map(|baseline| specs.remove(baseline));
+        let change = |spec| Change::new(spec, request.runtime.as_deref(), &machine.nvidia);
+        let mut warnings = Warnings { progress: request.progress, said: Vec::new() };
+        request.specs.iter().flat_map(provider::doubts_about_keys).for_each(|doubt| warnings.add(doubt));
+        Ok(Self {
+            request: request.clone(),
+            program: program.clone(),
+            title: program.title(),
+            given: specs.into_iter().map(change).collect::<Result<_>>()?,
+            settings: request.settings(),
+            limit_ms: request.limit_ms(),
+            warnings,
+            scratch: Scratch::new()?,
+            host,
+            supply,
+            machine,
+        })
     }
 
-    /// The program's own, if it has this provider.
-    pub fn runtime_for(&self, spec: &Spec) -> Option<&str> {
-        let (library, serves) = self.runtime.as_ref()?;
-        if serves.iter().any(|name| name == spec.ort_name()) { library.to_str() } else { None }
+    pub fn change(&self, spec: &Spec) -> Result<Change> {
+        Change::new(spec, self.request.runtime.as_deref(), &self.machine.nvidia)
     }
 
-    /// Whether a spec that the program's options lie under changes none of them.
-    pub fn is_as_seen(&self, spec: &Spec, nvidia: &Nvidia) -> bool {
-        let resolve = |spec: &Spec| provider::resolve(spec, Precision::Fp32, nvidia).ok();
-        let has_other_files = ["model", "convert", "runtime"].into_iter().any(|key| spec.sets(key));
-        !has_other_files && self.own().is_some_and(|own| resolve(&under(&self.setup, &own, nvidia)) == resolve(spec))
+    /// The user's, or else the usual providers that the program does not use already.
+    pub fn changes_against(&self, seen: &Watched) -> Result<Vec<Change>> {
+        if !self.request.specs.is_empty() {
+            return Ok(self.given.clone());
+        }
+        let defaults = provider::defaults(&self.machine.nvidia).into_iter();
+        let others = defaults.filter(|one| seen.sessions.iter().any(|session| session.provider() != one.ort_name));
+        others.map(|provider| self.change(&Spec::plain(provider))).collect()
     }
-}
 
-/// The spec of a session that runs on that provider.
-pub fn own_spec(setup: &SessionSetup, provider: &str, nvidia: &Nvidia) -> Option<Spec> {
-    Some(under(setup, &Spec::parse_one(provider)?, nvidia))
-}
+    pub fn baseline(&self) -> Result<Candidate> {
+        Ok(Candidate { as_seen: Some(true), ..self.candidate(&self.change(&Spec::plain(&AS_IS))?, &[]) })
+    }
 
-/// A spec with a program's options under it. What the spec sets itself stays. Its name stays too.
-pub fn under(setup: &SessionSetup, spec: &Spec, nvidia: &Nvidia) -> Spec {
-    let asked = setup.requested.iter().filter(|asked| asked.name == spec.ort_name());
-    let options = setup.options.iter().chain(asked.flat_map(|asked| &asked.options));
-    // Addresses in the program's memory, and its files: a replay has caches of its own, and they are on.
-    let is_its_alone =
-        pattern!(r"(?i)user_\w*stream|^gpu_external_|^context$|^ep\.context_|cache_?(path|dir|enable)|dump");
-    let options = options.filter(|(key, value)| !is_its_alone.is_match(key) && !value.is_empty());
-    let mut own = spec.clone();
-    for (key, value) in options {
-        let with = own.with(key, value);
-        if !own.sets(key) && provider::resolve(&with, Precision::Fp32, nvidia).is_ok() {
-            own = with;
+    pub fn candidate(&self, Change { spec, setup, .. }: &Change, others: &[&Candidate]) -> Candidate {
+        let gpu = setup.device.card.and_then(|card| self.machine.nvidia.gpus.get(card as usize));
+        Candidate {
+            setup: setup.clone(),
+            name: numbered(spec.name(), |name| others.iter().any(|other| other.name == name)),
+            spec: spec.to_string(),
+            requested: self.given.iter().any(|given| given.spec == *spec),
+            as_seen: Some(false),
+            device: gpu.map(|gpu| DeviceFacts { name: gpu.name.clone(), software: false }),
+            workload: Workload { model: self.title.clone(), ..Workload::default() },
+            model: ModelFacts { name: self.title.clone(), ..ModelFacts::default() },
+            ..Candidate::default()
         }
     }
-    if own == *spec { own } else { own.with("label", &spec.name()) }
+
+    /// A load that leaves ONNX Runtime mostly idle sets its own pace, and its time says little.
+    pub fn subject(&self, first: &ProgramRun) -> MeasuredProgram {
+        let is_kept_busy = in_calls_ms(first.time) >= first.wall_ms / 2.0;
+        let (until, measure) = match self.program {
+            Program { load: Some(_), .. } => (Until::Load, if is_kept_busy { Measure::Time } else { Measure::Call }),
+            Program { duration: Some(_), .. } if first.exit.is_none() => (Until::Duration, Measure::Call),
+            _ => (Until::End, Measure::Time),
+        };
+        MeasuredProgram { command: self.program.words(), until, measure }
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::command::Program;
-use super::program::ProgramSetup;
+use super::replay::Replay;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::host::{Host, Launcher, Surroundings, survey};
@@ -17,7 +17,7 @@ use crate::record::{Job, Kind, Looks, Schedule, Settings};
 use crate::runtime::Supply;
 use crate::runtime::fetch::{DownloadPolicy, Fetcher};
 use crate::runtime::nvidia::CudaMajor;
-use crate::text::millis;
+use crate::text::{Millis, millis};
 use crate::vision::Preset;
 
 #[derive(Debug, Clone, Default)]
@@ -37,10 +37,10 @@ pub struct Request {
     pub yes: bool,
     pub progress: Progress,
     pub overrides: InputOverrides,
-    /// Of the watched program whose model this is.
-    pub program: Option<ProgramSetup>,
-    /// In place of the models.
-    pub whole: Option<Program>,
+    /// How a watched program used the model, if that is one of a capture's.
+    pub replay: Option<Replay>,
+    /// The program to measure in place of the models.
+    pub program: Option<Program>,
     pub custom_ops: Vec<PathBuf>,
     pub image: ImageRequest,
     pub gap: Option<Duration>,
@@ -85,17 +85,23 @@ impl Request {
         }
     }
 
-    /// The time for the rounds, and the most that the first few may take. A lone candidate has no verdict to wait for.
-    pub fn budget_and_limit(&self, is_alone: bool) -> (Duration, Duration) {
+    /// The time for the rounds. A lone candidate has no verdict to wait for.
+    pub fn budget_ms(&self, is_alone: bool) -> Millis {
+        let usual_seconds = match self {
+            Self { program: Some(_), .. } | Self { job: Job::Tune(_), .. } => 60,
+            _ if is_alone => 5,
+            Self { replay: Some(_), job: Job::Compare, .. } => 10,
+            _ => 20,
+        };
+        millis(self.budget.unwrap_or(Duration::from_secs(usual_seconds)))
+    }
+
+    /// The most that the rounds for a verdict may take.
+    pub fn limit_ms(&self) -> Millis {
         match self.budget {
-            Some(budget) if let Some(program) = &self.program => {
-                (budget, (budget * 4 / 3).max(Duration::from_secs(15) / program.replayed.models.max(1) as u32))
-            }
-            Some(budget) => (budget, (budget * 3 / 2).max(Duration::from_secs(6))),
-            None if self.whole.is_some() => (Duration::from_secs(60), Duration::from_secs(600)),
-            None if matches!(self.job, Job::Tune(_)) => (Duration::from_secs(60), Duration::from_secs(90)),
-            None if self.job == Job::Replay && !is_alone => (Duration::from_secs(10), Duration::from_secs(120)),
-            None => (Duration::from_secs(if is_alone { 5 } else { 20 }), Duration::from_secs(120)),
+            Some(budget) => limit_ms(millis(budget)),
+            None if self.program.is_some() => 600_000.0,
+            None => 120_000.0,
         }
     }
 
@@ -106,11 +112,10 @@ impl Request {
 
     pub fn settings(&self) -> Settings {
         Settings {
-            budget_ms: millis(self.budget_and_limit(false).0),
+            budget_ms: self.budget_ms(false),
             calls: self.calls,
             max_slowdown: self.max_slowdown,
             max_drop: self.max_drop,
-            slo: self.job.slo(),
             looks: Looks::FromFour,
             rounds: self.rounds,
             timeout_ms: millis(self.timeout()),
@@ -138,6 +143,11 @@ impl Request {
     pub fn host(&self) -> Result<Arc<dyn Host>> {
         Ok(Arc::new(Launcher::new(self.worker.clone(), self.timeout())?))
     }
+}
+
+/// How long a comparison or a search with that budget may take, for the sake of a verdict.
+pub fn limit_ms(budget_ms: Millis) -> Millis {
+    (budget_ms * 4.0 / 3.0).max(6000.0)
 }
 
 pub fn library_folders(given: &[PathBuf]) -> Result<Vec<PathBuf>> {

@@ -1,6 +1,6 @@
 //! The exact list of what is to be measured.
 
-use super::program::under;
+use super::replay::under;
 use super::request::Request;
 use crate::machine::Nvidia;
 use crate::provider::{self, Spec};
@@ -29,13 +29,26 @@ impl Load {
 }
 
 impl Wanted {
+    /// The spec with one caller, and the model's own batch size.
+    pub fn alone(spec: Spec) -> Self {
+        Self { spec, load: Load { batch: None, callers: 1 } }
+    }
+
+    /// Its name in a search, which spells out its spec and its load.
+    pub fn name(&self) -> String {
+        let Self { spec, load } = self;
+        let batch = load.batch.map(|batch| format!(" batch={batch}")).unwrap_or_default();
+        let callers = if load.callers > 1 { format!(" callers={}", load.callers) } else { String::new() };
+        format!("{spec}{batch}{callers}")
+    }
+
     /// Every spec of a request under every load.
     pub fn all(request: &Request, nvidia: &Nvidia) -> Vec<Self> {
         let defaults = provider::defaults(nvidia).into_iter().map(Spec::plain);
-        let own = request.program.as_ref().and_then(|program| program.own());
+        let own = request.replay.as_ref().and_then(|program| program.own());
         let mut specs =
             if request.specs.is_empty() { distinct(own.into_iter().chain(defaults)) } else { request.specs.clone() };
-        if let Some(program) = &request.program {
+        if let Some(program) = &request.replay {
             for spec in &mut specs {
                 let named = program.own().map_or(spec.clone(), |own| spec.on(&own));
                 *spec = under(&program.setup, &named, nvidia);

@@ -1,12 +1,13 @@
 //! What ONNX Runtime's source says that a provider does on its way to a first result.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// What stands for the operator of a node that a provider has compiled.
 pub const COMPILED: &str = "compiled subgraph";
 
 /// How often a cost is paid.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Paid {
     Process,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const MOST_THREADS: usize = 1024;
@@ -23,7 +24,7 @@ const NAMES: [(&str, &[&str]); 9] = [
 pub const SPIN: &str = "session.intra_op.allow_spinning";
 const DENORMALS: &str = "session.set_denormal_as_zero";
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum GraphLevel {
     None,
@@ -50,7 +51,7 @@ pub fn mode_name(parallel: bool) -> &'static str {
 }
 
 /// Whatever is absent stays at ONNX Runtime's default.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct SessionSettings {
     pub threads: Option<usize>,

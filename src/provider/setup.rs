@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::device::{Device, Memory};
@@ -21,7 +22,7 @@ pub const BIAS_OPTIMISER: &str = "WeightBiasQuantization";
 
 /// It is part of the record, so a new field needs a default. What is the same for every candidate
 /// of a provider is not stored, but asked of its entry.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Setup {
     /// The provider's name here.
@@ -45,7 +46,7 @@ pub struct Setup {
 }
 
 /// One provider on a session.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Registration {
     /// ONNX Runtime's name for it.
@@ -55,7 +56,7 @@ pub struct Registration {
     pub plugin: Option<Plugin>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Plugin {
     /// What the library is registered as. Some plugins name their provider after it.
     pub name: String,

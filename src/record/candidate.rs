@@ -2,22 +2,22 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::accuracy::{Accuracy, Loss, MeanPrecision};
+use super::accuracy::{Accuracy, MeanPrecision};
 use super::capacity;
 use super::model::{Agreement, Departure, ModelFacts, OutputFacts};
+use super::program::ProgramRun;
 use super::quality::Quality;
 use super::samples::{BlockKind, Copies, Round, SecondSession};
 use super::start_profile::StartProfile;
-use super::whole::Whole;
 use crate::failure::Failure;
 use crate::machine::GpuState;
-use crate::model::Precision;
 use crate::provider::{Setup, Spec};
 use crate::text::Millis;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     #[default]
@@ -26,12 +26,10 @@ pub enum Status {
     Failed,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Candidate {
     pub name: String,
-    pub provider: String,
     pub spec: String,
-    /// Filled in when a record without one is opened.
     #[serde(default)]
     pub setup: Setup,
     /// Asked for by name, not tried by default.
@@ -40,17 +38,11 @@ pub struct Candidate {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub as_seen: Option<bool>,
     pub status: Status,
-    /// The failure, as text.
-    pub reason: Option<String>,
     #[serde(default)]
     pub failure: Option<Failure>,
     /// The last lines that a failed worker printed.
     pub log: Vec<String>,
     pub runtime: RuntimeFacts,
-    pub options: BTreeMap<String, String>,
-    pub precision: Precision,
-    /// Its timings leave out the copies to and from the device.
-    pub on_device: bool,
     pub device: Option<DeviceFacts>,
     pub workload: Workload,
     /// The place of the candidate whose padded twin it is.
@@ -66,8 +58,6 @@ pub struct Candidate {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub accuracy: Option<Accuracy>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub loss: Option<Loss>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub map: Option<MeanPrecision>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quality: Option<Quality>,
@@ -81,14 +71,14 @@ pub struct Candidate {
     pub rounds: Vec<Round>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RuntimeFacts {
     pub version: Option<String>,
     pub path: Option<String>,
     pub fetched: bool,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct DeviceFacts {
     pub name: String,
     /// A GPU that is emulated on the processor.
@@ -96,7 +86,7 @@ pub struct DeviceFacts {
 }
 
 /// Only candidates that do the same work are compared.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Workload {
     pub model: String,
     pub batch: Option<usize>,
@@ -113,7 +103,7 @@ impl Default for Workload {
 }
 
 /// The nodes of one operator on one provider, from the profiled run.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Operator {
     pub provider: String,
     pub op: String,
@@ -124,7 +114,7 @@ pub struct Operator {
 }
 
 /// What is measured once, before the rounds.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Details {
     pub second_session: Option<SecondSession>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -138,7 +128,7 @@ pub struct Details {
 }
 
 /// A watched program's largest call, where that is rare and too long to be made in every round.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Outsized {
     /// Of the program's calls.
     pub share: f64,
@@ -147,15 +137,9 @@ pub struct Outsized {
 }
 
 impl Candidate {
-    /// Also sets the fields that repeat parts of it.
-    pub fn set_up(&mut self, setup: Setup) {
-        (self.provider, self.options) = (setup.provider.clone(), setup.own.options.clone());
-        (self.precision, self.on_device, self.setup) = (setup.precision, setup.on_device, setup);
-    }
-
     pub fn fail(&mut self, failure: Failure) {
         self.status = if failure.code.is_absence() { Status::Unavailable } else { Status::Failed };
-        (self.reason, self.failure) = (Some(failure.to_string()), Some(failure));
+        self.failure = Some(failure);
     }
 
     pub fn parsed_spec(&self) -> Option<Spec> {
@@ -178,8 +162,8 @@ impl Candidate {
     }
 
     /// Its rounds, if those are runs of a program.
-    pub fn runs(&self) -> impl Iterator<Item = &Whole> + Clone {
-        self.rounds.iter().filter_map(|round| round.whole.as_ref())
+    pub fn runs(&self) -> impl Iterator<Item = &ProgramRun> + Clone {
+        self.rounds.iter().filter_map(|round| round.run.as_ref())
     }
 
     pub fn steady_calls(&self) -> usize {

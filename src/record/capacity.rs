@@ -3,20 +3,21 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::stats::shares;
 use crate::text::{Millis, pattern, units};
 
 /// Such as: 99% of the requests are answered within 50 ms.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Slo {
     /// A share of 1.
     pub percentile: f64,
     pub limit_ms: Millis,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Search {
     /// One caller's calls, back to back, with no queue.
     pub alone: Tail,
@@ -29,7 +30,7 @@ pub struct Search {
 }
 
 /// All the requests that were made at one rate.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Level {
     /// A second.
     pub rate: f64,
@@ -46,7 +47,7 @@ pub struct Level {
 }
 
 /// Times, held against the limit.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tail {
     pub calls: usize,
     pub over_limit: usize,
@@ -55,7 +56,7 @@ pub struct Tail {
     pub outcome: Outcome,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     Passes,

@@ -3,11 +3,12 @@
 //! Each value is added, with a sign, to one of a few sums, both chosen by its place (a count sketch: Charikar, Chen
 //! and Farach-Colton 2002). The distance between two outputs' sums is then about that between the outputs.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub const SUMS: usize = 16;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Digest {
     /// A hash of the inputs of the call that gave these outputs.
@@ -19,7 +20,7 @@ pub struct Digest {
     pub outputs: Vec<Sketch>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Sketch {
     pub name: String,

@@ -4,16 +4,16 @@ use std::io::Read;
 use std::path::Path;
 
 use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::candidate::{Candidate, Status};
+use super::migrations;
 use super::private::Hidden;
-use super::quality::Quality;
-use super::run::{FORMAT, Record};
+use super::run::Record;
 use super::samples::{BlockKind, Round};
 use super::start_profile::StartProfile;
+use super::stored::{FORMAT, StoredRecord};
 use crate::error::{Error, Result};
-use crate::failure::{Code, Failure};
-use crate::provider;
 use crate::text::pattern;
 use crate::text::units::LONGEST_MS;
 
@@ -23,14 +23,13 @@ const LARGEST_BYTES: u64 = 2_000_000_000;
 #[derive(Deserialize)]
 struct Heading {
     format: Option<u64>,
-    #[serde(default)]
-    records: Vec<serde::de::IgnoredAny>,
-    watched: Option<serde::de::IgnoredAny>,
+    records: Option<IgnoredAny>,
+    watched: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
-struct Several {
-    records: Vec<Record>,
+struct Several<T> {
+    records: Vec<T>,
 }
 
 /// Whether a file that begins like this is one of epbench's, whatever its name.
@@ -56,16 +55,14 @@ pub fn read(path: &Path) -> Result<Vec<Record>> {
 }
 
 fn parse(text: &str) -> Result<Vec<Record>, String> {
-    let damaged =
-        |cause: &dyn std::fmt::Display| format!("is a damaged record ({cause}); copy it again or repeat the run");
     let foreign = || format!("is not an epbench record; give the {NAME} of a run");
     if !text.trim_start().starts_with('{') {
         return Err(foreign());
     }
-    let heading: Heading = serde_json::from_str(text).map_err(|cause| damaged(&cause))?;
-    let records = match (heading.format, heading.records.len()) {
-        (None | Some(0), _) => return Err(foreign()),
-        (Some(newer), _) if newer > FORMAT.into() => {
+    let heading: Heading = serde_json::from_str(text).map_err(damaged)?;
+    let records: Result<Vec<Record>, _> = match heading.format {
+        None | Some(0) => return Err(foreign()),
+        Some(newer) if newer > FORMAT.into() => {
             return Err(format!(
                 "is in format {newer}, which is newer than this epbench reads (format {FORMAT}); update epbench"
             ));
@@ -75,58 +72,42 @@ fn parse(text: &str) -> Result<Vec<Record>, String> {
                 "is of a watched program, and compares nothing; give its folder in place of this file".to_owned()
             );
         }
-        (_, 2..) => serde_json::from_str(text).map(|several: Several| several.records),
-        _ => serde_json::from_str(text).map(|record| vec![record]),
+        Some(1) => {
+            let with_removed_fields = each(text, &heading)?.into_iter().zip(each(text, &heading)?);
+            with_removed_fields.map(migrations::from_format_1).collect()
+        }
+        Some(_) => each::<StoredRecord>(text, &heading)?.into_iter().map(Record::try_from).collect(),
     };
-    let mut records = records.map_err(|cause| damaged(&cause))?;
-    records.iter_mut().for_each(upgrade);
+    let records = records.map_err(damaged)?;
+
     if records.is_empty() || records.iter().any(|record| record.candidates.is_empty()) {
-        return Err(damaged(&"it has no candidates"));
+        return Err(damaged("it has no candidates"));
     }
-    let unsound =
-        |record: &Record| record.candidates.iter().find(|own| !is_sound(own, record.subject.is_some())).cloned();
-    match records.iter().find_map(unsound) {
-        Some(candidate) => Err(damaged(&format!("the samples of {} are missing or impossible", candidate.name))),
-        None => Ok(records),
+    for record in &records {
+        let is_of_a_program = record.program().is_some();
+        if let Some(candidate) = record.candidates.iter().find(|candidate| !is_sound(candidate, is_of_a_program)) {
+            return Err(damaged(format!("the samples of {} are missing or impossible", candidate.name)));
+        }
     }
+    Ok(records)
 }
 
-/// Gives each candidate the `setup`, `failure`, `as_seen`, `quality`, `own_tolerance` and `moved` that early records
-/// lack. The first two repeat older fields, which count where a program has edited them.
-fn upgrade(record: &mut Record) {
-    let flags = || record.command.iter().take_while(|word| *word != "--");
-    let has_own_tolerance = flags().any(|word| word.split('=').next() == Some("--tolerance"));
-    let own_run = record.candidates.first().and_then(|baseline| baseline.runs().next().cloned());
-    for candidate in &mut record.candidates {
-        let moved = candidate.runs().next().zip(own_run.as_ref()).map(|(run, own)| run.moved_since(own));
-        if let Some((facts, moved)) = candidate.outputs.as_mut().filter(|facts| facts.moved.is_empty()).zip(moved) {
-            facts.moved = moved;
-        }
-        if let (Some(loss), None) = (&candidate.loss, &candidate.quality) {
-            candidate.quality = Some(Quality::from_labels(loss, record.settings.max_drop));
-        }
-        candidate.agreement.iter_mut().for_each(|found| found.own_tolerance |= has_own_tolerance);
-        let digest = candidate.outputs.iter_mut().flat_map(|outputs| &mut outputs.digest);
-        digest.for_each(|digest| digest.own_tolerance |= has_own_tolerance);
-        if let (Some(seen), None) = (&record.replayed, candidate.as_seen) {
-            candidate.as_seen = Some(candidate.label() == provider::Provider::short_name(&seen.provider));
-        }
-        let Candidate { provider, spec, options, model, setup, reason, failure, .. } = candidate;
-        if setup.provider != *provider || setup.own.options != *options {
-            *setup = provider::recall(provider, spec, options, model.precision, &record.machine.nvidia);
-        }
-        if failure.as_ref().map(Failure::to_string) != *reason {
-            *failure = reason.as_ref().map(|reason| {
-                let command = pattern!("`(epbench (?:setup|doctor)[^`]*)`").captures(reason);
-                Failure { command: command.map(|found| found[1].to_owned()), ..Code::Unknown.because(reason) }
-            });
-        }
-    }
+/// Reads each of the file's `records`, or else the file itself as one.
+fn each<T: DeserializeOwned>(text: &str, heading: &Heading) -> Result<Vec<T>, String> {
+    let all = match heading.records {
+        Some(_) => serde_json::from_str(text).map(|several: Several<T>| several.records),
+        None => serde_json::from_str(text).map(|record| vec![record]),
+    };
+    all.map_err(damaged)
+}
+
+fn damaged(cause: impl std::fmt::Display) -> String {
+    format!("is a damaged record ({cause}); copy it again or repeat the run")
 }
 
 fn is_sound(candidate: &Candidate, is_of_a_program: bool) -> bool {
     let has_steady = |round: &Round| round.blocks_of(BlockKind::Steady).any(|block| !block.ms.is_empty());
-    let is_complete = |round: &Round| match &round.whole {
+    let is_complete = |round: &Round| match &round.run {
         Some(run) => is_of_a_program && run.is_possible(),
         None => !is_of_a_program && has_steady(round),
     };

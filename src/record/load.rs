@@ -1,5 +1,6 @@
 //! What a watched program cost beside its time: processor, threads and memory.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::text::Millis;
@@ -36,7 +37,7 @@ pub struct InFlight {
 }
 
 /// The memory in use on an NVIDIA card, by all programs: Windows does not tell one program's.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Card {
     pub total_bytes: u64,
     pub before_bytes: u64,
@@ -65,13 +66,13 @@ pub struct Growth {
 }
 
 /// A decoder's first step reads the whole prompt, and each later one a token.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Steps {
     pub first: Step,
     pub later: Step,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Step {
     pub calls: u64,
     /// Their median.

@@ -1,7 +1,7 @@
 //! Made-up records with known answers. No figure in them was measured.
 
 use super::candidate::Candidate;
-use super::run::{FORMAT, Record};
+use super::run::Record;
 use super::samples::{Block, BlockKind, Round, Startup};
 use crate::text::Millis;
 
@@ -25,7 +25,6 @@ pub fn candidate(spec: &str, start: Millis, steady: Millis) -> Candidate {
     Candidate {
         name: spec.to_owned(),
         setup: crate::provider::recall(&provider, spec, &Default::default(), Default::default(), &Default::default()),
-        provider,
         spec: spec.to_owned(),
         rounds: (0..10).map(|index| round(start * wobble(index), steady * wobble(index))).collect(),
         ..Candidate::default()
@@ -33,5 +32,7 @@ pub fn candidate(spec: &str, start: Millis, steady: Millis) -> Candidate {
 }
 
 pub fn record(candidates: impl Into<Vec<Candidate>>) -> Record {
-    Record { format: FORMAT, candidates: candidates.into(), ..Record::default() }
+    let mut record = Record { candidates: candidates.into(), ..Record::default() };
+    record.settle_job();
+    record
 }

@@ -1,6 +1,6 @@
-//! The raw samples of a comparison, with the model, machine and settings: format 1.
+//! The raw samples of a comparison, with the model, machine and settings.
 //!
-//! Stored records must open in every later release. A new field needs a default.
+//! Stored records must open in every later release. A new field needs a default, and any other change a migration.
 
 mod accuracy;
 mod candidate;
@@ -11,18 +11,21 @@ mod job;
 pub mod load;
 #[cfg(test)]
 pub mod made_up;
+mod migrations;
 mod model;
 pub mod private;
+mod program;
 pub mod quality;
 mod run;
 mod samples;
 mod standing;
 mod start_profile;
+pub mod stored;
+mod subject;
 pub mod tuning;
 pub mod watched;
-mod whole;
 
-pub use self::accuracy::{Accuracy, Loss, MeanPrecision};
+pub use self::accuracy::{Accuracy, MeanPrecision};
 pub use self::candidate::{Candidate, DeviceFacts, Operator, Outsized, RuntimeFacts, Status, Workload};
 pub use self::capacity::Slo;
 pub use self::job::Job;
@@ -31,11 +34,12 @@ pub use self::model::{
     Obstacle, OutputFacts,
 };
 pub use self::private::PRIVATE;
+pub use self::program::{ACTIVITIES, Measure, ModelRun, ProgramRun, Times, Until, in_calls_ms};
 pub use self::quality::{Kind, Quality};
-pub use self::run::{Ending, FORMAT, Images, Looks, OtherPrograms, Record, Schedule, Settings, now};
+pub use self::run::{Ending, Images, Looks, OtherPrograms, Record, Schedule, Settings, now};
 pub use self::samples::{Block, BlockKind, Copies, ImageTimes, Round, SecondSession, Startup, Usage};
 pub use self::standing::Standing;
 pub use self::start_profile::{LoadedLibrary, OperatorStart, SessionSteps, StartProfile};
+pub use self::subject::{MeasuredProgram, Replayed, Subject};
 pub use self::tuning::{Goal, Handover, Listings, Trial, Tuning};
-pub use self::watched::{Replayed, Watched};
-pub use self::whole::{ACTIVITIES, Measure, ModelRun, Subject, Times, Until, Whole, in_calls_ms};
+pub use self::watched::Watched;

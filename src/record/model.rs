@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
@@ -9,7 +10,7 @@ use crate::inputs::SizeRange;
 use crate::model::{Element, Origin, Precision};
 use crate::text::{distinct, units};
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ModelFacts {
     pub name: String,
     pub bytes: u64,
@@ -37,7 +38,7 @@ pub struct ModelFacts {
     pub conversion: Option<Conversion>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Conversion {
     /// The original's name.
     pub from: String,
@@ -48,7 +49,7 @@ pub struct Conversion {
 }
 
 /// Where a variant that is ruled out leaves its original, on its worst sample. Errors are shares of the values.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Departure {
     /// In the order in which they run.
     pub nodes: Vec<DepartingNode>,
@@ -59,7 +60,7 @@ pub struct Departure {
     pub error_if_kept: f64,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct DepartingNode {
     pub name: String,
     pub op: String,
@@ -68,7 +69,7 @@ pub struct DepartingNode {
     pub after: f64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Calibration {
     pub samples: usize,
     pub of_images: bool,
@@ -76,7 +77,7 @@ pub struct Calibration {
     pub held_out: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct InputFacts {
     pub name: String,
     pub element: Element,
@@ -90,7 +91,7 @@ pub struct InputFacts {
 }
 
 /// What is known of a candidate's outputs, each by its name.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct OutputFacts {
     /// They hold no value in any of the timed calls.
@@ -108,7 +109,7 @@ pub struct OutputFacts {
     pub digest: Option<Digest>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Obstacle {
     OtherInputs,
@@ -123,7 +124,7 @@ pub enum Obstacle {
 }
 
 /// How a candidate's outputs compare with a reference's on the same inputs.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Agreement {
     /// The reference: a candidate's name, or [`EXPECTED`].
     pub baseline: String,
@@ -156,7 +157,7 @@ pub struct Agreement {
 pub const EXPECTED: &str = "the test data";
 
 /// Counts of images. Near-ties are not counted as compared.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LabelAgreement {
     pub images: usize,
     pub top1_compared: usize,

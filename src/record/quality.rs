@@ -1,15 +1,15 @@
 //! How far a candidate departs from the reference on the user's inputs, in the terms of the model's task.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::accuracy::Loss;
-use crate::stats::shares::Sampled;
+use crate::stats::shares::{self, Sampled};
 
 /// The limit of a loss, unless `--max-drop` gives one.
 pub const USUAL_DROP: f64 = 0.01;
 
 /// What a model's output is.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// One score for each class
@@ -33,7 +33,7 @@ pub enum Kind {
 }
 
 /// Sample by sample, on those that calibrated nothing. docs/record.md says what each field means.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Quality {
     pub kind: Kind,
@@ -57,6 +57,8 @@ pub struct Quality {
     /// If the interval leaves the limit unproved, about so many samples would prove it.
     pub needed: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub labels: Option<LabelChanges>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub choices: Option<Choices>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub embeddings: Option<Embeddings>,
@@ -64,7 +66,7 @@ pub struct Quality {
     pub boxes: Option<Boxes>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum NotJudged {
     UnknownKind,
@@ -78,8 +80,17 @@ pub enum NotJudged {
     NothingFound,
 }
 
+/// How a classifier's labels for images differ from the reference's.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LabelChanges {
+    /// The images on which only the reference is right.
+    pub lost: usize,
+    /// The images on which only the candidate is right.
+    pub gained: usize,
+}
+
 /// Top choices: of labels, tokens or pixels.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Choices {
     pub all: u64,
     pub changed: u64,
@@ -87,7 +98,7 @@ pub struct Choices {
     pub uncommon: u64,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Embeddings {
     pub mean_cosine: f64,
     pub worst_cosine: f64,
@@ -96,7 +107,7 @@ pub struct Embeddings {
     pub neighbours_kept: Option<f64>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Boxes {
     /// Those that the reference finds.
     pub reference: usize,
@@ -106,17 +117,18 @@ pub struct Boxes {
 }
 
 impl Quality {
-    /// For a record that has only a classifier's loss.
-    pub fn from_labels(loss: &Loss, max_drop: Option<f64>) -> Self {
-        let baseline = loss.baseline.clone();
-        Self { kind: Kind::Classification, baseline, of_images: true, max_drop, ..Self::default() }.with_labels(loss)
-    }
+    pub fn with_labels(self, labels: LabelChanges, images: usize, against_truth: bool) -> Self {
+        let LabelChanges { lost, gained } = labels;
+        if images == 0 || lost.saturating_add(gained) > images {
+            return self.unjudged(NotJudged::NothingFound);
+        }
+        let share = (lost as f64 - gained as f64) / images as f64;
+        let variance = (lost + gained) as f64 / images as f64 - share.powi(2);
+        let (low, high) = shares::paired_interval(lost, gained, images);
+        let low = if against_truth { low } else { low.max(0.0) };
 
-    pub fn with_labels(self, loss: &Loss) -> Self {
-        let differing = loss.lost.saturating_add(loss.gained) as f64 / loss.images.max(1) as f64;
-        let sampled = Sampled { share: loss.top1, variance: differing - loss.top1.powi(2), samples: loss.images };
-        let own = Self { samples: loss.images, against_truth: loss.against_truth, ..self };
-        own.with_interval(sampled, (loss.low, loss.high))
+        let counted = Self { labels: Some(labels), samples: images, against_truth, ..self };
+        counted.with_interval(Sampled { share, variance, samples: images }, (low, high))
     }
 
     pub fn unjudged(self, why: NotJudged) -> Self {

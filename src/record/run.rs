@@ -2,27 +2,27 @@
 
 use std::time::SystemTime;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::candidate::Candidate;
 use super::samples::Round;
+use super::subject::{MeasuredProgram, Replayed, Subject};
 use super::tuning::Tuning;
-use super::whole::Subject;
-use super::{Job, capacity, watched};
+use super::{Job, watched};
 use crate::machine::Machine;
 use crate::provider::AS_IS;
 use crate::text::{Millis, distinct, units};
-
-pub const FORMAT: u32 = 1;
 
 /// RFC 3339, in UTC.
 pub fn now() -> String {
     humantime::format_rfc3339_seconds(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string()
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Record {
-    pub format: u32,
+    pub subject: Subject,
+    pub job: Job,
     pub epbench: String,
     /// RFC 3339, in UTC.
     pub created: String,
@@ -31,22 +31,12 @@ pub struct Record {
     pub machine: Machine,
     pub settings: Settings,
     pub ending: Ending,
-    /// While the rounds ran.
-    #[serde(default)]
     pub other_programs: Option<OtherPrograms>,
-    /// If its model is one of a watched program's.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub replayed: Option<watched::Replayed>,
-    /// If its rounds are runs of a program.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub subject: Option<Subject>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tuning: Option<Tuning>,
     pub warnings: Vec<String>,
     pub candidates: Vec<Candidate>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Settings {
     pub budget_ms: Millis,
     pub rounds: Option<usize>,
@@ -66,15 +56,12 @@ pub struct Settings {
     /// The loss of quality that a recommended candidate may have.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_drop: Option<f64>,
-    /// Of a search for capacity.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub slo: Option<capacity::Slo>,
     #[serde(default)]
     pub looks: Looks,
 }
 
 /// After which rounds the data was looked at. The intervals depend on it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Looks {
     #[default]
@@ -83,14 +70,14 @@ pub enum Looks {
 }
 
 /// The processor use of all but epbench, as a mean number of logical cores.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OtherPrograms {
     pub cores_used: f64,
     /// Of so many that the workers could run on.
     pub cores: usize,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Schedule {
     /// The workers of a round stay alive and take short turns, which cancels the machine's drift
@@ -100,7 +87,7 @@ pub enum Schedule {
     Sequential,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Images {
     pub count: usize,
     /// The sample photo was used.
@@ -108,7 +95,7 @@ pub struct Images {
 }
 
 /// Why measuring ended. The intervals depend on it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Ending {
     #[default]
@@ -121,44 +108,56 @@ pub enum Ending {
 impl Record {
     /// One of this release and of this moment, with nothing in it.
     pub fn new() -> Self {
-        Self { format: FORMAT, epbench: env!("CARGO_PKG_VERSION").to_owned(), created: now(), ..Self::default() }
+        Self { epbench: env!("CARGO_PKG_VERSION").to_owned(), created: now(), ..Self::default() }
     }
 
     /// A capture, as a comparison of one candidate with one round.
     pub fn from_watched(watched: &watched::Watched) -> Self {
-        let rounds = vec![Round { whole: Some(watched.whole()), ..Round::default() }];
+        let rounds = vec![Round { run: Some(watched.as_run()), ..Round::default() }];
         let mut candidate = Candidate { name: AS_IS.name.to_owned(), rounds, ..Candidate::default() };
         candidate.runtime.version = watched.sessions.first().map(|session| session.runtime.version.clone());
         let (epbench, machine) = (watched.epbench.clone(), watched.machine.clone());
-        Self { epbench, machine, subject: Some(Subject::default()), candidates: vec![candidate], ..Self::new() }
+        Self {
+            epbench,
+            machine,
+            subject: Subject::Program(MeasuredProgram::default()),
+            candidates: vec![candidate],
+            ..Self::new()
+        }
+    }
+
+    pub fn replayed(&self) -> Option<&Replayed> {
+        if let Subject::Capture(replayed) = &self.subject { Some(replayed) } else { None }
+    }
+
+    pub fn program(&self) -> Option<&MeasuredProgram> {
+        if let Subject::Program(program) = &self.subject { Some(program) } else { None }
+    }
+
+    pub fn tuning(&self) -> Option<&Tuning> {
+        self.job.tuning()
     }
 
     /// Puts these words in the place of its program's command.
     pub fn set_program(&mut self, words: Vec<String>) {
-        let Some(subject) = &mut self.subject else { return };
+        let Subject::Program(program) = &mut self.subject else { return };
         self.command.truncate(self.command.iter().position(|word| word == "--").unwrap_or(usize::MAX));
         self.command.extend(["--".to_owned()].into_iter().chain(words.clone()));
-        subject.command = words;
+        program.command = words;
     }
 
     pub fn rename_candidates(&mut self, rename: impl Fn(&str) -> String) {
-        for Candidate { name, agreement, loss, quality, .. } in &mut self.candidates {
+        for Candidate { name, agreement, quality, .. } in &mut self.candidates {
             *name = rename(name);
             agreement.iter_mut().for_each(|agreement| agreement.baseline = rename(&agreement.baseline));
-            loss.iter_mut().for_each(|loss| loss.baseline = rename(&loss.baseline));
             quality.iter_mut().for_each(|quality| quality.baseline = rename(&quality.baseline));
         }
     }
 
-    /// Format 1 tells it by the fields that only that job fills in.
-    pub fn job(&self) -> Job {
-        match (&self.tuning, self.settings.slo) {
-            _ if self.subject.is_some() => Job::Program,
-            (Some(tuning), _) => Job::Tune(tuning.goal),
-            (_, Some(slo)) => Job::Capacity(slo),
-            _ if self.replayed.is_some() => Job::Replay,
-            _ if self.weighs_accuracy() => Job::Ship,
-            _ => Job::Compare,
+    /// Once a comparison of a model has been measured, it may turn out to be a choice of what to ship.
+    pub fn settle_job(&mut self) {
+        if self.job == Job::Compare && self.subject == Subject::Model && self.weighs_accuracy() {
+            self.job = Job::Ship;
         }
     }
 
@@ -171,19 +170,19 @@ impl Record {
         self.settings.max_drop.is_some()
             || self.measured().any(is_a_coarser_export)
             || self.measured().any(|candidate| candidate.model.conversion.is_some())
-            || distinct(marked.map(|candidate| (&candidate.model.sha256, candidate.precision))).len() > 1
+            || distinct(marked.map(|candidate| (&candidate.model.sha256, candidate.setup.precision))).len() > 1
     }
 
     /// Whether these are of the models of one watched program. Two replays side by side are not.
-    pub fn are_of_one_program(records: &[Self]) -> bool {
-        let seen: Vec<_> = records.iter().filter_map(|record| record.replayed.as_ref()).collect();
+    pub fn are_of_one_capture(records: &[Self]) -> bool {
+        let seen: Vec<_> = records.iter().filter_map(|record| record.replayed()).collect();
         distinct(seen.iter().map(|one| &one.name)).len() == records.len()
             && distinct(seen.iter().map(|one| one.wall_ms)).len() == 1
     }
 
     /// Tells its candidates from those of the program's other models.
     pub fn name_with_model(&mut self) {
-        if let Some(model) = self.replayed.as_ref().map(|seen| seen.name.clone()) {
+        if let Some(model) = self.replayed().map(|seen| seen.name.clone()) {
             self.rename_candidates(|name| format!("{name} {model}"));
         }
     }

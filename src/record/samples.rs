@@ -1,12 +1,13 @@
 //! What one worker process measured.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::whole::Whole;
+use super::program::ProgramRun;
 use crate::stats::median;
 use crate::text::Millis;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Round {
     /// Numbers the worker processes of a comparison in the order in which they started.
     pub process: usize,
@@ -20,11 +21,11 @@ pub struct Round {
     /// All the time that the comparison spent on this process, from its start to its end.
     pub wall_ms: Millis,
     /// In place of all the above, where the process was a user's program.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub whole: Option<Whole>,
+    #[serde(rename = "whole", default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<ProgramRun>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Startup {
     /// Since the comparison began, as every `start_ms` is.
     pub start_ms: Millis,
@@ -38,7 +39,7 @@ pub struct Startup {
     pub first_image: Option<ImageTimes>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ImageTimes {
     pub start_ms: Millis,
     pub decode_ms: Millis,
@@ -47,14 +48,14 @@ pub struct ImageTimes {
     pub postprocess_ms: Millis,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
     pub peak_memory_bytes: Option<u64>,
     pub cpu_ms: Option<Millis>,
 }
 
 /// Calls made one after another, each timed alone.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Block {
     pub kind: BlockKind,
     /// The one shape that every call had. Otherwise call `i` has shape `i` modulo their number.
@@ -69,7 +70,7 @@ pub struct Block {
     pub cpu_ms: Option<Millis>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum BlockKind {
     /// The first call with a shape other than the first.
@@ -86,14 +87,14 @@ pub enum BlockKind {
     SameShape,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SecondSession {
     pub session_ms: Millis,
     pub first_run_ms: Millis,
 }
 
 /// A steady call of the first shape in its parts, each waited for.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Copies {
     pub upload_ms: Vec<Millis>,
     pub compute_ms: Vec<Millis>,

@@ -1,12 +1,13 @@
 //! The one rule for what a candidate's outputs are known to be worth.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::candidate::Candidate;
 use super::quality::Quality;
 use crate::model::Precision;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Standing {
     /// It is the reference, or nothing could be compared.
@@ -67,7 +68,7 @@ impl Candidate {
     pub fn is_in_doubt(&self) -> bool {
         let has_limit = self.quality.as_ref().is_some_and(|quality| quality.max_drop.is_some());
         matches!(self.standing(), Standing::Unproved | Standing::NotJudged)
-            && (has_limit || self.precision > Precision::Tf32)
+            && (has_limit || self.setup.precision > Precision::Tf32)
     }
 
     /// Whether its outputs have another shape than the reference's, or other NaNs.

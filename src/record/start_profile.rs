@@ -1,11 +1,12 @@
 //! What the runtime's profiler saw of one start. It is a single sample, from which causes get their shares.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::text::Millis;
 use crate::text::units::LONGEST_MS;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct StartProfile {
     /// That process's phase, of which `first` is the parts.
@@ -21,7 +22,7 @@ pub struct StartProfile {
     pub loaded: Vec<LoadedLibrary>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct LoadedLibrary {
     /// Without its folder.
@@ -29,7 +30,7 @@ pub struct LoadedLibrary {
     pub bytes: u64,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct SessionSteps {
     pub reading_ms: Millis,
@@ -41,7 +42,7 @@ pub struct SessionSteps {
 }
 
 /// The time of all the nodes of one operator on one provider.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct OperatorStart {
     pub provider: String,

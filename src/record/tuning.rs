@@ -1,12 +1,13 @@
 //! What a search for settings tried. Its record's candidates are those that it measured last.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::model::Agreement;
-use super::whole::Whole;
+use super::program::ProgramRun;
 use crate::text::{Millis, distinct};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Goal {
     /// The shortest warm call; of a program, the shortest run
@@ -33,7 +34,7 @@ impl Goal {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Tuning {
     pub goal: Goal,
@@ -61,7 +62,7 @@ pub struct Tuning {
 }
 
 /// How one set of settings did in one stage.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Trial {
     pub name: String,
     pub stage: String,
@@ -73,8 +74,8 @@ pub struct Trial {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u64>,
     /// In place of both, for a program: its median run by what the goal measures.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub whole: Option<Whole>,
+    #[serde(rename = "whole", default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<ProgramRun>,
     pub rounds: usize,
     /// Why it could not win.
     pub reason: Option<String>,
@@ -89,7 +90,7 @@ impl Trial {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Handover {
     pub first_result_ms: Millis,
     /// From then until the winner is warm.
@@ -97,7 +98,7 @@ pub struct Handover {
 }
 
 /// The winner's settings as code.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Listings {
     pub rust: String,
     pub python: String,

@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::load::{Card, Growth, Pool, Process, Steps};
-use super::whole::{ModelRun, Times, Whole, in_calls_ms};
+use super::program::{ModelRun, ProgramRun, Times, in_calls_ms};
 use crate::failure::Failure;
 use crate::files;
 use crate::machine::Machine;
 use crate::provider::{self, Provider};
 use crate::recorder::{InputSeen, RuntimeSeen, Sample, SessionSetup};
 use crate::text::{Millis, distinct, units};
+
+pub const CAPTURE_FORMAT: u32 = 1;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Watched {
@@ -103,36 +105,6 @@ pub struct Lost {
     pub error: String,
 }
 
-/// What a record that replays one of a program's models knows of that program.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Replayed {
-    pub name: String,
-    pub processes: usize,
-    pub created: u64,
-    pub calls: u64,
-    pub shapes: usize,
-    /// ONNX Runtime's name for the provider that it ran on.
-    pub provider: String,
-    /// Whether the program keeps that provider's engine between its runs. `None` if there is no such switch.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub engine_cache: Option<bool>,
-    /// What its sessions and calls took in the program.
-    pub seen_ms: Millis,
-    /// Of the whole program: its run, the part of that in ONNX Runtime, and how many models it ran.
-    pub wall_ms: Millis,
-    pub inside_ms: Millis,
-    pub models: usize,
-    /// As [`Watched::program`].
-    #[serde(default)]
-    pub program: String,
-    /// Several of its calls ran at once, which a replay's do not.
-    #[serde(default)]
-    pub overlaps: bool,
-    /// It mostly waited outside ONNX Runtime, so quicker calls may not shorten it.
-    #[serde(default)]
-    pub waits: bool,
-}
-
 impl Watched {
     pub fn inside_ms(&self) -> Millis {
         self.time.iter().sum()
@@ -148,6 +120,11 @@ impl Watched {
         (card.peak_bytes > card.before_bytes && self.sessions.iter().any(is_on_it)).then_some(card)
     }
 
+    /// The sessions that run on the processor, though a GPU was asked for or is there.
+    pub fn fallen_back(&self) -> impl Iterator<Item = &Session> {
+        self.sessions.iter().filter(|session| session.fallback.is_some())
+    }
+
     /// The card's name, if there is only one.
     pub fn card_name(&self) -> &str {
         if let [only] = &self.machine.nvidia.gpus[..] { &only.name } else { "the GPU" }
@@ -159,7 +136,7 @@ impl Watched {
     }
 
     /// As one run of a comparison has it.
-    pub fn whole(&self) -> Whole {
+    pub fn as_run(&self) -> ProgramRun {
         let &Process { cpu_ms, peak_bytes, final_bytes, .. } = self.process.as_ref().unwrap_or(&Process::default());
         let model = |session: &Session| ModelRun {
             name: session.name.clone(),
@@ -169,7 +146,7 @@ impl Watched {
             time: session.time,
         };
         let (wall_ms, models) = (self.wall_ms, self.sessions.iter().map(model).collect());
-        Whole { wall_ms, cpu_ms, peak_bytes, final_bytes, time: self.time, exit: self.exit, models }
+        ProgramRun { wall_ms, cpu_ms, peak_bytes, final_bytes, time: self.time, exit: self.exit, models }
     }
 
     /// Whether even all of its own processor time outside calls would fill little of the time outside.
@@ -204,6 +181,11 @@ impl Session {
     pub fn provider_in_words(&self) -> String {
         let all = self.lost.iter().map(|lost| &lost.provider[..]).chain([self.provider()]);
         all.map(Provider::short_name).collect::<Vec<_>>().join(", then ")
+    }
+
+    /// How many threads worked in its calls, with the caller's.
+    pub fn threads(&self) -> Option<usize> {
+        self.pool.map(|pool| pool.threads + 1)
     }
 
     /// Whether its provider's engine cache is on. `None` if there is no such switch.

@@ -3,8 +3,8 @@
 use super::document::Level::{Details, Screen, Summary};
 use super::document::{Content, Document, Level};
 use super::results::Results;
-use super::tables::{details, machine, main, whole};
-use crate::decide::tune::Tuned;
+use super::tables::{details, machine, main, program};
+use crate::decide::tuned::Tuned;
 use crate::explain::Explanation;
 use crate::record::{Candidate, Listings, Record, Trial, Tuning};
 use crate::stats::FEWEST;
@@ -26,22 +26,26 @@ pub fn document(results: &Results, charts: Vec<Content>) -> Document {
     for record in results.parts().map(|part| &part.record) {
         let medians = format!("The median of {}, with its 95% interval:", counted(record.rounds(), "run"));
         let mut remark = (record.rounds() >= FEWEST).then_some(medians);
-        for table in whole::main(record) {
+        for table in program::main(record) {
             document.add_table("runs", Screen, "", &remark.take().unwrap_or_default(), table);
         }
-        whole::by_model(record)
-            .into_iter()
-            .for_each(|table| document.add_table("models", Summary, "By model", "", table));
+        for table in program::by_model(record) {
+            document.add_table("models", Summary, "By model", "", table);
+        }
     }
     details::add_operators(&mut document, &results.rows());
     for Explanation { parts, decision, .. } in &results.explanations {
-        let tuning =
-            parts[0].record.tuning.iter().filter(|_| parts[0].record.subject.is_some() && decision.gain.is_some());
-        tuning.for_each(|tuning| add_listings(&mut document, Screen, &tuning.code, ""));
+        let record = &parts[0].record;
+        if let (Some(_), Some(tuning), Some(_)) = (record.program(), record.tuning(), decision.gain) {
+            add_listings(&mut document, Screen, &tuning.code, "");
+        }
     }
     let steps = results.explanations.iter().flat_map(|own| own.advice.iter().chain(&own.next));
     document.add("next", Screen, "", [Content::lines(steps.cloned())]);
-    results.parts().for_each(|part| add_code(&mut document, &part.record));
+    let searches = results.explanations.iter().flat_map(|explanation| &explanation.decision.searches);
+    for tuned in searches.filter(|tuned| tuned.reason.has_candidates()) {
+        add_code(&mut document, tuned);
+    }
     document.add("charts", Details, "", charts);
 
     let (mut said, mut others) = (Vec::new(), Vec::new());
@@ -88,25 +92,31 @@ fn headings(results: &Results) -> Vec<String> {
 /// Why a candidate or a setting has no row.
 fn left_out(explanation: &Explanation) -> Vec<Message> {
     let mut lines = Vec::new();
-    for Record { candidates, machine, tuning, .. } in explanation.parts.iter().map(|part| &part.record) {
+    for Record { candidates, machine, job, .. } in explanation.parts.iter().map(|part| &part.record) {
         // Without a card there is nothing to fix, and with one the fix has been said.
         let needs_no_fix = explanation.card.is_some() || !machine.nvidia.card_present;
         let is_brief = |own: &Candidate| needs_no_fix && !own.requested && own.setup.device.is_nvidia();
         let failed = candidates.iter().filter_map(|own| Some((own, own.failure.as_ref()?)));
         let (brief, others): (Vec<_>, Vec<_>) = failed.partition(|(own, _)| is_brief(own));
-        let names = list(brief.iter().map(|(own, _)| &own.provider));
+        let names = list(brief.iter().map(|(own, _)| &own.setup.provider));
         lines.extend(brief.first().map(|(_, failure)| format!("{names} unavailable: {}.", failure.cause).into()));
         for (own, failure) in others {
             let words = format!("{} {}: {failure}", own.name, json::name(own.status));
-            lines.push(match &failure.command {
+            lines.push(match failure.command() {
                 Some(command) => {
                     Message::from(words.replace(&format!("`{command}`"), "this command") + ":").command(command.clone())
                 }
                 None => words.into(),
             });
         }
-        let is_said = |trial: &&Trial| candidates.iter().any(|own| own.reason == trial.reason);
-        let trials = tuning.iter().flat_map(|tuning| &tuning.trials).filter(|trial| !trial.untried && !is_said(trial));
+        let said: Vec<_> =
+            candidates.iter().map(|candidate| candidate.failure.as_ref().map(ToString::to_string)).collect();
+        let is_said = |trial: &&Trial| said.contains(&trial.reason);
+        let trials = job
+            .tuning()
+            .into_iter()
+            .flat_map(|tuning| &tuning.trials)
+            .filter(|trial| !trial.untried && !is_said(trial));
         lines.extend(trials.filter_map(|trial| Some(format!("{}: {}.", trial.name, trial.reason.as_ref()?).into())));
     }
     distinct(lines)
@@ -120,11 +130,10 @@ fn add_listings(document: &mut Document, level: Level, code: &Listings, model: &
 }
 
 /// It is on the screen only if it changes something.
-fn add_code(document: &mut Document, record: &Record) {
-    let Some(tuned) = Tuned::from_record(record).filter(|tuned| tuned.reason.has_candidates()) else { return };
+fn add_code(document: &mut Document, tuned: &Tuned) {
     let level = if tuned.changes_something() { Screen } else { Details };
-    let Tuning { code, model_command, .. } = tuned.tuning;
-    let model = record.replayed.as_ref().map(|seen| format!(" for {}", seen.name)).unwrap_or_default();
+    let Tuning { code, model_command, .. } = &tuned.tuning;
+    let model = tuned.replayed.as_ref().map(|seen| format!(" for {}", seen.name)).unwrap_or_default();
     add_listings(document, level, code, &model);
     let write_it = |command: &String| Message::from("To write the file that the code opens:").command(command.clone());
     document.add("code", level, "", [Content::lines(model_command.iter().map(write_it))]);

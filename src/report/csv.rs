@@ -4,10 +4,10 @@ use csv::Writer;
 
 use super::folder::Made;
 use super::results::Results;
-use crate::analysis::whole::estimate;
+use crate::analysis::program::estimate;
 use crate::analysis::{Figures, Rates};
 use crate::explain::Part;
-use crate::record::{Candidate, Round, Whole};
+use crate::record::{Candidate, ProgramRun, Round};
 use crate::text::{json, printable};
 
 type Column = (&'static str, fn(&Figures) -> Option<f64>);
@@ -38,11 +38,11 @@ const FIGURES: [Column; 23] = [
     ("cpu_ms", |of| of.cpu_ms),
 ];
 
-type Figure = fn(&Whole) -> f64;
+type Figure = fn(&ProgramRun) -> f64;
 
 const RUNS: [(&str, Figure); 5] = [
     ("whole_wall_ms", |run| run.wall_ms),
-    ("whole_runtime_ms", Whole::runtime_ms),
+    ("whole_runtime_ms", ProgramRun::runtime_ms),
     ("whole_cpu_ms", |run| run.cpu_ms),
     ("whole_peak_bytes", |run| run.peak_bytes as f64),
     ("whole_final_bytes", |run| run.final_bytes as f64),
@@ -50,7 +50,7 @@ const RUNS: [(&str, Figure); 5] = [
 
 pub fn summary(results: &Results) -> Made<Vec<u8>> {
     let mut writer = Writer::from_writer(Vec::new());
-    let has_runs = results.parts().any(|part| part.record.subject.is_some());
+    let has_runs = results.parts().any(|part| part.record.program().is_some());
     for (line, (part, index)) in
         results.parts().flat_map(|part| (0..part.figures.len()).map(move |index| (part, index))).enumerate()
     {
@@ -75,13 +75,12 @@ fn runs(candidate: &Candidate) -> [(&'static str, Option<f64>); RUNS.len()] {
     RUNS.map(|(title, figure)| (title, candidate.runs().next().map(|_| estimate(candidate, figure).ms)))
 }
 
-fn decisions(part: &Part, candidate: &Candidate) -> [(&'static str, Option<f64>); 9] {
-    let rates = part.record.job().slo().map(|slo| Rates::from_candidate(candidate, slo)).unwrap_or_default();
+fn decisions(part: &Part, candidate: &Candidate) -> [(&'static str, Option<f64>); 8] {
+    let rates = part.record.job.slo().map(|slo| Rates::from_candidate(candidate, slo)).unwrap_or_default();
     [
         ("model_bytes", Some(candidate.model.bytes as f64)),
         ("top1", candidate.accuracy.map(|accuracy| accuracy.top1)),
         ("top5", candidate.accuracy.map(|accuracy| accuracy.top5)),
-        ("top1_loss", candidate.loss.as_ref().map(|loss| loss.top1)),
         ("rate", rates.rate),
         ("rate_low", rates.low),
         ("rate_high", rates.high),
@@ -95,14 +94,14 @@ fn words(part: &Part, candidate: &Candidate) -> [(&'static str, String); 11] {
     let findings = findings.map(|finding| json::name(finding.code));
     [
         ("candidate", candidate.name.clone()),
-        ("provider", candidate.provider.clone()),
+        ("provider", candidate.setup.provider.clone()),
         ("status", json::name(candidate.status)),
-        ("reason", candidate.reason.clone().unwrap_or_default()),
+        ("reason", candidate.failure.as_ref().map(ToString::to_string).unwrap_or_default()),
         ("model", candidate.model.name.clone()),
         ("untrained", candidate.model.untrained.to_string()),
         ("shapes", candidate.model.shapes()),
         ("runtime", candidate.runtime.version.clone().unwrap_or_default()),
-        ("precision", candidate.precision.name().to_owned()),
+        ("precision", candidate.setup.precision.name().to_owned()),
         ("device", candidate.device.as_ref().map(|device| device.name.clone()).unwrap_or_default()),
         ("findings", findings.collect::<Vec<_>>().join(" ")),
     ]
@@ -131,7 +130,7 @@ pub fn samples(results: &Results) -> Made<Vec<u8>> {
 
 /// The samples outside blocks, each with its start. The steps of one sequence follow each other.
 fn phases(round: &Round) -> Vec<(&'static str, f64, f64)> {
-    if let Some(run) = &round.whole {
+    if let Some(run) = &round.run {
         let names = ["wall", "cpu_time", "import", "create", "first_calls", "warm_calls"];
         let times = [run.wall_ms, run.cpu_ms].into_iter().chain(run.time);
         return names.into_iter().zip(times).map(|(name, ms)| (name, round.startup.start_ms, ms)).collect();

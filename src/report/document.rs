@@ -1,7 +1,7 @@
 //! What a report says, apart from how it looks. The terminal, Markdown and the page all show one of these.
 
 use super::table::Table;
-use crate::explain::Finding;
+use crate::decide::Finding;
 use crate::text::Message;
 
 pub struct Document {

@@ -22,6 +22,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use self::document::Level;
+use self::json::ResultFile;
 use self::results::Results;
 use self::sharing::Audience;
 pub use self::watched::WatchReport;
@@ -59,11 +60,6 @@ impl Report {
         self.0.recommendation()
     }
 
-    /// Every comparison, in sentences.
-    pub fn verdict(&self) -> Vec<&str> {
-        self.0.parts().flat_map(|part| &part.verdict).map(String::as_str).collect()
-    }
-
     /// The time of one warm call in milliseconds, if a candidate of that name was measured.
     pub fn steady_ms(&self, candidate: &str) -> Option<f64> {
         self.0.parts().find_map(|part| part.row(candidate)).map(|row| row.figures.phases.steady.ms)
@@ -71,8 +67,10 @@ impl Report {
 
     /// The contents of `result.json`, which is safe to share.
     pub fn to_json(&self) -> String {
-        let shared = self.shared().map(|(shared, _)| json::document(&shared));
-        text::json::text(&shared.unwrap_or_else(|error| serde_json::json!({"error": error.to_string()})))
+        match self.shared() {
+            Ok((shared, _)) => text::json::text(&ResultFile::new(&shared)),
+            Err(error) => text::json::text(&serde_json::json!({"error": error.to_string()})),
+        }
     }
 
     /// Writes `result.json`, the page, the charts and the summaries, and returns their folder.
@@ -84,7 +82,7 @@ impl Report {
 
     pub(crate) fn save_in(&self, mut folder: PathBuf) -> Result<PathBuf> {
         let (shared, hidden) = self.shared()?;
-        let json = text::json::text(&json::document(&shared));
+        let json = text::json::text(&ResultFile::new(&shared));
         // Another run may have taken the folder while this one measured.
         while let Err(cause) = files::create(&folder.join(record::file::NAME), json.as_bytes()) {
             if cause.kind() != std::io::ErrorKind::AlreadyExists {
@@ -107,12 +105,17 @@ impl Report {
 
     /// For `--json`. What is there to be pasted or run keeps its real values.
     fn to_printed_json(&self) -> String {
-        let real = json::document(&self.0);
+        let real = serde_json::to_value(ResultFile::new(&self.0)).unwrap_or_default();
         let line = text::json::line(&real);
         let scrubbed = sharing::scrubber_for(&self.records(), Audience::Owner, &line).json(&line);
         let mut printed: Value = serde_json::from_str(&scrubbed).unwrap_or_default();
-        for key in ["next", "code", "spec", "subject", "models"].into_iter().filter(|key| real.get(key).is_some()) {
-            printed[key] = real[key].clone();
+
+        let at_the_top = ["/next", "/spec", "/subject", "/models", "/tuning/code"].map(str::to_owned);
+        let in_records = (0..self.records().len()).map(|index| format!("/records/{index}/tuning/code"));
+        for pointer in at_the_top.into_iter().chain(in_records) {
+            if let Some((shown, real)) = printed.pointer_mut(&pointer).zip(real.pointer(&pointer)) {
+                shown.clone_from(real);
+            }
         }
         text::json::text(&printed)
     }

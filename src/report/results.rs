@@ -2,7 +2,8 @@
 
 use crate::analysis::Row;
 use crate::explain::{Explanation, Part};
-use crate::record::{Candidate, Job, Record};
+use crate::record::stored::JobName;
+use crate::record::{Candidate, Record};
 use crate::text::{distinct, list};
 
 #[derive(Debug, Clone)]
@@ -22,7 +23,7 @@ impl Results {
             return Self { explanations: vec![Explanation::new(records)], originals: Vec::new(), warnings: Vec::new() };
         }
         let originals = records.clone();
-        if Record::are_of_one_program(&records) {
+        if Record::are_of_one_capture(&records) {
             records.iter_mut().for_each(Record::name_with_model);
             return Self { explanations: vec![Explanation::new(records)], originals, warnings: Vec::new() };
         }
@@ -55,10 +56,11 @@ impl Results {
     }
 
     /// Runs of different jobs stand side by side as comparisons.
-    pub fn job(&self) -> Job {
-        let first = self.explanations[0].parts[0].record.job();
-        let is_alike = |part: &Part| std::mem::discriminant(&part.record.job()) == std::mem::discriminant(&first);
-        if self.parts().all(is_alike) { first } else { Job::Compare }
+    pub fn job(&self) -> JobName {
+        match distinct(self.parts().map(|part| JobName::of_record(&part.record)))[..] {
+            [only] => only,
+            _ => JobName::Compare,
+        }
     }
 
     pub fn recommendation(&self) -> String {

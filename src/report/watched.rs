@@ -2,18 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
-
 use super::charts::{self, timeline};
 use super::document::{Content, Document, Level};
 use super::folder;
+use super::json::WatchFile;
 use super::sharing::{self, Audience};
 use super::table::{ABSENT, Table, line};
 use super::tables::machine;
 use super::write::terminal;
+use crate::decide::{Finding, FindingCode};
 use crate::error::Result;
 use crate::explain::watched::{Reading, has_gpu};
-use crate::explain::{Finding, FindingCode};
 use crate::files;
 use crate::flags::shared::Format;
 use crate::record::ACTIVITIES;
@@ -37,26 +36,7 @@ impl WatchReport {
     }
 
     fn to_json(&self) -> String {
-        let (Watched { format, epbench, created, program, exit, machine, wall_ms, time, .. }, reading) =
-            (&self.watched, &self.reading);
-        text::json::text(&json!({
-            "format": format, "watched": program, "exit": exit, "missed_calls": self.watched.missed_calls,
-            "recommendation": reading.recommendation,
-            "decision": {"choice": null, "baseline": "as-is"},
-            "reasons": reading.reasons, "findings": reading.findings, "notes": reading.notes,
-            "time": {
-                "wall_ms": wall_ms, "import_ms": time[0], "create_ms": time[1], "first_calls_ms": time[2],
-                "warm_calls_ms": time[3], "outside_ms": self.watched.outside_ms(),
-            },
-            "process": self.watched.process.as_ref().map(|process| json!({
-                "cpu_ms": process.cpu_ms, "peak_bytes": process.peak_bytes, "final_bytes": process.final_bytes,
-                "cpu_in_calls_ms": process.cpu_in_calls_ms, "cpu_between_calls_ms": process.cpu_between_calls_ms,
-                "cores": process.cores, "most_in_flight": process.in_flight.most,
-                "mean_in_flight": process.in_flight.mean(), "memory": process.memory, "gpu": self.watched.card(),
-            })),
-            "sessions": self.watched.sessions.iter().map(session).collect::<Vec<_>>(),
-            "epbench": epbench, "created": created, "machine": machine,
-        }))
+        text::json::text(&WatchFile::new(&self.watched, &self.reading))
     }
 
     pub fn to_text(&self) -> String {
@@ -182,7 +162,7 @@ impl WatchReport {
             let (rate, [p50, p99]) = (session.calls_per_second.map(units::amount).unwrap_or_default(), times);
             line(
                 &session.name,
-                [rate, p50, p99, threads(session).map(|threads| threads.to_string()).unwrap_or_default()],
+                [rate, p50, p99, session.threads().map(|threads| threads.to_string()).unwrap_or_default()],
             )
         };
         Table::new(["model", "calls a second", "p50", "p99", "threads"], self.watched.sessions.iter().map(row))
@@ -202,24 +182,4 @@ impl WatchReport {
         Table::new(["model", "asked for", "options", "first shapes"], self.watched.sessions.iter().map(row))
             .with_words(4)
     }
-}
-
-fn threads(session: &Session) -> Option<usize> {
-    session.pool.map(|pool| pool.threads + 1)
-}
-
-fn session(session: &Session) -> Value {
-    let Session { name, setup, runtime, created, calls, shapes, processes, time, warm_ms, gap_ms, .. } = session;
-    json!({
-        "model": setup.model.path.as_ref().map_or(name.clone(), |path| files::name_of(path)),
-        "name": name,
-        "requested": setup.requested.iter().map(|asked| &asked.name).collect::<Vec<_>>(),
-        "providers": setup.providers, "created": created, "calls": calls, "shapes": shapes, "processes": processes,
-        "create_ms": time[1], "first_calls_ms": time[2], "warm_calls_ms": time[3], "warm_ms": warm_ms, "gap_ms": gap_ms,
-        "p50_ms": warm_ms, "p99_ms": session.p99_ms, "calls_per_second": session.calls_per_second,
-        "threads": threads(session), "steps": session.steps,
-        "first_shapes": session.shapes_in_words(), "options": setup.options,
-        "provider_options": setup.requested.iter().map(|asked| &asked.options).collect::<Vec<_>>(),
-        "runtime": runtime.version, "lost": session.lost.as_ref().map(|lost| &lost.provider),
-    })
 }

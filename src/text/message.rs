@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::pattern;
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Message(pub Vec<Span>);
 
@@ -28,18 +30,30 @@ impl Message {
         self
     }
 
-    pub fn has_command(&self) -> bool {
-        self.0.iter().any(|span| matches!(span, Span::Command(_)))
+    pub fn commands(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|span| if let Span::Command(line) = span { Some(&line[..]) } else { None })
     }
 
-    /// A fix as records and captures store it, with each command between backticks.
+    pub fn has_command(&self) -> bool {
+        self.commands().next().is_some()
+    }
+
+    /// Reads text as records and captures store it, with each command between backticks.
     pub fn from_stored(text: &str) -> Self {
-        let span = |(place, part): (usize, &str)| match part.trim_start_matches(['.', ',']).trim() {
-            "" => None,
-            _ if place % 2 == 1 => Some(Span::Command(part.to_owned())),
-            words => Some(Span::Words(words.to_owned())),
+        let words = |part: &str| {
+            let words = part.trim_start_matches(['.', ',']).trim();
+            (!words.is_empty()).then(|| Span::Words(words.to_owned()))
         };
-        Self(text.split('`').enumerate().filter_map(span).collect())
+        let mut spans = Vec::new();
+        let mut end = 0;
+        // A backtick between a command's quotes is part of the user's path.
+        for command in pattern!(r#"`(?:\\'|'[^']*'|"[^"]*"|[^`])+`"#).find_iter(text) {
+            spans.extend(words(&text[end..command.start()]));
+            spans.push(Span::Command(text[command.start() + 1..command.end() - 1].to_owned()));
+            end = command.end();
+        }
+        spans.extend(words(&text[end..]));
+        Self(spans)
     }
 }
 
@@ -69,5 +83,26 @@ impl fmt::Display for Message {
 impl serde::Serialize for Message {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
+    }
+}
+
+impl schemars::JsonSchema for Message {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Message".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        String::json_schema(generator)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_stored_command_comes_back_whole() {
+        let stored = r"It's gone. Run `epbench doctor '/a`b'\''s'`, or `pip list`. It's `odd";
+        let message = super::Message::from_stored(stored);
+        assert_eq!(message.commands().collect::<Vec<_>>(), [r"epbench doctor '/a`b'\''s'", "pip list"]);
+        assert!(message.to_string().ends_with("or `pip list` It's `odd"), "{message}");
     }
 }

@@ -1,16 +1,11 @@
-//! Finds the best settings for a model, for each model of a watched program, or for a program itself.
+//! Finds the best settings for a model or for a program. The search is written once, over a `Testbed`.
 
-mod allowance;
+mod changes;
 mod code;
-mod confirm;
-mod listing;
+pub mod model;
 pub mod program;
 mod race;
-mod record;
 mod search;
-mod space;
-#[cfg(test)]
-mod tests;
+mod testbed;
 
 pub use self::code::STOPS_PYTHON;
-pub use self::search::{run, usual_goal};

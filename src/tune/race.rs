@@ -1,83 +1,64 @@
-//! Measures sets of settings against each other, and drops the clear losers as it goes.
+//! Measures set-ups against each other, stage by stage, and drops the losers as it goes.
 
-use std::sync::Arc;
-
-use super::allowance::{Allowance, Stage};
-use crate::analysis::figures::costs;
+use super::testbed::{Criterion, Testbed};
 use crate::analysis::{Speedup, Verdict};
 use crate::decide::Exclusion;
-use crate::decide::eligibility::{self, is_variant};
+use crate::decide::eligibility;
 use crate::error::{Error, Result};
-use crate::host::Host;
-use crate::measure::{Bench, Effort, Next, Pool};
-use crate::plan::{Entry, Plan, Request, Wanted};
+use crate::measure::{Effort, Lap, Next};
+use crate::plan::{self, Wanted};
+use crate::progress::Progress;
 use crate::record::{Candidate, Ending, Goal, Trial};
 use crate::stats::{FEWEST, log, median, trimmed_mean};
 use crate::text::{Millis, counted, distinct, list};
 
-const MOST_ROUNDS: usize = 12;
-/// The search may be bold: only the confirmation makes a claim.
+const MOST_ROUNDS: usize = 6;
+/// From the second round on the slower half leaves, until so many are left.
+const FINALISTS: usize = 3;
+/// The search may be bold, since only the confirmation makes a claim.
 const DROP_RISK: f64 = 0.2;
-/// So far behind the leader that one round shows it.
-const HOPELESS: f64 = 2.2;
+/// One round is enough to drop a set-up that is so far behind the leader.
+const HOPELESS: f64 = 1.5;
 /// A shorter start is not worth calls that are this much slower.
 const SLOWER_CALLS: f64 = 1.25;
 
-/// An entrant that ran and agreed, with what the goal measures in each round.
-#[derive(Clone)]
-pub struct Standing {
-    pub entrant: Wanted,
-    pub costs: Vec<Millis>,
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Stage {
+    pub name: &'static str,
+    /// The share of the budget that its rounds may take. What it leaves goes to the confirmation.
+    pub share: f64,
+    /// The share of the time before the confirmation by which it must be over.
+    pub ends_by: f64,
 }
 
-pub struct Race<'a> {
-    pub request: &'a Request,
-    host: Arc<dyn Host>,
+/// An entrant that ran and agreed, with what the goal measures in each round.
+#[derive(Clone)]
+pub struct Ranked {
+    pub entrant: Wanted,
+    pub costs: Vec<f64>,
+}
+
+pub struct Race<T> {
+    pub testbed: T,
     pub goal: Goal,
-    pub allowance: Allowance,
-    pub pool: Pool,
-    /// By their place in the pool. The first `defaults` of them are what the user gave.
+    pub progress: Progress,
+    /// They are in the order of the testbed's set-ups. The first `defaults` of them run whatever the budget.
     entrants: Vec<Wanted>,
     pub defaults: usize,
-    /// The place of the last to be screened, and how long that took.
-    last_screen: (usize, Millis),
     pub trials: Vec<Trial>,
     /// Roughly what the entrants that were not tried would have taken.
     pub missing_ms: Millis,
 }
 
-pub fn name(Wanted { spec, load }: &Wanted) -> String {
-    let batch = load.batch.map(|batch| format!(" batch={batch}")).unwrap_or_default();
-    let callers = if load.callers > 1 { format!(" callers={}", load.callers) } else { String::new() };
-    format!("{spec}{batch}{callers}")
-}
-
-impl Standing {
-    fn against(&self, other: &Self, risk: f64) -> Speedup {
-        Speedup::from_pairs(other.costs.iter().copied().zip(self.costs.iter().copied()), risk)
+impl Ranked {
+    fn against(&self, other: &Self) -> Speedup {
+        Speedup::from_pairs(other.costs.iter().copied().zip(self.costs.iter().copied()), DROP_RISK)
     }
 
-    /// Over the rounds that both took part in.
+    /// The speed-up over the rounds that both took part in.
     pub fn gain_over(&self, other: &Self) -> f64 {
-        self.against(other, DROP_RISK).speedup
+        self.against(other).speedup
     }
-}
-
-/// The user's own candidates that are known to be unavailable.
-pub fn unavailable(given: &[Entry], measure: Goal) -> Vec<Trial> {
-    let unavailable = given.iter().filter_map(|entry| Some((&entry.candidate.spec, entry.launch.as_ref().err()?)));
-    let trials = distinct(unavailable).into_iter().map(|(spec, failure)| {
-        let reason = Some(failure.to_string());
-        Trial { name: spec.clone(), stage: "set-up".to_owned(), measure, reason, ..Trial::default() }
-    });
-    trials.collect()
-}
-
-pub const NO_ROOM: &str = "not tried: the budget had no room for it";
-
-pub fn why_excluded(exclusion: Exclusion) -> String {
-    let was_not_compared = matches!(exclusion, Exclusion::NoOriginal | Exclusion::NotCompared);
-    if was_not_compared { "its outputs were not compared" } else { "its outputs differ" }.to_owned()
 }
 
 pub fn nothing_ran(trials: &[Trial]) -> Error {
@@ -85,232 +66,214 @@ pub fn nothing_ran(trials: &[Trial]) -> Error {
     Error::unavailable(format!("nothing could be measured: {}", list(reasons.into_iter().take(3))))
 }
 
-impl<'a> Race<'a> {
-    /// Screens the `defaults`, whatever the budget.
-    pub fn new(
-        request: &'a Request,
-        host: Arc<dyn Host>,
-        allowance: Allowance,
-        goal: Goal,
-        defaults: &[Wanted],
-    ) -> Result<Self> {
-        let pool = Pool::new(plan(request, &host, defaults, &[])?);
+impl<T: Testbed> Race<T> {
+    /// Screens the `defaults`, which the testbed holds already.
+    pub fn start(testbed: T, defaults: Vec<Wanted>, goal: Goal, progress: Progress) -> Result<Self> {
+        let count = defaults.len();
         let mut race = Self {
-            request,
-            host,
+            testbed,
             goal,
-            allowance,
-            pool,
-            entrants: defaults.to_vec(),
-            defaults: defaults.len(),
-            last_screen: (0, 0.0),
+            progress,
+            entrants: defaults.clone(),
+            defaults: count,
             trials: Vec::new(),
             missing_ms: 0.0,
         };
-        (0..defaults.len()).try_for_each(|place| race.screen(place))?;
-        race.pool.judge()?;
+        race.screen(&defaults)?;
         Ok(race)
     }
 
-    pub fn place(&self, entrant: &Wanted) -> Option<usize> {
+    pub fn index(&self, entrant: &Wanted) -> Option<usize> {
         self.entrants.iter().position(|known| known == entrant)
     }
 
-    /// `None` unless it has run.
+    /// `None` unless the entrant has run.
     pub fn candidate(&self, entrant: &Wanted) -> Option<&Candidate> {
-        let place = self.place(entrant).filter(|&place| self.pool.has_tried(place))?;
-        Some(self.pool.bench.candidate(place)).filter(|candidate| candidate.failure.is_none())
+        let index = self.index(entrant).filter(|&index| self.has_run(index))?;
+        Some(self.testbed.candidates()[index])
     }
 
-    fn exclusion(&self, place: usize) -> Option<Exclusion> {
-        eligibility::exclusion(self.pool.bench.candidate(place), self.pool.bench.candidates())
+    pub fn has_run(&self, index: usize) -> bool {
+        self.testbed.has_tried(index) && self.testbed.candidates()[index].failure.is_none()
     }
 
-    pub fn may_win(&self, place: usize) -> bool {
-        self.exclusion(place).is_none()
+    fn exclusion(&self, index: usize) -> Option<Exclusion> {
+        let all = self.testbed.candidates();
+        eligibility::exclusion(all[index], all.iter().copied())
+    }
+
+    pub fn may_win(&self, index: usize) -> bool {
+        self.exclusion(index).is_none()
     }
 
     pub fn is_eligible(&self, entrant: &Wanted) -> bool {
-        self.place(entrant).is_some_and(|place| self.may_win(place))
+        self.index(entrant).is_some_and(|index| self.may_win(index))
     }
 
-    /// The one of these that others have to beat: the watched program's own set-up, or else the first original.
-    pub fn baseline(&mut self, entrants: &[Wanted]) -> Result<Wanted> {
-        let order = |entrant: &Wanted, own: &Candidate| {
-            (!self.is_eligible(entrant), own.as_seen != Some(true), is_variant(own))
-        };
-        let ran = entrants.iter().filter_map(|entrant| Some((entrant, order(entrant, self.candidate(entrant)?))));
-        let baseline = ran.min_by_key(|(_, order)| *order).map(|(entrant, _)| entrant.clone());
-        if !baseline.as_ref().is_some_and(|baseline| self.is_eligible(baseline)) {
-            self.note("set-up", self.goal, &(0..self.defaults).collect::<Vec<_>>());
-        }
-        baseline.ok_or_else(|| nothing_ran(&self.trials))
+    /// The time by which the whole search is to be over.
+    pub fn limit_ms(&self) -> Millis {
+        plan::limit_ms(self.testbed.budget_ms())
     }
 
-    /// How many entrants have been screened.
-    pub fn tested(&self) -> usize {
-        (0..self.entrants.len()).filter(|&place| self.pool.has_tried(place)).count()
-    }
-
-    pub fn spent_ms(&self) -> Millis {
-        self.allowance.spent_ms(&self.pool)
-    }
-
-    /// Their places. Those that are new join the pool.
+    /// Gives the entrants' indices. Those that are new join the testbed.
     pub fn enter(&mut self, entrants: &[Wanted]) -> Result<Vec<usize>> {
         let new = distinct(entrants.iter().filter(|entrant| !self.entrants.contains(entrant)).cloned());
         if !new.is_empty() {
-            // Inputs are chosen to suit every export in a plan, and must be the same as the defaults'.
-            let list = [&self.entrants[..self.defaults], &new].concat();
-            let mut plan = plan(self.request, &self.host, &list, self.pool.bench.warnings())?;
-            plan.entries.drain(..self.defaults);
-            self.pool.extend(plan);
+            self.testbed.add(&new)?;
             self.entrants.extend(new);
         }
-        Ok(entrants.iter().filter_map(|entrant| self.place(entrant)).collect())
+        Ok(entrants.iter().filter_map(|entrant| self.index(entrant)).collect())
     }
 
-    pub fn screen(&mut self, place: usize) -> Result<()> {
-        if !self.pool.has_tried(place) {
-            let before_ms = self.spent_ms();
-            self.pool.screen(place)?;
-            if self.pool.costs(place).is_some() {
-                self.last_screen = (place, self.spent_ms() - before_ms);
+    /// Enters and screens these whatever the budget, and gives their indices.
+    pub fn screen(&mut self, entrants: &[Wanted]) -> Result<Vec<usize>> {
+        let indices = self.enter(entrants)?;
+        for &index in &indices {
+            if !self.testbed.has_tried(index) {
+                self.testbed.screen(index)?;
             }
         }
-        Ok(())
+        self.testbed.judge()?;
+        Ok(indices)
     }
 
-    /// These entrants, those that have looked best so far first, so that theirs are the changes that get tried.
+    /// Sorts screened entrants by their first rounds, so that the best one's changes get tried first.
     pub fn by_promise(&mut self, goal: Goal, entrants: &[Wanted]) -> Result<Vec<Wanted>> {
-        let places = self.enter(entrants)?;
-        self.pool.line_up(&places, true);
-        let ranked = standings(&self.pool.bench, &self.entrants, goal, places).into_iter();
-        Ok(distinct(ranked.map(|(_, standing)| standing.entrant).chain(entrants.iter().cloned())))
+        let indices = self.enter(entrants)?;
+        self.testbed.line_up(&indices, true);
+        let ranked = ranking(&self.testbed.candidates(), &self.entrants, self.testbed.criterion(goal), &indices);
+        Ok(distinct(ranked.into_iter().map(|(_, one)| one.entrant).chain(entrants.iter().cloned())))
     }
 
-    /// The entrants that ran and agree, best first. They are tried in their order, while there is time.
-    pub fn search(&mut self, stage: Stage, goal: Goal, entrants: &[Wanted]) -> Result<Vec<Standing>> {
-        let places = distinct(self.enter(entrants)?);
-        let Some(&base) = places.first() else { return Ok(Vec::new()) };
-        self.request.progress.say(format!("Trying {} ({})", counted(places.len(), "setting"), stage.name));
-        for &place in &places {
-            let ms = self.screening_ms(place);
-            if self.pool.has_tried(place) || self.spent_ms() + ms <= self.deadline_ms(stage) {
-                self.screen(place)?;
+    /// Tries the entrants in their order while there is time. Gives those that ran and agree, the best first.
+    pub fn stage(&mut self, stage: Stage, goal: Goal, entrants: &[Wanted]) -> Result<Vec<Ranked>> {
+        let indices = distinct(self.enter(entrants)?);
+        let Some(&base) = indices.first() else { return Ok(Vec::new()) };
+        self.progress.say(format!("Trying {} ({})", counted(indices.len(), "setting"), stage.name));
+        for &index in &indices {
+            if self.testbed.has_tried(index) {
+                continue;
+            }
+            let ms = self.testbed.screening_ms(index);
+            if self.testbed.spent_ms() + ms <= self.deadline_ms(stage) {
+                self.testbed.screen(index)?;
             } else {
                 self.missing_ms += ms;
             }
         }
-        self.pool.judge()?;
-        let sound: Vec<_> = places.iter().copied().filter(|&place| self.may_win(place)).collect();
-        self.pool.line_up(&sound, true);
-        self.rank(stage, goal)?;
-        self.note(stage.name, goal, &places);
+        self.testbed.judge()?;
+
+        let mut sound: Vec<_> = indices.iter().copied().filter(|&index| self.may_win(index)).collect();
+        self.testbed.line_up(&sound, true);
+        self.rank(stage, goal, &sound)?;
+        self.note(stage.name, goal, &indices);
+
+        let all = self.testbed.candidates();
         // A warm-up hides a slow start, and nothing hides slow calls.
-        let bench = &self.pool.bench;
-        let warm = |place: usize| costs(Goal::Latency, bench.candidate(place)).into_iter();
-        let is_for_a_warm_up = self.goal == Goal::FirstCall && goal != self.goal;
-        let slowdown = |place| Speedup::from_pairs(warm(place).zip(warm(base)), DROP_RISK).speedup;
-        let slows = |place| is_for_a_warm_up && slowdown(place) > SLOWER_CALLS;
-        let ranked = standings(bench, &self.entrants, goal, sound.into_iter().filter(|&place| !slows(place)));
-        Ok(ranked.into_iter().map(|(_, standing)| standing).collect())
+        if self.goal == Goal::FirstCall && goal != self.goal {
+            let warm = |index: usize| self.testbed.criterion(Goal::Latency).costs(all[index]).into_iter();
+            sound.retain(|&index| Speedup::from_pairs(warm(index).zip(warm(base)), DROP_RISK).speedup <= SLOWER_CALLS);
+        }
+        let ranked = ranking(&all, &self.entrants, self.testbed.criterion(goal), &sound);
+        Ok(ranked.into_iter().map(|(_, one)| one).collect())
     }
 
-    /// Like the last, with its calls as much longer as the load is larger.
-    fn screening_ms(&self, place: usize) -> Millis {
-        const CALLS: f64 = 6.0;
-        let (last, ms) = self.last_screen;
-        let items =
-            |place: usize| (self.entrants[place].load.batch.unwrap_or(1) * self.entrants[place].load.callers) as f64;
-        let turn_ms = self.pool.costs(last).unwrap_or_default().turn_ms();
-        (ms + CALLS * turn_ms * (items(place) / items(last) - 1.0)).max(ms / 4.0)
-    }
-
-    /// It leaves room for the fewest rounds of a confirmation, whoever wins.
+    /// A stage leaves room for the fewest rounds of a confirmation.
     fn deadline_ms(&self, stage: Stage) -> Millis {
-        let process_ms = |place| self.pool.process_ms(place, Effort::Ranking);
-        let costliest = (0..self.entrants.len()).map(process_ms).fold(0.0, f64::max);
-        let is_on_a_device = (0..self.defaults).any(|place| !self.pool.bench.candidate(place).setup.is_base());
-        // The processor is measured beside a device's start, and may hand over to it.
-        let beside = if self.goal.is_of_a_start() && is_on_a_device { costliest / 2.0 } else { 0.0 };
-        self.allowance.deadline_ms(stage, FEWEST as f64 * (process_ms(0) + costliest + beside))
+        stage.ends_by * (self.limit_ms() - FEWEST as f64 * self.testbed.confirmation_ms())
     }
 
-    /// Rounds among the leaders, as many of them as there is time for, until one is left.
-    fn rank(&mut self, stage: Stage, goal: Goal) -> Result<()> {
-        let time_ms = (self.allowance.budget_ms * stage.share).min(self.deadline_ms(stage) - self.spent_ms());
-        let process_ms: Vec<_> =
-            (0..self.entrants.len()).map(|place| self.pool.process_ms(place, Effort::Ranking)).collect();
-        let entrants = &self.entrants;
-        // `None` once there is nothing left to learn, or no time for it.
-        let leaving = |bench: &Bench, mut left_ms: Millis| {
-            let active = standings(bench, entrants, goal, bench.active());
-            let is_out = |(place, standing): &&(usize, Standing)| {
-                let lead = active[0].1.against(standing, DROP_RISK);
-                let has_lost = lead.verdict == Verdict::Faster || lead.speedup > HOPELESS;
-                left_ms -= if has_lost { 0.0 } else { process_ms[*place] };
-                has_lost || left_ms < 0.0
-            };
-            let out: Vec<_> = active.iter().filter(is_out).map(|(place, _)| *place).collect();
-            (active.len() - out.len() > 1).then_some(out)
-        };
+    /// Runs rounds among the leaders, as many of them as there is time for, until one is left.
+    fn rank(&mut self, stage: Stage, goal: Goal, lined_up: &[usize]) -> Result<()> {
+        let time_ms = (self.testbed.budget_ms() * stage.share).min(self.deadline_ms(stage) - self.testbed.spent_ms());
+        let round_ms: Vec<_> =
+            (0..self.entrants.len()).map(|index| self.testbed.round_ms(index, Effort::Ranking)).collect();
+        let criterion = self.testbed.criterion(goal);
+
         // A second round tells more than a longer list does.
-        let Some(out) = leaving(&self.pool.bench, time_ms / 2.0).or_else(|| leaving(&self.pool.bench, time_ms)) else {
-            return Ok(());
-        };
-        out.into_iter().for_each(|place| self.pool.withdraw(place));
-        let ending = self.pool.bench.measure_until(Effort::Ranking, |bench, lap| {
-            match leaving(bench, time_ms - lap.elapsed_ms) {
-                Some(without) if lap.rounds < MOST_ROUNDS => Next::Round { share: lap.share_of(time_ms), without },
-                _ => Next::End(Ending::Budget),
-            }
-        });
+        let first = ranking(&self.testbed.candidates(), &self.entrants, criterion, lined_up);
+        let leave_within = |ms| leavers(&first, first.len(), &round_ms, ms);
+        let Some(out) = leave_within(time_ms / 2.0).or_else(|| leave_within(time_ms)) else { return Ok(()) };
+        for index in out {
+            self.testbed.withdraw(index);
+        }
+
+        let entrants = &self.entrants;
+        let ending =
+            self.testbed.measure_until(Effort::Ranking, |all: &[&Candidate], active: &[usize], lap: Lap| {
+                let ranked = ranking(all, entrants, criterion, active);
+                match leavers(&ranked, ranked.len().div_ceil(2).max(FINALISTS), &round_ms, time_ms - lap.elapsed_ms) {
+                    Some(without) if lap.rounds < MOST_ROUNDS => Next::Round { share: lap.share_of(time_ms), without },
+                    _ => Next::End(Ending::Budget),
+                }
+            })?;
         if ending == Ending::Interrupted { Err(Error::interrupted()) } else { Ok(()) }
     }
 
     /// Adds a trial for each of these.
-    pub fn note(&mut self, stage: &str, goal: Goal, places: &[usize]) {
-        for &place in places {
-            let candidate = self.pool.bench.candidate(place);
-            let costs = costs(goal, candidate);
-            let untried = !self.pool.has_tried(place);
-            let reason = match self.exclusion(place) {
-                _ if candidate.reason.is_some() => candidate.reason.clone(),
-                _ if untried => Some(NO_ROOM.to_owned()),
-                exclusion => exclusion.map(why_excluded),
+    pub fn note(&mut self, stage: &str, goal: Goal, indices: &[usize]) {
+        let criterion = self.testbed.criterion(goal);
+        for &index in indices {
+            let candidate = self.testbed.candidates()[index];
+            let untried = !self.testbed.has_tried(index);
+            let reason = match (&candidate.failure, self.exclusion(index)) {
+                (Some(failure), _) => Some(failure.to_string()),
+                _ if untried => Some("not tried: the budget had no room for it".to_owned()),
+                (_, Some(Exclusion::NoOriginal | Exclusion::NotCompared)) => {
+                    Some("its outputs were not compared".to_owned())
+                }
+                (_, Some(_)) => Some("its outputs differ".to_owned()),
+                (_, None) => None,
             };
-            if reason.is_some() || !costs.is_empty() {
-                let typical = (!costs.is_empty()).then(|| median(&costs));
-                let (ms, bytes) =
-                    if goal == Goal::Memory { (None, typical.map(|bytes| bytes as u64)) } else { (typical, None) };
-                let name = name(&self.entrants[place]);
-                let (stage, rounds) = (stage.to_owned(), costs.len());
-                self.trials.push(Trial { name, stage, measure: goal, ms, bytes, whole: None, rounds, reason, untried });
+            let name = candidate.name.clone();
+            let trial = Trial { name, stage: stage.to_owned(), measure: goal, reason, untried, ..Trial::default() };
+            let trial = with_its_figure(trial, candidate, criterion);
+            if trial.reason.is_some() || trial.rounds > 0 {
+                self.trials.push(trial);
             }
         }
     }
 }
 
-fn plan(request: &Request, host: &Arc<dyn Host>, entrants: &[Wanted], said: &[String]) -> Result<Plan> {
-    let mut plan = Plan::exactly(request, Arc::clone(host), entrants, said)?;
-    plan.entries.iter_mut().for_each(|entry| entry.candidate.name = name(&entry.wanted));
-    Ok(plan)
+fn with_its_figure(trial: Trial, candidate: &Candidate, criterion: Criterion) -> Trial {
+    let costs = criterion.costs(candidate);
+    let trial = Trial { rounds: costs.len(), ..trial };
+    match criterion {
+        _ if costs.is_empty() => trial,
+        Criterion::OfAModel(Goal::Memory) => Trial { bytes: Some(median(&costs) as u64), ..trial },
+        Criterion::OfAModel(_) => Trial { ms: Some(median(&costs)), ..trial },
+        Criterion::OfAProgram(measure) => {
+            let mut runs: Vec<_> = candidate.runs().collect();
+            runs.sort_by(|a, b| a.value(measure).total_cmp(&b.value(measure)));
+            Trial { run: Some(runs[(runs.len() - 1) / 2].clone()), ..trial }
+        }
+    }
 }
 
-/// Those of `places` that have rounds, best first: the longest in the race, then the cheapest.
-fn standings(
-    bench: &Bench,
-    entrants: &[Wanted],
-    goal: Goal,
-    places: impl IntoIterator<Item = usize>,
-) -> Vec<(usize, Standing)> {
-    let standing = |place: usize| {
-        let costs = costs(goal, bench.candidate(place));
-        (!costs.is_empty()).then(|| (place, Standing { entrant: entrants[place].clone(), costs }))
-    };
-    let mut standings: Vec<_> = places.into_iter().filter_map(standing).collect();
-    let typical = |standing: &Standing| trimmed_mean(&standing.costs.iter().map(|ms| log(*ms)).collect::<Vec<_>>());
-    standings.sort_by(|(_, a), (_, b)| b.costs.len().cmp(&a.costs.len()).then(typical(a).total_cmp(&typical(b))));
-    standings
+/// Who leaves before the next round: the clear losers, and those beyond the `most` best or beyond the time that is left.
+/// `None` once no two would stay.
+fn leavers(ranked: &[(usize, Ranked)], most: usize, round_ms: &[Millis], mut left_ms: Millis) -> Option<Vec<usize>> {
+    let (_, leader) = ranked.first()?;
+    let mut out = Vec::new();
+    for (position, (index, one)) in ranked.iter().enumerate() {
+        let lead = leader.against(one);
+        let has_lost = position >= most || lead.verdict == Verdict::Faster || lead.speedup > HOPELESS;
+        if !has_lost {
+            left_ms -= round_ms[*index];
+        }
+        if has_lost || left_ms < 0.0 {
+            out.push(*index);
+        }
+    }
+    (ranked.len() - out.len() > 1).then_some(out)
+}
+
+/// Ranks those of `indices` that have rounds: the longest in the race first, and then the cheapest.
+fn ranking(all: &[&Candidate], entrants: &[Wanted], criterion: Criterion, indices: &[usize]) -> Vec<(usize, Ranked)> {
+    let with_costs =
+        |&index: &usize| (index, Ranked { entrant: entrants[index].clone(), costs: criterion.costs(all[index]) });
+    let mut ranked: Vec<_> = indices.iter().map(with_costs).filter(|(_, one)| !one.costs.is_empty()).collect();
+    let typical = |one: &Ranked| trimmed_mean(&one.costs.iter().map(|cost| log(*cost)).collect::<Vec<_>>());
+    ranked.sort_by(|(_, a), (_, b)| b.costs.len().cmp(&a.costs.len()).then(typical(a).total_cmp(&typical(b))));
+    ranked
 }

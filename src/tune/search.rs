@@ -1,106 +1,107 @@
-//! Searches for the best settings: each change alone, then those that helped together, then the
-//! leader against the default in new processes, so that its gain is not the luck of being picked.
+//! The search: each change alone, then those that helped together, then the leader against the default in new
+//! measurements, so that its gain is not the luck of being picked.
 
-use std::sync::Arc;
-
-use super::allowance::{Allowance, LOAD, PROVIDER, SINGLES, TOGETHER};
-use super::race::{self, Race, Standing};
-use super::space::{self, Space};
-use super::{code, confirm, listing};
-use crate::decide::tune::{Tuned, WORTHWHILE, measure_for};
+use super::changes;
+use super::race::{self, Race, Ranked, Stage};
+use super::testbed::Testbed;
+use crate::decide::tuned::{USUAL_ROUNDS, WORTHWHILE, measure_for};
 use crate::error::{Error, Result};
-use crate::host::Host;
-use crate::plan::{Plan, ProgramSetup, Request, Wanted};
-use crate::record::{Goal, Record, Tuning};
-use crate::text::{millis, roughly};
+use crate::measure::{Effort, Lap, Next};
+use crate::plan::Wanted;
+use crate::record::{Candidate, Ending, Job, Record, Trial, Tuning};
+use crate::stats::FEWEST;
+use crate::text::{Millis, distinct};
 
-/// The goal that fits how a watched program calls its models.
-pub fn usual_goal(requests: &[Request]) -> Goal {
-    /// With no more calls to a session than this, its start is what counts.
-    const FEW_CALLS: u64 = 10;
-    let is_brief = |ProgramSetup { replayed, .. }: &ProgramSetup| replayed.calls <= FEW_CALLS * replayed.created.max(1);
-    if requests.iter().all(|request| request.program.as_ref().is_some_and(is_brief)) {
-        Goal::FirstResult
-    } else {
-        Goal::Latency
-    }
+const SINGLES: Stage = Stage { name: "one change", share: 0.3, ends_by: 0.9 };
+const TOGETHER: Stage = Stage { name: "together", share: 0.1, ends_by: 1.0 };
+const MOST_CONFIRMING_ROUNDS: usize = 24;
+
+/// Those that the record of a search holds.
+pub struct Finalists {
+    pub default: Wanted,
+    pub leader: Wanted,
+    /// It is measured in the same rounds where a device's start is at stake, whatever its outputs.
+    pub processor: Option<Wanted>,
 }
 
-pub fn run(request: &Request, host: Arc<dyn Host>, goal: Goal) -> Result<Record> {
-    if goal != Goal::Throughput && (request.batches.len() > 1 || request.callers.len() > 1) {
-        return Err(Error::input(
-            "several batch sizes or caller counts are searched only for --goal throughput; give one",
-        ));
-    }
-    // Checks the request and fetches its runtimes, once. A spec need not suit every number of callers.
-    let callers = request.callers.iter().copied().min().into_iter().collect();
-    let given = Plan::new(&Request { callers, ..request.clone() }, Arc::clone(&host))?;
-    let allowance = Allowance::start(Arc::clone(&host), millis(request.budget_and_limit(false).0));
-    let space = Space::new(&given, request, goal)?;
-    let unavailable = race::unavailable(&given.entries, goal);
-    if space.defaults().is_empty() {
-        return Err(race::nothing_ran(&unavailable));
-    }
-    request.progress.say(format!("Expected to take up to {}, and any engine builds", roughly(allowance.ceiling_ms())));
-    let mut race = Race::new(request, host, allowance, goal, &space.defaults())?;
-    race.trials = unavailable;
-
-    let (default, leader) = find_leader(&mut race, &space)?;
-    // Where the budget left settings out, the user's other candidates do not stand in for them.
-    let others = if race.trials.iter().any(|trial| trial.untried) { race.defaults } else { 1 };
-    let mut tuning = Tuning { goal, tested: race.tested().saturating_sub(others), ..Tuning::default() };
-    let mut entrants = vec![default.clone(), leader.clone()];
-    if race.is_eligible(&default) && (leader != default || goal.is_of_a_start()) {
-        let confirmed = confirm::run(&mut race, &default, &leader)?;
-        tuning.agreement = confirmed.agreement;
-        entrants.extend(confirmed.processor);
-    }
-    let mut record = super::record::build(&race, &entrants, tuning, &given.entries);
-
-    let tuned = Tuned::from_record(&record).ok_or_else(|| race::nothing_ran(&race.trials))?;
-    let winner = if tuned.has_won() { leader } else { default };
-    let stops_python = code::stops_python(tuned.winner);
-    let is_in_python = request.program.as_ref().is_some_and(|program| program.is_in_python);
-    let may_hand_over = tuned.may_hand_over() && !(stops_python && is_in_python);
-    let handovers = if may_hand_over { confirm::hand_over(&mut race, &winner)? } else { Vec::new() };
-    if let Some(tuning) = &mut record.tuning {
-        tuning.handovers = handovers;
-        tuning.stops_python = stops_python;
-    }
-    listing::add_to(&mut record, &race, &winner, &given.entries)?;
-    Ok(record)
-}
-
-/// Gives the default, and the settings that led the search.
-fn find_leader(race: &mut Race, space: &Space) -> Result<(Wanted, Wanted)> {
-    let goal = race.goal;
-    let defaults = space.defaults();
-    let mut bases = race.by_promise(measure_for(goal), &defaults)?;
-    let mut default = race.baseline(&defaults)?;
-    if !race.is_eligible(&default) {
-        return Ok((default.clone(), default));
-    }
-
-    let best_of = |ranked: Vec<Standing>| ranked.into_iter().take(1).map(|best| best.entrant).collect();
-    if space.has_several_loads() {
-        bases = best_of(race.search(LOAD, goal, &space.by_load())?);
-    } else if goal == Goal::FirstCall && defaults.len() > 1 {
-        bases = best_of(race.search(PROVIDER, goal, &defaults)?);
-        default = race.baseline(&bases)?;
-    }
-    let singles = bases.iter().filter(|base| race.is_eligible(base)).flat_map(|base| space.singles(base));
-    let given = if bases.len() == defaults.len() && !space.has_several_loads() { &defaults } else { &bases };
-    let entrants: Vec<_> = given.iter().cloned().chain(singles).collect();
-    let mut ranked = race.search(SINGLES, measure_for(goal), &entrants)?;
-    let least = if goal.is_of_a_start() { space::LUCK } else { WORTHWHILE };
-    if let Some(together) = space::together(&bases, &ranked, least) {
-        let base = given.iter().find(|base| base.spec.is_of(&together.spec)).cloned();
+/// Gives the best of `entrants`, which are the `bases` and each of those with one change, or a combination of changes.
+pub fn find_leader(
+    race: &mut Race<impl Testbed>,
+    default: &Wanted,
+    bases: &[Wanted],
+    entrants: &[Wanted],
+) -> Result<Wanted> {
+    let goal = measure_for(race.goal);
+    let mut ranked = race.stage(SINGLES, goal, entrants)?;
+    if let Some(together) = changes::together(bases, &ranked, race.testbed.criterion(goal).least_gain()) {
+        let base = entrants.iter().find(|base| base.spec.is_of(&together.spec)).cloned();
         let entrants: Vec<_> = base.into_iter().chain([ranked[0].entrant.clone(), together]).collect();
-        ranked = race.search(TOGETHER, measure_for(goal), &entrants)?;
+        ranked = race.stage(TOGETHER, goal, &entrants)?;
     }
 
-    let first = ranked.first().ok_or_else(|| race::nothing_ran(&race.trials))?;
-    let is_level = |own: &&Standing| own.entrant == default && first.gain_over(own) < WORTHWHILE;
-    let leader = ranked.iter().find(is_level).unwrap_or(first).entrant.clone();
-    Ok((default, leader))
+    // Of those that are level with the best, the one that changes least is the leader.
+    let best = ranked.first().ok_or_else(|| race::nothing_ran(&race.trials))?;
+    let level = ranked.iter().filter(|one| best.gain_over(one) < WORTHWHILE);
+    let changes = |one: &&Ranked| (one.entrant != *default, one.entrant.spec.pairs.len());
+    Ok(level.min_by_key(changes).unwrap_or(best).entrant.clone())
+}
+
+/// Measures the finalists in new rounds, and leaves `after_ms` of the budget for what follows.
+pub fn confirm(race: &mut Race<impl Testbed>, finalists: &Finalists, after_ms: Millis) -> Result<Ending> {
+    let Finalists { default, leader, processor } = finalists;
+    race.progress.say(format!("Confirming {} on new measurements", leader.name()));
+    let pair = distinct(race.screen(&[default.clone(), leader.clone()])?);
+    let beside = race.screen(processor.as_slice())?;
+    let measured: Vec<_> = pair.iter().copied().filter(|&index| race.may_win(index)).chain(beside).collect();
+    race.testbed.line_up(&measured, false);
+
+    let left = |ms: Millis| (ms - race.testbed.spent_ms() - after_ms).max(0.0);
+    let budget_ms = left(race.testbed.budget_ms());
+    let limit_ms = left(race.limit_ms());
+    let round_ms: Millis =
+        distinct(measured).into_iter().map(|index| race.testbed.round_ms(index, Effort::Verdict)).sum();
+    // More processes are better evidence than longer ones.
+    let effort = if USUAL_ROUNDS as f64 * round_ms <= limit_ms { Effort::Verdict } else { Effort::Ranking };
+    let most = if pair.len() > 1 { MOST_CONFIRMING_ROUNDS } else { USUAL_ROUNDS };
+
+    let ending = race.testbed.measure_until(effort, |_: &[&Candidate], _: &[usize], lap: Lap| {
+        let time_ms = if lap.rounds < USUAL_ROUNDS { limit_ms } else { budget_ms };
+        if lap.rounds >= most || (lap.rounds >= FEWEST && lap.exhausts(time_ms)) {
+            return Next::End(Ending::Budget);
+        }
+        Next::Round { share: lap.share_of(budget_ms).min(lap.rounds as f64 / FEWEST as f64), without: Vec::new() }
+    })?;
+    if ending == Ending::Interrupted {
+        return Err(Error::interrupted());
+    }
+    race.note("confirmation", measure_for(race.goal), &pair);
+    Ok(ending)
+}
+
+/// Makes the record of the finalists, and of the defaults that failed. `tuning` has what only its caller knows.
+pub fn record(race: &Race<impl Testbed>, finalists: &Finalists, ending: Ending, tuning: Tuning) -> Record {
+    let mut record = race.testbed.record(ending);
+    let all = std::mem::take(&mut record.candidates);
+    let [default, leader, processor] =
+        [Some(&finalists.default), Some(&finalists.leader), finalists.processor.as_ref()]
+            .map(|entrant| race.index(entrant?).filter(|&index| all[index].is_measured()));
+    let failed = (0..race.defaults).filter(|&index| all[index].failure.is_some());
+    let kept = distinct([default, leader, processor].into_iter().flatten().chain(failed));
+    record.candidates = kept.iter().map(|&index| all[index].clone()).collect();
+
+    // Where the budget left settings out, the user's other candidates do not stand in for them.
+    let first_setting = if Trial::count_untried(&race.trials) > 0 { race.defaults } else { 0 };
+    let is_a_setting = |&index: &usize| race.has_run(index) && Some(index) != race.index(&finalists.default);
+    let new_index = |index: Option<usize>| kept.iter().position(|&kept| Some(kept) == index);
+    let tuning = Tuning {
+        goal: race.goal,
+        default: new_index(default).unwrap_or(usize::from(u16::MAX)),
+        leader: new_index(leader),
+        processor: new_index(processor),
+        trials: race.trials.clone(),
+        tested: (first_setting..all.len()).filter(is_a_setting).count(),
+        enough_ms: 1.5 * (race.testbed.spent_ms().max(0.75 * race.limit_ms()) + race.missing_ms),
+        ..tuning
+    };
+    Record { job: Job::Tune(Box::new(tuning)), ..record }
 }

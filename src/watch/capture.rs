@@ -6,7 +6,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::record::{FORMAT, PRIVATE, Watched, private};
+use crate::record::watched::CAPTURE_FORMAT;
+use crate::record::{PRIVATE, Watched, private};
 use crate::recorder::{EVENTS, INPUTS, LAUNCH, MODELS};
 use crate::text::Millis;
 use crate::{files, text};
@@ -75,7 +76,7 @@ pub fn open(folder: &Path) -> Result<Option<Capture>> {
     let [whole, launch] = [NAME, LAUNCH].map(|name| folder.join(PRIVATE).join(name));
     if whole.is_file() {
         return match read::<Box<Watched>>(&whole)? {
-            watched if watched.format <= FORMAT => Ok(Some(Capture::Whole(watched))),
+            watched if watched.format <= CAPTURE_FORMAT => Ok(Some(Capture::Whole(watched))),
             _ => Err(Error::input(format!("{} is from a newer epbench; update this one", whole.display()))),
         };
     }

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::failure::Code;
 use crate::host::{Launcher, Surroundings, survey};
 use crate::machine::Machine;
-use crate::record::{self, FORMAT, PRIVATE, Watched};
+use crate::record::{self, PRIVATE, Watched};
 use crate::recorder::EVENTS;
 use crate::text::{Millis, distinct};
 
@@ -66,7 +66,7 @@ fn from_events(
     machine: impl FnOnce(Vec<PathBuf>) -> Machine,
 ) -> (Watched, Traces) {
     let mut watched = Watched {
-        format: FORMAT,
+        format: record::watched::CAPTURE_FORMAT,
         epbench: env!("CARGO_PKG_VERSION").to_owned(),
         created: record::now(),
         program: launch.program.clone(),

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::inputs::{Call, InputOverrides};
 use crate::model::Stored;
-use crate::plan::{ProgramSetup, Request};
+use crate::plan::{Replay, Request};
 use crate::progress::Progress;
 use crate::provider::Spec;
 use crate::record::watched::Session;
@@ -57,7 +57,8 @@ pub fn requests(request: &Request) -> Result<Option<Vec<Request>>> {
         sessions.truncate(MOST_MODELS);
     }
     let (private, mut requests) = (folder.join(PRIVATE), Vec::new());
-    let budget = request.budget.or(matches!(request.job, Job::Tune(_)).then(|| request.budget_and_limit(false).0));
+    let budget =
+        request.budget.or(matches!(request.job, Job::Tune(_)).then(|| units::duration(request.budget_ms(false))));
     let request = &Request { budget: budget.map(|budget| budget / sessions.len().max(1) as u32), ..request.clone() };
     for session in sessions {
         match one(request, &watched, session, &private) {
@@ -112,7 +113,8 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
     };
     let calls: Vec<_> = samples.iter().map(|&(sample, weight)| (call(sample, private, progress), weight)).collect();
     // A search for memory needs it in every process.
-    let apart = selection::outsized(session, &samples, turn_ms).filter(|_| request.job != Job::Tune(Goal::Memory));
+    let is_for_memory = request.job.tuning().is_some_and(|tuning| tuning.goal == Goal::Memory);
+    let apart = if is_for_memory { None } else { selection::outsized(session, &samples, turn_ms) };
     let others = session.samples.iter().filter(|other| samples.iter().all(|(timed, _)| timed.call != other.call));
     let untimed = others.map(|sample| call(sample, private, progress)).collect();
     let inputs = samples.iter().flat_map(|(sample, _)| &sample.inputs).zip(calls.iter().flat_map(|(call, _)| call));
@@ -144,7 +146,7 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
     // One that was lost in a call had loaded.
     let denied = if session.lost.is_some() { Vec::new() } else { session.denied() };
     let working = session.runtime.available.iter().filter(|name| !denied.contains(&&name[..])).cloned();
-    let program = ProgramSetup {
+    let replay = Replay {
         setup: setup.clone(),
         warnings,
         is_in_python: !session.runtime.is_native,
@@ -163,21 +165,19 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
             models,
             program: watched.program.clone(),
             overlaps: in_flight.mean() >= OVERLAP,
-            waits: watched.waits() && watched.outside_ms() > watched.wall_ms / 5.0,
         },
     };
     let was_loaded_from = |folder: &Path| session.libraries.iter().any(|file| files::folder_of(file) == folder);
     let is_needed = |folder: &PathBuf| folder.is_dir() && (was_loaded_from(folder) || !is_on_own_path(folder));
     let search = session.folders().into_iter().filter(|folder| !is_chosen && is_needed(folder));
     Ok(Request {
-        job: if request.job == Job::Compare { Job::Replay } else { request.job },
         models: vec![model(session, private)?],
         overrides: InputOverrides::of_calls(calls, apart, untimed),
         gap,
         callers: if takes_its_callers { vec![in_flight.most.clamp(1, 256) as usize] } else { request.callers.clone() },
         custom_ops: if request.custom_ops.is_empty() { setup.custom_ops.clone() } else { request.custom_ops.clone() },
         lib_dirs: request.lib_dirs.iter().cloned().chain(search).collect(),
-        program: Some(program),
+        replay: Some(replay),
         ..request.clone()
     })
 }

@@ -18,7 +18,7 @@ use crate::machine::Machine;
 use crate::os::Exit;
 use crate::plan::Program;
 use crate::progress::Progress;
-use crate::record::{PRIVATE, Watched, Whole, private};
+use crate::record::{PRIVATE, ProgramRun, Watched, private};
 use crate::recorder::Keeps;
 use crate::text::{Millis, millis, roughly};
 
@@ -62,8 +62,8 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn whole(&self) -> Whole {
-        Whole { wall_ms: self.wall_ms, ..self.watched.whole() }
+    pub fn as_run(&self) -> ProgramRun {
+        ProgramRun { wall_ms: self.wall_ms, ..self.watched.as_run() }
     }
 }
 

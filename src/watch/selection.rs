@@ -95,7 +95,7 @@ fn weighted<'a>(session: &Session, samples: Vec<&'a Sample>) -> Vec<Weighted<'a>
         let nearest: Vec<_> = (0..samples.len()).filter(|&place| distance(place) == least).collect();
         nearest.iter().for_each(|&place| counts[place] += calls as f64 / nearest.len() as f64);
     }
-    // An early capture has no sizes.
+    // Without the sizes of its warm calls, each sample counts alike.
     if session.sizes.is_empty() {
         counts.fill(1.0);
     }

@@ -15,7 +15,8 @@ fn a_candidate_with_other_outputs_is_flagged_everywhere() {
     assert_eq!(each(&record["findings"], "code")[..2], ["outputs-differ"; 2]);
     assert!(number(&record["candidates"][1]["agreement"]["max_rel_error"]) > 0.3);
     assert_eq!(record["candidates"][2]["agreement"]["non_finite"], 3 * 224 * 224);
-    holds(&record["verdict"][0], "wrong gives different outputs and is not recommended");
+    let excluded = serde_json::json!({"code": "excluded", "candidate": "wrong", "why": "outputs-differ"});
+    assert!(record["decision"]["choice"] == "cpu" && record["decision"]["caveats"][0] == excluded);
     for file in ["report.html", "summary.md", "summary.csv"] {
         assert!(desk.read(&format!("out/{file}")).replace('\\', "").contains("outputs-differ"), "{file}");
     }
@@ -31,7 +32,9 @@ fn lost_scores_differ_at_the_widest_tolerance_and_half_precision_agrees() {
     for export in ["fp16", "fp16-inside"] {
         let half = desk.json(&format!("detector.onnx --ep cpu,cpu:model=detector-{export}.onnx --rounds 1"));
         let half = &half["candidates"][1];
-        assert!(half["precision"] == "fp16" && (1e-4..1e-2).contains(&number(&half["agreement"]["max_rel_error"])));
+        assert!(
+            half["setup"]["precision"] == "fp16" && (1e-4..1e-2).contains(&number(&half["agreement"]["max_rel_error"]))
+        );
     }
 }
 

@@ -32,7 +32,13 @@ fn each_job_has_its_decision() {
         ("loads", "compare", Value::Null, "cpu batch=4 callers=1", "by-load"),
         ("shipping", "ship", json!("cpu:convert=int8"), "cpu", "faster-warm"),
         ("capacity", "capacity", json!("cpu:threads=2"), "cpu:threads=1", "highest-rate"),
-        ("replay", "replay", json!("cpu ch_PP-OCRv4_det_infer.onnx"), "cpu ch_PP-OCRv4_det_infer.onnx", "none-faster"),
+        (
+            "replay",
+            "replay",
+            json!("openvino ch_PP-OCRv4_det_infer.onnx"),
+            "cpu ch_PP-OCRv4_det_infer.onnx",
+            "less-time",
+        ),
         ("tune", "tune", json!("openvino"), "openvino", "none-faster"),
     ] {
         let desk = Desk::new();
@@ -137,13 +143,13 @@ fn tune_writes_a_record_and_a_page_with_no_private_path() {
     let mut command: Command = desk.command("tune --ep cpu:threads=1 --budget 2s --out out --json");
     let tuning =
         command.arg(&model).envs([("HOME", home), ("USERPROFILE", home)]).env("USER", "zaphod").done().exits(0).json();
-    holds(&tuning["code"]["python"], "zaphod");
+    holds(&tuning["tuning"]["code"]["python"], "zaphod");
     for file in ["result.json", "summary.md", "report.html"] {
         let text = desk.read(&format!("out/{file}"));
         assert!(text.contains("intra_op_num_threads") && !text.contains("zaphod"), "{file}");
     }
     let again = desk.json("report out");
-    for field in ["job", "decision", "recommendation", "winner", "before_ms", "after_ms", "trials"] {
+    for field in ["job", "decision", "recommendation", "winner", "before_ms", "after_ms", "tuning"] {
         assert!(!tuning[field].is_null() && again[field] == tuning[field], "{field}");
     }
     assert!(each(&tuning["candidates"], "name").contains(&tuning["winner"].as_str().unwrap()));

@@ -4,7 +4,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::support::native::LINUX;
-use crate::support::{Desk, Done, Output, each, holds, items};
+use crate::support::{Desk, Done, Output, each, holds, items, why_not};
 
 /// A runtime that does this as soon as it is loaded.
 fn runtime(desk: &Desk, name: &str, body: &str) {
@@ -85,7 +85,7 @@ fn a_worker_that_crashes_hangs_or_floods_costs_only_its_candidate() {
     let candidates = &record["candidates"];
     assert_eq!(each(candidates, "status"), ["failed", "failed", "failed", "measured"]);
     for (place, cause) in ["SIGSEGV", "raise --timeout", "printed more than"].into_iter().enumerate() {
-        holds(&candidates[place]["reason"], cause);
+        holds(&why_not(&candidates[place]), cause);
     }
     assert_eq!(candidates[0]["log"][0], "last words in ~/x on hostname=HOST");
 }
@@ -99,7 +99,7 @@ fn a_candidate_with_a_killed_round_is_not_compared() {
     let failed: Vec<_> =
         items(&record["candidates"]).iter().filter(|candidate| candidate["status"] == "failed").collect();
     assert_eq!((failed.len(), items(&record["comparisons"]).len()), (1, 0));
-    holds(&failed[0]["reason"], "was killed");
+    holds(&why_not(&failed[0]), "was killed");
 }
 
 #[test]
@@ -134,9 +134,9 @@ fn a_driver_with_no_libraries_gives_the_setup_command() {
     let desk = Desk::new();
     desk.driver(12080);
     let record = desk.json("conv.onnx --lib-dir driver --rounds 1");
-    holds(&record["verdict"][0], "The made-up GPU in this machine was not measured. Run: epbench setup cuda");
+    holds(&record["recommendation"], "The made-up GPU in this machine was not measured. Run: epbench setup cuda");
     assert_eq!(each(&record["candidates"], "status"), ["measured", "unavailable", "unavailable"]);
-    holds(&record["candidates"][2]["reason"], "several GB for TensorRT");
+    holds(&why_not(&record["candidates"][2]), "several GB for TensorRT");
     desk.library(LINUX, "driver/libnvinfer.so.10", "infer", "", "");
     let by_hand = desk.run("conv.onnx --ep tensorrt --lib-dir driver").exits(3).says("\n    epbench setup cuda\n");
     assert!(!by_hand.stdout.contains("several GB"), "{}", by_hand.stdout);

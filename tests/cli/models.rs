@@ -10,7 +10,7 @@ fn every_kind_of_model_runs_with_no_flags() {
         let record = desk.json(&format!("{model}.onnx --ep cpu,cpu:opt=none --rounds 1"));
         let second = &record["candidates"][1];
         assert!(
-            second["agreement"]["agrees"] == true && second["precision"] == precision,
+            second["agreement"]["agrees"] == true && second["setup"]["precision"] == precision,
             "{model}: {}",
             second["agreement"]
         );

@@ -5,7 +5,7 @@ use std::process::Command;
 use crate::setup::cached;
 use crate::support::native::LINUX;
 use crate::support::tools::needed;
-use crate::support::{Desk, Done, each, holds, items, number};
+use crate::support::{Desk, Done, each, holds, items, number, why_not};
 
 #[test]
 fn a_provider_goes_by_the_runtimes_name_and_must_take_nodes_too() {
@@ -16,7 +16,7 @@ fn a_provider_goes_by_the_runtimes_name_and_must_take_nodes_too() {
         codes.collect::<Vec<_>>(),
         ["no-nodes", "provider-not-built", "provider-not-built", "provider-not-built"]
     );
-    holds(&record["candidates"][3]["reason"], "built without NewExecutionProvider (it has azure and cpu)");
+    holds(&why_not(&record["candidates"][3]), "built without NewExecutionProvider (it has azure and cpu)");
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn openvino_saves_a_compiled_model_and_loads_it_where_it_has_its_front_end() {
 fn qnn_runs_on_its_emulator_and_is_called_software() {
     let Some(_) = needed("EPBENCH_TEST_QNN=1, to fetch 100 MB", std::env::var_os("EPBENCH_TEST_QNN")) else { return };
     let record = Desk::new().json("colours.onnx --ep cpu,qnn,qnn:saved=1 --rounds 1");
-    assert_eq!(each(&record["candidates"], "precision"), ["fp32", "fp16", "fp16"]);
+    assert_eq!(each(&record["candidates"], "setup/precision"), ["fp32", "fp16", "fp16"]);
     for candidate in &items(&record["candidates"])[1..] {
         assert!(candidate["agreement"]["agrees"] == true && candidate["device"]["software"] == true);
     }

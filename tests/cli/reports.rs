@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::support::tools::program;
-use crate::support::{Desk, Done, Output, in_repository, items};
+use crate::support::{Desk, Done, Output, in_repository, items, why_not};
 
 const HOSTILE: &str = "=cmd|<script>document.title='run'</script>\u{1b}[31m](x)&\"";
 
@@ -50,9 +50,8 @@ fn format_1_opens_whole_and_gives_every_file() {
         is_kept(&stored[field], &read[field]);
     }
     for (stored, read) in items(&stored["candidates"]).iter().zip(items(&read["candidates"])) {
-        for field in
-            ["name", "status", "reason", "runtime", "model", "placement", "agreement", "details", "priming", "rounds"]
-        {
+        assert_eq!(why_not(read), stored["reason"].as_str().unwrap_or_default());
+        for field in ["name", "status", "runtime", "model", "placement", "agreement", "details", "priming", "rounds"] {
             is_kept(&stored[field], &read[field]);
         }
     }
@@ -99,7 +98,7 @@ fn a_record_that_was_saved_again_opens_and_a_damaged_one_says_so() {
     assert_eq!(report(&desk, "bom.json").exits(0).stdout, report(&desk, "utf16.json").exits(0).stdout);
     for (text, cause) in [
         (example()[..5000].to_owned(), "damaged"),
-        (edited(|record| record["format"] = 2.into()), "update epbench"),
+        (edited(|record| record["format"] = 3.into()), "update epbench"),
         (edited(|record| record["candidates"][0]["rounds"][0]["load_ms"] = (-1).into()), "impossible"),
         ("[1, 2]".to_owned(), "not an epbench record"),
     ] {

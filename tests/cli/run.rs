@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::support::{Desk, Done, each, holds, items, number};
+use crate::support::{Desk, Done, each, holds, items, number, why_not};
 
 #[test]
 fn the_default_comparison_measures_every_phase() {
@@ -12,7 +12,12 @@ fn the_default_comparison_measures_every_phase() {
     assert_eq!(record["candidates"][0]["rounds"], stored["candidates"][0]["rounds"]);
     assert_eq!(record, desk.json("report out"));
     let cpu = &record["candidates"][0];
-    assert!(record["format"] == 1 && cpu["name"] == "cpu" && cpu["model"]["untrained"] == true);
+    assert!(
+        record["format"] == 2
+            && record["subject"]["kind"] == "model"
+            && cpu["name"] == "cpu"
+            && cpu["model"]["untrained"] == true
+    );
     for phase in ["load", "session", "first_run", "first_call", "first_result", "steady", "decode", "preprocess"] {
         let [low, ms, high] = ["low", "ms", "high"].map(|field| number(&cpu["phases"][phase][field]));
         assert!(0.0 < low && low <= ms && ms <= high, "{phase}: {low} {ms} {high}");
@@ -29,7 +34,7 @@ fn the_default_comparison_measures_every_phase() {
         let openvino = &record["candidates"][1];
         assert_eq!(openvino["placement"], serde_json::json!({"OpenVINOExecutionProvider": 96}));
         assert_eq!(openvino["agreement"]["agrees"], true);
-        assert_eq!(record["candidates"][2]["reason"], "no NVIDIA driver found");
+        assert_eq!(why_not(&record["candidates"][2]), "no NVIDIA driver found");
     }
     desk.run("report out").exits(0).says("untrained weights: timings only").says("first result");
 }
@@ -64,7 +69,7 @@ fn a_given_runtime_is_never_replaced() {
     let mut command = desk.command("conv.onnx --ep cpu,openvino,cuda --rounds 1 --out out --json");
     let record = command.env("ORT_DYLIB_PATH", runtime).env("PATH", "").done().exits(3).json();
     assert_eq!(each(&record["candidates"], "status"), ["measured", "unavailable", "unavailable"]);
-    holds(&record["candidates"][1]["reason"], "built without openvino");
+    holds(&why_not(&record["candidates"][1]), "built without openvino");
     assert_eq!(record["candidates"][1]["phases"], serde_json::json!({}));
     assert!(desk.path("out/report.html").is_file());
 }

@@ -92,7 +92,7 @@ fn of_a_search_whose_printed_code_has_the_real_values() {
     search.arg(desk.path("people/zaphod-user/zaphod-home/other.onnx"));
     shares_nothing(&desk, search, 0).says("\"zaphod-key\"").says("zaphod-home");
     let again = desk.json("report zaphod-reports/out");
-    holds(&again["code"]["python"], "zaphod-key");
+    holds(&again["tuning"]["code"]["python"], "zaphod-key");
 
     // Two values stay two, and what stands for one is not taken for it.
     let own = "conv.onnx --ep cpu:session.own=zaphod-a --ep cpu:session.own=zaphod-b --rounds 1";

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Desk, Done, each, finding, holds, number};
+use crate::support::{Desk, Done, each, finding, holds, number, why_not};
 
 /// 40 images. `hues.onnx` is wrong on the 4 red ones among the green; `hues-other.onnx` also on 2 blue near-ties.
 fn photos() -> Desk {
@@ -34,14 +34,15 @@ fn accuracy_counts_every_near_tie_and_max_drop_decides() {
     let other = &strict["candidates"][1];
     assert_eq!(strict["candidates"][0]["accuracy"], json!({"images": 40, "top1": 0.9, "top5": 1.0}));
     assert_eq!(other["accuracy"], json!({"images": 40, "top1": 0.85, "top5": 1.0}));
-    let loss = &other["loss"];
-    assert!(loss["lost"] == 2 && loss["gained"] == 0 && loss["top1"] == 0.05 && loss["accepted"] == false, "{loss}");
+    let quality = &other["quality"];
+    assert!(quality["labels"] == json!({"lost": 2, "gained": 0}) && quality["loss"] == 0.05, "{quality}");
+    assert_eq!(other["standing"], "loses-quality");
     holds(&strict["recommendation"], "Ship cpu: no other keeps its quality within 4%");
     holds(&finding(&strict, "accuracy-drop").unwrap()["message"], "loses 5.0% of top-1 accuracy on 40 images");
 
     let lenient = desk.json(&format!("{both} --max-drop 5% --out out"));
     let other = &lenient["candidates"][1];
-    assert!(other["agreement"]["agrees"] == false && other["loss"]["accepted"] == true);
+    assert!(other["agreement"]["agrees"] == false && other["standing"] == "unproved");
     assert!(finding(&lenient, "outputs-differ").or(finding(&lenient, "accuracy-drop")).is_none());
     assert!(desk.read("out/summary.md").contains("| 85.0% | 100.0% | 5.0% (") && desk.path("out/ship.png").is_file());
     desk.run("hues.onnx --image photos --max-drop 150%").exits(2).says("100%");
@@ -69,8 +70,9 @@ fn without_the_true_classes_a_changed_label_counts_as_lost() {
     {
         desk.write("labels.txt", labels);
         let record = desk.run(&format!("{both} --labels labels.txt")).exits(0).says(warning).json();
-        let loss = &record["candidates"][1]["loss"];
-        assert!(loss["against_truth"] == false && loss["lost"] == 2 && loss["accepted"] == false, "{loss}");
+        let quality = &record["candidates"][1]["quality"];
+        assert!(quality["against_truth"] == false && quality["labels"]["lost"] == 2, "{quality}");
+        assert_eq!(record["candidates"][1]["standing"], "loses-quality");
     }
 }
 
@@ -79,11 +81,14 @@ fn variants_are_made_once_judged_on_other_images_and_left_beside_the_report() {
     let desk = photos();
     let all = "hues.onnx --ep cpu,cpu:convert=int8,cpu:convert=fp16 --image photos --max-drop 1% --rounds 1 --json";
     let record = desk.run(&format!("{all} --out out")).exits(0).json();
-    assert_eq!(each(&record["candidates"], "precision"), ["fp32", "int8", "fp16"]);
+    assert_eq!(each(&record["candidates"], "setup/precision"), ["fp32", "int8", "fp16"]);
     let int8 = &record["candidates"][1];
     assert_eq!(int8["model"]["conversion"]["calibration"], json!({"samples": 10, "of_images": true, "held_out": true}));
     // The two near-ties are bluer than any image that calibrated it, so it clips them.
-    assert_eq!([&int8["accuracy"]["images"], &int8["loss"]["images"], &int8["loss"]["lost"]], [40, 30, 2]);
+    assert_eq!(
+        [&int8["accuracy"]["images"], &int8["quality"]["samples"], &int8["quality"]["labels"]["lost"]],
+        [40, 30, 2]
+    );
     assert!(number(&int8["agreement"]["max_rel_error"]) > 0.0 && int8["agreement"]["labels"]["images"] == 30);
 
     // The file that is shipped is the one that was measured, and it still knows its labels.
@@ -92,7 +97,7 @@ fn variants_are_made_once_judged_on_other_images_and_left_beside_the_report() {
     let shipped = desk.run(&again).exits(3).json();
     assert_eq!(shipped["candidates"][0]["model"]["sha256"], int8["model"]["sha256"]);
     assert_eq!(shipped["candidates"][0]["accuracy"], int8["accuracy"]);
-    holds(&shipped["candidates"][1]["reason"], "is int8 already");
+    holds(&why_not(&shipped["candidates"][1]), "is int8 already");
 
     // With no Python to be found, only the cache can serve; and other images are another variant.
     let without_python = |arguments: &str| desk.command(arguments).env("PATH", "").done();
@@ -105,7 +110,7 @@ fn variants_are_made_once_judged_on_other_images_and_left_beside_the_report() {
 fn int8_keeps_the_small_values_beside_a_transformers_outlier() {
     let record = Desk::new().json("outlier.onnx --ep cpu,cpu:convert=int8 --input 0.3 --rounds 1");
     let int8 = &record["candidates"][1];
-    assert!(int8["precision"] == "int8" && number(&int8["agreement"]["max_rel_error"]) < 0.01, "{int8}");
+    assert!(int8["setup"]["precision"] == "int8" && number(&int8["agreement"]["max_rel_error"]) < 0.01, "{int8}");
 }
 
 #[test]
@@ -127,7 +132,7 @@ fn a_variant_that_fails_names_where_and_its_cure_is_measured() {
     holds(&departs["evidence"], "first grows at grow (Mul");
     let cure = departs["advice"].as_str().unwrap().split_once("epbench ").unwrap().1;
     let mixed = &desk.json(cure)["candidates"][2];
-    assert!(mixed["precision"] == "fp16" && mixed["standing"] == "agrees", "{mixed}");
+    assert!(mixed["setup"]["precision"] == "fp16" && mixed["standing"] == "agrees", "{mixed}");
     desk.run("overflows.onnx --ep cpu:convert=fp16,keep=grwo --input 0.5").exits(3).says("no such node");
 }
 
@@ -137,7 +142,7 @@ fn a_conversion_that_cannot_be_made_costs_one_row() {
     let specs = "cpu,cpu:convert=int8,cpu:convert=int8,model=unknown-op.onnx";
     let record = desk.run(&format!("conv.onnx --ep {specs} --rounds 1 --json")).exits(3).json();
     assert_eq!(each(&record["candidates"], "status"), ["measured", "failed", "failed"]);
-    holds(&record["candidates"][1]["reason"], "never on noise");
+    holds(&why_not(&record["candidates"][1]), "never on noise");
     let given = "--ep cpu:convert=int8 --input 0.5 --rounds 1";
     desk.run(&format!("unknown-op.onnx {given}")).exits(3).says("tools could not convert the model to int8");
     // As in Hugging Face's cache.

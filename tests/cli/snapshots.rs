@@ -71,11 +71,35 @@ fn a_stored_analysis_is_what_its_samples_give() {
         let stored: Value = serde_json::from_str(&desk.read("run/result.json")).unwrap();
         let computed = desk.json("report run");
         assert!(!items(&stored["candidates"]).is_empty());
-        // Who wins is decided with the copies of a row that keeps its data on the device.
-        let has_all_copies = items(&stored["candidates"]).iter().all(|candidate| candidate["on_device"] == false);
-        let has_winners = has_all_copies && stored["winners"].is_array();
-        for field in ["comparisons"].into_iter().chain(has_winners.then_some("winners")) {
-            is_close(&stored[field], &computed[field], &format!("{name}: {field}"));
+        is_close(&stored["comparisons"], &computed["comparisons"], name);
+    }
+}
+
+#[test]
+fn format_1_is_saved_as_format_2_with_every_fact_and_opens_again() {
+    for (name, desk) in stored() {
+        let screen = desk.run("report run --details --out again").exits(0).stdout;
+        let old: Value = serde_json::from_str(&desk.read("run/result.json")).unwrap();
+        let new: Value = serde_json::from_str(&desk.read("again/result.json")).unwrap();
+        assert_eq!([&old["format"], &new["format"]], [1, 2]);
+        assert_eq!(desk.run("report again --details").exits(0).stdout, screen, "{name}");
+
+        for (old, new) in items(&old["candidates"]).iter().zip(items(&new["candidates"])) {
+            let moved = [
+                ("/provider", "/setup/provider"),
+                ("/options", "/setup/own/options"),
+                ("/precision", "/setup/precision"),
+                ("/on_device", "/setup/on_device"),
+                ("/loss/lost", "/quality/labels/lost"),
+                ("/loss/gained", "/quality/labels/gained"),
+                ("/loss/top1", "/quality/loss"),
+                ("/loss/high", "/quality/high"),
+                ("/rounds", "/rounds"),
+            ];
+            for (from, to) in moved.into_iter().filter(|(from, _)| old.pointer(from).is_some()) {
+                is_close(old.pointer(from).unwrap(), new.pointer(to).unwrap(), &format!("{name}: {to}"));
+            }
+            assert_eq!(new["failure"].is_null(), old["reason"].is_null(), "{name}");
         }
     }
 }

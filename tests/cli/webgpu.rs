@@ -1,7 +1,7 @@
 //! The device paths, for real, on a software Vulkan device.
 
 use crate::support::tools::lavapipe;
-use crate::support::{Desk, each, holds, items, number};
+use crate::support::{Desk, each, holds, items, number, why_not};
 
 fn desk() -> Option<Desk> {
     lavapipe().map(|()| Desk::new())
@@ -27,7 +27,7 @@ fn a_device_gets_its_copies_caches_and_agreement_measured() {
     }
     // On a busy machine the parts may not add up.
     assert_eq!(host_io["copies"].is_null(), record["notes"].to_string().contains("do not add up"));
-    assert_eq!([&host_io["on_device"], &device_io["on_device"]], [false, true]);
+    assert_eq!([&host_io["setup"]["on_device"], &device_io["setup"]["on_device"]], [false, true]);
     holds(&record["notes"][0], "software device");
 }
 
@@ -37,7 +37,7 @@ fn a_provider_that_gets_no_nodes_has_failed() {
     let record = desk.run("only-cpu.onnx --ep cpu,webgpu --rounds 1 --json").exits(3).json();
     let webgpu = &record["candidates"][1];
     assert!(webgpu["status"] == "failed" && items(&webgpu["rounds"]).is_empty() && webgpu["priming"].is_null());
-    holds(&webgpu["reason"], "no nodes were placed on webgpu: cpu ran them all (Hardmax)");
+    holds(&why_not(webgpu), "no nodes were placed on webgpu: cpu ran them all (Hardmax)");
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn the_same_library_runs_as_any_plugin_would() {
         assert_eq!(candidate["device"]["software"], true);
     }
     holds(
-        &candidates[3]["reason"],
+        &why_not(&candidates[3]),
         "mine.so has no device number 1; give one of device_id=0 (WebGpuExecutionProvider on",
     );
     desk.run("conv.onnx --ep plugin:library=mine.so --runtime 1.23.2")

@@ -3,6 +3,7 @@
 //! The interval holds every count at which the two totals cannot be told apart (Fieller 1954),
 //! which stays right when the gain per call is close to zero and the count has no upper bound.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::speedup::Verdict;
@@ -13,7 +14,7 @@ use crate::text::Millis;
 /// A count beyond this is as good as never.
 const HORIZON: u64 = 1_000_000_000_000;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Payoff {
     After,
@@ -22,7 +23,7 @@ pub enum Payoff {
     Undecided,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 pub struct BreakEven {
     pub status: Payoff,
     pub runs: Option<u64>,

@@ -2,8 +2,8 @@
 
 pub mod break_even;
 pub mod compared;
-pub mod field;
 pub mod pair;
 pub mod risk;
+pub mod set_ups;
 pub mod speedup;
 pub mod stopping;

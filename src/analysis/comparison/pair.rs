@@ -1,5 +1,6 @@
 //! Two candidates against each other. Their rounds are pairs, measured side by side.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::break_even::{BreakEven, Race};
@@ -15,7 +16,7 @@ pub enum Question {
     Steady,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Comparison {
     pub baseline: String,
     pub candidate: String,

@@ -1,12 +1,13 @@
 //! The ratio of two times that were measured in pairs, and whether it is clear of one.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::stats::{Test, log};
 use crate::text::units::telling;
 use crate::text::{Millis, figure};
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Faster,
@@ -15,7 +16,7 @@ pub enum Verdict {
 }
 
 /// The baseline's time over the candidate's.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 pub struct Speedup {
     pub verdict: Verdict,
     pub speedup: f64,

@@ -1,9 +1,9 @@
 //! When a comparison has had rounds enough.
 
 use super::compared::{figures_of, pairs};
-use super::field::Field;
 use super::pair::{Comparison, with_baseline};
 use super::risk::LOOKS;
+use super::set_ups::SetUps;
 use super::speedup::{Speedup, Verdict};
 use crate::analysis::figures::Estimate;
 use crate::record::Record;
@@ -23,8 +23,8 @@ pub fn is_look(rounds: usize) -> bool {
 /// Whether more rounds would add little. The record's ending must be `Clear`, for the stricter
 /// intervals that an early stop is reported with.
 pub fn is_clear(record: &Record) -> bool {
-    if let Some(field) = Field::from_record(record) {
-        return field.others.iter().all(|other| is_known(field.gain(other)));
+    if let Some(set_ups) = SetUps::from_record(record) {
+        return set_ups.others.iter().all(|other| is_known(set_ups.gain(other)));
     }
     let figures = figures_of(record);
     let comparisons = pairs(record, &figures);

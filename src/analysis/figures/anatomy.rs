@@ -3,6 +3,7 @@
 //! Each phase keeps its median over the rounds. One profiled start says how it is shared out, and
 //! whatever that does not show stays unexplained.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::provider::{Class, Compiles, Paid, Provider};
@@ -15,7 +16,7 @@ const SMALLEST_SHARE: f64 = 0.01;
 /// How far the processor's work in the profiled start is believed to be from its median.
 const DRIFT: f64 = 1.5;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
     Load,
@@ -24,7 +25,7 @@ pub enum Step {
     FirstRun,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Cause {
     pub phase: Step,
     /// In the first run, an operator or what it loads.

@@ -1,5 +1,6 @@
 //! A call's split into upload, compute and download, which is given only if it adds up.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::record::Copies;
@@ -10,7 +11,7 @@ use crate::text::Millis;
 const SLACK_SHARE: f64 = 0.1;
 const SLACK_MS: Millis = 0.02;
 
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
 pub struct CopySplit {
     pub upload_ms: Millis,
     pub compute_ms: Millis,
@@ -38,7 +39,7 @@ impl CopySplit {
     /// Compute is the rest of it: timed apart, it also has the host's work that a call does during the upload.
     pub fn checked(copies: &Copies, steady: Option<Millis>) -> Result<Self, Mismatch> {
         let timed = Self::timed(copies);
-        // Early records have no whole calls.
+        // Without whole calls there is nothing to hold the parts against.
         if copies.call_ms.is_empty() {
             return Ok(timed);
         }

@@ -4,6 +4,7 @@ pub mod anatomy;
 pub mod copies;
 pub mod warmed;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::anatomy::Cause;
@@ -18,14 +19,14 @@ const FEWEST_FOR_P90: usize = 29;
 pub const FEWEST_FOR_P99: usize = 299;
 
 /// The median over processes, and its 95% interval.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Estimate {
     pub ms: Millis,
     pub low: Option<Millis>,
     pub high: Option<Millis>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Figures {
     pub phases: Phases,
     pub first_ever: Option<StartPhases>,
@@ -49,7 +50,7 @@ pub struct Figures {
     pub processes: Vec<Process>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
 pub struct StartPhases {
     pub load: Estimate,
     pub provider: Estimate,
@@ -59,7 +60,7 @@ pub struct StartPhases {
     pub first_result: Estimate,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Phases {
     #[serde(flatten)]
     pub start: StartPhases,
@@ -78,7 +79,7 @@ pub struct Phases {
     pub back_to_back: Option<Estimate>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
 pub struct Warmup {
     /// The time above steady.
     #[serde(flatten)]
@@ -87,7 +88,7 @@ pub struct Warmup {
     pub settled: bool,
 }
 
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
 pub struct ImagePhases {
     pub decode: Estimate,
     pub preprocess: Estimate,
@@ -98,7 +99,7 @@ pub struct ImagePhases {
 }
 
 /// Over all steady calls, with no outlier dropped.
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
 pub struct Latency {
     pub samples: usize,
     pub median: Millis,
@@ -226,7 +227,7 @@ impl Figures {
         };
         let is_plain = shapes == 1 && candidate.workload.callers == 1 && phases.back_to_back.is_none();
         let (split, left_out_copies_ms) = match &candidate.details.copies {
-            Some(copies) if candidate.on_device => (None, CopySplit::timed(copies).copying_ms()),
+            Some(copies) if candidate.setup.on_device => (None, CopySplit::timed(copies).copying_ms()),
             Some(copies) => (Some(CopySplit::checked(copies, is_plain.then_some(steady.ms))), 0.0),
             None => (None, 0.0),
         };
@@ -327,7 +328,7 @@ fn image_phases(candidate: &Candidate, processes: &[Process], steady: Millis) ->
     let [decode, preprocess, postprocess] =
         [phase(|image| image.decode_ms), phase(|image| image.preprocess_ms), phase(|image| image.postprocess_ms)];
     // Steady calls leave out the upload of data that stays on the device, which each new image needs.
-    let inference = |round: &Round, steady: Millis| match candidate.on_device && !round.images.is_empty() {
+    let inference = |round: &Round, steady: Millis| match candidate.setup.on_device && !round.images.is_empty() {
         true => steady.max(typical(round, |image| image.run_ms)),
         false => steady,
     };

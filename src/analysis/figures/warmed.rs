@@ -1,5 +1,6 @@
 //! What warm-up calls at start-up do for the first call that counts, as the rounds measured it.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::record::{BlockKind, Candidate, Round};
@@ -9,7 +10,7 @@ use crate::text::Millis;
 /// A call is as good as warm within this factor of a warm one, or this close to it.
 const CLOSE: (f64, Millis) = (1.5, 0.5);
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 pub struct Warmed {
     /// Warm-up calls with each shape.
     pub turns: usize,

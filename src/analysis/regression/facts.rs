@@ -15,7 +15,7 @@ pub fn successor<'a>(before: &Candidate, old: &Record, new: &'a Record) -> Optio
         |after: &&Candidate| is_new(after) && essence(after).is_some() && essence(after) == essence(before);
     let renamed: Vec<_> = new.candidates.iter().filter(is_renamed).collect();
     let named = new.candidates.iter().find(|after| after.name == before.name);
-    // Stand-ins are numbered as they come, and early releases scrubbed a user's name out of keys too.
+    // The scrubber's stand-ins may differ between two records.
     let parts: Vec<_> = pattern!(r"USER|HOST|(FOLDER|HIDDEN)\d+").split(&before.name).map(regex::escape).collect();
     let garbled = regex::Regex::new(&format!("^{}$", parts.join(r"\w+"))).ok();
     let named =
@@ -48,7 +48,7 @@ pub const SET_UP: [Fact; 9] = [
             driver.version.clone().unwrap_or(format!("CUDA {}.{}", driver.cuda.0, driver.cuda.1))
         })
     }),
-    ("model", |record, candidate| if record.subject.is_some() { String::new() } else { candidate.model.identity() }),
+    ("model", |record, candidate| if record.program().is_some() { String::new() } else { candidate.model.identity() }),
     ("the model's SHA-256", |_, candidate| candidate.model.short_hash().unwrap_or_default()),
     ("options", |_, candidate| candidate.spec.clone()),
     ("machine", |record, _| {

@@ -77,10 +77,10 @@ impl Phase {
 
     /// What is gated against these earlier records, unless the user says.
     pub fn usual(old: &[Record]) -> Vec<Self> {
-        if old.iter().any(|record| record.subject.is_some()) {
+        if old.iter().any(|record| record.program().is_some()) {
             return vec![Self::Whole, Self::Steady];
         }
-        let is_capacity = old.iter().any(|record| record.job().slo().is_some());
+        let is_capacity = old.iter().any(|record| record.job.slo().is_some());
         let mut phases = if is_capacity { vec![Self::Rate] } else { vec![Self::Steady, Self::FirstResult] };
         let has_quality = |record: &Record| {
             let has_loss = record.weighs_accuracy() && record.measured().any(|own| own.measured_quality().is_some());

@@ -12,7 +12,7 @@ const MANY_DENORMALS: f64 = 0.001;
 
 pub fn int8_as_floats(subject: &Subject) -> Option<Seen> {
     let candidate = subject.row.candidate;
-    let provider = Provider::find(&candidate.provider).filter(|provider| provider.lacks_int8)?;
+    let provider = Provider::find(&candidate.setup.provider).filter(|provider| provider.lacks_int8)?;
     let own = || candidate.operators.iter().filter(|operator| operator.provider == provider.ort_name);
     if own().any(|operator| operator.op.contains("Integer") || operator.op == "MatMulNBits") {
         return None;
@@ -35,9 +35,9 @@ pub fn dynamic_int8(subject: &Subject) -> Option<Seen> {
     );
     // Two models that were named are no rivals, but one may well be the other's original.
     let in_floats = |other: &Row| {
-        let is_alike =
-            other.candidate.provider == candidate.provider && other.candidate.model.inputs == candidate.model.inputs;
-        is_alike && other.candidate.precision < Precision::Int8
+        let is_alike = other.candidate.setup.provider == candidate.setup.provider
+            && other.candidate.model.inputs == candidate.model.inputs;
+        is_alike && other.candidate.setup.precision < Precision::Int8
     };
     let cure = "the fp32 model, or quantise that statically, as convert=int8 does.";
     let Some(original) = subject.compared.rows().into_iter().find(in_floats) else {

@@ -14,7 +14,7 @@ const BEARABLE: f64 = 0.2;
 pub fn outputs_differ(subject: &Subject) -> Option<Seen> {
     let candidate = subject.row.candidate;
     let found = candidate.agreement.as_ref().filter(|_| candidate.standing() == Standing::Differs)?;
-    let (evidence, is_coarse) = (difference(found), candidate.precision > Precision::Fp32);
+    let (evidence, is_coarse) = (difference(found), candidate.setup.precision > Precision::Fp32);
     match &candidate.quality {
         _ if found.mismatch.is_some() => {
             doubt(evidence, "No tolerance covers that: check its export and its precision.")

@@ -110,7 +110,7 @@ fn warm_up(subject: &Subject) -> Option<String> {
 /// Adds the command that prints the code.
 fn with_code(subject: &Subject, advice: String, goal: Goal) -> Message {
     let candidate = subject.row.candidate;
-    let command = repeat::tune(&subject.compared.record, Some(goal), candidate, std::slice::from_ref(&candidate.spec));
+    let command = repeat::tune(&subject.compared.record, Some(goal), candidate);
     Message::from(advice).then("Code:").command(command)
 }
 

@@ -51,12 +51,15 @@ pub fn copy_bound(subject: &Subject) -> Option<Seen> {
     let [up, down, compute] = [split.upload_ms, split.download_ms, split.compute_ms].map(time);
     let shape = subject.row.figures.with_copies_shape();
     let evidence = format!("A call{shape} spends {up} on upload and {down} on download, against {compute} computing.");
-    let provider = &subject.row.candidate.provider;
-    let proof =
-        match subject.rivals.iter().find(|rival| rival.candidate.on_device && rival.candidate.provider == *provider) {
-            Some(rival) => format!("{} then takes {}", rival.name(), time(rival.figures.phases.steady.ms)),
-            None => format!("--ep {provider}:io=device measures that"),
-        };
+    let provider = &subject.row.candidate.setup.provider;
+    let proof = match subject
+        .rivals
+        .iter()
+        .find(|rival| rival.candidate.setup.on_device && rival.candidate.setup.provider == *provider)
+    {
+        Some(rival) => format!("{} then takes {}", rival.name(), time(rival.figures.phases.steady.ms)),
+        None => format!("--ep {provider}:io=device measures that"),
+    };
     per_call(copies, evidence, format!("If your data can stay on the device, use I/O binding; {proof}."))
 }
 

@@ -12,8 +12,8 @@ pub fn not_finite(subject: &Subject) -> Option<Seen> {
     let values = counted(outputs.values().fold(0, |sum: usize, &count| sum.saturating_add(count as usize)), "value");
     let is_sound = |other: &Candidate| other.outputs.as_ref().is_some_and(|outputs| outputs.not_finite.is_empty());
     let advice = match subject.rivals.iter().find(|rival| is_sound(rival.candidate)) {
-        Some(rival) if rival.candidate.precision < candidate.precision => {
-            format!("{} gives none at {}, so try that precision.", rival.name(), rival.candidate.precision.name())
+        Some(rival) if rival.candidate.setup.precision < candidate.setup.precision => {
+            format!("{} gives none at {}, so try that precision.", rival.name(), rival.candidate.setup.precision.name())
         }
         Some(rival) => format!("{} gives none, so use that.", rival.name()),
         None if has_invented_inputs(subject) => {

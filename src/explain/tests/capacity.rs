@@ -18,7 +18,7 @@ fn searched(name: &str, levels: &[(f64, f64, Outcome)]) -> Candidate {
 
 fn opening(candidates: &[Candidate]) -> String {
     let mut record = record(candidates);
-    record.settings.slo = Some(SLO);
+    record.job = crate::record::Job::Capacity(SLO);
     super::opening(record).join(" ")
 }
 

@@ -1,5 +1,5 @@
 use super::explained;
-use crate::explain::findings::finding::FindingCode;
+use crate::decide::FindingCode;
 use crate::machine::{Gpu, GpuState};
 use crate::model::Element;
 use crate::record::made_up::{block, candidate, record, round};

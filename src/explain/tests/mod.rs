@@ -5,10 +5,10 @@ mod findings;
 mod program;
 mod recommendation;
 mod regression;
+mod replay;
 mod shipping;
 mod verdicts;
 mod waste;
-mod whole;
 
 use crate::explain::{Explanation, Part};
 use crate::record::Record;

@@ -1,23 +1,24 @@
 use crate::model::Precision;
 use crate::record::made_up::{candidate, record};
-use crate::record::{Agreement, Candidate, Conversion, Loss, Obstacle, OutputFacts, Quality};
+use crate::record::quality::LabelChanges;
+use crate::record::{Agreement, Candidate, Conversion, Kind, Obstacle, OutputFacts, Quality};
 
 /// Its outputs are beyond the tolerance, and it changes that many labels of so many images.
 fn int8(name: &str, steady: f64, (changed, images): (usize, usize)) -> Candidate {
-    let pairs: Vec<_> = (0..images).map(|image| (true, image >= changed)).collect();
-    let loss = Loss::of("cpu", false, &pairs, Some(0.01));
-    Candidate {
-        precision: Precision::Int8,
-        agreement: Some(Agreement { baseline: "cpu".to_owned(), ..Agreement::default() }),
-        quality: loss.as_ref().map(|loss| Quality::from_labels(loss, Some(0.01))),
-        loss,
-        ..candidate(name, 100.0, steady)
-    }
+    let baseline = "cpu".to_owned();
+    let mut int8 = candidate(name, 100.0, steady);
+    int8.setup.precision = Precision::Int8;
+    int8.agreement = Some(Agreement { baseline: baseline.clone(), ..Agreement::default() });
+    let bare =
+        Quality { kind: Kind::Classification, baseline, of_images: true, max_drop: Some(0.01), ..Quality::default() };
+    int8.quality = Some(bare.with_labels(LabelChanges { lost: changed, gained: 0 }, images, false));
+    int8
 }
 
 fn opening(others: &[Candidate]) -> Vec<String> {
     let mut record = record([&[candidate("cpu", 100.0, 6.0)], others].concat());
     record.settings.max_drop = Some(0.01);
+    record.settle_job();
     super::opening(record)
 }
 
@@ -44,7 +45,8 @@ fn precision_is_not_given_up_for_nothing_and_no_limit_covers_a_malformed_output(
 
 #[test]
 fn a_variant_that_was_not_compared_with_its_original_is_not_shipped() {
-    let mut variant = Candidate { precision: Precision::Int8, ..candidate("cpu:convert=int8", 100.0, 3.0) };
+    let mut variant = candidate("cpu:convert=int8", 100.0, 3.0);
+    variant.setup.precision = Precision::Int8;
     variant.model.conversion = Some(Conversion { from: "best.onnx".to_owned(), ..Conversion::default() });
     let said = opening(std::slice::from_ref(&variant));
     assert!(said[0].starts_with("Ship cpu,") && said[1].starts_with("cpu:convert=int8 is not recommended"), "{said:?}");

@@ -1,10 +1,10 @@
-use super::explained;
+use super::{explained, opening};
 use crate::analysis::{Payoff, Verdict};
 use crate::explain::part::Part;
 use crate::failure::Code;
 use crate::machine::Driver;
 use crate::record::made_up::{block, candidate, record, round};
-use crate::record::{Agreement, BlockKind, Candidate, Status};
+use crate::record::{Agreement, BlockKind, Candidate};
 
 fn against_cpu(other: Candidate) -> Part {
     explained(record([candidate("cpu", 130.0, 5.0), other]))
@@ -19,9 +19,7 @@ fn a_slow_start_pays_off_at_the_known_count() {
     assert!((pair.steady.speedup - 5.0).abs() < 0.02, "{pair:?}");
     assert_eq!((pair.break_even.status, pair.break_even.runs), (Payoff::After, Some(112)));
     assert!(pair.break_even.low <= Some(112) && pair.break_even.high >= Some(112));
-    let winners: Vec<_> = analysis.winners.iter().filter_map(|stretch| stretch.winner.as_deref()).collect();
-    assert_eq!(winners, ["cpu", "cuda"]);
-    assert!(analysis.verdict[2].contains("pays off after about 110 calls"), "{:?}", analysis.verdict);
+    assert_eq!(opening(analysis.record.clone())[0], "Use cpu for fewer than about 110 calls, and cuda for more.");
 }
 
 #[test]
@@ -76,10 +74,11 @@ fn tails_keep_outliers_and_need_enough_calls() {
 #[test]
 fn a_candidate_that_failed_or_disagrees_is_never_recommended() {
     let fast = || candidate("cuda", 50.0, 1.0);
-    let failed = Candidate { status: Status::Failed, reason: Some("it crashed in round 11".into()), ..fast() };
+    let mut failed = fast();
+    failed.fail(Code::Crashed.because("it crashed in round 11"));
     for other in [failed, Candidate { agreement: Some(Agreement::default()), ..fast() }] {
-        let analysis = against_cpu(other);
-        assert!(analysis.winners.is_empty() && !analysis.verdict.concat().contains("faster"), "{:?}", analysis.verdict);
+        let said = opening(against_cpu(other).record.clone());
+        assert!(said[0].starts_with("Use cpu, the only") && !said.concat().contains("faster"), "{said:?}");
     }
 }
 
@@ -89,10 +88,9 @@ fn an_unmeasured_card_comes_first_with_its_fix() {
     absent.fail(Code::NotInstalled.because("it is not installed").run("epbench setup cuda".into(), " (2 GB)"));
     let mut made_up = record([candidate("cpu", 130.0, 5.0), absent]);
     made_up.machine.nvidia.card_present = true;
-    assert!(explained(made_up.clone()).verdict[0].contains("Install its driver"));
+    assert!(opening(made_up.clone())[0].contains("Install its driver"));
     made_up.machine.nvidia.driver = Some(Driver::default());
-    assert_eq!(
-        explained(made_up).verdict[0],
-        "The NVIDIA card in this machine was not measured. Run: epbench setup cuda"
+    assert!(
+        opening(made_up)[0].ends_with(" The NVIDIA card in this machine was not measured. Run: epbench setup cuda")
     );
 }

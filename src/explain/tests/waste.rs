@@ -1,6 +1,6 @@
 //! The rules on threads, with the figures of programs that were measured.
 
-use crate::explain::FindingCode::{self, CompetingPools, IdleSpin, OutsideRuntime, TooManyThreads};
+use crate::decide::FindingCode::{self, CompetingPools, IdleSpin, OutsideRuntime, TooManyThreads};
 use crate::explain::watched::Reading;
 use crate::record::Watched;
 use crate::record::load::{InFlight, Pool, Process};

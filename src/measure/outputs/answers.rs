@@ -17,7 +17,7 @@ use crate::measure::process::{Context, Live, Runner};
 use crate::model::tensor::Form;
 use crate::model::{Feed, Precision};
 use crate::plan::{Conditions, Sample, Work};
-use crate::record::{BlockKind, Candidate, OutputFacts, Outsized};
+use crate::record::{BlockKind, OutputFacts, Outsized};
 use crate::text::{Millis, units};
 use crate::worker::protocol::{Fault, Outputs, Replay, Reply, Stage, Usage};
 
@@ -44,7 +44,7 @@ impl Company {
     pub fn new(rivals: &[&Runner], conditions: &Conditions) -> Self {
         let settings = &conditions.settings;
         let may_lose = |own: &&Runner| {
-            own.is_other_export || is_variant(&own.candidate) || own.candidate.precision > Precision::Tf32
+            own.is_other_export || is_variant(&own.candidate) || own.candidate.setup.precision > Precision::Tf32
         };
         let time = match conditions.replayed {
             _ if settings.max_drop.or(settings.max_slowdown).is_some() => Duration::MAX,
@@ -164,7 +164,7 @@ impl Answers {
         cases.extend(largest);
 
         // Without a random operator, only a change beyond rounding counts: a GPU adds in any order.
-        let (is_random, precision) = (work.model.draws_random_numbers, runner.candidate.precision);
+        let (is_random, precision) = (work.model.draws_random_numbers, runner.candidate.setup.precision);
         let (repeats, tolerance) = if is_random {
             (MOST_REPEATS, 0.0)
         } else {
@@ -249,9 +249,9 @@ impl Answers {
         let (outputs, candidate) = (|| self.cases.iter().flat_map(|case| &case.outputs), &runner.candidate);
         let (has_nan, overflows) =
             (outputs().any(|output| output.nan > 0), outputs().any(|output| output.non_finite > 0));
-        let is_unlike_the_program = candidate.as_seen == Some(false) && candidate.precision > Precision::Tf32;
-        let Candidate { precision, setup, .. } = candidate;
-        (has_nan, *precision, overflows, runner.is_other_export, is_unlike_the_program, !setup.is_base())
+        let is_unlike_the_program = candidate.as_seen == Some(false) && candidate.setup.precision > Precision::Tf32;
+        let setup = &candidate.setup;
+        (has_nan, setup.precision, overflows, runner.is_other_export, is_unlike_the_program, !setup.is_base())
     }
 
     pub fn facts(&self, expected: &[Case]) -> OutputFacts {

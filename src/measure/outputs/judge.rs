@@ -70,7 +70,7 @@ fn compare(
     if reference.is_expected || best.index != own.index {
         let other = if reference.is_expected { candidate } else { other };
         // The coarser of the two precisions decides what is accepted.
-        let tolerance = Tolerance::new(conditions.tolerance, candidate.precision.max(other.precision));
+        let tolerance = Tolerance::new(conditions.tolerance, candidate.setup.precision.max(other.setup.precision));
         let has_labels = !candidate.model.untrained && !other.model.untrained && own.gist.is_of_classes();
         outcome = agreement::compare(&reference, &own.cases, tolerance, has_labels)?;
         let others = outlets.filter(|outlet| own.cases[0].outputs.iter().all(|output| output.form.name != outlet.name));
@@ -79,7 +79,7 @@ fn compare(
         outcome.not_compared = outlets.map(|outlet| (outlet.name.clone(), Obstacle::OtherInputs)).collect();
     }
 
-    let tolerance = Tolerance::new(conditions.tolerance, candidate.precision);
+    let tolerance = Tolerance::new(conditions.tolerance, candidate.setup.precision);
     facts.digest = Some(digest::make(&own.cases[0], &own.work, &conditions.image_set.timed, tolerance, &own.varying)?);
     facts.not_compared = outcome.not_compared;
     let candidate = &mut runners[own.index].candidate;

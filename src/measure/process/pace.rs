@@ -139,14 +139,6 @@ fn thorough_ms(costs: Costs) -> Millis {
     FEWEST_ROUNDS as f64 * (costs.start_ms + 3.0 * costs.turn_ms())
 }
 
-/// The most that the fewest rounds may take. Only long calls, or a program's many models, are a reason to go
-/// without a verdict soon.
-pub fn limit_ms(runners: &[Runner], conditions: &Conditions) -> Millis {
-    let mut costs = runners.iter().filter(|runner| runner.is_active()).filter_map(Runner::costs);
-    let is_strict = conditions.replayed.is_some() || costs.any(|costs| costs.turn_ms() > SLOW_MS / 2.0);
-    conditions.limit_ms.max(if is_strict { 0.0 } else { 30_000.0 })
-}
-
 /// Whether this candidate alone is more than the budget has room for.
 pub fn is_pressing(costs: Costs, conditions: &Conditions) -> bool {
     conditions.settings.rounds.is_none() && thorough_ms(costs) > conditions.limit_ms

@@ -221,7 +221,7 @@ impl Runner {
         }
         let mut setup = self.candidate.setup.clone();
         setup.drop_profiles();
-        self.candidate.set_up(setup);
+        self.candidate.setup = setup;
         Ok(true)
     }
 }

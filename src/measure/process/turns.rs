@@ -131,7 +131,7 @@ pub fn extras(
     // Beside a slow call, the first image tells enough of the steps around it.
     let takes_images = candidate.model.preprocess.is_some() && call_ms <= SLOW_MS / 2.0;
     // Only there is an image's own call counted.
-    blocks.extend(rewarm.filter(|_| takes_images && candidate.on_device));
+    blocks.extend(rewarm.filter(|_| takes_images && candidate.setup.on_device));
     live.run(blocks)?;
     if !takes_images {
         return Ok(());

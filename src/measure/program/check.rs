@@ -7,10 +7,9 @@ use crate::cache;
 use crate::decide::eligibility::is_variant;
 use crate::error::{Error, Result};
 use crate::failure::{Code, Failure};
-use crate::plan::Change;
 use crate::progress::Progress;
 use crate::provider::Compiles;
-use crate::record::{Measure, OutputFacts, Subject, Until, Watched, Whole};
+use crate::record::{Measure, MeasuredProgram, OutputFacts, ProgramRun, Round, Until, Watched};
 use crate::recorder::Keeps;
 use crate::text::{distinct, list, millis};
 use crate::watch::runs::Run;
@@ -35,43 +34,41 @@ impl ProgramBench {
         self.entrants[BASELINE].candidate.runtime.version = Some(versions(&self.answers.first.watched));
     }
 
-    /// Runs the program with a new set-up, and gives its place. Whatever it builds or saves then serves its later runs.
-    pub fn enter(&mut self, change: Change) -> Result<usize> {
-        let (place, plan) = (self.entrants.len(), &self.plan);
-        let mut candidate = plan.candidate(&change, &self.candidates());
-        let (saves, compiles) = (change.setup.saved, change.setup.compiles);
-        let steering = match change.check_machine(&plan.machine.nvidia) {
-            Err(error) => {
-                candidate.fail(error.into_failure());
-                None
-            }
-            Ok(()) => {
-                let kept = plan.scratch.subfolder(&format!("kept-{place}"))?;
-                let supplier = Supplier::new(vec![change], plan.supply.clone(), &plan.host, kept);
-                Some(Steering::new(&plan.scratch.subfolder(&format!("steering-{place}"))?, supplier)?)
-            }
-        };
+    /// Runs the program with a set-up for the first time. Whatever it builds or saves then serves its later runs.
+    pub fn check(&mut self, place: usize) -> Result<()> {
+        let plan = &self.plan;
+        let Entrant { candidate, unchecked, steering, .. } = &mut self.entrants[place];
+        let Some(change) = unchecked.take() else { return Ok(()) };
+        if let Err(error) = change.check_machine(&plan.machine.nvidia) {
+            candidate.fail(error.into_failure());
+            return Ok(());
+        }
+        let saves = change.setup.saved;
+        let builds_an_engine = change.setup.compiles == Compiles::Engine;
+        let kept = plan.scratch.subfolder(&format!("kept-{place}"))?;
+        let supplier = Supplier::new(vec![change], plan.supply.clone(), &plan.host, kept);
+        let steering =
+            steering.insert(Steering::new(&plan.scratch.subfolder(&format!("steering-{place}"))?, supplier)?);
         // A question may need an answer from the user.
-        let progress =
-            if steering.as_ref().is_some_and(Steering::is_asked) { Progress::Silent } else { plan.warnings.progress };
-        let _spinner = announce(&candidate, progress, &self.pulse);
-        self.entrants.push(Entrant { candidate, steering, checked: None, is_lined_up: true });
+        let progress = if steering.is_asked() { Progress::Silent } else { plan.warnings.progress };
+        let _spinner = announce(candidate, progress, &self.pulse);
 
-        if saves || compiles == Compiles::Engine {
-            let first = self.run_once(place, Keeps { traces: true, ..Keeps::default() })?;
-            self.building_ms +=
-                first.filter(|_| compiles == Compiles::Engine).map_or(0.0, |run| run.wall_ms - millis(run.waited));
+        if (saves || builds_an_engine)
+            && let Some(first) = self.run_once(place, Keeps { traces: true, ..Keeps::default() })?
+            && builds_an_engine
+        {
+            self.building_ms += first.wall_ms - millis(first.waited);
         }
         if let Some(run) = self.run_once(place, CHECKED)? {
             self.judge(place, &run)?;
         }
-        Ok(place)
+        Ok(())
     }
 
     fn judge(&mut self, place: usize, run: &Run) -> Result<()> {
         let judge = |bench: &Self| {
             let (baseline, own) = (&bench.entrants[BASELINE].candidate.name, &bench.entrants[place].candidate);
-            let terms = Terms { baseline, precision: own.precision, plan: &bench.plan };
+            let terms = Terms { baseline, precision: own.setup.precision, plan: &bench.plan };
             bench.answers.judge(run, terms).map_err(|cause| cache::unwritable(run.private.path(), cause))
         };
         let differs = |found: &Judgement| found.agreement.as_ref().is_some_and(|found| !found.agrees);
@@ -85,11 +82,12 @@ impl ProgramBench {
         // The model that it changes most may be the one that was not compared.
         let is_unproved = is_variant(candidate) && !judgement.not_compared.is_empty() && !differs(&judgement);
         candidate.agreement = judgement.agreement.filter(|_| !is_unproved);
-        let moved = run.whole().moved_since(&self.answers.first.whole());
+        let moved = run.as_run().moved_since(&self.answers.first.as_run());
         candidate.outputs = Some(OutputFacts { not_compared: judgement.not_compared, moved, ..OutputFacts::default() });
         candidate.runtime.version = Some(versions(&run.watched));
         candidate.runtime.fetched = steering.as_ref().is_some_and(Steering::has_fetched);
-        *checked = Some(Whole { wall_ms: (run.wall_ms - millis(run.waited)).max(0.0), ..run.whole() });
+        let timed = ProgramRun { wall_ms: (run.wall_ms - millis(run.waited)).max(0.0), ..run.as_run() };
+        *checked = Some(Round { process: self.runs.count, run: Some(timed), ..Round::default() });
         Ok(())
     }
 
@@ -97,7 +95,8 @@ impl ProgramBench {
     pub fn run_as_it_is_again(&mut self) -> Result<()> {
         if self.answers.second.is_none() {
             self.answers.second = self.run_once(BASELINE, CHECKED)?;
-            self.entrants[BASELINE].checked = self.answers.second.as_ref().map(Run::whole);
+            let run = self.answers.second.as_ref().map(Run::as_run);
+            self.entrants[BASELINE].checked = Some(Round { process: self.runs.count, run, ..Round::default() });
         }
         Ok(())
     }
@@ -108,7 +107,7 @@ impl ProgramBench {
         if candidate.failure.is_some() {
             return Ok(None);
         }
-        let run = self.runs.run(&candidate.provider, keeps, steering.as_mut())?;
+        let run = self.runs.run(&candidate.setup.provider, keeps, steering.as_mut())?;
         self.building_ms += millis(run.waited);
         let mut departure = departure(&run, &self.answers.first);
         let is_timed_by_its_work = self.plan.program.duration.is_none() && self.subject.measure != Measure::Call;
@@ -116,7 +115,9 @@ impl ProgramBench {
         if let Some(how) = other_work.filter(|_| departure.is_none()) {
             match self.subject {
                 // A load that lasts for a set time gets more calls from a faster set-up.
-                Subject { until: Until::Load, measure: Measure::Time, .. } => self.subject.measure = Measure::Call,
+                MeasuredProgram { until: Until::Load, measure: Measure::Time, .. } => {
+                    self.subject.measure = Measure::Call
+                }
                 _ => departure = Some(Code::Crashed.because(format!("the program {how}")).fix(OTHER_WORK)),
             }
         }
@@ -154,7 +155,7 @@ fn departure(run: &Run, first: &Run) -> Option<Failure> {
         _ if run.failure.is_some() => return run.failure.clone(),
         error if code(run) != code(first) => format!("the exit code was {}, and not {}{error}", code(run), code(first)),
         error if run.has_errors && !first.has_errors => format!("ONNX Runtime raised an error{error}"),
-        _ if run.whole().calls() == 0 => "the program made no call".to_owned(),
+        _ if run.as_run().calls() == 0 => "the program made no call".to_owned(),
         _ => return None,
     };
     Some(Code::Crashed.because(cause).fix(format!("see {}", run.log)))

@@ -26,7 +26,7 @@ pub fn can_be_the_baseline(run: &Run, plan: &ProgramPlan, folder: &Path) -> Resu
     if let Some(failure) = failure {
         return Err(Error::input(format!("{} cannot be measured: {failure}", plan.title)));
     }
-    if run.whole().calls() > 0 {
+    if run.as_run().calls() > 0 {
         return Ok(());
     }
     let mut sentences =

@@ -15,10 +15,11 @@ use super::schedule::laps::Laps;
 use super::schedule::rule::{self, Lap, Next};
 use crate::error::{ErrorKind, Result};
 use crate::failure::Code;
-use crate::plan::ProgramPlan;
+use crate::plan::{Change, ProgramPlan};
 use crate::progress::Pulse;
 use crate::record::{
-    Candidate, Ending, OtherPrograms, PRIVATE, Record, Round, Settings, Status, Subject, Watched, Whole,
+    Candidate, Ending, MeasuredProgram, OtherPrograms, PRIVATE, ProgramRun, Record, Round, Settings, Status, Subject,
+    Watched,
 };
 use crate::recorder::Keeps;
 use crate::text::{Millis, millis};
@@ -31,7 +32,7 @@ pub const BASELINE: usize = 0;
 /// Candidates go by the order in which they entered.
 pub struct ProgramBench {
     pub plan: ProgramPlan,
-    pub subject: Subject,
+    pub subject: MeasuredProgram,
     entrants: Vec<Entrant>,
     runs: Runs,
     answers: Answers,
@@ -45,10 +46,12 @@ pub struct ProgramBench {
 
 struct Entrant {
     candidate: Candidate,
-    /// `None` for the baseline.
+    /// What it changes, until it is checked.
+    unchecked: Option<Change>,
+    /// The baseline has none.
     steering: Option<Steering>,
-    /// The run in which it was checked.
-    checked: Option<Whole>,
+    /// The round in which it was checked.
+    checked: Option<Round>,
     is_lined_up: bool,
 }
 
@@ -61,13 +64,15 @@ impl ProgramBench {
         let mut runs = Runs::new(&plan.program, timeout, plan.machine.clone(), folder)?;
         let (candidate, pulse, begun) = (plan.baseline()?, progress.pulse(), plan.host.now());
         let spinner = first_run::announce(&candidate, progress, &pulse);
-        let first = runs.run(&candidate.provider, Keeps { models: true, outputs: true, ..Keeps::default() }, None)?;
+        let first =
+            runs.run(&candidate.setup.provider, Keeps { models: true, outputs: true, ..Keeps::default() }, None)?;
         drop(spinner);
         first_run::can_be_the_baseline(&first, &plan, folder)?;
 
+        let checked = Some(Round { process: runs.count, run: Some(first.as_run()), ..Round::default() });
         let mut bench = Self {
-            subject: plan.subject(&first.whole()),
-            entrants: vec![Entrant { candidate, steering: None, checked: Some(first.whole()), is_lined_up: true }],
+            subject: plan.subject(&first.as_run()),
+            entrants: vec![Entrant { candidate, unchecked: None, steering: None, checked, is_lined_up: true }],
             answers: Answers::new(first, &plan.machine.nvidia),
             folder: folder.to_owned(),
             building_ms: 0.0,
@@ -86,12 +91,13 @@ impl ProgramBench {
         let changes = self.plan.changes_against(self.seen())?;
         let round_ms = (changes.len() + 1) as f64 * self.seen().wall_ms;
         self.plan.warnings.progress.say(rule::forecast(round_ms, &self.plan.settings, self.plan.limit_ms));
-        let ending = match changes.into_iter().try_for_each(|change| self.enter(change).map(drop)) {
+        changes.into_iter().for_each(|change| self.add(change));
+        let ending = match (BASELINE + 1..self.entrants.len()).try_for_each(|index| self.check(index)) {
             Err(error) if error.kind() == ErrorKind::Interrupted => Ending::Interrupted,
-            entered => entered.and_then(|()| self.measure(self.plan.limit_ms, 0))?,
+            checked => checked.and_then(|()| self.measure())?,
         };
         self.pulse = Pulse::default();
-        let mut record = self.record(ending, 0..self.entrants.len());
+        let mut record = self.record(ending);
         let unmeasured = |own: &&mut Candidate| own.status == Status::Measured && own.rounds.is_empty();
         for candidate in record.candidates.iter_mut().filter(unmeasured) {
             candidate.fail(Code::Interrupted.because("interrupted before its first complete round"));
@@ -99,15 +105,24 @@ impl ProgramBench {
         Ok(record)
     }
 
-    /// By the usual rule, in what is left of the budget and of `limit_ms`, but for the `fewest` rounds.
-    pub fn measure(&mut self, limit_ms: Millis, fewest: usize) -> Result<Ending> {
+    /// Adds a set-up, which is measured once it has been checked.
+    pub fn add(&mut self, change: Change) {
+        let candidate = self.plan.candidate(&change, &self.candidates());
+        self.entrants.push(Entrant {
+            candidate,
+            unchecked: Some(change),
+            steering: None,
+            checked: None,
+            is_lined_up: true,
+        });
+    }
+
+    /// Measures by the usual rule, in what the checks have left of the budget.
+    fn measure(&mut self) -> Result<Ending> {
         let left = |ms: Millis| (ms - self.spent_ms()).max(0.0);
         let settings = Settings { budget_ms: left(self.plan.settings.budget_ms), ..self.plan.settings.clone() };
-        let limit_ms = left(limit_ms);
-        self.measure_until(|bench, lap| match lap.rounds < fewest {
-            true => Next::Round { share: lap.rounds as f64 / fewest as f64, without: Vec::new() },
-            false => rule::usual(lap, (&settings, limit_ms), |ending| bench.record(ending, bench.active())),
-        })
+        let limit_ms = left(self.plan.limit_ms);
+        self.measure_until(|bench, lap| rule::usual(lap, &settings, limit_ms, |ending| bench.record(ending)))
     }
 
     /// A round runs the program once for each candidate, in random order. `rule` is asked after each.
@@ -131,7 +146,7 @@ impl ProgramBench {
             match rule(self, laps.done) {
                 Next::End(ending) => return Ok(ending),
                 Next::Round { share, without } => {
-                    without.into_iter().for_each(|place| self.entrants[place].is_lined_up = false);
+                    without.into_iter().for_each(|place| self.withdraw(place));
                     laps.show(share);
                 }
             }
@@ -147,7 +162,7 @@ impl ProgramBench {
             run = self.run_once(place, Keeps::default())?;
         }
         let round = |run: Run| {
-            let mut round = Round { process: self.runs.count, whole: Some(run.whole()), ..Round::default() };
+            let mut round = Round { process: self.runs.count, run: Some(run.as_run()), ..Round::default() };
             (round.startup.start_ms, round.wall_ms) =
                 (millis(begun - self.begun), millis(self.plan.host.now() - begun));
             round
@@ -155,12 +170,19 @@ impl ProgramBench {
         Ok(run.map(round))
     }
 
-    /// Only these are measured from now on. Their earlier rounds are forgotten.
-    pub fn line_up(&mut self, places: &[usize]) {
-        for (place, entrant) in self.entrants.iter_mut().enumerate() {
-            entrant.is_lined_up = places.contains(&place);
-            entrant.candidate.rounds.retain(|_| !entrant.is_lined_up);
+    /// Only these are measured from now on, if they have been checked. That run may count as their first round.
+    pub fn line_up(&mut self, indices: &[usize], checks_count: bool) {
+        for (index, Entrant { candidate, checked, is_lined_up, .. }) in self.entrants.iter_mut().enumerate() {
+            *is_lined_up = indices.contains(&index) && checked.is_some() && candidate.failure.is_none();
+            candidate.rounds.clear();
+            if *is_lined_up && checks_count {
+                candidate.rounds.extend(checked.clone());
+            }
         }
+    }
+
+    pub fn withdraw(&mut self, index: usize) {
+        self.entrants[index].is_lined_up = false;
     }
 
     pub fn active(&self) -> Vec<usize> {
@@ -172,9 +194,10 @@ impl ProgramBench {
         self.entrants.iter().map(|entrant| &entrant.candidate).collect()
     }
 
-    /// `None` if it has failed.
-    pub fn checked(&self, place: usize) -> Option<&Whole> {
-        self.entrants[place].checked.as_ref().filter(|_| self.entrants[place].candidate.failure.is_none())
+    /// The run in which a set-up was checked, unless that set-up has failed.
+    pub fn checked(&self, index: usize) -> Option<&ProgramRun> {
+        let Entrant { candidate, checked, .. } = &self.entrants[index];
+        if candidate.failure.is_some() { None } else { checked.as_ref()?.run.as_ref() }
     }
 
     /// The program's first run, with its own set-up.
@@ -182,25 +205,24 @@ impl ProgramBench {
         &self.answers.first.watched
     }
 
-    pub fn first_run(&self) -> Whole {
-        self.answers.first.whole()
+    pub fn first_run(&self) -> ProgramRun {
+        self.answers.first.as_run()
     }
 
     pub fn spent_ms(&self) -> Millis {
         millis(self.plan.host.now() - self.begun) - self.building_ms
     }
 
-    /// Of these candidates.
-    pub fn record(&self, ending: Ending, places: impl IntoIterator<Item = usize>) -> Record {
+    pub fn record(&self, ending: Ending) -> Record {
         Record {
             command: self.plan.request.command.clone(),
             machine: self.plan.machine.clone(),
             settings: self.plan.settings.clone(),
             ending,
             other_programs: self.other_programs,
-            subject: Some(self.subject.clone()),
+            subject: Subject::Program(self.subject.clone()),
             warnings: self.plan.warnings.said.clone(),
-            candidates: places.into_iter().map(|place| self.entrants[place].candidate.clone()).collect(),
+            candidates: self.candidates().into_iter().cloned().collect(),
             ..Record::new()
         }
     }

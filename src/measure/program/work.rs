@@ -30,7 +30,7 @@ pub fn difference(run: &Watched, first: &Watched) -> Option<String> {
         let words = || format!("gave its models {} values, and not {}", count(now as u64), count(then as u64));
         are_apart(now, then, VALUES).then(words)
     };
-    calls(run.whole().calls(), first.whole().calls(), "").or_else(of_a_model).or_else(of_values)
+    calls(run.as_run().calls(), first.as_run().calls(), "").or_else(of_a_model).or_else(of_values)
 }
 
 fn are_apart(one: f64, other: f64, factor: f64) -> bool {

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use crate::analysis::comparison::stopping::FIRST_LOOK;
 use crate::measure::outputs::answers::Company;
-use crate::measure::process::pace::{FEWEST_ROUNDS, limit_ms, owed_calls};
+use crate::measure::process::pace::{FEWEST_ROUNDS, owed_calls};
 use crate::measure::process::{Effort, Pace, Runner};
 use crate::plan::Conditions;
 use crate::text::{Millis, millis, roughly};
@@ -55,8 +55,7 @@ fn left_ms(runners: &[Runner], conditions: &Conditions) -> Option<Millis> {
         None if owed_calls(runners, settings) > 0 => settings.budget_ms.max(FIRST_LOOK as f64 * round),
         None => {
             let within = |ms: Millis| (ms / round).floor();
-            round
-                * within(limit_ms(runners, conditions)).clamp(1.0, FEWEST_ROUNDS as f64).max(within(settings.budget_ms))
+            round * within(conditions.limit_ms).clamp(1.0, FEWEST_ROUNDS as f64).max(within(settings.budget_ms))
         }
     };
     Some(preparing + judging + measuring)

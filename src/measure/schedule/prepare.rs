@@ -176,7 +176,7 @@ fn dissect(runner: &mut Runner, live: &mut Live, profile: &Profile, folder: &Pat
 
 /// Not in the first-ever start, whose calls are slowed while a driver is still writing its caches.
 pub fn split_copies(runner: &mut Runner, live: &mut Live) -> Reply<()> {
-    let on_device = runner.candidate.on_device;
+    let on_device = runner.candidate.setup.on_device;
     if runner.candidate.setup.memory().is_some() && (on_device || !runner.is_slow()) {
         runner.candidate.details.copies = live.attempt(|worker, _| match worker.ask(ask::Copies {}) {
             // A model that cannot be bound to the device can still be timed.

@@ -31,6 +31,11 @@ impl Lap {
         self.elapsed_ms / budget_ms.max(1e-6)
     }
 
+    /// Whether the data is looked at now, and gives a clear answer. `record` gives the record with an ending.
+    pub fn is_clear(self, record: impl FnOnce(Ending) -> Record) -> bool {
+        stopping::is_look(self.rounds) && stopping::is_clear(&record(Ending::Clear))
+    }
+
     /// Whether one more round, as long as those that are done, would run over.
     pub fn exhausts(self, budget_ms: Millis) -> bool {
         self.rounds > 0 && self.share_of(budget_ms) * (self.rounds + 1) as f64 > self.rounds as f64
@@ -39,7 +44,7 @@ impl Lap {
 
 /// Goes on until the answer is clear, or the rounds or the budget are used up. `record` gives the
 /// record as it would be with that ending.
-pub fn usual(lap: Lap, (settings, limit_ms): (&Settings, Millis), record: impl FnOnce(Ending) -> Record) -> Next {
+pub fn usual(lap: Lap, settings: &Settings, limit_ms: Millis, record: impl FnOnce(Ending) -> Record) -> Next {
     let done = lap.rounds;
     let another = |share| Next::Round { share, without: Vec::new() };
     let has_no_time = lap.exhausts(if done < FEWEST_ROUNDS { limit_ms } else { settings.budget_ms });
@@ -49,7 +54,7 @@ pub fn usual(lap: Lap, (settings, limit_ms): (&Settings, Millis), record: impl F
         Some(wanted) => another(done as f64 / wanted as f64),
         None if lap.owes_calls => another(share),
         None if done >= MOST_ROUNDS || has_no_time => Next::End(Ending::Budget),
-        None if stopping::is_look(done) && stopping::is_clear(&record(Ending::Clear)) => Next::End(Ending::Clear),
+        None if lap.is_clear(record) => Next::End(Ending::Clear),
         None => another(share),
     }
 }

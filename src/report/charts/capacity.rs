@@ -14,7 +14,7 @@ use crate::text::distinct;
 const HIGHEST: f64 = 3.0;
 
 pub fn lay_out(picture: &mut Picture, series: &[Series]) {
-    let searched = || series.iter().filter_map(|one| Some((one, one.part.record.job().slo()?)));
+    let searched = || series.iter().filter_map(|one| Some((one, one.part.record.job.slo()?)));
     let levels =
         |one: &Series| one.row.candidate.capacity.iter().flat_map(|found| found.levels.clone()).collect::<Vec<Level>>();
     let all: Vec<_> = series.iter().flat_map(levels).collect();

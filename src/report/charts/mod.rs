@@ -6,6 +6,7 @@ mod capacity;
 mod distribution;
 mod first_result;
 mod picture;
+mod program;
 mod scaling;
 mod series;
 mod ship;
@@ -14,7 +15,6 @@ pub mod timeline;
 mod titles;
 mod total;
 mod warmup;
-mod whole;
 
 use self::picture::Picture;
 use self::series::Series;
@@ -22,7 +22,8 @@ use super::document::Content;
 use super::folder::Made;
 use super::results::Results;
 use super::tables::machine;
-use crate::record::{Job, Record};
+use crate::record::Record;
+use crate::record::stored::JobName;
 use crate::text::{distinct, list, list_some, shorten};
 
 pub const WIDE: f64 = 900.0;
@@ -142,7 +143,7 @@ pub fn all(results: &Results) -> Vec<Chart<'_>> {
             lay_out: Box::new(move |picture| own.iter().for_each(|series| lay_out(picture, series))),
         }
     };
-    if results.job() == Job::Program {
+    if results.job() == JobName::Program {
         let (subject, programs) = ("The program's own runs", records().collect::<Vec<_>>());
         let titles = list(distinct(records().flat_map(machine::models)));
         return vec![Chart {
@@ -152,10 +153,10 @@ pub fn all(results: &Results) -> Vec<Chart<'_>> {
             title: results.explanations.iter().map(|own| own.headline.clone()).collect::<Vec<_>>().join(" "),
             subtitle: format!("{subject}: {}. {hardware}.", shorten(&titles, 300)),
             is_on_page: records().any(|record| record.measured().next().is_some()),
-            lay_out: Box::new(move |picture| whole::lay_out(picture, &programs)),
+            lay_out: Box::new(move |picture| program::lay_out(picture, &programs)),
         }];
     }
-    if let Job::Capacity(_) = results.job() {
+    if results.job() == JobName::Capacity {
         return vec![chart(&CAPACITY, true)];
     }
 

@@ -40,7 +40,7 @@ pub fn all(results: &Results) -> Vec<Series<'_>> {
         {
             let name = row.name().to_owned();
             let family = match results.explanations.len() {
-                _ if part.groups().len() == 1 || part.record.job().slo().is_some() => name.clone(),
+                _ if part.groups().len() == 1 || part.record.job.slo().is_some() => name.clone(),
                 1 => row.candidate.label(),
                 _ => format!("[{}] {}", place + 1, row.candidate.label()),
             };

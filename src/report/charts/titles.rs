@@ -3,7 +3,7 @@
 use super::series::Series;
 use crate::analysis::figures::steady_calls;
 use crate::analysis::{Cause, Question};
-use crate::record::Job;
+use crate::record::{Job, Subject};
 use crate::stats::quantile;
 use crate::text::{list_some, time};
 
@@ -21,7 +21,7 @@ pub fn recommendation(series: &[Series]) -> String {
 
 /// Only a comparison is decided by the number of calls.
 pub fn total(series: &[Series]) -> String {
-    if series[0].part.record.job() == Job::Compare {
+    if series[0].part.record.job == Job::Compare && series[0].part.record.subject == Subject::Model {
         return recommendation(series);
     }
     range(series, Question::Steady, "After the start, each call")

@@ -8,41 +8,36 @@ use serde::de::DeserializeOwned;
 
 pub use self::scrubber::{Audience, Scrubber};
 use crate::error::{Error, ErrorKind, Result};
-use crate::failure::Failure;
 use crate::files;
 use crate::provider::Spec;
 use crate::record::private::Hidden;
+use crate::record::stored::StoredRecord;
 use crate::record::{Record, Watched};
 use crate::text::secrets::is_harmless;
 use crate::text::{json, pattern};
 
 /// The records as they are shared, and what was left out of them.
 pub fn records(records: &[&Record]) -> Result<(Vec<Record>, Hidden)> {
-    let mut scrubber = Scrubber::new(Audience::Anyone, &json::line(&records));
-    let (mut shared, mut programs) = (Vec::new(), Vec::new());
+    let real: Vec<_> = records.iter().map(|&record| StoredRecord::from(record)).collect();
+    let mut scrubber = Scrubber::new(Audience::Anyone, &json::line(&real));
+    let mut stored = Vec::new();
+    let mut programs = Vec::new();
     for &record in records {
-        let mut own = record.clone();
+        let mut copy = record.clone();
         // A program's arguments may be the user's data.
-        if let Some(subject) = &record.subject {
+        if let Some(program) = record.program() {
             let title = record.candidates.first().map_or("", |first| &first.workload.model);
             let shown: Vec<_> = title.splitn(2, ' ').map(str::to_owned).collect();
-            let rest = (subject.command.len() > shown.len()).then(|| "ARGUMENTS".to_owned());
-            own.set_program(shown.into_iter().chain(rest).collect());
-            programs.push(subject.command.clone());
+            let rest = (program.command.len() > shown.len()).then(|| "ARGUMENTS".to_owned());
+            copy.set_program(shown.into_iter().chain(rest).collect());
+            programs.push(program.command.clone());
         }
-        own.command = add_record(&mut scrubber, &own);
-        shared.push(own);
+        copy.command = add_record(&mut scrubber, &copy);
+        stored.push(StoredRecord::from(&copy));
     }
 
-    let mut shared: Vec<Record> = scrubbed(&mut scrubber, &shared)?;
-    let reals = records.iter().flat_map(|record| &record.candidates);
-    for (candidate, real) in shared.iter_mut().flat_map(|record| &mut record.candidates).zip(reals) {
-        // A reader takes a reason that differs from its failure for one that was edited.
-        let reasons = candidate.failure.as_ref().map(Failure::to_string).zip(real.reason.as_ref());
-        if let Some((reason, real)) = reasons.filter(|(reason, real)| reason != *real) {
-            candidate.reason = Some(scrubber.replaced(real, reason));
-        }
-    }
+    let shared = scrubbed(&mut scrubber, &stored)?.into_iter().map(Record::try_from);
+    let shared = shared.collect::<Result<_, _>>().map_err(unfit)?;
     Ok((shared, Hidden { texts: scrubber.originals, programs }))
 }
 
@@ -69,16 +64,18 @@ pub fn watched(watched: &Watched, audience: Audience) -> Result<Watched> {
 }
 
 fn scrubbed<T: Serialize + DeserializeOwned>(scrubber: &mut Scrubber, value: &T) -> Result<T> {
-    let unfit =
-        |cause| Error::new(ErrorKind::Output, format!("the results cannot be written ({cause}); please report this"));
     let text = serde_json::to_string(value).map_err(unfit)?;
     serde_json::from_str(&scrubber.json(&text)).map_err(unfit)
+}
+
+fn unfit(cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Output, format!("the results cannot be written ({cause}); please report this"))
 }
 
 /// Tells the scrubber of the user's texts in a record. Gives its command, without the words that only that holds.
 fn add_record(scrubber: &mut Scrubber, record: &Record) -> Vec<String> {
     let mut command = record.command.clone();
-    let own_words = command.iter().position(|word| word == "--" && record.subject.is_some()).unwrap_or(command.len());
+    let own_words = command.iter().position(|word| word == "--" && record.program().is_some()).unwrap_or(command.len());
     let mut flag = "";
     for (word, typed) in command[..own_words].iter_mut().zip(&record.command) {
         let joined = pattern!(r"^--([\w-]+)=").captures(typed).and_then(|found| found.get(1));
@@ -96,7 +93,7 @@ fn add_record(scrubber: &mut Scrubber, record: &Record) -> Vec<String> {
     }
     // Two models with one name have their folders in their names.
     let of_runs = record.candidates.iter().flat_map(|own| own.runs().take(1)).flat_map(|run| &run.models);
-    for name in of_runs.map(|model| &model.name).chain(record.replayed.iter().map(|seen| &seen.name)) {
+    for name in of_runs.map(|model| &model.name).chain(record.replayed().map(|seen| &seen.name)) {
         scrubber.add_path(name, false);
     }
     command

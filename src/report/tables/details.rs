@@ -4,8 +4,9 @@ use super::main;
 use crate::analysis::{BreakEven, Estimate, Payoff, Phases, Row, Speedup};
 use crate::explain::shortfall::p99;
 use crate::provider::{Class, Provider};
+use crate::record::Standing;
 use crate::record::capacity::{Level, Outcome};
-use crate::record::{Job, Standing};
+use crate::record::stored::JobName;
 use crate::report::document::Level::{Details, Screen, Summary};
 use crate::report::document::{Content, Document};
 use crate::report::results::Results;
@@ -22,14 +23,14 @@ pub fn add_tables(document: &mut Document, results: &Results) {
         let has_loss = own.measured_quality().is_some() && own.standing() != Standing::Agrees;
         has_loss || own.accuracy.is_some() || own.map.is_some() || own.model.conversion.is_some()
     };
-    if results.job() != Job::Ship && rows.iter().any(has_quality) {
+    if results.job() != JobName::Ship && rows.iter().any(has_quality) {
         let remark = "Losses and errors are against the reference, and ranges are 95% intervals.";
         document.add_table("accuracy", Summary, "Quality", remark, main::accuracy(&rows));
     }
     let remark = "Cosines, neighbours and boxes are against the reference.";
     document.add_table("quality", Summary, "Quality in detail", remark, main::quality_in_detail(&rows));
     // A search for capacity has one round, which says too little of times.
-    if results.job().slo().is_none() {
+    if results.job() != JobName::Capacity {
         let remark = "The baseline's time over the candidate's. The 95% intervals hold for all of them at once.";
         document.add_table("comparisons", Summary, "Comparisons", remark, comparisons(results));
         let remark = "In ms: the median over new processes, with its 95% interval. The first result is the four steps before it. The first-ever start and the second session are single samples.";
@@ -51,7 +52,7 @@ pub fn add_tables(document: &mut Document, results: &Results) {
     let remark = "After the runtime's graph optimisations. A compiled subgraph counts as the nodes that it replaced.";
     document.add_table("placement", Summary, "Node placement", remark, placement(results));
 
-    let trials = results.records().into_iter().flat_map(|record| &record.tuning).flat_map(|tuning| &tuning.trials);
+    let trials = results.records().into_iter().flat_map(|record| record.tuning()).flat_map(|tuning| &tuning.trials);
     let untried = distinct(trials.filter(|trial| trial.untried).map(|trial| trial.name.clone()));
     document.add("untried", Summary, "Not tried", [Content::lines(untried)]);
     for candidate in results.candidates().filter(|candidate| !candidate.log.is_empty()) {

@@ -32,7 +32,7 @@ pub fn models(record: &Record) -> Vec<String> {
         }
         line
     };
-    if let (Some(_), Some(first)) = (&record.subject, record.candidates.first()) {
+    if let (Some(_), Some(first)) = (record.program(), record.candidates.first()) {
         return vec![first.workload.model.clone()];
     }
     let has_original = record.candidates.iter().any(|candidate| candidate.model.conversion.is_none());
@@ -62,10 +62,10 @@ pub fn hardware(machine: &Machine) -> Vec<String> {
 
 pub fn facts(record: &Record) -> Vec<String> {
     let mut facts = hardware(&record.machine);
-    for Candidate { name, runtime, details, precision, setup, .. } in record.measured() {
+    for Candidate { name, runtime, details, setup, .. } in record.measured() {
         let source =
             if runtime.fetched { "fetched by epbench" } else { runtime.path.as_deref().unwrap_or("not fetched") };
-        let precision = if setup.is_as_is() { "the program's precision" } else { precision.name() };
+        let precision = if setup.is_as_is() { "the program's precision" } else { setup.precision.name() };
         let version = runtime.version.as_deref().unwrap_or_default();
         let busy = details.gpu.as_ref().map(|state| format!("; GPU under load: {}", gpu_state(state).join(", ")));
         let busy = busy.unwrap_or_default();
@@ -88,7 +88,7 @@ pub fn facts(record: &Record) -> Vec<String> {
 
 /// Such as "12 rounds, until the answer was clear".
 fn method(record: &Record) -> String {
-    if let Some(slo) = record.job().slo() {
+    if let Some(slo) = record.job.slo() {
         return format!("searches for {slo}, of up to {} each", time(record.settings.budget_ms));
     }
     let rounds = counted(record.measured().map(|candidate| candidate.rounds.len()).max().unwrap_or(0), "round");

@@ -1,21 +1,20 @@
 //! The one table that each job's choice is made from.
 
 use crate::analysis::{Rates, Row, StartPhases};
-use crate::decide::ModelChoice;
-use crate::explain::Explanation;
 use crate::explain::capacity::rates_in_words;
 use crate::explain::quality;
-use crate::record::{Goal, Job, Measure, Record};
+use crate::record::stored::JobName;
+use crate::record::{Goal, Measure};
 use crate::report::results::Results;
 use crate::report::table::{Table, line};
 use crate::text::{counted, distinct, figure, points, size, time};
 
 pub fn table(results: &Results) -> Table {
     match results.job() {
-        Job::Compare | Job::Replay => times(results),
-        Job::Ship => accuracy(&results.rows()),
-        Job::Capacity(_) => capacity(results),
-        Job::Tune(_) | Job::Program => trials(results),
+        JobName::Compare | JobName::Replay => times(results),
+        JobName::Ship => accuracy(&results.rows()),
+        JobName::Capacity => capacity(results),
+        JobName::Tune | JobName::Program => trials(results),
     }
 }
 
@@ -31,40 +30,32 @@ fn memory(row: Row) -> [String; 2] {
 
 fn times(results: &Results) -> Table {
     let rows = results.rows();
-    let shows_precision = rows.iter().any(|row| row.candidate.precision != rows[0].candidate.model.precision);
+    let shows_precision = rows.iter().any(|row| row.candidate.setup.precision != rows[0].candidate.model.precision);
     let mut lines = Vec::new();
-    for Explanation { parts, decision, .. } in &results.explanations {
-        for part in parts {
-            let model =
-                |choice: &&ModelChoice| part.record.replayed.as_ref().is_some_and(|seen| seen.name == choice.model);
-            let choices = decision.program.iter().flat_map(|program| &program.models);
-            let totals =
-                choices.filter(model).filter(|_| !decision.is_unlike_the_program()).flat_map(|choice| &choice.totals);
-            let has_loads = part.groups().iter().any(|(load, _)| load.batch.is_some() || load.callers > 1);
-            let start = |phases: &StartPhases| {
-                let first_result = cell(part.record.replayed.is_none(), time(phases.first_result.ms));
-                [cell(!has_loads, time(phases.session.ms)), time(phases.first_run.ms), first_result]
-            };
-            for row @ Row { candidate, figures, .. } in part.rows() {
-                let total = totals.clone().find(|total| total.candidate == candidate.label());
-                let elsewhere = candidate.left_behind().map(|operator| operator.nodes).sum();
-                let mut cells = line(row.name(), [cell(shows_precision, candidate.precision.name().to_owned())]);
-                cells.extend(start(&figures.phases.start));
-                cells.extend([
-                    time(figures.phases.steady.ms),
-                    cell(part.record.settings.calls.is_some(), figures.latency.p99.map(time).unwrap_or_default()),
-                    cell(has_loads, figure(row.items_per_second())),
-                    total.map(|total| time(total.ms)).unwrap_or_default(),
-                    cell(elsewhere > 0, counted(elsewhere, "node")),
-                ]);
-                lines.push(cells.into_iter().chain(memory(row)).chain([quality::cell(candidate)]).collect());
-                let first_ever = |ever| [line("(first ever)", [String::new()]), start(ever).into()].concat();
-                lines.extend(figures.slow_first_ever().map(first_ever));
-            }
+    for part in results.parts() {
+        let has_loads = part.groups().iter().any(|(load, _)| load.batch.is_some() || load.callers > 1);
+        let start = |phases: &StartPhases| {
+            // A replay's names are long, and leave no room for it.
+            let first_result = cell(part.record.replayed().is_none(), time(phases.first_result.ms));
+            [cell(!has_loads, time(phases.session.ms)), time(phases.first_run.ms), first_result]
+        };
+        for row @ Row { candidate, figures, .. } in part.rows() {
+            let elsewhere = candidate.left_behind().map(|operator| operator.nodes).sum();
+            let mut cells = line(row.name(), [cell(shows_precision, candidate.setup.precision.name().to_owned())]);
+            cells.extend(start(&figures.phases.start));
+            cells.extend([
+                time(figures.phases.steady.ms),
+                cell(part.record.settings.calls.is_some(), figures.latency.p99.map(time).unwrap_or_default()),
+                cell(has_loads, figure(row.items_per_second())),
+                cell(elsewhere > 0, counted(elsewhere, "node")),
+            ]);
+            lines.push(cells.into_iter().chain(memory(row)).chain([quality::cell(candidate)]).collect());
+            let first_ever = |ever| [line("(first ever)", [String::new()]), start(ever).into()].concat();
+            lines.extend(figures.slow_first_ever().map(first_ever));
         }
     }
     let start = ["", "precision", "session", "first call", "first result"];
-    let rest = ["warm call", "p99", "items a second", "in all", "elsewhere", "memory", "GPU memory", "outputs"];
+    let rest = ["warm call", "p99", "items a second", "elsewhere", "memory", "GPU memory", "outputs"];
     Table::new(start.into_iter().chain(rest), lines)
 }
 
@@ -75,7 +66,7 @@ pub fn accuracy(rows: &[Row]) -> Table {
         let measured = candidate.measured_quality();
         let before = [
             Some(candidate.name.clone() + candidate.flag()),
-            Some(candidate.precision.name().to_owned()),
+            Some(candidate.setup.precision.name().to_owned()),
             Some(time(figures.phases.steady.ms)),
             candidate.accuracy.map(|accuracy| points(accuracy.top1)),
             candidate.accuracy.map(|accuracy| points(accuracy.top5)),
@@ -109,7 +100,7 @@ pub fn quality_in_detail(rows: &[Row]) -> Table {
 
 fn capacity(results: &Results) -> Table {
     let mut lines = Vec::new();
-    for (part, slo) in results.parts().filter_map(|part| Some((part, part.record.job().slo()?))) {
+    for (part, slo) in results.parts().filter_map(|part| Some((part, part.record.job.slo()?))) {
         for row @ Row { candidate, .. } in part.rows() {
             let alone = candidate.capacity.as_ref().map(|found| time(found.alone.median_ms)).unwrap_or_default();
             let rates = rates_in_words(Rates::from_candidate(candidate, slo));
@@ -123,13 +114,16 @@ fn capacity(results: &Results) -> Table {
 
 fn trials(results: &Results) -> Table {
     let mut lines = Vec::new();
-    for Record { tuning, replayed, subject, .. } in results.records() {
-        let model = replayed.as_ref().map(|seen| cell(seen.models > 1, format!(" {}", seen.name))).unwrap_or_default();
-        for trial in tuning.iter().flat_map(|tuning| &tuning.trials).filter(|trial| trial.reason.is_none()) {
-            let of = |goal, written: fn(f64) -> String| trial.ms.filter(|_| trial.measure == goal).map(written);
-            let (run, bytes) = (trial.whole.as_ref(), |bytes: Option<u64>| bytes.map(size));
-            let judged_by =
-                |measure| run.filter(|_| subject.as_ref().is_some_and(|subject| subject.measure == measure));
+    for record in results.records() {
+        let model = record.replayed().map(|seen| cell(seen.models > 1, format!(" {}", seen.name))).unwrap_or_default();
+        let measure = record.program().map(|program| program.measure);
+        let trials = record.tuning().into_iter().flat_map(|tuning| &tuning.trials);
+        for trial in trials.filter(|trial| trial.reason.is_none()) {
+            let of =
+                |goal, written: fn(f64) -> String| if trial.measure == goal { trial.ms.map(written) } else { None };
+            let run = trial.run.as_ref();
+            let bytes = |bytes: Option<u64>| bytes.map(size);
+            let judged_by = |wanted| if measure == Some(wanted) { run } else { None };
             let cells = [
                 of(Goal::Latency, time),
                 of(Goal::FirstCall, time),

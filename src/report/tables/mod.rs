@@ -3,4 +3,4 @@
 pub mod details;
 pub mod machine;
 pub mod main;
-pub mod whole;
+pub mod program;

@@ -6,7 +6,7 @@ use crate::provider::{self, AS_IS, BASE, Provider, Spec};
 use crate::record::watched::Session;
 use crate::record::{Goal, Watched};
 use crate::text::distinct;
-use crate::tune::space::{LESS_CPU, LESS_MEMORY, thread_counts};
+use crate::tune::changes::{LESS_CPU, LESS_MEMORY, thread_counts};
 
 /// Sessions that take this share of the run are worth a quicker start before anything else.
 const SLOW_START: f64 = 0.15;
@@ -17,22 +17,21 @@ pub fn bases(plan: &ProgramPlan, seen: &Watched, goal: Goal) -> Vec<Spec> {
     let is_idle =
         plan.machine.nvidia.driver.is_some() && seen.sessions.iter().all(|one| one.provider() == BASE.ort_name);
     let wants_time = !matches!(goal, Goal::Memory | Goal::Cpu);
-    let unused = card.filter(|_| plan.given.is_empty() && is_idle && wants_time).map(Spec::plain);
+    let unused = if plan.given.is_empty() && is_idle && wants_time { card.map(Spec::plain) } else { None };
     distinct([Spec::plain(&AS_IS)].into_iter().chain(plan.given.iter().map(|given| given.spec.clone())).chain(unused))
 }
 
 /// Each base with one change. `cures` are those that the findings suggest.
 pub fn singles(plan: &ProgramPlan, seen: &Watched, goal: Goal, bases: &[Spec], cures: &[String]) -> Vec<Spec> {
     let own = &bases[0];
-    let mut specs: Vec<_> = bases[1..].to_vec();
-    specs.extend(cures.iter().filter_map(|cure| changed(own, cure)));
+    let mut specs: Vec<_> = cures.iter().filter_map(|cure| changed(own, cure)).collect();
     // Where the user has named set-ups, it is those that are to be tuned.
     let tuned = if plan.given.is_empty() { bases } else { &bases[1..] };
     let lists: Vec<_> = tuned.iter().map(|base| of_base(plan, seen, goal, base, cures)).collect();
     for place in 0..lists.iter().map(Vec::len).max().unwrap_or(0) {
         specs.extend(lists.iter().filter_map(|list| list.get(place)).cloned());
     }
-    let is_new = |spec: &Spec| bases.contains(spec) || seen.sessions.iter().any(|session| changes(plan, session, spec));
+    let is_new = |spec: &Spec| seen.sessions.iter().any(|session| changes(plan, session, spec));
     distinct(specs).into_iter().filter(|spec| plan.change(spec).is_ok() && is_new(spec)).collect()
 }
 

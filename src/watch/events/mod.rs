@@ -3,7 +3,7 @@
 mod lines;
 mod spans;
 mod tally;
-mod whole;
+mod totals;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use bytemuck::Zeroable;
 
 pub use self::lines::lines;
 use self::tally::{Own, Tally};
-use self::whole::Whole;
+use self::totals::ProgramRun;
 use crate::record::Times;
 use crate::record::Watched;
 use crate::record::watched::{Lane, Session};
@@ -47,7 +47,7 @@ struct Reader {
     all: Lane,
     importing: Lane,
     tallies: Vec<Tally>,
-    whole: Whole,
+    whole: ProgramRun,
     traces: Traces,
     unlisted: u64,
 }
@@ -55,7 +55,7 @@ struct Reader {
 /// Fills in the sessions, the times and what was used. Without `wall_ms`, the run ends with its last event.
 pub fn read(folder: &Path, begun_ms: Millis, wall_ms: Option<Millis>, watched: &mut Watched) -> Traces {
     let is_facts = |file: &PathBuf| file.extension().is_some_and(|ending| ending == recorder::FACTS);
-    let (processes, whole) = (files::entries(folder).into_iter().filter(is_facts), Whole::open(folder));
+    let (processes, whole) = (files::entries(folder).into_iter().filter(is_facts), ProgramRun::open(folder));
     let all_spans = processes.clone().flat_map(|file| spans::read(&file.with_extension(recorder::SPANS), begun_ms));
     let last_ms = || all_spans.map(|span| span.end_ms).fold(whole.last_sample_ms(), f64::max);
     watched.wall_ms = wall_ms.unwrap_or_else(last_ms).clamp(1e-3, units::LONGEST_MS);

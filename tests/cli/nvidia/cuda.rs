@@ -15,7 +15,7 @@ fn the_default_run_measures_all_three_providers_on_a_photo() {
     let (cuda, tensorrt) = (&record["candidates"][1], &record["candidates"][2]);
     for (gpu, provider) in [(cuda, "CUDAExecutionProvider"), (tensorrt, "TensorrtExecutionProvider")] {
         assert_eq!(gpu["placement"].as_object().unwrap().keys().collect::<Vec<_>>(), [provider]);
-        assert_eq!((items(&gpu["rounds"]).len(), gpu["precision"].as_str()), (3, Some("tf32")));
+        assert_eq!((items(&gpu["rounds"]).len(), gpu["setup"]["precision"].as_str()), (3, Some("tf32")));
         assert!(number(&gpu["phases"]["provider"]["ms"]) >= 200.0 && number(&gpu["phases"]["decode"]["ms"]) > 0.0);
         // The device computes nothing, and that must not pass for an answer.
         assert_eq!(gpu["agreement"]["agrees"], false);
@@ -71,7 +71,7 @@ fn data_on_the_device_leaves_out_the_copies_and_waits_for_the_kernels() {
         let steady = items(&candidate["rounds"][0]["blocks"]).iter().filter(|block| block["kind"] == "steady");
         let fastest = steady.map(|block| least(&block["ms"])).fold(f64::MAX, f64::min);
         assert!((2.0..20.0).contains(&fastest), "{}: {fastest}", candidate["name"]);
-        assert!(candidate["on_device"] == true && candidate["copies"].is_null());
+        assert!(candidate["setup"]["on_device"] == true && candidate["copies"].is_null());
     }
     // Of each graph: the first-ever start, its second session, the placement check and the round.
     assert_eq!(rig.count("capture"), 8);
@@ -131,7 +131,9 @@ fn a_second_card_holds_all_the_data() {
     let specs = "cuda:device_id=1,cuda:device_id=1,graph=1,tensorrt:device_id=1,io=device";
     let record = rig.json(&format!("conv.onnx --ep {specs} --rounds 1"));
     for candidate in items(&record["candidates"]) {
-        assert!(candidate["device"]["name"] == "Null device 1 (not a GPU)" && candidate["precision"] == "fp32");
+        assert!(
+            candidate["device"]["name"] == "Null device 1 (not a GPU)" && candidate["setup"]["precision"] == "fp32"
+        );
         assert!(number(&candidate["details"]["gpu"]["peak_memory_bytes"]) > 0.0);
     }
     // In each process the runtime itself allocates one byte on the first card, as it registers the provider.
@@ -156,7 +158,7 @@ fn tune_skips_a_graph_for_several_callers() {
         format!("--ep cuda:graph=1,{fixed} --ep cpu:threads=1,spin=0,opt=all --goal throughput --tolerance 1e30");
     for callers in ["", "--concurrency 2,1"] {
         let tuning = rig.json(&format!("tune conv.onnx {specs} --shape 1x3x8x8 --budget 1s {callers}"));
-        let names = each(&tuning["trials"], "name");
+        let names = each(&tuning["tuning"]["trials"], "name");
         let tried =
             |graph, two| names.iter().any(|name| (name.contains("graph"), name.contains("callers=2")) == (graph, two));
         assert!(tried(true, false) && tried(false, true) && !tried(true, true), "{names:?}");
@@ -168,7 +170,8 @@ fn tune_skips_a_graph_for_several_callers() {
 fn tune_tries_every_setting_and_charges_a_graph_its_copies() {
     let Some(rig) = Rig::new("CUDA_BUS_GB_S=0.602112") else { return };
     let tuning = rig.json("tune conv.onnx --ep cuda,tensorrt --budget 25s --tolerance 1e30");
-    let trials: Vec<_> = items(&tuning["trials"]).iter().filter(|trial| trial["stage"] == "one change").collect();
+    let trials: Vec<_> =
+        items(&tuning["tuning"]["trials"]).iter().filter(|trial| trial["stage"] == "one change").collect();
     assert_eq!(trials.len(), 10, "{tuning}");
     // Each copy takes a millisecond.
     assert!(trials.iter().all(|trial| trial["reason"].is_null() && number(&trial["ms"]) >= 1.9), "{tuning}");
@@ -194,7 +197,9 @@ fn a_size_for_each_call_costs_a_plan_for_each_and_padding_does_not() {
     assert!(steady(1) >= 60.0 && record["comparisons"][0]["steady"]["speedup"].as_f64() < Some(1.0));
     // Eight steady calls a round, and a few more at the sizes that they are held against.
     assert!((4 * 8..4 * 8 + 40).contains(&rig.count("plan")), "{}", rig.count("plan"));
-    assert!(items(&record["winners"]).iter().all(|stretch| stretch["winner"] != "cuda padded"));
+    assert!(
+        record["decision"]["choice"] != "cuda padded" && !record["decision"]["steps"].to_string().contains("padded")
+    );
     assert!(record["notes"].to_string().contains("Padded rows have width=64."));
     holds(&finding(&record, "shape-change").unwrap()["evidence"], "when its size is new");
 }

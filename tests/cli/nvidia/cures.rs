@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Rig;
 use crate::support::tools::python;
-use crate::support::{Done, finding, holds, number};
+use crate::support::{Done, finding, holds, number, opening};
 
 /// Leaves nothing to search.
 const CUDA: &str = "cuda:cudnn_conv_algo_search=HEURISTIC,saved=0,module_loading=EAGER";
@@ -24,12 +24,13 @@ impl Rig {
     /// Runs the Python and the Rust, each followed by lines of its own.
     fn paste(&self, tuning: &Value, [after_python, after_rust]: [&str; 2]) -> Option<[usize; 2]> {
         let runtime = self.folder.join("runtime");
-        self.desk.write("paste.py", format!("{}{after_python}", tuning["code"]["python"].as_str().unwrap()));
+        self.desk.write("paste.py", format!("{}{after_python}", tuning["tuning"]["code"]["python"].as_str().unwrap()));
         let mut script = Command::new(python()?.1);
         script.arg("paste.py").env("PYTHONPATH", &runtime);
         let library = std::fs::read_dir(runtime.join("onnxruntime/capi")).unwrap().flatten().map(|file| file.path());
-        let mut program =
-            Command::new(self.desk.compile_rust(&format!("{}{after_rust}", tuning["code"]["rust"].as_str().unwrap())));
+        let mut program = Command::new(
+            self.desk.compile_rust(&format!("{}{after_rust}", tuning["tuning"]["code"]["rust"].as_str().unwrap())),
+        );
         program.env(
             "ORT_DYLIB_PATH",
             library.filter(|file| file.to_str().unwrap().contains("libonnxruntime.so")).last().unwrap(),
@@ -48,9 +49,9 @@ fn a_warm_up_for_each_shape_is_measured_and_its_code_does_it() {
         number(&tuning["before_ms"]) >= 200.0 && number(&tuning["after_ms"]) < number(&tuning["before_ms"]),
         "{tuning}"
     );
-    holds(&tuning["verdict"][0], "for each shape");
-    holds(&tuning["verdict"][1], "cpu gives its first result sooner");
-    holds(&tuning["code"]["csharp"], "new int[] { 1, 3, 8, 16 }");
+    holds(&tuning["recommendation"], "for each shape");
+    holds(&tuning["reasons"][0], "cpu gives its first result sooner");
+    holds(&tuning["tuning"]["code"]["csharp"], "new int[] { 1, 3, 8, 16 }");
     assert!(rig.paste(&tuning, ["", ""]).is_none_or(|plans| plans == [2, 2]));
 }
 
@@ -68,9 +69,9 @@ fn the_processor_answers_while_the_card_warms_up_unless_they_disagree() {
     let tuning = tune("");
     assert_eq!(tuning["answers_from_cpu_first"], false);
     assert!(
-        tuning["verdict"].to_string().contains("cpu: Its outputs differ from those of cuda"),
+        opening(&tuning).to_string().contains("cpu: Its outputs differ from those of cuda"),
         "{}",
-        tuning["verdict"]
+        opening(&tuning)
     );
 }
 
@@ -80,7 +81,7 @@ fn a_kept_engine_is_held_against_the_start_that_built_it() {
     let fixed = "tensorrt:trt_engine_cache_enable=1,saved=0,module_loading=LAZY";
     let tuning = rig.json(&format!("tune conv.onnx --ep {fixed} --goal first-result --budget 1s"));
     assert!(number(&tuning["before_ms"]) >= 1500.0 && number(&tuning["after_ms"]) < number(&tuning["before_ms"]));
-    holds(&tuning["code"]["python"], "\"trt_engine_cache_path\": \"engine_cache\"");
+    holds(&tuning["tuning"]["code"]["python"], "\"trt_engine_cache_path\": \"engine_cache\"");
 }
 
 #[test]
@@ -96,7 +97,10 @@ fn int8_keeps_its_biases_on_the_card_and_cuda_is_said_to_gain_nothing() {
     assert_eq!(nodes_on_the_cpu(&rig.json(&format!("{model} --ep {optimised} --rounds 1"))), Some(27));
     let tuning = rig.json(&format!("tune {model} --ep {CUDA},convert=int8 --goal first-call --budget 1s"));
     for language in ["python", "rust", "csharp"] {
-        holds(&tuning["code"][language], "\"optimization.disable_specified_optimizers\", \"WeightBiasQuantization\"");
+        holds(
+            &tuning["tuning"]["code"][language],
+            "\"optimization.disable_specified_optimizers\", \"WeightBiasQuantization\"",
+        );
     }
-    assert!(tuning["verdict"].to_string().contains("cuda gains nothing from int8"), "{}", tuning["verdict"]);
+    assert!(opening(&tuning).to_string().contains("cuda gains nothing from int8"), "{}", opening(&tuning));
 }

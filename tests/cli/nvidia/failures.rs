@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use super::Rig;
-use crate::support::{each, holds, items};
+use crate::support::{each, holds, items, opening, why_not};
 
 #[test]
 fn each_failure_gets_its_own_fix() {
@@ -24,13 +24,13 @@ fn each_failure_gets_its_own_fix() {
     ] {
         let Some(rig) = Rig::new(settings) else { return };
         let record = rig.run(&format!("{arguments} --json")).exits(3).json();
-        let (candidate, verdict) = (&record["candidates"][0], record["verdict"].to_string());
+        let (candidate, verdict) = (&record["candidates"][0], opening(&record).to_string());
         assert_eq!(candidate["status"], status, "{arguments}");
-        holds(&candidate["reason"], said);
+        holds(&why_not(candidate), said);
         if record["machine"]["nvidia"]["card_present"] == true {
-            holds(&record["verdict"][0], said);
+            holds(&record["recommendation"], said);
         }
-        let all = format!("{} {verdict}", candidate["reason"]);
+        let all = format!("{} {verdict}", why_not(candidate));
         assert!(!all.contains("epbench setup") && all.contains("older opset") == said.contains("opset"), "{all}");
     }
 }
@@ -67,7 +67,7 @@ fn another_program_on_the_card_is_reported() {
         other.kill().unwrap();
         other.wait().unwrap();
         match exclusive {
-            true => holds(&record["candidates"][0]["reason"], "another program has it in exclusive-process mode"),
+            true => holds(&why_not(&record["candidates"][0]), "another program has it in exclusive-process mode"),
             false => assert!(each(&record["findings"], "code").contains(&"gpu-shared"), "{}", record["findings"]),
         }
     }

@@ -7,7 +7,7 @@ use super::Rig;
 use crate::loaders::errors;
 use crate::setup::cached;
 use crate::support::native::LINUX;
-use crate::support::{Done, holds};
+use crate::support::{Done, holds, why_not};
 
 const MODULE: &str = "onnxruntime_ep_nv_tensorrt_rtx";
 
@@ -50,7 +50,7 @@ fn the_plugin_loads_with_its_own_libraries_and_finds_no_card() {
     let record = rig.bare("conv.onnx --ep tensorrt-rtx --json").done().exits(3).json();
     let candidate = &record["candidates"][0];
     assert!(candidate["status"] == "unavailable" && candidate["failure"]["code"] == "no-device", "{candidate}");
-    holds(&candidate["reason"], "tensorrt-rtx loaded, and found no device; it needs a GeForce RTX 30 or later");
+    holds(&why_not(candidate), "tensorrt-rtx loaded, and found no device; it needs a GeForce RTX 30 or later");
     rig.bare("conv.onnx --ep tensorrt-rtx --runtime 1.20.1").done().exits(3).says("from 1.24");
 }
 
@@ -64,10 +64,10 @@ fn it_takes_epbenchs_options_and_tunes_and_begins_to_build() {
     let record = rig.listed(&format!("conv.onnx {specs} {knobs} {shapes} --json")).done().exits(3).json();
     let candidates = &record["candidates"];
     for place in [0, 2, 3] {
-        holds(&candidates[place]["reason"], "Failed to create serialized engine");
+        holds(&why_not(&candidates[place]), "Failed to create serialized engine");
         assert_eq!(candidates[place]["device"]["name"], "Null device 0 (not a GPU)");
     }
-    holds(&candidates[1]["reason"], "tensorrt-rtx refused an option");
+    holds(&why_not(&candidates[1]), "tensorrt-rtx refused an option");
     assert_eq!(candidates[2]["name"], "NvTensorRTRTXExecutionProvider");
 }
 
@@ -81,7 +81,7 @@ fn told_which_card_it_builds_a_real_engine_with_profiles_in_epbenchs_form() {
     let record = rig.listed(&format!("conv.onnx {specs} --shape x=1x3x8x8 --json")).done().exits(3).json();
     for (place, is_implicit) in [(0, false), (1, true)] {
         let candidate = &record["candidates"][place];
-        holds(&candidate["reason"], "failed to deserialize engine");
+        holds(&why_not(candidate), "failed to deserialize engine");
         assert_eq!(candidate["log"].to_string().contains("No explicit optimization profile"), is_implicit);
     }
 }

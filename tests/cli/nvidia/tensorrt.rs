@@ -15,7 +15,7 @@ fn only_the_first_ever_start_builds_the_engine() {
     assert_eq!(rig.count("build"), 1);
     assert!(number(&tensorrt["first_ever"]["session"]["ms"]) >= 8000.0);
     assert!(number(&tensorrt["phases"]["session"]["ms"]) >= 100.0);
-    assert_eq!(tensorrt["options"]["trt_profile_max_shapes"], "x:4x3x8x8");
+    assert_eq!(tensorrt["setup"]["own"]["options"]["trt_profile_max_shapes"], "x:4x3x8x8");
     holds(&finding(&record, "engine-build").unwrap()["evidence"], "first-ever start builds the engine");
 }
 
@@ -34,15 +34,18 @@ fn a_model_that_cannot_have_profiles_runs_without_and_builds_only_at_first() {
     for model in ["colon-name.onnx", "erf-between.onnx"] {
         let record = rig.json(&format!("{model} --ep tensorrt --rounds 2 {SHAPES}"));
         holds(&record["warnings"][0], "cannot take shape profiles");
-        assert!(!record["candidates"][0]["options"].to_string().contains("trt_profile"));
+        assert!(!record["candidates"][0]["setup"]["own"]["options"].to_string().contains("trt_profile"));
         let log = rig.desk.read("log");
         // Each process makes one context: the last three are the placement check and the rounds.
         assert!(log.contains("build") && log.rsplit("context").take(3).all(|process| !process.contains("build")));
     }
     let fixed = "tensorrt:fp16=0,trt_builder_optimization_level=3";
     let tuning = rig.json(&format!("tune erf-between.onnx --ep {fixed} --budget 1s"));
-    assert!(!tuning["code"].to_string().contains("trt_profile"), "{tuning}");
-    holds(&rig.json(&format!("tune conv.onnx --ep {fixed} --budget 1s"))["code"]["python"], "trt_profile_min_shapes");
+    assert!(!tuning["tuning"]["code"].to_string().contains("trt_profile"), "{tuning}");
+    holds(
+        &rig.json(&format!("tune conv.onnx --ep {fixed} --budget 1s"))["tuning"]["code"]["python"],
+        "trt_profile_min_shapes",
+    );
 }
 
 #[test]
@@ -75,7 +78,7 @@ fn a_provider_that_gets_no_nodes_has_no_timing() {
         let record = rig.run(&format!("{arguments} --json")).exits(3).json();
         assert_eq!(each(&record["candidates"], "status"), ["failed"]);
         assert!(items(&record["candidates"][0]["rounds"]).is_empty() && record["candidates"][0]["priming"].is_null());
-        holds(&record["verdict"][0], reason);
+        holds(&record["recommendation"], reason);
     }
 }
 
@@ -83,7 +86,10 @@ fn a_provider_that_gets_no_nodes_has_no_timing() {
 fn a_saved_model_is_built_once_and_only_if_it_is_whole() {
     let Some(rig) = Rig::new("") else { return };
     let record = rig.json("conv.onnx --ep tensorrt:saved=1 --rounds 2");
-    assert_eq!((rig.count("build"), &record["candidates"][0]["options"]["trt_engine_cache_enable"]), (1, &"0".into()));
+    assert_eq!(
+        (rig.count("build"), &record["candidates"][0]["setup"]["own"]["options"]["trt_engine_cache_enable"]),
+        (1, &"0".into())
+    );
     // What it saves of this one has the model's input, and would run.
     let Some(rig) = Rig::new("TRT_UNSUPPORTED=Softmax") else { return };
     rig.run("--ep tensorrt:saved=1").exits(3).says("saved only the part of the model that it takes");

@@ -85,10 +85,11 @@ fn a_program_pays_for_its_engine_unless_it_has_the_cache() {
         // With the cache, only the run that was watched built the engine.
         assert_eq!(replay["decision"]["reason"], if rebuilds { "less-time" } else { "only-candidate" });
         if rebuilds {
-            let [before, after] = ["before_ms", "after_ms"].map(|key| number(&replay["program"][key]));
-            assert!(before - after > 1000.0, "{}", replay["program"]);
-            holds(&replay["recommendation"], "Run conv.onnx on tensorrt with its engine cache on: ");
-            holds(&replay["program"]["reasons"][1], "Set trt_engine_cache_enable=True");
+            let start_ms = number(&replay["candidates"][0]["phases"]["first_result"]["ms"]);
+            let gain = number(&replay["program"]["models"][0]["gain"]["speedup"]);
+            assert!((gain - 1.0) * start_ms > 1000.0, "{}", replay["program"]);
+            holds(&replay["recommendation"], "Try conv.onnx on tensorrt with its engine cache on.");
+            holds(&replay["reasons"].to_string().into(), "Set trt_engine_cache_enable=True");
         }
     }
 }
@@ -109,8 +110,6 @@ call(large, 224); call(large, 224)";
     let replay = rig.bare("seen --ep cpu,cuda --tolerance 1e30 --rounds 4 --json").done().exits(0).json();
     assert_eq!(each(&replay["program"]["models"], "best"), ["cuda", "cpu"], "{}", replay["program"]);
     holds(&replay["recommendation"], "Try large.onnx on cuda, and conv.onnx on cpu");
-    // It did not take as long as that many calls do.
-    assert!(replay["program"]["after_ms"].is_null());
     holds(&replay["next"], "epbench --ep cuda --tolerance 1e30 -- python");
 }
 
@@ -122,7 +121,7 @@ fn a_verdict_names_what_it_leaves_out() {
         return;
     };
     let replay = rig.bare("seen --ep cpu,cuda --rounds 1 --json").done().json();
-    assert!(replay["program"]["reasons"].to_string().contains("cuda: Its outputs differ from those of cpu"));
+    assert!(replay["reasons"].to_string().contains("cuda: Its outputs differ from those of cpu"));
     let excluded = json!({"code": "excluded", "candidate": "cuda", "why": "outputs-differ"});
     assert!(items(&replay["decision"]["caveats"]).contains(&excluded));
 }

@@ -2,7 +2,7 @@
 
 use super::Rig;
 use crate::support::tools::python;
-use crate::support::{Done, Output, each, holds};
+use crate::support::{Done, Output, each, holds, why_not};
 use crate::watch::{START, native};
 
 const ON_THE_CPU: &str = "session = ort.InferenceSession(MODEL, providers=['CPUExecutionProvider']); call(session)
@@ -70,7 +70,7 @@ session.run(None, {session.get_inputs()[0].name: numpy.array(['a', 'b'], object)
         let Some(output) = run(&rig, "with cuda", true, program) else { return };
         output.exits(3).says("cuda was not applied").says(why);
         let record = run(&rig, "--ep cuda --rounds 1 --json", true, program).unwrap().exits(3).json();
-        holds(&record["candidates"][1]["reason"], why);
+        holds(&why_not(&record["candidates"][1]), why);
         assert!(record["candidates"][1]["whole"].is_null());
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::on;
-use crate::support::{Desk, Done, each, finding, holds, items, number};
+use crate::support::{Desk, Done, each, finding, holds, items, number, why_not};
 
 /// `threads` is what its session really has.
 const SESSION: &str =
@@ -45,7 +45,7 @@ fn other_answers_or_another_exit_code_rule_a_set_up_out() {
     let Some(mut command) = on(&desk, words, &program) else { return };
     let record = command.done().exits(3).json();
     assert_eq!(each(&record["candidates"], "status"), ["measured", "failed", "measured"]);
-    holds(&record["candidates"][1]["reason"], "the exit code was 5, and not 0");
+    holds(&why_not(&record["candidates"][1]), "the exit code was 5, and not 0");
     holds(&finding(&record, "outputs-differ").unwrap()["message"], "for conv.onnx differ from those of as-is");
     assert_eq!(record["decision"]["choice"], "as-is");
 }
@@ -127,12 +127,16 @@ session = ort.InferenceSession(MODEL, options)
 for side in (8, 8, 8, 2500, 8, 8): call(session, side)";
     let Some(mut command) = on(&desk, "tune --goal memory --budget 20s --json", program) else { return };
     let record = command.done().exits(0).json();
-    let tried = each(&record["trials"], "name");
+    let tried = each(&record["tuning"]["trials"], "name");
     assert_eq!(tried[..3], ["as-is", "as-is:arena=0", "as-is:shrink=1"]);
     assert!(!tried.contains(&"as-is:mem_pattern=0") && record["decision"]["reason"] == "less-memory", "{tried:?}");
     let [before, after] = [0, 1].map(|place| number(&record["candidates"][place]["whole"]["final_bytes"]));
     assert!(after < before - 50e6);
     holds(&record["next"], &format!("epbench with {} -- ", record["spec"].as_str().unwrap()));
-    assert!(["enable_cpu_mem_arena", "shrinkage"].iter().any(|key| record["code"]["python"].to_string().contains(key)));
-    assert!(items(&record["trials"]).iter().any(|trial| trial["stage"] == "confirmation"));
+    assert!(
+        ["enable_cpu_mem_arena", "shrinkage"]
+            .iter()
+            .any(|key| record["tuning"]["code"]["python"].to_string().contains(key))
+    );
+    assert!(items(&record["tuning"]["trials"]).iter().any(|trial| trial["stage"] == "confirmation"));
 }

@@ -44,7 +44,7 @@ for number in range(200): session.run(None, {'x': image(8) * number})";
 }
 
 #[test]
-fn calls_that_overlapped_give_no_figure_for_the_program_and_are_capacitys_callers() {
+fn calls_that_overlapped_get_a_caveat_and_are_capacitys_callers() {
     let desk = Desk::new();
     let program = "import threading; session = ort.InferenceSession(MODEL); start = threading.Barrier(3)
 def work(): feed = {'x': image(700)}; start.wait(); [session.run(None, feed) for _ in range(30)]
@@ -53,7 +53,6 @@ threads = [threading.Thread(target=work) for _ in range(3)]
     let Some(mut command) = on(&desk, "watch --json --out seen", program) else { return };
     let seen = command.done().exits(0).json();
     let record = desk.json("seen --ep cpu,cpu:threads=1 --rounds 3");
-    assert_eq!([&record["program"]["before_ms"], &record["program"]["after_ms"]], [&json!(null); 2]);
     assert!(each(&record["decision"]["caveats"], "code").contains(&"calls-overlapped"));
     holds(&record["next"], "epbench --ep cpu:threads=1 -- python");
     let load = &desk.json("capacity seen --ep cpu --slo p50=1s --budget 1s")["candidates"][0]["workload"];

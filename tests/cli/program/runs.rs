@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::Stdio;
 
 use super::on;
-use crate::support::{Desk, Done, Output, each, holds};
+use crate::support::{Desk, Done, Output, each, holds, why_not};
 
 const ONE_ROUND: &str = "--ep as-is:threads=1 --rounds 1 --out out --json";
 
@@ -34,7 +34,7 @@ fn a_set_up_under_which_the_program_does_other_work_gets_no_time() {
 for _ in range(3 if session.get_session_options().intra_op_num_threads == 1 else 30): call(session)";
     let Some(mut command) = on(&desk, ONE_ROUND, program) else { return };
     let record = command.done().exits(3).json();
-    holds(&record["candidates"][1]["reason"], "made 3 calls, and not 30");
+    holds(&why_not(&record["candidates"][1]), "made 3 calls, and not 30");
     assert_eq!(record["decision"]["choice"], "as-is");
 }
 

@@ -161,10 +161,24 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().unwrap_or_else(|| panic!("{value} is not a list"))
 }
 
-/// One text field of every item.
+/// One text field of every item. A field within another is named as `setup/precision`.
 #[track_caller]
 pub fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
-    items(list).iter().map(|item| item[field].as_str().unwrap_or("null")).collect()
+    items(list)
+        .iter()
+        .map(|item| item.pointer(&format!("/{field}")).and_then(Value::as_str).unwrap_or("null"))
+        .collect()
+}
+
+/// The cause and the fix of a candidate's failure.
+pub fn why_not(candidate: &Value) -> Value {
+    ["cause", "fix"].iter().filter_map(|part| candidate["failure"][part].as_str()).collect::<Vec<_>>().join("; ").into()
+}
+
+/// The recommendation, and then its reasons.
+#[track_caller]
+pub fn opening(record: &Value) -> Value {
+    [&record["recommendation"]].into_iter().chain(items(&record["reasons"])).cloned().collect()
 }
 
 pub fn finding<'a>(record: &'a Value, code: &str) -> Option<&'a Value> {

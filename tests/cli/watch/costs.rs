@@ -91,7 +91,7 @@ def system(): time.sleep(2); return 'Unknown'
 platform.system = system; ort.preload_dlls()";
     let Some(report) = report(program) else { return };
     assert!(number(&report["time"]["import_ms"]) >= 2000.0, "{report}");
-    assert!(number(&report["sessions"][0]["warm_ms"]) >= 400.0, "{report}");
+    assert!(number(&report["sessions"][0]["p50_ms"]) >= 400.0, "{report}");
 }
 
 #[test]

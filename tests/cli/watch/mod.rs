@@ -120,7 +120,8 @@ if __name__ == '__main__':
     assert_eq!(candidates[0]["model"]["inputs"][0]["origin"], "given");
     assert_eq!([2, 3].map(|place| &candidates[place]["setup"]["session"]["threads"]), [1, 2]);
     holds(&candidates[0]["runtime"]["path"], "venv");
-    assert_eq!(replay["recommendation"], replay["program"]["recommendation"]);
+    assert_eq!([&report["subject"]["kind"], &replay["subject"]["kind"]], ["program", "capture"]);
+    holds(&replay["next"], "epbench --ep cpu:threads=2 -- python");
 }
 
 #[test]
@@ -135,21 +136,19 @@ time.sleep(4 * (begun - os.path.getmtime('app.py')))";
     assert_eq!(each(&report["findings"], "code"), ["outside-runtime", "one-shot"]);
     assert_eq!(desk.path("seen/private/inputs").read_dir().unwrap().count(), 0);
     let replay = desk.json("seen --ep cpu --rounds 1");
-    assert!(number(&replay["settings"]["gap_ms"]) >= 30.0);
+    assert!(number(&replay["records"][0]["settings"]["gap_ms"]) >= 30.0);
     let input = &replay["candidates"][0]["model"]["inputs"][0];
     assert_eq!([&input["origin"], &input["shapes"]], [&json!("invented"), &json!([[1, 3, 8, 8]])]);
     desk.run("seen --shape 1x3x8x8").exits(2).says("replayed by itself");
     let tuning = desk.json("tune seen --ep cpu --budget 2s");
-    assert!(tuning["goal"] == "first-result" && tuning["models"][0]["model"] == "conv.onnx");
-    // The program creates its one session once, so its figures are that model's, which are those of a trial.
+    let search = &tuning["records"][0]["tuning"];
     let model = &tuning["models"][0];
-    let is_unlike = each(&tuning["decision"]["caveats"], "code").contains(&"unlike-the-program");
-    let expected = if is_unlike { [&Value::Null; 2] } else { [&model["before_ms"], &model["after_ms"]] };
-    assert_eq!([&tuning["before_ms"], &tuning["after_ms"]], expected);
-    let confirmed = items(&model["trials"]).iter().find(|trial| trial["stage"] == "confirmation").unwrap();
+    assert!(search["goal"] == "first-result" && model["model"] == "conv.onnx");
+    assert!(tuning.get("before_ms").is_none(), "a replay has no figure for the program");
+    let confirmed = items(&search["trials"]).iter().find(|trial| trial["stage"] == "confirmation").unwrap();
     assert!(confirmed["name"] == "cpu" && number(&confirmed["ms"]) > 1.0, "{confirmed}");
     assert_eq!(model["before_ms"], confirmed["ms"]);
-    holds(&tuning["code"]["python"], "conv.onnx");
+    holds(&search["code"]["python"], "conv.onnx");
     std::fs::remove_file(desk.path("conv.onnx")).unwrap();
     desk.run("seen").exits(2).says("is gone or has changed");
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Pc;
-use crate::support::{each, finding, holds, in_repository, items, number};
+use crate::support::{each, finding, holds, in_repository, items, number, opening};
 
 /// Its outputs are meaningless.
 const ON_THE_DEVICE: &str = "--runtime runtime --lib-dir cuda --tolerance 1e30 --json";
@@ -30,7 +30,7 @@ impl Pc {
         self.install_venv();
         self.install_nvidia_packages();
         let call = "import numpy; session.run(None, {'x': numpy.ones((1, 3, 224, 224), 'float32')})";
-        self.write("paste.py", &format!("{}\n{call}", tuning["code"]["python"].as_str().unwrap()));
+        self.write("paste.py", &format!("{}\n{call}", tuning["tuning"]["code"]["python"].as_str().unwrap()));
         self.types(r"venv\Scripts\python.exe paste.py").exits(0);
     }
 }
@@ -68,7 +68,7 @@ fn a_runtime_that_keeps_one_plan_gets_no_warm_up_for_each_shape() {
     let shapes = "--dim height=8 --dim width=8,16";
     let tuning = pc.measures(&format!("tune conv.onnx --ep {CUDA} --goal first-call {shapes}"));
     let record = pc.measures(&format!("conv.onnx --ep cuda {shapes} --rounds 3"));
-    for advice in [tuning["verdict"].to_string(), each(&record["findings"], "advice").concat()] {
+    for advice in [opening(&tuning).to_string(), each(&record["findings"], "advice").concat()] {
         assert!(advice.contains("Pad inputs to one shape") && !advice.contains("for each shape"), "{advice}");
     }
 }
@@ -79,8 +79,8 @@ fn the_printed_python_loads_pips_libraries_and_hands_over_only_where_that_works(
     pc.copy(&in_repository("tests/data/models/conv-eight-times.onnx"), "eight.onnx");
     let tuning = pc.measures(&format!("tune eight.onnx --ep {CUDA} --goal first-result --budget 1s"));
     assert_eq!(tuning["answers_from_cpu_first"], true, "{tuning}");
-    holds(&tuning["code"]["rust"], "thread::spawn");
-    assert!(!tuning["code"]["python"].as_str().unwrap().contains("threading"));
+    holds(&tuning["tuning"]["code"]["rust"], "thread::spawn");
+    assert!(!tuning["tuning"]["code"]["python"].as_str().unwrap().contains("threading"));
     pc.pastes(&tuning);
     assert_eq!(pc.count("plan"), 8);
 }
@@ -93,7 +93,7 @@ fn int8_is_made_under_a_path_that_is_not_ascii() {
     pc.set("WINEDLLOVERRIDES", "ucrtbase=n,b;winedbg.exe=");
     pc.copy(&in_repository("tests/data/rocket.jpg"), "photos/rocket.jpg");
     let record = pc.measures("conv.onnx --ep cpu,cpu:convert=int8,cuda:convert=fp16 --image photos --rounds 1");
-    assert_eq!(each(&record["candidates"], "precision"), ["fp32", "int8", "fp16"], "{}", record["candidates"]);
+    assert_eq!(each(&record["candidates"], "setup/precision"), ["fp32", "int8", "fp16"], "{}", record["candidates"]);
     assert_eq!(each(&record["candidates"], "status"), ["measured"; 3], "{}", record["candidates"]);
 }
 

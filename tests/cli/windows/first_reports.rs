@@ -124,7 +124,7 @@ fn dotnet_with_no_cuda_and_then_a_slow_first_call() {
     let tuning = pc.json(&format!("{path}\nepbench tune {flags} --ep cuda --goal first-call --budget 1s"));
     assert!(number(&tuning["before_ms"]) >= 1500.0, "{tuning}");
     let advice = Regex::new(r"(One|\d+) warm-up calls? at start-up").unwrap();
-    let warm_ups = advice.captures(tuning["verdict"][0].as_str().unwrap()).unwrap()[1].replace("One", "1");
+    let warm_ups = advice.captures(tuning["recommendation"].as_str().unwrap()).unwrap()[1].replace("One", "1");
     assert!(on_cuda(&warm_ups) < first);
 }
 

@@ -7,7 +7,8 @@ use super::kind;
 use crate::measure::outputs::case::Case;
 use crate::plan::{ImageSet, Sample, Work};
 use crate::progress::Warnings;
-use crate::record::{Accuracy, Loss, Quality};
+use crate::record::quality::LabelChanges;
+use crate::record::{Accuracy, Quality};
 use crate::text::{count, counted, list, list_some, quoted, whole_percent};
 use crate::vision::classes::Truth;
 use crate::vision::scores;
@@ -62,17 +63,22 @@ impl Labels {
         (images > 0).then_some(Accuracy { images, top1, top5 })
     }
 
-    pub fn loss(&self, reference: &Self, is_believed: bool, quality: &Quality) -> Option<Loss> {
-        let (pairs, name) = (self.items.beside(&reference.items), &quality.baseline);
-        let labelled = pairs.iter().filter(|(one, _)| !one.truth.is_empty());
-        let is_right =
-            |answer: &Answer, truth: &[usize]| answer.likeliest.first().is_some_and(|top| truth.contains(top));
-        let by_truth: Vec<_> = labelled.map(|(one, own)| (one.is_right(1), is_right(own, &one.truth))).collect();
-        if is_believed && !by_truth.is_empty() {
-            return Loss::of(name, true, &by_truth, quality.max_drop);
+    /// Without a truth that is believed, every changed label counts as lost.
+    pub fn loss(&self, reference: &Self, is_believed: bool, quality: Quality) -> Quality {
+        let pairs = self.items.beside(&reference.items);
+        let against_truth = is_believed && pairs.iter().any(|(expected, _)| !expected.truth.is_empty());
+
+        let mut changes = LabelChanges::default();
+        let mut images = 0;
+        for (expected, answer) in pairs.iter().filter(|(expected, _)| !against_truth || !expected.truth.is_empty()) {
+            let right = if against_truth { &expected.truth } else { expected.likeliest.get(..1).unwrap_or_default() };
+            let was_right = !against_truth || expected.is_right(1);
+            let is_right = answer.likeliest.first().is_some_and(|top| right.contains(top));
+            changes.lost += usize::from(was_right && !is_right);
+            changes.gained += usize::from(!was_right && is_right);
+            images += 1;
         }
-        let is_same = |(one, own): &(&Answer, &Answer)| is_right(own, one.likeliest.get(..1).unwrap_or_default());
-        Loss::of(name, false, &pairs.iter().map(|pair| (true, is_same(pair))).collect::<Vec<_>>(), quality.max_drop)
+        quality.with_labels(changes, images, against_truth)
     }
 
     /// Whether it is right so often that the folders can be taken for the truth.

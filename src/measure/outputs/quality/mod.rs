@@ -136,13 +136,7 @@ impl Gist {
         candidate.quality = Some(match (&self.measure, &reference.measure) {
             (Measure::None(why), _) | (_, Measure::None(why)) => quality.unjudged(*why),
             _ if reference.heading.outputs.iter().any(is_random) => quality.unjudged(NotJudged::Random),
-            (Measure::Labels(own), Measure::Labels(wanted)) => {
-                candidate.loss = own.loss(wanted, is_believed, &quality);
-                match &candidate.loss {
-                    Some(loss) => quality.with_labels(loss),
-                    None => quality.unjudged(NotJudged::NothingFound),
-                }
-            }
+            (Measure::Labels(own), Measure::Labels(wanted)) => own.loss(wanted, is_believed, quality),
             _ if candidate.is_malformed() => quality.unjudged(NotJudged::Malformed),
             (Measure::Choices(own), Measure::Choices(wanted)) => own.judge(wanted, quality),
             (Measure::Vectors(own), Measure::Vectors(wanted)) => own.judge(wanted, quality),

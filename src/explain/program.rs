@@ -1,21 +1,20 @@
 //! What a program's own runs say.
 
-use super::findings::finding::{Finding, FindingCode};
 use super::findings::{outputs, trust};
 use super::notes::Note;
 use super::words;
-use crate::analysis::Field;
-use crate::analysis::whole::estimate;
+use crate::analysis::SetUps;
+use crate::analysis::program::estimate;
 use crate::decide::{Decision, Reason};
-use crate::flags::repeat;
+use crate::decide::{Finding, FindingCode};
 use crate::record::{Candidate, Measure, Obstacle, Record, Until};
-use crate::text::{Message, distinct, list_some, size, small_percent, time};
+use crate::text::{distinct, list_some, size, small_percent, time};
 
 /// `None` where there is no choice.
 pub fn opening(decision: &Decision, record: &Record) -> Option<(String, Vec<String>)> {
-    let field = Field::from_record(record)?;
+    let set_ups = SetUps::from_record(record)?;
     let Some((choice, gain)) = chosen(decision, record).zip(decision.gain) else {
-        let better = match field.measure {
+        let better = match set_ups.measure {
             Measure::Time | Measure::Call => "is clearly faster",
             Measure::Cpu => "clearly uses less processor time",
             Measure::Memory => "clearly uses less memory",
@@ -29,10 +28,11 @@ pub fn opening(decision: &Decision, record: &Record) -> Option<(String, Vec<Stri
         return Some((format!("Keep the program as it is: {why}."), Vec::new()));
     };
 
-    let both = |figure: fn(&_) -> f64| [field.baseline, choice].map(|own| estimate(own, figure).ms);
-    let [before, after] = [field.baseline, choice].map(|own| time(estimate(own, |run| run.value(field.measure)).ms));
-    let times = format!("{after} in place of {before}, {}{}", words::gain(gain, field.measure), gain.in_brackets());
-    let effect = match (field.measure, record.subject.as_ref()?.until) {
+    let both = |figure: fn(&_) -> f64| [set_ups.baseline, choice].map(|own| estimate(own, figure).ms);
+    let [before, after] =
+        [set_ups.baseline, choice].map(|own| time(estimate(own, |run| run.value(set_ups.measure)).ms));
+    let times = format!("{after} in place of {before}, {}{}", words::gain(gain, set_ups.measure), gain.in_brackets());
+    let effect = match (set_ups.measure, record.program()?.until) {
         (Measure::Time, Until::Load) => format!("its load takes {times}"),
         (Measure::Time, _) => format!("it takes {times}"),
         (Measure::Call, _) => format!("its mean call takes {times}"),
@@ -85,7 +85,7 @@ pub fn notes(record: &Record) -> Vec<Note> {
     }
     let versions = distinct(record.measured().filter_map(|own| own.runtime.version.as_ref()));
     notes.extend((versions.len() > 1).then(|| Note::warning(words::runtimes_differ(&versions))));
-    let until = match record.subject.as_ref().map(|subject| subject.until) {
+    let until = match record.program().map(|subject| subject.until) {
         Some(Until::Duration) => {
             "Each run was stopped after the stated time, so its calls are judged, and not its length."
         }
@@ -94,18 +94,6 @@ pub fn notes(record: &Record) -> Vec<Note> {
     };
     notes.push(Note::aside(until));
     notes
-}
-
-/// How to use the choice, or else what to try.
-pub fn next(decision: &Decision, record: &Record) -> Option<Message> {
-    let say = |words: &str, command| Some(Message::from(words).command(command));
-    match chosen(decision, record) {
-        _ if record.subject.is_none() => None,
-        Some(choice) => say("To run it in that way, with no change to its source:", repeat::with(record, &choice.spec)),
-        None if record.tuning.is_some() || decision.choice.is_none() => None,
-        None if decision.may_be_faster() => None,
-        None => say("To search for better settings:", repeat::tune_program(record)),
-    }
 }
 
 pub fn cost(measure: Measure, factor: f64) -> String {

@@ -1,27 +1,15 @@
-//! What there is to try.
+//! What there is to try on a model.
 
-use super::race::Standing;
 use crate::error::Result;
 use crate::model::{Dim, builtin, locate};
 use crate::plan::{Entry, Load, Plan, Request, Wanted};
-use crate::provider::{self, Class, Provider, Spec};
+use crate::provider::{Class, Provider, Spec};
 use crate::record::Goal;
 use crate::text::distinct;
+use crate::tune::changes::{LESS_CPU, LESS_MEMORY, thread_counts};
 
 const BATCHES: [usize; 3] = [1, 4, 16];
 const CALLERS: [usize; 3] = [1, 2, 4];
-
-/// These come first for their goals, on any provider.
-pub const LESS_MEMORY: [&str; 3] = ["arena=0", "shrink=1", "mem_pattern=0"];
-pub const LESS_CPU: [&str; 2] = ["spin=0", "threads=1"];
-/// What luck alone makes of single samples, such as starts.
-pub const LUCK: f64 = 1.05;
-
-/// Such as `threads=2`.
-pub fn thread_counts(cores: usize) -> Vec<String> {
-    let counts = [1, 2, 4, cores / 4, cores / 2, cores].into_iter().filter(|count| (1..=cores).contains(count));
-    counts.map(|count| format!("threads={count}")).collect()
-}
 
 pub struct Space {
     given: Vec<Given>,
@@ -139,46 +127,16 @@ impl Space {
     }
 }
 
-/// The leader with every other change that helped by the factor `least`, if there is one.
-pub fn together(bases: &[Wanted], ranked: &[Standing], least: f64) -> Option<Wanted> {
-    let leader = &ranked.first()?.entrant;
-    let changes = |base: &Spec, other: &Spec| other.pairs.iter().filter(|pair| !base.pairs.contains(pair)).count();
-    let extends = |base: &Wanted, other: &Wanted| base.spec.is_of(&other.spec) && changes(&base.spec, &other.spec) == 1;
-    let base =
-        ranked.iter().find(|standing| bases.contains(&standing.entrant) && extends(&standing.entrant, leader))?;
-    let is_valid = |spec: &Spec| provider::resolve(spec, Default::default(), &Default::default()).is_ok();
-    let mut combined = leader.clone();
-    for helped in ranked.iter().filter(|other| extends(&base.entrant, &other.entrant) && other.gain_over(base) >= least)
-    {
-        let is_new = |pair: &&(String, String)| !base.entrant.spec.pairs.contains(pair);
-        for (key, value) in helped.entrant.spec.pairs.iter().filter(is_new) {
-            if !combined.spec.pairs.iter().filter(is_new).any(|(changed, _)| changed == key) {
-                let more = combined.spec.with(key, value);
-                // Some settings rule each other out.
-                combined.spec = if is_valid(&more) || !is_valid(&combined.spec) { more } else { combined.spec };
-            }
-        }
-    }
-    (combined != *leader).then_some(combined)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tune::race::name;
-
-    const ALONE: Load = Load { batch: None, callers: 1 };
-
-    fn entrant(text: &str) -> Wanted {
-        Wanted { spec: Spec::parse_list(text).unwrap().remove(0), load: ALONE }
-    }
 
     fn tried(text: &str, rotates: bool) -> String {
-        let base = entrant(text);
+        let base = Wanted::alone(Spec::parse_one(text).unwrap());
         let (spec, has_threads) = (base.spec.clone(), text.starts_with("cpu"));
         let given = vec![Given { fixed: spec.clone(), provider: spec.provider, spec, has_threads }];
-        let space = Space { given, loads: vec![ALONE], goal: Goal::Latency, cores: 8, rotates };
-        space.singles(&base).iter().map(name).collect::<Vec<_>>().join(" ")
+        let space = Space { given, loads: vec![base.load], goal: Goal::Latency, cores: 8, rotates };
+        space.singles(&base).iter().map(Wanted::name).collect::<Vec<_>>().join(" ")
     }
 
     #[test]
@@ -194,14 +152,5 @@ mod tests {
     #[test]
     fn a_graph_is_tried_only_for_one_shape() {
         assert!(tried("cuda", false).contains("enable_cuda_graph=1") && !tried("cuda", true).contains("graph"));
-    }
-
-    #[test]
-    fn the_changes_that_helped_are_combined() {
-        let times =
-            [("cpu:threads=1", 5.0), ("cpu:threads=2", 6.0), ("cpu:spin=0", 8.0), ("cpu", 10.0), ("cpu:saved=1", 11.0)];
-        let ranked = times.map(|(spec, ms)| Standing { entrant: entrant(spec), costs: vec![ms; 3] });
-        assert_eq!(name(&together(&[entrant("cpu")], &ranked, 1.02).unwrap()), "cpu:threads=1,spin=0");
-        assert_eq!(together(&[entrant("cpu")], &ranked[2..], 1.02), None);
     }
 }

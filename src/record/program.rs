@@ -1,5 +1,6 @@
 //! What is recorded where the candidates are set-ups of a user's program, and each round runs that program.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::text::Millis;
@@ -13,18 +14,8 @@ pub fn in_calls_ms(time: Times) -> Millis {
     time[2] + time[3]
 }
 
-/// The program whose runs a record holds.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Subject {
-    /// Its command. Only what is printed has the arguments, which may be the user's data.
-    pub command: Vec<String>,
-    pub until: Until,
-    pub measure: Measure,
-}
-
 /// When a run is over.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Until {
     #[default]
@@ -36,7 +27,7 @@ pub enum Until {
 }
 
 /// What the candidates are judged by.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Measure {
     #[default]
@@ -49,9 +40,9 @@ pub enum Measure {
 }
 
 /// One run.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Whole {
+pub struct ProgramRun {
     pub wall_ms: Millis,
     pub cpu_ms: Millis,
     pub peak_bytes: u64,
@@ -63,7 +54,7 @@ pub struct Whole {
     pub models: Vec<ModelRun>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ModelRun {
     pub name: String,
@@ -81,7 +72,7 @@ impl ModelRun {
     }
 }
 
-impl Whole {
+impl ProgramRun {
     pub fn runtime_ms(&self) -> Millis {
         self.time.iter().sum()
     }

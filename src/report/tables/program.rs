@@ -1,9 +1,9 @@
 //! The figures of a program's own runs: a column for each set-up.
 
-use crate::analysis::whole::{estimate, model_names, of_model, providers, runs_of_model};
-use crate::analysis::{Estimate, Field};
+use crate::analysis::program::{estimate, model_names, of_model, providers, runs_of_model};
+use crate::analysis::{Estimate, SetUps};
 use crate::explain::words;
-use crate::record::{ACTIVITIES, Candidate, Measure, Record, Until, Whole};
+use crate::record::{ACTIVITIES, Candidate, Measure, ProgramRun, Record, Until};
 use crate::report::table::Table;
 use crate::text::units::{telling, time_range};
 use crate::text::{list, size, time};
@@ -31,7 +31,7 @@ pub fn size_with_interval(Estimate { ms: bytes, low, high }: Estimate) -> String
 
 /// What a run's own time is of.
 pub fn wall_title(record: &Record) -> &'static str {
-    match record.subject.as_ref().map(|subject| subject.until) {
+    match record.program().map(|subject| subject.until) {
         Some(Until::Load) => "the load",
         _ => "the whole program",
     }
@@ -51,16 +51,16 @@ impl Rows<'_> {
         }
     }
 
-    fn add_time(&mut self, title: &str, figure: impl Fn(&Whole) -> f64) {
+    fn add_time(&mut self, title: &str, figure: impl Fn(&ProgramRun) -> f64) {
         self.add(title, |own| Some(estimate(own, &figure)).filter(|found| found.ms > 0.0).map(time_with_interval));
     }
 }
 
-fn tables(record: &Record, fill: impl Fn(&mut Rows, &Field)) -> Vec<Table> {
-    let Some(field) = Field::from_record(record) else { return Vec::new() };
+fn tables(record: &Record, fill: impl Fn(&mut Rows, &SetUps)) -> Vec<Table> {
+    let Some(set_ups) = SetUps::from_record(record) else { return Vec::new() };
     let table = |columns: &[&Candidate]| {
         let mut rows = Rows { columns, rows: Vec::new() };
-        fill(&mut rows, &field);
+        fill(&mut rows, &set_ups);
         Table::new([""].into_iter().chain(columns.iter().map(|own| &own.name[..])), rows.rows)
     };
     record.measured().collect::<Vec<_>>().chunks(MOST_COLUMNS).map(table).collect()
@@ -68,9 +68,9 @@ fn tables(record: &Record, fill: impl Fn(&mut Rows, &Field)) -> Vec<Table> {
 
 pub fn main(record: &Record) -> Vec<Table> {
     let models = model_names(record.measured());
-    tables(record, |rows, field| {
+    tables(record, |rows, set_ups| {
         rows.add_time(wall_title(record), |run| run.wall_ms);
-        rows.add_time("in ONNX Runtime", Whole::runtime_ms);
+        rows.add_time("in ONNX Runtime", ProgramRun::runtime_ms);
         for (place, activity) in ACTIVITIES.iter().enumerate() {
             rows.add_time(&format!("  {}", activity.trim_end_matches(" ONNX Runtime")), |run| run.time[place]);
         }
@@ -78,21 +78,21 @@ pub fn main(record: &Record) -> Vec<Table> {
             let all = |own: &Candidate| of_model(own, name, |model| Some(model.time.iter().sum()));
             rows.add(&format!("  {name}"), |own| all(own).map(time_with_interval));
         }
-        if field.measure == Measure::Call {
+        if set_ups.measure == Measure::Call {
             rows.add_time("mean call", |run| run.value(Measure::Call));
         }
         rows.add_time("processor time", |run| run.cpu_ms);
         rows.add("peak memory", |own| Some(size_with_interval(estimate(own, |run| run.peak_bytes as f64))));
-        if field.measure == Measure::Memory {
+        if set_ups.measure == Measure::Memory {
             rows.add("memory at the end", |own| Some(size_with_interval(estimate(own, |run| run.final_bytes as f64))));
         }
         rows.add("provider", |own| Some(list(providers(own))));
         let gain = |own: &Candidate| {
-            let gain = field.gain(own);
-            (own.name != field.baseline.name && gain.low.is_some()).then(|| gain.times() + &gain.in_brackets())
+            let gain = set_ups.gain(own);
+            (own.name != set_ups.baseline.name && gain.low.is_some()).then(|| gain.times() + &gain.in_brackets())
         };
-        rows.add(words::gain_title(field.measure), gain);
-        rows.add("outputs", |own| (own.name != field.baseline.name).then(|| outputs(own)));
+        rows.add(words::gain_title(set_ups.measure), gain);
+        rows.add("outputs", |own| (own.name != set_ups.baseline.name).then(|| outputs(own)));
     })
 }
 

@@ -14,7 +14,7 @@ const MOST_CALLS: usize = 1_000_000;
 const MOST_POINTS: usize = 400;
 
 #[derive(Default)]
-pub struct Whole {
+pub struct ProgramRun {
     /// Each process's usage, and from when to when it used ONNX Runtime.
     processes: Vec<(ProcessUsage, (Millis, Millis))>,
     /// Each time at which a call ended (-1) or began (1).
@@ -22,7 +22,7 @@ pub struct Whole {
     samples: Vec<MemorySample>,
 }
 
-impl Whole {
+impl ProgramRun {
     pub fn open(events: &Path) -> Self {
         Self { samples: lines(&events.join(MEMORY)), ..Self::default() }
     }

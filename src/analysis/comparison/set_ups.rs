@@ -5,7 +5,7 @@ use super::speedup::Speedup;
 use crate::record::{Candidate, Measure, Record};
 
 /// The measured candidates of a program's record. Their rounds are pairs.
-pub struct Field<'a> {
+pub struct SetUps<'a> {
     pub baseline: &'a Candidate,
     pub others: Vec<&'a Candidate>,
     pub measure: Measure,
@@ -13,13 +13,13 @@ pub struct Field<'a> {
     risk: f64,
 }
 
-impl<'a> Field<'a> {
+impl<'a> SetUps<'a> {
     /// `None` unless it is of a program, whose own set-up was measured.
     pub fn from_record(record: &'a Record) -> Option<Self> {
         let (baseline, others) = record.candidates.split_first().filter(|(first, _)| first.is_measured())?;
         let others: Vec<_> = others.iter().filter(|other| other.is_measured()).collect();
         let risk = Risk::for_pairs(record, others.len()).steady;
-        Some(Self { baseline, others, measure: record.subject.as_ref()?.measure, risk })
+        Some(Self { baseline, others, measure: record.program()?.measure, risk })
     }
 
     /// Over the baseline, in what the candidates are judged by.

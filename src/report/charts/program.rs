@@ -6,9 +6,9 @@ use super::axis::{self, Ruler, Scale, Unit};
 use super::picture::{INK, Marker, Picture};
 use super::series::colour;
 use crate::analysis::Estimate;
-use crate::analysis::whole::estimate;
-use crate::record::{ACTIVITIES, Candidate, Measure, Record, Whole};
-use crate::report::tables::whole::{size_with_interval, time_with_interval, wall_title};
+use crate::analysis::program::estimate;
+use crate::record::{ACTIVITIES, Candidate, Measure, ProgramRun, Record};
+use crate::report::tables::program::{size_with_interval, time_with_interval, wall_title};
 use crate::text::units::telling;
 
 const BAR_HEIGHT: f64 = 18.0;
@@ -17,7 +17,7 @@ const COLOURS: [usize; 5] = [4, 5, 1, 0, 9];
 
 struct Panel {
     title: &'static str,
-    figure: fn(&Whole) -> f64,
+    figure: fn(&ProgramRun) -> f64,
     unit: Unit,
     /// Its bars are split by activity.
     is_split: bool,
@@ -25,7 +25,7 @@ struct Panel {
 
 pub fn lay_out(picture: &mut Picture, records: &[&Record]) {
     let candidates: Vec<_> = records.iter().flat_map(|record| record.measured()).collect();
-    let subject = records[0].subject.clone().unwrap_or_default();
+    let subject = records[0].program().cloned().unwrap_or_default();
     let time = |title, figure| Panel { title, figure, unit: Unit::Time, is_split: false };
     let memory = |title, figure| Panel { title, figure, unit: Unit::Bytes, is_split: false };
     let mut panels = vec![match subject.measure {

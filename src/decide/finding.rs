@@ -1,10 +1,11 @@
 //! One explanation of a result: its evidence in figures, and one thing to do.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::text::{Message, Millis, json};
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum FindingCode {
     OutputsDiffer,
@@ -41,7 +42,7 @@ pub enum FindingCode {
     CallsOverlap,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Finding {
     pub code: FindingCode,
     pub candidate: String,

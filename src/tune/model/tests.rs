@@ -19,7 +19,7 @@ fn searched(request: &Request, host: std::sync::Arc<Scripted>) -> Value {
 }
 
 fn trials(result: &Value) -> impl Iterator<Item = &Value> {
-    result["trials"].as_array().unwrap().iter()
+    result["tuning"]["trials"].as_array().unwrap().iter()
 }
 
 /// `call_ms` gets whether spinning is off, and the level of optimisation.
@@ -42,7 +42,7 @@ fn the_changes_that_help_win_together_and_one_that_disagrees_does_not() {
     assert_eq!([&result["winner"], &result["decision"]["choice"]], ["cpu:threads=1,opt=extended,spin=0"; 2]);
     assert!(
         (result["confirmation"]["speedup"].as_f64().unwrap() - 2.5).abs() < 0.01
-            && result["defaults_are_best"] == false
+            && result["decision"]["reason"] == "less-time"
     );
     let refused = trials(&result)
         .filter(|trial| trial["reason"].is_string())
@@ -55,10 +55,10 @@ fn a_lead_that_does_not_last_leaves_the_defaults() {
     // The search is over by then.
     let result = tuned(|still, _, world| if still && world.started < 16 { 5.0 } else { 10.0 });
     assert!(
-        result["verdict"][0].as_str().unwrap().starts_with("Keep cpu:threads=1: the leader of the search"),
+        result["recommendation"].as_str().unwrap().starts_with("Keep cpu:threads=1: the leader of the search"),
         "{result}"
     );
-    assert!(result["winner"] == "cpu:threads=1" && result["defaults_are_best"] == true);
+    assert!(result["winner"] == "cpu:threads=1" && result["decision"]["reason"] == "none-faster");
 }
 
 #[test]
@@ -84,10 +84,10 @@ fn the_whole_search_keeps_to_the_budget_and_says_what_it_left_out() {
     };
     let (untried, result) = with(4);
     assert_eq!(
-        (untried, &result["decision"]["choice"], &result["defaults_are_best"]),
-        (5, &Value::Null, &json!(false))
+        (untried, &result["decision"]["choice"], &result["decision"]["reason"]),
+        (5, &Value::Null, &json!("no-setting-tested"))
     );
-    assert!(result["verdict"][0].as_str().unwrap().starts_with("No setting was tested"), "{result}");
+    assert!(result["recommendation"].as_str().unwrap().starts_with("No setting was tested"), "{result}");
     let advised = result["next"]
         .as_str()
         .unwrap()

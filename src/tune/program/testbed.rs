@@ -1,0 +1,121 @@
+//! A program's set-ups, each measured by running that program.
+
+use crate::decide::eligibility;
+use crate::error::Result;
+use crate::measure::{BASELINE, Effort, Next, ProgramBench};
+use crate::plan::Wanted;
+use crate::record::{Candidate, Ending, Goal, Measure, Record};
+use crate::text::Millis;
+use crate::tune::testbed::{Criterion, Rule, Testbed};
+
+/// Without `--budget`, a slow program has time for so many runs, within the limit.
+const USUAL_RUNS: f64 = 8.0;
+const LONGEST_USUAL_MS: Millis = 1_800_000.0;
+/// With such a gain in hand, a slow program gets no more than the usual budget.
+const ENOUGH: f64 = 2.0;
+
+pub struct ProgramRuns<'a> {
+    pub bench: &'a mut ProgramBench,
+}
+
+impl<'a> ProgramRuns<'a> {
+    pub fn new(bench: &'a mut ProgramBench, goal: Goal) -> Self {
+        match goal {
+            Goal::Cpu => bench.subject.measure = Measure::Cpu,
+            Goal::Memory => bench.subject.measure = Measure::Memory,
+            _ => {}
+        }
+        Self { bench }
+    }
+
+    /// What the goal measured in the set-up's first run.
+    fn first_cost(&self, index: usize) -> f64 {
+        self.bench.checked(index).map_or(f64::INFINITY, |run| run.value(self.bench.subject.measure))
+    }
+
+    /// Of the set-ups that may win, the one whose first run was best.
+    fn best(&self) -> usize {
+        let all = self.candidates();
+        let eligible =
+            (0..all.len()).filter(|&index| eligibility::exclusion(all[index], all.iter().copied()).is_none());
+        eligible.min_by(|&a, &b| self.first_cost(a).total_cmp(&self.first_cost(b))).unwrap_or(BASELINE)
+    }
+}
+
+impl Testbed for ProgramRuns<'_> {
+    fn add(&mut self, entrants: &[Wanted]) -> Result<()> {
+        for entrant in entrants {
+            self.bench.add(self.bench.plan.change(&entrant.spec)?);
+        }
+        Ok(())
+    }
+
+    fn screen(&mut self, index: usize) -> Result<()> {
+        self.bench.check(index)
+    }
+
+    /// A run's outputs are compared as it is checked.
+    fn judge(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn line_up(&mut self, indices: &[usize], keeps_first: bool) {
+        self.bench.line_up(indices, keeps_first);
+    }
+
+    fn withdraw(&mut self, index: usize) {
+        self.bench.withdraw(index);
+    }
+
+    /// Runs are long, so a confirmation ends as soon as it is clear. Its interval allows for that.
+    fn measure_until(&mut self, effort: Effort, mut rule: impl Rule) -> Result<Ending> {
+        self.bench.measure_until(|bench, lap| match effort {
+            Effort::Verdict if lap.is_clear(|ending| bench.record(ending)) => Next::End(Ending::Clear),
+            _ => rule(&bench.candidates(), &bench.active(), lap),
+        })
+    }
+
+    fn candidates(&self) -> Vec<&Candidate> {
+        self.bench.candidates()
+    }
+
+    fn has_tried(&self, index: usize) -> bool {
+        self.bench.checked(index).is_some() || self.candidates()[index].failure.is_some()
+    }
+
+    fn record(&self, ending: Ending) -> Record {
+        let mut record = self.bench.record(ending);
+        record.settings.budget_ms = self.budget_ms();
+        record
+    }
+
+    fn criterion(&self, _: Goal) -> Criterion {
+        Criterion::OfAProgram(self.bench.subject.measure)
+    }
+
+    fn budget_ms(&self) -> Millis {
+        let plan = &self.bench.plan;
+        if plan.request.budget.is_some() || self.first_cost(BASELINE) >= ENOUGH * self.first_cost(self.best()) {
+            return plan.settings.budget_ms;
+        }
+        plan.settings.budget_ms.max((USUAL_RUNS * self.bench.seen().wall_ms).min(LONGEST_USUAL_MS))
+    }
+
+    fn spent_ms(&self) -> Millis {
+        self.bench.spent_ms()
+    }
+
+    fn screening_ms(&self, _: usize) -> Millis {
+        self.round_ms(self.best(), Effort::Ranking)
+    }
+
+    /// A server's start and its end come on top of its load's time.
+    fn round_ms(&self, index: usize, _: Effort) -> Millis {
+        let beside_ms = self.bench.seen().wall_ms - self.bench.first_run().wall_ms;
+        self.bench.checked(index).map_or(0.0, |run| run.wall_ms + beside_ms)
+    }
+
+    fn confirmation_ms(&self) -> Millis {
+        self.round_ms(BASELINE, Effort::Verdict) + self.round_ms(self.best(), Effort::Verdict)
+    }
+}
