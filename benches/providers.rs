@@ -33,7 +33,8 @@ fn run() -> Result<(), Error> {
         .sample_size(10)
         .warm_up_time(Duration::from_secs(1))
         .measurement_time(Duration::from_secs(5));
-    let (mut criterion, arguments) = (defaults.configure_from_args(), Arguments::read());
+    let mut criterion = defaults.configure_from_args();
+    let arguments = Arguments::read();
     let mut stopwatch = Stopwatch::new(comparison())?;
     if !arguments.listing {
         stopwatch.prepare(|name| GROUPS.iter().any(|(group, _)| arguments.selects(&format!("{group}/{name}"))))?;
@@ -66,7 +67,7 @@ fn run() -> Result<(), Error> {
         }
         group.finish();
     }
-    let card = stopwatch.unmeasured_card().filter(|_| !arguments.listing && arguments.filter.is_none());
+    let card = if !arguments.listing && arguments.filter.is_none() { stopwatch.unmeasured_card() } else { None };
     // Either way the last worker ends here: its threads would spin beside the image benches.
     let report = arguments.is_full_run().then(move || stopwatch.compare());
     let mut group = criterion.benchmark_group("preprocess");
@@ -117,7 +118,8 @@ impl Arguments {
         const WITH_VALUE: &str = "-c --color -s --save-baseline -b --baseline --baseline-lenient --format --profile-time --load-baseline \
             --sample-size --warm-up-time --measurement-time --nresamples --noise-threshold --confidence-level \
             --significance-level --plotting-backend --output-format";
-        let (mut found, mut arguments) = (Self::default(), std::env::args().skip(1));
+        let mut found = Self::default();
+        let mut arguments = std::env::args().skip(1);
         while let Some(argument) = arguments.next() {
             match argument.split('=').next().unwrap_or_default() {
                 "--exact" => found.exact = true,

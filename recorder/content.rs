@@ -154,7 +154,8 @@ mod tests {
     #[test]
     fn a_file_is_read_again_only_when_it_has_changed_however_little() {
         let folder = tempfile::tempdir().unwrap();
-        let (files, notes) = ([folder.path().join("weights")], folder.path().join("notes"));
+        let files = [folder.path().join("weights")];
+        let notes = folder.path().join("notes");
         std::fs::write(&files[0], vec![0; 1 << 20]).unwrap();
         let found = |now: u32| noted("test", &files, &notes, || Ok(now)).unwrap();
         assert_eq!([found(1), found(2)], [1, 2]);

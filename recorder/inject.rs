@@ -28,7 +28,8 @@ unsafe extern "system" {
 /// # Safety
 /// `process` is open.
 pub unsafe fn threads_of(process: HANDLE, rights: u32) -> Vec<OwnedHandle> {
-    let (mut threads, mut next) = (Vec::<OwnedHandle>::new(), null_mut());
+    let mut threads = Vec::<OwnedHandle>::new();
+    let mut next = null_mut();
     // SAFETY: each new handle is owned at once, and stays open while the next is asked for.
     unsafe {
         while NtGetNextThread(process, next, rights, 0, 0, &mut next) == 0 {
@@ -60,7 +61,7 @@ pub unsafe fn queue_library(process: HANDLE, library: &[u16]) -> Result<(), Refu
         let is_queued = !there.is_null()
             && WriteProcessMemory(process, there, path.as_ptr().cast(), bytes, null_mut()) != 0
             && NtQueueApcThread(thread.as_raw_handle(), load, there as usize, 0, 0) >= 0;
-        is_queued.then_some(()).ok_or(Refusal::Blocked)
+        if is_queued { Ok(()) } else { Err(Refusal::Blocked) }
     }
 }
 
@@ -76,11 +77,13 @@ unsafe fn in_kernel32<F>(name: &CStr) -> Option<F> {
 /// Whether it has 32 bits, and its kind of processor. Only Windows 11 tells the second.
 unsafe fn machine_of(process: HANDLE) -> (bool, u16) {
     type Ask = unsafe extern "system" fn(HANDLE, i32, *mut threading::PROCESS_MACHINE_INFORMATION, u32) -> i32;
-    let (mut is_narrow, mut about) = (0, threading::PROCESS_MACHINE_INFORMATION::default());
+    let mut is_narrow = 0;
+    let mut about = threading::PROCESS_MACHINE_INFORMATION::default();
     // SAFETY: the structure is the one that this class takes, and its size is passed.
     unsafe {
         threading::IsWow64Process(process, &mut is_narrow);
-        let (class, bytes) = (threading::ProcessMachineTypeInfo, size_of_val(&about) as u32);
+        let class = threading::ProcessMachineTypeInfo;
+        let bytes = size_of_val(&about) as u32;
         // Wine lacks it.
         if let Some(ask) = in_kernel32::<Ask>(c"GetProcessInformation") {
             ask(process, class, &mut about, bytes);

@@ -160,10 +160,11 @@ impl Stopwatch {
 pub fn time_image(iterations: u64) -> Result<(Duration, Duration)> {
     const DIMS: [usize; 4] = [1, 3, 224, 224];
     let scratch = Scratch::new()?;
-    let (photo, preprocess) =
-        (scratch.write("photo.png", vision::SAMPLE_PHOTO)?, Preprocess::new(Preset::Yolo, Layout::Nchw));
+    let photo = scratch.write("photo.png", vision::SAMPLE_PHOTO)?;
+    let preprocess = Preprocess::new(Preset::Yolo, Layout::Nchw);
     let mut tensor = vec![0; Element::Float32.bytes(DIMS.iter().product())];
-    let (mut decoding, mut preprocessing) = (Duration::ZERO, Duration::ZERO);
+    let mut decoding = Duration::ZERO;
+    let mut preprocessing = Duration::ZERO;
     for _ in 0..iterations {
         let start = Instant::now();
         let image = vision::decode(&photo)?;

@@ -19,7 +19,8 @@ pub fn resolve(path: impl AsRef<Path>) -> PathBuf {
         (Some(rest), Some(home)) => home.join(rest),
         _ => path.to_owned(),
     };
-    let restored = expanded.to_str().filter(|_| !expanded.exists()).map(|path| PathBuf::from(privacy::restore(path)));
+    let restored =
+        if expanded.exists() { None } else { expanded.to_str().map(|path| PathBuf::from(privacy::restore(path))) };
     let found = restored.filter(|path| path.exists()).unwrap_or(expanded);
     std::path::absolute(&found).unwrap_or(found)
 }

@@ -73,7 +73,9 @@ impl Progress {
         }
         let (sender, news) = mpsc::channel();
         std::thread::spawn(move || {
-            let (begun, mut due, mut doing) = (Instant::now(), BEAT, String::new());
+            let begun = Instant::now();
+            let mut due = BEAT;
+            let mut doing = String::new();
             loop {
                 match news.recv_timeout(due.saturating_sub(begun.elapsed())) {
                     Ok(now) => doing = now,

@@ -28,7 +28,8 @@ impl ExportLists {
     pub fn laid_out(&self, offset: u32) -> (Vec<u8>, IMAGE_EXPORT_DIRECTORY) {
         // SAFETY: it is within the module.
         let mut table = unsafe { self.table.read_unaligned() };
-        (table.NumberOfFunctions, table.NumberOfNames) = (self.functions.len() as u32, self.names.len() as u32);
+        table.NumberOfFunctions = self.functions.len() as u32;
+        table.NumberOfNames = self.names.len() as u32;
         table.AddressOfFunctions = offset;
         table.AddressOfNames = offset + 4 * table.NumberOfFunctions;
         table.AddressOfNameOrdinals = table.AddressOfNames + 4 * table.NumberOfNames;
@@ -80,7 +81,9 @@ impl Image {
         let export = |index| {
             // SAFETY: an export's name is a C string.
             let name = unsafe { CStr::from_ptr(self.place(self.read(table.AddressOfNames, index)?, 0)?) };
-            name.to_bytes().starts_with(start).then_some(())?;
+            if !name.to_bytes().starts_with(start) {
+                return None;
+            }
             let ordinal = usize::from(self.read::<u16>(table.AddressOfNameOrdinals, index)?);
             let is_own = !forwarded.contains(&self.read(table.AddressOfFunctions, ordinal)?);
             Some((name, self.place(table.AddressOfFunctions, ordinal).filter(|_| is_own)?))

@@ -29,7 +29,10 @@ unsafe extern "C" {}
 static ON_LOAD: extern "C" fn() = {
     extern "C" fn on_load() {
         safely(|| {
-            let program = std::env::current_exe().ok().filter(|_| is_wanted())?;
+            if !is_wanted() {
+                return None;
+            }
+            let program = std::env::current_exe().ok()?;
             recording::note_program(program, None);
             Some(())
         });
@@ -84,7 +87,8 @@ fn real_dlsym() -> Lookup {
 unsafe extern "C" fn look_up(library: Address, name: *const c_char, caller: usize) -> Address {
     // SAFETY: the arguments are those of `dlsym`, and what has one of these names has that export's signature.
     unsafe {
-        let (found, name) = (real_dlsym()(library, name), CStr::from_ptr(name));
+        let found = real_dlsym()(library, name);
+        let name = CStr::from_ptr(name);
         let real = if is_own(found) { without_the_recorder(name, caller) } else { found };
         if !is_wanted() {
             return real;
@@ -105,7 +109,7 @@ unsafe extern "C" fn look_up(library: Address, name: *const c_char, caller: usiz
 
 /// What stands in for an export that a runtime lacks. `base` is that runtime's `OrtGetApiBase`, or null.
 fn supplied(name: &CStr, base: Address) -> Option<Append> {
-    safely(|| Export::named(name).filter(|_| !base.is_null())?.supplied(base as usize)).flatten()
+    if base.is_null() { None } else { safely(|| Export::named(name)?.supplied(base as usize)).flatten() }
 }
 
 /// A function that the program links. It passes its name and its caller on to [`linked`].
@@ -220,7 +224,8 @@ fn libraries() -> Vec<Library> {
     unsafe extern "C" fn add(about: *mut libc::dl_phdr_info, _: usize, all: Address) -> c_int {
         // SAFETY: the loader passes a valid record, and `all` is the list below.
         unsafe {
-            let (about, all) = (&*about, &mut *all.cast::<Vec<Library>>());
+            let about = &*about;
+            let all = &mut *all.cast::<Vec<Library>>();
             let headers = std::slice::from_raw_parts(about.dlpi_phdr, about.dlpi_phnum.into()).iter();
             let segments = headers.filter(|header| header.p_type == libc::PT_LOAD).map(|header| {
                 let start = about.dlpi_addr.wrapping_add(header.p_vaddr) as usize;

@@ -53,7 +53,8 @@ unsafe fn start(own: HMODULE) -> Option<()> {
     recording::note_program(std::env::current_exe().ok()?, None);
     // SAFETY: the two functions of ntdll have had these signatures since Windows Vista.
     unsafe {
-        let (ntdll, mut pinned) = (loader::GetModuleHandleW(w!("ntdll.dll")), null_mut());
+        let ntdll = loader::GetModuleHandleW(w!("ntdll.dll"));
+        let mut pinned = null_mut();
         let for_good = loader::GET_MODULE_HANDLE_EX_FLAG_PIN | loader::GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS;
         loader::GetModuleHandleExW(for_good, own.cast(), &mut pinned);
 
@@ -93,7 +94,8 @@ unsafe fn meet(image: Image) -> Option<ApiBase> {
     unsafe {
         let address = |place: *mut u32| image.base + *place as usize;
         let base = address(exports.iter().find(|(name, _)| *name == API_BASE)?.1);
-        let (base, mut jumps) = (std::mem::transmute::<usize, ApiBase>(base), Vec::new());
+        let base = std::mem::transmute::<usize, ApiBase>(base);
+        let mut jumps = Vec::new();
         for (name, place) in exports {
             let stand_in = match Export::named(name) {
                 Some(export) => {
@@ -185,7 +187,9 @@ unsafe fn put_near(image: Image, content: impl Fn(u32) -> Vec<u8>) -> Option<u32
         let page = pages.find(|page| !page.is_null())?;
         let offset = (page as usize - image.base) as u32;
         page.cast::<u8>().copy_from(content(offset).as_ptr(), bytes);
-        (memory::VirtualProtect(page, bytes, memory::PAGE_EXECUTE_READ, &mut 0) != 0).then_some(())?;
+        if memory::VirtualProtect(page, bytes, memory::PAGE_EXECUTE_READ, &mut 0) == 0 {
+            return None;
+        }
         FlushInstructionCache(threading::GetCurrentProcess(), page, bytes);
         Some(offset)
     }
@@ -242,7 +246,8 @@ unsafe extern "system" fn create_process(
         if status >= 0 && thread_flags & SUSPENDED != 0 {
             safely(|| {
                 let refusal = inject::queue_library(*process, library).err()?;
-                let (mut file, mut length) = ([0; 1024], 1024);
+                let mut file = [0; 1024];
+                let mut length = 1024;
                 threading::QueryFullProcessImageNameW(*process, 0, file.as_mut_ptr(), &mut length);
                 let file = String::from_utf16_lossy(file.split(|&unit| unit == 0).next()?);
                 recording::note_program(file.into(), Some(refusal));

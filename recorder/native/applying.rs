@@ -32,7 +32,8 @@ impl Drop for OwnOptions {
 impl OwnOptions {
     /// With no `options`, the defaults.
     pub unsafe fn copy(runtime: &'static Runtime, options: *const OrtSessionOptions) -> Result<Self, String> {
-        let (api, mut address) = (&runtime.real, null_mut());
+        let api = &runtime.real;
+        let mut address = null_mut();
         unsafe {
             runtime.outcome(match options.is_null() {
                 true => (api.CreateSessionOptions)(&mut address),
@@ -44,7 +45,9 @@ impl OwnOptions {
 
     /// Names and values are those of Python's binding.
     pub unsafe fn set(&self, name: &str, value: &str) -> Outcome {
-        let (api, options, number) = (&self.runtime.real, self.address, value.parse().unwrap_or(0));
+        let api = &self.runtime.real;
+        let options = self.address;
+        let number = value.parse().unwrap_or(0);
         let status = unsafe {
             match (name, value.rsplit('.').next().unwrap_or_default()) {
                 ("intra_op_num_threads", _) => (api.SetIntraOpNumThreads)(options, number),
@@ -68,10 +71,14 @@ impl OwnOptions {
     }
 
     pub unsafe fn register(&self, provider: &Provider, environment: *const OrtEnv) -> Outcome {
-        let (runtime, api, options) = (self.runtime, &self.runtime.real, self.address);
+        let runtime = self.runtime;
+        let api = &self.runtime.real;
+        let options = self.address;
         let texts: Vec<_> = provider.options.iter().map(|(key, value)| (c_text(key), c_text(value))).collect();
         let (keys, values): (Vec<_>, Vec<_>) = texts.iter().map(|(key, value)| (key.as_ptr(), value.as_ptr())).unzip();
-        let (keys, values, count) = (keys.as_ptr(), values.as_ptr(), texts.len());
+        let keys = keys.as_ptr();
+        let values = values.as_ptr();
+        let count = texts.len();
         macro_rules! with_its_own {
             ($create:ident, $update:ident, $append:ident, $release:ident) => {{
                 let mut own = null_mut();
@@ -120,7 +127,10 @@ impl OwnOptions {
         (name, library, place): (&str, &Path, usize),
         environment: *mut OrtEnv,
     ) -> Result<*const ort_sys::OrtEpDevice, String> {
-        let (runtime, api, mut all, mut count) = (self.runtime, &self.runtime.real, null(), 0);
+        let runtime = self.runtime;
+        let api = &self.runtime.real;
+        let mut all = null();
+        let mut count = 0;
         unsafe {
             // That fails from the second time on, so it counts only if there is no device.
             let status =

@@ -79,7 +79,9 @@ fn with<T>(binding: Handle, work: impl FnOnce(&mut Binding) -> T) -> Option<T> {
 
 /// `count_as` adds the step's time to one of the session's calls.
 fn timed(binding: Handle, real: impl FnOnce() -> OrtStatusPtr, count_as: fn(Key, Millis)) -> OrtStatusPtr {
-    let (begun, status, ended) = (clock::now(), real(), clock::now());
+    let begun = clock::now();
+    let status = real();
+    let ended = clock::now();
     if let Some(session) = with(binding, |own| own.session) {
         count_as(session, ended - begun);
     }
@@ -176,13 +178,18 @@ pub fn take_inputs(binding: Handle) -> Vec<Input<'static>> {
 
 /// Their memory is the binding's.
 pub unsafe fn outputs<'a>(runtime: &Runtime, binding: Handle) -> Option<Vec<Input<'a>>> {
-    let (api, mut allocator, mut count) = (&runtime.real, null_mut(), 0);
-    let (mut letters, mut lengths, mut all) = (null_mut(), null_mut(), null_mut());
+    let api = &runtime.real;
+    let mut allocator = null_mut();
+    let mut count = 0;
+    let mut letters = null_mut();
+    let mut lengths = null_mut();
+    let mut all = null_mut();
     unsafe {
         runtime.outcome((api.GetAllocatorWithDefaultOptions)(&mut allocator)).ok()?;
         runtime.outcome((api.GetBoundOutputNames)(binding, allocator, &mut letters, &mut lengths, &mut count)).ok()?;
         // They follow each other with nothing between.
-        let (mut names, mut start) = (Vec::new(), letters.cast::<u8>());
+        let mut names = Vec::new();
+        let mut start = letters.cast::<u8>();
         for &length in list(lengths, count) {
             names.push(String::from_utf8_lossy(list(start, length)).into_owned());
             start = start.add(length);
@@ -200,7 +207,8 @@ pub unsafe fn outputs<'a>(runtime: &Runtime, binding: Handle) -> Option<Vec<Inpu
 
 hooks! {
     5 CreateIoBinding(session: *mut OrtSession, binding: *mut *mut OrtIoBinding) -> OrtStatusPtr = |_, real| {
-        let (status, session) = (real(), session as Key);
+        let status = real();
+        let session = session as Key;
         if status.0.is_null() {
             STATE.with(|state| {
                 let reading = state.sessions.get(&session).copied().unwrap_or_default();

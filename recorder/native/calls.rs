@@ -30,7 +30,8 @@ unsafe fn end<'a>(
     if !unsafe { runtime.succeeded(status) } {
         return call.abandon();
     }
-    let (session, mut wanted) = (call.session, call.end());
+    let session = call.session;
+    let mut wanted = call.end();
     while let Some(now) = wanted {
         let give = || {
             let outputs = if now.needs_outputs() { outputs() } else { Vec::new() };
@@ -84,7 +85,8 @@ hooks! {
         session: Session, settings: Settings, names: Names, values: *const *const OrtValue, count: usize,
         wanted: Names, how_many: usize, outputs: *mut *mut OrtValue
     ) -> OrtStatusPtr = |runtime, _| {
-        let (feed, settings) = (Feed { names, values, count }, steering::before_call(runtime, session as Key, settings));
+        let feed = Feed { names, values, count };
+        let settings = steering::before_call(runtime, session as Key, settings);
         let begun = begin(runtime, session, feed);
         let status = (runtime.real.Run)(session, settings, names, values, count, wanted, how_many, outputs);
         let all_outputs = || values::outputs(runtime, names_in(wanted, how_many), list(outputs, how_many));
@@ -95,7 +97,10 @@ hooks! {
         session: Session, settings: Settings, names: Names, values: *const *const OrtValue, count: usize,
         wanted: Names, how_many: usize, outputs: *mut *mut OrtValue, callback: RunAsyncCallbackFn, state: *mut c_void
     ) -> OrtStatusPtr = |runtime, real| {
-        let Some(callback) = callback.filter(|_| !values.is_null()) else { return real() };
+        let Some(callback) = callback else { return real() };
+        if values.is_null() {
+            return real();
+        }
         let arrays = Arrays {
             input_names: names_in(names, count).iter().map(|name| c_text(name)).collect(),
             inputs: list(values, count).to_vec(),

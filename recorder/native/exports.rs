@@ -66,7 +66,10 @@ impl Export {
 
     /// For a program whose runtime lacks it, where the orders make up for that. `within` is an address in that runtime.
     pub fn supplied(self, within: usize) -> Option<Append> {
-        let runtime = Runtime::of_function(within).filter(|_| !swap::is_unseen())?;
+        if swap::is_unseen() {
+            return None;
+        }
+        let runtime = Runtime::of_function(within)?;
         let other_has_it = || swap::unseen(|| swap::export(&runtime.library, &self.name())).is_ok();
         let is_made_up_for = steering::replaces_all(runtime) || (runtime.is_swapped() && other_has_it());
         let place = unsafe { std::mem::transmute::<usize, Append>(within) };
@@ -74,7 +77,7 @@ impl Export {
     }
 
     pub unsafe fn call(self, real: Append, options: Options, first: usize, second: usize) -> OrtStatusPtr {
-        let runtime = safely(|| Runtime::of_function(real as usize)).flatten().filter(|_| !swap::is_unseen());
+        let runtime = if swap::is_unseen() { None } else { safely(|| Runtime::of_function(real as usize)).flatten() };
         let own = || unsafe { if self.is_lacking { lacking() } else { real(options, first, second) } };
         let Some(runtime) = runtime else { return own() };
         let call = || unsafe {

@@ -34,7 +34,9 @@ static GIVEN: Guarded<BTreeMap<usize, format::Options>> = Guarded::new(BTreeMap:
 
 /// A step that may load a provider's libraries. That counts as a part of creating the next session.
 unsafe fn prepare(runtime: &Runtime, real: impl FnOnce() -> OrtStatusPtr) -> OrtStatusPtr {
-    let (begun, status, ended) = (clock::now(), real(), clock::now());
+    let begun = clock::now();
+    let status = real();
+    let ended = clock::now();
     unsafe { runtime.succeeded(status) };
     PENDING.with(|pending| {
         pending.preparations.extend((pending.preparations.len() < MOST_PREPARATIONS).then_some((begun, ended)))
@@ -49,7 +51,10 @@ pub unsafe fn append(
     asked: impl FnOnce() -> (String, format::Options),
 ) -> OrtStatusPtr {
     let asked = safely(asked).map(|(name, given)| Requested { name: full_name(runtime, &name), options: given });
-    let Some(asked) = asked.filter(|_| !options.is_null()) else { return real() };
+    if options.is_null() {
+        return real();
+    }
+    let Some(asked) = asked else { return real() };
     let is_real = safely(|| unsafe { steering::lets_through(runtime, options, &asked.name) }).unwrap_or(true);
     let status = if is_real { unsafe { prepare(runtime, real) } } else { OrtStatusPtr::default() };
     safely(|| {
@@ -120,7 +125,9 @@ pub unsafe fn settle(
 
 /// Only a runtime that has policies is asked.
 unsafe fn has_device(runtime: &Runtime, environment: *const OrtEnv, kinds: &[sys::OrtHardwareDeviceType]) -> bool {
-    let (api, mut devices, mut count) = (&runtime.real, std::ptr::null(), 0);
+    let api = &runtime.real;
+    let mut devices = std::ptr::null();
+    let mut count = 0;
     unsafe {
         let kind_of = |&device| (api.HardwareDevice_Type)((api.EpDevice_Device)(device));
         runtime.did((api.GetEpDevices)(environment, &mut devices, &mut count))
@@ -233,7 +240,8 @@ hooks! {
     6 SessionOptionsAppendExecutionProvider_CUDA(options: Options, own: *const sys::OrtCUDAProviderOptions)
         -> OrtStatusPtr = |runtime, real| if own.is_null() { real() } else {
             append((runtime, options), real, || {
-                let (search, limit) = (*(&raw const (*own).cudnn_conv_algo_search).cast::<i32>(), (*own).gpu_mem_limit);
+                let search = *(&raw const (*own).cudnn_conv_algo_search).cast::<i32>();
+                let limit = (*own).gpu_mem_limit;
                 let way = if search == 1 { "HEURISTIC" } else { "DEFAULT" };
                 fields("CUDA", [
                     number("device_id", (*own).device_id),

@@ -56,7 +56,8 @@ macro_rules! hooks {
             unsafe extern "system" fn $name<const SLOT: usize>($($argument: $type),*) $(-> $answer)? {
                 unsafe {
                     let runtime = $crate::native::runtime::Runtime::in_slot(SLOT);
-                    let ($runtime, $real) = (runtime, || (runtime.real.$name)($($argument),*));
+                    let $real = || (runtime.real.$name)($($argument),*);
+                    let $runtime = runtime;
                     $hook
                 }
             }
@@ -76,7 +77,10 @@ pub(super) use hooks;
 pub unsafe fn hook(base: *const OrtApiBase, plans: [unsafe fn(&mut Patches); SLOTS]) {
     /// By slot, the hook of `Run`.
     static HOOKED: Guarded<[usize; SLOTS]> = Guarded::new([0; SLOTS]);
-    let Some(base) = (unsafe { base.as_ref() }).filter(|_| !swap::is_unseen()) else { return };
+    if swap::is_unseen() {
+        return;
+    }
+    let Some(base) = (unsafe { base.as_ref() }) else { return };
     let table = unsafe { (base.GetApi)(1) };
     let stands_in = Runtime::all().any(|other| other.table == table as usize && other.is_swapped());
     let is_needless = |runs: &mut [usize; SLOTS]| table.is_null() || runs.contains(&(unsafe { (*table).Run } as usize));
@@ -86,13 +90,17 @@ pub unsafe fn hook(base: *const OrtApiBase, plans: [unsafe fn(&mut Patches); SLO
     // These ask the loader and epbench, so they are not done under the lock.
     let library = system::library_at(table as usize).unwrap_or_default();
     let Some(own) = (unsafe { Runtime::new(base, library.clone()) }) else { return };
-    let (own_minor, runtime) = (own.minor, unsafe { own.with_its_orders() });
+    let own_minor = own.minor;
+    let runtime = unsafe { own.with_its_orders() };
     HOOKED.with(|runs| {
         // One that was unloaded and is back gets its slot again.
         let is_free = |slot: &AtomicPtr<Runtime>| {
             unsafe { slot.load(Ordering::Acquire).as_ref() }.is_none_or(|old| old.programs_library == library)
         };
-        let slot = RUNTIMES.iter().position(is_free).filter(|_| !is_needless(runs))?;
+        if is_needless(runs) {
+            return None;
+        }
+        let slot = RUNTIMES.iter().position(is_free)?;
         swap::make_errors_with(&runtime.real);
         if runtime.is_swapped() {
             unsafe { swap::fill((table, own_minor), (runtime.table as *const _, runtime.minor)) };
@@ -114,9 +122,12 @@ impl Runtime {
     unsafe fn new(base: &OrtApiBase, library: PathBuf) -> Option<Self> {
         let (table, version) = unsafe { ((base.GetApi)(1), text((base.GetVersionString)())) };
         let minor = version.split('.').nth(1)?.parse().ok().filter(|&minor| minor >= OLDEST_MINOR)?;
-        let (mut real, known) = (ort_sys::stub::api(), size_of::<OrtApi>() / size_of::<usize>());
+        let mut real = ort_sys::stub::api();
+        let known = size_of::<OrtApi>() / size_of::<usize>();
         unsafe { (&raw mut real).cast::<usize>().copy_from(table.cast(), functions_in(minor).min(known)) };
-        let (programs_library, table, (seen, is_supplied)) = (library.clone(), table as usize, Default::default());
+        let programs_library = library.clone();
+        let table = table as usize;
+        let (seen, is_supplied) = Default::default();
         Some(Self { real, minor, library, programs_library, table, version, seen, orders: None, is_supplied })
     }
 
@@ -168,7 +179,9 @@ impl Runtime {
 
     pub fn seen(&self) -> &RuntimeSeen {
         self.seen.get_or_init(|| {
-            let (mut names, mut count, mut available) = (std::ptr::null_mut(), 0, Vec::new());
+            let mut names = std::ptr::null_mut();
+            let mut count = 0;
+            let mut available = Vec::new();
             unsafe {
                 if self.did((self.real.GetAvailableProviders)(&mut names, &mut count)) {
                     available.extend((0..count as usize).map(|place| text(*names.add(place))));

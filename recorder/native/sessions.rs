@@ -23,7 +23,8 @@ type Weights = *mut OrtPrepackedWeightsContainer;
 
 /// It is the part of Python's import that a native program can be seen to do.
 unsafe fn start(runtime: &Runtime, real: impl FnOnce() -> OrtStatusPtr) -> OrtStatusPtr {
-    let (begun, status) = (clock::now(), real());
+    let begun = clock::now();
+    let status = real();
     recording::imported((begun, clock::now()));
     unsafe { runtime.succeeded(status) };
     status
@@ -35,16 +36,18 @@ unsafe fn create(
     model: Model,
     create: impl Fn(Options) -> OrtStatusPtr,
 ) -> OrtStatusPtr {
-    let (creation, wanted) =
-        (safely(Creation::begin), Wanted { runtime, environment, options, session, create: &create });
-    let (Made { status, providers: steered_to, rebinding }, ended) = (unsafe { wanted.create(&model) }, clock::now());
+    let creation = safely(Creation::begin);
+    let wanted = Wanted { runtime, environment, options, session, create: &create };
+    let Made { status, providers: steered_to, rebinding } = unsafe { wanted.create(&model) };
+    let ended = clock::now();
     let Some(creation) = creation else { return status };
     safely(|| unsafe {
         if !runtime.succeeded(status) {
             return creation.abandon();
         }
         let (setup, preparations) = providers::settle(runtime, environment, options, steered_to);
-        let (session, runtime) = (*session as usize, runtime.seen());
+        let session = *session as usize;
+        let runtime = runtime.seen();
         let is_on_host = !setup.providers.iter().any(|name| copies_at_binding(name));
         bindings::session_created(session, Reading { is_on_host, rebinding });
         creation.end(ended, Created { session, setup, model, runtime, preparations });

@@ -102,7 +102,8 @@ impl Wanted<'_> {
         match safely(|| unsafe { self.as_planned(&plan, &noted) }).unwrap_or(Err(String::new())) {
             Ok(()) => {
                 let names = |all: &Vec<Provider>| all.iter().map(|one| one.name.clone()).collect();
-                let (providers, rebinding) = (plan.settings.providers.as_ref().map(names), plan.rebinding);
+                let providers = plan.settings.providers.as_ref().map(names);
+                let rebinding = plan.rebinding;
                 safely(|| unsafe { self.follow(plan, &noted) });
                 Made { status: OrtStatusPtr::default(), providers, rebinding }
             }
@@ -137,8 +138,9 @@ impl Wanted<'_> {
     }
 
     unsafe fn as_planned(&self, plan: &Plan, noted: &Noted) -> Result<(), String> {
-        let (runtime, api) = (self.runtime, &self.runtime.real);
-        let bare = noted.bare.as_ref().filter(|_| plan.settings.providers.is_some());
+        let runtime = self.runtime;
+        let api = &self.runtime.real;
+        let bare = if plan.settings.providers.is_some() { noted.bare.as_ref() } else { None };
         unsafe {
             let own = OwnOptions::copy(runtime, bare.map_or(self.options, |bare| bare.options.address))?;
             // An entry that is set twice makes the runtime warn.
@@ -182,14 +184,16 @@ impl Wanted<'_> {
     }
 
     unsafe fn follow(&self, plan: Plan, noted: &Noted) {
-        let (api, session) = (&self.runtime.real, unsafe { *self.session } as Key);
+        let api = &self.runtime.real;
+        let session = unsafe { *self.session } as Key;
         if plan.trace.is_some() {
             TRACED.with(|all| all.insert(session, plan.steered.clone()));
         }
         // Without an arena, a call that asks to shrink it fails.
         let arena = plan.settings.options.get(options::ARENA).or(noted.setup.options.get(options::ARENA));
         let mut settings = null_mut();
-        if let Some(value) = plan.shrinks.clone().filter(|_| arena.map(String::as_str) != options::OFF)
+        if let Some(value) = plan.shrinks.clone()
+            && arena.map(String::as_str) != options::OFF
             && unsafe { self.runtime.did((api.CreateRunOptions)(&mut settings)) }
         {
             unsafe { shrink(self.runtime, settings, &value) };
@@ -223,7 +227,9 @@ pub unsafe fn before_call(runtime: &Runtime, session: Key, settings: *const OrtR
 pub unsafe fn after_call(runtime: &Runtime, session: Key) {
     let traced = runtime.orders.as_ref().and_then(|_| TRACED.with(|all| all.remove(&session))?);
     let Some(steered) = traced else { return };
-    let (api, mut allocator, mut name) = (&runtime.real, null_mut(), null_mut());
+    let api = &runtime.real;
+    let mut allocator = null_mut();
+    let mut name = null_mut();
     safely(|| unsafe {
         if runtime.did((api.GetAllocatorWithDefaultOptions)(&mut allocator))
             && runtime.did((api.SessionEndProfiling)(session as *mut _, allocator, &mut name))

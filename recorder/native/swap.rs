@@ -19,7 +19,8 @@ static CREATE_STATUS: OnceLock<unsafe extern "system" fn(OrtErrorCode, *const st
 
 /// The recorder's own use of a runtime's exports passes through its hooks too, which must let it be.
 pub fn unseen<T>(work: impl FnOnce() -> T) -> T {
-    let (was, result) = (IS_UNSEEN.replace(true), work());
+    let was = IS_UNSEEN.replace(true);
+    let result = work();
     IS_UNSEEN.set(was);
     result
 }

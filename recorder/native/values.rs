@@ -28,7 +28,10 @@ pub struct Form {
 
 impl Form {
     pub unsafe fn of(runtime: &Runtime, value: *const OrtValue) -> Self {
-        let (api, mut form, mut is_tensor, mut about) = (&runtime.real, Self::default(), 0, null_mut());
+        let api = &runtime.real;
+        let mut form = Self::default();
+        let mut is_tensor = 0;
+        let mut about = null_mut();
         unsafe {
             if !value.is_null()
                 && runtime.did((api.IsTensor)(value, &mut is_tensor))
@@ -75,8 +78,11 @@ impl Form {
     /// `None` unless it is a tensor of numbers in host memory.
     pub unsafe fn host_bytes<'a>(&self, runtime: &Runtime, value: *const OrtValue) -> Option<&'a [u8]> {
         let bits = BITS.get(self.element).filter(|&&bits| bits > 0)?;
-        let (api, bytes) = (&runtime.real, self.dims().iter().product::<usize>().checked_mul(*bits)?.div_ceil(8));
-        let (mut memory, mut place, mut data) = (null(), null(), null_mut());
+        let api = &runtime.real;
+        let bytes = self.dims().iter().product::<usize>().checked_mul(*bits)?.div_ceil(8);
+        let mut memory = null();
+        let mut place = null();
+        let mut data = null_mut();
         unsafe {
             let is_here = runtime.did((api.GetTensorMemoryInfo)(value, &mut memory))
                 && runtime.did((api.MemoryInfoGetName)(memory, &mut place))
@@ -89,12 +95,14 @@ impl Form {
 }
 
 unsafe fn texts<'a>(runtime: &Runtime, value: *const OrtValue, count: usize) -> Option<Values<'a>> {
-    let (api, mut length) = (&runtime.real, 0);
+    let api = &runtime.real;
+    let mut length = 0;
     let is_read = unsafe { runtime.did((api.GetStringTensorDataLength)(value, &mut length)) };
     if !is_read || length + count * size_of::<String>() > MOST_TEXT_BYTES {
         return None;
     }
-    let (mut all, mut starts) = (vec![0u8; length], vec![length; count + 1]);
+    let mut all = vec![0u8; length];
+    let mut starts = vec![length; count + 1];
     let status =
         unsafe { (api.GetStringTensorContent)(value, all.as_mut_ptr().cast(), length, starts.as_mut_ptr(), count) };
     let text = |ends: &[usize]| String::from_utf8_lossy(&all[ends[0]..ends[1]]).into_owned();

@@ -80,7 +80,8 @@ impl Log {
 
     /// Gives its place, if it was written.
     pub fn add(&mut self, span: Span) -> Option<usize> {
-        let (place, kind) = (self.spans, (span.activity, span.session));
+        let place = self.spans;
+        let kind = (span.activity, span.session);
         if place >= SINGLE_SPANS
             && let Some(&last) = self.growing.get(&kind)
             && let Some(sum) = self.at(last).filter(|sum| sum.count < CALLS_A_SPAN || place >= 2 * SINGLE_SPANS)

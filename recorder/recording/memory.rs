@@ -29,13 +29,16 @@ impl Memory {
         if self.owed == 0 && now - self.read_ms < pause_ms {
             return;
         }
-        (self.read_ms, self.owed) = (now, self.owed.saturating_sub(1));
+        self.read_ms = now;
+        self.owed = self.owed.saturating_sub(1);
         if let Some((held_bytes, peak_bytes)) = system::memory() {
             if held_bytes > self.held_bytes + GROWTH_BYTES {
                 self.owed = READINGS_AFTER_GROWTH;
             }
             self.has_settled = held_bytes.abs_diff(self.held_bytes) < LITTLE_BYTES;
-            (usage.held_bytes, usage.peak_bytes, self.held_bytes) = (held_bytes, peak_bytes, held_bytes);
+            usage.held_bytes = held_bytes;
+            usage.peak_bytes = peak_bytes;
+            self.held_bytes = held_bytes;
         }
     }
 }

@@ -113,7 +113,10 @@ impl Meter {
 
         let saved_up_ms = BURST * TIME_PER_COST * self.cost_ms;
         self.is_in_burst = now >= self.paid_until_ms + if self.is_in_burst { 0.0 } else { saved_up_ms / 2.0 };
-        let Some(usage) = usage.filter(|_| self.is_in_burst) else { return };
+        if !self.is_in_burst {
+            return;
+        }
+        let Some(usage) = usage else { return };
         self.read(usage);
         // One that was held up must not stop the readings for long.
         let cost_ms = clock::now() - now;
@@ -136,8 +139,10 @@ impl Meter {
         let now = clock::now();
         if clock::was_held_up(self.boundary_ms, now) {
             let ms = now - std::mem::replace(&mut self.boundary_ms, now);
-            (stretch.in_calls_ms, stretch.all_ms) = (stretch.in_calls_ms + ms, stretch.all_ms + ms);
-            (stretch.is_disturbed, self.stretch.is_disturbed) = (true, true);
+            stretch.in_calls_ms = stretch.in_calls_ms + ms;
+            stretch.all_ms = stretch.all_ms + ms;
+            stretch.is_disturbed = true;
+            self.stretch.is_disturbed = true;
         }
         let used_ms = cpu_ms - std::mem::replace(&mut self.cpu_ms, cpu_ms);
         stretch.share_out(used_ms, &mut usage.process);
@@ -152,7 +157,9 @@ impl Meter {
         let others_ms: Millis = self.pools.iter().filter(|pool| !has_call(pool.key)).map(|pool| pool.latest_ms).sum();
         for (place, &(_, session)) in self.calls.iter().enumerate() {
             let is_counted = self.calls[..place].iter().any(|call| call.1 == session);
-            if let Some(own) = usage.sessions.get_mut(session).filter(|_| !is_counted) {
+            if let Some(own) = usage.sessions.get_mut(session)
+                && !is_counted
+            {
                 own.metered_ms += stretch.all_ms;
                 own.cpu_ms += used_ms;
                 own.other_pools_cpu_ms += others_ms;

@@ -171,7 +171,8 @@ impl Wanted {
 
     /// The inputs are wanted once more if they turn out to be the largest so far.
     pub fn give<'a>(self, mut inputs: Vec<Input<'a>>, mut outputs: Vec<Input<'a>>) -> Option<Self> {
-        let (session, call) = (self.session, self.call);
+        let session = self.session;
+        let call = self.call;
         let seen = |input: &Input, kept| InputSeen { name: input.name.clone(), dims: input.dims.clone(), kept };
         let is_largest = self.new_shape.and_then(|shape| {
             let inputs: Vec<_> = inputs.iter().map(|input| seen(input, false)).collect();

@@ -94,13 +94,16 @@ impl Process {
     pub fn created(&mut self, key: Key, setup: SessionSetup, runtime: &RuntimeSeen) -> Option<(u16, bool)> {
         self.sessions.remove(&key);
         let identity = serde_json::to_string(&(setup.lasting(), runtime)).ok()?;
-        let (known, next) = (self.numbers.get(&identity).copied(), self.tallies.len() as u16);
+        let known = self.numbers.get(&identity).copied();
+        let next = self.tallies.len() as u16;
         let is_new = known.is_none() && self.tallies.len() < MOST_SESSIONS;
         if is_new {
             if self.runtime.replace(runtime.clone()).as_ref() != Some(runtime) {
                 self.log.tell(&Fact::Runtime { runtime: runtime.clone() });
             }
-            self.log.tell(&Fact::Session { session: next, setup, search: search_path() }).then_some(())?;
+            if !self.log.tell(&Fact::Session { session: next, setup, search: search_path() }) {
+                return None;
+            }
             self.numbers.insert(identity, next);
             self.tallies.push(Tally::default());
         }
@@ -159,14 +162,16 @@ impl Process {
         let ended = Some(clock::now()).filter(|&now| clock::was_held_up(ended, now)).unwrap_or(ended);
         let session = self.sessions.get_mut(&key)?;
         session.last_hash = hash;
-        let (mut wanted, mut shape) = (Wanted { session: session.number, call: 0, new_shape: None, slot: None }, 0);
+        let mut wanted = Wanted { session: session.number, call: 0, new_shape: None, slot: None };
+        let mut shape = 0;
         if let Some(tally) = self.tallies.get_mut(usize::from(session.number)) {
             if !tally.shapes.contains_key(&hash) && self.sizes < MOST_SIZES {
                 wanted.new_shape = Some(tally.shapes.len() as u32 + 1);
                 tally.shapes.extend(wanted.new_shape.map(|number| (hash, number)));
             }
             shape = tally.shapes.get(&hash).copied().unwrap_or(0);
-            (wanted.call, wanted.slot) = (tally.calls, tally.next_slot());
+            wanted.call = tally.calls;
+            wanted.slot = tally.next_slot();
             tally.calls += 1;
             if session.rank.take_if(|rank| *rank < tally.created).is_some() {
                 self.log.tell(&Fact::Pooled { session: session.number });

@@ -39,11 +39,18 @@ impl Tally {
     /// Where its next call goes in the sample. Each run is as likely to stay there as any other.
     pub fn next_slot(&self) -> Option<u16> {
         let runs = u64::from(settings::keeps().samples.max(USUAL_SAMPLES)).div_ceil(CALLS_A_RUN);
-        let (run, mut hasher) = (self.calls / CALLS_A_RUN, DefaultHasher::new());
+        let run = self.calls / CALLS_A_RUN;
+        let mut hasher = DefaultHasher::new();
         run.hash(&mut hasher);
         let place = if run < runs { run } else { 1 + hasher.finish() % run };
         let slot = (place < runs).then(|| (place * CALLS_A_RUN + self.calls % CALLS_A_RUN) as u16)?;
-        if slot < LARGEST_SLOT { Some(slot) } else { slot.checked_add(1).filter(|_| self.written_bytes < MOST_BYTES) }
+        if slot < LARGEST_SLOT {
+            Some(slot)
+        } else if self.written_bytes < MOST_BYTES {
+            slot.checked_add(1)
+        } else {
+            None
+        }
     }
 }
 

@@ -61,7 +61,9 @@ pub fn note(note: Note) -> bool {
     static NOTED: Guarded<Vec<Note>> = Guarded::new(Vec::new());
     let write = |noted: &mut Vec<Note>| {
         let file = settings::get()?.steering.as_ref()?.join(orders::NOTES);
-        (!noted.contains(&note) && noted.len() < MOST_NOTES).then_some(())?;
+        if noted.contains(&note) || noted.len() >= MOST_NOTES {
+            return None;
+        }
         let line = serde_json::to_string(&note).ok()? + "\n";
         noted.push(note);
         File::options().create(true).append(true).open(file).ok()?.write_all(line.as_bytes()).ok()

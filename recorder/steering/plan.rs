@@ -70,7 +70,8 @@ impl Plan {
         }
 
         let export = change.export.clone().map(Model::File);
-        let (model, text) = (export.as_ref().unwrap_or(model), serde_json::to_string(change).ok()?);
+        let model = export.as_ref().unwrap_or(model);
+        let text = serde_json::to_string(change).ok()?;
         let mut plan = Self {
             settings: change.settings.clone(),
             file: change.export.clone(),
@@ -100,7 +101,8 @@ impl Plan {
         let mut saved = folder.join(SAVED_FOLDER);
         match saving {
             Some(_) if saved.is_dir() => {
-                (self.file, self.saved) = (Some(saved.join(SAVED_MODEL)), Saved::Loading { folder: saved.clone() });
+                self.file = Some(saved.join(SAVED_MODEL));
+                self.saved = Saved::Loading { folder: saved.clone() };
             }
             Some(saving) => {
                 saved.set_extension(format!("{}-{:x}", std::process::id(), clock::now().to_bits()));

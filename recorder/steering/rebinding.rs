@@ -29,7 +29,8 @@ impl Rebinding {
         let may_be_there = |name: &String| orders.runtime.is_some() || runtime.available.contains(name);
         let device = asked().find(|name| copies_at_binding(name) && may_be_there(name));
         let asks_in_vain = lacks_the_provider() && asked().any(|name| Some(name) == ordered);
-        match device.filter(|_| !asks_in_vain) {
+        let device = if asks_in_vain { None } else { device };
+        match device {
             None => ordered.map(|_| Self::Always),
             Some(device) if Some(device) == ordered => None,
             Some(_) => Some(Self::IfChanged),

@@ -46,7 +46,8 @@ impl ThreadClock {
     pub fn read(&self) -> Option<Millis> {
         /// `STILL_ACTIVE`
         const RUNNING: u32 = 259;
-        let ([mut created, mut ended, mut kernel, mut user], mut code) = ([FILETIME::default(); 4], 0);
+        let [mut created, mut ended, mut kernel, mut user] = [FILETIME::default(); 4];
+        let mut code = 0;
         // SAFETY: the handle is open, and the rest is plain data.
         let is_read = unsafe {
             threading::GetExitCodeThread(self.0.as_raw_handle(), &mut code) != 0
@@ -78,7 +79,8 @@ pub fn memory() -> Option<(u64, u64)> {
 
 /// Within its affinity.
 pub fn cores() -> usize {
-    let (mut own, mut all) = (0, 0);
+    let mut own = 0;
+    let mut all = 0;
     // SAFETY: plain system calls.
     unsafe {
         threading::GetProcessAffinityMask(GetCurrentProcess(), &mut own, &mut all);
@@ -89,7 +91,8 @@ pub fn cores() -> usize {
 }
 
 pub fn modules() -> Vec<HMODULE> {
-    let (mut modules, mut bytes) = (vec![null_mut(); MOST_MODULES], 0);
+    let mut modules = vec![null_mut(); MOST_MODULES];
+    let mut bytes = 0;
     // SAFETY: the buffer's size is passed with it.
     unsafe {
         status::K32EnumProcessModules(
@@ -134,7 +137,8 @@ pub fn module_at(address: usize) -> Option<HMODULE> {
 /// # Safety
 /// `place` is in a library that is loaded.
 pub unsafe fn overwrite<T>(place: *mut T, value: T) -> bool {
-    let (mut page, mut before) = (memory::MEMORY_BASIC_INFORMATION::default(), 0);
+    let mut page = memory::MEMORY_BASIC_INFORMATION::default();
+    let mut before = 0;
     // SAFETY: the page keeps the rights that it had, so code on it can go on running, and then gets them back.
     unsafe {
         memory::VirtualQuery(place.cast(), &mut page, size_of_val(&page));

@@ -6,10 +6,10 @@ use serde::Serialize;
 use crate::record::capacity::{Level, Outcome, Search};
 use crate::record::{Candidate, Slo};
 
-/// Requests a second. All are `None` if the trials cannot tell.
+/// The requests a second that a candidate can serve. All are `None` if the trials cannot tell.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Rates {
-    /// Where the percentile reaches the limit.
+    /// The rate at which the percentile reaches the limit.
     pub rate: Option<f64>,
     /// It passed, and no lower one failed.
     pub low: Option<f64>,
@@ -37,8 +37,8 @@ impl Rates {
     }
 }
 
-/// Between the two neighbours on either side of the limit. The first level passes. Noise can put a level on the
-/// wrong side, so the split is the one that the fewest calls contradict.
+/// Finds the rate between the two levels on either side of the limit. The first level passes. Noise can put a level on
+/// the wrong side, so the split is the one that the fewest calls contradict.
 fn crossing(levels: &[Level], slo: Slo) -> f64 {
     let excess = |level: &Level| {
         let excess = (level.latency.percentile_ms.max(1e-6) / slo.limit_ms).ln();

@@ -4,12 +4,12 @@ use super::figures::Estimate;
 use crate::record::{Candidate, ModelRun, ProgramRun};
 use crate::text::distinct;
 
-/// Of any figure of a run. It holds bytes as it does times.
+/// Gives the median of any figure of a candidate's runs, with its interval. The figure may be a time or a size.
 pub fn estimate(candidate: &Candidate, figure: impl Fn(&ProgramRun) -> f64) -> Estimate {
     Estimate::from_values(candidate.runs().map(figure))
 }
 
-/// The same for one model, over the runs that had it.
+/// Gives the median of a figure of one model, over the runs that had that model.
 pub fn of_model(candidate: &Candidate, name: &str, figure: impl Fn(&ModelRun) -> Option<f64>) -> Option<Estimate> {
     let values: Vec<_> = runs_of_model(candidate, name).filter_map(figure).collect();
     (!values.is_empty()).then(|| Estimate::from_values(values))
@@ -23,7 +23,7 @@ pub fn model_names<'a>(candidates: impl IntoIterator<Item = &'a Candidate>) -> V
     distinct(candidates.into_iter().flat_map(Candidate::runs).flat_map(|run| &run.models).map(|model| &model.name))
 }
 
-/// Those that its models ran on.
+/// Gives the providers that a candidate's models ran on.
 pub fn providers(candidate: &Candidate) -> Vec<&String> {
     distinct(candidate.runs().flat_map(|run| &run.models).map(|model| &model.provider))
 }

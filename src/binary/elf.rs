@@ -10,7 +10,8 @@ const MOST_VERSIONS: usize = 1024;
 
 pub fn read<Elf: FileHeader<Endian = Endianness>>(data: &[u8]) -> Parsed {
     let file = ElfFile::<Elf>::parse(data)?;
-    let (endian, sections) = (file.endian(), file.elf_section_table());
+    let endian = file.endian();
+    let sections = file.elf_section_table();
     if file.elf_program_headers().iter().any(|segment| segment.data(endian, data).is_err()) {
         return Err("it ends before its last segment".into());
     }

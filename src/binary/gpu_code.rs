@@ -38,7 +38,9 @@ impl GpuCode {
                 continue;
             }
             let header = u16::from_le_bytes(field(section, 6)?);
-            (u32::from_le_bytes(*magic) == MAGIC).then_some(())?;
+            if u32::from_le_bytes(*magic) != MAGIC {
+                return None;
+            }
             let (entries, rest) = split(section, header.into())?;
             *counts.entry(Self::of_container(entries)?).or_default() += 1;
             section = rest;
@@ -50,7 +52,8 @@ impl GpuCode {
 
     fn of_container(mut entries: &[u8]) -> Option<Self> {
         // For each version, whether all its code is for that one alone.
-        let (mut is_exact, mut ptx) = (BTreeMap::new(), None::<u32>);
+        let mut is_exact = BTreeMap::new();
+        let mut ptx = None::<u32>;
         while !entries.is_empty() {
             let capability = u32::from_le_bytes(field(entries, 28)?);
             let flags = u64::from_le_bytes(field(entries, 40)?);
@@ -76,7 +79,7 @@ fn field<const SIZE: usize>(bytes: &[u8], at: usize) -> Option<[u8; SIZE]> {
 /// The contents of a container or an entry, and what follows it. Both state their size at byte 8.
 fn split(bytes: &[u8], header: u32) -> Option<(&[u8], &[u8])> {
     let size = u64::from_le_bytes(field(bytes, 8)?).try_into().ok()?;
-    bytes.get(header as usize..).filter(|_| header >= 16)?.split_at_checked(size)
+    if header < 16 { None } else { bytes.get(header as usize..)?.split_at_checked(size) }
 }
 
 #[cfg(test)]

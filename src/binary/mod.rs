@@ -60,7 +60,8 @@ impl Binary {
         const MOST: u64 = 64 << 20;
         let Ok(mut file) = File::open(path) else { return Vec::new() };
         let end = self.constants.end.min(self.constants.start.saturating_add(MOST));
-        let (mut found, mut chunk) = (std::collections::BTreeSet::new(), Vec::new());
+        let mut found = std::collections::BTreeSet::new();
+        let mut chunk = Vec::new();
         for start in (self.constants.start..end).step_by(CHUNK as usize) {
             chunk.clear();
             let length = (CHUNK + OVERLAP).min(end - start);

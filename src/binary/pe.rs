@@ -12,7 +12,8 @@ const MOST_LIBRARIES: usize = 512;
 
 pub fn read<Pe: ImageNtHeaders>(data: &[u8]) -> Parsed {
     let file = PeFile::<Pe>::parse(data)?;
-    let (sections, directories) = (file.section_table(), file.data_directories());
+    let sections = file.section_table();
+    let directories = file.data_directories();
     let end = |section: &pe::ImageSectionHeader| {
         u64::from(section.pointer_to_raw_data.get(LE)) + u64::from(section.size_of_raw_data.get(LE))
     };
@@ -25,7 +26,9 @@ pub fn read<Pe: ImageNtHeaders>(data: &[u8]) -> Parsed {
         |address: u32| at(address).map(|bytes| text(bytes.split(|&byte| byte == 0).next().unwrap_or_default()));
     let need = |name: u32, delayed: bool, mut thunks: ImportThunkList| -> Result<Need, Box<dyn std::error::Error>> {
         let mut symbols = Vec::new();
-        while let Some(thunk) = thunks.next::<Pe>()?.filter(|_| symbols.len() < MOST_IMPORTS) {
+        while let Some(thunk) = thunks.next::<Pe>()?
+            && symbols.len() < MOST_IMPORTS
+        {
             symbols.push(if thunk.is_ordinal() {
                 format!("#{}", thunk.ordinal())
             } else {

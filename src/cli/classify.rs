@@ -78,7 +78,8 @@ pub fn run(args: Args) -> Result<Outcome> {
             ));
         }
     }
-    let (mut answer, mut images) = (Answer::default(), Vec::new());
+    let mut answer = Answer::default();
+    let mut images = Vec::new();
     for path in &args.images {
         match folder::candidates(path) {
             Ok(found) => images.extend(found),

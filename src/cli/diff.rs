@@ -55,7 +55,8 @@ pub fn run(args: Args) -> Result<Outcome> {
     let gate = Gate { max_slowdown, allowance, max_drop, tolerance, phases, is_usual };
     // One side may have come without its private folder, and the result may go to a pull request.
     let shared = |records: &[Record]| sharing::records(&records.iter().collect::<Vec<_>>()).map(|(shared, _)| shared);
-    let (shared_old, shared_new) = (shared(&old)?, shared(&new)?);
+    let shared_old = shared(&old)?;
+    let shared_new = shared(&new)?;
     let mut diff = Diff::between(&shared_old, &shared_new, gate)?;
     diff.add_next(if args.markdown { [&shared_old[0], &shared_new[0]] } else { [&old[0], &new[0]] });
     if let [Some(old), Some(new)] = &captures {

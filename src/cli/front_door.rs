@@ -89,7 +89,8 @@ fn is_a_command(paths: &[PathBuf], first: Subject) -> bool {
 }
 
 fn never_run(name: &str, words: &[String], first: Subject) -> Error {
-    let ending = name.rsplit_once('.').map(|(_, ending)| ending.to_lowercase()).filter(|_| first == Subject::Script);
+    let ending =
+        if first == Subject::Script { name.rsplit_once('.').map(|(_, ending)| ending.to_lowercase()) } else { None };
     let interpreter = match ending.as_deref() {
         Some("py" | "pyw") => "python ",
         Some("js" | "cjs" | "mjs") => "node ",

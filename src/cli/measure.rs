@@ -18,7 +18,9 @@ use crate::report::{self, Report};
 use crate::{files, flags, interrupt, tune, watch};
 
 pub fn run(args: flags::run::Args) -> Result<Outcome> {
-    let (output, strict, opening) = (args.output.clone(), args.strict, args.opening.clone());
+    let output = args.output.clone();
+    let strict = args.strict;
+    let opening = args.opening.clone();
     let request = begin(args.into_request()?);
     match &request.program {
         Some(command) => program::compare(&request, command, &output),
@@ -32,7 +34,8 @@ pub fn capacity(args: flags::capacity::Args) -> Result<Outcome> {
 }
 
 pub fn tune(args: flags::tune::Args) -> Result<Outcome> {
-    let (output, goal) = (args.output.clone(), args.goal);
+    let output = args.output.clone();
+    let goal = args.goal;
     let request = begin(args.into_request()?);
     if let Some(command) = &request.program {
         return program::tune(&request, command, &output, goal);

@@ -138,7 +138,7 @@ fn parse(mut arguments: Vec<OsString>, clicked: bool) -> Result<Command> {
     // The flags may be those of the command that is yet to be chosen.
     let lenient = Cli::command().ignore_errors(true).try_get_matches_from(&arguments).unwrap_or_default();
     let has_program = lenient.try_contains_id("command").unwrap_or(false);
-    let paths = lenient.try_get_many::<PathBuf>("models").ok().flatten().filter(|_| !has_program);
+    let paths = if !has_program { lenient.try_get_many::<PathBuf>("models").ok().flatten() } else { None };
     let paths: Vec<_> = paths.into_iter().flatten().cloned().collect();
 
     let (arguments, opening) = front_door::choose(arguments, &paths, clicked)?;

@@ -20,7 +20,8 @@ pub fn write(file: &Path, spec: &str, request: &Request, command: &[OsString]) -
         let message = format!("{} exists, and epbench did not write it; choose another name", file.display());
         return Err(Error::new(ErrorKind::Output, message));
     }
-    let (words, folder) = (words(spec, request, command)?, text(files::resolve(".").as_os_str())?);
+    let words = words(spec, request, command)?;
+    let folder = text(files::resolve(".").as_os_str())?;
     let contents = if is_batch { batch(&words, &folder)? } else { posix(&words, &folder) };
     let written = files::replace(file, contents.as_bytes()).and_then(|()| os::set_mode(file, 0o755));
     written.map_err(|cause| Error::unwritable(file, cause))

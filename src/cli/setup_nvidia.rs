@@ -22,9 +22,12 @@ pub fn run(providers: &[&Provider], path: &Path, nvidia: &Nvidia, fetcher: Fetch
     }
     let provider = if providers.contains(&&TENSORRT) { &TENSORRT } else { &CUDA };
     let mut builds = Target::find(Some(path), None, Vec::new())?.builds(provider);
-    builds.iter_mut().filter(|_| provider == &CUDA).for_each(|(advice, _)| advice.needs.tensorrt = None);
+    if provider == &CUDA {
+        builds.iter_mut().for_each(|(advice, _)| advice.needs.tensorrt = None);
+    }
     let wanted: Vec<(Needs, &String)> = distinct(builds.iter().map(|(advice, host)| (advice.needs, host)));
-    let (name, shown) = (provider.name, path.display());
+    let name = provider.name;
+    let shown = path.display();
     let (needs, host) = match wanted[..] {
         [only] if only.0.cuda.is_some() => only,
         [] | [_] => {

@@ -36,7 +36,8 @@ pub enum Subject {
 
 impl Subject {
     pub fn of(path: &Path) -> Self {
-        let (is_built_in, path) = (Builtin::meant_by(path).is_some(), &files::resolve(path));
+        let is_built_in = Builtin::meant_by(path).is_some();
+        let path = &files::resolve(path);
         if is_built_in {
             Self::Model
         } else if path.is_dir() {
@@ -72,7 +73,8 @@ impl Subject {
     }
 
     fn of_file(file: &Path) -> Self {
-        let (name, head) = (files::name_of(file), head_of(file));
+        let name = files::name_of(file);
+        let head = head_of(file);
         if is_library(&name) || is_python_extension(&name) || name.ends_with(".node") {
             Self::Library
         } else if Binary::read(file).is_ok() {
@@ -91,7 +93,8 @@ impl Subject {
 
 /// The folder that one of epbench's own reports stands for.
 pub fn folder_behind(path: &Path) -> Option<PathBuf> {
-    let (name, folder) = (files::name_of(path), files::folder_of(path));
+    let name = files::name_of(path);
+    let folder = files::folder_of(path);
     let stands_for_it = match &name[..] {
         PAGE | SUMMARY => matches!(Subject::of(folder), Subject::Capture | Subject::Record),
         record::NAME => watch::is_capture(folder),

@@ -76,7 +76,8 @@ pub fn publish(
 ) -> Result<()> {
     let has_inputs = watched.sessions.iter().flat_map(|session| &session.samples).any(|sample| sample.file.is_some());
     let report = WatchReport::new(watched, folder);
-    let (saved, shown) = (report.save(into), show(&report));
+    let saved = report.save(into);
+    let shown = show(&report);
     saved?;
     Stderr.say(format!("Report: {}", into.join(report::folder::PAGE).display()));
     let what = if has_inputs { "some of your inputs" } else { "your paths" };

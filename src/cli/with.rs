@@ -32,7 +32,8 @@ pub struct Args {
 }
 
 pub fn run(Args { spec, script, runtimes, command }: Args) -> Result<Outcome> {
-    let (specs, request) = (provider::typed_specs(std::slice::from_ref(&spec))?, runtimes.into_request());
+    let specs = provider::typed_specs(std::slice::from_ref(&spec))?;
+    let request = runtimes.into_request();
     let host = request.host()?;
     let (machine, mut supply) = request.survey(&*host)?;
     let changes = Change::together(&specs, request.runtime.as_deref(), &machine.nvidia)?;

@@ -89,7 +89,8 @@ impl Converter {
         let hash = sha256([&recipe].into_iter().chain(&values)).map_err(|cause| cache::unwritable(&recipe, cause))?;
         let stem = files::stem(model.name.as_ref());
         let name = format!("{}-{}-{}", stem.chars().take(50).collect::<String>(), form.precision().name(), &hash[..12]);
-        let (folder, file) = (cache::folder(VARIANTS)?.join(&name), format!("{name}.onnx"));
+        let folder = cache::folder(VARIANTS)?.join(&name);
+        let file = format!("{name}.onnx");
         if let Ok(found) = Model::read(&folder.join(&file)) {
             return Ok(found);
         }

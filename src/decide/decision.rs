@@ -13,10 +13,10 @@ use crate::text::Millis;
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Decision {
-    /// For a long run. Of a program with several models, it is that of the model which matters most.
+    /// The candidate to use for a long run. With several models, it is that of the model which matters most.
     pub choice: Option<String>,
     pub baseline: String,
-    /// Of the choice over the baseline, in what the job measures.
+    /// The choice's speed-up over the baseline, in what the job measures.
     pub gain: Option<Speedup>,
     #[serde(flatten)]
     pub reason: Reason,

@@ -64,7 +64,8 @@ fn changes_what_was_not_compared(candidate: &Candidate, peers: &[&Candidate]) ->
     what_runs(candidate) != what_runs(original) && [candidate, original].iter().any(|own| !unchecked(own).is_empty())
 }
 
-/// Its outputs that were not compared. Beside others that were, one that is empty or that nobody expects is no doubt.
+/// Names a candidate's outputs that were not compared. If others were, one that is empty or that nobody expects is left
+/// out.
 pub fn unchecked(candidate: &Candidate) -> Vec<&String> {
     let is_excused = |why: &Obstacle| {
         candidate.agreement.is_some()

@@ -50,7 +50,8 @@ pub struct Finding {
     pub message: String,
     pub evidence: String,
     pub advice: Message,
-    /// In a program that starts once and makes a thousand calls. `None` where more than time is at stake.
+    /// The time at stake in a program that starts once and makes a thousand calls. It is null where more than time is
+    /// at stake.
     pub at_stake_ms: Option<Millis>,
     /// It is the reason for the recommendation.
     pub decides: bool,
@@ -67,7 +68,8 @@ impl Finding {
         evidence: String,
         advice: impl Into<Message>,
     ) -> Self {
-        let (candidate, advice) = (about.to_owned(), advice.into());
+        let candidate = about.to_owned();
+        let advice = advice.into();
         let message = format!("{evidence} {advice}");
         Self { code, candidate, message, evidence, advice, at_stake_ms, decides: false, needs_name: true }
     }

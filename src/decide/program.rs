@@ -34,7 +34,8 @@ pub fn decide(compared: &Compared) -> Decision {
     };
     let mut decision = Decision::none(compared, reason);
     if let Some((choice, gain)) = winner {
-        (decision.choice, decision.gain) = (Some(choice.name.clone()), Some(gain));
+        decision.choice = Some(choice.name.clone());
+        decision.gain = Some(gain);
         decision.caveats.extend(costs(&set_ups, choice));
         let is_level = |other: &Candidate| set_ups.between(other, choice, set_ups.measure).verdict != Verdict::Faster;
         let level = gains.iter().filter(has_won).skip(1).filter(|(other, _)| is_level(other));

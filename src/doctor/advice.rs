@@ -163,7 +163,8 @@ impl Advice {
         // Scrubbing leaves a stand-in for the home folder and for the user's name; a shell can fill both in.
         let spelt = |escape: &dyn Fn(&str) -> String, home: &str, user: &str, separator: &str| {
             let spell = |folder: &&Path| {
-                let (real, shown) = (folder.to_string_lossy(), scrub(&folder.to_string_lossy()));
+                let real = folder.to_string_lossy();
+                let shown = scrub(&folder.to_string_lossy());
                 let (start, rest) = match shown.strip_prefix("%USERPROFILE%").or(shown.strip_prefix('~')) {
                     Some(rest) => (home, escape(rest)),
                     None => ("", escape(&shown)),

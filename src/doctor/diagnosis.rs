@@ -68,7 +68,8 @@ enum Status {
 
 impl Examined {
     pub fn from_case(case: &Case, mut probes: Vec<Probe>) -> Self {
-        let (installation, process) = (case.installation, case.search.process);
+        let installation = case.installation;
+        let process = case.search.process;
         probes.iter_mut().flat_map(|probe| &mut probe.output).for_each(|line| *line = scrub(line));
         Self {
             folder: scrub(&installation.folder.to_string_lossy()),

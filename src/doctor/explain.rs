@@ -21,7 +21,8 @@ use crate::{files, model};
 const LONGEST: usize = 600;
 
 pub fn explain(fault: &Fault, setup: &Setup, runtime: &Runtime, nvidia: &Nvidia) -> Failure {
-    let (known, said) = (*fault.failure.clone(), shorten(&log::plain(&fault.failure.cause), LONGEST));
+    let known = *fault.failure.clone();
+    let said = shorten(&log::plain(&fault.failure.cause), LONGEST);
     let lacks_driver = setup.device.is_nvidia() && nvidia.driver.is_none();
     match known.code {
         Code::ProviderNotBuilt => return not_built(known, runtime),
@@ -47,7 +48,7 @@ pub fn explain(fault: &Fault, setup: &Setup, runtime: &Runtime, nvidia: &Nvidia)
     }
     // The loader maps a truncated library without a word, and the process dies when it reads past the end.
     if let Some(why) =
-        Binary::read(&runtime.library).err().filter(|_| known.code == Code::Crashed && System::HOST.is_some())
+        if known.code == Code::Crashed && System::HOST.is_some() { Binary::read(&runtime.library).err() } else { None }
     {
         let failure = Code::NotLoaded.because(format!("cannot load {}: {why}", files::name_of(&runtime.library)));
         return failure.fix("install or copy it again");
@@ -59,7 +60,7 @@ pub fn explain(fault: &Fault, setup: &Setup, runtime: &Runtime, nvidia: &Nvidia)
     };
     let has_not_loaded =
         matches!(fault.stage, Stage::Load | Stage::Provider) || (known.code == Code::Crashed && is_damaged());
-    if let Some(failure) = recognised.first().filter(|_| !lacks_driver).and_then(|first| as_it_ran(first, &said)) {
+    if !lacks_driver && let Some(failure) = recognised.first().and_then(|first| as_it_ran(first, &said)) {
         return failure;
     }
     // With no driver, the CUDA provider of runtime 1.20 crashes as it loads.
@@ -118,7 +119,8 @@ struct Unloaded<'a> {
 impl Unloaded<'_> {
     fn failure(&self, stage: Stage, recognised: &[Finding], said: String) -> Failure {
         let Self { setup, runtime, nvidia, lacks_driver } = *self;
-        let plugin = setup.own.plugin.as_ref().filter(|_| stage != Stage::Load).map(|plugin| plugin.library.as_path());
+        let plugin =
+            if stage == Stage::Load { None } else { setup.own.plugin.as_ref().map(|plugin| plugin.library.as_path()) };
         let provider = Provider::find(&setup.provider).unwrap_or(BASE);
         let obstacles = predict::obstacles(plugin.unwrap_or(&runtime.library), &runtime.search, provider, nvidia);
         // CUDA itself has answered, so no missing file is the cause. The files may still say more of the versions.
@@ -199,7 +201,8 @@ mod tests {
     fn what_was_printed_counts_for_crowding_unless_the_message_is_plain() {
         let cause =
             |message, printed: &str| crowding(&Fault { log: vec![printed.to_owned()], ..Stage::Session.said(message) });
-        let (no_engine, no_memory) = ("TensorRT EP failed to create engine", "Error Code 2: OutOfMemory");
+        let no_engine = "TensorRT EP failed to create engine";
+        let no_memory = "Error Code 2: OutOfMemory";
         assert_eq!(cause(no_engine, no_memory), Some(Code::OutOfMemory));
         assert_eq!(cause(no_engine, "failed to parse the cached profile"), None);
         assert_eq!(cause("Unknown provider option: \"x\"", no_memory), None);

@@ -60,7 +60,9 @@ pub struct InRun {
 impl Code {
     /// An error of this kind.
     pub fn of(self, subject: impl Into<String>, message: impl Into<String>, fix: impl Into<String>) -> Finding {
-        let (subject, message, fix) = (subject.into(), message.into(), fix.into());
+        let subject = subject.into();
+        let message = message.into();
+        let fix = fix.into();
         Finding { code: self, subject, message, fix, ..Finding::default() }
     }
 

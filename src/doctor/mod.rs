@@ -34,7 +34,8 @@ use crate::text::list;
 pub fn examine(target: &Target, launcher: &Launcher, probing: Probing, progress: Progress) -> Result<Diagnosis> {
     let (_folder, surroundings) = probe::isolated([&target.process.lib_dirs[..], &target.process.path].concat())?;
     let nvidia = survey::nvidia(launcher, &surroundings);
-    let (mut findings, mut runtimes) = (about_the_search(target), Vec::new());
+    let mut findings = about_the_search(target);
+    let mut runtimes = Vec::new();
     findings.extend(running::finding(&target.process, &target.installations));
     for case in target.cases() {
         let mut own = predict::findings(&case, &nvidia);

@@ -35,7 +35,8 @@ pub struct Run {
 pub fn of_a_run(run: &Run) -> Diagnosis {
     let target = run.target();
     let cases: Vec<_> = target.iter().flat_map(Target::cases).collect();
-    let (on_the_cpu, mut logged) = (run.fallbacks(), run.logged(cases.first().map(|case| &case.advice)));
+    let on_the_cpu = run.fallbacks();
+    let mut logged = run.logged(cases.first().map(|case| &case.advice));
     logged.retain(|one| !on_the_cpu.iter().any(|exact| is_of_one_kind(one, exact)));
     let mut findings = match logged.first() {
         Some(first) if first.is_error() => {
@@ -201,6 +202,6 @@ impl Run {
 fn home_of(program: &Path) -> PathBuf {
     let is_environment = |folder: &&Path| folder.join("pyvenv.cfg").exists() || folder.join("conda-meta").exists();
     let is_python = files::name_of(program).to_lowercase().starts_with("python");
-    let environment = program.ancestors().skip(1).take(2).find(is_environment).filter(|_| is_python);
+    let environment = if is_python { program.ancestors().skip(1).take(2).find(is_environment) } else { None };
     environment.unwrap_or(files::folder_of(program)).to_owned()
 }

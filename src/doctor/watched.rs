@@ -46,7 +46,9 @@ fn as_failure(finding: &Finding) -> Failure {
 
 /// `None` unless it runs on the processor while a GPU was asked for, or an NVIDIA card is there.
 pub fn fallback(session: &Session, errors: &[String], nvidia: &Nvidia) -> Option<Failure> {
-    (session.provider() == BASE.ort_name).then_some(())?;
+    if session.provider() != BASE.ort_name {
+        return None;
+    }
     let (lead, failure) = match &session.lost {
         Some(Lost { provider, error }) => {
             (format!("It started on {provider}, and lost that when a call failed. "), remedy(error))
@@ -58,7 +60,8 @@ pub fn fallback(session: &Session, errors: &[String], nvidia: &Nvidia) -> Option
 
 /// What happened to a session that never had another provider, and the cause of that.
 pub fn why_on_the_cpu(session: &Session, errors: &[String], nvidia: &Nvidia) -> Option<(String, Finding)> {
-    let (denied, later) = (session.denied(), session.setup.providers.iter().skip_while(|name| *name != BASE.ort_name));
+    let denied = session.denied();
+    let later = session.setup.providers.iter().skip_while(|name| *name != BASE.ort_name);
     if let Some(behind) = later.skip(1).find(|name| provider::computes(name)) {
         let cause = format!("It lists {} before {behind}, so that takes every node.", BASE.ort_name);
         return Some((String::new(), Code::CpuFallback.of("", cause, format!("Put {behind} first."))));

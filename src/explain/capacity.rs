@@ -8,7 +8,7 @@ use crate::text::{amount, as_flag, count, counted, list, time};
 /// A generator that is late by this share of the limit has had a say in the result.
 const LATE_SHARE: f64 = 0.1;
 
-/// Such as "148 (131-170)".
+/// Writes a rate with its interval, as in "148 (131-170)".
 pub fn rates_in_words(rates: Rates) -> String {
     match rates {
         Rates { rate: Some(0.0), .. } => "none".to_owned(),

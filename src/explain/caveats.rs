@@ -6,7 +6,7 @@ use crate::decide::{Caveat, Decision, Exclusion};
 use crate::record::PRIVATE;
 use crate::text::{about, counted, list_some, size, time};
 
-/// `None` for those that a finding, the headline or the next step says.
+/// Puts a caveat into words, unless a finding, the headline or the next step says it.
 pub fn say(caveat: &Caveat, decision: &Decision, parts: &[Part]) -> Option<String> {
     let row = |name: &str| find_row(parts, name);
     Some(match caveat {

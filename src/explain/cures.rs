@@ -6,9 +6,9 @@ use crate::record::{Goal, Watched};
 use crate::text::distinct;
 
 pub struct Cures {
-    /// That of the finding which matters most.
+    /// The goal that suits the finding which matters most.
     pub goal: Goal,
-    /// Such as `spin=0`.
+    /// The changes to try, each written as `spin=0` is.
     pub changes: Vec<String>,
 }
 

@@ -78,7 +78,8 @@ impl Diff {
                 ));
             }
         }
-        (diff.changes, diff.notes) = (distinct(diff.changes), distinct(diff.notes));
+        diff.changes = distinct(diff.changes);
+        diff.notes = distinct(diff.notes);
         diff.regression = !diff.regressions.is_empty();
         Ok(diff)
     }
@@ -139,7 +140,8 @@ impl Diff {
         };
         let is_new = |op: &&String| before.left_behind().all(|operator| operator.op != **op);
         let fallen = distinct(after.left_behind().map(|operator| &operator.op).filter(is_new));
-        let (was, is) = (nodes_elsewhere(before), nodes_elsewhere(after));
+        let was = nodes_elsewhere(before);
+        let is = nodes_elsewhere(after);
         if !fallen.is_empty() {
             self.regressions.push(format!("{name} now falls back to another provider for {}.", list(fallen)));
         } else if is > was && before.model.nodes == after.model.nodes {
@@ -174,8 +176,8 @@ impl Diff {
 
     pub(super) fn add_time(&mut self, change: Change, gates: bool) {
         let Change { candidate: name, slowdown, .. } = &change;
-        let (phase, times) =
-            (phase_in_words(change.phase), format!("{} -> {}", units::time(change.old_ms), units::time(change.new_ms)));
+        let phase = phase_in_words(change.phase);
+        let times = format!("{} -> {}", units::time(change.old_ms), units::time(change.new_ms));
         let doubt = |why: &str| format!("The {phase} of {name} ({times}, {}): {why}.", signed_percent(*slowdown));
         match change.judgement {
             Judgement::Regression => {
@@ -194,7 +196,8 @@ impl Diff {
     pub(super) fn add_memory(&mut self, name: &str, all: Vec<Growth>) {
         self.not_judged.extend(all.is_empty().then(|| format!("{name} has no peak memory in one of the records.")));
         for growth in all {
-            let (was, is) = (units::size(growth.old_bytes), units::size(growth.new_bytes));
+            let was = units::size(growth.old_bytes);
+            let is = units::size(growth.new_bytes);
             let more = format!("{name} takes {:.0}% more {} memory: {was} -> {is}", 100.0 * growth.growth, growth.kind);
             match growth.judgement {
                 Judgement::Regression => self.regressions.push(format!("{more}.")),

@@ -75,10 +75,11 @@ impl Diff {
         }
     }
 
-    /// Of two captures.
+    /// Says which findings have come or gone between two captures.
     pub fn add_findings(&mut self, old: &Watched, new: &Watched) {
         let codes = |watched| distinct(Reading::new(watched).findings.iter().map(|finding| json::name(finding.code)));
-        let (old, new) = (codes(old), codes(new));
+        let old = codes(old);
+        let new = codes(new);
         self.changes.extend(old.iter().filter(|code| !new.contains(code)).map(|code| format!("[{code}] is gone.")));
         self.changes.extend(new.iter().filter(|code| !old.contains(code)).map(|code| format!("[{code}] is new.")));
     }

@@ -17,7 +17,7 @@ pub struct Explanation {
     pub gate: Option<Gate>,
     /// What to use and when.
     pub headline: String,
-    /// Set if the machine's NVIDIA card was left out.
+    /// Says that the machine's NVIDIA card was left out, if it was.
     pub card: Option<Message>,
     pub why: Vec<Message>,
     /// What could change the answer.

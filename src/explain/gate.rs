@@ -21,7 +21,7 @@ pub struct Gate {
     /// A sentence for each.
     pub failures: Vec<String>,
     pub not_judged: Vec<String>,
-    /// Of the outputs.
+    /// A sentence for each candidate whose outputs passed.
     pub passed: Vec<String>,
 }
 

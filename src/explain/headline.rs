@@ -59,7 +59,7 @@ pub fn say(decision: &Decision, parts: &[Part]) -> String {
     }
 }
 
-/// Follows "Use", "Ship" or "Try".
+/// Gives the words that follow "Use", "Ship" or "Try".
 fn for_one_row(decision: &Decision, part: &Part, row: Row) -> String {
     let name = words::name(row);
     let excludes =

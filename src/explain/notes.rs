@@ -33,7 +33,7 @@ fn per_row<I: IntoIterator<Item = String>>(rows: &[Row], say: impl Fn(Row) -> I)
     distinct(said.iter().map(|(_, text)| text)).into_iter().map(named).collect::<Vec<_>>().into_iter()
 }
 
-/// Those that hold whatever was timed.
+/// Gives the notes that hold whatever was timed.
 pub fn on_candidates(compared: &Compared) -> Vec<Note> {
     let rows = compared.rows();
     let mut notes: Vec<_> = per_row(&rows, not_compared).map(Note::warning).collect();

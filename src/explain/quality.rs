@@ -4,7 +4,7 @@ use crate::record::quality::{Boxes, Choices, Embeddings, NotJudged};
 use crate::record::{Candidate, Kind, Quality, Standing};
 use crate::text::{about, count, counted, percent, points, quoted, small_percent};
 
-/// For a table's column of outputs.
+/// Gives a candidate's cell in a table's column of outputs.
 pub fn cell(candidate: &Candidate) -> String {
     let error = candidate.agreement.as_ref().filter(|found| found.mismatch.is_none());
     let error = error.map(|found| small_percent(found.max_rel_error));
@@ -36,10 +36,11 @@ pub fn sentence(subject: &str, candidate: &Candidate) -> Option<String> {
     }
 }
 
-/// Follows "it".
+/// Describes a loss in words that follow "it".
 pub fn loss(quality: &Quality) -> String {
     let all = counted(quality.samples, quality.noun());
-    let (samples, share) = (format!("{all} {}", interval(quality)), share(quality.loss.unwrap_or(0.0)));
+    let samples = format!("{all} {}", interval(quality));
+    let share = share(quality.loss.unwrap_or(0.0));
     match (quality.kind, quality.embeddings, quality.boxes) {
         (Kind::Detection, ..) if quality.against_truth => format!("loses {share} of mAP50-95 on {samples}"),
         _ if quality.against_truth => format!("loses {share} of top-1 accuracy on {samples}"),
@@ -75,7 +76,7 @@ pub fn title(quality: &Quality) -> &'static str {
     }
 }
 
-/// Such as "0.5% (-1.0% to 2.0%)".
+/// Writes a loss with its interval, as in "0.5% (-1.0% to 2.0%)".
 pub fn with_interval(quality: &Quality) -> String {
     format!("{} {}", share(quality.loss.unwrap_or(0.0)), interval(quality))
 }
@@ -123,7 +124,8 @@ pub fn doubt(candidate: &Candidate) -> Option<String> {
     let name = &candidate.name;
     match (candidate.standing(), &candidate.quality) {
         (Standing::Unproved, Some(quality)) => {
-            let (samples, limit) = (counted(quality.samples, quality.noun()), percent(quality.limit()));
+            let samples = counted(quality.samples, quality.noun());
+            let limit = percent(quality.limit());
             let cure = match quality.needed {
                 Some(needed) => format!("about {} would", if needed < 1000 { count(needed) } else { about(needed) }),
                 None if quality.max_drop.is_some() => "no number would, so raise --max-drop".to_owned(),

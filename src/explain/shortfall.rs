@@ -51,12 +51,12 @@ fn round_ms(Compared { record, .. }: &Compared) -> Option<Millis> {
     (record.ending == Ending::Budget && wall_ms > 0.0).then(|| wall_ms / record.rounds().max(1) as f64)
 }
 
-/// With a tenth to spare, since a round that might run over is not begun.
+/// Gives the budget for so many rounds. It has a tenth to spare, since a round that might run over is not begun.
 fn flag(rounds: usize, round_ms: Millis) -> String {
     format!("--budget {}", as_flag(1.1 * rounds as f64 * round_ms))
 }
 
-/// At which the difference that was seen would be half again as large as its margin.
+/// Gives the number of rounds at which the difference that was seen would be half again as large as its margin.
 fn rounds_to_decide(compared: &Compared, Comparison { pair, steady, .. }: &Comparison) -> Option<usize> {
     let size = Some(steady.speedup.ln().abs()).filter(|size| *size > NEGLIGIBLE.ln())?;
     let [baseline, candidate] = [pair.0, pair.1].map(|place| compared.figures[place].as_ref());

@@ -161,7 +161,8 @@ fn beside_the_processor(winner: &Candidate, processor: &Candidate) -> String {
     let typical = |goal| [winner, processor].map(|candidate| time(median(&costs(goal, candidate))));
     let [own_start, other_start] = typical(Goal::FirstResult);
     let [own_call, other_call] = typical(Goal::Latency);
-    let (who, other) = (&winner.name, &processor.setup.provider);
+    let who = &winner.name;
+    let other = &processor.setup.provider;
     let sooner = format!("{other} gives its first result sooner: {other_start} against {own_start}.");
     match speedup(Goal::Latency, winner, processor).verdict {
         _ if processor.disagrees() => sooner,

@@ -34,7 +34,7 @@ fn idle_cpu_ms(watched: &Watched) -> Millis {
 fn own_pool(session: &Session) -> Option<Pool> {
     let is_nvidias = Provider::find(session.provider()).is_some_and(|provider| provider.packages.nvidia.is_some());
     let has_none = is_set(session, THREADS, "1");
-    session.pool.filter(|_| (session.provider() == BASE.ort_name || is_nvidias) && !has_none)
+    if (session.provider() == BASE.ort_name || is_nvidias) && !has_none { session.pool } else { None }
 }
 
 fn spinning(watched: &Watched) -> impl Iterator<Item = (&Session, Pool)> {
@@ -56,10 +56,12 @@ fn is_held_back(watched: &Watched, process: &Process, cores: usize) -> bool {
 
 fn idle_spin(watched: &Watched, process: &Process) -> Option<Finding> {
     let idle_ms = idle_cpu_ms(watched);
-    let (calling_ms, has_gaps) =
-        (process.between_calls_ms + in_calls_ms(watched.time), |one: &Session| one.gap_ms >= Some(LONG_GAP_MS));
+    let calling_ms = process.between_calls_ms + in_calls_ms(watched.time);
+    let has_gaps = |one: &Session| one.gap_ms >= Some(LONG_GAP_MS);
     let is_much = idle_ms >= LEAST_MS.max(NOTABLE * calling_ms).max(NOTABLE * process.cpu_ms);
-    (is_much && watched.sessions.iter().any(has_gaps)).then_some(())?;
+    if !is_much || !watched.sessions.iter().any(has_gaps) {
+        return None;
+    }
     let wasteful = spinning(watched).filter(|(_, pool)| pool.idle_cpu_ms >= 0.1 * idle_ms);
     let names = list_some(wasteful.map(|(session, _)| &session.name));
     let share = format!("{} of a core", whole_percent(idle_ms / process.between_calls_ms));
@@ -73,18 +75,22 @@ fn idle_spin(watched: &Watched, process: &Process) -> Option<Finding> {
 }
 
 fn competing_pools(watched: &Watched, process: &Process) -> Option<Finding> {
-    let (cores, spinners) = (process.cores?, spinning(watched).filter(|(_, pool)| pool.threads > 0).count());
+    let cores = process.cores?;
+    let spinners = spinning(watched).filter(|(_, pool)| pool.threads > 0).count();
     let pools = || watched.sessions.iter().filter_map(|session| Some((session, session.pool?)));
     let calls_ms: Millis = pools().map(|(session, _)| in_calls_ms(session.time)).sum();
     let mean =
         |cores: fn(Pool) -> f64| pools().map(|(one, pool)| cores(pool) * in_calls_ms(one.time)).sum::<f64>() / calls_ms;
-    let (others, all) = (mean(|pool| pool.others_cores), mean(|pool| pool.process_cores));
+    let others = mean(|pool| pool.others_cores);
+    let all = mean(|pool| pool.process_cores);
     // With cores to spare, the spinning slows nothing down.
     let live = |session: &Session| (session.created as usize).div_ceil(session.processes.max(1));
     let threads: usize = pools().map(|(session, pool)| pool.threads * live(session)).sum::<usize>() + 1;
     let is_short = threads > cores && is_held_back(watched, process, cores);
-    (spinners > 0 && is_short && others >= NOTABLE.max(0.15 * all) && others * calls_ms >= LEAST_MS / 2.0)
-        .then_some(())?;
+    let is_much = others >= NOTABLE.max(0.15 * all) && others * calls_ms >= LEAST_MS / 2.0;
+    if spinners == 0 || !is_short || !is_much {
+        return None;
+    }
     let evidence = format!(
         "While one session works, the pools of the others spin. They take {} of the processor time in calls: {} of {}.",
         whole_percent(others / all),
@@ -96,16 +102,16 @@ fn competing_pools(watched: &Watched, process: &Process) -> Option<Finding> {
 }
 
 fn too_many_threads(session: &Session, watched: &Watched, process: &Process) -> Option<Finding> {
-    let (pool, cores) = (own_pool(session)?, process.cores?);
+    let pool = own_pool(session)?;
+    let cores = process.cores?;
     // Any thread that appears while a session is created counts as its pool's. The default is a thread for each core.
     let asked = session.setup.options.get(THREADS).and_then(|threads| threads.parse().ok());
     let threads = asked.unwrap_or((pool.threads + 1).min(watched.machine.physical_cores.unwrap_or(usize::MAX)));
     let does_the_work = pool.threads >= cores && pool.own_cores >= NOTABLE * pool.process_cores;
-    (threads > cores
-        && is_held_back(watched, process, cores)
-        && does_the_work
-        && in_calls_ms(session.time) >= LEAST_MS)
-        .then_some(())?;
+    let is_short = threads > cores && is_held_back(watched, process, cores);
+    if !is_short || !does_the_work || in_calls_ms(session.time) < LEAST_MS {
+        return None;
+    }
     let evidence = format!(
         "Its calls run on {threads} threads, and the process may use {}. The threads wait for each other.",
         counted(cores, "core")
@@ -118,8 +124,11 @@ fn too_many_threads(session: &Session, watched: &Watched, process: &Process) -> 
 
 fn memory_held(session: &Session, process: &Process) -> Option<Finding> {
     let has_arena = session.provider() == BASE.ort_name && !session.setup.options.contains_key("enable_cpu_mem_arena");
-    let growth = session.growth.filter(|growth| has_arena && growth.held_bytes >= LEAST_BYTES)?;
-    (growth.held_bytes as f64 >= NOTABLE * process.final_bytes as f64).then_some(())?;
+    let growth = session.growth?;
+    let is_much = growth.held_bytes >= LEAST_BYTES && growth.held_bytes as f64 >= NOTABLE * process.final_bytes as f64;
+    if !has_arena || !is_much {
+        return None;
+    }
     let evidence = format!(
         "{} of its {} had large inputs. They added {}, which the arena keeps: the program ends with {}.",
         count(growth.large_calls),
@@ -132,12 +141,15 @@ fn memory_held(session: &Session, process: &Process) -> Option<Finding> {
 }
 
 fn calls_overlap(watched: &Watched, process: &Process) -> Option<Finding> {
-    let (calls, cores) = (process.in_flight, process.cores?);
+    let calls = process.in_flight;
+    let cores = process.cores?;
     let busiest = watched.busiest()?;
     let is_on_the_cpu = busiest.provider() == BASE.ort_name;
     let threads = calls.mean() + busiest.pool.map_or(0, |pool| pool.threads) as f64;
     let has_room = is_on_the_cpu && threads <= cores as f64 + NOTABLE;
-    (calls.mean() >= 1.5 && !has_room && calls.calls_ms >= LEAST_MS).then_some(())?;
+    if calls.mean() < 1.5 || has_room || calls.calls_ms < LEAST_MS {
+        return None;
+    }
     let evidence = format!(
         "{} of calls ran within {}: {} at once on average, and {} at most. Each one's time includes waiting.",
         time(calls.calls_ms),

@@ -112,7 +112,7 @@ fn headline(lead: Lead, watched: &Watched) -> String {
     }
 }
 
-/// Once for all the models that have the same cause. The first is the one that the recommendation speaks of.
+/// Gives one finding for all the models that have the same cause. The recommendation speaks of the first.
 fn fallbacks(watched: &Watched) -> Vec<Finding> {
     let of = |remedy: &Failure| {
         let sessions = watched.sessions.iter().filter(|session| session.fallback.as_ref() == Some(remedy));
@@ -142,7 +142,9 @@ fn outside(watched: &Watched) -> Option<Finding> {
 fn one_shot(watched: &Watched) -> Option<Finding> {
     let start_ms: Millis = watched.time[..3].iter().sum();
     let most = watched.sessions.iter().map(|session| session.calls.div_ceil(session.processes.max(1) as u64)).max()?;
-    ((1..=FEW_CALLS).contains(&most) && start_ms > watched.time[3]).then_some(())?;
+    if !(1..=FEW_CALLS).contains(&most) || start_ms <= watched.time[3] {
+        return None;
+    }
     let often = if most == 1 { "once".to_owned() } else { format!("{most} times") };
     let times = format!("Starting its models took {}, and warm calls {}.", time(start_ms), time(watched.time[3]));
     let evidence = format!("A process calls a model {often} at most. {times}");
@@ -151,7 +153,9 @@ fn one_shot(watched: &Watched) -> Option<Finding> {
 }
 
 fn recreated(session: &Session) -> Option<Finding> {
-    (session.recreated > 0).then_some(())?;
+    if session.recreated == 0 {
+        return None;
+    }
     let first_ms = session.time[2] / session.first_calls.max(1) as f64 - session.warm_ms.unwrap_or(f64::MAX);
     let again_ms = session.recreated as f64 * (session.time[1] / session.created.max(1) as f64 + first_ms.max(0.0));
     let times = format!("{} times for {}", count(session.created), counted(session.calls as usize, "call"));
@@ -163,7 +167,9 @@ fn recreated(session: &Session) -> Option<Finding> {
 fn engine_build(session: &Session) -> Option<Finding> {
     /// A quicker start has built no engine: its model holds one, or the provider took none of its nodes.
     const LEAST_MS: Millis = 1000.0;
-    (session.engine_cache() == Some(false)).then_some(())?;
+    if session.engine_cache() != Some(false) {
+        return None;
+    }
     let provider = Provider::find(session.provider())?;
     let all_ms = session.time[1] + session.time[2];
     let each_ms = Some(all_ms / session.created.max(1) as f64).filter(|&ms| ms >= LEAST_MS)?;
@@ -174,7 +180,9 @@ fn engine_build(session: &Session) -> Option<Finding> {
 }
 
 fn shape_change(session: &Session, has_gpu: bool) -> Option<Finding> {
-    (session.shapes > 1).then_some(())?;
+    if session.shapes < 2 {
+        return None;
+    }
     let shapes = format!("{}{}", if session.has_more_shapes { "over " } else { "" }, count(session.shapes as u64));
     let some = list(session.shapes_in_words().iter().take(3));
     let evidence =

@@ -13,10 +13,10 @@ pub const FEWER_SHAPES: &str = "Pad inputs to one shape, or keep a session for e
 
 pub const NOT_TESTED: &str = "No setting was tested, so epbench cannot tell which is best.";
 
-/// Follows the name of a candidate that was timed on one.
+/// These words follow the name of a candidate that was timed on an emulated device.
 pub const SOFTWARE_DEVICE: &str = " (a software device)";
 
-/// With what a sentence that stands alone must say of it.
+/// Gives a row's name for a sentence that stands alone, which must tell of a software device.
 pub fn name(row: Row) -> String {
     format!("{}{}", row.name(), if row.candidate.is_on_software() { SOFTWARE_DEVICE } else { "" })
 }
@@ -40,7 +40,7 @@ pub fn runtimes_differ(versions: &[&String]) -> String {
     format!("The runtimes differ ({}), which may change the times too.", list(versions))
 }
 
-/// Such as "2.0x as fast".
+/// Writes a gain, as in "2.0x as fast".
 pub fn gain(gain: Speedup, measure: Measure) -> String {
     format!("{} {}", gain.times(), gain_title(measure).trim_start_matches("times "))
 }

@@ -54,11 +54,13 @@ impl Process {
     ) -> std::io::Result<Self> {
         let begun = clock.now();
         // Native libraries print to stdout, so replies have a pipe of their own.
-        let ((replies, replies_end), (printed, printed_end)) = (std::io::pipe()?, std::io::pipe()?);
+        let (replies, replies_end) = std::io::pipe()?;
+        let (printed, printed_end) = std::io::pipe()?;
         command.stdin(Stdio::piped()).stdout(printed_end.try_clone()?).stderr(printed_end);
         let (mut child, greeting) = os::spawn(&mut command, replies_end)?;
         drop(command);
-        let ((sender, events), (commands, queue)) = (mpsc::channel(), mpsc::channel::<String>());
+        let (sender, events) = mpsc::channel();
+        let (commands, queue) = mpsc::channel::<String>();
         let _ = commands.send(greeting);
         // Written from a thread, because a worker that has hung no longer empties its pipe.
         if let Some(mut input) = child.stdin.take() {
@@ -66,7 +68,8 @@ impl Process {
         }
         let output = Arc::default();
         std::thread::spawn({
-            let (output, sender) = (Arc::clone(&output), sender.clone());
+            let output = Arc::clone(&output);
+            let sender = sender.clone();
             move || keep_tail(printed, &output, &sender)
         });
         std::thread::spawn(move || {
@@ -94,7 +97,7 @@ impl Process {
     pub fn wait_for_exit(&mut self) -> Result<u8, Failure> {
         let Err(failure) = self.wait_for_reply(self.clock.now() + self.timeout) else { return Ok(0) };
         let code = self.exit.and_then(|exit| u8::try_from(exit.code()?).ok());
-        code.filter(|_| failure.code == Code::Crashed).ok_or(failure)
+        if failure.code == Code::Crashed { code.ok_or(failure) } else { Err(failure) }
     }
 
     fn wait_for_reply(&mut self, deadline: Instant) -> Result<String, Failure> {
@@ -146,7 +149,8 @@ impl Process {
 impl Worker for Process {
     fn exchange(&mut self, command: Command) -> Reply<String> {
         if let Command::Start(Start { task }) = &command {
-            (self.tidies_up, self.load) = (task.setup.leaves_files(), (task.feeds.len(), task.callers));
+            self.tidies_up = task.setup.leaves_files();
+            self.load = (task.feeds.len(), task.callers);
         }
         let begun = self.clock.now();
         let deadline = begun + self.timeout + command.most_idle(self.load.0, self.load.1);
@@ -211,7 +215,8 @@ impl Drop for Process {
 }
 
 fn keep_tail(mut printed: impl Read, tail: &Mutex<VecDeque<u8>>, events: &Sender<Event>) {
-    let (mut chunk, mut total) = (vec![0; KEPT_BYTES], 0);
+    let mut chunk = vec![0; KEPT_BYTES];
+    let mut total = 0;
     while let (Ok(count @ 1..), Ok(mut tail)) = (printed.read(&mut chunk), tail.lock()) {
         tail.extend(&chunk[..count]);
         let surplus = tail.len().saturating_sub(KEPT_BYTES);

@@ -105,8 +105,10 @@ impl Actor {
     fn start(&mut self, task: Box<Task>) -> Reply<Started> {
         let mut world = self.host.world();
         let part = (self.host.script)(&task, &world);
-        (world.started, world.alive) = (world.started + 1, world.alive + 1);
-        (world.most_alive, world.clock_ms) = (world.most_alive.max(world.alive), world.clock_ms + part.start_ms);
+        world.started = world.started + 1;
+        world.alive = world.alive + 1;
+        world.most_alive = world.most_alive.max(world.alive);
+        world.clock_ms = world.clock_ms + part.start_ms;
         world.suspended += Duration::from_secs(part.suspends.into());
         world.calls += 1;
         drop(world);
@@ -126,10 +128,12 @@ impl Actor {
 
     fn block(&self, calls: Calls) -> Block {
         assert!(self.awake, "a suspended worker was asked to work");
-        let (ms, mut world) = (self.part().call_ms, self.host.world());
+        let ms = self.part().call_ms;
+        let mut world = self.host.world();
         let count = ((calls.time.as_secs_f64() * 1e3 / ms) as usize).clamp(calls.least, calls.most);
         let start_ms = (0..count).map(|call| world.clock_ms + call as f64 * ms).collect();
-        (world.clock_ms, world.calls) = (world.clock_ms + count as f64 * ms, world.calls + count);
+        world.clock_ms = world.clock_ms + count as f64 * ms;
+        world.calls = world.calls + count;
         Block {
             kind: calls.kind,
             shape: calls.shape,
@@ -142,7 +146,8 @@ impl Actor {
 
     fn write_trace(&self) -> PathBuf {
         let (task, part) = self.role.as_ref().unwrap();
-        let (provider, file) = (part.placed_on.unwrap_or(&task.setup.own.name), task.profile_to.clone().unwrap());
+        let provider = part.placed_on.unwrap_or(&task.setup.own.name);
+        let file = task.profile_to.clone().unwrap();
         let node =
             format!(r#"{{"cat":"Node","name":"n_kernel_time","args":{{"op_name":"Conv","provider":"{provider}"}}}}"#);
         std::fs::write(&file, node).unwrap();

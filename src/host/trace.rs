@@ -48,7 +48,8 @@ impl Span {
 
 impl Trace {
     pub fn read(source: impl Read) -> io::Result<Self> {
-        let (mut trace, mut event) = (Self::default(), String::new());
+        let mut trace = Self::default();
+        let mut event = String::new();
         for line in BufReader::new(source).split(b'\n') {
             for (place, part) in String::from_utf8_lossy(&line?).split("{\"cat\"").enumerate() {
                 if place > 0 {
@@ -73,7 +74,8 @@ impl Trace {
             self.steps.push((step, span));
             return Some(());
         };
-        let (provider, op) = (value(tail, "\"provider\"")?, value(tail, "\"op_name\"")?);
+        let provider = value(tail, "\"provider\"")?;
+        let op = value(tail, "\"op_name\"")?;
         let op = if provider::is_compiled(provider, name, op) { COMPILED } else { op };
         let kind = self.kinds.entry((provider.to_owned(), op.to_owned())).or_default();
         kind.nodes.insert(name.to_owned());
@@ -119,10 +121,11 @@ impl Trace {
     }
 
     fn session(&self) -> Option<SessionSteps> {
-        let (reading, initialising) =
-            (*self.spans("model_loading").first()?, *self.spans("session_initialization").first()?);
+        let reading = *self.spans("model_loading").first()?;
+        let initialising = *self.spans("session_initialization").first()?;
         let providers_ms = initialising.start.saturating_sub(reading.end()) as f64 / 1e3;
-        let (reading_ms, initialising_ms) = (reading.ms(), initialising.ms());
+        let reading_ms = reading.ms();
+        let initialising_ms = initialising.ms();
         Some(SessionSteps { reading_ms, providers_ms, initialising_ms, engine_ms: None })
     }
 
@@ -131,8 +134,8 @@ impl Trace {
         let runs = self.spans("model_run");
         let first = *runs.first()?;
         let warm = runs.into_iter().skip(1).take(warm).min_by_key(|run| run.length).unwrap_or(first);
-        let (warm_kinds, again) =
-            (self.kinds(warm), second.and_then(|second| Some(second.kinds(*second.spans("model_run").first()?))));
+        let warm_kinds = self.kinds(warm);
+        let again = second.and_then(|second| Some(second.kinds(*second.spans("model_run").first()?)));
         let operator = |(kind, (nodes, first_ms)): (&(String, String), (usize, Millis))| OperatorStart {
             provider: kind.0.clone(),
             op: kind.1.clone(),

@@ -44,7 +44,10 @@ impl Expression {
         let marked = pattern!(r"([A-Za-z_][\w.]*)(\s*\()?").replace_all(text, |found: &regex::Captures| {
             if found.get(2).is_some() { found[0].to_lowercase() } else { format!("{{{}}}", &found[1]) }
         });
-        let parsed = FlatEx::<f64, Arithmetic>::parse(Some(&marked).filter(|_| text.len() <= LONGEST)?).ok()?;
+        if text.len() > LONGEST {
+            return None;
+        }
+        let parsed = FlatEx::<f64, Arithmetic>::parse(&marked).ok()?;
         let terms = parsed.var_names().to_vec();
         let is_plainly_one = pattern!(r"[+*/%(]| - ").is_match(text);
         (is_plainly_one || (text.contains('-') && terms.iter().all(|term| is_name(term))))

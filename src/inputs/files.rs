@@ -35,7 +35,8 @@ pub fn samples(model: &Model, path: &Path, only: Option<usize>, warnings: &mut W
 
 /// The files of each call.
 fn groups(model: &Model, folder: &Path, only: Option<usize>) -> Vec<Vec<PathBuf>> {
-    let (own, is_zoo) = (tensor_files(folder), locate::has_test_data(folder));
+    let own = tensor_files(folder);
+    let is_zoo = locate::has_test_data(folder);
     if own.is_empty() || is_zoo {
         let inner = in_order(folder).into_iter().filter(|inner| !is_zoo || locate::is_test_data(inner));
         return inner.map(|inner| tensor_files(&inner)).filter(|group| !group.is_empty()).collect();
@@ -49,9 +50,13 @@ fn groups(model: &Model, folder: &Path, only: Option<usize>) -> Vec<Vec<PathBuf>
 }
 
 fn sample(model: &Model, group: &[PathBuf], only: Option<usize>, warnings: &mut Warnings) -> Result<Sample> {
-    let (mut sample, mut tensors, mut strays) = (Sample::default(), Vec::new(), Vec::new());
+    let mut sample = Sample::default();
+    let mut tensors = Vec::new();
+    let mut strays = Vec::new();
     for file in group {
-        match output_place(model, file).filter(|_| group.len() > 1 || model.inputs.is_empty()) {
+        let may_be_an_output = group.len() > 1 || model.inputs.is_empty();
+        let output = if may_be_an_output { output_place(model, file) } else { None };
+        match output {
             Some(place) if model.outputs[place].is_tensor => {
                 sample.expected.extend(Stored::all_in(file)?.into_iter().map(|mut stored| {
                     if model.outputs.iter().all(|output| output.name != stored.form.name) {
@@ -64,7 +69,7 @@ fn sample(model: &Model, group: &[PathBuf], only: Option<usize>, warnings: &mut 
             None => tensors.extend(Stored::all_in(file)?),
         }
     }
-    let lone = only.filter(|_| tensors.len() == 1);
+    let lone = if tensors.len() == 1 { only } else { None };
     for stored in tensors {
         let names = [stored.form.name.clone(), stem(&stored.path)];
         let numbered = |name: &String| number_after("input|arr", name).filter(|&place| place < model.inputs.len());

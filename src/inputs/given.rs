@@ -154,7 +154,8 @@ impl Given {
             let key = sizes::key(&model.inputs[place], axis);
             let by_name = self.sizes.iter().find(|(known, _)| *known == key).map(|(_, sizes)| sizes[0]);
             let by_shape = || shapes[place].first()?.dims.as_ref()?.get(axis).copied();
-            overrides.batch.filter(|_| axis == 0).or(by_name).or_else(by_shape)
+            let batch = if axis == 0 { overrides.batch } else { None };
+            batch.or(by_name).or_else(by_shape)
         };
         for Written { place, dims, values } in sentences.calls(model, chosen, warnings)?.into_iter().flatten() {
             let values = Some((Source::Repeated(values), Origin::Given));
@@ -187,10 +188,13 @@ impl Given {
 
     fn add_sample(&mut self, model: &Model, Sample { inputs, expected }: Sample, shapes: &[Vec<Part>]) -> Result<()> {
         for (place, stored) in inputs {
-            let (input, form) = (&model.inputs[place], &stored.form);
+            let input = &model.inputs[place];
+            let form = &stored.form;
             // NumPy's defaults are float64 and int64, so a change of width is expected; a change of kind is a mistake.
             if !form.element.is_like(input.element) {
-                let (has, wants, name) = (form.element.name(), input.element.name(), &input.name);
+                let has = form.element.name();
+                let wants = input.element.name();
+                let name = &input.name;
                 let kind = if input.element == Element::Text { "str" } else { &wants };
                 return Err(Error::input(format!(
                     "{stored} holds {has}, but the input \"{name}\" takes {wants}; save it with .astype(\"{kind}\")"
@@ -243,9 +247,12 @@ fn split<'a>(model: &Model, text: &'a str) -> Result<(Option<usize>, &'a str)> {
 /// One value fills any shape. Several fill the last free axis, and are repeated along the others.
 fn inline(input: &Input, text: &str, shape: Option<&Vec<usize>>) -> Result<Part> {
     let (texts, nested) = values_in(text, input.element);
-    let (count, name) = (texts.len(), input.name.clone());
+    let count = texts.len();
+    let name = input.name.clone();
     let feed = Feed { name, element: input.element, ..Feed::noise("", &[]) };
-    texts.iter().filter(|_| input.element != Element::Text).try_for_each(|text| feed.number(text).map(drop))?;
+    if input.element != Element::Text {
+        texts.iter().try_for_each(|text| feed.number(text).map(drop))?;
+    }
     let mut part = Part { values: Some((Source::Repeated(texts), Origin::Given)), ..Part::default() };
     let sizes =
         input.dims.iter().flatten().filter_map(|dim| if let Dim::Fixed(size) = dim { Some(*size) } else { None });
@@ -258,7 +265,8 @@ fn inline(input: &Input, text: &str, shape: Option<&Vec<usize>>) -> Result<Part>
         (None, Some(axis)) if count.is_multiple_of(fixed) => part.axis = Some((axis, count / fixed)),
         (dims, _) => {
             let shape = dims.map_or(input.to_string(), |dims| units::shape(&dims));
-            let (values, name) = (units::counted(count, "value"), &input.name);
+            let values = units::counted(count, "value");
+            let name = &input.name;
             return Err(Error::input(format!(
                 "{values} do not fill the input \"{name}\", whose shape is {shape}; give one value, or one for each place"
             )));

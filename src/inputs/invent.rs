@@ -19,8 +19,10 @@ pub struct Call<'a> {
 
 impl Call<'_> {
     pub fn invent(&self, position: usize) -> (Source, Origin) {
-        let (input, dims) = (&self.model.inputs[position], &self.shapes[position]);
-        let (element, named) = (input.element, |words: &[&str]| is_named(&input.name, words));
+        let input = &self.model.inputs[position];
+        let dims = &self.shapes[position];
+        let element = input.element;
+        let named = |words: &[&str]| is_named(&input.name, words);
         let noise = |low, high| (Source::Noise { seed: position as u64, low, high }, Origin::Invented);
         let setting = |value: &dyn ToString| {
             (Source::Repeated(vec![value.to_string()]), if input.steers { Origin::Steering } else { Origin::Invented })
@@ -75,7 +77,8 @@ impl Call<'_> {
         let data = || others().filter_map(|(other, dims)| time_axis(other, dims).map(|axis| (other, axis, dims[axis])));
         let is_stem = |other: &Input| stem.as_ref().is_some_and(|stem| other.name.to_lowercase().starts_with(stem));
         let (owner, axis, size) = data().find(|(other, ..)| is_stem(other)).or(data().next())?;
-        let (past, own) = (self.sizes.past(), (size, self.sizes.is_chosen(owner, axis)));
+        let past = self.sizes.past();
+        let own = (size, self.sizes.is_chosen(owner, axis));
         let total = past.saturating_add(data().next()?.2);
         match stem {
             // This operator takes the place of the last token.

@@ -94,7 +94,8 @@ impl InputOverrides {
             last = found.name("name").map(|name| name.as_str()).or(last);
             let number =
                 |part, usual| found.name(part).map_or(Ok(usual), |size| size.as_str().parse().or(Err(refuse())));
-            let (name, low) = (last.ok_or_else(refuse)?.to_owned(), number("low", 0)?);
+            let name = last.ok_or_else(refuse)?.to_owned();
+            let low = number("low", 0)?;
             match (number("high", low)?, number("step", 1)?) {
                 (high, _) if high == low => self.sizes.push((name, low)),
                 (high, step) if high > low && (1..=high - low).contains(&step) => {
@@ -114,7 +115,8 @@ impl NamedShape {
         let one = pattern!(
             r"^\s*(?:(?<name>[^,]+?)\s*(?:[=:]\s*[\[(]?|[\[(]))??[\[(]?\s*(?<dims>\d+(?:\s*[xX×*,\s]\s*\d+)*)\s*(?:,?\s*[\])])?\s*(?:,|$)"
         );
-        let (mut shapes, mut rest) = (Vec::new(), text);
+        let mut shapes = Vec::new();
+        let mut rest = text;
         while !rest.trim().is_empty() || shapes.is_empty() {
             let found = one.captures(rest).ok_or_else(refuse)?;
             let sizes = found["dims"].split(|c: char| !c.is_ascii_digit()).filter(|size| !size.is_empty());

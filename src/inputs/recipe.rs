@@ -123,7 +123,8 @@ impl Recipe {
                     .feeds;
         }
         if let Some(feed) = self.image.map(|place| &mut set.feeds[place]) {
-            (feed.source, feed.origin) = (Source::Image, Origin::Image);
+            feed.source = Source::Image;
+            feed.origin = Origin::Image;
         }
         Ok(set)
     }
@@ -156,7 +157,8 @@ fn complete(mut sizes: Sizes, mut parts: Vec<Part>, chosen: &[(&str, usize)]) ->
     let shapes = model.inputs.iter().zip(&parts).map(shape).collect::<Result<Vec<_>>>()?;
     let call = Call { model, shapes: &shapes, sizes: &sizes };
     let feed = |(place, part): (usize, Part)| {
-        let (input, (source, origin)) = (&model.inputs[place], part.values.unwrap_or_else(|| call.invent(place)));
+        let input = &model.inputs[place];
+        let (source, origin) = part.values.unwrap_or_else(|| call.invent(place));
         Feed { name: input.name.clone(), element: input.element, dims: shapes[place].clone(), source, origin }
     };
     let feeds: Vec<_> = parts.into_iter().enumerate().map(feed).collect();

@@ -51,12 +51,14 @@ impl Sentences {
 
         let [ids, mask, types] = token_inputs(model);
         let ids = ids.ok_or_else(|| {
-            let (name, takes) = (&model.name, model.takes());
+            let name = &model.name;
+            let takes = model.takes();
             Error::input(format!(
                 "{name} has no input for tokens, such as \"input_ids\"; it takes {takes}, so use --input"
             ))
         })?;
-        let (rows, length) = (size(ids, 0).unwrap_or(1).max(1), size(ids, 1));
+        let rows = size(ids, 0).unwrap_or(1).max(1);
+        let length = size(ids, 1);
         if rows.saturating_mul(length.unwrap_or(1)) > 1 << 20 {
             return Err(Error::input("a call would have over a million tokens; use a smaller --batch or --dim"));
         }
@@ -141,7 +143,8 @@ impl Sentences {
                 None => tokenizer.encode(line, &options),
             };
             encoded.extend(handle.wait().map_err(|cause| {
-                let (line, file) = (text::shorten(line, 40), self.file.display());
+                let line = text::shorten(line, 40);
+                let file = self.file.display();
                 Error::input(format!("the tokenizer refuses \"{line}\" in {file} ({cause}); take that line out"))
             })?);
         }

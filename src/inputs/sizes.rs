@@ -163,7 +163,8 @@ impl<'a> Sizes<'a> {
         let Some(accepted) = input.dims.as_ref().filter(is_checked) else { return Ok(()) };
         let fits = |(dim, size): (&Dim, &usize)| matches!(dim, Dim::Free(_)) || *dim == Dim::Fixed(*size);
         if accepted.len() != dims.len() || !accepted.iter().zip(dims).all(fits) {
-            let (shape, name) = (units::shape(dims), &input.name);
+            let shape = units::shape(dims);
+            let name = &input.name;
             return Err(Error::input(format!(
                 "the shape {shape} does not fit the input \"{name}\", which accepts {input}"
             )));
@@ -172,7 +173,8 @@ impl<'a> Sizes<'a> {
     }
 
     pub fn fit_axis(&mut self, input: &Input, axis: usize, size: usize, is_strict: bool) -> Result<()> {
-        let (name, key) = (&input.name, key(input, axis));
+        let name = &input.name;
+        let key = key(input, axis);
         match *self.known.entry(key.clone()).or_insert(size) {
             known if known != size && is_strict => Err(Error::input(format!(
                 "the input \"{name}\", which accepts {input}, is given {key}={size}, but {key} is {known} elsewhere; \

@@ -113,7 +113,7 @@ impl Bench {
         self.runners[index].start(&mut self.context, |_| ())
     }
 
-    /// The same for a candidate that has not been prepared, with its placement checked.
+    /// Starts a process for a candidate that has not been prepared, and checks its placement.
     pub fn start_checked(&mut self, index: usize) -> Reply<Live> {
         placement::start_checked(&mut self.runners[index], index, &mut self.context, 1).map(|(live, _)| live)
     }
@@ -121,16 +121,18 @@ impl Bench {
     /// The outputs of a candidate that has not been prepared. `None` if it does not run.
     pub(super) fn answers(&mut self, index: usize) -> Option<Answers> {
         let (folder, spinner) = prepare::begin(&self.runners[index].candidate, index, &self.context).ok()?;
-        let (mut live, company) = (self.start_checked(index).ok()?, Company::in_a_search(self.settings().budget_ms));
+        let mut live = self.start_checked(index).ok()?;
+        let company = Company::in_a_search(self.settings().budget_ms);
         let runner = (index, &mut self.runners[index]);
         Answers::collect(runner, &mut live, company, &mut self.context, (&folder, &spinner)).ok()
     }
 
-    /// In a new process that first answers on the processor: the time to that answer, and from there until
-    /// the candidate's own session is warm.
+    /// Starts a process that first answers on the processor. Gives the time to that answer, and the time from there
+    /// until the candidate's own session is warm.
     pub fn hand_over(&mut self, index: usize) -> Reply<(Millis, Millis)> {
         let launch = self.runners[index].launch()?;
-        let (task, model) = (Box::new(launch.task.clone()), launch.work.model.path.clone());
+        let task = Box::new(launch.task.clone());
+        let model = launch.work.model.path.clone();
         let mut live = self.runners[index].start(&mut self.context, |task| {
             (task.setup, task.model) = (task.setup.on_the_processor(), model.clone())
         })?;
@@ -147,7 +149,7 @@ impl Bench {
         (0..self.runners.len()).filter(|&index| self.runners[index].is_active()).collect()
     }
 
-    /// As they stand.
+    /// The candidates, with what has been measured of them so far.
     pub fn candidates(&self) -> Vec<&Candidate> {
         self.runners.iter().map(|runner| &runner.candidate).collect()
     }
@@ -156,7 +158,7 @@ impl Bench {
         &self.runners[index].candidate
     }
 
-    /// Of a candidate that has been prepared and is still measured.
+    /// What a candidate's steps take, if it has been prepared and is still measured.
     pub fn costs(&self, index: usize) -> Option<Costs> {
         if self.runners[index].is_checked() { self.runners[index].costs() } else { None }
     }
@@ -174,7 +176,7 @@ impl Bench {
         &self.converted
     }
 
-    /// With `--profile`.
+    /// The traces that `--profile` has kept.
     pub fn traces(&self) -> &[KeptTrace] {
         &self.traces
     }

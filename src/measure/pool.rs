@@ -21,7 +21,7 @@ use crate::worker::protocol::{Reply, Usage};
 pub struct Pool {
     /// Each candidate's first look, once it has had one.
     screens: Vec<Option<Round>>,
-    /// Of the candidates that have been judged, stage by stage, and of those that are still to be.
+    /// The answers that have been judged, stage by stage, and those that are still to be.
     judged: Vec<Vec<Answers>>,
     unjudged: Vec<Answers>,
     pub bench: Bench,
@@ -38,7 +38,7 @@ impl Pool {
         Self { screens, judged: Vec::new(), unjudged: Vec::new(), bench, scratches: Vec::new() }
     }
 
-    /// Its candidates get the next places.
+    /// Adds a plan's candidates after those that are here.
     pub fn extend(&mut self, Plan { entries, conditions }: Plan) {
         self.bench.runners.extend(entries.into_iter().map(Runner::new));
         self.screens.resize(self.bench.runners.len(), None);
@@ -86,15 +86,15 @@ impl Pool {
         self.bench.runners[index].withdraw();
     }
 
-    /// Of a candidate that has been screened.
+    /// What a candidate's steps take, once it has been screened.
     pub fn costs(&self, index: usize) -> Option<Costs> {
         self.screens[index].as_ref().and(self.bench.runners[index].costs())
     }
 
     /// Roughly how long one more process of it takes.
     pub fn process_ms(&self, index: usize, effort: Effort) -> Millis {
-        let (pace, candidate) =
-            (Pace::new(effort, &[], &self.bench.context.conditions, 0), self.bench.candidate(index));
+        let pace = Pace::new(effort, &[], &self.bench.context.conditions, 0);
+        let candidate = self.bench.candidate(index);
         self.costs(index).map_or(0.0, |costs| pace.process_ms(candidate.setup.device.class, costs))
     }
 
@@ -116,7 +116,8 @@ fn screen(
     if is_primed {
         prepare::prime(runner, context, folder)?;
     }
-    let (pace, callers) = (Pace::new(Effort::Ranking, &[], &context.conditions, 0), runner.candidate.workload.callers);
+    let pace = Pace::new(Effort::Ranking, &[], &context.conditions, 0);
+    let callers = runner.candidate.workload.callers;
     let (mut live, _) = prepare::start_checked(runner, index, context, callers)?;
     live.run(turns::new_shapes(&runner.candidate.model, pace.gap))?;
     if runner.candidate.setup.on_device {

@@ -41,7 +41,7 @@ impl Builtin {
 
     /// The one that a MODEL argument stands for. A file of that name comes first.
     pub fn meant_by(argument: &Path) -> Option<Self> {
-        Self::named(&argument.to_string_lossy()).filter(|_| !argument.is_file())
+        if argument.is_file() { None } else { Self::named(&argument.to_string_lossy()) }
     }
 
     pub fn name(self) -> &'static str {

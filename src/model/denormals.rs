@@ -52,7 +52,8 @@ pub fn share_in(model: &Path) -> Option<f64> {
     let graph = Model::<Graph>::decode(mapped(model)?).ok()?.graph?;
     let constants =
         graph.node.iter().flat_map(|node| &node.attribute).filter_map(|attribute| attribute.tensor.as_deref());
-    let (mut denormal, mut all) = (0.0, 0.0);
+    let mut denormal = 0.0;
+    let mut all = 0.0;
     for tensor in constants.chain(&graph.initializer).filter(|tensor| tensor.data_type == Element::Float32 as i32) {
         let bytes = tensor.bytes(files::folder_of(model)).unwrap_or_default();
         let values = bytes.as_chunks().0;
@@ -70,7 +71,8 @@ impl Tensor {
         let Some(location) = get(b"location") else {
             return Some(if self.raw_data.is_empty() { &self.float_data } else { &self.raw_data }.clone());
         };
-        let (file, number) = (mapped(&folder.join(location))?, |key| get(key)?.parse::<usize>().ok());
+        let file = mapped(&folder.join(location))?;
+        let number = |key| get(key)?.parse::<usize>().ok();
         let start = number(b"offset").unwrap_or(0).min(file.len());
         Some(file.slice(start..start.saturating_add(number(b"length").unwrap_or(usize::MAX)).min(file.len())))
     }

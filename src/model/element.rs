@@ -156,7 +156,8 @@ impl Element {
             Float8E4M3FNUZ => (3, 8),
             _ => (2, 16),
         };
-        let (exponent, one) = (i32::from(byte & 127) >> mantissa_bits, 1 << mantissa_bits);
+        let exponent = i32::from(byte & 127) >> mantissa_bits;
+        let one = 1 << mantissa_bits;
         let mantissa = i32::from(byte) % one + if exponent > 0 { one } else { 0 };
         let size = f64::from(mantissa) * 2f64.powi(exponent.max(1) - bias - mantissa_bits);
         if byte < 128 { size } else { -size }
@@ -176,7 +177,8 @@ mod tests {
         let tiny = |power: i32| 0.5f64.powi(power);
         assert_eq!(limits, [(tiny(9), 448.0), (tiny(10), 240.0), (tiny(16), 57344.0), (tiny(17), 57344.0)]);
         for element in FLOAT8.into_iter().chain([Int4]) {
-            let (values, mut bytes) = ([-6.0, 0.0, 1.0, 7.0], vec![0; element.bytes(4)]);
+            let values = [-6.0, 0.0, 1.0, 7.0];
+            let mut bytes = vec![0; element.bytes(4)];
             element.write(&mut bytes, values.into_iter());
             assert_eq!(element.read(&bytes), values, "{element:?}");
         }

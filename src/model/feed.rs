@@ -48,7 +48,9 @@ pub enum Origin {
 impl Feed {
     /// Floats from 0 to 1.
     pub fn noise(name: &str, dims: &[usize]) -> Self {
-        let (name, dims, source) = (name.to_owned(), dims.to_vec(), Source::Noise { seed: 0, low: 0.0, high: 1.0 });
+        let name = name.to_owned();
+        let dims = dims.to_vec();
+        let source = Source::Noise { seed: 0, low: 0.0, high: 1.0 };
         Self { name, element: Element::Float32, dims, source, origin: Origin::Invented }
     }
 

@@ -29,7 +29,8 @@ pub struct Flow<'a> {
 impl<'a> Flow<'a> {
     pub fn of(graph: &'a GraphOutline) -> Self {
         let nodes: Vec<_> = graph.with_bodies().into_iter().flat_map(|graph| &graph.node).collect();
-        let (mut made_of, mut open) = (HashMap::<&Name, Vec<&Name>>::new(), Vec::new());
+        let mut made_of = HashMap::<&Name, Vec<&Name>>::new();
+        let mut open = Vec::new();
         for node in &nodes {
             let operands =
                 STEERING.iter().find(|(ops, _)| ops.contains(&&*node.op_type)).map(|(_, operands)| *operands);
@@ -40,7 +41,9 @@ impl<'a> Flow<'a> {
                 for (inner, outer) in body.input.iter().rev().zip(node.input.iter().rev()) {
                     made_of.entry(&inner.name).or_default().push(outer);
                 }
-                open.extend(body.output.first().filter(|_| node.op_type == "Loop").map(|output| &output.name));
+                if node.op_type == "Loop" {
+                    open.extend(body.output.first().map(|output| &output.name));
+                }
                 sources.extend(body.output.iter().map(|output| &output.name));
             }
             node.output.iter().for_each(|output| made_of.entry(output).or_default().extend(&sources));

@@ -110,7 +110,9 @@ impl Graph {
             let raw_data: Vec<_> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
             let known = &mut self.graph.initializer;
             let is_equal = |tensor: &&Tensor| tensor.dims == dims && tensor.raw_data == raw_data;
-            if let Some(equal) = known.iter().filter(|_| values.len() < SHARED_BELOW).find(is_equal) {
+            if values.len() < SHARED_BELOW
+                && let Some(equal) = known.iter().find(is_equal)
+            {
                 return equal.name.clone();
             }
             let name = format!("weight_{}", known.len());
@@ -125,7 +127,8 @@ impl Graph {
 pub fn pass_through(elements: &[Element]) -> Vec<u8> {
     let values = || elements.iter().enumerate().map(|(index, &element)| value(&format!("v{index}"), element, None));
     let mut graph = Graph::default();
-    (graph.graph.input, graph.graph.output) = (values().collect(), values().collect());
+    graph.graph.input = values().collect();
+    graph.graph.output = values().collect();
     graph.encode(&[])
 }
 

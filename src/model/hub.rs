@@ -48,7 +48,8 @@ impl<'a> HubFile<'a> {
             ))
         })?;
         let part = |group| found.get(group).map(|part| part.as_str());
-        let (repository, name) = (part(1).unwrap_or_default(), part(4).unwrap_or_default());
+        let repository = part(1).unwrap_or_default();
+        let name = part(4).unwrap_or_default();
         Ok(Self { repository, revision: part(2).or(part(3)).unwrap_or(MAIN), name, sha256: None })
     }
 
@@ -61,7 +62,8 @@ impl<'a> HubFile<'a> {
     }
 
     fn get_in(&self, cache: &Path, offline: bool, progress: Progress) -> Result<PathBuf> {
-        let (repository, name) = (self.repository, self.name);
+        let repository = self.repository;
+        let name = self.name;
         let folder = cache.join(format!("models--{}", repository.replace('/', "--")));
         if !name.split('/').chain([self.revision]).all(is_plain) {
             return Err(Error::input(format!(
@@ -149,7 +151,9 @@ impl<'a> HubFile<'a> {
         }
         // The hub redirects a large file to its storage, whose headers are others, and a renamed repository to itself.
         let mut response = request("HEAD", &self.url(revision), false)?;
-        if let Some(moved) = header(&response, "location").filter(|_| header(&response, "x-repo-commit").is_none()) {
+        if let Some(moved) = header(&response, "location")
+            && header(&response, "x-repo-commit").is_none()
+        {
             response = request("HEAD", &if moved.starts_with('/') { endpoint() + &moved } else { moved }, false)?;
         }
         let etag = header(&response, "x-linked-etag").or(header(&response, "etag")).unwrap_or_default();
@@ -159,7 +163,8 @@ impl<'a> HubFile<'a> {
 
     /// Puts a blob into its snapshot.
     fn enter(&self, folder: &Path, Listing { commit, etag, .. }: &Listing) -> io::Result<PathBuf> {
-        let (blob, path) = (Path::new("blobs").join(etag), folder.join("snapshots").join(commit).join(self.name));
+        let blob = Path::new("blobs").join(etag);
+        let path = folder.join("snapshots").join(commit).join(self.name);
         std::fs::create_dir_all(files::folder_of(&path))?;
         let _ = std::fs::remove_file(&path);
         #[cfg(unix)]
@@ -205,7 +210,9 @@ fn request(method: &str, url: &str, follows: bool) -> Result<Response<Body>, ure
         .into();
     let token = variable("HF_TOKEN").or_else(|| std::fs::read_to_string(home().join("token")).ok());
     let mut request = ureq::http::Request::builder().method(method).uri(url);
-    if let Some(token) = token.filter(|_| url.starts_with(&(endpoint() + "/"))) {
+    if let Some(token) = token
+        && url.starts_with(&(endpoint() + "/"))
+    {
         request = request.header("authorization", format!("Bearer {}", token.trim()));
     }
     agent.run(request.body(())?)

@@ -12,7 +12,8 @@ use crate::text::list_some;
 
 /// `dynamic` asks for a built-in that takes any batch and size.
 pub fn open(argument: &Path, dynamic: bool, offline: bool, progress: Progress) -> Result<Model> {
-    let (path, text) = (files::resolve(argument), argument.to_string_lossy());
+    let path = files::resolve(argument);
+    let text = argument.to_string_lossy();
     if let Some(builtin) = Builtin::meant_by(argument) {
         let model = Model::read(&builtin.cached(dynamic, offline, progress)?)?;
         return Ok(Model { name: builtin.name().to_owned(), ..model });

@@ -41,7 +41,8 @@ impl Metadata {
     /// With what another export of the model says of its images, where this one says nothing.
     pub fn completed_by(mut self, other: &Self) -> Self {
         if self.task.is_none() && self.preset.is_none() {
-            (self.task, self.preset) = (other.task.clone(), other.preset.clone());
+            self.task = other.task.clone();
+            self.preset = other.preset.clone();
         }
         if self.names.is_empty() {
             self.names.clone_from(&other.names);

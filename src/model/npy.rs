@@ -34,12 +34,14 @@ impl<R: Read> Npy<R> {
         if form.count().saturating_mul(size) as u64 > data.limit() {
             return Err("is truncated".to_owned());
         }
-        let (big_endian, fortran) = (kind.endianness() == Endianness::Big, header.order() == Order::Fortran);
+        let big_endian = kind.endianness() == Endianness::Big;
+        let fortran = header.order() == Order::Fortran;
         Ok(Self { form, kind: kind.type_char(), size, big_endian, fortran, data: data.into_inner() })
     }
 
     pub fn read(mut self) -> std::io::Result<Values> {
-        let (size, is_unicode) = (self.size, self.kind == TypeChar::UnicodeStr);
+        let size = self.size;
+        let is_unicode = self.kind == TypeChar::UnicodeStr;
         let mut raw = vec![0; self.form.count() * size];
         self.data.read_exact(&mut raw)?;
         if self.big_endian {

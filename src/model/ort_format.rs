@@ -42,7 +42,8 @@ fn graph(object: Object, depth: usize) -> Read<GraphOutline> {
     let values: HashMap<_, _> = object.each(1, |value: Object| Ok((value.text(0)?, value)))?.into_iter().collect();
     let value = |name: &str| Ok(ValueInfo { name: name.into(), kind: kind(values.get(name))? });
     let weight = |tensor: Object| {
-        let (name, data_type) = (tensor.text(0)?.into(), tensor.field(3)?.unwrap_or(0));
+        let name = tensor.text(0)?.into();
+        let data_type = tensor.field(3)?.unwrap_or(0);
         Ok(TensorOutline { name, data_type, ..TensorOutline::default() })
     };
     let attribute = |attribute: Object| {

@@ -63,8 +63,10 @@ impl Builder<'_> {
     /// A convolution with its batch normalisation folded in, as exporters do.
     fn conv(&mut self, input: &Map, conv: &str, norm: &str, kernel: usize, stride: usize) -> Result<Map> {
         let part = |part: &str| self.floats(&format!("{norm}.{part}"));
-        let (scale, mut bias, mean, variance) =
-            (part("weight")?, part("bias")?, part("running_mean")?, part("running_var")?);
+        let scale = part("weight")?;
+        let mut bias = part("bias")?;
+        let mean = part("running_mean")?;
+        let variance = part("running_var")?;
         let mut weight = self.floats(&format!("{conv}.weight"))?;
         for (channel, row) in weight.chunks_mut(input.channels * kernel * kernel).enumerate() {
             let factor = scale[channel] / (variance[channel] + EPSILON).sqrt();

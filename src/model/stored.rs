@@ -104,7 +104,8 @@ fn damaged(cause: impl fmt::Display) -> String {
 
 fn member(archive: &mut ZipArchive<BufReader<File>>, place: usize) -> Result<Npy<impl Read>, Flaw> {
     let file = archive.by_index(place).map_err(damaged)?;
-    let (name, length) = (String::from_utf8_lossy(file.name_raw()).into_owned(), file.size());
+    let name = String::from_utf8_lossy(file.name_raw()).into_owned();
+    let length = file.size();
     let opened = Npy::open(name.strip_suffix(".npy").unwrap_or(&name).to_owned(), file, length);
     Ok(opened.map_err(|flaw| format!("has \"{name}\", which {flaw}"))?)
 }

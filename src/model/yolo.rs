@@ -77,7 +77,8 @@ impl Builder {
     }
 
     fn weights(&mut self, outputs: usize, inputs: usize, kernel: usize, gain: f32) -> Weights {
-        let (fan_in, group) = (inputs * kernel * kernel, inputs.min(GROUP) * kernel * kernel);
+        let fan_in = inputs * kernel * kernel;
+        let group = inputs.min(GROUP) * kernel * kernel;
         let bound = gain * (3.0 / fan_in as f32).sqrt();
         let mut weight: Vec<f32> =
             (0..outputs * fan_in).map(|_| (self.random.random::<f32>() * 2.0 - 1.0) * bound).collect();

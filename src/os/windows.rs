@@ -224,7 +224,8 @@ pub fn owns_its_window() -> bool {
 
 /// The libraries that a running process has loaded.
 pub fn loaded_libraries(pid: u32) -> io::Result<Vec<PathBuf>> {
-    let (mut modules, mut bytes) = (vec![null_mut(); 8192], 0);
+    let mut modules = vec![null_mut(); 8192];
+    let mut bytes = 0;
     // SAFETY: the handle is checked and then owned, and each buffer's size is passed with it.
     unsafe {
         let process = threads::OpenProcess(threads::PROCESS_QUERY_INFORMATION | threads::PROCESS_VM_READ, 0, pid);

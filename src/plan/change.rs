@@ -44,7 +44,7 @@ impl Change {
         if setup.saved_file().is_some() {
             return refuse("epbench keeps each saved model in its cache; leave the file's path out");
         }
-        let runtime = spec.get("runtime").or(runtime.filter(|_| !spec.is_as_is()));
+        let runtime = spec.get("runtime").or(if spec.is_as_is() { None } else { runtime });
         Ok(Self { spec: spec.clone(), setup, choice: runtime.map_or(Ok(Choice::Default), Choice::parse)?, export })
     }
 
@@ -56,7 +56,7 @@ impl Change {
         }
     }
 
-    /// Those of one run. Each is for one model, but for the last, which may be for all the others.
+    /// Checks the changes of one run. Each is for one model, but for the last, which may be for all the others.
     pub fn together(specs: &[Spec], runtime: Option<&str>, nvidia: &Nvidia) -> Result<Vec<Self>> {
         let mut all = specs.iter().map(|spec| Self::new(spec, runtime, nvidia)).collect::<Result<Vec<_>>>()?;
         all.sort_by_key(|change| !change.spec.sets("for"));

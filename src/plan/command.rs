@@ -13,7 +13,7 @@ use crate::text::pattern;
 #[derive(Debug, Clone, Default)]
 pub struct Program {
     pub command: Vec<OsString>,
-    /// For one that does not end: how long it runs, or the shell's line that puts it under load.
+    /// A program that does not end runs for this long, or else while the shell's line `load` does.
     pub duration: Option<Duration>,
     pub load: Option<String>,
     /// The shell's line that comes before each run.

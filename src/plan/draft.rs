@@ -134,7 +134,7 @@ pub fn resolve(spec: &Spec, work: &Work, nvidia: &Nvidia) -> Result<Setup> {
 }
 
 impl Draft {
-    /// With whichever parts of the workload vary in this run.
+    /// Gives the row's name, with whichever parts of the workload vary in this run.
     pub fn full_name(&self, request: &Request) -> String {
         let Workload { model, batch, callers, .. } = &self.workload;
         let parts = [

@@ -121,6 +121,7 @@ pub fn attach(
         warnings.add(format!("{} does not say how to prepare images, so --preprocess imagenet is assumed", model.name));
     }
     let preset = Preprocess::new(asked.preset.or(own).unwrap_or(Preset::Imagenet), layout);
-    let (mean, std) = (asked.mean.unwrap_or(preset.mean), asked.std.unwrap_or(preset.std));
+    let mean = asked.mean.unwrap_or(preset.mean);
+    let std = asked.std.unwrap_or(preset.std);
     Ok(Some((place, Preprocess { mean, std, ..preset })))
 }

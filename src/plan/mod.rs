@@ -101,8 +101,8 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Just these, in this order, whatever specs and loads the request has. Their models are not hashed.
-    /// The warnings in `said` are not given again.
+    /// Plans just these, in this order, whatever specs and loads the request has. Their models are not hashed. The
+    /// warnings in `said` are not given again.
     pub fn exactly(request: &Request, host: Arc<dyn Host>, list: &[Wanted], said: &[String]) -> Result<Self> {
         Self::build(request, host, true, said, |_| list.to_vec())
     }
@@ -115,7 +115,8 @@ impl Plan {
         said: &[String],
         list: impl FnOnce(&Nvidia) -> Vec<Wanted>,
     ) -> Result<Self> {
-        let ((machine, supply), progress) = (request.survey(&*host)?, request.progress);
+        let (machine, supply) = request.survey(&*host)?;
+        let progress = request.progress;
         let scratch = Scratch::new()?;
         let mut warnings = Warnings { progress, said: said.to_vec() };
         request.replay.iter().flat_map(|program| &program.warnings).for_each(|warning| warnings.add(warning));
@@ -133,7 +134,8 @@ impl Plan {
 
         let images =
             uses_images.then(|| Images { count: image_set.timed.len(), bundled: request.image.path.is_none() });
-        let (settings, fetcher) = (Settings { images, ..request.settings() }, supply.fetcher);
+        let settings = Settings { images, ..request.settings() };
+        let fetcher = supply.fetcher;
         let mut finder = RuntimeFinder { supply, host: &*host, requested, found: HashMap::new() };
         let conditions = Conditions {
             host: Arc::clone(&host),

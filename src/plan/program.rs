@@ -24,7 +24,7 @@ pub struct ProgramPlan {
     pub request: Request,
     pub program: Program,
     pub title: String,
-    /// Those that the user named, but for the baseline.
+    /// The set-ups that the user named, without the baseline.
     pub given: Vec<Change>,
     pub host: Arc<dyn Host>,
     pub supply: Supply,

@@ -74,7 +74,7 @@ pub struct ImageRequest {
 }
 
 impl Request {
-    /// For a scripted host, which never opens the runtime.
+    /// Makes a request for a scripted host, which never opens the runtime.
     #[cfg(test)]
     pub fn scripted(specs: &str) -> Self {
         Self {
@@ -105,7 +105,7 @@ impl Request {
         }
     }
 
-    /// For one step of a worker.
+    /// The most that one step of a worker may take.
     pub fn timeout(&self) -> Duration {
         self.timeout.unwrap_or(Duration::from_secs(600))
     }

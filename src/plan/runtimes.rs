@@ -21,7 +21,7 @@ pub struct RuntimeFinder<'a> {
     pub host: &'a (dyn Host + 'static),
     /// The user has named the providers.
     pub requested: bool,
-    /// Kept, so that a download is asked for, or fails, only once.
+    /// Each outcome is kept, so that a download is asked for, or fails, only once.
     pub found: HashMap<Key, Result<(Runtime, Option<PathBuf>)>>,
 }
 
@@ -85,8 +85,10 @@ impl RuntimeFinder<'_> {
             setup.device.class = offer.class;
         }
         setup.device.id = Some(plugin::place_among_its_own(&offers, id));
-        (setup.own.name, setup.own.plugin) = (offer.provider.clone(), plugin);
-        (draft.name, draft.setup) = (spec.name_as(&offer.provider), setup);
+        setup.own.name = offer.provider.clone();
+        setup.own.plugin = plugin;
+        draft.name = spec.name_as(&offer.provider);
+        draft.setup = setup;
         Ok(())
     }
 }

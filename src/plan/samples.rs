@@ -9,7 +9,7 @@ pub const ENOUGH: usize = 20;
 
 #[derive(Clone, Copy)]
 pub struct Sample<'a> {
-    /// Among the images, or else among the sets.
+    /// Its index among the images, or else among the sets of inputs.
     pub place: usize,
     pub set: &'a Vec<Feed>,
     pub image: Option<&'a PathBuf>,
@@ -25,7 +25,8 @@ pub enum Role {
 }
 
 impl Role {
-    /// For so many samples. A quarter calibrate, from all over the list, so that each class has its part.
+    /// Gives each of so many samples its use. A quarter calibrate, from all over the list, so that each class has its
+    /// part.
     pub fn share_out(count: usize, calibrates: bool) -> Vec<Self> {
         if !calibrates || count < ENOUGH {
             return vec![if calibrates { Self::Both } else { Self::Judges }; count];

@@ -19,7 +19,7 @@ use crate::text::counted;
 
 type Made = Result<(Arc<Model>, Variant)>;
 
-/// By the original's file. One serves every provider and load that can take it.
+/// The variants that have been made, by their originals' files. One serves every provider and load that can take it.
 #[derive(Default)]
 pub struct Variants(Vec<((PathBuf, Form), Made)>);
 

@@ -20,7 +20,7 @@ pub struct Load {
 }
 
 impl Load {
-    /// Every pair. Either list may be empty, for its default.
+    /// Pairs each batch size with each number of callers. Either list may be empty, for its default.
     pub fn all(batches: &[usize], callers: &[usize]) -> Vec<Self> {
         let batches = if batches.is_empty() { vec![None] } else { distinct(batches.iter().copied().map(Some)) };
         let callers = if callers.is_empty() { vec![1] } else { distinct(callers.iter().copied()) };

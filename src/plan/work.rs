@@ -127,7 +127,7 @@ impl Work {
         Ok(works)
     }
 
-    /// The same at the largest size of each range.
+    /// Gives this work at the largest size of each range.
     pub fn padded(&self) -> Result<Self> {
         let inputs = Inputs { padded: true, ..self.inputs };
         let recipe = self.recipe.padded();
@@ -135,7 +135,7 @@ impl Work {
         Ok(Self { recipe, sets, assumed, inputs, ..self.clone() })
     }
 
-    /// The same on a variant of its model, which takes the same inputs.
+    /// Gives this work on a variant of its model, which takes the same inputs.
     pub fn on(&self, model: Arc<Model>, variant: Variant) -> Self {
         Self { model, variant: Some(variant), ..self.clone() }
     }
@@ -234,7 +234,7 @@ pub fn method(spec: &Spec, model: &Model) -> Option<Method> {
     })
 }
 
-/// With the sizes that were assumed for them.
+/// Gives a recipe's sets of inputs, and the sizes that were assumed for them.
 fn sets_of(recipe: &Recipe) -> Result<(Vec<Vec<Feed>>, Vec<String>)> {
     let (sets, assumed): (Vec<_>, Vec<_>) = recipe.sets()?.into_iter().map(|set| (set.feeds, set.assumed)).unzip();
     Ok((sets, distinct(assumed.concat())))

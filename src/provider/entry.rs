@@ -271,7 +271,8 @@ where
 macro_rules! read_no_options {
     ($create:ident, $update:ident, $release:ident) => {
         || {
-            let (api, mut options) = (ort::api(), std::ptr::null_mut());
+            let api = ort::api();
+            let mut options = std::ptr::null_mut();
             // SAFETY: the options are created, updated from two lists of no entries, and released once.
             unsafe {
                 ort::Error::result_from_status((api.$create)(&mut options))?;

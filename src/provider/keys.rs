@@ -42,7 +42,8 @@ fn check(spec: &Spec) -> Result<()> {
 
 /// Also true for a key that something else refuses if it is wrong.
 fn is_known(spec: &Spec, key: &str) -> bool {
-    let (own, provider) = (spec.own_key(key), spec.provider);
+    let own = spec.own_key(key);
+    let provider = spec.provider;
     if session::is_entry(&own) {
         return ENTRIES.lines().any(|entry| entry == own || (entry.ends_with('.') && own.starts_with(entry)));
     }

@@ -29,7 +29,8 @@ struct Sorted {
 
 /// `model` is the precision that the model's own weights have.
 pub fn resolve(spec: &Spec, model: Precision, nvidia: &Nvidia) -> Result<Setup> {
-    let (provider, mut sorted) = (spec.provider, Sorted::default());
+    let provider = spec.provider;
+    let mut sorted = Sorted::default();
     for (place, (key, value)) in spec.pairs.iter().enumerate() {
         let own = spec.own_key(key);
         let outcome = match spec.pairs[..place].iter().find(|(earlier, _)| spec.own_key(earlier) == own) {

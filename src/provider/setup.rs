@@ -169,7 +169,7 @@ impl Setup {
     }
 
     pub fn saves(&self) -> Option<Saves> {
-        self.entry().saves.filter(|_| self.saved)
+        if self.saved { self.entry().saves } else { None }
     }
 
     /// Where the user wants the saved model.
@@ -179,7 +179,8 @@ impl Setup {
 
     /// For the session that writes the saved model.
     pub fn saving(&self, file: &Path) -> Self {
-        let (mut setup, path) = (self.clone(), file.to_string_lossy().into_owned());
+        let mut setup = self.clone();
+        let path = file.to_string_lossy().into_owned();
         let pairs = |switch: &str, place: &str| [(switch.to_owned(), "1".to_owned()), (place.to_owned(), path.clone())];
         match self.saves() {
             Some(Saves::Optimised) => setup.session.optimised_file = Some(path),
@@ -257,7 +258,7 @@ impl Registration {
     }
 
     pub fn loader(&self) -> Option<fn() -> ort::Result<()>> {
-        self.entry().loads.filter(|_| self.plugin.is_none())
+        if self.plugin.is_none() { self.entry().loads } else { None }
     }
 
     /// Whether all there is to registering it is to load a library of its own.

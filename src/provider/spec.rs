@@ -123,7 +123,8 @@ impl Spec {
 
     /// The one key that all the names of an option stand for.
     pub(super) fn own_key(&self, key: &str) -> String {
-        let (lower, provider) = (key.to_lowercase(), self.provider);
+        let lower = key.to_lowercase();
+        let provider = self.provider;
         // The runtime passes an entry of this form on to the provider, as an option.
         let passed_on = key.strip_prefix(&format!("ep.{}.", self.ort_name().to_lowercase()));
         match provider.shorthands.iter().find(|&&(short, own)| lower == short || lower == own) {
@@ -220,7 +221,10 @@ fn after_a_comma(last: Option<&Spec>, item: &str, unknown: Error) -> Error {
 
 /// A quote opens only at the start of a value, so that `label=Jo's` needs no escape.
 fn split_outside_quotes(text: &str) -> Result<Vec<&str>> {
-    let (mut items, mut start, mut open, mut previous) = (Vec::new(), 0, None, ' ');
+    let mut items = Vec::new();
+    let mut start = 0;
+    let mut open = None;
+    let mut previous = ' ';
     for (index, c) in text.char_indices() {
         match (open, c) {
             (None, '"' | '\'') if previous == '=' => open = Some(c),

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// On every image whose folder names a class. The shares are of 1.
+/// A classifier's accuracy on every image whose folder names a class. The shares are of 1.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Accuracy {
     pub images: usize,

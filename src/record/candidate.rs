@@ -32,9 +32,9 @@ pub struct Candidate {
     pub spec: String,
     #[serde(default)]
     pub setup: Setup,
-    /// Asked for by name, not tried by default.
+    /// The user named it. Otherwise it was tried by default.
     pub requested: bool,
-    /// For a watched program's model: whether this is the program's own set-up.
+    /// Whether this is the program's own set-up. Only a program and its replay have it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub as_seen: Option<bool>,
     pub status: Status,
@@ -49,7 +49,7 @@ pub struct Candidate {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pads: Option<usize>,
     pub model: ModelFacts,
-    /// Nodes per provider.
+    /// The number of nodes that each provider ran.
     pub placement: BTreeMap<String, usize>,
     pub operators: Vec<Operator>,
     pub agreement: Option<Agreement>,
@@ -66,7 +66,7 @@ pub struct Candidate {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub capacity: Option<capacity::Search>,
     pub details: Details,
-    /// The first-ever start.
+    /// The samples of the first-ever start.
     pub priming: Option<Round>,
     pub rounds: Vec<Round>,
 }
@@ -109,7 +109,7 @@ pub struct Operator {
     pub op: String,
     /// Compiled subgraphs count as the model's nodes that they replaced.
     pub nodes: usize,
-    /// Per call, with `--profile`.
+    /// Their time in one call, if `--profile` measured it.
     pub ms: Option<Millis>,
 }
 
@@ -130,7 +130,7 @@ pub struct Details {
 /// A watched program's largest call, where that is rare and too long to be made in every round.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Outsized {
-    /// Of the program's calls.
+    /// The share of the program's calls that it stands for.
     pub share: f64,
     pub ms: Millis,
     pub peak_memory_bytes: Option<u64>,
@@ -146,7 +146,7 @@ impl Candidate {
         Spec::parse_one(&self.spec)
     }
 
-    /// Its name without its workload.
+    /// Gives its name without its workload.
     pub fn label(&self) -> String {
         let own = self.parsed_spec().map_or(self.spec.clone(), |spec| spec.name());
         own + if self.pads.is_some() { " padded" } else { "" }

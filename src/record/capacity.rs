@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::stats::shares;
 use crate::text::{Millis, pattern, units};
 
-/// Such as: 99% of the requests are answered within 50 ms.
+/// A latency limit, such as that 99% of the requests are answered within 50 ms.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Slo {
     /// A share of 1.
@@ -23,19 +23,19 @@ pub struct Search {
     pub alone: Tail,
     /// The rate that a queue with those calls' times would bear. It only tells the search where to look.
     pub guess: f64,
-    /// Lowest rate first.
+    /// The rates that were tried, the lowest first.
     pub levels: Vec<Level>,
-    /// Set if the budget could not pay for a rate that had to be tried: the budget that could.
+    /// If the budget could not pay for a rate that had to be tried, this is a budget that could.
     pub needs_ms: Option<Millis>,
 }
 
 /// All the requests that were made at one rate.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Level {
-    /// A second.
+    /// The number of requests a second.
     pub rate: f64,
     pub trials: usize,
-    /// From when each was due.
+    /// Each request's time, from when it was due.
     #[serde(flatten)]
     pub latency: Tail,
     /// The percentile of the calls themselves, without their wait.
@@ -61,13 +61,13 @@ pub struct Tail {
 pub enum Outcome {
     Passes,
     Fails,
-    /// Too near the limit for that many calls.
+    /// The percentile is too near the limit to tell from that many calls.
     #[default]
     Undecided,
 }
 
 impl Slo {
-    /// Such as "p99".
+    /// Names the percentile, as in "p99".
     pub fn name(self) -> String {
         format!("p{}", units::percent(self.percentile).trim_end_matches('%'))
     }

@@ -32,7 +32,7 @@ pub struct Sketch {
     pub not_finite: u64,
     /// How far its values lie from their mean.
     pub spread: f32,
-    /// Divided by the root of the number of values.
+    /// Each sum is divided by the root of the number of values.
     pub sums: Vec<f32>,
 }
 

@@ -8,19 +8,19 @@ use crate::text::Millis;
 /// Bytes at times since the program's start.
 pub type Curve = Vec<(Millis, u64)>;
 
-/// Of all the program's processes.
+/// What all the program's processes used together.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Process {
-    /// Of all their threads, and of launchers too.
+    /// The processor time of all their threads, and of launchers too.
     pub cpu_ms: Millis,
     pub cpu_in_calls_ms: Millis,
     pub cpu_between_calls_ms: Millis,
-    /// From a process's first call to its last, the time in which it had none in flight.
+    /// The time between a process's first call and its last in which it had none in flight.
     pub between_calls_ms: Millis,
-    /// Those that its affinity and its container's quota let it use.
+    /// The cores that its affinity and its container's quota let it use.
     pub cores: Option<usize>,
-    /// Of the processes that used ONNX Runtime: the most that they held, and what they held after their last calls.
+    /// The most memory that the processes which used ONNX Runtime held, and what they held after their last calls.
     pub peak_bytes: u64,
     pub final_bytes: u64,
     pub in_flight: InFlight,
@@ -48,13 +48,13 @@ pub struct Card {
 /// The threads that a session started.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Pool {
-    /// Those that worked in its calls, beside the caller's.
+    /// The number of threads that worked in its calls, beside the caller's.
     pub threads: usize,
     /// How many cores were kept busy in its calls: by the process, by this pool, and by pools that had no call.
     pub process_cores: f64,
     pub own_cores: f64,
     pub others_cores: f64,
-    /// Its processor time while the process had no call.
+    /// The pool's processor time while the process had no call.
     pub idle_cpu_ms: Millis,
 }
 
@@ -75,12 +75,12 @@ pub struct Steps {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Step {
     pub calls: u64,
-    /// Their median.
+    /// The median time of those calls.
     pub ms: Millis,
 }
 
 impl InFlight {
-    /// While there was at least one.
+    /// The mean number of calls in flight, while there was at least one.
     pub fn mean(self) -> f64 {
         if self.busy_ms > 0.0 { self.calls_ms / self.busy_ms } else { 0.0 }
     }

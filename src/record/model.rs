@@ -14,7 +14,7 @@ use crate::text::{distinct, units};
 pub struct ModelFacts {
     pub name: String,
     pub bytes: u64,
-    /// Of its file, followed by those of its external weights in the order of their names.
+    /// The hash of its file, followed by those of its external weights in the order of their names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sha256: Option<String>,
     pub nodes: usize,
@@ -29,18 +29,19 @@ pub struct ModelFacts {
     /// Sizes that change with every steady call. The inputs' shapes are then their middle and their two ends.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ranges: Vec<SizeRange>,
-    /// In a replay: the share of the program's calls that each set of inputs stands for. Empty if they are equal.
+    /// In a replay, this is the share of the program's calls that each set of inputs stands for. It is empty if they
+    /// are equal.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub weights: Vec<f64>,
     pub preprocess: Option<String>,
-    /// If epbench made it. Its file, called `name`, is then written to the report's private folder.
+    /// How epbench made it, if it did. Its file, called `name`, is then written to the report's private folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conversion: Option<Conversion>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Conversion {
-    /// The original's name.
+    /// The name of the original model.
     pub from: String,
     pub calibration: Option<Calibration>,
     /// It finds the range of each tensor during a call.
@@ -51,9 +52,9 @@ pub struct Conversion {
 /// Where a variant that is ruled out leaves its original, on its worst sample. Errors are shares of the values.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Departure {
-    /// In the order in which they run.
+    /// The nodes at which the error grows, in the order in which they run.
     pub nodes: Vec<DepartingNode>,
-    /// Of the outputs.
+    /// The error of the outputs.
     pub error: f64,
     /// The nodes to keep in fp32. It is empty if no short list was found that halves the error.
     pub keep: Vec<String>,
@@ -85,7 +86,7 @@ pub struct InputFacts {
     pub shapes: Vec<Vec<usize>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
-    /// Those that it got, if they are invented and steer the work.
+    /// The values that it got, if they are invented and steer the work.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values: Vec<String>,
 }
@@ -102,7 +103,7 @@ pub struct OutputFacts {
     pub random: Vec<String>,
     /// There was a reference, and these were not compared with it. A program has its models' names here.
     pub not_compared: BTreeMap<String, Obstacle>,
-    /// Those of a program's models that it gives another provider.
+    /// The program's models that this set-up gives another provider.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub moved: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -128,7 +129,7 @@ pub enum Obstacle {
 pub struct Agreement {
     /// The reference: a candidate's name, or [`EXPECTED`].
     pub baseline: String,
-    /// Of a program's models, the one that is furthest off.
+    /// For a program, this names the model that is furthest off.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
     pub agrees: bool,
@@ -148,7 +149,7 @@ pub struct Agreement {
     pub cosine: f64,
     /// NaN or infinite values among its outputs.
     pub non_finite: u64,
-    /// Set when the outputs differ in more than their values.
+    /// How the outputs differ, if that is in more than their values.
     pub mismatch: Option<String>,
     pub labels: Option<LabelAgreement>,
 }
@@ -156,7 +157,7 @@ pub struct Agreement {
 /// The reference that is no candidate.
 pub const EXPECTED: &str = "the test data";
 
-/// Counts of images. Near-ties are not counted as compared.
+/// The numbers of images whose labels agree. Near-ties are not counted as compared.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LabelAgreement {
     pub images: usize,
@@ -167,7 +168,7 @@ pub struct LabelAgreement {
 }
 
 impl Obstacle {
-    /// Follows "because".
+    /// Gives words that can follow "because".
     pub fn reason(self) -> &'static str {
         match self {
             Self::OtherInputs => "its model cannot take the inputs of the others",
@@ -192,7 +193,7 @@ impl ModelFacts {
         self.sha256.as_ref().map(|sha256| sha256.chars().take(16).collect())
     }
 
-    /// Such as `1x3x224x224`, or `ids=1x8|1x16 mask=1x8|1x16`.
+    /// Writes all the inputs' shapes, as in `1x3x224x224` or `ids=1x8|1x16 mask=1x8|1x16`.
     pub fn shapes(&self) -> String {
         let of = |input: &InputFacts| {
             let shapes = self.shapes_of(input);
@@ -201,7 +202,7 @@ impl ModelFacts {
         self.inputs.iter().map(of).collect::<Vec<_>>().join(" ")
     }
 
-    /// As [`Self::shapes`], short enough for a heading.
+    /// Writes as much of [`Self::shapes`] as fits in a heading.
     pub fn some_shapes(&self) -> String {
         const SHOWN: usize = 3;
         let of = |input: &InputFacts| {
@@ -219,7 +220,7 @@ impl ModelFacts {
         self.inputs.iter().take(SHOWN).map(of).collect::<Vec<_>>().join(" ") + &more
     }
 
-    /// Such as `1x8|1x16`, or `1x8..16`.
+    /// Writes one input's shapes, as in `1x8|1x16` or `1x8..16`.
     pub fn shapes_of(&self, input: &InputFacts) -> String {
         match &input.shapes[..] {
             [_, low, high] if !self.ranges.is_empty() && low != high => {
@@ -243,7 +244,7 @@ impl ModelFacts {
         self.inputs.iter().map(|input| input.shapes.len()).max().unwrap_or(1).max(1)
     }
 
-    /// Such as `width=1280`.
+    /// Writes the top of each range, as in `width=1280`.
     pub fn largest_sizes(&self) -> String {
         crate::text::list(self.ranges.iter().map(|range| format!("{}={}", range.name, range.high)))
     }

@@ -39,7 +39,7 @@ pub enum Measure {
     Memory,
 }
 
-/// One run.
+/// One run of a program.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ProgramRun {
@@ -47,7 +47,7 @@ pub struct ProgramRun {
     pub cpu_ms: Millis,
     pub peak_bytes: u64,
     pub final_bytes: u64,
-    /// In ONNX Runtime. Time in which several threads or processes worked counts once.
+    /// Its time in ONNX Runtime, by activity. Time in which several threads or processes worked counts once.
     pub time: Times,
     /// `None` if epbench stopped it.
     pub exit: Option<i32>,
@@ -58,7 +58,7 @@ pub struct ProgramRun {
 #[serde(default)]
 pub struct ModelRun {
     pub name: String,
-    /// Such as "cuda".
+    /// The provider's short name, such as "cuda".
     pub provider: String,
     pub calls: u64,
     pub first_calls: u64,
@@ -66,7 +66,7 @@ pub struct ModelRun {
 }
 
 impl ModelRun {
-    /// Their mean.
+    /// The mean time of its warm calls.
     pub fn warm_call_ms(&self) -> Option<Millis> {
         (self.calls > self.first_calls).then(|| self.time[3] / (self.calls - self.first_calls) as f64)
     }

@@ -39,9 +39,9 @@ pub struct Quality {
     pub kind: Kind,
     /// `--kind` did not give it.
     pub assumed: bool,
-    /// The reference's name.
+    /// The name of the reference.
     pub baseline: String,
-    /// Those that were read as that kind, and those that no measure covers.
+    /// The outputs that were read as that kind. `left_out` has those that no measure covers.
     pub outputs: Vec<String>,
     pub left_out: Vec<String>,
     pub samples: usize,
@@ -94,7 +94,8 @@ pub struct LabelChanges {
 pub struct Choices {
     pub all: u64,
     pub changed: u64,
-    /// Those where either model makes another than the reference's commonest choice, which is often the background.
+    /// The number of places where either model makes another choice than the reference's commonest, which is often the
+    /// background.
     pub uncommon: u64,
 }
 
@@ -109,7 +110,7 @@ pub struct Embeddings {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Boxes {
-    /// Those that the reference finds.
+    /// The number of boxes that the reference finds.
     pub reference: usize,
     pub lost: usize,
     pub new: usize,

@@ -60,7 +60,7 @@ pub struct Settings {
     pub looks: Looks,
 }
 
-/// After which rounds the data was looked at. The intervals depend on it.
+/// The plan of the rounds after which the data was looked at. The intervals depend on it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Looks {
@@ -73,7 +73,7 @@ pub enum Looks {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OtherPrograms {
     pub cores_used: f64,
-    /// Of so many that the workers could run on.
+    /// The number of cores that the workers could run on.
     pub cores: usize,
 }
 
@@ -116,7 +116,8 @@ impl Record {
         let rounds = vec![Round { run: Some(watched.as_run()), ..Round::default() }];
         let mut candidate = Candidate { name: AS_IS.name.to_owned(), rounds, ..Candidate::default() };
         candidate.runtime.version = watched.sessions.first().map(|session| session.runtime.version.clone());
-        let (epbench, machine) = (watched.epbench.clone(), watched.machine.clone());
+        let epbench = watched.epbench.clone();
+        let machine = watched.machine.clone();
         Self {
             epbench,
             machine,
@@ -191,7 +192,7 @@ impl Record {
         self.candidates.iter().filter(|candidate| candidate.is_measured())
     }
 
-    /// Those that every measured candidate has.
+    /// The number of rounds that every measured candidate has.
     pub fn rounds(&self) -> usize {
         self.measured().map(|candidate| candidate.rounds.len()).min().unwrap_or(0)
     }

@@ -20,14 +20,14 @@ pub struct Round {
     pub usage: Usage,
     /// All the time that the comparison spent on this process, from its start to its end.
     pub wall_ms: Millis,
-    /// In place of all the above, where the process was a user's program.
+    /// If the process was a user's program, its run stands in place of all the above.
     #[serde(rename = "whole", default, skip_serializing_if = "Option::is_none")]
     pub run: Option<ProgramRun>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Startup {
-    /// Since the comparison began, as every `start_ms` is.
+    /// The time since the comparison began, as every `start_ms` is.
     pub start_ms: Millis,
     pub load_ms: Millis,
     pub provider_ms: Millis,
@@ -60,7 +60,7 @@ pub struct Block {
     pub kind: BlockKind,
     /// The one shape that every call had. Otherwise call `i` has shape `i` modulo their number.
     pub shape: Option<usize>,
-    /// With ranges, in place of that: each call's size in each of them.
+    /// With ranges, this has each call's size in each of them, in place of `shape`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sizes: Vec<Vec<usize>>,
     pub start_ms: Vec<Millis>,
@@ -81,9 +81,9 @@ pub enum BlockKind {
     Rewarm,
     #[default]
     Steady,
-    /// With `--gap`: the same calls without it.
+    /// The same calls without the gap, if there is one.
     BackToBack,
-    /// With several shapes: one of them, repeated.
+    /// Calls that repeat one shape, if there are several.
     SameShape,
 }
 
@@ -134,7 +134,7 @@ impl Round {
         self.blocks_of(kind).flat_map(|block| &block.ms).copied().collect()
     }
 
-    /// Of the calls with one of so many `shapes` that take turns.
+    /// Gives the median of the calls with one shape, of so many `shapes` that take turns.
     pub fn shape_median(&self, kind: BlockKind, shape: usize, shapes: usize) -> Option<Millis> {
         let calls = self.blocks_of(kind).flat_map(|block| {
             block.ms.iter().enumerate().filter(move |(call, _)| block.shape.unwrap_or(call % shapes) == shape)
@@ -151,7 +151,7 @@ impl Block {
         self.cpu_ms = self.cpu_ms.into_iter().chain(later.cpu_ms).reduce(|one, other| one + other);
     }
 
-    /// From the start of its first call to the end of its last.
+    /// The time from the start of its first call to the end of its last.
     pub fn span_ms(&self) -> Millis {
         let end = self.start_ms.iter().zip(&self.ms).map(|(start, ms)| start + ms).reduce(f64::max);
         end.zip(self.start_ms.iter().copied().reduce(f64::min)).map_or(0.0, |(end, start)| end - start)

@@ -12,7 +12,7 @@ use crate::model::Precision;
 pub enum Standing {
     /// It is the reference, or nothing could be compared.
     NotCompared,
-    /// Within fp32's tolerance, or the user's own.
+    /// Its error is within fp32's tolerance, or the user's own.
     Agrees,
     /// The whole interval of its loss is within the limit.
     KeepsQuality,
@@ -78,7 +78,10 @@ impl Candidate {
 
     /// `None` unless `--max-drop` was given, and decides whether it may be recommended.
     pub fn is_within_drop(&self) -> Option<bool> {
-        let quality = self.quality.as_ref().filter(|_| !self.is_malformed())?;
+        if self.is_malformed() {
+            return None;
+        }
+        let quality = self.quality.as_ref()?;
         // 1 of 100 is within 1%, however the two were rounded.
         Some(quality.loss? <= quality.max_drop? + 1e-12)
     }

@@ -12,7 +12,7 @@ pub struct StartProfile {
     /// That process's phase, of which `first` is the parts.
     pub session_ms: Millis,
     pub first: SessionSteps,
-    /// Of a second session in the same process.
+    /// The steps of a second session in the same process.
     pub second: Option<SessionSteps>,
     pub first_run_ms: Millis,
     pub warm_run_ms: Millis,
@@ -25,7 +25,7 @@ pub struct StartProfile {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct LoadedLibrary {
-    /// Without its folder.
+    /// The file's name, without its folder.
     pub name: String,
     pub bytes: u64,
 }
@@ -34,7 +34,7 @@ pub struct LoadedLibrary {
 #[serde(default)]
 pub struct SessionSteps {
     pub reading_ms: Millis,
-    /// Between the other two, when the runtime creates the providers.
+    /// The time between the other two steps, when the runtime creates the providers.
     pub providers_ms: Millis,
     pub initialising_ms: Millis,
     /// The part of that which built or loaded an engine, where the provider's log tells.
@@ -50,7 +50,7 @@ pub struct OperatorStart {
     pub nodes: usize,
     pub first_ms: Millis,
     pub warm_ms: Millis,
-    /// In the first run of the second session.
+    /// Their time in the first call of the second session.
     pub second_ms: Option<Millis>,
 }
 

@@ -49,7 +49,7 @@ pub struct Replayed {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct MeasuredProgram {
-    /// Its command. Only what is printed has the arguments, which may be the user's data.
+    /// The program's command. Only what is printed has the arguments, which may be the user's data.
     pub command: Vec<String>,
     pub until: Until,
     pub measure: Measure,

@@ -41,9 +41,9 @@ pub struct Tuning {
     /// Places among the candidates. The leader of the search has none if its outputs ruled it out in the end.
     pub default: usize,
     pub leader: Option<usize>,
-    /// Measured beside a device's start.
+    /// The index of the processor's candidate, if that was measured beside a device's start.
     pub processor: Option<usize>,
-    /// Of the leader and the default, whichever was the reference.
+    /// How the outputs of the leader and of the default agree. Either may have been the reference.
     pub agreement: Option<Agreement>,
     pub trials: Vec<Trial>,
     /// How many other settings ran.
@@ -52,7 +52,7 @@ pub struct Tuning {
     pub enough_ms: Millis,
     /// Processes that answered on the processor while the winner warmed up.
     pub handovers: Vec<Handover>,
-    /// Its runtime stops all of Python's threads while it creates a session.
+    /// The winner's runtime stops all of Python's threads while it creates a session.
     pub stops_python: bool,
     /// A provider on a device that was tried too.
     pub device: Option<String>,
@@ -68,12 +68,12 @@ pub struct Trial {
     pub stage: String,
     /// What `ms` is of.
     pub measure: Goal,
-    /// For throughput, per item.
+    /// The median time. For throughput, it is that of one item.
     pub ms: Option<Millis>,
-    /// In place of that, for memory.
+    /// The median peak, if the goal is memory.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u64>,
-    /// In place of both, for a program: its median run by what the goal measures.
+    /// For a program, this is its median run by what the goal measures.
     #[serde(rename = "whole", default, skip_serializing_if = "Option::is_none")]
     pub run: Option<ProgramRun>,
     pub rounds: usize,
@@ -93,7 +93,7 @@ impl Trial {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Handover {
     pub first_result_ms: Millis,
-    /// From then until the winner is warm.
+    /// The time from that result until the winner is warm.
     pub wait_ms: Millis,
 }
 

@@ -20,7 +20,7 @@ pub struct Watched {
     pub format: u32,
     pub epbench: String,
     pub created: String,
-    /// Without its arguments, which may be the user's data.
+    /// The program's name. Its arguments are left out, since they may be the user's data.
     pub program: String,
     /// 128 and the signal's number, if one ended it. `None` if epbench did not see it end.
     pub exit: Option<i32>,
@@ -32,10 +32,10 @@ pub struct Watched {
     #[serde(default)]
     pub process: Option<Process>,
     pub sessions: Vec<Session>,
-    /// Those that a process could not write down. They count as time outside ONNX Runtime.
+    /// The calls that a process could not write down. They count as time outside ONNX Runtime.
     #[serde(default)]
     pub missed_calls: u64,
-    /// With no session: the one that it could not create, for want of a provider.
+    /// If there is no session, this is the one that the program could not create for want of a provider.
     #[serde(default)]
     pub refused: Option<Session>,
     /// The doctor's words on each kind of error that ONNX Runtime raised.
@@ -50,7 +50,7 @@ pub type Lane = Vec<Times>;
 /// All the sessions of one model with the same options.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Session {
-    /// Its own among the program's.
+    /// A name that no other session of the program has.
     pub name: String,
     pub setup: SessionSetup,
     pub runtime: RuntimeSeen,
@@ -80,7 +80,7 @@ pub struct Session {
     pub gap_ms: Option<Millis>,
     #[serde(default)]
     pub p99_ms: Option<Millis>,
-    /// From its first call to its last.
+    /// The rate from its first call to its last.
     #[serde(default)]
     pub calls_per_second: Option<f64>,
     #[serde(default)]
@@ -90,7 +90,7 @@ pub struct Session {
     #[serde(default)]
     pub growth: Option<Growth>,
     pub lane: Lane,
-    /// In the order in which they were made.
+    /// The sampled calls, in the order in which they were made.
     pub samples: Vec<Sample>,
     /// Why it runs on the processor, if a GPU was asked for or is there.
     pub fallback: Option<Failure>,
@@ -135,7 +135,7 @@ impl Watched {
         self.sessions.iter().max_by(|one, other| in_calls_ms(one.time).total_cmp(&in_calls_ms(other.time)))
     }
 
-    /// As one run of a comparison has it.
+    /// Gives its figures as one run of a comparison has them.
     pub fn as_run(&self) -> ProgramRun {
         let &Process { cpu_ms, peak_bytes, final_bytes, .. } = self.process.as_ref().unwrap_or(&Process::default());
         let model = |session: &Session| ModelRun {
@@ -145,7 +145,8 @@ impl Watched {
             first_calls: session.first_calls,
             time: session.time,
         };
-        let (wall_ms, models) = (self.wall_ms, self.sessions.iter().map(model).collect());
+        let wall_ms = self.wall_ms;
+        let models = self.sessions.iter().map(model).collect();
         ProgramRun { wall_ms, cpu_ms, peak_bytes, final_bytes, time: self.time, exit: self.exit, models }
     }
 
@@ -177,7 +178,7 @@ impl Session {
         self.setup.providers.iter().find(|name| provider::computes(name)).map_or(provider::BASE.ort_name, |name| name)
     }
 
-    /// Such as "cuda", or "cuda, then cpu".
+    /// Names its provider, as in "cuda", or "cuda, then cpu".
     pub fn provider_in_words(&self) -> String {
         let all = self.lost.iter().map(|lost| &lost.provider[..]).chain([self.provider()]);
         all.map(Provider::short_name).collect::<Vec<_>>().join(", then ")
@@ -201,13 +202,13 @@ impl Session {
         distinct(loaded_from.chain(self.search.iter().cloned()))
     }
 
-    /// Those that it asked for before that one, and did not get or keep.
+    /// Gives the providers that it asked for before its own, and did not get or keep.
     pub fn denied(&self) -> Vec<&str> {
         let asked = self.setup.requested.iter().map(|asked| &asked.name[..]).filter(|name| provider::computes(name));
         asked.take_while(|name| *name != self.provider()).collect()
     }
 
-    /// Such as `1x3x48x320`, with the inputs that are the same in all left out.
+    /// Writes each of its first shapes, as in `1x3x48x320`. Inputs that are the same in all are left out.
     pub fn shapes_in_words(&self) -> Vec<String> {
         let varies = |input: &&InputSeen| self.some_shapes.iter().any(|shape| !shape.contains(input));
         let words = |shape: &Vec<InputSeen>| match &shape[..] {

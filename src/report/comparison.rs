@@ -48,7 +48,8 @@ pub fn document(results: &Results, charts: Vec<Content>) -> Document {
     }
     document.add("charts", Details, "", charts);
 
-    let (mut said, mut others) = (Vec::new(), Vec::new());
+    let mut said = Vec::new();
+    let mut others = Vec::new();
     for explanation in &results.explanations {
         for finding in explanation.parts.iter().flat_map(|part| &part.findings) {
             if explanation.has_said(finding) { said.push(json::name(finding.code)) } else { others.push(finding) }

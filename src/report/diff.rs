@@ -42,7 +42,7 @@ fn document(diff: &Diff, is_shown: impl Fn(&Change) -> bool) -> Document {
     document
 }
 
-/// Of a program's runs, which are compared to see whether a fix helped.
+/// Lists what got better in a program's runs, which are compared to see whether a fix helped.
 fn improvements(diff: &Diff) -> Vec<String> {
     let times = diff.phases.iter().filter(|change| is_of_runs(diff) && change.judgement == Judgement::Faster);
     let times = times.filter(|change| change.phase != Phase::Session && change.phase != Phase::Steady).map(|change| {
@@ -79,7 +79,7 @@ fn set_up(diff: &Diff) -> Option<&'static str> {
     }
 }
 
-/// The rules first.
+/// Gives the notes, with the rules of the gate first.
 fn notes(diff: &Diff) -> Vec<String> {
     let Gate { max_slowdown, allowance, max_drop, phases, .. } = &diff.gate;
     let [limit, allowance, max_drop] = [*max_slowdown, *allowance, *max_drop].map(percent);

@@ -10,7 +10,7 @@ pub struct Document {
 }
 
 pub struct Block {
-    /// Its class on the page. Several blocks may have the same.
+    /// The block's class on the page. Several blocks may have the same.
     pub id: &'static str,
     pub level: Level,
     pub title: Option<String>,
@@ -21,7 +21,7 @@ pub struct Block {
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Level {
     Screen,
-    /// `summary.md`
+    /// It is in `summary.md` too.
     Summary,
     /// `--details` and the page
     Details,

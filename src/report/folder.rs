@@ -35,7 +35,8 @@ pub fn claim(given: Option<&Path>) -> Result<PathBuf> {
 pub fn new_in(parent: &Path) -> Result<PathBuf> {
     std::fs::create_dir_all(parent).map_err(|cause| Error::unwritable(parent, cause))?;
     let stamp = crate::record::now().replace([':', 'Z'], "").replace('T', "-");
-    let (mut folder, mut number) = (parent.join(&stamp), 1);
+    let mut folder = parent.join(&stamp);
+    let mut number = 1;
     while let Err(cause) = std::fs::create_dir(&folder) {
         if cause.kind() != AlreadyExists {
             return Err(Error::unwritable(&folder, cause));
@@ -51,7 +52,7 @@ pub fn write(folder: &Path, name: &str, bytes: Made<Vec<u8>>) -> Result<()> {
     bytes.and_then(|bytes| Ok(files::replace(&path, &bytes)?)).map_err(|cause| Error::unwritable(&path, cause))
 }
 
-/// As `summary.md` and as the page.
+/// Writes a document as `summary.md` and as the page.
 pub fn write_document(folder: &Path, document: Made<Document>) -> Result<()> {
     let document = document.map_err(|cause| Error::unwritable(&folder.join(PAGE), cause))?;
     write(folder, SUMMARY, Ok(markdown::write(&document).into()))?;

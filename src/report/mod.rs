@@ -103,7 +103,7 @@ impl Report {
         sharing::records(&self.records()).map(|(records, hidden)| (Results::new(records), hidden))
     }
 
-    /// For `--json`. What is there to be pasted or run keeps its real values.
+    /// Gives what `--json` prints. What is there to be pasted or run keeps its real values.
     fn to_printed_json(&self) -> String {
         let real = serde_json::to_value(ResultFile::new(&self.0)).unwrap_or_default();
         let line = text::json::line(&real);

@@ -10,7 +10,7 @@ use crate::text::{distinct, list};
 pub struct Results {
     /// One for each run. The models of a watched program are one run.
     pub explanations: Vec<Explanation>,
-    /// As they were read, when there are several: in the explanations their candidates are renamed.
+    /// Several records are kept as they were read, since the explanations rename their candidates.
     originals: Vec<Record>,
     /// What makes the runs unfit to be read against each other.
     pub warnings: Vec<String>,

@@ -7,7 +7,8 @@ use crate::record::load::{Card, Process};
 #[test]
 fn snapshot_of_a_watched_program() {
     let watched = serde_json::from_str(include_str!("../../tests/data/records/watch.json")).unwrap();
-    let (report, folder) = (WatchReport::new(watched, "seen".as_ref()), tempfile::tempdir().unwrap());
+    let report = WatchReport::new(watched, "seen".as_ref());
+    let folder = tempfile::tempdir().unwrap();
     report.save(folder.path()).unwrap();
     let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap();
     let charts = regex::Regex::new("(?s)<svg.*?</svg>\n?").unwrap();

@@ -129,7 +129,8 @@ impl WatchReport {
             ];
             let step = |(name, step): (&str, Step)| {
                 let mut cells: [String; 8] = Default::default();
-                (cells[2], cells[6]) = (count(step.calls), time(step.ms));
+                cells[2] = count(step.calls);
+                cells[6] = time(step.ms);
                 line(name, cells)
             };
             let steps = session
@@ -159,7 +160,8 @@ impl WatchReport {
     fn calls(&self) -> Table {
         let row = |session: &Session| {
             let times = [session.warm_ms, session.p99_ms].map(|ms| ms.map(time).unwrap_or_default());
-            let (rate, [p50, p99]) = (session.calls_per_second.map(units::amount).unwrap_or_default(), times);
+            let rate = session.calls_per_second.map(units::amount).unwrap_or_default();
+            let [p50, p99] = times;
             line(
                 &session.name,
                 [rate, p50, p99, session.threads().map(|threads| threads.to_string()).unwrap_or_default()],

@@ -56,7 +56,8 @@ impl<'a> Card<'a> {
 
     /// Fails if these libraries, or the runtime that they are for, cannot work.
     pub fn check(self, needs: Needs, runtime: Option<&Package>) -> Result<(), Failure> {
-        let (card, is_old) = (self.described(), self.capability().is_some_and(|capability| capability < TURING));
+        let card = self.described();
+        let is_old = self.capability().is_some_and(|capability| capability < TURING);
         match (runtime, needs.tensorrt, needs.cuda) {
             // 10.0 dropped Pascal, and 10.5 Volta.
             (_, Some(major @ 10..), _) if is_old => {

@@ -56,7 +56,10 @@ impl Sets<'_> {
         }
         // The provider file knows better than any table which majors it needs.
         let needs = Needs::of_folder(files::folder_of(&library), self.packages).unwrap_or(usual);
-        let packages = expected.filter(|_| needs == usual).map_or_else(|| agreed(needs), Ok)?;
+        let packages = match expected {
+            Some(packages) if needs == usual => packages,
+            _ => agreed(needs)?,
+        };
         packages.iter().map(|package| self.fetcher.install(package)).collect()
     }
 
@@ -83,7 +86,8 @@ impl Sets<'_> {
 
     /// The runtime of a set that is installed and suits the card, or else of the best set.
     fn best_runtime(&self) -> Result<Package> {
-        let (host, card) = (pins::this_host(), Card::of(self.nvidia, self.card));
+        let host = pins::this_host();
+        let card = Card::of(self.nvidia, self.card);
         let suited = self.wanted.map_or_else(|| card.suited(&host), |major| Ok(vec![major]));
         let installed = |major: &CudaMajor| {
             let libraries = self.to_fetch(Needs::usual(*major, self.packages)).packages_for(&host);
@@ -102,7 +106,7 @@ impl Sets<'_> {
     fn to_fetch(&self, needs: Needs) -> Needs {
         let own = self.lib_dirs.iter().flat_map(|folder| files::entries(folder));
         let has_own = Needs::of_names(own.map(|file| files::name_of(&file))).tensorrt.is_some();
-        Needs { tensorrt: needs.tensorrt.filter(|_| !has_own), ..needs }
+        if has_own { Needs { tensorrt: None, ..needs } } else { needs }
     }
 
     /// Refuses a download that cannot work here, unless `--cuda` insists on it.

@@ -15,9 +15,12 @@ pub fn of(folder: &Path) -> Option<String> {
         lists.filter_map(|about| csv::ReaderBuilder::new().has_headers(false).from_path(about.join("RECORD")).ok());
     let mut listed = lists.flat_map(|list| list.into_deserialize::<(String, String, u64)>().flatten());
     listed.find_map(|(file, _, bytes)| {
-        let (name, path) = (files::name_of(file.as_ref()), folder.join(&file));
+        let name = files::name_of(file.as_ref());
+        let path = folder.join(&file);
         // What lay outside the package was put elsewhere.
-        (locate::is_library(&name) && !file.starts_with("..")).then_some(())?;
+        if !locate::is_library(&name) || file.starts_with("..") {
+            return None;
+        }
         match path.metadata().map(|about| about.len()) {
             Ok(found) if found == bytes => None,
             Ok(found) => Some(format!("{name} has {} of its {} bytes", units::count(found), units::count(bytes))),

@@ -168,7 +168,8 @@ impl Fetcher {
         if is_whole(&target) {
             return Ok(target);
         }
-        let (mut command, scratch) = (client()?, cache::Scratch::new()?);
+        let mut command = client()?;
+        let scratch = cache::Scratch::new()?;
         let unpacked = scratch.path().join("unpacked");
         command.arg("--target").arg(&unpacked).arg("-r").arg(scratch.write("requirements.txt", pins.as_bytes())?);
         // Several gigabytes would not fit in a /tmp that lives in memory.
@@ -180,7 +181,9 @@ impl Fetcher {
             false => command.stdout(Stdio::null()).stderr(Stdio::piped()),
         };
         let ended = crate::os::spawn_tied(command.stdin(Stdio::null())).and_then(|child| child.wait_with_output());
-        if let Some(ended) = ended.as_ref().ok().filter(|_| is_shown) {
+        if let Some(ended) = ended.as_ref().ok()
+            && is_shown
+        {
             let _ = std::io::stderr().write_all(&ended.stderr);
         }
         interrupt::check()?;

@@ -64,7 +64,8 @@ impl Supply {
                 (library, search)
             }
         };
-        let (lib_dirs, fetched) = (self.lib_dirs.clone(), !matches!(choice, Choice::Path(_)));
+        let lib_dirs = self.lib_dirs.clone();
+        let fetched = !matches!(choice, Choice::Path(_));
         Ok(Runtime { library, search: [lib_dirs.clone(), own].concat(), lib_dirs, fetched })
     }
 
@@ -108,7 +109,8 @@ impl Supply {
 
     fn sets(&self, setup: &Setup) -> Sets<'_> {
         let Self { fetcher, lib_dirs, nvidia, cuda, python } = self;
-        let (packages, card) = (setup.packages(), setup.device.card.unwrap_or(0));
+        let packages = setup.packages();
+        let card = setup.device.card.unwrap_or(0);
         Sets { fetcher: *fetcher, lib_dirs, nvidia, wanted: *cuda, python: *python, packages, card }
     }
 }

@@ -45,7 +45,8 @@ pub fn all() -> impl Iterator<Item = Package> {
     PINS.lines().filter_map(|line| {
         let [name, version, host, tag, bytes, hashes] = line.split('\t').collect::<Vec<_>>().try_into().ok()?;
         let (sha256, other_pythons) = hashes.split_once(' ').unwrap_or((hashes, ""));
-        let (version, bytes) = (version.to_owned(), bytes.parse().ok()?);
+        let version = version.to_owned();
+        let bytes = bytes.parse().ok()?;
         Some(Package { name, version, host, tag, bytes, sha256: Some(sha256), python: PYTHON, other_pythons })
     })
 }

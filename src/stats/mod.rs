@@ -38,7 +38,8 @@ pub fn sorted(values: &[f64]) -> Vec<f64> {
 pub fn quantile(sorted: &[f64], share: f64) -> f64 {
     let Some(last) = sorted.len().checked_sub(1) else { return 0.0 };
     let rank = share.clamp(0.0, 1.0) * last as f64;
-    let (below, above) = (sorted[rank.floor() as usize], sorted[rank.ceil() as usize]);
+    let below = sorted[rank.floor() as usize];
+    let above = sorted[rank.ceil() as usize];
     below + (above - below) * rank.fract()
 }
 
@@ -76,7 +77,8 @@ pub fn trimmed_mean(values: &[f64]) -> f64 {
 
 /// The values, with those that are cut replaced by the nearest that is not.
 fn winsorised(values: &[f64]) -> Vec<f64> {
-    let (order, cut) = (sorted(values), cut(values.len()));
+    let order = sorted(values);
+    let cut = cut(values.len());
     values.iter().map(|value| value.max(order[cut]).min(order[values.len() - 1 - cut])).collect()
 }
 
@@ -125,7 +127,9 @@ pub fn tail_interval(processes: &[Vec<f64>], share: f64) -> Option<(f64, f64)> {
         return None;
     }
     let all = sorted(&processes.concat());
-    let (cut, calls, count) = (quantile(&all, share), all.len() as f64, processes.len() as f64);
+    let cut = quantile(&all, share);
+    let calls = all.len() as f64;
+    let count = processes.len() as f64;
     let surplus = |own: &Vec<f64>| own.iter().filter(|&&ms| ms > cut).count() as f64 - (1.0 - share) * own.len() as f64;
     let between = squares(&processes.iter().map(surplus).collect::<Vec<_>>()) * count / (count - 1.0);
     let reach = critical(0.05, count - 1.0) * between.max(calls * share * (1.0 - share)).sqrt() / calls;
@@ -140,7 +144,8 @@ pub fn median_interval(values: &[f64]) -> Option<(f64, f64)> {
     if values.len() < FEWEST {
         return None;
     }
-    let (order, count) = (sorted(values), values.len() as f64);
+    let order = sorted(values);
+    let count = values.len() as f64;
     let logs = winsorised(&values.iter().copied().map(log).collect::<Vec<_>>());
     // So short a series cannot show its drift, so some is assumed.
     let likeness = neighbour_correlation(&logs).max(if values.len() < 8 { 1.0 / 3.0 } else { 0.0 });

@@ -72,10 +72,12 @@ pub fn fewest_for(percentile: f64) -> usize {
 /// the calls count as that many fewer (Korn and Graubard 1998).
 pub fn bounds(groups: &[(usize, usize)]) -> (f64, f64) {
     let (hits, calls) = groups.iter().fold((0.0, 0.0), |sum, group| (sum.0 + group.0 as f64, sum.1 + group.1 as f64));
-    let (share, count) = (hits / calls, groups.len() as f64);
+    let share = hits / calls;
+    let count = groups.len() as f64;
     let between: f64 = groups.iter().map(|&(own, size)| (own as f64 - share * size as f64).powi(2)).sum();
     let burst = (between * count / (count - 1.0).max(1.0) / (calls * share * (1.0 - share))).max(1.0);
-    let (hits, misses) = (hits / burst, (calls - hits) / burst);
+    let misses = (calls - hits) / burst;
+    let hits = hits / burst;
     let quantile = |a, b, at| Beta::new(a, b).ok().map(|beta| beta.inverse_cdf(at));
     (quantile(hits, misses + 1.0, RISK).unwrap_or(0.0), quantile(hits + 1.0, misses, 1.0 - RISK).unwrap_or(1.0))
 }

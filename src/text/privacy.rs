@@ -99,7 +99,8 @@ impl Identity {
             .filter(|(name, _)| name.chars().count() > 2 && !ORDINARY.contains(&name.to_lowercase().as_str()))
             .filter_map(|(real, stand_in)| {
                 // A user called max is not the operator Max.
-                let (name, case) = (escape(&real), if stand_in == "HOST" { "(?i)" } else { "" });
+                let name = escape(&real);
+                let case = if stand_in == "HOST" { "(?i)" } else { "" };
                 let in_a_folder = Regex::new(&format!(r"(?i)(\b|_){name}(\b|_)")).ok()?;
                 let alone = Regex::new(&format!(r"{case}(^|[^\w./\\-]){name}($|[^\w=./\\-]|\.(?:\s|$))")).ok()?;
                 Some(Name { real, stand_in, in_a_folder, alone })

@@ -21,7 +21,8 @@ pub fn quote_for(argument: &str, windows: bool) -> String {
 
 /// As [`quote_for`], for a path in which `~` stands for the home folder.
 pub fn quote_scrubbed(path: &str, windows: bool) -> String {
-    match path.strip_prefix("~/").filter(|_| !windows) {
+    let in_home = if windows { None } else { path.strip_prefix("~/") };
+    match in_home {
         Some(rest) => format!("~/{}", quote_for(rest, false)),
         None => quote_for(path, windows),
     }

@@ -16,7 +16,7 @@ const SINGLES: Stage = Stage { name: "one change", share: 0.3, ends_by: 0.9 };
 const TOGETHER: Stage = Stage { name: "together", share: 0.1, ends_by: 1.0 };
 const MOST_CONFIRMING_ROUNDS: usize = 24;
 
-/// Those that the record of a search holds.
+/// The set-ups that the record of a search holds.
 pub struct Finalists {
     pub default: Wanted,
     pub leader: Wanted,

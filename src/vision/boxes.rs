@@ -51,7 +51,8 @@ impl Detection {
     /// The area that both cover, over the area that either covers (IoU).
     pub fn overlap(&self, other: &Self) -> f64 {
         let area = |[left, top, right, bottom]: [f64; 4]| (right - left).max(0.0) * (bottom - top).max(0.0);
-        let (one, other) = (self.edges, other.edges);
+        let one = self.edges;
+        let other = other.edges;
         let both = area([one[0].max(other[0]), one[1].max(other[1]), one[2].min(other[2]), one[3].min(other[3])]);
         if one == other { 1.0 } else { both / (area(one) + area(other) - both).max(f64::MIN_POSITIVE) }
     }

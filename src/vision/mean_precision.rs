@@ -86,7 +86,8 @@ mod tests {
         let image = Marked::new(&[at(0.0, 10.0, 0.9), at(50.0, 60.0, 0.8), at(20.0, 26.2, 0.7)], &truth);
         let [map50, map] = mean_precision([&image].into_iter()).unwrap();
         // The last overlaps by 0.62, so it counts at three of the ten overlaps.
-        let (both, one) = ((51.0 + 50.0 * 2.0 / 3.0) / 101.0, 51.0 / 101.0);
+        let both = (51.0 + 50.0 * 2.0 / 3.0) / 101.0;
+        let one = 51.0 / 101.0;
         assert!((map50 - both).abs() < 1e-12 && (map - (0.3 * both + 0.7 * one)).abs() < 1e-12, "{map50} {map}");
         assert_eq!(mean_precision([&Marked::new(&truth, &[])].into_iter()), None);
     }

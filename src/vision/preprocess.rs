@@ -123,7 +123,8 @@ impl Preprocess {
     /// The left, top, width and height of an image of this size within the input. `None` if it is cropped.
     pub fn frame(&self, size: (u32, u32), dims: &[usize]) -> Option<[f64; 4]> {
         let (height, width) = self.layout.sides(dims)?;
-        let (height, width) = (height as u32, width as u32);
+        let height = height as u32;
+        let width = width as u32;
         let (across, down) = match self.preset {
             Preset::Letterbox => fitted(size, width, height),
             Preset::Inception => (width, height),
@@ -156,14 +157,16 @@ impl Preprocess {
         let Some(kept) = kept else { return resize(image, width, height, &options) };
         // torchvision resizes all of the image and then crops. Resizing only the part that is kept
         // gives the same pixels if its roundings are followed: sizes truncate, offsets round to even.
-        let (side, short) = (f64::from(width), f64::from(image.width().min(image.height())));
+        let side = f64::from(width);
+        let short = f64::from(image.width().min(image.height()));
         let span = |source: u32| {
             let source = f64::from(source);
             let resized = ((side / kept).floor() * source / short).floor();
             let start = ((resized - side) / 2.0).round_ties_even() * source / resized;
             (start, (side * source / resized).min(source - start))
         };
-        let ((left, across), (top, down)) = (span(image.width()), span(image.height()));
+        let (left, across) = span(image.width());
+        let (top, down) = span(image.height());
         resize(image, width, height, &options.crop(left, top, across, down))
     }
 }

@@ -20,7 +20,7 @@ const TIMELINE: &str = "timeline.png";
 #[derive(Serialize, Deserialize)]
 pub struct Launch {
     pub program: String,
-    /// Since 1970, as the recorder's times are.
+    /// The time since 1970, as the recorder's times are.
     pub begun_ms: Millis,
 }
 
@@ -42,7 +42,7 @@ pub fn create(folder: &Path) -> Result<PathBuf> {
     fill(&private::folder_in(&folder)?).map(|()| private)
 }
 
-/// With the folders that the recorder writes to.
+/// Makes the folders that the recorder writes to.
 pub fn fill(private: &Path) -> Result<()> {
     let made = [EVENTS, INPUTS, MODELS].iter().try_for_each(|name| std::fs::create_dir_all(private.join(name)));
     made.map_err(|cause| Error::unwritable(private, cause))
@@ -53,7 +53,7 @@ pub fn save_launch(private: &Path, launch: &Launch) -> Result<()> {
     std::fs::write(&path, text::json::text(launch)).map_err(|cause| Error::unwritable(&path, cause))
 }
 
-/// Also removes the inputs that no replay will use.
+/// Stores the capture, and removes the inputs that no replay will use.
 pub fn save(private: &Path, watched: &Watched) -> Result<()> {
     let samples = || watched.sessions.iter().flat_map(|session| &session.samples);
     for file in files::entries(&private.join(INPUTS)) {
@@ -65,7 +65,7 @@ pub fn save(private: &Path, watched: &Watched) -> Result<()> {
     files::replace(&path, text::json::text(watched).as_bytes()).map_err(|cause| Error::unwritable(&path, cause))
 }
 
-/// Also one that has lost its private folder.
+/// A folder that has lost its private part still counts as a capture.
 pub fn is_capture(folder: &Path) -> bool {
     let private = folder.join(PRIVATE);
     [private.join(NAME), private.join(LAUNCH), folder.join(TIMELINE)].iter().any(|file| file.is_file())

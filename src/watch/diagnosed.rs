@@ -21,7 +21,8 @@ const KEPT_BYTES: usize = 4 << 20;
 
 /// Nothing is stored. What the program prints goes to standard error.
 pub fn for_the_doctor(command: &[OsString], progress: Progress) -> Result<Run> {
-    let (scratch, mut kit) = (Scratch::new()?, Kit::unpack()?);
+    let scratch = Scratch::new()?;
+    let mut kit = Kit::unpack()?;
     let private = scratch.subfolder(PRIVATE)?;
     capture::fill(&private)?;
     // A file, since a pipe would break under a process that outlives epbench.
@@ -46,7 +47,7 @@ pub fn for_the_doctor(command: &[OsString], progress: Progress) -> Result<Run> {
     Ok(Run { watched, output: output.kept.into_bytes(), errors: traces.errors, libraries: traces.libraries, program })
 }
 
-/// As in `dotnet App.dll`.
+/// Finds the assembly in a command such as `dotnet App.dll`.
 fn assembly_in(command: &[OsString]) -> Option<PathBuf> {
     let first = Path::new(command.get(1)?);
     first.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("dll")).then(|| files::resolve(first))

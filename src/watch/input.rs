@@ -71,7 +71,8 @@ impl Input {
             Self::File(file) => File::open(file)?.into(),
             Self::Pipe(spool) => {
                 let (reader, writer) = io::pipe()?;
-                let (spool, run) = (Arc::clone(spool), Arc::downgrade(&alive));
+                let spool = Arc::clone(spool);
+                let run = Arc::downgrade(&alive);
                 std::thread::spawn(move || feed(&spool, writer, &run));
                 reader.into()
             }
@@ -86,7 +87,7 @@ impl Input {
     }
 }
 
-/// Until the input ends, or the run does.
+/// Passes the input on to the program, until that input or the run ends.
 fn feed(spool: &Mutex<Spool>, mut program: io::PipeWriter, run: &Weak<()>) -> Option<()> {
     let mut given = 0;
     while run.strong_count() > 0 {

@@ -33,7 +33,7 @@ pub struct Kit {
 impl Kit {
     pub fn unpack() -> Result<Self> {
         let temporary = files::resolve(std::env::temp_dir());
-        let others = [PathBuf::from("/var/tmp"), cache::root()].into_iter().filter(|_| cfg!(unix));
+        let others = if cfg!(unix) { vec![PathBuf::from("/var/tmp"), cache::root()] } else { Vec::new() };
         let parent = [temporary.clone()].into_iter().chain(others).find(|folder| os::can_preload_from(folder));
         let parent = parent.unwrap_or(temporary);
         Self::unpack_in(&parent).map_err(|cause| cache::unwritable(&parent, cause))
@@ -97,7 +97,8 @@ impl Kit {
         std::fs::read(&self.missed).ok().and_then(|bytes| bytes.first_chunk().copied()).map_or(0, u64::from_ne_bytes)
     }
 
-    /// For programs that still run. Their children would otherwise fail to find the library, and say so.
+    /// Leaves the files for programs that still run. Their children would otherwise fail to find the library, and say
+    /// so.
     pub fn leave(&mut self) {
         self.folder.disable_cleanup(true);
     }

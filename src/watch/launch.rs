@@ -66,11 +66,11 @@ pub struct Launched<'a> {
 
 /// Where a program runs.
 pub enum Place {
-    /// As in a shell. The cards' memory is sampled too.
+    /// It runs as in a shell, and the cards' memory is sampled too.
     InFront(Option<Cards>),
-    /// In front, with all that it prints going to this file.
+    /// It runs in front, and all that it prints goes to this file.
     Heard(File),
-    /// With this input, output and error output.
+    /// It runs out of sight, with this input, output and error output.
     Behind([Stdio; 3]),
 }
 
@@ -123,9 +123,12 @@ impl<'a> Launched<'a> {
                 (Running::behind(child.stdin(input).stdout(output).stderr(errors), library.as_deref()), None)
             }
         };
-        let ((running, not_injected), events) = (started.map_err(|cause| refuse(&cause))?, private.join(EVENTS));
+        let (running, not_injected) = started.map_err(|cause| refuse(&cause))?;
+        let events = private.join(EVENTS);
         let sampler = Sampler::start(&events, running.id(), cards, running.begun);
-        let (refusal, waited, last_answer) = (not_preloaded.or(not_injected), Duration::ZERO, running.begun);
+        let refusal = not_preloaded.or(not_injected);
+        let waited = Duration::ZERO;
+        let last_answer = running.begun;
         Ok(Self { running, events, waited, last_answer, steering, kit, launch, program, refusal, sampler })
     }
 
@@ -175,8 +178,10 @@ impl<'a> Launched<'a> {
         if has_left_some {
             kit.leave();
         }
-        let (wall_ms, cpu_ms) = (millis(exit.at - running.begun), millis(running.processor_time()));
-        let (missed_calls, is_outlived) = (kit.missed_calls(), has_left_some && Users::now(&events).running > 0);
+        let wall_ms = millis(exit.at - running.begun);
+        let cpu_ms = millis(running.processor_time());
+        let missed_calls = kit.missed_calls();
+        let is_outlived = has_left_some && Users::now(&events).running > 0;
         (launch, Ended { exit: exit.code, wall_ms, cpu_ms, program, refusal, missed_calls, is_outlived })
     }
 }

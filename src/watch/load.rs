@@ -32,11 +32,15 @@ impl<'a> Server<'a> {
 
     /// The load command's time, or its exit code. `None` until there is either, or if it needs more than is `left`.
     pub fn load_if_ready(&mut self, launched: &mut Launched, left: Duration) -> Option<Result<Duration, i32>> {
-        (self.read.0.elapsed() >= QUIET).then_some(())?;
+        if self.read.0.elapsed() < QUIET {
+            return None;
+        }
         let used = Users::processor_time(&launched.events, launched.running.id());
         let (since, before) = std::mem::replace(&mut self.read, (Instant::now(), used));
         let is_quiet = used.abs_diff(before) < since.elapsed() / 10 && launched.last_answer < since;
-        (is_quiet || launched.running.begun.elapsed() > LONGEST_START).then_some(())?;
+        if !is_quiet && launched.running.begun.elapsed() <= LONGEST_START {
+            return None;
+        }
 
         let result = self.load(launched, left)?;
         self.read.0 = Instant::now();

@@ -33,7 +33,8 @@ use crate::record::Watched;
 
 /// Runs the command to its end, and leaves the capture in `folder`. The exit code comes even if the rest fails.
 pub fn run(command: &[OsString], folder: &Path, options: &Options) -> Result<(i32, Result<Watched>)> {
-    let (host, private) = (opened::host()?, capture::create(folder)?);
+    let host = opened::host()?;
+    let private = capture::create(folder)?;
     let launched = Kit::unpack().and_then(|mut kit| {
         let mut launched =
             Launched::start((command, Place::InFront(Cards::ask(&host))), &private, options, &mut kit, None)?;

@@ -16,7 +16,7 @@ use crate::record::{self, PRIVATE, Watched};
 use crate::recorder::EVENTS;
 use crate::text::{Millis, distinct};
 
-/// For the workers that ask NVIDIA's driver.
+/// Gives what starts the workers that ask NVIDIA's driver.
 pub fn host() -> Result<Launcher> {
     Launcher::new(None, Duration::from_secs(60))
 }
@@ -82,7 +82,9 @@ fn from_events(
         session.fallback = doctor::fallback(session, &traces.errors, &watched.machine.nvidia);
     }
     // The runtime seldom says why a provider did not load, and the files do.
-    if let Some(wanted) = traces.refused.as_ref().filter(|_| watched.sessions.is_empty()) {
+    if let Some(wanted) = traces.refused.as_ref()
+        && watched.sessions.is_empty()
+    {
         let others = traces
             .errors
             .iter()

@@ -13,7 +13,7 @@ const LAST_WORDS: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub struct Ends {
-    /// Of each end.
+    /// So much is kept of each end.
     most_bytes: usize,
     start: Vec<u8>,
     end: VecDeque<u8>,

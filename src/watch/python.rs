@@ -13,19 +13,26 @@ pub fn path_file_in(folder: &Path) -> Option<PathBuf> {
         .find(|file| pattern!(r"(?i)^python[\w.]*\._pth$").is_match(&files::name_of(file)))
 }
 
-/// For a Python that would not find the recorder by itself: its arguments, with `start` as its script.
+/// Gives the arguments that make `start` the script of a Python that would not find the recorder by itself.
 pub fn through_start(program: &Path, arguments: &[OsString], start: &Path) -> Option<Vec<OsString>> {
-    pattern!(r"(?i)^python[\d.]*[tw]?(\.exe)?$").is_match(&files::name_of(program)).then_some(())?;
-    let (mut is_deaf, mut flags, mut rest) = (path_file_in(files::folder_of(program)).is_some(), Vec::new(), arguments);
+    if !pattern!(r"(?i)^python[\d.]*[tw]?(\.exe)?$").is_match(&files::name_of(program)) {
+        return None;
+    }
+    let mut is_deaf = path_file_in(files::folder_of(program)).is_some();
+    let mut flags = Vec::new();
+    let mut rest = arguments;
     let mut target = Vec::new();
     while let Some((flag, later)) = rest.split_first().filter(|(flag, _)| flag.as_encoded_bytes().starts_with(b"-")) {
         // Letters that stand alone, then one that takes a value.
         let parts = pattern!(r"(?s)^-([bBdEiIOPqRsSuvx]*)(?:([cmWX])(.*))?$").captures(flag.to_str()?)?;
         let part = |place| parts.get(place).map_or("", |part| part.as_str());
-        (is_deaf, rest) = (is_deaf || part(1).contains(['E', 'I', 'S']), later);
+        is_deaf = is_deaf || part(1).contains(['E', 'I', 'S']);
+        rest = later;
         flags.extend((!part(1).is_empty()).then(|| OsString::from(format!("-{}", part(1)))));
         if part(2).is_empty() {
-            (!part(1).is_empty()).then_some(())?;
+            if part(1).is_empty() {
+                return None;
+            }
             continue;
         }
         let value: &OsStr = if part(3).is_empty() { rest.split_off_first()? } else { part(3).as_ref() };

@@ -56,7 +56,8 @@ pub fn requests(request: &Request) -> Result<Option<Vec<Request>>> {
         sessions.sort_by(|one, other| seen_ms(other).total_cmp(&seen_ms(one)));
         sessions.truncate(MOST_MODELS);
     }
-    let (private, mut requests) = (folder.join(PRIVATE), Vec::new());
+    let private = folder.join(PRIVATE);
+    let mut requests = Vec::new();
     let budget =
         request.budget.or(matches!(request.job, Job::Tune(_)).then(|| units::duration(request.budget_ms(false))));
     let request = &Request { budget: budget.map(|budget| budget / sessions.len().max(1) as u32), ..request.clone() };
@@ -101,10 +102,12 @@ fn seen_ms(session: &Session) -> Millis {
 }
 
 fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) -> Result<Request> {
-    let (Session { name, setup, .. }, progress, mut warnings) = (session, request.progress, Vec::new());
+    let Session { name, setup, .. } = session;
+    let progress = request.progress;
+    let mut warnings = Vec::new();
     let gap_ms = session.gap_ms.filter(|&ms| ms >= GAPS_MS[0]).map(|ms| ms.min(GAPS_MS[1]));
     let is_for_capacity = request.job.slo().is_some();
-    let gap = request.gap.or(gap_ms.map(units::duration)).filter(|_| !is_for_capacity);
+    let gap = if !is_for_capacity { request.gap.or(gap_ms.map(units::duration)) } else { None };
     let turns = TURNS * request.specs.len().max(2) as f64;
     let turn_ms = request.budget.map_or(TURN_MS, |budget| (units::millis(budget) / turns).min(TURN_MS));
     let samples = match is_for_capacity {
@@ -150,7 +153,7 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
         setup: setup.clone(),
         warnings,
         is_in_python: !session.runtime.is_native,
-        runtime: library.filter(|_| !is_chosen).map(|library| (library, working.collect())),
+        runtime: if is_chosen { None } else { library.map(|library| (library, working.collect())) },
         replayed: Replayed {
             name: name.clone(),
             processes: session.processes,
@@ -193,13 +196,10 @@ pub fn model(session: &Session, private: &Path) -> Result<PathBuf> {
     let copy = model.copy.as_ref().map(|_| private.join(MODELS).join(parts.collect::<PathBuf>()));
     // The model's own file may have outlasted its weights.
     let has_weights = model.copy.as_ref().is_some_and(|copy| copy.contains('/'));
-    model.path.iter().filter(|_| !has_weights).chain(&copy).find(|file| is_unchanged(file)).cloned().ok_or_else(|| {
-        match &model.path {
-            Some(path) => {
-                Error::input(format!("{} is gone or has changed; put it back, or watch again", path.display()))
-            }
-            None => Error::input("the capture has no copy of it; save it to a file, and name that"),
-        }
+    let original = if has_weights { None } else { model.path.as_ref() };
+    original.into_iter().chain(&copy).find(|file| is_unchanged(file)).cloned().ok_or_else(|| match &model.path {
+        Some(path) => Error::input(format!("{} is gone or has changed; put it back, or watch again", path.display())),
+        None => Error::input("the capture has no copy of it; save it to a file, and name that"),
     })
 }
 

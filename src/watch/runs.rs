@@ -22,7 +22,7 @@ use crate::record::{PRIVATE, ProgramRun, Watched, private};
 use crate::recorder::Keeps;
 use crate::text::{Millis, millis, roughly};
 
-/// In the report's private folder.
+/// The folder for what a program prints, within the report's private folder.
 pub const OUTPUT: &str = "output";
 const NEVER_ENDS: &str = "for a program that never ends give --duration or --load, and else a longer --timeout";
 /// So much is kept of the start of what a run prints, and of its end: until there is so much in all, and after that.
@@ -40,7 +40,7 @@ pub struct Runs {
     kit: Kit,
     scratch: Scratch,
     input: Input,
-    /// The report's.
+    /// The folder of the report.
     folder: PathBuf,
     printed_bytes: usize,
     pub count: usize,
@@ -70,9 +70,11 @@ impl Run {
 impl Runs {
     /// `folder` is the report's.
     pub fn new(program: &Program, timeout: Duration, machine: Machine, folder: &Path) -> Result<Self> {
-        let (scratch, kit) = (Scratch::new()?, Kit::unpack()?);
+        let scratch = Scratch::new()?;
+        let kit = Kit::unpack()?;
         let input = Input::of_epbench(scratch.path())?;
-        let (program, folder) = (program.clone(), folder.to_owned());
+        let program = program.clone();
+        let folder = folder.to_owned();
         Ok(Self { program, timeout, machine, kit, scratch, input, folder, printed_bytes: 0, count: 0 })
     }
 
@@ -80,7 +82,8 @@ impl Runs {
     pub fn run(&mut self, provider: &str, keeps: Keeps, steering: Option<&mut Steering>) -> Result<Run> {
         interrupt::check()?;
         self.count += 1;
-        let (stem, mut logs) = (format!("{:03}-{provider}", self.count), Vec::new());
+        let stem = format!("{:03}-{provider}", self.count);
+        let mut logs = Vec::new();
         let run = self.prepare(&stem, &mut logs).and_then(|()| self.launch((&stem, &mut logs), keeps, steering));
         let saved = logs.into_iter().try_for_each(|(ending, listener)| self.save(&stem, ending, &listener.finish()));
         let run = run?;
@@ -101,7 +104,8 @@ impl Runs {
 
     fn save(&mut self, stem: &str, ending: &str, printed: &[u8]) -> Result<()> {
         self.printed_bytes += printed.len();
-        let (output, file) = (private::folder_in(&self.folder)?.join(OUTPUT), self.folder.join(log_name(stem, ending)));
+        let output = private::folder_in(&self.folder)?.join(OUTPUT);
+        let file = self.folder.join(log_name(stem, ending));
         let written = std::fs::create_dir_all(output).and_then(|()| std::fs::write(&file, printed));
         written.map_err(|cause| Error::unwritable(&file, cause))
     }
@@ -137,17 +141,20 @@ impl Runs {
         let load =
             self.program.load.as_ref().map(|line| self.listen("load", logs).map(|log| (line, log))).transpose()?;
 
-        let (place, options) = (Place::Behind(streams), Options { keeps, ..Options::default() });
+        let place = Place::Behind(streams);
+        let options = Options { keeps, ..Options::default() };
         let mut launched =
             Launched::start((&self.program.command, place), folder.path(), &options, &mut self.kit, steering)?;
-        let (mut loaded, limit) = (None, self.program.duration.unwrap_or(self.timeout));
+        let mut loaded = None;
+        let limit = self.program.duration.unwrap_or(self.timeout);
         let mut server = load.map(|(line, log)| load::Server::new(line, log));
         let exit = launched.wait(Progress::Silent, |launched| {
             let left = (limit + launched.waited).saturating_sub(launched.running.begun.elapsed());
             loaded = server.as_mut().and_then(|server| server.load_if_ready(launched, left));
             loaded.is_some() || left.is_zero() || interrupt::requested()
         });
-        let (at, waited) = (Instant::now(), launched.waited);
+        let at = Instant::now();
+        let waited = launched.waited;
         launched.running.stop();
         let (launch, ended) = launched.finish(exit.unwrap_or(Exit { code: 0, at }));
         interrupt::check()?;
@@ -180,7 +187,7 @@ impl Runs {
     }
 }
 
-/// Within the report's folder.
+/// Gives the path of a run's output, from the report's folder.
 fn log_name(stem: &str, ending: &str) -> String {
     format!("{PRIVATE}/{OUTPUT}/{stem}.{ending}.txt")
 }

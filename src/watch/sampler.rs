@@ -17,7 +17,7 @@ use crate::recorder::{Activity, SPANS, Span, USAGE};
 use crate::text::{Millis, distinct, millis};
 use crate::worker::protocol::CardsMemory;
 
-/// Among the events: a [`MemorySample`] on each line.
+/// This file lies among the events, and has a [`MemorySample`] on each line.
 pub const MEMORY: &str = "memory";
 const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
 /// A pause is so many times as long as a sample takes, up to a limit, and at least this part of the run so far.
@@ -28,7 +28,7 @@ const PART_OF_THE_RUN: u32 = 1000;
 #[derive(Serialize, Deserialize)]
 pub struct MemorySample {
     pub at_ms: Millis,
-    /// Of the processes that use ONNX Runtime. Until there is one, of the command itself.
+    /// The memory of the processes that use ONNX Runtime. Until there is one, it is that of the command itself.
     pub bytes: u64,
     pub cards: Vec<CardMemory>,
 }
@@ -55,17 +55,23 @@ pub struct Sampler {
 
 impl Sampler {
     pub fn start(events: &Path, command: u32, mut cards: Option<Cards>, begun: Instant) -> Self {
-        let (events, (running, stopped)) = (events.to_owned(), mpsc::channel());
+        let events = events.to_owned();
+        let (running, stopped) = mpsc::channel();
         let thread = std::thread::spawn(move || {
-            let (mut file, mut system) = (File::create(events.join(MEMORY)).ok()?, System::new().ok()?);
+            let mut file = File::create(events.join(MEMORY)).ok()?;
+            let mut system = System::new().ok()?;
             let before = cards.as_ref().map(|cards| cards.before.clone()).unwrap_or_default();
-            let (mut sample, mut pause) = (MemorySample { at_ms: 0.0, bytes: 0, cards: before }, SHORTEST_PAUSE);
+            let mut sample = MemorySample { at_ms: 0.0, bytes: 0, cards: before };
+            let mut pause = SHORTEST_PAUSE;
             // A process's number may be given to another once it has ended.
             let mut ended = Vec::new();
             loop {
                 file.write_all((serde_json::to_string(&sample).ok()? + "\n").as_bytes()).ok()?;
-                (stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout)).then_some(())?;
-                let (at, mut sampled) = (begun.elapsed(), users(&events));
+                if stopped.recv_timeout(pause) != Err(RecvTimeoutError::Timeout) {
+                    return None;
+                }
+                let at = begun.elapsed();
+                let mut sampled = users(&events);
                 sampled.retain(|user| !ended.contains(user));
                 sampled.extend((sampled.is_empty() && ended.is_empty()).then_some(Pid::from_u32(command)));
                 let sizes = sizes(&mut system, &sampled);
@@ -88,7 +94,7 @@ impl Sampler {
 /// How many processes have reached ONNX Runtime.
 pub struct Users {
     pub running: usize,
-    /// Only those that made a call. A daemon's parents end before that, and leave the work to it.
+    /// Only the processes that made a call count. A daemon's parents end before that, and leave the work to it.
     pub ended: usize,
 }
 
@@ -121,7 +127,7 @@ fn files_of(events: &Path, ending: &str) -> impl Iterator<Item = (Pid, PathBuf)>
     files::entries(events).into_iter().filter_map(move |file| Some((process(&file)?, file)))
 }
 
-/// Among the first spans in that file.
+/// Whether there is a call among the first spans in that file.
 fn has_a_call(spans: &Path) -> bool {
     let mut bytes = Vec::new();
     let _ = File::open(spans).and_then(|file| file.take(1 << 16).read_to_end(&mut bytes));
@@ -129,7 +135,7 @@ fn has_a_call(spans: &Path) -> bool {
     all.any(|span| matches!(Activity::from_code(span.activity), Some(Activity::FirstCall | Activity::WarmCall)))
 }
 
-/// `None` for one that has ended.
+/// Gives the memory of each process, or `None` for one that has ended.
 fn sizes(system: &mut System, processes: &[Pid]) -> Vec<Option<u64>> {
     let what = ProcessRefreshKind::nothing().with_memory().without_tasks();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(processes), true, what);

@@ -8,7 +8,7 @@ use crate::text::{Millis, distinct};
 /// A search for capacity takes so many calls in turn, as time allows.
 const REQUESTS: [usize; 2] = [8, 100];
 const RARE: f64 = 0.1;
-/// Of neighbouring calls that are timed. The others only judge.
+/// So many pairs of neighbouring calls are timed. The others only judge.
 const MOST_PAIRS: usize = 9;
 
 /// A sample, and its share of the program's calls.
@@ -75,7 +75,7 @@ fn first_beyond<T>(items: impl Iterator<Item = (T, f64)>, mut sum: f64) -> Optio
     beyond.next().map(|(item, _)| item)
 }
 
-/// That of the median warm call, or else the sample's own.
+/// Gives the size of the median warm call, or else that of the sample.
 fn usual_size(session: &Session, sample: &Sample) -> f64 {
     let sizes = || session.sizes.iter().map(|&(size, calls)| (size, calls as f64));
     first_beyond(sizes(), sizes().map(|(_, calls)| calls).sum::<f64>() / 2.0).unwrap_or(sample.size())

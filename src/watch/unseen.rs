@@ -92,7 +92,9 @@ fn linked_statically(program: &Path) -> Option<String> {
     Binary::read(program).ok()?;
     let bytes = binary::map(program).ok()?;
     let holds = |part: &[u8]| memchr::memmem::find(&bytes, part).is_some();
-    (holds(MARK) && program.canonicalize().ok() != std::env::current_exe().ok()).then_some(())?;
+    if !holds(MARK) || program.canonicalize().ok() == std::env::current_exe().ok() {
+        return None;
+    }
     let cause =
         format!("{} has ONNX Runtime linked into it statically, where it cannot be watched.", files::name_of(program));
     let is_rust = ["/ort-2.", r"\ort-2.", "/ort-1.", r"\ort-1."].iter().any(|folder| holds(folder.as_bytes()));

@@ -14,8 +14,10 @@ use crate::recorder::Keeps;
 
 /// What was seen is not stored.
 pub fn run(command: &[OsString], steering: &mut Steering, machine: Machine) -> Result<(Watched, Outcome)> {
-    let (scratch, mut kit) = (Scratch::new()?, Kit::unpack()?);
-    let (private, progress) = (scratch.subfolder(PRIVATE)?, steering.progress);
+    let scratch = Scratch::new()?;
+    let mut kit = Kit::unpack()?;
+    let private = scratch.subfolder(PRIVATE)?;
+    let progress = steering.progress;
     capture::fill(&private)?;
     let options = Options { keeps: Keeps { traces: true, ..Keeps::default() }, progress, ..Options::default() };
     let mut launched = Launched::start((command, Place::InFront(None)), &private, &options, &mut kit, Some(steering))?;

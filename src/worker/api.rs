@@ -104,7 +104,8 @@ impl Strings {
 
 /// The providers that were built into the runtime.
 pub fn built_in_providers() -> ort::Result<Vec<String>> {
-    let (mut names, mut count) = (std::ptr::null_mut(), 0);
+    let mut names = std::ptr::null_mut();
+    let mut count = 0;
     // SAFETY: on success `names` holds `count` strings, which live until they are released.
     unsafe {
         call!(GetAvailableProviders(&mut names, &mut count))?;
@@ -116,7 +117,9 @@ pub fn built_in_providers() -> ort::Result<Vec<String>> {
 
 /// Registers a provider by its short name. `ort` passes the long one, which runtimes before 1.22 reject.
 pub fn append_named(builder: &mut SessionBuilder, name: &str, options: &BTreeMap<String, String>) -> ort::Result<()> {
-    let (name, keys, values) = (CString::new(name)?, Strings::new(options.keys())?, Strings::new(options.values())?);
+    let name = CString::new(name)?;
+    let keys = Strings::new(options.keys())?;
+    let values = Strings::new(options.values())?;
     // SAFETY: both arrays hold `options.len()` strings that outlive the call.
     unsafe {
         call!(SessionOptionsAppendExecutionProvider(
@@ -131,7 +134,9 @@ pub fn append_named(builder: &mut SessionBuilder, name: &str, options: &BTreeMap
 
 /// What the runtime knows of a device, such as its description.
 pub fn device_metadata(device: &ort::device::HardwareDevice<'_>) -> BTreeMap<String, String> {
-    let (mut keys, mut values, mut count) = (std::ptr::null(), std::ptr::null(), 0);
+    let mut keys = std::ptr::null();
+    let mut values = std::ptr::null();
+    let mut count = 0;
     // SAFETY: the pairs belong to the device, which is borrowed, and each array holds `count` strings.
     unsafe {
         let metadata = (ort::api().HardwareDevice_Metadata)(device.ptr());

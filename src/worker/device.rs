@@ -65,7 +65,8 @@ impl Resident {
 
     /// Binding an input is what copies it, unless it has to go where a graph expects it.
     pub fn upload(&mut self, shape: usize, inputs: &[DynTensor]) -> ort::Result<()> {
-        let (binding, names) = (&mut self.bindings[shape], self.input_names.iter());
+        let binding = &mut self.bindings[shape];
+        let names = self.input_names.iter();
         if self.replays {
             names
                 .zip(self.device_copy.upload(inputs)?)
@@ -100,7 +101,9 @@ impl Resident {
 
     /// The last call's outputs, still on the device.
     pub fn outputs(&self, shape: usize) -> ort::Result<Vec<DynValue>> {
-        let (allocator, mut values, mut count) = (Allocator::default(), null_mut(), 0);
+        let allocator = Allocator::default();
+        let mut values = null_mut();
+        let mut count = 0;
         let binding = self.bindings[shape].ptr();
         // SAFETY: on success `values` is an array of `count` values, from `allocator`; we own both.
         unsafe {

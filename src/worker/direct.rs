@@ -64,8 +64,10 @@ impl Direct {
     #[inline]
     pub fn call(&mut self, shape: usize) -> ort::Result<()> {
         self.release();
-        let (names, values) = (&self.input_names.pointers, &self.input_pointers[shape]);
-        let (wanted, outputs) = (self.output_names.pointers.as_ptr(), self.outputs.as_mut_ptr());
+        let names = &self.input_names.pointers;
+        let values = &self.input_pointers[shape];
+        let wanted = self.output_names.pointers.as_ptr();
+        let outputs = self.outputs.as_mut_ptr();
         // SAFETY: names and values are of equal length, as are `wanted` and the null `outputs`, and
         // `self` owns them all. `Run` may be called on one session from several threads.
         // `Session::run` is not used because it allocates.

@@ -47,7 +47,8 @@ impl Engine {
         task.preload.iter().try_for_each(|library| preload(library))?;
         let start_ms = clock.at(Instant::now());
         let watch = EngineWatch::default();
-        let logger = task.setup.engine_log().filter(|_| task.profile_to.is_some()).map(|log| watch.logger(log));
+        let logger =
+            if task.profile_to.is_some() { task.setup.engine_log().map(|log| watch.logger(log)) } else { None };
         let (factory, load_ms) = timed(|| Factory::load(&task.library, logger))?;
         let version = factory.library.version.clone();
         let mut engine = Self { callers: Vec::new(), factory, task, photo: None, watch };
@@ -156,7 +157,8 @@ impl Engine {
     }
 
     pub fn pipeline(&mut self, images: &[PathBuf], time: Duration, clock: Clock) -> Reply<Vec<ImageTimes>> {
-        let (begun, mut times) = (Instant::now(), Vec::new());
+        let begun = Instant::now();
+        let mut times = Vec::new();
         for image in images.iter().cycle() {
             times.push(self.one_image(image, clock)?);
             if times.len() >= FEWEST_IMAGES && begun.elapsed() >= time {
@@ -230,7 +232,8 @@ impl Engine {
 
     /// Creates another session and calls it once with each shape, while this one keeps answering.
     pub fn take_over(&mut self, task: &Task) -> Reply<Millis> {
-        let (Self { callers, factory, .. }, is_ready) = (self, &AtomicBool::new(false));
+        let Self { callers, factory, .. } = self;
+        let is_ready = &AtomicBool::new(false);
         let answering = &mut callers[0];
         std::thread::scope(|scope| {
             scope.spawn(move || while !is_ready.load(Ordering::Relaxed) && answering.call(0).is_ok() {});

@@ -24,10 +24,12 @@ impl EngineWatch {
     pub fn logger(&self, log: &'static EngineLog) -> LoggerFunction {
         let watch = self.clone();
         Arc::new(move |level, _, id, place, message| {
-            let (is_own, now) = (message.contains(log.signature), Instant::now());
+            let is_own = message.contains(log.signature);
+            let now = Instant::now();
             if is_own {
                 let mut seen = watch.0.lock().unwrap_or_else(PoisonError::into_inner);
-                let since = seen.last_line.replace(now).filter(|_| log.marks.iter().any(|mark| message.contains(mark)));
+                let last_line = seen.last_line.replace(now);
+                let since = if log.marks.iter().any(|mark| message.contains(mark)) { last_line } else { None };
                 seen.marked += since.map_or(Duration::ZERO, |since| now - since);
                 seen.opened = seen.opened.or(log.is_opening(message).then_some(now));
             }

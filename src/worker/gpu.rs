@@ -22,7 +22,8 @@ struct CudaDevice {
 }
 
 pub fn survey() -> Nvidia {
-    let (nvml, cuda) = (Nvml::init().ok(), cuda());
+    let nvml = Nvml::init().ok();
+    let cuda = cuda();
     let version = cuda.as_ref().map(|(version, _)| *version).or_else(|| nvml.as_ref()?.sys_cuda_driver_version().ok());
     let driver = version.map(|version| Driver {
         version: nvml.as_ref().and_then(|nvml| nvml.sys_driver_version().ok()),
@@ -101,9 +102,12 @@ fn cuda() -> Option<(c_int, Vec<CudaDevice>)> {
     ));
     // SAFETY: the signatures are those of the CUDA driver API, and each buffer's length is passed with it.
     unsafe {
-        let (mut version, mut count) = (0, 0);
+        let mut version = 0;
+        let mut count = 0;
         // The toolkit's stub library loads too, and fails here.
-        (library.get::<Out>(b"cuDriverGetVersion").ok()?(&mut version) == 0 && version > 0).then_some(())?;
+        if library.get::<Out>(b"cuDriverGetVersion").ok()?(&mut version) != 0 || version <= 0 {
+            return None;
+        }
         if library.get::<unsafe extern "system" fn(c_uint) -> c_int>(b"cuInit").is_ok_and(|init| init(0) == 0) {
             library.get::<Out>(b"cuDeviceGetCount").ok()?(&mut count);
         }
@@ -124,7 +128,8 @@ fn cuda() -> Option<(c_int, Vec<CudaDevice>)> {
                 attribute(&mut value, which, device);
                 value.unsigned_abs()
             });
-            let (name, bus) = (text(b"cuDeviceGetName")?, text(b"cuDeviceGetPCIBusId")?);
+            let name = text(b"cuDeviceGetName")?;
+            let bus = text(b"cuDeviceGetPCIBusId")?;
             Some(CudaDevice { name, bus, capability: (major, minor) })
         };
         Some((version, (0..count).filter_map(describe).collect()))

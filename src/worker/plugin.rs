@@ -35,7 +35,8 @@ impl Plugins {
 
     /// An empty list of devices would be accepted, and the CPU would run the model.
     pub fn chosen<'e>(&mut self, home: &'e Environment, runtime: &Library, setup: &Setup) -> Reply<Device<'e>> {
-        let (package, id) = (setup.packages().plugin.as_ref(), setup.device.id.unwrap_or(0) as usize);
+        let package = setup.packages().plugin.as_ref();
+        let id = setup.device.id.unwrap_or(0) as usize;
         check_age(runtime, package.map_or(0, |package| package.oldest_runtime), &setup.provider)?;
         let devices = setup.own.plugin.as_ref().map(|plugin| self.devices(home, runtime, plugin)).transpose()?;
         let all = devices.into_iter().flatten();

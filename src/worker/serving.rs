@@ -17,8 +17,10 @@ const LEAD: Duration = Duration::from_millis(20);
 /// A caller that is free takes the next request and waits for its time, so no other thread has to hand it over.
 /// Gives those that were begun before the end, in order.
 pub fn serve(callers: &mut [Caller], Serve { due_ms, until_ms }: &Serve) -> Reply<Vec<Served>> {
-    let (next, origin) = (AtomicUsize::new(0), Instant::now() + LEAD);
-    let (end, share) = (origin + duration(*until_ms), due_ms.len() / callers.len());
+    let next = AtomicUsize::new(0);
+    let origin = Instant::now() + LEAD;
+    let end = origin + duration(*until_ms);
+    let share = due_ms.len() / callers.len();
     let mut all = timing::on_each(callers, |caller| {
         let mut served = Vec::with_capacity(2 * share);
         loop {

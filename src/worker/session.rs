@@ -91,7 +91,8 @@ impl Factory {
             }
             Route::Named { older: Some((since, argument)) } if self.library.minor < since => {
                 if one.options.keys().any(|key| key != "device_id") {
-                    let (version, name) = (&self.library.version, &setup.provider);
+                    let version = &self.library.version;
+                    let name = &setup.provider;
                     let failure =
                         Code::BadOption.because(format!("ONNX Runtime {version} takes no options for {name}"));
                     return Err(
@@ -119,7 +120,8 @@ fn check_built_in(one: &Registration) -> Reply<()> {
     if built_in.contains(&one.name) {
         return Ok(());
     }
-    let (name, has) = (Provider::short_name(&one.name), list(built_in.iter().map(|name| Provider::short_name(name))));
+    let has = list(built_in.iter().map(|name| Provider::short_name(name)));
+    let name = Provider::short_name(&one.name);
     Err(Stage::Provider
         .fault(Code::ProviderNotBuilt.because(format!("this runtime was built without {name} (it has {has})"))))
 }

@@ -50,7 +50,8 @@ pub fn block(callers: &mut [Caller], calls: Calls, clock: Clock) -> Reply<Block>
 
 /// A thread for each caller. They begin together.
 pub fn on_each<T: Send>(callers: &mut [Caller], work: impl Fn(&mut Caller) -> Reply<Vec<T>> + Sync) -> Reply<Vec<T>> {
-    let (gate, work) = (&Barrier::new(callers.len()), &work);
+    let gate = &Barrier::new(callers.len());
+    let work = &work;
     std::thread::scope(|scope| {
         let run = |caller| {
             scope.spawn(move || {
@@ -97,12 +98,14 @@ pub fn warm_up(callers: &mut [Caller], asked: &WarmUp, clock: Clock) -> Reply<Ve
 }
 
 fn warm_one(caller: &mut [Caller], asked: &WarmUp, clock: Clock) -> Reply<Block> {
-    let (&WarmUp { gap, shape, patience, first_ms: mut last_ms }, begun) = (asked, Instant::now());
+    let &WarmUp { gap, shape, patience, first_ms: mut last_ms } = asked;
+    let begun = Instant::now();
     let shapes = shape.map_or(caller[0].shapes(), |_| 1);
     let turn = Calls { gap, shape, ..Calls::exactly(BlockKind::Warmup, shapes) };
     let mut all = Block { kind: BlockKind::Warmup, shape, ..Block::default() };
     for done in 1..=warmup::FEWEST {
-        let (turn_begun, more) = (Instant::now(), block(caller, turn, clock)?);
+        let turn_begun = Instant::now();
+        let more = block(caller, turn, clock)?;
         let before_ms = std::mem::replace(&mut last_ms, mean(&more.ms));
         all.append(more);
         let is_late = begun.elapsed() + turn_begun.elapsed() > patience;

@@ -28,7 +28,7 @@ pub struct BreakEven {
     pub status: Payoff,
     pub runs: Option<u64>,
     pub low: Option<u64>,
-    /// `None`: unbounded.
+    /// The upper bound is `None` if there is none.
     pub high: Option<u64>,
 }
 
@@ -61,7 +61,8 @@ impl<'a> Race<'a> {
             // The verdict is about medians and totals are about means, so the two can conflict.
             (Verdict::Undecided, _) | (Verdict::Slower, Some(_)) | (Verdict::Faster, None) => none(Payoff::Undecided),
             (Verdict::Faster, runs) => {
-                let (low, high) = (from(Margin::high), from(Margin::low));
+                let low = from(Margin::high);
+                let high = from(Margin::low);
                 BreakEven { status: if high == Some(1) { Payoff::Always } else { Payoff::After }, runs, low, high }
             }
         }

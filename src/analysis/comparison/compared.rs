@@ -10,12 +10,12 @@ use crate::text::distinct;
 #[derive(Debug, Clone)]
 pub struct Compared {
     pub record: Record,
-    /// In the order of the record's candidates.
+    /// Each candidate's figures, in the order of the record.
     pub figures: Vec<Option<Figures>>,
     pub comparisons: Vec<Comparison>,
 }
 
-/// A measured candidate.
+/// A measured candidate with its figures.
 #[derive(Debug, Clone, Copy)]
 pub struct Row<'a> {
     pub index: usize,
@@ -63,7 +63,7 @@ impl Compared {
         })
     }
 
-    /// By how many others each beats, and then by time.
+    /// Sorts the rows by how many others each beats, and then by time.
     pub fn ranked<'a>(&self, rows: &[Row<'a>], question: Question) -> Vec<Row<'a>> {
         let wins = |row: Row| rows.iter().filter(|&&other| self.beats(row, other, question)).count();
         let mut ranked = rows.to_vec();
@@ -76,7 +76,7 @@ impl Compared {
         self.ranked(rows, question)[0]
     }
 
-    /// Those that no other of them beats, the best first.
+    /// Gives the rows that no other of them beats, the best first.
     pub fn unbeaten<'a>(&self, rows: &[Row<'a>], question: Question) -> Vec<Row<'a>> {
         let mut ranked = self.ranked(rows, question);
         ranked.retain(|&row| !rows.iter().any(|&other| self.beats(other, row, question)));

@@ -24,7 +24,7 @@ pub struct Comparison {
     pub first_call: Speedup,
     pub first_result: Speedup,
     pub break_even: BreakEven,
-    /// The same with empty caches, where that start is much slower.
+    /// The break-even from empty caches, if that start is much slower.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_ever_break_even: Option<BreakEven>,
     /// The places of the baseline and the candidate in the record.

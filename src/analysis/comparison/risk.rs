@@ -16,7 +16,7 @@ const FROM_EIGHT: [usize; 7] = [8, 12, 18, 27, 40, 60, 90];
 #[derive(Debug, Clone, Copy)]
 pub struct Risk {
     pub steady: f64,
-    /// For each of `first_call` and `first_result`.
+    /// The risk of each of `first_call` and `first_result`.
     pub start: f64,
 }
 

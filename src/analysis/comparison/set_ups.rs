@@ -22,7 +22,7 @@ impl<'a> SetUps<'a> {
         Some(Self { baseline, others, measure: record.program()?.measure, risk })
     }
 
-    /// Over the baseline, in what the candidates are judged by.
+    /// A candidate's speed-up over the baseline, in the measure that decides.
     pub fn gain(&self, candidate: &Candidate) -> Speedup {
         self.between(self.baseline, candidate, self.measure)
     }

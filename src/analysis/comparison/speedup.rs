@@ -29,7 +29,8 @@ impl Speedup {
         let ratios: Vec<_> = pairs.map(|(baseline, candidate)| log(baseline) - log(candidate)).collect();
         let margin = Test::new(ratios.len(), alpha).centre(&ratios);
         let ratio = |logarithm: f64| logarithm.clamp(-100.0, 100.0).exp();
-        let (low, high) = (margin.low().map(ratio), margin.high().map(ratio));
+        let low = margin.low().map(ratio);
+        let high = margin.high().map(ratio);
         let verdict = match (low, high) {
             (Some(low), _) if low > 1.0 => Verdict::Faster,
             (_, Some(high)) if high < 1.0 => Verdict::Slower,
@@ -50,12 +51,12 @@ impl Speedup {
         format!("{value:.digits$}")
     }
 
-    /// Such as "3.1x".
+    /// Writes the ratio, as in "3.1x".
     pub fn times(self) -> String {
         self.written(self.speedup) + "x"
     }
 
-    /// Such as " (2.9-3.4)", or nothing where the interval is too wide to tell anything.
+    /// Writes the interval, as in " (2.9-3.4)". An interval that is too wide to tell anything is left out.
     pub fn in_brackets(self) -> String {
         let bounds =
             telling(self.low, self.high).map(|(low, high)| format!(" ({}-{})", self.written(low), self.written(high)));

@@ -28,13 +28,13 @@ pub enum Step {
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Cause {
     pub phase: Step,
-    /// In the first run, an operator or what it loads.
+    /// What takes the time. In the first call that is an operator, or what it loads.
     pub cause: String,
-    /// Its nodes, or else 1.
+    /// The number of an operator's nodes. For any other cause it is 1.
     pub count: usize,
     pub ms: Millis,
     pub paid: Paid,
-    /// Follows "because". `None` where there is no evidence of what happens.
+    /// Words that can follow "because". There are none without evidence of what happens.
     pub why: Option<String>,
     #[serde(skip)]
     pub is_operator: bool,
@@ -141,7 +141,7 @@ fn in_first_run(profile: &StartProfile, excess: Millis, smallest: Millis) -> Vec
 struct Loading<'a> {
     by: &'a OperatorStart,
     cause: String,
-    /// Follows "because".
+    /// Words that can follow "because".
     why: String,
 }
 
@@ -154,7 +154,8 @@ impl<'a> Loading<'a> {
             let is_part = |file: &&LoadedLibrary| file.name.to_lowercase().contains(&library.to_lowercase());
             let parts =
                 Some(profile.loaded.iter().filter(is_part).collect::<Vec<_>>()).filter(|all| !all.is_empty())?;
-            let (count, bytes) = (counted(parts.len(), "part"), bytes(&parts));
+            let count = counted(parts.len(), "part");
+            let bytes = bytes(&parts);
             let why = format!("a process's first {} loads {count} of {library} ({bytes})", by.op);
             Some(Self { by, cause: format!("loading {library}"), why })
         };

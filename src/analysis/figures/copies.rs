@@ -46,7 +46,8 @@ impl CopySplit {
         // Pass by pass, so that the machine's drift cancels.
         let passes = copies.upload_ms.iter().zip(&copies.compute_ms).zip(&copies.download_ms).zip(&copies.call_ms);
         let excess: Vec<_> = passes.map(|(((up, compute), down), call)| up + compute + down - call).collect();
-        let (call_ms, excess) = (median(&copies.call_ms), median(&excess));
+        let call_ms = median(&copies.call_ms);
+        let excess = median(&excess);
         if excess.abs() > SLACK_MS.max(SLACK_SHARE * call_ms) {
             return Err(Mismatch { parts_ms: call_ms + excess, call_ms });
         }

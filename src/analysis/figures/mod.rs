@@ -34,7 +34,7 @@ pub struct Figures {
     pub warmed: Warmed,
     pub latency: Latency,
     pub copies: Option<CopySplit>,
-    /// With several shapes, the one that `copies` is of.
+    /// The shape that `copies` was measured with, if there are several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub copies_shape: Option<String>,
     /// Why there is no `copies`, though they were timed.
@@ -44,7 +44,7 @@ pub struct Figures {
     #[serde(skip)]
     pub left_out_copies_ms: Millis,
     pub peak_memory_bytes: Option<u64>,
-    /// Of one whole round.
+    /// The processor time of one whole round.
     pub cpu_ms: Option<Millis>,
     #[serde(skip)]
     pub processes: Vec<Process>,
@@ -98,7 +98,7 @@ pub struct ImagePhases {
     pub end_to_end: Estimate,
 }
 
-/// Over all steady calls, with no outlier dropped.
+/// The distribution of all warm calls, with no outlier dropped.
 #[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
 pub struct Latency {
     pub samples: usize,
@@ -135,7 +135,8 @@ impl Process {
         let shapes = model.turns();
         let [steady, unweighted] = [&model.weights[..], &[]]
             .map(|weights| weighted_level(round, BlockKind::Steady, shapes, weights).unwrap_or_default());
-        let (mean, calls) = (mean(&round.samples(BlockKind::Steady)), round.samples(BlockKind::Warmup));
+        let mean = mean(&round.samples(BlockKind::Steady));
+        let calls = round.samples(BlockKind::Warmup);
         let rotates = round.blocks_of(BlockKind::Warmup).all(|block| block.shape.is_none());
         let settling = warmup::settling(&calls, if rotates { shapes } else { 1 }, unweighted);
         let early = round.samples(BlockKind::NewShape).into_iter().chain(calls.into_iter().take(settling.calls));
@@ -143,7 +144,8 @@ impl Process {
             *sum += ms - mean;
             Some(f64::max(*sum, 0.0))
         });
-        let (first_call, first_result) = (round.startup.first_call_ms(), round.startup.first_result_ms());
+        let first_call = round.startup.first_call_ms();
+        let first_result = round.startup.first_result_ms();
         let excess = excess.collect();
         // The mean is as far above the medians as it is without the weights.
         let mean = if model.weights.is_empty() { mean } else { mean * steady / unweighted.max(1e-9) };
@@ -307,7 +309,7 @@ pub fn costs(goal: Goal, candidate: &Candidate) -> Vec<Millis> {
     }
 }
 
-/// With the gap before it, in which threads may spin.
+/// A call's processor time includes the gap before it, in which threads may spin.
 fn cpu_ms_per_call(round: &Round) -> Option<Millis> {
     let blocks = || round.blocks_of(BlockKind::Steady);
     let calls: usize = blocks().map(|block| block.ms.len()).sum();

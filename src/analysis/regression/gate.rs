@@ -6,7 +6,7 @@ use crate::record::Record;
 
 /// Whether a time has doubled, and grown by twice the limit. Noise does not do that, so it fails even without proof.
 pub fn is_far_over(slowdown: f64, limit: f64) -> bool {
-    /// So that exactly twice counts, however it was rounded.
+    /// This margin lets a time that exactly doubles count, however it was rounded.
     const ROUNDING: f64 = 1e-9;
     slowdown + ROUNDING > (2.0 * limit).max(1.0)
 }
@@ -46,7 +46,7 @@ pub struct Gate {
     pub allowance: f64,
     /// A share of the quality.
     pub max_drop: f64,
-    /// For outputs, in place of that of the records.
+    /// The tolerance for outputs, if the user overrides that of the records.
     pub tolerance: Option<f64>,
     pub phases: Vec<Phase>,
     /// The user has not chosen them, so the outputs of a model that is the same are gated too.
@@ -65,9 +65,9 @@ pub enum Judgement {
     TooFewRounds,
     /// It would fail if it were surely as it seems, or there is nothing to go by.
     NotJudged,
-    /// For what is no time.
+    /// A figure that is no time has stayed within the limit.
     WithinLimit,
-    /// For a program's memory, where that does not gate or has fallen by more than the limit.
+    /// A program's memory has grown where that does not gate. `Smaller` is a fall by more than the limit.
     Larger,
     Smaller,
 }

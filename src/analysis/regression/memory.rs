@@ -39,7 +39,8 @@ pub fn growth(before: &Candidate, after: &Candidate, limit: f64) -> Vec<Growth> 
             false if old / new - 1.0 > limit && before.runs().next().is_some() => Judgement::Smaller,
             false => Judgement::WithinLimit,
         };
-        let (candidate, growth) = (after.name.clone(), new / old - 1.0);
+        let candidate = after.name.clone();
+        let growth = new / old - 1.0;
         Some(Growth { candidate, kind, old_bytes: old as u64, new_bytes: new as u64, growth, judgement })
     };
     kinds.into_iter().filter_map(growth).collect()

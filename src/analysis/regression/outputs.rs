@@ -15,7 +15,7 @@ pub struct Outputs {
     pub judgement: Judgement,
     /// How they differ, or why that is not known.
     pub reason: Option<String>,
-    /// Of the output that moved most, as a share of its spread.
+    /// How far the output that moved most has moved, as a share of its spread.
     pub distance: Option<f64>,
 }
 

@@ -27,7 +27,7 @@ pub struct Change {
     pub judgement: Judgement,
 }
 
-/// `None` for what is no time, and for a p99 of too few calls.
+/// Gives the time of a phase. There is none for a phase that is no time, or for a p99 of too few calls.
 pub fn estimate(phase: Phase, candidate: &Candidate, figures: &Figures) -> Option<Estimate> {
     let start = &figures.phases.start;
     Some(match phase {
@@ -54,10 +54,10 @@ impl Change {
         self.judgement == Judgement::Regression && self.low.is_none_or(|low| low <= gate.allowance)
     }
 
-    /// With no interval, each of the two runs may be off by the allowance.
+    /// Judges two runs that have no interval, each of which may be off by the allowance.
     pub fn of_single_runs(&self, gate: &Gate) -> Judgement {
-        let (gates, noise) =
-            (gate.phases.contains(&self.phase) && self.slowdown > gate.max_slowdown, 2.0 * gate.allowance);
+        let gates = gate.phases.contains(&self.phase) && self.slowdown > gate.max_slowdown;
+        let noise = 2.0 * gate.allowance;
         match self.slowdown {
             slowdown if slowdown > noise && gates => Judgement::Regression,
             slowdown if slowdown > noise => Judgement::Slower,
@@ -89,7 +89,8 @@ impl Change {
             Some((_, high)) if (1.0 + high) * (1.0 + gate.allowance) < 1.0 => Judgement::Faster,
             Some(_) => Judgement::WithinNoise,
         };
-        let (candidate, slowdown) = (candidate.to_owned(), share(centre));
+        let candidate = candidate.to_owned();
+        let slowdown = share(centre);
         Self { candidate, phase, old_ms: old.ms, new_ms: new.ms, slowdown, low, high, judgement }
     }
 }

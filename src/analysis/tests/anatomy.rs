@@ -47,7 +47,8 @@ fn each_phase_is_shared_out_as_in_the_profile_and_the_rest_is_unexplained() {
 
 /// The causes of a first run in which 26 convolutions lose 550 ms, and these libraries appear.
 fn first_run(second_ms: Option<f64>, loaded: &[&str]) -> Vec<(String, f64, Paid, String)> {
-    let (provider, op) = ("CUDAExecutionProvider".into(), "Conv".into());
+    let provider = "CUDAExecutionProvider".into();
+    let op = "Conv".into();
     let mut gpu = candidate("cuda", 0.0, 0.0);
     gpu.details.start = Some(StartProfile {
         first_run_ms: 552.0,

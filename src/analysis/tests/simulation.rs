@@ -102,11 +102,14 @@ fn intervals_cover_the_truth_when_measuring_stops() {
     let [cpu, gpu] = [0, 1].map(|place| Figures::from_candidate(&long.candidates[place]).unwrap());
     let lead = |answers| stats::trimmed_mean(&cpu.totals(answers)) - stats::trimmed_mean(&gpu.totals(answers));
     let break_even = (1.0 - lead(1) * 1000.0 / (lead(1001) - lead(1))).ceil() as u64;
-    let (mut covered, mut intervals, mut found) = ([0; 6], [0; 6], 0);
+    let mut covered = [0; 6];
+    let mut intervals = [0; 6];
+    let mut found = 0;
     for seed in 0..COMPARISONS {
         let made_up = Machine::new(seed).compare(&TRUTHS);
         let figures = figures_of(&made_up);
-        let (pair, phases) = (pairs(&made_up, &figures).remove(0), &figures[0].as_ref().unwrap().phases);
+        let pair = pairs(&made_up, &figures).remove(0);
+        let phases = &figures[0].as_ref().unwrap().phases;
         let holds = |low: Option<f64>, truth: f64, high: Option<f64>| Some(low? <= truth && truth <= high?);
         let phase = |estimate: Estimate, truth: Estimate| holds(estimate.low, truth.ms, estimate.high);
         let even = pair.break_even;

@@ -28,7 +28,7 @@ impl<'a> Case<'a> {
         };
         let needs = Needs::of_names(tree.links.iter().filter(is_root).map(|link| &link.need.name));
         let folder = Some(crate::text::privacy::scrub(&installation.folder.to_string_lossy()));
-        let program = installation.program.as_ref().filter(|_| installation.extension.is_none());
+        let program = if installation.extension.is_none() { installation.program.as_ref() } else { None };
         let program = program.map(|file| crate::text::privacy::scrub(&file.to_string_lossy()));
         let advice = Advice { system: installation.system, needs, minor: installation.minor(), folder, program };
         Self { installation, inventory, search, tree, advice }

@@ -52,7 +52,9 @@ pub fn providers(process: &Process) -> Vec<&'static Provider> {
 
 /// `None` if no application is running.
 pub fn finding(process: &Process, installations: &[Installation]) -> Option<Finding> {
-    (!process.loaded.is_empty()).then_some(())?;
+    if process.loaded.is_empty() {
+        return None;
+    }
     let loaded = providers(process);
     let names = |providers: &[&Provider]| list(providers.iter().map(|provider| provider.name));
     let idle = installations.iter().flat_map(|one| &one.providers).map(|(provider, _)| *provider);

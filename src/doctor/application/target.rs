@@ -36,7 +36,8 @@ impl Target {
         let own_path = own_path.map(|folder| files::resolve(&folder)).collect();
         let process =
             Process { lib_dirs, ..pid.map_or(Ok(Process { path: own_path, ..Process::default() }), running::process)? };
-        let (mut inventory, path) = (Inventory::default(), path.map(files::resolve));
+        let mut inventory = Inventory::default();
+        let path = path.map(files::resolve);
         let in_use: Vec<_> =
             process.loaded.iter().filter(|file| installation::is_part(&files::name_of(file))).collect();
         let mut named = None;
@@ -139,7 +140,9 @@ fn is_program(path: &Path) -> bool {
 fn of_file(file: &Path, beside: Vec<Installation>) -> Result<Installation> {
     std::fs::metadata(file).map_err(|cause| Error::unreadable(file, cause))?;
     let name = files::name_of(file);
-    if let Some(own) = beside.into_iter().next().filter(|_| installation::is_part(&name)) {
+    if let Some(own) = beside.into_iter().next()
+        && installation::is_part(&name)
+    {
         return Ok(own);
     }
     let (system, arch) = match Binary::read(file) {
@@ -152,7 +155,8 @@ fn of_file(file: &Path, beside: Vec<Installation>) -> Result<Installation> {
             )));
         }
     };
-    let (folder, library) = (files::folder_of(file).to_owned(), Some(file.to_owned()));
+    let folder = files::folder_of(file).to_owned();
+    let library = Some(file.to_owned());
     Ok(Installation {
         folder,
         system,

@@ -35,7 +35,8 @@ pub fn findings(case: &Case) -> Vec<Finding> {
 }
 
 fn file(case: &Case, link: &Link) -> Option<Finding> {
-    let (name, asker) = (&link.need.name, case.asker(link));
+    let name = &link.need.name;
+    let asker = case.asker(link);
     let needs = match link.moment {
         Moment::Start | Moment::Import => format!("{asker} needs {name}"),
         Moment::Use | Moment::GuardedUse => format!("{asker} opens {name} when a model runs"),
@@ -83,7 +84,8 @@ fn file(case: &Case, link: &Link) -> Option<Finding> {
         }
         Target::OtherArchitecture(path, arch) => {
             let wanted = case.installation.arch.name();
-            let (place, arch) = (folder(path), arch.name());
+            let place = folder(path);
+            let arch = arch.name();
             let message = format!("{needs}, but the copy in {place} is for {arch}, and the runtime is for {wanted}.");
             let fix = format!("Replace it with the build for {wanted}. {}", case.advice.get(name));
             Some(Code::WrongArchitecture.of(name, message, fix))
@@ -213,7 +215,8 @@ fn mismatch(
 }
 
 pub fn unshadow(case: &Case, older: &Path, right: &Path) -> String {
-    let (place, variable) = (folder(older), case.advice.variable());
+    let place = folder(older);
+    let variable = case.advice.variable();
     if older.components().any(|part| part.as_os_str() == "torch") {
         return format!(
             "PyTorch loads its own copies from {place}. Upgrade PyTorch, or create the ONNX Runtime session before \

@@ -107,7 +107,10 @@ fn builder_resource(case: &Case, nvidia: &Nvidia) -> Option<Finding> {
     let names: Vec<_> = case.tree.builder_resources.iter().map(|file| files::name_of(file).to_lowercase()).collect();
     let generation = pattern!(r"_(sm\d+|ptx)");
     // One with no generation in its name is for every card.
-    let any = names.first().filter(|_| names.iter().all(|name| generation.is_match(name)))?;
+    if !names.iter().all(|name| generation.is_match(name)) {
+        return None;
+    }
+    let any = names.first()?;
     let wanted = |(major, minor): (u32, u32)| {
         let own = GENERATIONS.iter().rfind(|&built| built / 10 == major && built % 10 <= minor);
         own.map(|built| generation.replace(any, format!("_sm{built}")).into_owned())
@@ -126,7 +129,9 @@ fn builder_resource(case: &Case, nvidia: &Nvidia) -> Option<Finding> {
 
 /// A plugin has a CUDA of its own, and takes fewer cards.
 fn plugin(case: &Case, provider: &'static Provider, nvidia: &Nvidia) -> Option<Finding> {
-    (provider.packages.nvidia == Some(NvidiaLibraries::Bundled)).then_some(())?;
+    if provider.packages.nvidia != Some(NvidiaLibraries::Bundled) {
+        return None;
+    }
     let imports = case.tree.links.iter().filter(|link| link.provider == provider).map(|link| &link.need.name);
     let unfit = cards::check_rtx(nvidia, Needs::of_names(imports).cuda.unwrap_or(0)).err()?;
     let code = if unfit.code == Code::Driver { Code::Driver } else { Code::GpuArchitecture };

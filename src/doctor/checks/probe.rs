@@ -71,7 +71,7 @@ pub fn run(
     let process = case.search.process;
     // The probe's own folder is not the program's. Putting that on the path would also serve imports
     // that Windows does not look for there, so it is done only once they are known to be found.
-    let program = Some(case.search.program_folder.clone()).filter(|_| cfg!(windows) && files_are_sound);
+    let program = if cfg!(windows) && files_are_sound { Some(case.search.program_folder.clone()) } else { None };
     let preloaded = case.tree.libraries.iter().filter(|library| process.loaded.contains(&library.path));
     let preloaded = preloaded.map(|library| files::folder_of(&library.path).to_owned());
     let search =
@@ -82,7 +82,7 @@ pub fn run(
         let (folder, surroundings) = isolated(search.clone())?;
         let model = folder.path().join("probe.onnx");
         std::fs::write(&model, graph::convolution_probe()).map_err(|cause| cache::unwritable(&model, cause))?;
-        let plugin = installation.provider(provider).filter(|_| provider.is_plugin());
+        let plugin = if provider.is_plugin() { installation.provider(provider) } else { None };
         let Ended { outcome, printed: mut output } = match &prober {
             Prober::Python(python) => {
                 let package = installation.plugin_in_packages(provider).and(provider.packages.plugin.as_ref());

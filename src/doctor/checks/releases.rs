@@ -54,8 +54,10 @@ fn packages(case: &Case) -> Option<Finding> {
 fn program(case: &Case) -> Option<Finding> {
     let path =
         case.search.process.program.clone().or(case.installation.program.clone()).or(case.installation.python())?;
-    let (own, theirs) = (case.installation.arch, Binary::read(&path).ok().filter(|program| !program.managed)?.arch);
-    let (name, own_name) = (files::name_of(&path), own.name());
+    let own = case.installation.arch;
+    let theirs = Binary::read(&path).ok().filter(|program| !program.managed)?.arch;
+    let name = files::name_of(&path);
+    let own_name = own.name();
     let message = format!("{name} is for {}, and cannot load this runtime, which is for {own_name}.", theirs.name());
     // A folder may hold a launcher or a tool for another processor beside the real program.
     let beside = case.inventory.programs.iter().filter(|other| other.parent() == path.parent());
@@ -66,8 +68,11 @@ fn program(case: &Case) -> Option<Finding> {
 
 /// A program that asks for the runtime by its bare name may be given another.
 fn shadowed_runtime(case: &Case) -> Option<Finding> {
-    let (installation, search) = (case.installation, &case.search);
-    (installation.extension.is_none() && installation.portable_root().is_none()).then_some(())?;
+    let installation = case.installation;
+    let search = &case.search;
+    if installation.extension.is_some() || installation.portable_root().is_some() {
+        return None;
+    }
     let own = installation.library.as_ref()?;
     let name = files::name_of(own);
     let copies = search.copies(&name, &[], Moment::Use);
@@ -75,8 +80,9 @@ fn shadowed_runtime(case: &Case) -> Option<Finding> {
     // With no program in sight, the runtime's own folder only stood in for the program's.
     let unplaced =
         installation.system == System::Windows && installation.program.is_none() && search.process.program.is_none();
-    let first = first.or(copies.get(1).filter(|_| unplaced))?;
-    let (theirs, ours) = (runtime_version(first), runtime_version(own));
+    let first = first.or(if unplaced { copies.get(1) } else { None })?;
+    let theirs = runtime_version(first);
+    let ours = runtime_version(own);
     let both = theirs.as_ref().zip(ours.as_ref());
     let is_older = both.map(|(theirs, ours)| numbers(theirs).iter().take(2).lt(numbers(ours).iter().take(2)));
     let same_size = first.metadata().ok()?.len() == own.metadata().ok()?.len();
@@ -102,10 +108,13 @@ fn shadowed_runtime(case: &Case) -> Option<Finding> {
 }
 
 fn mixed_cudnn(case: &Case, asker: &Library, library: &Library) -> Option<Finding> {
-    [asker, library].iter().all(|part| Family::from_name(&part.name) == Family::Cudnn).then_some(())?;
+    if ![asker, library].iter().all(|part| Family::from_name(&part.name) == Family::Cudnn) {
+        return None;
+    }
     let (message, severity) = match version(asker).zip(version(library)) {
         Some((first, second)) if first != second => {
-            let (first, second) = (dotted(&first), dotted(&second));
+            let first = dotted(&first);
+            let second = dotted(&second);
             let [one, other] = [&asker.path, &library.path].map(|path| path.display());
             (format!("{one} is from cuDNN {first}, and {other} from cuDNN {second}."), Severity::Error)
         }
@@ -122,7 +131,8 @@ fn mixed_cudnn(case: &Case, asker: &Library, library: &Library) -> Option<Findin
 }
 
 fn other_cuda(case: &Case, library: &Library) -> Option<Finding> {
-    let (theirs, ours) = (opened::cuda_of(library)?, case.advice.needs.cuda?);
+    let theirs = opened::cuda_of(library)?;
+    let ours = case.advice.needs.cuda?;
     let message = format!(
         "The cuDNN in {} is built for CUDA {theirs}, and the runtime for CUDA {ours}. The two builds have the same \
          file names.",
@@ -134,8 +144,11 @@ fn other_cuda(case: &Case, library: &Library) -> Option<Finding> {
 
 /// An older copy that wins over a newer one, now or once PyTorch is imported. It may still do.
 fn older_copy(case: &Case, library: &Library) -> Option<Finding> {
-    Family::from_name(&library.name).is_nvidias().then_some(())?;
-    let (own, release) = (version(library)?, |path: &Path| library_version(path, &Binary::read(path).ok()?));
+    if !Family::from_name(&library.name).is_nvidias() {
+        return None;
+    }
+    let own = version(library)?;
+    let release = |path: &Path| library_version(path, &Binary::read(path).ok()?);
     let newer = |copy: &PathBuf| release(copy).filter(|theirs| *theirs > own);
     let hidden = library.hidden.iter().find_map(|copy| Some((&library.path, own.clone(), copy, newer(copy)?)));
     let torch =

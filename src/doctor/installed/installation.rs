@@ -57,7 +57,8 @@ impl Installation {
             parts.iter().find(|part| wanted(&files::name_of(part).to_lowercase())).cloned()
         };
         let stemmed = |stem: &str| find(&|name| name.contains(&format!("{stem}.")));
-        let (library, extension) = (find(&locate::is_runtime), find(&locate::is_python_extension));
+        let library = find(&locate::is_runtime);
+        let extension = find(&locate::is_python_extension);
         let with_file = |provider: &'static Provider| Some((provider, stemmed(provider.packages.library?)?));
         let providers: Vec<_> = provider::ALL.into_iter().filter_map(with_file).collect();
         // A plugin's package holds no runtime.
@@ -67,7 +68,7 @@ impl Installation {
         let binary = main.iter().find_map(|file| Binary::read(file).ok());
         let (system, arch) = binary.map_or((by_name, Arch::host()), |binary| (binary.system, binary.arch));
         let program = folder.ancestors().find_map(|above| main_program(above, programs));
-        let program = program.filter(|_| system == System::Windows && extension.is_none());
+        let program = if system == System::Windows && extension.is_none() { program } else { None };
         let bridge = stemmed("onnxruntime_providers_shared");
         let mut found =
             Self { folder: folder.to_owned(), system, arch, library, extension, bridge, providers, program };
@@ -87,12 +88,15 @@ impl Installation {
 
     /// The file of that name that a plugin, or its Python module, loads from the plugin's own folder.
     pub fn loaded_by_plugin(&self, provider: &Provider, name: &str) -> Option<PathBuf> {
-        let (preloads, folder) =
-            (provider.packages.plugin.as_ref()?.preloads?, files::folder_of(self.provider(provider)?));
+        let preloads = provider.packages.plugin.as_ref()?.preloads?;
+        let folder = files::folder_of(self.provider(provider)?);
         if self.system == System::Windows {
             return Some(folder.join(name)).filter(|file| file.is_file());
         }
-        self.plugin_in_packages(provider).filter(|_| name.starts_with(preloads))?;
+        if !name.starts_with(preloads) {
+            return None;
+        }
+        self.plugin_in_packages(provider)?;
         files::entries(folder).into_iter().rfind(|file| files::name_of(file).starts_with(name))
     }
 
@@ -121,8 +125,14 @@ impl Installation {
 
     /// The interpreter whose own package folder it is in. A folder that `pip --target` filled has none.
     pub fn python(&self) -> Option<PathBuf> {
-        let packages = self.site_packages().filter(|_| self.extension.is_some())?;
-        let standard = packages.parent().filter(|_| files::name_of(packages).eq_ignore_ascii_case("site-packages"))?;
+        if self.extension.is_none() {
+            return None;
+        }
+        let packages = self.site_packages()?;
+        if !files::name_of(packages).eq_ignore_ascii_case("site-packages") {
+            return None;
+        }
+        let standard = packages.parent()?;
         let name = files::name_of(standard);
         let (prefix, places) = match self.system {
             System::Windows if name.eq_ignore_ascii_case("lib") => {

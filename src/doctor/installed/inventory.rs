@@ -31,7 +31,9 @@ impl Inventory {
     pub fn add(&mut self, root: &Path, depth: usize) {
         let own = [cache::root(), "/proc".into(), "/sys".into(), "/dev".into()];
         let mut walk = WalkDir::new(root).follow_links(true).max_depth(depth).sort_by_file_name().into_iter();
-        while let Some(entry) = walk.next().filter(|_| self.entries < MOST_ENTRIES) {
+        while let Some(entry) = walk.next()
+            && self.entries < MOST_ENTRIES
+        {
             self.entries += 1;
             match entry {
                 Ok(entry) if entry.file_type().is_dir() => {

@@ -24,7 +24,8 @@ static NAMES: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub fn by(library: &Library) -> Vec<(String, Moment)> {
-    let (name, binary) = (library.name.to_lowercase(), &library.binary);
+    let name = library.name.to_lowercase();
+    let binary = &library.binary;
     let moment = |needed| if needed { Moment::Use } else { Moment::RareUse };
     let strings = || binary.strings(&library.path, &NAMES).into_iter();
     let mut opened = Vec::new();
@@ -62,7 +63,9 @@ pub fn by(library: &Library) -> Vec<(String, Moment)> {
 /// file names, so only the cuBLAS that it names can tell.
 pub fn cuda_of(library: &Library) -> Option<u32> {
     // The other parts have too many constants to search.
-    pattern!(r"(?i)^(lib)?cudnn_(ops_infer|adv|graph)(64_|\.)").is_match(&library.name).then_some(())?;
+    if !pattern!(r"(?i)^(lib)?cudnn_(ops_infer|adv|graph)(64_|\.)").is_match(&library.name) {
+        return None;
+    }
     let imports = library.binary.needs.iter().map(|need| need.name.clone());
     let named = imports.chain(library.binary.strings(&library.path, &NAMES));
     let majors = crate::text::distinct(named.filter_map(|name| Needs::of_names([name]).cuda));

@@ -87,14 +87,17 @@ impl<'a> Search<'a> {
     }
 
     fn folders(&self, chain: &[&Library], moment: Moment) -> Vec<PathBuf> {
-        let own_path = self.process.path.iter().filter(|_| !self.foreign);
+        let own_path = if self.foreign { [].iter() } else { self.process.path.iter() };
         let path = self.process.lib_dirs.iter().chain(own_path).cloned();
         match self.system {
             System::Windows => {
                 // ONNX Runtime has a provider's imports sought beside the provider, and not beside the
                 // program. What is opened later goes by the standard order again.
-                let opened =
-                    chain.iter().find(|library| library.moment != Moment::Import).filter(|_| moment == Moment::Import);
+                let opened = if moment == Moment::Import {
+                    chain.iter().find(|library| library.moment != Moment::Import)
+                } else {
+                    None
+                };
                 let first =
                     opened.filter(|library| library.moment == Moment::Start).map(|root| files::folder_of(&root.path));
                 let first = std::iter::once(first.unwrap_or(&self.program_folder).to_owned());
@@ -104,7 +107,7 @@ impl<'a> Search<'a> {
                 // A folder that was added in code serves Python's extensions and the guarded search, and no provider.
                 let asks_for_added = opened.map_or(moment, |root| root.moment) == Moment::GuardedUse
                     || opened.is_some_and(|root| locate::is_python_extension(&root.name));
-                let added = self.environment.clone().filter(|_| asks_for_added);
+                let added = if asks_for_added { self.environment.clone() } else { None };
                 first.chain(standard).chain(added).chain(path).collect()
             }
             System::Linux => {
@@ -113,7 +116,7 @@ impl<'a> Search<'a> {
                 // RPATH is inherited and comes first; RUNPATH replaces it, is not inherited, and comes last.
                 let inherits = |library: &&&Library| runpath.is_empty() && library.binary.runpath.is_empty();
                 let rpath = chain.iter().filter(inherits).flat_map(|library| expand(library, &library.binary.rpath));
-                let programs = self.environment.iter().filter(|_| runpath.is_empty()).cloned();
+                let programs = if runpath.is_empty() { self.environment.clone() } else { None };
                 rpath.chain(programs).chain(path).chain(runpath.clone()).collect()
             }
         }
@@ -134,7 +137,8 @@ impl<'a> Search<'a> {
     }
 
     pub fn windows_folders(&self) -> Vec<PathBuf> {
-        let root = std::env::var_os("SystemRoot").map(PathBuf::from).filter(|_| cfg!(windows) && !self.foreign);
+        let root =
+            if cfg!(windows) && !self.foreign { std::env::var_os("SystemRoot").map(PathBuf::from) } else { None };
         root.map_or_else(Vec::new, |root| vec![root.join("System32"), root.join("System"), root])
     }
 
@@ -142,7 +146,7 @@ impl<'a> Search<'a> {
         let triplet = format!("{}-linux-gnu", std::env::consts::ARCH);
         let all = [format!("/lib/{triplet}"), format!("/usr/lib/{triplet}")].into_iter();
         let all = all.chain(["/lib64", "/usr/lib64", "/lib", "/usr/lib"].map(str::to_owned));
-        all.filter(|_| self.system == System::Linux && !self.foreign).map(PathBuf::from).collect()
+        if self.system == System::Linux && !self.foreign { all.map(PathBuf::from).collect() } else { Vec::new() }
     }
 
     /// The files in the Linux loader's cache.
@@ -177,7 +181,7 @@ fn expand(library: &Library, folders: &[String]) -> Vec<PathBuf> {
     let expanded = folders.iter().map(|folder| folder.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin));
     // Resolved, so that a path with `..` in it is shown plainly.
     let plain = |folder: String| {
-        Path::new(&folder).canonicalize().ok().filter(|_| folder.contains("..")).unwrap_or(folder.into())
+        if folder.contains("..") { Path::new(&folder).canonicalize().unwrap_or(folder.into()) } else { folder.into() }
     };
     expanded.filter(|folder| !folder.is_empty()).map(plain).collect()
 }

@@ -86,11 +86,14 @@ impl Tree {
 impl Walk<'_> {
     /// Breadth first, as glibc goes: a library that is loaded by then needs no search.
     fn start(&mut self, path: &Path, provider: &'static Provider) {
-        let (name, mut next) = (files::name_of(path), self.tree.libraries.len());
+        let name = files::name_of(path);
+        let mut next = self.tree.libraries.len();
         let target = self.load(&name, &[path.to_owned()], None, Moment::Start).unwrap_or(Target::Missing(Vec::new()));
         let need = Need { name, ..Need::default() };
         self.tree.links.push(Link { from: None, need, moment: Moment::Start, provider, target });
-        while let Some(library) = self.tree.libraries.get(next).filter(|_| next < MOST_LIBRARIES) {
+        while let Some(library) = self.tree.libraries.get(next)
+            && next < MOST_LIBRARIES
+        {
             let imports = library.binary.needs.iter().map(|need| {
                 // A provider exists to call NVIDIA's libraries; other delayed imports are for rare paths.
                 let delayed = if Family::from_name(&need.name).is_nvidias() { Moment::Use } else { Moment::RareUse };
@@ -107,7 +110,8 @@ impl Walk<'_> {
     }
 
     fn resolve(&mut self, name: &str, from: usize, moment: Moment, provider: &Provider) -> Target {
-        let (family, windows) = (Family::from_name(name), self.installation.system == System::Windows);
+        let family = Family::from_name(name);
+        let windows = self.installation.system == System::Windows;
         let is_it = |library: &Library| library.name == name || (windows && library.name.eq_ignore_ascii_case(name));
         if let Some(index) = self.tree.libraries.iter().position(is_it) {
             return Target::Library(index);
@@ -155,7 +159,8 @@ impl Walk<'_> {
         copies.retain(|copy| !Family::from_name(name).is_systems() && Binary::read(copy).is_ok());
         let target = self.load(name, &copies, Some(from), moment)?;
         if let Target::Library(index) = target {
-            (self.tree.libraries[index].off_path, self.tree.libraries[index].hidden) = (true, Vec::new());
+            self.tree.libraries[index].off_path = true;
+            self.tree.libraries[index].hidden = Vec::new();
         }
         Some(target)
     }
@@ -173,7 +178,9 @@ impl Walk<'_> {
                     passed.get_or_insert(Target::OtherArchitecture(path.clone(), binary.arch));
                 }
                 Ok(binary) => {
-                    let (name, path, hidden) = (name.to_owned(), path.clone(), copies[place + 1..].to_vec());
+                    let name = name.to_owned();
+                    let path = path.clone();
+                    let hidden = copies[place + 1..].to_vec();
                     self.tree.libraries.push(Library { name, path, binary, moment, parent, off_path: false, hidden });
                     return Some(Target::Library(self.tree.libraries.len() - 1));
                 }

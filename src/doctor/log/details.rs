@@ -47,7 +47,8 @@ pub fn too_long(said: &str) -> Option<String> {
     let shapes = || pattern!(r"LeftShape: \{\d+,(\d+)[,\d]*\}, RightShape: \{\d+,(\d+)").captures(said);
     let found = by.or_else(shapes)?;
     let (one, other): (u64, u64) = (found[1].parse().ok()?, found[2].parse().ok()?);
-    let (limit, given) = (one.min(other), one.max(other));
+    let limit = one.min(other);
+    let given = one.max(other);
     // In an image model, one size is often twice another.
     let is_limit = USUAL_LIMITS.contains(&limit) && (is_of_positions || (limit == 512 && given % 32 != 0));
     (is_limit && given > limit).then(|| format!(" {given} positions went into a model of {limit}."))

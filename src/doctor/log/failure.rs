@@ -69,7 +69,8 @@ pub fn owner(text: &str, place: usize) -> Owner {
         pattern!(r"(?i:onnx[ _]?runtime|ExecutionProvider)|\bOrt[A-Z:]|\bort(?:::|-\d)|\bORT_|InferenceSession|sess(?:ion)?\.run")
             .is_match(part)
     };
-    let (line, frame) = (&text[around(text, place)], innermost_frame(text, place));
+    let line = &text[around(text, place)];
+    let frame = innermost_frame(text, place);
     let kind = pattern!(r"\b(\w*(?:Error|Exception))(?::|\r?$)|(cv2\.error):").captures_iter(line).last();
     let kind = kind.map_or("", |kind| kind.get(1).or(kind.get(2)).map_or("", |name| name.as_str()));
     // A wrapper passes the runtime's words on under these.
@@ -102,7 +103,7 @@ pub fn other_library(text: &str, place: usize) -> Option<&str> {
     let library =
         pattern!(r"-packages[/\\]+(torch|tensorflow|cv2|paddle|cupy|jax|ctranslate2)[/\\]|\b(torch)\.\S*Error:");
     let line = &text[around(text, place)];
-    let frame = innermost_frame(text, place).filter(|_| pattern!(r"Error: ").is_match(line));
+    let frame = if pattern!(r"Error: ").is_match(line) { innermost_frame(text, place) } else { None };
     let found = library.captures(line).or_else(|| library.captures(frame?))?;
     found.get(1).or(found.get(2)).map(|name| name.as_str()).filter(|_| owner(text, place) != Owner::Runtime)
 }

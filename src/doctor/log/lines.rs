@@ -26,7 +26,8 @@ pub fn origin(log: &Normalized) -> Option<Origin> {
 
 /// The line that holds `place`.
 pub fn around(text: &str, place: usize) -> Range<usize> {
-    let (from, to) = (text.floor_char_boundary(place.saturating_sub(REACH)), text.floor_char_boundary(place + REACH));
+    let from = text.floor_char_boundary(place.saturating_sub(REACH));
+    let to = text.floor_char_boundary(place + REACH);
     let start = text[from..place].rfind('\n').map_or(from, |end| from + end + 1);
     start..text[place..to].find('\n').map_or(to, |end| place + end)
 }

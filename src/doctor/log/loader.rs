@@ -21,7 +21,9 @@ pub struct Unloaded<'a> {
 
 impl Unloaded<'_> {
     pub fn finding(&self, shown: Loader) -> Option<Finding> {
-        let (file, named, examine) = (self.file, self.named(), self.examine);
+        let file = self.file;
+        let named = self.named();
+        let examine = self.examine;
         Some(match shown {
             Loader::Retried => return None,
             Loader::Missing => self.missing(),
@@ -89,7 +91,8 @@ impl Unloaded<'_> {
     }
 
     fn not_loaded(&self) -> Finding {
-        let (named, is_windows) = (self.named(), self.advice.system == System::Windows);
+        let named = self.named();
+        let is_windows = self.advice.system == System::Windows;
         let is_core = self.is_core();
         let hint = match Family::from_name(self.file) {
             Family::Cudnn if self.file.contains("_8") => " For cuDNN 8 that is often zlibwapi.dll.",

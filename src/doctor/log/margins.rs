@@ -6,7 +6,9 @@ const WIDEST: usize = 200;
 
 /// The text with spaces for its margins, so that every place in it stays. `None` if it has none.
 pub fn blanked(text: &str) -> Option<String> {
-    let (mut blanked, mut above, mut has_margins) = (String::with_capacity(text.len()), "", false);
+    let mut blanked = String::with_capacity(text.len());
+    let mut above = "";
+    let mut has_margins = false;
     for line in text.split_inclusive('\n') {
         let left = margin(above.as_bytes(), line.as_bytes());
         // Python's rich names the caller at the right of a message's first line.
@@ -25,8 +27,11 @@ pub fn blanked(text: &str) -> Option<String> {
 /// How much of a line is like the start of the one above it, any number being like any other.
 fn margin(mut above: &[u8], line: &[u8]) -> usize {
     let token = |rest: &[u8]| rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    let (mut at, mut margin) = (0, 0);
-    while let (Some(theirs), Some(&byte)) = (above.first(), line.get(at).filter(|_| at < WIDEST)) {
+    let mut at = 0;
+    let mut margin = 0;
+    while at < WIDEST
+        && let (Some(theirs), Some(&byte)) = (above.first(), line.get(at))
+    {
         let is_number = byte.is_ascii_digit() && theirs.is_ascii_digit();
         if byte == b'\n' || (*theirs != byte && !is_number) {
             break;

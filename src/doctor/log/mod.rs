@@ -159,8 +159,12 @@ fn diagnose(text: &str, known: Option<&Advice>) -> Vec<Finding> {
             || (lines::is_warning(text, message.last.start) && message.rule.code != Some(Code::Crash))
             || (ended_otherwise && lines::is_an_attempt(text, message.last.start))
     });
-    let (mut findings, mut earlier) = (findings_of(&stopping, &setting), findings_of(&survived, &setting));
-    if let Some(first) = earlier.first_mut().filter(|_| is_tensorrt_to_cuda(&survived, text) && findings.is_empty()) {
+    let mut findings = findings_of(&stopping, &setting);
+    let mut earlier = findings_of(&survived, &setting);
+    if let Some(first) = earlier.first_mut()
+        && is_tensorrt_to_cuda(&survived, text)
+        && findings.is_empty()
+    {
         first.message += " The program went on with CUDA, and the log shows no failure of that: its timings are \
             CUDA's, not TensorRT's.";
     }
@@ -195,7 +199,7 @@ fn diagnose(text: &str, known: Option<&Advice>) -> Vec<Finding> {
 /// The root cause first, without what only repeats it.
 fn findings_of(seen: &[&Seen], setting: &Setting) -> Vec<Finding> {
     let has_cause = seen.iter().any(|message| message.rule.rank == Rank::Cause);
-    let vague = seen.iter().find(|message| message.rule.rank == Rank::Vague).filter(|_| !has_cause);
+    let vague = if has_cause { None } else { seen.iter().find(|message| message.rule.rank == Rank::Vague) };
     // A wrapper repeats, with less detail, what the loader has said.
     let is_exact = |message: &&Seen| message.rule.rank == Rank::Cause && message.loader != Some(Loader::NotLoaded);
     let is_wrapper =

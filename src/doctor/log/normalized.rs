@@ -16,7 +16,8 @@ pub struct Normalized<'a> {
 
 /// The places of the bytes that count, from `start` on.
 fn kept(text: &[u8], start: usize) -> impl Iterator<Item = usize> {
-    let (mut in_escape, mut skip) = (false, 0);
+    let mut in_escape = false;
+    let mut skip = 0;
     (start..text.len()).filter(move |&at| {
         let byte = text[at];
         if skip > 0 {
@@ -29,7 +30,8 @@ fn kept(text: &[u8], start: usize) -> impl Iterator<Item = usize> {
             .filter(|_| matches!(byte, 0x1b | 0xe2 | b'\\'))
             .find(|sign| text[at..].starts_with(sign.as_bytes()))
         {
-            (in_escape, skip) = (true, sign.len() - 1);
+            in_escape = true;
+            skip = sign.len() - 1;
             return false;
         }
         if byte == 0xc2 && text.get(at + 1) == Some(&0xa0) {
@@ -49,7 +51,8 @@ fn kept(text: &[u8], start: usize) -> impl Iterator<Item = usize> {
 
 impl<'a> Normalized<'a> {
     pub fn new(original: &'a str) -> Self {
-        let (mut bytes, mut marks) = (Vec::with_capacity(original.len()), Vec::new());
+        let mut bytes = Vec::with_capacity(original.len());
+        let mut marks = Vec::new();
         for at in kept(original.as_bytes(), 0) {
             if bytes.len() % STRIDE == 0 {
                 marks.push(at);

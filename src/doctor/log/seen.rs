@@ -83,8 +83,11 @@ impl Seen {
         let Rule { code, message, fix, windows, linux, rank, run, crowding, open, .. } = self.rule;
         if let Some(loader) = self.loader {
             let symbol = self.group("symbol").split(' ').next().unwrap_or_default();
-            let (file, advice, examine) = (self.file(), &setting.advice, &setting.examine());
-            let (windows_error, supply) = (self.windows_error, setting.supply());
+            let file = self.file();
+            let advice = &setting.advice;
+            let examine = &setting.examine();
+            let windows_error = self.windows_error;
+            let supply = setting.supply();
             let finding = Unloaded { file, symbol, windows_error, advice, examine, supply }.finding(loader)?;
             return Some(Finding { is_open: loader != Loader::Missing, ..finding });
         }
@@ -96,7 +99,10 @@ impl Seen {
                 _ => {}
             }
         }
-        let fix = self.rule.node.clone().filter(|_| setting.source.binding == Some(Binding::Node)).unwrap_or(fix);
+        let fix = match &self.rule.node {
+            Some(for_node) if setting.source.binding == Some(Binding::Node) => for_node.clone(),
+            _ => fix,
+        };
         let fill = |text: &str| {
             let filled = pattern!(r"\{(\w+)\}").replace_all(text, |name: &Captures| self.word(&name[1], setting));
             filled.trim().to_owned()

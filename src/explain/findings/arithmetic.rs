@@ -45,22 +45,27 @@ pub fn dynamic_int8(subject: &Subject) -> Option<Seen> {
         return per_call(0.0, format!("{cause} That is often slower than fp32."), advice);
     };
     let ms = original.time(Question::Steady);
-    (subject.compared.beats(original, subject.row, Question::Steady) || subject.steady() >= NOTABLE * ms)
-        .then_some(())?;
+    let is_slower = subject.compared.beats(original, subject.row, Question::Steady) || subject.steady() >= NOTABLE * ms;
+    if !is_slower {
+        return None;
+    }
     per_call(subject.steady() - ms, format!("{cause} {}", against(subject, original)), format!("Use {cure}"))
 }
 
 pub fn denormals(subject: &Subject) -> Option<Seen> {
     let candidate = subject.row.candidate;
     let share = candidate.model.denormals.filter(|&share| share >= MANY_DENORMALS)?;
-    (candidate.setup.is_base() && !candidate.setup.session.flushes_denormals()).then_some(())?;
+    if !candidate.setup.is_base() || candidate.setup.session.flushes_denormals() {
+        return None;
+    }
     let cause = format!("{} of its weights are denormal: too small for a normal float.", percent(share));
     let flushes = |rival: &&Row| rival.candidate.setup.is_base() && rival.candidate.setup.session.flushes_denormals();
     match subject.rivals.iter().find(flushes) {
         Some(&rival) => {
             let ms = rival.time(Question::Steady);
-            (subject.steady() >= NOTABLE * ms && !subject.compared.beats(subject.row, rival, Question::Steady))
-                .then_some(())?;
+            if subject.steady() < NOTABLE * ms || subject.compared.beats(subject.row, rival, Question::Steady) {
+                return None;
+            }
             let advice =
                 "Add the session config entry session.set_denormal_as_zero = \"1\" to each session, the first one too.";
             per_call(subject.steady() - ms, format!("{cause} {}", against(subject, rival)), advice)
@@ -73,6 +78,7 @@ pub fn denormals(subject: &Subject) -> Option<Seen> {
 }
 
 fn against(subject: &Subject, rival: Row) -> String {
-    let (own, other) = (subject.steady(), rival.time(Question::Steady));
+    let own = subject.steady();
+    let other = rival.time(Question::Steady);
     format!("A call takes {}, {}x the {} of {}.", time(own), figure(own / other), time(other), rival.name())
 }

@@ -13,8 +13,12 @@ const BEARABLE: f64 = 0.2;
 
 pub fn outputs_differ(subject: &Subject) -> Option<Seen> {
     let candidate = subject.row.candidate;
-    let found = candidate.agreement.as_ref().filter(|_| candidate.standing() == Standing::Differs)?;
-    let (evidence, is_coarse) = (difference(found), candidate.setup.precision > Precision::Fp32);
+    if candidate.standing() != Standing::Differs {
+        return None;
+    }
+    let found = candidate.agreement.as_ref()?;
+    let evidence = difference(found);
+    let is_coarse = candidate.setup.precision > Precision::Fp32;
     match &candidate.quality {
         _ if found.mismatch.is_some() => {
             doubt(evidence, "No tolerance covers that: check its export and its precision.")
@@ -56,7 +60,10 @@ pub fn difference(found: &Agreement) -> String {
 
 pub fn accuracy_drop(subject: &Subject) -> Option<Seen> {
     let candidate = subject.row.candidate;
-    let own = candidate.quality.as_ref().filter(|_| candidate.standing() == Standing::LosesQuality)?;
+    if candidate.standing() != Standing::LosesQuality {
+        return None;
+    }
+    let own = candidate.quality.as_ref()?;
     let limit = percent(own.limit());
     let limit = if own.max_drop.is_some() { format!("--max-drop is {limit}") } else { format!("{limit} is accepted") };
     let advice = match own.kind {
@@ -77,7 +84,10 @@ pub fn accuracy_drop(subject: &Subject) -> Option<Seen> {
 pub fn departs(subject: &Subject) -> Option<Seen> {
     const MOST_NAMED: usize = 3;
     let candidate = subject.row.candidate;
-    let found = candidate.departure.as_ref().filter(|_| candidate.disagrees())?;
+    if !candidate.disagrees() {
+        return None;
+    }
+    let found = candidate.departure.as_ref()?;
     let node = |node: &DepartingNode| format!("{} ({}, to {})", node.name, node.op, small_percent(node.after));
     let nodes = list(found.nodes.iter().take(MOST_NAMED).map(node));
     let evidence = match found.nodes.len() {
@@ -93,7 +103,7 @@ pub fn departs(subject: &Subject) -> Option<Seen> {
         all => format!("Its error grows at {all} nodes, first at {nodes}."),
     };
 
-    let spec = candidate.parsed_spec().filter(|_| !found.keep.is_empty());
+    let spec = if !found.keep.is_empty() { candidate.parsed_spec() } else { None };
     let Some(spec) = spec else {
         return doubt(evidence, "Keeping such nodes in fp32 did not halve it, so use a finer precision.");
     };

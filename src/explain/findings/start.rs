@@ -115,7 +115,9 @@ fn with_code(subject: &Subject, advice: String, goal: Goal) -> Message {
 }
 
 pub fn slow_warmup(subject: &Subject) -> Option<Seen> {
-    (culprit(subject) == Some(Culprit::FirstCalls)).then_some(())?;
+    if culprit(subject) != Some(Culprit::FirstCalls) {
+        return None;
+    }
     let excess = first_calls_excess(subject)?;
     let warmup = subject.row.figures.phases.warmup;
     if !warmup.settled {
@@ -146,7 +148,9 @@ pub fn new_shapes(subject: &Subject) -> Option<Seen> {
 }
 
 pub fn startup_dominates(subject: &Subject) -> Option<Seen> {
-    (culprit(subject) == Some(Culprit::BeforeTheCall)).then_some(())?;
+    if culprit(subject) != Some(Culprit::BeforeTheCall) {
+        return None;
+    }
     let Row { candidate, figures, .. } = subject.row;
     let whole = subject.row.time(Question::FirstResult);
     let cause = Cause::largest(&figures.anatomy, |cause| cause.paid != Paid::Call)?;
@@ -162,7 +166,9 @@ pub fn engine_build(subject: &Subject) -> Option<Seen> {
     let figures = subject.row.figures;
     let setup = &subject.row.candidate.setup;
     let ever = figures.first_ever?.first_result.ms;
-    (setup.compiles == Compiles::Engine).then_some(())?;
+    if setup.compiles != Compiles::Engine {
+        return None;
+    }
     let cold = figures.phases.start.first_result.ms;
     let advice = match setup.engine_cache().and_then(|cache| cache.advice()) {
         _ if setup.saved => {
@@ -190,7 +196,9 @@ pub fn cache_helps(subject: &Subject) -> Option<Seen> {
     let setup = &subject.row.candidate.setup;
     let compiles_once = (setup.saved && setup.compiles != Compiles::Nothing)
         || (setup.compiles == Compiles::Engine && !setup.rebuilds());
-    (bytes > 0 && !compiles_once).then_some(())?;
+    if bytes == 0 || compiles_once {
+        return None;
+    }
     let ever = figures.slow_first_ever()?.first_result.ms;
     let cold = time(figures.phases.start.first_result.ms);
     let size = size(bytes);

@@ -16,7 +16,9 @@ pub fn partial_placement(subject: &Subject) -> Option<Seen> {
     let candidate = subject.row.candidate;
     let (left, all): (usize, usize) =
         (candidate.left_behind().map(|operator| operator.nodes).sum(), candidate.placement.values().sum());
-    (left > 0).then_some(())?;
+    if left == 0 {
+        return None;
+    }
     let operators = candidate
         .left_behind()
         .map(|operator| format!("{} {} on {}", operator.nodes, operator.op, Provider::short_name(&operator.provider)));
@@ -47,7 +49,9 @@ pub fn partial_placement(subject: &Subject) -> Option<Seen> {
 pub fn copy_bound(subject: &Subject) -> Option<Seen> {
     let split = subject.row.figures.copies?;
     let copies = split.copying_ms();
-    (copies >= split.compute_ms / 2.0).then_some(())?;
+    if copies < split.compute_ms / 2.0 {
+        return None;
+    }
     let [up, down, compute] = [split.upload_ms, split.download_ms, split.compute_ms].map(time);
     let shape = subject.row.figures.with_copies_shape();
     let evidence = format!("A call{shape} spends {up} on upload and {down} on download, against {compute} computing.");
@@ -67,7 +71,9 @@ pub fn model_too_small(subject: &Subject) -> Option<Seen> {
     /// Launching kernels and waiting for them takes a GPU about this long on a small network.
     const SMALL_MS: Millis = 2.0;
     let Subject { compared, row, rivals } = subject;
-    (row.candidate.setup.device.class == Class::Gpu && !row.candidate.is_on_software()).then_some(())?;
+    if row.candidate.setup.device.class != Class::Gpu || row.candidate.is_on_software() {
+        return None;
+    }
     let is_small = |rival: &&Row| rival.candidate.setup.is_base() && rival.time(Question::Steady) < SMALL_MS;
     let cpu = rivals.iter().filter(is_small).find(|&&rival| compared.beats(rival, *row, Question::Steady))?;
     let cpu_ms = cpu.time(Question::Steady);
@@ -86,7 +92,9 @@ pub fn preprocess_bound(subject: &Subject) -> Option<Seen> {
     let image = subject.row.figures.phases.image?;
     let around = image.decode.ms + image.preprocess.ms + image.postprocess.ms;
     let is_fastest = subject.rivals.iter().all(|rival| rival.time(Question::Steady) >= subject.steady());
-    (!is_sample && is_fastest && around > subject.steady()).then_some(())?;
+    if is_sample || !is_fastest || around <= subject.steady() {
+        return None;
+    }
     let [decode, before, after] = [image.decode, image.preprocess, image.postprocess].map(|step| time(step.ms));
     let steps = format!("An image takes {decode} to decode, {before} to preprocess and {after} to postprocess");
     let evidence =
@@ -114,7 +122,8 @@ pub fn shape_change(subject: &Subject) -> Option<Seen> {
         return new_size_each_call(subject, same);
     }
     subject.slower_than(BlockKind::SameShape)?;
-    let (changing, repeated) = (time(subject.steady()), time(same));
+    let changing = time(subject.steady());
+    let repeated = time(same);
     let evidence =
         format!("Calls take {changing} while {shapes} shapes alternate, against {repeated} when each is repeated.");
     per_call(subject.steady() - same, evidence, subject.or_convolution_search(FEWER_SHAPES))
@@ -123,7 +132,8 @@ pub fn shape_change(subject: &Subject) -> Option<Seen> {
 fn new_size_each_call(subject: &Subject, same: Millis) -> Option<Seen> {
     let Subject { compared, row, .. } = *subject;
     subject.slower_than(BlockKind::SameShape)?;
-    let (changing, repeated) = (time(subject.steady()), time(same));
+    let changing = time(subject.steady());
+    let repeated = time(same);
     let evidence = format!("A call takes {changing} when its size is new, against {repeated} when a size is repeated.");
     let advice = match compared.padded_twin(row) {
         Some(twin) if compared.beats(twin, row, Question::Steady) => {
@@ -144,18 +154,22 @@ pub fn gpu_shared(subject: &Subject) -> Option<Seen> {
 }
 
 pub fn gpu_memory_full(subject: &Subject) -> Option<Seen> {
-    let (candidate, machine) = (subject.row.candidate, &subject.compared.record.machine);
+    let candidate = subject.row.candidate;
+    let machine = &subject.compared.record.machine;
     let total = machine.nvidia.gpus.get(candidate.setup.device.card? as usize)?.memory_bytes?;
     let used = total.saturating_sub(candidate.details.gpu.as_ref()?.free_memory_bytes?);
     let evidence = format!("{} of the GPU's {} were in use while it ran.", units::size(used), units::size(total));
-    doubt(evidence, MAY_SPILL).filter(|_| machine.may_spill(used, total))
+    if machine.may_spill(used, total) { doubt(evidence, MAY_SPILL) } else { None }
 }
 
 pub fn noisy_machine(subject: &Subject) -> Option<Seen> {
     let medians =
         stats::sorted(&subject.row.figures.processes.iter().map(|process| process.steady).collect::<Vec<_>>());
-    let (low, high) = (stats::quantile(&medians, 0.1), stats::quantile(&medians, 0.9));
-    (medians.len() >= 5 && high > NOTABLE * low).then_some(())?;
+    let low = stats::quantile(&medians, 0.1);
+    let high = stats::quantile(&medians, 0.9);
+    if medians.len() < 5 || high <= NOTABLE * low {
+        return None;
+    }
     let spread = format!("from {} to {} in the middle 80% of {} processes", time(low), time(high), medians.len());
     let evidence = format!("The same work took {spread}. The intervals allow for this.");
     // It costs certainty, not time.

@@ -61,7 +61,7 @@ pub fn per_call(at_stake_ms: Millis, evidence: String, advice: impl Into<Message
     once(at_stake_ms * CALLS_AT_STAKE, evidence, advice)
 }
 
-/// For what makes the figures or the outputs doubtful, which no time outweighs.
+/// Makes a finding that casts doubt on the figures or the outputs. No time outweighs it.
 pub fn doubt(evidence: String, advice: impl Into<Message>) -> Option<Seen> {
     Some(Seen { at_stake_ms: None, evidence, advice: advice.into() })
 }

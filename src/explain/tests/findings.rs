@@ -190,8 +190,10 @@ fn the_deciding_finding_comes_first_and_then_the_most_time_at_stake() {
     let copies =
         Some(Copies { upload_ms: vec![0.6], compute_ms: vec![0.3], download_ms: vec![0.1], call_ms: Vec::new() });
     let analysis = explained(changed(|gpu| {
-        (gpu.rounds, gpu.details.copies) = (candidate("cuda", 300.0, 1.0).rounds, copies);
-        (gpu.priming, gpu.details.cache_bytes) = (Some(round(7000.0, 1.0)), 1);
+        gpu.rounds = candidate("cuda", 300.0, 1.0).rounds;
+        gpu.details.copies = copies;
+        gpu.priming = Some(round(7000.0, 1.0));
+        gpu.details.cache_bytes = 1;
     }));
     let codes: Vec<_> = analysis.findings.iter().map(|finding| json::name(finding.code)).collect();
     assert_eq!(codes, ["startup-dominates", "cache-helps", "copy-bound"]);

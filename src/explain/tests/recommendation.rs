@@ -29,7 +29,8 @@ fn each_outcome_has_its_sentence() {
 
 #[test]
 fn a_middle_candidate_is_named_only_if_it_has_a_stretch() {
-    let (cpu, cuda) = (("cpu", 130.0, 5.0), ("cuda", 572.0, 1.0));
+    let cpu = ("cpu", 130.0, 5.0);
+    let cuda = ("cuda", 572.0, 1.0);
     let all = "Use cpu for fewer than about 110 calls, cuda for fewer than about 2,000 calls, and tensorrt for more.";
     assert_eq!(for_rows(&[cpu, cuda, ("tensorrt", 1572.0, 0.5)]), all);
     assert_eq!(

@@ -105,7 +105,8 @@ fn the_tail_and_the_memory_gate_on_their_own() {
         .unwrap()
         .regressions
     };
-    let (worse, alike) = (with(6.0, 205), with(2.1, 105));
+    let worse = with(6.0, 205);
+    let alike = with(2.1, 105);
     assert_eq!(found(Phase::P99, &worse), ["cpu is 200% slower in its p99: 2.00 ms -> 6.00 ms."]);
     assert_eq!(found(Phase::Memory, &worse), ["cpu takes 100% more host memory: 104 MB -> 210 MB."]);
     assert!(

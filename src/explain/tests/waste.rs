@@ -8,7 +8,8 @@ use crate::record::watched::Session;
 
 /// It ran for four seconds, and called so many models for so long in all.
 fn program(models: usize, calls_ms: f64, pool: Pool, cores: usize) -> Watched {
-    let (time, gap_ms) = ([0.0, 0.0, 0.0, calls_ms / models as f64], Some((3000.0 - calls_ms) / 100.0));
+    let time = [0.0, 0.0, 0.0, calls_ms / models as f64];
+    let gap_ms = Some((3000.0 - calls_ms) / 100.0);
     let session =
         Session { time, gap_ms, pool: Some(pool), created: 1, processes: 1, calls: 100, ..Session::default() };
     let in_flight = InFlight { most: 1, calls_ms, busy_ms: calls_ms };
@@ -22,7 +23,8 @@ fn program(models: usize, calls_ms: f64, pool: Pool, cores: usize) -> Watched {
         in_flight,
         ..Process::default()
     };
-    let (time, sessions) = ([0.0, 0.0, 0.0, calls_ms], vec![session; models]);
+    let time = [0.0, 0.0, 0.0, calls_ms];
+    let sessions = vec![session; models];
     Watched { wall_ms: 4000.0, time, sessions, process: Some(process), ..Watched::default() }
 }
 

@@ -27,7 +27,8 @@ struct Process<'a> {
 impl Bench {
     /// The plan's budget is that of each search. Before them, one usual round checks placement and outputs.
     pub fn capacity(&mut self, slo: Slo) -> Result<Record> {
-        let (host, progress) = (Arc::clone(&self.context.conditions.host), self.context.conditions.warnings.progress);
+        let host = Arc::clone(&self.context.conditions.host);
+        let progress = self.context.conditions.warnings.progress;
         let most_ms = self.settings().budget_ms * self.active().len() as f64;
         progress.say(format!("Expected to take up to {}, and the starts", units::roughly(most_ms)));
         self.context.pulse = progress.pulse();
@@ -52,7 +53,8 @@ impl Bench {
 }
 
 fn search(runner: &mut Runner, context: &mut Context, slo: Slo) -> Reply<Search> {
-    let (budget_ms, callers) = (context.conditions.settings.budget_ms, runner.candidate.workload.callers);
+    let budget_ms = context.conditions.settings.budget_ms;
+    let callers = runner.candidate.workload.callers;
     let mut live = runner.start(context, |_| ())?;
     let begun = context.conditions.host.now();
     let time = units::duration(budget_ms / 40.0).min(Duration::from_secs(2));
@@ -66,8 +68,8 @@ fn search(runner: &mut Runner, context: &mut Context, slo: Slo) -> Reply<Search>
         let blocks = live.attempt(|worker, _| worker.ask(Run { blocks: vec![calls] }))?;
         together.calls_ms = blocks.into_iter().flat_map(|block| block.ms).collect();
     }
-    let (name, spinner) =
-        (printable(&runner.candidate.name), context.conditions.warnings.progress.elapsed(String::new()));
+    let name = printable(&runner.candidate.name);
+    let spinner = context.conditions.warnings.progress.elapsed(String::new());
     rates::search(&mut Process { live, context, name, begun, spinner }, [alone, together], slo, budget_ms)
 }
 

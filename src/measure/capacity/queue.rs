@@ -43,7 +43,8 @@ impl Queue {
 
     /// The rate at which that share of the requests would take longer than the limit.
     pub fn rate_at(&self, share: f64, limit_ms: Millis) -> f64 {
-        let (mut low, mut high) = (0.0, 1e3 * self.callers as f64 / mean(&self.calls_ms).max(1e-6));
+        let mut low = 0.0;
+        let mut high = 1e3 * self.callers as f64 / mean(&self.calls_ms).max(1e-6);
         let at_one = arrivals(1.0, SIMULATED, 0);
         for _ in 0..12 {
             let rate = f64::midpoint(low, high);
@@ -54,8 +55,8 @@ impl Queue {
         low
     }
 
-    /// Of several seeded draws, the one whose percentile on paper is nearest that of them all. A short draw is
-    /// often far calmer or wilder than the long run, and that luck would be most of a trial's error.
+    /// Makes several seeded draws of arrivals, and gives the one whose percentile on paper is nearest that of them all.
+    /// A short draw is often far calmer or wilder than the long run, and that luck would be most of a trial's error.
     pub fn typical_arrivals(&self, rate: f64, count: usize, slo: Slo, trial: u64) -> Vec<Millis> {
         let draws = (SIMULATED / count).clamp(1, 128) as u64;
         let mut draws: Vec<_> = (0..draws).map(|draw| arrivals(rate, count, (trial + 1) << 8 | draw)).collect();

@@ -47,11 +47,13 @@ pub fn search(server: &mut dyn Server, [alone, together]: [Queue; 2], slo: Slo, 
     found.guess = if guess > 0.0 { guess } else { 200.0 * queue.callers as f64 / mean(&queue.calls_ms) };
     let step = |share: f64| queue.rate_at(share.min(0.9), slo.limit_ms) / found.guess;
     let steps = (step(slo.allowed() / 8.0).clamp(0.6, 0.92), step(slo.allowed() * 5.0).clamp(1.08, 2.0));
-    let (fewest, mut rungs) = (slo.fewest_calls().max(FEWEST_REQUESTS), Vec::<Rung>::new());
+    let fewest = slo.fewest_calls().max(FEWEST_REQUESTS);
+    let mut rungs = Vec::<Rung>::new();
     for trial in 0..MOST_TRIALS {
         let Some(rate) = next_rate(&found, slo, steps) else { break };
         let place = rungs.iter().position(|rung| (rung.rate / rate).ln().abs() < SAME.ln());
-        let (rate, spent_ms) = (place.map_or(rate, |place| rungs[place].rate), server.elapsed_ms());
+        let rate = place.map_or(rate, |place| rungs[place].rate);
+        let spent_ms = server.elapsed_ms();
         let within = |ms: Millis| (rate * ms / 1e3) as usize;
         let count = within(TRIAL_SHARE * budget_ms).clamp(fewest, MOST_REQUESTS).min(within(budget_ms - spent_ms));
         if count < fewest {
@@ -82,7 +84,8 @@ pub fn search(server: &mut dyn Server, [alone, together]: [Queue; 2], slo: Slo, 
 
 /// First a rate that passes, then one that fails, and then whatever narrows the gap. `None` when that is done.
 fn next_rate(found: &Search, slo: Slo, (down, up): (f64, f64)) -> Option<f64> {
-    let (Rates { rate, low, high }, levels) = (Rates::from_search(found, slo), &found.levels);
+    let Rates { rate, low, high } = Rates::from_search(found, slo);
+    let levels = &found.levels;
     let (Some(first), Some(last)) = (levels.first(), levels.last()) else { return Some(found.guess * down) };
     let is_near = |one: f64, other: f64| (one / other).ln().abs() < SAME.ln();
     match (low, rate, high) {
@@ -151,7 +154,8 @@ mod tests {
 
     impl<F: FnMut() -> Millis> Server for Scripted<F> {
         fn serve(&mut self, Serve { due_ms, until_ms }: Serve) -> Reply<Option<Vec<Served>>> {
-            let (mut free, mut served) = (0f64, Vec::new());
+            let mut free = 0f64;
+            let mut served = Vec::new();
             for due in due_ms {
                 if free < until_ms {
                     let call_ms = self.0();
@@ -170,7 +174,8 @@ mod tests {
 
     /// The calls before the search take `bias` times as long as those in it.
     fn searched(mut call: impl FnMut() -> Millis, bias: f64, slo: &str) -> (Search, Rates) {
-        let (slo, calls_ms) = (slo.parse().unwrap(), (0..200).map(|_| bias * call()).collect::<Vec<_>>());
+        let slo = slo.parse().unwrap();
+        let calls_ms = (0..200).map(|_| bias * call()).collect::<Vec<_>>();
         let queues = [(); 2].map(|()| Queue { callers: 1, calls_ms: calls_ms.clone() });
         let mut server = Scripted(call, 0.0);
         let found = search(&mut server, queues, slo, 50_000.0).unwrap();

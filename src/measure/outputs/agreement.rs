@@ -56,7 +56,7 @@ struct Spread {
 struct Tally {
     values: u64,
     differing: u64,
-    /// Of reference times candidate, reference squared and candidate squared.
+    /// The sums of reference times candidate, reference squared and candidate squared.
     products: [f64; 3],
     /// Places where only one of the two is NaN or infinite.
     unmatched: u64,
@@ -64,7 +64,8 @@ struct Tally {
 
 /// With `has_labels`, the first output for a photo is read as scores.
 pub fn compare(reference: &Reference, cases: &[Case], tolerance: Tolerance, has_labels: bool) -> io::Result<Outcome> {
-    let (baseline, Tolerance { share: tolerance, is_own: own_tolerance }) = (reference.name.to_owned(), tolerance);
+    let baseline = reference.name.to_owned();
+    let Tolerance { share: tolerance, is_own: own_tolerance } = tolerance;
     let mut found = Agreement { baseline, tolerance, own_tolerance, cosine: 1.0, ..Agreement::default() };
     let mut obstacles: BTreeMap<String, Option<Obstacle>> = BTreeMap::new();
     let mut spreads: BTreeMap<usize, Spread> = BTreeMap::new();
@@ -77,7 +78,8 @@ pub fn compare(reference: &Reference, cases: &[Case], tolerance: Tolerance, has_
             break;
         };
         for (place, counterpart) in pairs.into_iter().enumerate() {
-            let (output, wanted) = (&case.outputs[place], counterpart.map(|place| (place, &expected.outputs[place])));
+            let output = &case.outputs[place];
+            let wanted = counterpart.map(|place| (place, &expected.outputs[place]));
             let obstacle = match wanted {
                 None => Some(Obstacle::NotExpected),
                 Some((_, wanted)) if reference.random.contains(&wanted.form.name) => {
@@ -142,11 +144,12 @@ fn differ(first: &Case, second: &Case, place: usize, tolerance: f64) -> io::Resu
     Ok(found.mismatch.is_some() || found.max_rel_error > tolerance)
 }
 
-/// For each of a case's outputs, the place of the reference's: by name, or else in order.
+/// Gives the index of the reference's output for each of a case's outputs. They are matched by name, or else in order.
 fn pairs(expected: &Case, case: &Case, may_lack_some: bool) -> Option<Vec<Option<usize>>> {
     let place = |name: &String| expected.outputs.iter().position(|wanted| wanted.form.name == *name);
     let by_name: Vec<_> = case.outputs.iter().map(|output| place(&output.form.name)).collect();
-    let (found, count) = (by_name.iter().flatten().count(), expected.outputs.len());
+    let found = by_name.iter().flatten().count();
+    let count = expected.outputs.len();
     match found == count && (may_lack_some || count == by_name.len()) {
         true => Some(by_name),
         false => (count == by_name.len()).then(|| (0..count).map(Some).collect()),
@@ -172,9 +175,11 @@ fn compare_output(
 ) -> io::Result<()> {
     let [(expected, at), (case, place)] = sides;
     let form = &expected.outputs[at].form;
-    let (mut tally, mut errors) = (Tally::default(), Errors::new(&form.dims));
+    let mut tally = Tally::default();
+    let mut errors = Errors::new(&form.dims);
     for (expected, actual) in expected.pieces(at)?.zip(case.pieces(place)?) {
-        let (expected, actual) = (expected?, actual?);
+        let expected = expected?;
+        let actual = actual?;
         for (&expected, &actual) in expected.iter().zip(&actual) {
             tally.add(expected, actual);
             errors.add(expected, actual);
@@ -246,7 +251,8 @@ impl Tally {
 /// accepted error could swap them.
 fn compare_labels(expected: &[f64], actual: &[f64], tolerance: f64, labels: &mut LabelAgreement) {
     let margin = 2.0 * tolerance * expected.iter().fold(0.0, |largest: f64, score| largest.max(score.abs()));
-    let (wanted, got) = (scores::top(expected.to_vec(), 6), scores::top(actual.to_vec(), 6));
+    let wanted = scores::top(expected.to_vec(), 6);
+    let got = scores::top(actual.to_vec(), 6);
     labels.images += 1;
     for (count, compared, same) in
         [(1, &mut labels.top1_compared, &mut labels.top1_same), (5, &mut labels.top5_compared, &mut labels.top5_same)]

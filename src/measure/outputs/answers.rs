@@ -23,7 +23,7 @@ use crate::worker::protocol::{Fault, Outputs, Replay, Reply, Stage, Usage};
 
 /// Where no quality is at stake, fewer samples are used when they take a candidate longer.
 const MOST_TIME: Duration = Duration::from_secs(15);
-/// Of all the candidates' outputs. Later samples leave only their gist.
+/// All the candidates' outputs together may take so much room. Later samples leave only their gist.
 const MOST_BYTES: u64 = 1_000_000_000;
 /// A coin that a model tosses can fall the same way a few times.
 const MOST_REPEATS: usize = 12;
@@ -34,7 +34,7 @@ const REPEAT_TIME: Duration = Duration::from_millis(300);
 pub struct Company {
     /// How many candidates do this work, itself included.
     rivals: usize,
-    /// For its samples, and what sets that.
+    /// The time that a candidate has for its samples, and what sets that.
     pub time: Duration,
     limit: Limit,
 }
@@ -124,8 +124,8 @@ impl Caller<'_> {
     }
 
     fn request(&mut self, name: &str, shape: usize, image: Option<PathBuf>, set: Option<&Vec<Feed>>) -> Outputs {
-        let (of_last_call, file) =
-            (std::mem::take(&mut self.of_last_call), self.folder.join(format!("outputs-{name}")));
+        let of_last_call = std::mem::take(&mut self.of_last_call);
+        let file = self.folder.join(format!("outputs-{name}"));
         Outputs { shape, set: set.cloned(), image, of_last_call, file }
     }
 
@@ -146,7 +146,8 @@ impl Answers {
         context: &mut Context,
         (folder, spinner): (&Path, &ProgressBar),
     ) -> Reply<Self> {
-        let (work, conditions) = (Arc::clone(&runner.launch()?.work), &mut context.conditions);
+        let work = Arc::clone(&runner.launch()?.work);
+        let conditions = &mut context.conditions;
         let begun = conditions.host.now();
         // So far its calls have all had the one set of inputs, and a slow one is not made again for its outputs.
         let mut of_last_call = runner.is_slow() && work.sets.len() == 1 && runner.candidate.details.copies.is_none();
@@ -158,13 +159,15 @@ impl Answers {
         let mut caller = Caller { live, folder, takes_images: work.preprocess.is_some(), of_last_call };
         let largest = outsized.map(|_| caller.call("outsized", 0, None)).transpose()?;
         // That took the first set's place.
-        let again = |shape: usize| work.sets.first().filter(|_| shape == 0 && outsized.is_some());
+        let again = |shape: usize| if shape == 0 && outsized.is_some() { work.sets.first() } else { None };
         let sets = (0..work.sets.len()).map(|shape| caller.call(&shape.to_string(), shape, again(shape)));
-        let (mut cases, mut varying) = (sets.collect::<Reply<Vec<_>>>()?, Vec::new());
+        let mut cases = sets.collect::<Reply<Vec<_>>>()?;
+        let mut varying = Vec::new();
         cases.extend(largest);
 
         // Without a random operator, only a change beyond rounding counts: a GPU adds in any order.
-        let (is_random, precision) = (work.model.draws_random_numbers, runner.candidate.setup.precision);
+        let is_random = work.model.draws_random_numbers;
+        let precision = runner.candidate.setup.precision;
         let (repeats, tolerance) = if is_random {
             (MOST_REPEATS, 0.0)
         } else {
@@ -195,9 +198,11 @@ impl Answers {
         context: &mut Context,
         spinner: &ProgressBar,
     ) -> Reply<()> {
-        let (Context { conditions: Conditions { image_set, warnings, host, .. }, pulse, .. }, work) =
-            (context, &self.work);
-        let (begun, doing, has_truth) = (host.now(), spinner.message(), self.gist.has_truth());
+        let Context { conditions: Conditions { image_set, warnings, host, .. }, pulse, .. } = context;
+        let work = &self.work;
+        let begun = host.now();
+        let doing = spinner.message();
+        let has_truth = self.gist.has_truth();
         let time = if has_truth && company.limit == Limit::Time { Duration::MAX } else { company.time };
         let mut samples = work.samples(image_set);
         let mut called = self.cases.len();
@@ -246,9 +251,10 @@ impl Answers {
 
     /// The least goes first. NaN is never right, and the model that was named is the original.
     pub fn doubt(&self, runner: &Runner) -> impl Ord + use<> {
-        let (outputs, candidate) = (|| self.cases.iter().flat_map(|case| &case.outputs), &runner.candidate);
-        let (has_nan, overflows) =
-            (outputs().any(|output| output.nan > 0), outputs().any(|output| output.non_finite > 0));
+        let outputs = || self.cases.iter().flat_map(|case| &case.outputs);
+        let candidate = &runner.candidate;
+        let has_nan = outputs().any(|output| output.nan > 0);
+        let overflows = outputs().any(|output| output.non_finite > 0);
         let is_unlike_the_program = candidate.as_seen == Some(false) && candidate.setup.precision > Precision::Tf32;
         let setup = &candidate.setup;
         (has_nan, setup.precision, overflows, runner.is_other_export, is_unlike_the_program, !setup.is_base())

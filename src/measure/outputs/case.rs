@@ -20,7 +20,7 @@ pub struct Case {
 pub struct Output {
     pub form: Form,
     pub nan: u64,
-    /// With those.
+    /// The number of values that are NaN or infinite.
     pub non_finite: u64,
 }
 
@@ -51,7 +51,9 @@ impl Case {
 
     /// Copies the outputs of these names into `file`, in that order.
     pub fn only(&self, names: &[&String], file: PathBuf) -> io::Result<Self> {
-        let (mut all, mut copy, mut forms) = (File::open(&self.file)?, File::create(&file)?, Vec::new());
+        let mut all = File::open(&self.file)?;
+        let mut copy = File::create(&file)?;
+        let mut forms = Vec::new();
         for place in names.iter().filter_map(|&name| self.outputs.iter().position(|own| own.form.name == *name)) {
             let form = &self.outputs[place].form;
             all.seek(SeekFrom::Start(self.bytes_before(place)))?;
@@ -76,7 +78,9 @@ impl Case {
     /// The values of one output.
     pub fn pieces(&self, place: usize) -> io::Result<impl Iterator<Item = io::Result<Vec<f64>>> + use<>> {
         let form = &self.outputs[place].form;
-        let (mut file, element, all) = (File::open(&self.file)?, form.element, form.count());
+        let mut file = File::open(&self.file)?;
+        let element = form.element;
+        let all = form.count();
         file.seek(SeekFrom::Start(self.bytes_before(place)))?;
         Ok((0..all).step_by(PIECE).map(move |done| {
             let count = PIECE.min(all - done);

@@ -45,7 +45,8 @@ fn find(
     sample: usize,
     Conditions { image_set, converter, .. }: &mut Conditions,
 ) -> Result<Option<Departure>> {
-    let (scratch, samples) = (Scratch::new()?, work.samples(image_set));
+    let scratch = Scratch::new()?;
+    let samples = work.samples(image_set);
     let (Some(variant), Some(&sample)) = (&work.variant, samples.get(sample)) else { return Ok(None) };
     let Some(failing) = calibration::write(work, &[sample], "failing", &scratch)?.pop() else { return Ok(None) };
     let (calibrating, _) = calibration::prepare(work, variant.form.method, image_set, &scratch)?;

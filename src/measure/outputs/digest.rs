@@ -27,11 +27,14 @@ pub fn make(
         let form = &output.form;
         // Bytes are mostly pixels or quantised numbers, which rounding moves by one.
         let exact = !form.element.is_float() && form.element.bits() > 16;
-        let (mut sums, step) = (Sums::default(), (form.count() / MOST_VALUES) | 1);
+        let mut sums = Sums::default();
+        let step = (form.count() / MOST_VALUES) | 1;
         for piece in case.pieces(place)? {
             piece?.into_iter().step_by(step).for_each(|value| sums.add(value, exact));
         }
-        let (name, dims, random) = (form.name.clone(), form.dims.clone(), random.contains(&form.name));
+        let name = form.name.clone();
+        let dims = form.dims.clone();
+        let random = random.contains(&form.name);
         Ok(Sketch { name, dims, exact, random, not_finite: output.non_finite, ..sums.sketch() })
     });
     Ok(Digest {
@@ -59,12 +62,15 @@ impl Sums {
         };
         let bits = mix(key);
         self.signed[bits as usize % SUMS] += if bits >> 63 == 0 { value } else { -value };
-        (self.count, self.plain, self.squares) = (self.count + 1, self.plain + value, self.squares + value * value);
+        self.count = self.count + 1;
+        self.plain = self.plain + value;
+        self.squares = self.squares + value * value;
     }
 
     fn sketch(&self) -> Sketch {
         let count = self.count.max(1) as f64;
-        let (mean, mean_square) = (self.plain / count, self.squares / count);
+        let mean = self.plain / count;
+        let mean_square = self.squares / count;
         // Values that are all alike still round by their size.
         let spread = (mean_square - mean * mean).max(mean_square / 100.0).sqrt() as f32;
         Sketch { spread, sums: self.signed.map(|sum| (sum / count.sqrt()) as f32).into(), ..Sketch::default() }
@@ -79,7 +85,7 @@ fn mix(key: u64) -> u64 {
     bits ^ (bits >> 31)
 }
 
-/// Without the inputs' names and types, which a new export may change.
+/// Hashes the inputs without their names and types, which a new export may change.
 fn fingerprint(work: &Work, images: &[PathBuf]) -> io::Result<String> {
     let mut hash = Sha256::new();
     for feed in &work.sets[0] {

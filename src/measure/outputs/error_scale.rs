@@ -54,7 +54,8 @@ impl Errors {
         if expected.is_finite() && actual.is_finite() && size > 0.0 {
             let slices = self.slices.iter_mut().zip(&self.index).filter_map(|(slices, &index)| slices.get_mut(index));
             for part in slices.chain([&mut self.octaves[(size.to_bits() >> 52) as usize]]) {
-                (part.size, part.error) = (part.size.max(size), part.error.max((expected - actual).abs()));
+                part.size = part.size.max(size);
+                part.error = part.error.max((expected - actual).abs());
                 part.not_zero += 1;
                 part.has_negatives |= expected < 0.0;
             }
@@ -72,7 +73,7 @@ impl Errors {
         self.octaves.iter().map(|part| part.error).fold(0.0, f64::max)
     }
 
-    /// On the scale of the whole output.
+    /// The largest error, on the scale of the whole output.
     pub fn relative(&self) -> f64 {
         self.largest() / self.largest_expected.max(SMALLEST_SCALE)
     }
@@ -126,7 +127,8 @@ mod tests {
 
     #[test]
     fn lost_scores_show_beside_boxes_and_rounding_does_not() {
-        let (boxes, scores) = ([(0.0, 640.0); 4], [(0.0, 0.3); 80]);
+        let boxes = [(0.0, 640.0); 4];
+        let scores = [(0.0, 0.3); 80];
         let kinds = [
             [&boxes[..], &scores].concat(),
             [&boxes[..], &scores[..1], &[(0.0, 79.0)]].concat(),

@@ -50,7 +50,7 @@ pub fn all(
     Ok(worst)
 }
 
-/// Value by value. It gives the place of the worst case.
+/// Compares outputs value by value, and gives the index of the worst case.
 fn compare(
     runners: &mut [Runner],
     [own, best]: [&Answers; 2],
@@ -62,11 +62,13 @@ fn compare(
     let expected = files.map(|(number, outputs)| Case::from_stored(outputs, file(number)));
     let expected = expected.collect::<io::Result<Vec<_>>>()?;
     let mut facts = OutputFacts { random: best.varying.clone(), ..own.facts(&expected) };
-    let (candidate, other) = (&runners[own.index].candidate, &runners[best.index].candidate);
+    let candidate = &runners[own.index].candidate;
+    let other = &runners[best.index].candidate;
     let (name, cases) = if expected.is_empty() { (&other.name[..], &best.cases) } else { (EXPECTED, &expected) };
     let reference = Reference { name, cases, random: &best.varying, is_expected: !expected.is_empty() };
 
-    let (outlets, mut outcome) = (own.work.model.outputs.iter(), Outcome::default());
+    let outlets = own.work.model.outputs.iter();
+    let mut outcome = Outcome::default();
     if reference.is_expected || best.index != own.index {
         let other = if reference.is_expected { candidate } else { other };
         // The coarser of the two precisions decides what is accepted.
@@ -83,19 +85,22 @@ fn compare(
     facts.digest = Some(digest::make(&own.cases[0], &own.work, &conditions.image_set.timed, tolerance, &own.varying)?);
     facts.not_compared = outcome.not_compared;
     let candidate = &mut runners[own.index].candidate;
-    (candidate.agreement, candidate.outputs) = (outcome.agreement, Some(facts));
+    candidate.agreement = outcome.agreement;
+    candidate.outputs = Some(facts);
     Ok(outcome.worst_case)
 }
 
 fn warn_of_unseen(runners: &[Runner], answers: &[Answers], conditions: &mut Conditions) {
     let all = answers.iter().filter_map(|own| Some((own, own.unseen?)));
     let Some((own, (unseen, limit))) = all.max_by_key(|(_, (unseen, _))| *unseen) else { return };
-    let (model, all) = (&runners[own.index].candidate.workload.model, own.work.samples(&conditions.image_set).len());
+    let model = &runners[own.index].candidate.workload.model;
+    let all = own.work.samples(&conditions.image_set).len();
     let why = match limit {
         Limit::Room => "more outputs would take over 1 GB",
         Limit::Budget => "a larger --budget has time for more",
         Limit::Time => "to use them all, give --max-drop",
     };
-    let (seen, all) = (count((all - unseen) as u64), counted(all, "sample"));
+    let seen = count((all - unseen) as u64);
+    let all = counted(all, "sample");
     conditions.warnings.add(format!("{model} is judged on {seen} of its {all}; {why}"));
 }

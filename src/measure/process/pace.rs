@@ -45,7 +45,7 @@ pub struct Pace {
 }
 
 impl Pace {
-    /// For the round after `done` rounds of the active runners.
+    /// Sets the pace of the next round, after `done` rounds of the active runners.
     pub fn new(effort: Effort, runners: &[Runner], conditions: &Conditions, done: usize) -> Self {
         let settings = &conditions.settings;
         if effort == Effort::Ranking {
@@ -64,7 +64,8 @@ impl Pace {
     }
 
     fn usual(settings: &Settings) -> Self {
-        let (steady_ms, gap) = (settings.gap_ms.map_or(200.0, |_| 600.0), settings.gap_ms.map(units::duration));
+        let steady_ms = settings.gap_ms.map_or(200.0, |_| 600.0);
+        let gap = settings.gap_ms.map(units::duration);
         Self { steady_ms, most_turns: 10, patience_ms: SLOW_MS, is_pressed: false, quota: 0, gap }
     }
 
@@ -98,7 +99,8 @@ impl Pace {
         let calls = calls.max(self.quota);
         let turns = ((self.steady_ms / (2.0 * call_ms)) as usize).clamp(2, self.most_turns);
         let turns = turns.max((calls as f64 * call_ms / LONGEST_TURN_MS) as usize).min(calls);
-        let (least, time) = (calls.div_ceil(turns), units::duration(self.steady_ms / turns as f64));
+        let least = calls.div_ceil(turns);
+        let time = units::duration(self.steady_ms / turns as f64);
         let most = least.max(STEADY_CALLS / turns);
         (Calls { kind: BlockKind::Steady, least, most, time, gap: self.gap, shape: None }, turns)
     }
@@ -124,7 +126,8 @@ impl Pace {
 
     /// Roughly how long one process takes.
     pub fn process_ms(self, class: Class, costs: Costs) -> Millis {
-        let ((block, turns), gap_ms) = (self.steady(costs), self.gap_ms());
+        let (block, turns) = self.steady(costs);
+        let gap_ms = self.gap_ms();
         let call_ms = costs.call_ms + gap_ms;
         let warm_up = self.warm_up(costs).map_or(0, |_| self.fewest(6, costs.turn_ms()) * costs.shapes);
         let rewarm = if self.gap.is_none() { Self::rewarm(class, costs, None) } else { None };

@@ -16,7 +16,8 @@ use crate::worker::protocol::{Calls, EndProfile, Reply, Stage};
 /// The calls after the first that show a warm one: the second can still allocate.
 const WARM_CALLS: Calls =
     Calls { kind: BlockKind::Rewarm, least: 1, most: 2, time: Duration::from_millis(300), gap: None, shape: Some(0) };
-/// Those whose operators are timed. The time also bounds the trace, which grows as fast as the profiler can write.
+/// These are the calls whose operators are timed. The time also bounds the trace, which grows as fast as the profiler
+/// can write.
 const PROFILED_CALLS: Calls = Calls { most: 20, time: Duration::from_millis(150), shape: None, ..WARM_CALLS };
 /// A graph is captured in one of the first few.
 const CALLS_TO_CAPTURE: usize = 3;

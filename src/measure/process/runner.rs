@@ -40,7 +40,7 @@ pub struct Runner {
 /// What a candidate's last process took. It sets the pace, and is never reported.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Costs {
-    /// From a new process to its first result.
+    /// The time from a new process to its first result.
     pub start_ms: Millis,
     /// Zero while only a first call is known that says little of the next.
     pub call_ms: Millis,
@@ -252,7 +252,7 @@ impl Live {
         self.attempt(|worker, round| worker.ask(Run { blocks }).map(|blocks| round.blocks.extend(blocks)))
     }
 
-    /// Ends the process.
+    /// Ends the process, and gives what it measured.
     pub fn finish(mut self) -> Round {
         Round { wall_ms: millis(self.worker.end()), ..self.round }
     }

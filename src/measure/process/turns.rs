@@ -15,12 +15,16 @@ const REFERENCE_CALLS: usize = 3;
 
 /// The first call with each set of inputs but the first, if their shapes differ.
 pub fn new_shapes(model: &ModelFacts, gap: Option<Duration>) -> Vec<Calls> {
-    (1..model.turns()).filter(|_| model.changes_shape()).map(|shape| Calls { gap, ..Calls::new_shape(shape) }).collect()
+    if !model.changes_shape() {
+        return Vec::new();
+    }
+    (1..model.turns()).map(|shape| Calls { gap, ..Calls::new_shape(shape) }).collect()
 }
 
 /// Sizes that change with every call would hide whether it has settled, so that warm-up keeps to one.
 pub fn warm_up(runner: &mut Runner, live: &mut Live, pace: Pace) -> Reply<()> {
-    let (Candidate { model, setup, .. }, gap) = (&runner.candidate, pace.gap);
+    let Candidate { model, setup, .. } = &runner.candidate;
+    let gap = pace.gap;
     let shape = (!model.ranges.is_empty()).then_some(0);
     if shape.is_none() && live.round.blocks_of(BlockKind::NewShape).next().is_none() {
         live.run(new_shapes(model, gap))?;
@@ -106,8 +110,11 @@ pub fn extras(
     (draws, pace): (Range<usize>, Pace),
     conditions: &Conditions,
 ) -> Reply<()> {
-    let (rewarm, gap, time) = (rewarm(runner), pace.gap, pace.extra_time());
-    let (is_fed_anew, call_ms) = (is_fed_anew(&runner.candidate), runner.costs().unwrap_or_default().call_ms);
+    let rewarm = rewarm(runner);
+    let gap = pace.gap;
+    let time = pace.extra_time();
+    let is_fed_anew = is_fed_anew(&runner.candidate);
+    let call_ms = runner.costs().unwrap_or_default().call_ms;
     let least = pace.fewest(REFERENCE_CALLS, call_ms);
     if is_fed_anew && gap.is_some() {
         draw(runner, live, draws.end..draws.end + draws.len(), BlockKind::BackToBack, None)?;
@@ -131,7 +138,9 @@ pub fn extras(
     // Beside a slow call, the first image tells enough of the steps around it.
     let takes_images = candidate.model.preprocess.is_some() && call_ms <= SLOW_MS / 2.0;
     // Only there is an image's own call counted.
-    blocks.extend(rewarm.filter(|_| takes_images && candidate.setup.on_device));
+    if takes_images && candidate.setup.on_device {
+        blocks.extend(rewarm);
+    }
     live.run(blocks)?;
     if !takes_images {
         return Ok(());

@@ -25,7 +25,7 @@ pub struct Answers {
     pub first: Run,
     /// It shows which outputs are random. It is made only when something needs it.
     pub second: Option<Run>,
-    /// Of each session of the first.
+    /// The precision of each session of the first run.
     precisions: Vec<Precision>,
 }
 
@@ -48,9 +48,9 @@ struct Pairs {
 
 #[derive(Default)]
 pub struct Judgement {
-    /// That of the model which is furthest off. `None` if no model was compared.
+    /// The agreement of the model that is furthest off. It is `None` if no model was compared.
     pub agreement: Option<Agreement>,
-    /// By the model's name.
+    /// Why each model that was not compared was not, by its name.
     pub not_compared: BTreeMap<String, Obstacle>,
 }
 
@@ -82,9 +82,11 @@ impl Answers {
                 Some(_) => obstacles.find(|&obstacle| obstacle != Obstacle::Empty).or(not_kept),
                 None => obstacles.next().or(not_kept).or(Some(Obstacle::OtherCalls)),
             };
-            judgement
-                .not_compared
-                .extend(obstacle.filter(|_| session.calls > 0).map(|why| (session.name.clone(), why)));
+            if let Some(why) = obstacle
+                && session.calls > 0
+            {
+                judgement.not_compared.insert(session.name.clone(), why);
+            }
 
             let found = outcome.agreement.map(|found| Agreement {
                 model: Some(session.name.clone()),
@@ -139,14 +141,15 @@ fn samples_in<'a>(other: &'a Run, session: &Session) -> Vec<&'a Sample> {
     counterparts.into_iter().flat_map(|own| &own.samples).collect()
 }
 
-/// Of its inputs.
+/// Gives the checksum of a sampled call's inputs.
 fn checksum(sample: &Sample) -> Option<u32> {
     Some(sample.outputs.as_ref()?.inputs)
 }
 
 /// The outputs of the calls that a session of the first run shares with the other run.
 fn with_the_same_inputs(session: &Session, [first, other]: [&Run; 2]) -> io::Result<Pairs> {
-    let (others, mut pairs) = (samples_in(other, session), Pairs::default());
+    let others = samples_in(other, session);
+    let mut pairs = Pairs::default();
     for sample in session.samples.iter().filter(|sample| sample.outputs.is_some()) {
         let twins = others.iter().filter(|own| checksum(own) == checksum(sample));
         let twin = twins.min_by_key(|own| own.call.abs_diff(sample.call));

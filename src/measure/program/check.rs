@@ -28,7 +28,8 @@ impl ProgramBench {
             self.plan.warnings.add(format!("the program ends with exit code {exit} as it is; see {log}"));
         }
         for session in sessions.iter().filter(|session| !session.denied().is_empty()) {
-            let (denied, provider) = (list(session.denied()), session.provider_in_words());
+            let denied = list(session.denied());
+            let provider = session.provider_in_words();
             self.plan.warnings.add(format!("as it is, {} asks for {denied} and runs on {provider}", session.name));
         }
         self.entrants[BASELINE].candidate.runtime.version = Some(versions(&self.answers.first.watched));
@@ -67,7 +68,8 @@ impl ProgramBench {
 
     fn judge(&mut self, place: usize, run: &Run) -> Result<()> {
         let judge = |bench: &Self| {
-            let (baseline, own) = (&bench.entrants[BASELINE].candidate.name, &bench.entrants[place].candidate);
+            let baseline = &bench.entrants[BASELINE].candidate.name;
+            let own = &bench.entrants[place].candidate;
             let terms = Terms { baseline, precision: own.setup.precision, plan: &bench.plan };
             bench.answers.judge(run, terms).map_err(|cause| cache::unwritable(run.private.path(), cause))
         };
@@ -81,7 +83,7 @@ impl ProgramBench {
         let Entrant { candidate, steering, checked, .. } = &mut self.entrants[place];
         // The model that it changes most may be the one that was not compared.
         let is_unproved = is_variant(candidate) && !judgement.not_compared.is_empty() && !differs(&judgement);
-        candidate.agreement = judgement.agreement.filter(|_| !is_unproved);
+        candidate.agreement = if is_unproved { None } else { judgement.agreement };
         let moved = run.as_run().moved_since(&self.answers.first.as_run());
         candidate.outputs = Some(OutputFacts { not_compared: judgement.not_compared, moved, ..OutputFacts::default() });
         candidate.runtime.version = Some(versions(&run.watched));
@@ -111,8 +113,11 @@ impl ProgramBench {
         self.building_ms += millis(run.waited);
         let mut departure = departure(&run, &self.answers.first);
         let is_timed_by_its_work = self.plan.program.duration.is_none() && self.subject.measure != Measure::Call;
-        let other_work = work::difference(&run.watched, &self.answers.first.watched).filter(|_| is_timed_by_its_work);
-        if let Some(how) = other_work.filter(|_| departure.is_none()) {
+        let other_work =
+            if is_timed_by_its_work { work::difference(&run.watched, &self.answers.first.watched) } else { None };
+        if let Some(how) = other_work
+            && departure.is_none()
+        {
             match self.subject {
                 // A load that lasts for a set time gets more calls from a faster set-up.
                 MeasuredProgram { until: Until::Load, measure: Measure::Time, .. } => {

@@ -62,7 +62,9 @@ impl ProgramBench {
         progress.say(format!("Its output goes to {}", folder.join(PRIVATE).join(OUTPUT).display()));
         let timeout = crate::text::units::duration(plan.settings.timeout_ms);
         let mut runs = Runs::new(&plan.program, timeout, plan.machine.clone(), folder)?;
-        let (candidate, pulse, begun) = (plan.baseline()?, progress.pulse(), plan.host.now());
+        let candidate = plan.baseline()?;
+        let pulse = progress.pulse();
+        let begun = plan.host.now();
         let spinner = first_run::announce(&candidate, progress, &pulse);
         let first =
             runs.run(&candidate.setup.provider, Keeps { models: true, outputs: true, ..Keeps::default() }, None)?;
@@ -163,8 +165,8 @@ impl ProgramBench {
         }
         let round = |run: Run| {
             let mut round = Round { process: self.runs.count, run: Some(run.as_run()), ..Round::default() };
-            (round.startup.start_ms, round.wall_ms) =
-                (millis(begun - self.begun), millis(self.plan.host.now() - begun));
+            round.startup.start_ms = millis(begun - self.begun);
+            round.wall_ms = millis(self.plan.host.now() - begun);
             round
         };
         Ok(run.map(round))

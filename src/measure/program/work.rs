@@ -26,7 +26,8 @@ pub fn difference(run: &Watched, first: &Watched) -> Option<String> {
         })
     };
     let of_values = || {
-        let (now, then) = (run.input_values(), first.input_values());
+        let now = run.input_values();
+        let then = first.input_values();
         let words = || format!("gave its models {} values, and not {}", count(now as u64), count(then as u64));
         are_apart(now, then, VALUES).then(words)
     };

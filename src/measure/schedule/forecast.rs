@@ -34,10 +34,12 @@ impl Forecast {
     }
 }
 
-/// Those that have not started yet are taken to be like the first that has.
+/// Estimates the time that is left. Candidates that have not started are taken to be like the first that has.
 fn left_ms(runners: &[Runner], conditions: &Conditions) -> Option<Millis> {
-    let (active, settings) = (|| runners.iter().filter(|runner| runner.is_active()), &conditions.settings);
-    let (known, pace) = (active().find_map(Runner::costs)?, Pace::new(Effort::Verdict, runners, conditions, 0));
+    let active = || runners.iter().filter(|runner| runner.is_active());
+    let settings = &conditions.settings;
+    let known = active().find_map(Runner::costs)?;
+    let pace = Pace::new(Effort::Verdict, runners, conditions, 0);
     let costs = |runner: &Runner| runner.costs().unwrap_or(known);
     let starts = |runner: &Runner| usize::from(runner.candidate.priming.is_none()) + usize::from(!runner.is_checked());
     let preparing: Millis = active().map(|runner| starts(runner) as f64 * costs(runner).start_ms).sum();
@@ -45,9 +47,8 @@ fn left_ms(runners: &[Runner], conditions: &Conditions) -> Option<Millis> {
     let has_classes = conditions.image_set.has_subfolders();
     let most_ms = if has_classes { f64::MAX } else { millis(Company::new(&rivals, conditions).time) };
     let samples = |runner: &Runner| runner.unchecked_work().map_or(0, |work| work.samples(&conditions.image_set).len());
-    let judged = active().filter(|_| has_classes || rivals.len() > 1);
-    let judging: Millis =
-        judged.map(|runner| most_ms.min(samples(runner).saturating_sub(1) as f64 * costs(runner).call_ms)).sum();
+    let judging_ms = |runner| most_ms.min(samples(runner).saturating_sub(1) as f64 * costs(runner).call_ms);
+    let judging: Millis = if has_classes || rivals.len() > 1 { active().map(judging_ms).sum() } else { 0.0 };
     let round: Millis =
         active().map(|runner| pace.process_ms(runner.candidate.setup.device.class, costs(runner))).sum();
     let measuring = match settings.rounds {

@@ -17,7 +17,7 @@ use crate::text::millis;
 const MOST_DROPPED_IN_A_ROW: usize = 3;
 
 pub struct Laps {
-    /// For the order within each round.
+    /// This shuffles the order within each round.
     pub random: Pcg64Mcg,
     pub done: Lap,
     pub other_programs: Option<OtherPrograms>,

@@ -33,7 +33,8 @@ pub fn all(
     };
     for workload in distinct(runners.iter().map(|runner| runner.candidate.workload.clone())) {
         let is_rival = |index: &usize| runners[*index].is_active() && runners[*index].candidate.workload == workload;
-        let (rivals, mut answers) = ((0..runners.len()).filter(is_rival).collect::<Vec<_>>(), Vec::new());
+        let rivals = (0..runners.len()).filter(is_rival).collect::<Vec<_>>();
+        let mut answers = Vec::new();
         let company =
             Company::new(&rivals.iter().map(|&index| &runners[index]).collect::<Vec<_>>(), &context.conditions);
         for &index in &rivals {
@@ -68,7 +69,8 @@ pub fn all(
 /// Gives a candidate its own folder, and shows what is going on until the spinner is dropped.
 pub fn begin(candidate: &Candidate, index: usize, context: &Context) -> Result<(PathBuf, indicatif::ProgressBar)> {
     interrupt::check()?;
-    let (builds, progress) = (candidate.setup.compiles == Compiles::Engine, context.conditions.warnings.progress);
+    let builds = candidate.setup.compiles == Compiles::Engine;
+    let progress = context.conditions.warnings.progress;
     let remark = if builds { ", building the engine (this can take minutes)" } else { "" };
     let doing = format!("{}: first-ever start{remark}", printable(&candidate.name));
     let spinner = progress.elapsed(doing.clone());
@@ -82,7 +84,9 @@ pub fn begin(candidate: &Candidate, index: usize, context: &Context) -> Result<(
 /// The workers' clocks went on while the program was suspended, and a first-ever start cannot be repeated.
 fn forget_times(candidate: &mut Candidate, context: &mut Context) {
     let Candidate { name, priming, details, operators, .. } = candidate;
-    (*priming, details.start, details.second_session) = (None, None, None);
+    *priming = None;
+    details.start = None;
+    details.second_session = None;
     operators.iter_mut().for_each(|operator| operator.ms = None);
     let warning = format!("{name} has no first-ever or profiled start, because epbench was suspended");
     context.conditions.warnings.add(warning);
@@ -107,7 +111,8 @@ pub fn prime(runner: &mut Runner, context: &mut Context, folder: &Path) -> Reply
     if let Some(file) = saved {
         let task = &mut runner.launch()?.task;
         check_saved(&file, task).map_err(|failure| Stage::Session.fault(failure))?;
-        (task.model, task.setup) = (file, task.setup.loading());
+        task.model = file;
+        task.setup = task.setup.loading();
     }
     Ok(())
 }
@@ -137,7 +142,7 @@ fn check_saved(file: &Path, task: &Task) -> Result<(), Failure> {
     Err(Code::NotSaved.because(format!("{} {cause}", task.setup.title())).fix(fix))
 }
 
-/// Of a candidate whose saved model, if it has one, is in place.
+/// Starts a process and checks its placement. Any saved model must be in place.
 pub fn start_checked(
     runner: &mut Runner,
     index: usize,
@@ -174,7 +179,8 @@ fn dissect(runner: &mut Runner, live: &mut Live, profile: &Profile, folder: &Pat
     Ok(())
 }
 
-/// Not in the first-ever start, whose calls are slowed while a driver is still writing its caches.
+/// Times a call's copies. This is not done in the first-ever start, whose calls are slowed while a driver is still
+/// writing its caches.
 pub fn split_copies(runner: &mut Runner, live: &mut Live) -> Reply<()> {
     let on_device = runner.candidate.setup.on_device;
     if runner.candidate.setup.memory().is_some() && (on_device || !runner.is_slow()) {

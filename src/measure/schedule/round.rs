@@ -53,7 +53,8 @@ pub fn run(
         let rivals = order.iter().filter(|index| workload(index) == workload(&party[0]));
         turns::draws(rivals.map(|&index| &runners[index].candidate), pace)
     };
-    let (all_draws, mut rounds) = (parties.iter().map(draws).collect::<Vec<_>>(), Vec::new());
+    let all_draws = parties.iter().map(draws).collect::<Vec<_>>();
+    let mut rounds = Vec::new();
     for (party, draws) in parties.into_iter().zip(all_draws) {
         let table = Table { runners, context, seats: Vec::new(), shared: party.len() > 1, effort, pace, draws };
         let Some(complete) = table.take_turns(&party, random)? else { return Ok(None) };
@@ -117,12 +118,12 @@ impl Table<'_> {
                 }
                 self.seats.push((index, live));
             }
-            Err(fault) => match doctor::crowding(&fault).filter(|_| has_company) {
-                Some(cause) => {
+            Err(fault) => match doctor::crowding(&fault) {
+                Some(cause) if has_company => {
                     stop_alternating(cause, self.context);
                     return Ok(false);
                 }
-                None => drop(self.runners[index].fail(fault, self.context)?),
+                _ => drop(self.runners[index].fail(fault, self.context)?),
             },
         }
         Ok(true)
@@ -132,7 +133,8 @@ impl Table<'_> {
 /// Stops alternating if the workers would not fit, judged from the priming processes with a fifth to spare.
 pub fn check_memory(runners: &[Runner], context: &mut Context) {
     let active = || runners.iter().filter(|runner| runner.is_active()).map(|runner| &runner.candidate);
-    let (free, gpus) = (context.conditions.host.free_memory(), &context.conditions.machine.nvidia.gpus);
+    let free = context.conditions.host.free_memory();
+    let gpus = &context.conditions.machine.nvidia.gpus;
     let fits = active().all(|candidate| {
         let together = || active().filter(|other| other.workload == candidate.workload);
         let host: u64 = together().filter_map(|other| other.priming.as_ref()?.usage.peak_memory_bytes).sum();

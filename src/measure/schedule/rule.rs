@@ -10,7 +10,7 @@ const MOST_ROUNDS: usize = 200;
 /// How far measuring has got.
 #[derive(Debug, Clone, Copy)]
 pub struct Lap {
-    /// Complete ones.
+    /// The number of complete rounds.
     pub rounds: usize,
     pub elapsed_ms: Millis,
     /// A candidate has fewer steady calls than were asked for.

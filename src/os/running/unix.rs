@@ -50,9 +50,11 @@ impl Running {
                 }
             }
         }
-        let (others, witness) = (children(), Witness::start());
+        let others = children();
+        let witness = Witness::start();
         let mut running = Self::start(command, others)?;
-        let (program, (runs, ended)) = (running.program, mpsc::channel());
+        let program = running.program;
+        let (runs, ended) = mpsc::channel();
         running.forwarder = Some((runs, std::thread::spawn(move || forward_signals(program, witness, &ended))));
         Ok((running, None))
     }
@@ -75,7 +77,8 @@ impl Running {
         unsafe {
             libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1)
         };
-        let (begun, (sender, ended)) = (Instant::now(), mpsc::channel());
+        let begun = Instant::now();
+        let (sender, ended) = mpsc::channel();
         let program = command.spawn()?.id() as pid_t;
         // It only looks. Children are reaped by the thread that also waits for epbench's own.
         std::thread::spawn(move || {
@@ -147,7 +150,8 @@ impl Running {
 
     /// Every child that has ended.
     fn reap(&mut self) {
-        let (mut status, before) = (0, super::platform::processor_time_of(libc::RUSAGE_CHILDREN));
+        let mut status = 0;
+        let before = super::platform::processor_time_of(libc::RUSAGE_CHILDREN);
         // SAFETY: a plain system call.
         while let child @ 1.. = unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) } {
             self.status = self.status.or((child == self.program).then(|| ExitStatus::from_raw(status)));
@@ -201,7 +205,8 @@ impl Witness {
             })
         };
         let mut process = cat.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
-        let (mut output, (alive, ended)) = (process.stdout.take()?, mpsc::channel());
+        let mut output = process.stdout.take()?;
+        let (alive, ended) = mpsc::channel();
         std::thread::spawn(move || drop((output.read_to_end(&mut Vec::new()), alive)));
         Some(Self { process, ended })
     }

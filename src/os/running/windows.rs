@@ -58,10 +58,12 @@ impl Running {
         unsafe {
             let job = Some(jobs::CreateJobObjectW(null(), null())).filter(|job| !job.is_null());
             let job = OwnedHandle::from_raw_handle(job.ok_or_else(io::Error::last_os_error)?);
-            let (class, bytes) = (jobs::JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
+            let class = jobs::JobObjectExtendedLimitInformation;
+            let bytes = size_of_val(&limits) as u32;
             jobs::SetInformationJobObject(job.as_raw_handle(), class, (&raw const limits).cast(), bytes);
 
-            let (begun, program) = (Instant::now(), command.spawn()?);
+            let begun = Instant::now();
+            let program = command.spawn()?;
             jobs::AssignProcessToJobObject(job.as_raw_handle(), program.as_raw_handle());
             let refusal = library.and_then(|library| inject::queue_library(program.as_raw_handle(), &library).err());
             super::platform::resume(&program);
@@ -76,7 +78,8 @@ impl Running {
     pub fn wait_for(&mut self, time: Duration) -> Option<Exit> {
         // SAFETY: the handle is open.
         unsafe { threads::WaitForSingleObject(self.program.as_raw_handle(), time.as_millis() as u32) };
-        let (at, status) = (Instant::now(), self.program.try_wait().transpose()?);
+        let at = Instant::now();
+        let status = self.program.try_wait().transpose()?;
         IS_INTERRUPTED.store(false, Relaxed);
         Some(Exit { code: status.ok().and_then(|status| status.code()).unwrap_or(1), at })
     }
@@ -113,7 +116,8 @@ impl Running {
 
     fn account(&self) -> jobs::JOBOBJECT_BASIC_ACCOUNTING_INFORMATION {
         let mut account = jobs::JOBOBJECT_BASIC_ACCOUNTING_INFORMATION::default();
-        let (class, bytes) = (jobs::JobObjectBasicAccountingInformation, size_of_val(&account) as u32);
+        let class = jobs::JobObjectBasicAccountingInformation;
+        let bytes = size_of_val(&account) as u32;
         // SAFETY: the structure is the one that this class takes, and its size is passed.
         unsafe {
             jobs::QueryInformationJobObject(

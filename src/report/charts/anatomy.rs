@@ -53,7 +53,9 @@ fn draw(picture: &mut Picture, ruler: Ruler, series: &Series, steps: &[(String, 
     picture.y += 5.0;
     let mut reached = 0.0;
     for (label, ms, paid) in steps {
-        let (left, right, middle) = (ruler.x(reached), ruler.x(reached + ms), picture.y + LINE_HEIGHT / 2.0);
+        let left = ruler.x(reached);
+        let right = ruler.x(reached + ms);
+        let middle = picture.y + LINE_HEIGHT / 2.0;
         picture.text(&fitted(label, ruler.left - MARGIN - 6.0), (MARGIN, middle), HPos::Left, FAINT);
         picture.rectangle((left, middle - 7.0), (right.max(left + 1.5), middle + 7.0), colour_of(*paid), 1.0);
         match time(*ms) {
@@ -65,7 +67,8 @@ fn draw(picture: &mut Picture, ruler: Ruler, series: &Series, steps: &[(String, 
             }
             text => picture.text_on(&text, (left.midpoint(right), middle), colour_of(*paid)),
         }
-        (reached, picture.y) = (reached + ms, picture.y + LINE_HEIGHT);
+        reached = reached + ms;
+        picture.y = picture.y + LINE_HEIGHT;
     }
     picture.y += 12.0;
 }

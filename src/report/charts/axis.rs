@@ -39,7 +39,7 @@ impl Scale {
         Self { low, high: high.max(low * 10.0), log: true, unit }
     }
 
-    /// From zero, unless the smallest value would then be lost on the axis.
+    /// Makes an axis that starts at zero, unless the smallest value would then be lost on it.
     pub fn around((low, high): (f64, f64), unit: Unit) -> Self {
         if high > 12.0 * low {
             Self::logarithmic(low / 1.4, high * 1.4, unit)
@@ -58,7 +58,7 @@ impl Scale {
         format!("{what}{}", if self.log { " (logarithmic)" } else { "" })
     }
 
-    /// At most about `most` round values, with their labels.
+    /// Gives at most about `most` round values, with their labels.
     fn ticks(self, most: f64) -> Vec<(f64, String)> {
         let steps = |decades: std::ops::RangeInclusive<i32>, digits: &'static [f64]| {
             decades.flat_map(move |decade| digits.iter().map(move |digit| digit * 10f64.powi(decade)))
@@ -116,10 +116,12 @@ impl Ruler {
 
     /// Draws the axis where the picture has got to, and moves past it.
     pub fn draw_with(self, picture: &mut Picture, ticks: Vec<(f64, String)>, title: &str) {
-        let (top, mut free_from) = (picture.y, 0.0);
+        let top = picture.y;
+        let mut free_from = 0.0;
         picture.line(vec![(self.left, top), (self.right, top)], FAINT, 1.0);
         for (value, label) in ticks {
-            let (x, half) = (self.x(value), text_width(&label) / 2.0);
+            let x = self.x(value);
+            let half = text_width(&label) / 2.0;
             picture.line(vec![(x, top), (x, top + 5.0)], FAINT, 1.0);
             let middle = x.max(half + 2.0).min(picture.width - half - 2.0);
             if middle - half >= free_from {

@@ -21,8 +21,8 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
         _ => Scale::linear(low * 0.92, high * 1.05, Unit::Time),
     };
     let ruler = Ruler::across(picture, scale);
-    let (bars, height) =
-        (((ruler.right - ruler.left) / BAR_WIDTH) as usize, if series.len() > 4 { 34.0 } else { 70.0 });
+    let bars = ((ruler.right - ruler.left) / BAR_WIDTH) as usize;
+    let height = if series.len() > 4 { 34.0 } else { 70.0 };
     let is_many = |calls: &Vec<f64>| calls.len() >= FEWEST_FOR_BARS;
     let bars_key = if calls.iter().any(is_many) { "Height: number of calls. " } else { "" };
     let points_key = if calls.iter().all(is_many) { "" } else { "Each point is one call. " };
@@ -31,13 +31,16 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     picture.paragraph(&format!("{bars_key}{points_key}Solid mark: the warm call.{p99_key}"));
     picture.y += 8.0;
     for (series, calls) in series.iter().zip(&calls) {
-        let (latency, steady) = (series.row.figures.latency, series.row.figures.phases.steady.ms);
+        let latency = series.row.figures.latency;
+        let steady = series.row.figures.phases.steady.ms;
         let p99 = latency.p99.map(|p99| format!(", p99 {}", time(p99))).unwrap_or_default();
         picture.caption(&series.label(), &format!("warm call {}{p99}, max {}", time(steady), time(latency.max)));
         let mut counts = vec![0usize; bars];
         calls.iter().for_each(|&ms| counts[((scale.share(ms) * bars as f64) as usize).min(bars - 1)] += 1);
-        let (top, tallest) = (picture.y + 4.0, counts.iter().copied().max().unwrap_or(1) as f64);
-        let (base, step) = (top + height, (ruler.right - ruler.left) / bars as f64);
+        let top = picture.y + 4.0;
+        let tallest = counts.iter().copied().max().unwrap_or(1) as f64;
+        let base = top + height;
+        let step = (ruler.right - ruler.left) / bars as f64;
         picture.line(vec![(ruler.left, base), (ruler.right, base)], RULE, 1.0);
         let is_few = calls.len() < FEWEST_FOR_BARS;
         for (place, &ms) in if is_few { &calls[..] } else { &[] }.iter().enumerate() {

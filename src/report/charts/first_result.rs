@@ -5,7 +5,7 @@ use super::picture::{MARGIN, Marker, Picture, text_width};
 use super::series::{Series, colour};
 use crate::text::time;
 
-/// Of each phase.
+/// The colour of each phase.
 const COLOURS: [usize; 4] = [4, 0, 2, 5];
 const BAR_HEIGHT: f64 = 24.0;
 
@@ -23,9 +23,11 @@ fn draw(picture: &mut Picture, ruler: Ruler, one: &Series) {
         one.row.figures.slow_first_ever().map(|ever| format!(", first-ever start {}", time(ever.first_result.ms)));
     let figures = format!("first call {}{}", time(start.first_run.ms), first_ever.unwrap_or_default());
     picture.caption(&format!("{}: {}", one.label(), time(start.first_result.ms)), &figures);
-    let (top, mut reached) = (picture.y + 2.0, 0.0);
+    let top = picture.y + 2.0;
+    let mut reached = 0.0;
     for ((phase, ms), number) in start.parts().into_iter().zip(COLOURS) {
-        let (left, right) = (ruler.x(reached), ruler.x(reached + ms));
+        let left = ruler.x(reached);
+        let right = ruler.x(reached + ms);
         picture.rectangle((left, top), ((right - 1.0).max(left), top + BAR_HEIGHT), colour(number), 1.0);
         let fits = |label: &String| text_width(label) + 10.0 < right - left;
         if let Some(label) = [format!("{phase} {}", time(ms)), time(ms)].into_iter().find(fits) {

@@ -144,7 +144,8 @@ pub fn all(results: &Results) -> Vec<Chart<'_>> {
         }
     };
     if results.job() == JobName::Program {
-        let (subject, programs) = ("The program's own runs", records().collect::<Vec<_>>());
+        let subject = "The program's own runs";
+        let programs = records().collect::<Vec<_>>();
         let titles = list(distinct(records().flat_map(machine::models)));
         return vec![Chart {
             name: "program",
@@ -182,7 +183,7 @@ pub fn all(results: &Results) -> Vec<Chart<'_>> {
     charts
 }
 
-/// For the page.
+/// Draws a picture as the page shows it.
 pub fn content(subject: &'static str, caption: &'static str, picture: impl Fn(f64) -> Picture) -> Made<Content> {
     Ok(Content::Chart { subject, caption, wide: picture(WIDE).svg()?, narrow: picture(NARROW).svg()? })
 }

@@ -126,7 +126,8 @@ impl Picture {
 
     /// A name at the left and its figures at the right, or below if both do not fit.
     pub fn caption(&mut self, name: &str, figures: &str) {
-        let (middle, left_over) = (self.y + LINE_HEIGHT / 2.0, self.room() - text_width(figures) - 16.0);
+        let middle = self.y + LINE_HEIGHT / 2.0;
+        let left_over = self.room() - text_width(figures) - 16.0;
         let beside = left_over >= text_width(&shorten(name, 30));
         self.text(&fitted(name, if beside { left_over } else { self.room() }), (MARGIN, middle), HPos::Left, INK);
         self.y += LINE_HEIGHT;
@@ -151,7 +152,8 @@ impl Picture {
         const DASH: f64 = 4.0;
         let mut travelled = 0.0;
         for pair in points.windows(2) {
-            let (across, down) = (pair[1].0 - pair[0].0, pair[1].1 - pair[0].1);
+            let across = pair[1].0 - pair[0].0;
+            let down = pair[1].1 - pair[0].1;
             let length = across.hypot(down);
             let point = |distance: f64| (pair[0].0 + across * distance / length, pair[0].1 + down * distance / length);
             let mut start = -(travelled % (2.0 * DASH));
@@ -194,7 +196,8 @@ impl Picture {
         for (label, colour, opacity, marker) in entries {
             let label = fitted(&label, self.room() - KEY);
             if x > MARGIN && x + KEY + text_width(&label) > self.width - MARGIN {
-                (x, self.y) = (MARGIN, self.y + LINE_HEIGHT);
+                x = MARGIN;
+                self.y = self.y + LINE_HEIGHT;
             }
             let middle = self.y + LINE_HEIGHT / 2.0;
             self.marker((x + 7.0, middle), marker, 5.5, colour, opacity);

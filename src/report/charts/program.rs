@@ -12,7 +12,7 @@ use crate::report::tables::program::{size_with_interval, time_with_interval, wal
 use crate::text::units::telling;
 
 const BAR_HEIGHT: f64 = 18.0;
-/// Of each activity, and of the time outside them.
+/// The colour of each activity, and of the time outside them.
 const COLOURS: [usize; 5] = [4, 5, 1, 0, 9];
 
 struct Panel {
@@ -64,7 +64,8 @@ fn draw(picture: &mut Picture, ruler: Ruler, candidate: &Candidate, panel: &Pane
     };
     bar(0.0, length, colour(if panel.is_split { COLOURS[4] } else { 2 }));
     let mut reached = 0.0;
-    for place in (0..ACTIVITIES.len()).filter(|_| panel.is_split) {
+    let activities = if panel.is_split { ACTIVITIES.len() } else { 0 };
+    for place in 0..activities {
         let ms = estimate(candidate, |run| run.time[place]).ms;
         bar(f64::min(reached, length), reached + ms, colour(COLOURS[place]));
         reached += ms;

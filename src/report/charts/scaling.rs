@@ -20,7 +20,8 @@ const PANELS: [(&str, Unit, Measure); 2] = [
         (steady.ms, telling(steady.low, steady.high))
     }),
     ("items a second", Unit::Rate, |series| {
-        let (rate, rounds) = (series.row.items_per_second(), Estimate::from_values(series.row.item_rates()));
+        let rate = series.row.items_per_second();
+        let rounds = Estimate::from_values(series.row.item_rates());
         (rate, telling(rounds.low, rounds.high).map(|(low, high)| (low.min(rate), high.max(rate))))
     }),
 ];
@@ -85,7 +86,7 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     picture.paragraph(&format!("Upright lines are 95% intervals.{shaded}"));
 }
 
-/// Of those that do one work.
+/// Whether no difference is clear between these series, which do the same work.
 fn is_undecided<'a>(series: impl Iterator<Item = &'a Series<'a>>) -> bool {
     let sound: Vec<_> = series.filter(|one| one.is_eligible()).collect();
     let rows: Vec<_> = sound.iter().map(|one| one.row).collect();

@@ -22,7 +22,7 @@ pub struct Series<'a> {
     pub part: &'a Part,
     pub row: Row<'a>,
     pub name: String,
-    /// The same without its workload. The rows of one family share a colour.
+    /// Its name without its workload. The rows of one family share a colour.
     pub family: String,
     pub colour: RGBColor,
     pub marker: Marker,
@@ -34,7 +34,8 @@ pub fn colour(number: usize) -> RGBColor {
 }
 
 pub fn all(results: &Results) -> Vec<Series<'_>> {
-    let (mut all, mut families) = (Vec::new(), Vec::new());
+    let mut all = Vec::new();
+    let mut families = Vec::new();
     for (place, explanation) in results.explanations.iter().enumerate() {
         for (part, row) in explanation.parts.iter().flat_map(|part| part.rows().into_iter().map(move |row| (part, row)))
         {

@@ -55,7 +55,8 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
             let Some((value, label)) = measure(one) else { continue };
             let longest = series.iter().filter_map(measure).map(|(value, _)| value).fold(f64::MIN_POSITIVE, f64::max);
             let whole = if accuracy.is_some() && column == 1 { 1.0 } else { longest };
-            let (x, top) = (left(column), picture.y + 3.0);
+            let x = left(column);
+            let top = picture.y + 3.0;
             picture.rectangle((x, top), (x + width - GUTTER, top + BAR_HEIGHT), one.colour, 0.15);
             let length = ((width - GUTTER) * value / whole).max(1.5);
             picture.rectangle((x, top), (x + length, top + BAR_HEIGHT), one.colour, 1.0);

@@ -26,7 +26,8 @@ fn draw(picture: &mut Picture, ruler: Ruler, series: &Series) {
     let ms = series.row.figures.phases.steady.ms;
     let bounds = interval(series).map(|(low, high)| format!(" ({})", time_range(low, high))).unwrap_or_default();
     picture.caption(&series.label(), &(time(ms) + &bounds));
-    let (top, middle) = (picture.y + 2.0, picture.y + 2.0 + BAR_HEIGHT / 2.0);
+    let top = picture.y + 2.0;
+    let middle = picture.y + 2.0 + BAR_HEIGHT / 2.0;
     picture.rectangle((ruler.left, top), (ruler.x(ms).max(ruler.left + 1.5), top + BAR_HEIGHT), series.colour, 1.0);
     if let Some((low, high)) = interval(series) {
         picture.whisker((ruler.x(low), middle), (ruler.x(high), middle), INK);

@@ -10,7 +10,7 @@ use crate::record::watched::Lane;
 use crate::text::units::size;
 use crate::text::{counted, time};
 
-/// Of each activity.
+/// The colour of each activity.
 const COLOURS: [usize; 4] = [4, 2, 5, 0];
 const HEIGHT: f64 = 24.0;
 const MOST_LANES: usize = 12;
@@ -72,7 +72,8 @@ fn draw_memory(picture: &mut Picture, ruler: Ruler, curve: &Curve, peak_bytes: u
 /// A slice is filled as high as it was busy.
 fn draw(picture: &mut Picture, ruler: Ruler, (name, figures): (&str, &str), lane: &Lane) {
     picture.caption(name, figures);
-    let (bottom, slice_ms) = (picture.y + 2.0 + HEIGHT, ruler.scale.high / lane.len().max(1) as f64);
+    let bottom = picture.y + 2.0 + HEIGHT;
+    let slice_ms = ruler.scale.high / lane.len().max(1) as f64;
     picture.rectangle((ruler.left, bottom - HEIGHT), (ruler.right, bottom), RULE, 1.0);
     for (activity, number) in COLOURS.into_iter().enumerate() {
         // Its lower and upper edge in each slice, to the pixel. Neighbours that are alike make one shape.
@@ -82,7 +83,8 @@ fn draw(picture: &mut Picture, ruler: Ruler, (name, figures): (&str, &str), lane
         };
         let mut from = 0;
         for run in lane.chunk_by(|one, other| edges(one) == edges(other)) {
-            let ([low, high], to) = (edges(&run[0]), from + run.len());
+            let [low, high] = edges(&run[0]);
+            let to = from + run.len();
             let [left, right] = [from, to].map(|place| ruler.x(place as f64 * slice_ms));
             if high > low {
                 picture.rectangle((left, bottom - high), (right, bottom - low), colour(number), 1.0);

@@ -63,7 +63,8 @@ fn race(series: &[Series], question: Question, what: &str, won: fn(&Series, &Ser
     if sound.len() < 2 || !series.iter().all(|other| other.does_the_work_of(&series[0])) {
         return range(series, question, what);
     }
-    let (part, rows) = (series[0].part, sound.iter().map(|one| one.row).collect::<Vec<_>>());
+    let part = series[0].part;
+    let rows = sound.iter().map(|one| one.row).collect::<Vec<_>>();
     let best = part.leader(&rows, question);
     let (beaten, level): (Vec<&Series>, Vec<&Series>) =
         sound.iter().partition(|other| part.beats(best, other.row, question));

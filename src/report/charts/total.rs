@@ -42,7 +42,8 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     legend(picture, series);
     let plot = Plot::new(picture, horizontal, vertical, "time from program start");
     if let [only] = &crossings[..] {
-        let (low, high) = (only.even.low.unwrap_or(1) as f64, only.even.high.map_or(end, |high| high as f64));
+        let low = only.even.low.unwrap_or(1) as f64;
+        let high = only.even.high.map_or(end, |high| high as f64);
         picture.rectangle((plot.ruler.x(low), plot.top), (plot.ruler.x(high), plot.bottom), only.winner.colour, 0.12);
     }
     let counts = (0..=POINTS)
@@ -85,7 +86,7 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     }
 }
 
-/// Between one series and its baseline, whichever of the two overtakes.
+/// Finds where one series and its baseline cross, whichever of the two overtakes.
 fn crossings<'a>(one: &'a Series, all: &'a [Series]) -> Vec<Crossing<'a>> {
     let Some(baseline) =
         all.iter().find(|other| other.does_the_work_of(one)).filter(|baseline| baseline.row.index != one.row.index)
@@ -106,11 +107,12 @@ fn crossings<'a>(one: &'a Series, all: &'a [Series]) -> Vec<Crossing<'a>> {
 
 impl Crossing<'_> {
     fn describe(&self, shaded: bool) -> String {
-        let (winner, loser) = (&self.winner.name, self.loser);
+        let winner = &self.winner.name;
+        let loser = self.loser;
         let high = self.even.bound().map_or("unbounded".to_owned(), about);
         let range = format!("{} to {high}", about(self.even.low.unwrap_or(1)));
-        let (start, shade) =
-            (if self.first_ever { " from a first-ever start" } else { "" }, if shaded { ", shaded" } else { "" });
+        let start = if self.first_ever { " from a first-ever start" } else { "" };
+        let shade = if shaded { ", shaded" } else { "" };
         format!("{winner} overtakes {loser} after about {} calls{start} (95%: {range}{shade}).", about(self.runs))
     }
 }

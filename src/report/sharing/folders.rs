@@ -15,9 +15,9 @@ const LONGEST_NAME: usize = 255;
 
 #[derive(Default)]
 pub struct Folders {
-    /// Those that the user typed, the longest first. They need not be absolute, or exist.
+    /// The folders that the user typed, the longest first. They need not be absolute, or exist.
     typed: Vec<Regex>,
-    /// By the folder's parts.
+    /// The number of each folder, by the parts of its path.
     numbers: HashMap<Vec<String>, usize>,
     /// The stand-ins up to this one are in the text already.
     pub taken: usize,
@@ -35,11 +35,13 @@ impl Folders {
         let spelt = pattern!(r"[/\\]+").split(folder).map(escape).collect::<Vec<_>>().join(r"[/\\]+");
         self.typed.extend(Regex::new(&format!("^{spelt}")));
         self.typed.sort_by_key(|typed| std::cmp::Reverse(typed.as_str().len()));
-        Some(self.stand_in(folder)).filter(|_| is_a_folder)
+        let stand_in = self.stand_in(folder);
+        is_a_folder.then_some(stand_in)
     }
 
     pub fn hide(&mut self, text: &str) -> String {
-        let (mut hidden, mut done) = (String::new(), 0);
+        let mut hidden = String::new();
+        let mut done = 0;
         let is_in_a_path = |letter: char| letter.is_alphanumeric() || "_-./\\~%".contains(letter);
         let mut before = ' ';
         for (start, letter) in text.char_indices() {
@@ -87,7 +89,10 @@ fn root_of(text: &str) -> Option<usize> {
         r"|[a-z]:[/\\]+(windows[/\\]+sys|program files[/\\]+nvidia))"
     ));
     let root = pattern!(r"^(?:(?:\\\\\?\\)?[a-zA-Z]:|~(?:user\d+)?|%USERPROFILE%|\\{2,}[\w.$@-]+|(/[^/\s]+))");
-    let found = root.captures(text).filter(|_| !is_public.is_match(text))?;
+    if is_public.is_match(text) {
+        return None;
+    }
+    let found = root.captures(text)?;
     let length = found[0].len();
     // The name of a node looks like a path too.
     let is_here = found.get(1).is_none_or(|first| Path::new(first.as_str()).is_dir());
@@ -97,7 +102,8 @@ fn root_of(text: &str) -> Option<usize> {
 /// The length of the separators and the folder that follow `text[..length]`. `None` at a file, or at the path's end.
 fn next_folder(text: &str, length: usize) -> Option<usize> {
     let found = pattern!(r#"^([/\\]+)([^/\\\s"'`,;:()<>|*?]*)"#).captures(&text[length..])?;
-    let (start, name) = (length + found[1].len(), found[2].trim_end_matches('.'));
+    let start = length + found[1].len();
+    let name = found[2].trim_end_matches('.');
     // Only the disk can tell where a name with a space ends. A server's is not asked.
     let on_disk = |end: usize| if text.starts_with(r"\\") { Default::default() } else { files::resolve(&text[..end]) };
     let rest = text[start..].split(SEPARATORS).next().unwrap_or_default();
@@ -147,7 +153,8 @@ mod tests {
     proptest::proptest! {
         #[test]
         fn a_typed_folder_of_any_name_goes(name in r"[\pL\pN][\pL\pN .,()&'~-]{0,12}\pL", around in r"[ф/\\~:. ]{0,6}") {
-            let (mut folders, path) = (Folders::default(), format!("work/{name}/m.onnx"));
+            let mut folders = Folders::default();
+            let path = format!("work/{name}/m.onnx");
             folders.add(&path, false);
             let shared = folders.hide(&format!("{around} {path} {around}"));
             proptest::prop_assert!(shared.contains(" FOLDER1/m.onnx "));

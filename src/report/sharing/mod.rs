@@ -41,7 +41,7 @@ pub fn records(records: &[&Record]) -> Result<(Vec<Record>, Hidden)> {
     Ok((shared, Hidden { texts: scrubber.originals, programs }))
 }
 
-/// For other documents of the same run.
+/// Makes a scrubber for another document of the same run.
 pub fn scrubber_for(records: &[&Record], audience: Audience, document: &str) -> Scrubber {
     let mut scrubber = Scrubber::new(audience, document);
     records.iter().for_each(|record| drop(add_record(&mut scrubber, record)));
@@ -115,7 +115,10 @@ fn add_word(scrubber: &mut Scrubber, flag: &str, word: &str) -> Option<String> {
 /// A path, or values, with or without the input's name. A single number is a setting, such as a count of steps.
 fn add_input(scrubber: &mut Scrubber, word: &str) -> Option<String> {
     let is_a_path = |text: &str| !text.starts_with(r"\\") && files::resolve(text).exists();
-    let (name, value) = word.split_once('=').filter(|_| !is_a_path(word)).unwrap_or(("", word));
+    let (name, value) = match word.split_once('=') {
+        Some(named) if !is_a_path(word) => named,
+        _ => ("", word),
+    };
     let before = &word[..word.len() - value.len()];
     if is_a_path(value) || pattern!(r"(?i)\.(npy|npz|pb)$").is_match(value) {
         return scrubber.add_path(value, false).map(|stand_in| format!("{before}{stand_in}"));

@@ -24,21 +24,21 @@ pub enum Audience {
 
 pub struct Scrubber {
     audience: Audience,
-    /// The longest first.
+    /// The texts to hide, the longest first.
     secrets: Vec<Secret>,
     /// The stand-ins up to this one are in the text already.
     taken: usize,
     /// Two values stay two, since candidates may differ in nothing else. Otherwise each is just `HIDDEN`.
     pub numbers_values: bool,
     folders: Folders,
-    /// By whether it is free text, what has become of each text.
+    /// What has become of each text. The second map is for free text.
     seen: [HashMap<String, String>; 2],
     /// Each text that was changed, as it is now and as it was.
     pub originals: BTreeMap<String, String>,
 }
 
 struct Secret {
-    /// Those of the options that have it.
+    /// The keys of the options that have this value.
     keys: Vec<String>,
     value: String,
     within: Option<Regex>,
@@ -68,7 +68,9 @@ impl Scrubber {
 
     /// Gives its stand-in if all of it is a folder that is to be hidden.
     pub fn add_path(&mut self, path: &str, is_a_folder: bool) -> Option<String> {
-        (self.audience == Audience::Anyone).then_some(())?;
+        if self.audience != Audience::Anyone {
+            return None;
+        }
         // The disk of a server that a foreign record names is not asked.
         let is_a_folder = is_a_folder || (!path.starts_with(r"\\") && files::resolve(path).is_dir());
         self.folders.add(path, is_a_folder)

@@ -169,7 +169,8 @@ fn images(rows: &[Row]) -> Table {
 
 fn copies(rows: &[Row]) -> Table {
     let rows = rows.iter().filter_map(|row| {
-        let (split, name) = (row.figures.copies?, row.name().to_owned() + &row.figures.with_copies_shape());
+        let split = row.figures.copies?;
+        let name = row.name().to_owned() + &row.figures.with_copies_shape();
         Some(line(&name, [split.upload_ms, split.compute_ms, split.download_ms].map(figure)))
     });
     Table::new(["", "upload", "compute", "download"], rows)
@@ -235,8 +236,8 @@ pub fn add_operators(document: &mut Document, rows: &[Row]) {
     let mut lines = Vec::new();
     for row in rows {
         let all = &row.candidate.operators;
-        let (inside, steady) =
-            (all.iter().filter_map(|operator| operator.ms).sum::<f64>(), row.figures.phases.steady.ms);
+        let inside = all.iter().filter_map(|operator| operator.ms).sum::<f64>();
+        let steady = row.figures.phases.steady.ms;
         // A GPU's operators only queue their work, and the call waits for it after the last of them.
         let outside = Some(steady - inside).filter(|&outside| inside > 0.0 && outside > inside);
         let share = |ms: f64| units::whole_percent(ms / (inside + outside.unwrap_or(0.0)).max(f64::MIN_POSITIVE));

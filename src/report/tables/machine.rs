@@ -86,7 +86,7 @@ pub fn facts(record: &Record) -> Vec<String> {
     facts
 }
 
-/// Such as "12 rounds, until the answer was clear".
+/// Says how it was measured, as in "12 rounds, until the answer was clear".
 fn method(record: &Record) -> String {
     if let Some(slo) = record.job.slo() {
         return format!("searches for {slo}, of up to {} each", time(record.settings.budget_ms));

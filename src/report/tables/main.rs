@@ -85,7 +85,8 @@ pub fn accuracy(rows: &[Row]) -> Table {
 pub fn quality_in_detail(rows: &[Row]) -> Table {
     let cells = |&Row { candidate, .. }: &Row| {
         let own = candidate.quality.as_ref();
-        let (embeddings, boxes) = (own.and_then(|own| own.embeddings), own.and_then(|own| own.boxes));
+        let embeddings = own.and_then(|own| own.embeddings);
+        let boxes = own.and_then(|own| own.boxes);
         let cells = [
             embeddings.map(|found| format!("{:.4}", found.mean_cosine)),
             embeddings.map(|found| format!("{:.4}", found.worst_cosine)),

@@ -10,10 +10,10 @@ use crate::text::{list, size, time};
 
 /// With more, a table is wider than a terminal.
 const MOST_COLUMNS: usize = 3;
-/// On the screen. `summary.md` has them all.
+/// The screen shows so many models. `summary.md` has them all.
 const MOST_MODELS: usize = 6;
 
-/// Such as "1.23 s (1.20-1.31)".
+/// Writes a time with its interval, as in "1.23 s (1.20-1.31)".
 pub fn time_with_interval(Estimate { ms, low, high }: Estimate) -> String {
     let own = time(ms);
     let unit = own.rsplit(' ').next().unwrap_or_default();

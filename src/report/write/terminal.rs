@@ -50,7 +50,8 @@ pub fn table(table: &Table) -> String {
         lines.splice(..1, [above, below].into_iter().filter(|line| line.iter().any(|cell| !cell.is_empty())));
     }
 
-    let (mut widths, room) = (widths(&lines), room_for_names(&lines));
+    let mut widths = widths(&lines);
+    let room = room_for_names(&lines);
     if room > 0 && !widths.is_empty() {
         widths[0] = cell_widths(&lines, 0).filter(|&width| width <= room).max().unwrap_or(0);
     }

@@ -27,7 +27,7 @@ struct Given {
     spec: Spec,
     /// The part of it that the user typed. What a watched program set is open to the search.
     fixed: Spec,
-    /// For a plugin that was given as a file, the provider that it turned out to be.
+    /// A plugin that was given as a file has the provider that it turned out to be.
     provider: &'static Provider,
     /// It may compute on the processor.
     has_threads: bool,
@@ -133,7 +133,8 @@ mod tests {
 
     fn tried(text: &str, rotates: bool) -> String {
         let base = Wanted::alone(Spec::parse_one(text).unwrap());
-        let (spec, has_threads) = (base.spec.clone(), text.starts_with("cpu"));
+        let spec = base.spec.clone();
+        let has_threads = text.starts_with("cpu");
         let given = vec![Given { fixed: spec.clone(), provider: spec.provider, spec, has_threads }];
         let space = Space { given, loads: vec![base.load], goal: Goal::Latency, cores: 8, rotates };
         space.singles(&base).iter().map(Wanted::name).collect::<Vec<_>>().join(" ")

@@ -46,7 +46,8 @@ fn of_base(plan: &ProgramPlan, seen: &Watched, goal: Goal, base: &Spec, cures: &
     let threads = if provider.is_on_a_gpu() { Vec::new() } else { thread_counts(cores) };
     let owned = |knobs: &[&str]| knobs.iter().map(|&knob| knob.to_owned()).collect::<Vec<_>>();
     let (likeliest, others) = provider.knobs.split_at(provider.knobs.len().min(2));
-    let (start, calls) = (owned(provider.start_knobs), [owned(likeliest), threads, owned(others)].concat());
+    let start = owned(provider.start_knobs);
+    let calls = [owned(likeliest), threads, owned(others)].concat();
     let starts_slowly = goal.is_of_a_start() || seen.time[1] >= SLOW_START * seen.wall_ms;
     let knobs = match goal {
         Goal::Memory => owned(&LESS_MEMORY),

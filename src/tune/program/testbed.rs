@@ -33,7 +33,7 @@ impl<'a> ProgramRuns<'a> {
         self.bench.checked(index).map_or(f64::INFINITY, |run| run.value(self.bench.subject.measure))
     }
 
-    /// Of the set-ups that may win, the one whose first run was best.
+    /// Finds the set-up whose first run was best, of those that may win.
     fn best(&self) -> usize {
         let all = self.candidates();
         let eligible =

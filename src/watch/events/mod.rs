@@ -12,7 +12,7 @@ use bytemuck::Zeroable;
 
 pub use self::lines::lines;
 use self::tally::{Own, Tally};
-use self::totals::ProgramRun;
+use self::totals::Totals;
 use crate::record::Times;
 use crate::record::Watched;
 use crate::record::watched::{Lane, Session};
@@ -32,7 +32,7 @@ pub struct Traces {
     pub saw_python: bool,
     pub python_imported: bool,
     pub programs: Vec<Started>,
-    /// Those that reached ONNX Runtime, or went on from one that had.
+    /// The number of processes that reached ONNX Runtime, or went on from one that had.
     pub processes: usize,
     pub errors: Vec<String>,
     /// All that the last process to tell of any had loaded.
@@ -47,7 +47,7 @@ struct Reader {
     all: Lane,
     importing: Lane,
     tallies: Vec<Tally>,
-    whole: ProgramRun,
+    totals: Totals,
     traces: Traces,
     unlisted: u64,
 }
@@ -55,9 +55,10 @@ struct Reader {
 /// Fills in the sessions, the times and what was used. Without `wall_ms`, the run ends with its last event.
 pub fn read(folder: &Path, begun_ms: Millis, wall_ms: Option<Millis>, watched: &mut Watched) -> Traces {
     let is_facts = |file: &PathBuf| file.extension().is_some_and(|ending| ending == recorder::FACTS);
-    let (processes, whole) = (files::entries(folder).into_iter().filter(is_facts), ProgramRun::open(folder));
+    let processes = files::entries(folder).into_iter().filter(is_facts);
+    let totals = Totals::open(folder);
     let all_spans = processes.clone().flat_map(|file| spans::read(&file.with_extension(recorder::SPANS), begun_ms));
-    let last_ms = || all_spans.map(|span| span.end_ms).fold(whole.last_sample_ms(), f64::max);
+    let last_ms = || all_spans.map(|span| span.end_ms).fold(totals.last_sample_ms(), f64::max);
     watched.wall_ms = wall_ms.unwrap_or_else(last_ms).clamp(1e-3, units::LONGEST_MS);
     let traces = Traces {
         saw_python: folder.join("python").exists(),
@@ -66,24 +67,27 @@ pub fn read(folder: &Path, begun_ms: Millis, wall_ms: Option<Millis>, watched: &
         ..Traces::default()
     };
     let [all, importing] = [FINE, SHOWN].map(|slices| vec![Times::default(); slices]);
-    let (wall_ms, tallies) = (watched.wall_ms, Vec::new());
-    let mut reader = Reader { begun_ms, wall_ms, all, importing, tallies, whole, traces, unlisted: 0 };
+    let wall_ms = watched.wall_ms;
+    let tallies = Vec::new();
+    let mut reader = Reader { begun_ms, wall_ms, all, importing, tallies, totals, traces, unlisted: 0 };
     processes.for_each(|file| reader.process(&file));
 
-    let Reader { all, importing, mut tallies, mut whole, traces, unlisted, .. } = reader;
+    let Reader { all, importing, mut tallies, mut totals, traces, unlisted, .. } = reader;
     for slice in all {
         let overlap = (slice.iter().sum::<f64>() / (wall_ms / FINE as f64)).max(1.0);
         watched.time.iter_mut().zip(slice).for_each(|(total, ms)| *total += ms / overlap);
     }
     tallies.sort_by(|one, other| one.first_ms.unwrap_or(f64::MAX).total_cmp(&other.first_ms.unwrap_or(f64::MAX)));
     watched.sessions = tallies.into_iter().map(Tally::finish).collect();
-    (watched.importing, watched.process) = (importing, Some(whole.process()));
+    watched.importing = importing;
+    watched.process = Some(totals.process());
     name(&mut watched.sessions);
     if traces.processes >= MOST_PROCESSES {
         watched.notes.push(format!("Only the first {MOST_PROCESSES} processes were watched."));
     }
     if unlisted > 0 {
-        let (calls, most) = (counted(unlisted as usize, "call"), MOST_SESSIONS);
+        let calls = counted(unlisted as usize, "call");
+        let most = MOST_SESSIONS;
         watched.notes.push(format!("Only the first {most} models are listed; {calls} to others count in the times."));
     }
     traces
@@ -92,7 +96,8 @@ pub fn read(folder: &Path, begun_ms: Millis, wall_ms: Option<Millis>, watched: &
 impl Reader {
     fn process(&mut self, facts: &Path) {
         self.traces.processes += 1;
-        let (mut sessions, mut idle_from) = (self.facts(facts), None::<Millis>);
+        let mut sessions = self.facts(facts);
+        let mut idle_from = None::<Millis>;
         let spans = spans::read(&facts.with_extension(recorder::SPANS), self.begun_ms);
         for span in &spans {
             span.spread(&mut self.all, self.wall_ms);
@@ -106,7 +111,7 @@ impl Reader {
         }
         let usage = std::fs::read(facts.with_extension(recorder::USAGE)).unwrap_or_default();
         let usage = bytemuck::try_pod_read_unaligned(&usage).unwrap_or(Usage::zeroed());
-        self.whole.add(usage.process, &spans);
+        self.totals.add(usage.process, &spans);
         for (number, own) in sessions {
             let own_usage = usage.sessions.get(usize::from(number)).copied().unwrap_or_default();
             self.tallies[own.tally].close(own, &usage.process, &own_usage);
@@ -114,7 +119,9 @@ impl Reader {
     }
 
     fn facts(&mut self, file: &Path) -> HashMap<u16, Own> {
-        let (mut sessions, mut seen, mut libraries) = (HashMap::<u16, Own>::new(), RuntimeSeen::default(), Vec::new());
+        let mut sessions = HashMap::<u16, Own>::new();
+        let mut seen = RuntimeSeen::default();
+        let mut libraries = Vec::new();
         let mut all = Vec::new();
         for fact in lines(file) {
             match fact {
@@ -147,7 +154,8 @@ impl Reader {
                 }
                 Fact::Refused { provider, runtime, search } if self.traces.refused.is_none() => {
                     let requested = vec![Requested { name: provider, ..Requested::default() }];
-                    let (setup, libraries) = (SessionSetup { requested, ..SessionSetup::default() }, libraries.clone());
+                    let setup = SessionSetup { requested, ..SessionSetup::default() };
+                    let libraries = libraries.clone();
                     self.traces.refused = Some(Session { setup, runtime, search, libraries, ..Session::default() });
                 }
                 _ => {}
@@ -176,14 +184,14 @@ impl Reader {
     }
 }
 
-/// By their files. Where that is not enough, with their folders, or else with a number.
+/// Names the sessions by their files. Where that is not enough, a folder or else a number is added.
 fn name(sessions: &mut [Session]) {
     let paths: Vec<_> = sessions.iter().filter_map(|session| session.setup.model.path.clone()).collect();
     let of_file = |path: &Path| {
         let has_namesake = paths.iter().any(|other| other != path && other.file_name() == path.file_name());
-        match path.parent().and_then(Path::file_name).filter(|_| has_namesake) {
-            Some(folder) => format!("{}/{}", folder.display(), files::name_of(path)),
-            None => files::name_of(path),
+        match path.parent().and_then(Path::file_name) {
+            Some(folder) if has_namesake => format!("{}/{}", folder.display(), files::name_of(path)),
+            _ => files::name_of(path),
         }
     };
     let mut taken = HashSet::new();

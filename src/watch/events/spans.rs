@@ -22,7 +22,9 @@ pub fn read(file: &Path, begun_ms: Millis) -> Vec<Span> {
     let span = |bytes| {
         let recorder::Span { activity, session, count, start_ms, end_ms, ms, shape } =
             bytemuck::pod_read_unaligned(bytes);
-        let (start_ms, end_ms, ms) = (start_ms - begun_ms, end_ms - begun_ms, Millis::from(ms));
+        let start_ms = start_ms - begun_ms;
+        let end_ms = end_ms - begun_ms;
+        let ms = Millis::from(ms);
         let is_possible = [end_ms - start_ms, ms].iter().all(|ms| ms.is_finite() && *ms >= 0.0);
         is_possible.then_some(Span {
             activity: Activity::from_code(activity)?,
@@ -44,7 +46,8 @@ impl Span {
 
     /// Adds its time to the slices that it lies in.
     pub fn spread(&self, lane: &mut Lane, wall_ms: Millis) {
-        let (width, last) = (wall_ms / lane.len() as f64, lane.len() - 1);
+        let width = wall_ms / lane.len() as f64;
+        let last = lane.len() - 1;
         let [from, to] = [self.start_ms, self.end_ms].map(|ms| ((ms / width) as usize).min(last));
         for (place, slice) in lane.iter_mut().enumerate().take(to + 1).skip(from) {
             let within = self.end_ms.min((place + 1) as f64 * width) - self.start_ms.max(place as f64 * width);

@@ -11,7 +11,7 @@ use crate::stats;
 use crate::text::{Millis, pattern};
 
 const SHAPES_SHOWN: usize = 6;
-/// Of calls that a median is taken from, and of shapes that are told apart.
+/// A median is taken from at most so many calls, and so many shapes are told apart.
 const MOST_KEPT: usize = 200_000;
 /// A call with so many times the values of the median call is a large one.
 const LARGE: f64 = 2.0;
@@ -25,7 +25,7 @@ pub struct Tally {
     pub first_ms: Option<Millis>,
     /// The providers that it went on with after one failed, and that error.
     pub lost: Option<(Vec<String>, String)>,
-    /// From the start of its first call to the end of its last.
+    /// The start of its first call, and the end of its last.
     calling: Option<(Millis, Millis)>,
     shapes: HashSet<u64>,
     /// The size and the number of its warm calls, by steps of size.
@@ -50,7 +50,7 @@ pub struct Own {
     /// How many of its sessions went on working beside a later one.
     pub pooled: u64,
     shapes: HashMap<u32, Shape>,
-    /// Those that no span has named yet.
+    /// The shapes that no span has named yet.
     unseen: HashMap<u32, Vec<InputSeen>>,
     /// How many values each call was given.
     sizes: Vec<f64>,
@@ -92,7 +92,8 @@ impl Own {
 fn is_first_step(inputs: &[InputSeen]) -> Option<bool> {
     let is_tokens = |input: &&InputSeen| pattern!(r"(^|_)(input_ids|inputs_embeds|tokens)$").is_match(&input.name);
     let is_cache = |input: &&InputSeen| input.dims.len() > 2 && pattern!("past|cache").is_match(&input.name);
-    let (tokens, cache) = (inputs.iter().find(is_tokens)?, inputs.iter().find(is_cache)?);
+    let tokens = inputs.iter().find(is_tokens)?;
+    let cache = inputs.iter().find(is_cache)?;
     Some(tokens.dims.get(1).is_some_and(|&length| length > 1) || cache.dims.contains(&0))
 }
 
@@ -102,22 +103,28 @@ impl Tally {
     }
 
     pub fn add(&mut self, span: &Span, gap_ms: Option<Millis>, own: &mut Own, wall_ms: Millis) {
-        let (session, count) = (&mut self.session, u64::from(span.count));
+        let session = &mut self.session;
+        let count = u64::from(span.count);
         self.first_ms = Some(self.first_ms.map_or(span.start_ms, |first| first.min(span.start_ms)));
         session.time[span.activity as usize] += span.ms;
         span.spread(&mut session.lane, wall_ms);
         if !span.is_of_calls() {
-            (session.created, own.created) = (session.created + count, own.created + count);
+            session.created = session.created + count;
+            own.created = own.created + count;
             return;
         }
-        (session.calls, own.calls) = (session.calls + count, own.calls + count);
+        session.calls = session.calls + count;
+        own.calls = own.calls + count;
         let (from, to) = self.calling.unwrap_or((span.start_ms, span.end_ms));
         self.calling = Some((from.min(span.start_ms), to.max(span.end_ms)));
         self.add_shapes(span, own);
 
-        let (is_first, shape) = (span.activity == Activity::FirstCall, own.shapes.get(&span.shape));
+        let is_first = span.activity == Activity::FirstCall;
+        let shape = own.shapes.get(&span.shape);
         self.session.first_calls += if is_first { count } else { 0 };
-        if let Some(&Shape { values, .. }) = shape.filter(|_| !is_first) {
+        if let Some(&Shape { values, .. }) = shape
+            && !is_first
+        {
             self.sizes.entry((values.max(1.0).ln() / SIZE_STEP.ln()) as i32).or_insert((values, 0)).1 += count;
         }
         if span.count != 1 || self.warm_ms.len() >= MOST_KEPT {
@@ -154,13 +161,15 @@ impl Tally {
         if own.created + own.calls == 0 {
             return;
         }
-        let (session, sum) = (&mut self.session, &mut self.usage);
+        let session = &mut self.session;
+        let sum = &mut self.usage;
         session.processes += 1;
         session.recreated += own.created.saturating_sub(1 + own.pooled);
         session.growth =
             session.growth.into_iter().chain(own.growth(process.held_bytes)).max_by_key(|one| one.held_bytes);
         if own.calls > self.sampled_calls {
-            (self.sampled_calls, session.samples) = (own.calls, own.samples.into_values().collect());
+            self.sampled_calls = own.calls;
+            session.samples = own.samples.into_values().collect();
         }
         sum.pool_threads = sum.pool_threads.max(usage.pool_threads);
         sum.metered_ms += usage.metered_ms;
@@ -176,10 +185,12 @@ impl Tally {
         let median = |values: &[Millis]| (!values.is_empty()).then(|| stats::median(values));
         // A session's first call counts only if there is no other of its kind.
         let step = |kind: usize| {
-            let (warm, first) = (&self.steps_ms[kind], &self.first_steps_ms[kind]);
+            let warm = &self.steps_ms[kind];
+            let first = &self.first_steps_ms[kind];
             Some(Step { calls: (warm.len() + first.len()) as u64, ms: median(warm).or(median(first))? })
         };
-        let (mut session, usage) = (self.session, self.usage);
+        let mut session = self.session;
+        let usage = self.usage;
         if let Some((providers, error)) = self.lost {
             session.lost = Some(Lost { provider: session.provider().to_owned(), error });
             session.setup.providers = providers;

@@ -9,12 +9,12 @@ use crate::recorder::ProcessUsage;
 use crate::text::Millis;
 use crate::watch::sampler::{MEMORY, MemorySample};
 
-/// Of the calls whose overlap is worked out.
+/// The overlap is worked out for at most so many calls.
 const MOST_CALLS: usize = 1_000_000;
 const MOST_POINTS: usize = 400;
 
 #[derive(Default)]
-pub struct ProgramRun {
+pub struct Totals {
     /// Each process's usage, and from when to when it used ONNX Runtime.
     processes: Vec<(ProcessUsage, (Millis, Millis))>,
     /// Each time at which a call ended (-1) or began (1).
@@ -22,7 +22,7 @@ pub struct ProgramRun {
     samples: Vec<MemorySample>,
 }
 
-impl ProgramRun {
+impl Totals {
     pub fn open(events: &Path) -> Self {
         Self { samples: lines(&events.join(MEMORY)), ..Self::default() }
     }
@@ -64,7 +64,8 @@ impl ProgramRun {
 
     fn in_flight(&mut self) -> InFlight {
         self.edges.sort_by(|one, other| one.0.total_cmp(&other.0).then(one.1.cmp(&other.1)));
-        let (mut all, mut calls) = (InFlight::default(), 0);
+        let mut all = InFlight::default();
+        let mut calls = 0;
         for pair in self.edges.windows(2) {
             let ms = pair[1].0 - pair[0].0;
             calls += pair[0].1;

@@ -76,8 +76,11 @@ impl Steering {
     pub(super) fn serve(&mut self) -> bool {
         let mut was_asked = false;
         for file in files::entries(&self.folder).iter().filter(|file| file.extension() == Some(QUESTION.as_ref())) {
-            let (question, answer) = (lines(file).pop(), file.with_extension(ANSWER));
-            if let Some(question) = question.filter(|_| !answer.exists()) {
+            let question = lines(file).pop();
+            let answer = file.with_extension(ANSWER);
+            if let Some(question) = question
+                && !answer.exists()
+            {
                 was_asked = true;
                 let orders = self.supplier.answer(&question);
                 let orders = orders.map_err(|error| self.refusal = Some(error.into_failure())).ok();
@@ -101,7 +104,8 @@ impl Steering {
         lines(&self.folder.join(NOTES))
     }
 
-    /// Of the last run. `has_failed` is whether the runtime raised an error in it, or it ended with one.
+    /// Tells what came of the last run. `has_failed` is whether the runtime raised an error in it, or it ended with
+    /// one.
     pub fn outcome(&self, watched: &Watched, has_failed: bool) -> Outcome {
         match &self.refusal {
             Some(refusal) => Outcome { failure: Some(refusal.clone()), ..Outcome::default() },

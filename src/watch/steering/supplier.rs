@@ -113,9 +113,11 @@ impl Supplier {
         locate::link_sonames(folder, &self.links)
     }
 
-    /// With the folders that are needed at once. NVIDIA's come later, since the program may yet load its own.
+    /// Gives the orders with the folders that are needed at once. NVIDIA's come later, since the program may yet load
+    /// its own.
     fn as_it_loads(&mut self, own: &RuntimeSeen, python: Option<u32>) -> Result<(Orders, Vec<PathBuf>)> {
-        let (lead, minor) = (self.lead(), minor_of(own));
+        let lead = self.lead();
+        let minor = minor_of(own);
         let library = core_in(&own.folder).unwrap_or(own.folder.clone());
         let lacks_the_provider = !self.has_provider(own, minor, &lead.setup);
         let serves =
@@ -182,9 +184,10 @@ impl Supplier {
             || (needs().is_none_or(|needs| card.check(needs, None).is_ok()) && card.check_code_beside(runtime).is_ok())
     }
 
-    /// Of the program's own runtime. Where there is no other to fetch, that one is tried.
+    /// Whether the program's own runtime has the provider. Where there is no other to fetch, that runtime is tried.
     fn has_provider(&self, own: &RuntimeSeen, minor: Option<u32>, setup: &Setup) -> bool {
-        let (packages, beside) = (setup.packages(), |stem| locate::library_in([own.folder.as_path()], stem).is_some());
+        let packages = setup.packages();
+        let beside = |stem| locate::library_in([own.folder.as_path()], stem).is_some();
         let is_listed = own.available.contains(&setup.own.name);
         if setup.own.plugin.is_some() || packages.plugin.is_some() {
             let oldest = packages.plugin.as_ref().map_or(WITH_PLUGINS, |plugin| plugin.oldest_runtime);
@@ -197,11 +200,13 @@ impl Supplier {
         }
     }
 
-    /// Of the program's own version if there is one, and else the usual one. A Python may be too old for that.
+    /// Fetches a runtime of the program's own version if there is one, and else the usual one. A Python may be too old
+    /// for that.
     fn one_that_fits(&self, setup: &Setup, minor: Option<u32>) -> Result<Runtime> {
-        let (packages, host) = (setup.packages(), pins::this_host());
+        let packages = setup.packages();
+        let host = pins::this_host();
         let name = packages.runtime.unwrap_or(PLAIN_RUNTIME);
-        let same = minor.filter(|_| packages.runtime.is_some());
+        let same = if packages.runtime.is_some() { minor } else { None };
         let same = same.and_then(|minor| Package::find(name, &format!("1.{minor}"), &host));
         let mut older: Vec<_> = pins::all().filter(|pin| pin.name == name && pin.host == host).collect();
         older.pop();
@@ -225,7 +230,8 @@ impl Supplier {
 
     /// Nothing is fetched where the process finds the right ones.
     fn nvidias_libraries(&self, seen: &RuntimeSeen, libraries: &Libraries) -> Result<(Orders, Vec<PathBuf>)> {
-        let (Change { setup, .. }, Supply { nvidia, lib_dirs, fetcher, .. }) = (self.lead(), &self.supply);
+        let Change { setup, .. } = self.lead();
+        let Supply { nvidia, lib_dirs, fetcher, .. } = &self.supply;
         let Some((runtime, core)) = self.runtime.as_ref().zip(core_in(&seen.folder)) else {
             return Ok(Default::default());
         };

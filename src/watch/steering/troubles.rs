@@ -17,7 +17,7 @@ pub struct Outcome {
     /// Why it is not known that the provider did the work.
     pub doubt: Option<Failure>,
     pub warnings: Vec<String>,
-    /// For each change, the models that got it.
+    /// The models that got each change.
     pub applied: Vec<Vec<String>>,
 }
 
@@ -35,7 +35,9 @@ impl Outcome {
                 };
                 distinct(notes.iter().filter_map(model))
             };
-            let (applied, busy, idle) = (models(None), models(Some(true)), models(Some(false)));
+            let applied = models(None);
+            let busy = models(Some(true));
+            let idle = models(Some(false));
             let took_none = format!("{} took no node of {}", change.setup.title(), list_some(&idle));
             let trouble = if applied.is_empty() {
                 unmatched(change, watched)
@@ -43,9 +45,8 @@ impl Outcome {
                 Some(Code::NoNodes.because(took_none.clone()).fix("another provider did the work, so use that"))
             } else {
                 // That memory may be for a model which keeps its provider.
-                binds_its_own(notes, change)
-                    .filter(|_| has_failed || !change.spec.sets("for"))
-                    .or_else(|| half_saved(notes, place))
+                let binds = if has_failed || !change.spec.sets("for") { binds_its_own(notes, change) } else { None };
+                binds.or_else(|| half_saved(notes, place))
             };
             outcome.warnings.extend((!busy.is_empty() && !idle.is_empty()).then_some(took_none));
             outcome.failure = outcome.failure.or(trouble);
@@ -89,9 +90,11 @@ pub(super) fn failure(notes: &[Note], supplier: &Supplier) -> Option<Failure> {
 fn not_created(change: &Change, model: &str, text: &str, supplier: &Supplier) -> Failure {
     let setup = &change.setup;
     let said = if text.is_empty() { format!("{} did not load", setup.title()) } else { text.to_owned() };
-    match supplier.runtime.as_ref().filter(|_| !setup.is_base()) {
-        Some(runtime) => doctor::explain(&Stage::Provider.said(said), setup, runtime, &supplier.supply.nvidia),
-        None => Code::SessionFailed
+    match &supplier.runtime {
+        Some(runtime) if !setup.is_base() => {
+            doctor::explain(&Stage::Provider.said(said), setup, runtime, &supplier.supply.nvidia)
+        }
+        _ => Code::SessionFailed
             .because(format!("{model} cannot be opened with it ({})", doctor::log::plain(&said)))
             .fix("leave out the option that this names"),
     }
@@ -118,7 +121,8 @@ fn untraced(notes: &[Note], place: usize, Change { setup, .. }: &Change) -> Opti
 
 /// `None` if the program made no session, or this change was only for those that no other took.
 fn unmatched(change: &Change, watched: &Watched) -> Option<Failure> {
-    let (wanted, first) = (change.spec.get("for")?, watched.sessions.first()?);
+    let wanted = change.spec.get("for")?;
+    let first = watched.sessions.first()?;
     let files = watched.sessions.iter().filter_map(|session| Some(files::name_of(session.setup.model.path.as_ref()?)));
     let fix = match &distinct(files)[..] {
         [] => format!("it opens {}, which has no name; leave for= out", first.name),
@@ -153,7 +157,8 @@ fn half_saved(notes: &[Note], place: usize) -> Option<Failure> {
 
 fn lost(watched: &Watched) -> Option<Failure> {
     let (session, lost) = watched.sessions.iter().find_map(|session| Some((session, session.lost.as_ref()?)))?;
-    let (failure, provider) = (doctor::remedy(&lost.error), Provider::short_name(&lost.provider));
+    let failure = doctor::remedy(&lost.error);
+    let provider = Provider::short_name(&lost.provider);
     Some(Failure {
         cause: format!("{} lost {provider} when a call failed. {}", session.name, failure.cause),
         ..failure

@@ -12,7 +12,7 @@ use crate::record::{Kind, Quality};
 use crate::stats::shares::Sampled;
 use crate::vision::Layout;
 
-/// What NaN chooses.
+/// This stands for the choice of scores that are NaN.
 const NOTHING: u32 = u32::MAX;
 
 /// Each choice of one item, with how often it comes in a row. Pixels mostly choose as their neighbours do.
@@ -26,7 +26,7 @@ pub struct TopChoices {
 /// How one output is read.
 struct Scores {
     place: usize,
-    /// That of the classes. Without one, each value is a choice.
+    /// The axis of the classes. Without one, each value is a choice.
     axis: Option<usize>,
     /// Where a value is the score of a single class, it chooses that above this.
     threshold: Option<f64>,
@@ -59,7 +59,8 @@ impl TopChoices {
         let mut all: Vec<Runs> = Vec::new();
         for scores in &self.outputs {
             let dims = &case.outputs[scores.place].form.dims;
-            let (rows, choices) = (items::rows(dims, sample), scores.choices(case)?);
+            let rows = items::rows(dims, sample);
+            let choices = scores.choices(case)?;
             let mask = items::attention_mask(dims, sample).filter(|mask| mask.len() == choices.len());
             all.resize(all.len().max(rows), Runs::new());
             for (at, &choice) in choices.iter().enumerate().filter(|(at, _)| mask.as_ref().is_none_or(|mask| mask[*at]))
@@ -83,7 +84,8 @@ impl TopChoices {
         }
         let commonest = counts.into_iter().max_by_key(|&(choice, count)| (count, choice)).map(|(choice, _)| choice);
 
-        let (mut choices, mut parts) = (Choices::default(), Vec::new());
+        let mut choices = Choices::default();
+        let mut parts = Vec::new();
         for (wanted, own) in &pairs {
             let before = choices;
             for (wanted, own) in one_by_one(wanted).zip(one_by_one(own)) {
@@ -119,8 +121,8 @@ impl Scores {
         let mut at = 0;
         for piece in case.pieces(self.place)? {
             for value in piece? {
-                let (class, leader) =
-                    (at / stride % classes, &mut best[at / (stride * classes) * stride + at % stride]);
+                let class = at / stride % classes;
+                let leader = &mut best[at / (stride * classes) * stride + at % stride];
                 if value > leader.0 {
                     *leader = (value, class as u32);
                 }

@@ -25,12 +25,12 @@ const GROUPS: usize = 20;
 
 pub struct Detections {
     place: usize,
-    /// For each image, or empty.
+    /// The true boxes of each image. The list is empty if there are no labels.
     truth: Vec<Option<Truth>>,
     items: Items<Found>,
 }
 
-/// In the pixels of the model's input.
+/// The true boxes of one image, in the pixels of the model's input.
 struct Truth {
     /// The edges of the image itself.
     frame: [f64; 4],
@@ -53,7 +53,10 @@ impl Detections {
 
     pub fn add(&mut self, sample: &Sample, case: &Case, work: &Work) -> io::Result<()> {
         let form = &case.outputs[self.place].form;
-        let Some(head) = kind::head(work, form).filter(|_| form.count() > 0) else { return Ok(()) };
+        if form.count() == 0 {
+            return Ok(());
+        }
+        let Some(head) = kind::head(work, form) else { return Ok(()) };
         let marked = |values: &[f64], Truth { frame, boxes }: &Truth| {
             let clip = |one: Detection| Detection {
                 edges: std::array::from_fn(|side| one.edges[side].clamp(frame[side % 2], frame[2 + side % 2])),
@@ -78,10 +81,12 @@ impl Detections {
 
     pub fn judge(&self, reference: &Self, is_believed: bool, quality: Quality) -> Quality {
         let pairs = self.items.beside(&reference.items);
-        let (mut boxes, mut parts) = (Boxes::default(), Vec::new());
+        let mut boxes = Boxes::default();
+        let mut parts = Vec::new();
         for (Found { shown: wanted, .. }, Found { shown: own, .. }) in &pairs {
             let overlaps: Vec<_> = pair_up(own, wanted, SAME_THING).into_iter().flatten().collect();
-            let (lost, new) = (wanted.len() - overlaps.len(), own.len() - overlaps.len());
+            let lost = wanted.len() - overlaps.len();
+            let new = own.len() - overlaps.len();
             let moved = overlaps.iter().filter(|&&overlap| overlap < SAME_PLACE).count();
             boxes = Boxes {
                 reference: boxes.reference + wanted.len(),
@@ -112,7 +117,7 @@ impl Detections {
     }
 }
 
-/// Of mAP50-95. Each pair is the reference's boxes in one image, and the candidate's.
+/// Gives the loss of mAP50-95. Each pair is the reference's boxes in one image, and the candidate's.
 fn precision_lost(pairs: &[(&Marked, &Marked)]) -> Option<Sampled> {
     let groups = GROUPS.min(pairs.len());
     let without = |group: usize| {
@@ -138,7 +143,8 @@ fn truth(work: &Work, images: &ImageSet, warnings: &mut Warnings) -> Vec<Option<
         return Vec::new();
     }
     if lacking > 0 {
-        let (lacking, all) = (count(lacking as u64), counted(files.len(), "image"));
+        let lacking = count(lacking as u64);
+        let all = counted(files.len(), "image");
         warnings.add(format!("mAP takes {lacking} of {all} to show nothing, because they have no label file"));
     }
 

@@ -31,8 +31,10 @@ impl Vectors {
     }
 
     pub fn add(&mut self, sample: &Sample, case: &Case) -> io::Result<()> {
-        let (dims, values) = (&case.outputs[self.place].form.dims, case.values(self.place)?);
-        let (rows, mask) = (items::rows(dims, sample), items::attention_mask(dims, sample).filter(|_| dims.len() == 3));
+        let dims = &case.outputs[self.place].form.dims;
+        let values = case.values(self.place)?;
+        let rows = items::rows(dims, sample);
+        let mask = if dims.len() == 3 { items::attention_mask(dims, sample) } else { None };
         let width = if let [_, _, width] = dims[..] { width } else { values.len() / rows };
         let tokens = values.chunks(width.max(1));
         let count = tokens.len();
@@ -85,7 +87,7 @@ impl Vectors {
     }
 }
 
-/// For each sample, how many of its nearest are not among the reference's nearest, and how many were sought.
+/// Counts, for each sample, how many of its nearest are not among the reference's nearest, and how many were sought.
 fn neighbours_lost(pairs: &[(&Array1<f32>, &Array1<f32>)], sought: usize) -> Vec<(f64, f64)> {
     if sought == 0 {
         return Vec::new();
@@ -116,7 +118,8 @@ mod tests {
     #[test]
     fn a_neighbour_is_lost_to_a_farther_one_and_not_to_its_twin() {
         let circle = |angles: [f32; 5]| angles.map(|angle| ndarray::array![angle.cos(), angle.sin()]);
-        let (wanted, own) = (circle([0.0, 0.1, 0.1, 1.0, 1.2]), circle([0.0, 0.11, 0.1, 0.3, 1.2]));
+        let wanted = circle([0.0, 0.1, 0.1, 1.0, 1.2]);
+        let own = circle([0.0, 0.11, 0.1, 0.3, 1.2]);
         let lost = neighbours_lost(&wanted.iter().zip(&own).collect::<Vec<_>>(), 1);
         assert_eq!(lost.iter().map(|(lost, _)| *lost).collect::<Vec<_>>(), [0.0, 0.0, 0.0, 1.0, 0.0]);
     }

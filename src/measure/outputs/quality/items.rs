@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::plan::Sample;
 
 pub struct Items<T> {
-    /// By the sample's place and the item's row, with whether the sample judges.
+    /// Each item by its sample's index and its row, with whether that sample judges.
     all: BTreeMap<(usize, usize), (T, bool)>,
 }
 
@@ -39,7 +39,7 @@ pub fn rows(dims: &[usize], sample: &Sample) -> usize {
     dims.first().copied().filter(|size| dims.len() > 1 && *size > 0 && is_batch(size)).unwrap_or(1)
 }
 
-/// For an output with a row for each token, whether each is no padding. `None` if the call has no such mask.
+/// Tells of each token's row whether it is no padding. Gives `None` if the call has no such mask.
 pub fn attention_mask(dims: &[usize], sample: &Sample) -> Option<Vec<bool>> {
     let fits =
         |feed: &&crate::model::Feed| feed.name.to_lowercase().contains("mask") && dims.get(..2) == Some(&feed.dims);

@@ -10,7 +10,7 @@ use crate::vision::{Layout, scores};
 
 /// ImageNet's, with and without a background.
 const USUAL_CLASSES: [usize; 2] = [1000, 1001];
-/// Of a model with several, the first counts.
+/// If a model's outputs are of several kinds, the first of these counts.
 const BY_WEIGHT: [Kind; 5] = [Kind::Detection, Kind::Pixel, Kind::Token, Kind::Classification, Kind::Embedding];
 
 pub struct Reading {
@@ -54,12 +54,12 @@ pub fn read(work: &Work, forms: &[&Form], given: Option<Kind>, has_classes: bool
 /// `None` unless it is laid out as a YOLO detector's.
 pub fn head(work: &Work, form: &Form) -> Option<Head> {
     let classes = Some(work.first_export.metadata.names.len()).filter(|&count| count > 0);
-    Head::find(&form.dims, classes).filter(|_| form.element.is_float())
+    if form.element.is_float() { Head::find(&form.dims, classes) } else { None }
 }
 
 /// The number of classes, if it is one score for each.
 pub fn classes(form: &Form) -> Option<usize> {
-    scores::classes(&form.dims).filter(|_| is_scores(form.element))
+    if is_scores(form.element) { scores::classes(&form.dims) } else { None }
 }
 
 /// Wider whole numbers are indices.
@@ -73,7 +73,8 @@ pub fn image_input(work: &Work) -> Option<(Layout, &[usize])> {
 }
 
 fn fits(kind: Kind, form: &Form, work: &Work) -> bool {
-    let (rank, is_scores) = (form.dims.len(), is_scores(form.element));
+    let rank = form.dims.len();
+    let is_scores = is_scores(form.element);
     match kind {
         _ if form.element == Element::Text => false,
         Kind::Classification => classes(form).is_some() || (!is_scores && rank <= 2),
@@ -87,13 +88,15 @@ fn fits(kind: Kind, form: &Form, work: &Work) -> bool {
 
 /// `Other` unless something says what it is. A shape alone does not: scores and an embedding look alike.
 fn evident(work: &Work, forms: &[&Form], place: usize, has_classes: bool) -> Kind {
-    let (model, form) = (&work.first_export, forms[place]);
+    let model = &work.first_export;
+    let form = forms[place];
     let outlets = || model.outputs.iter().filter(|outlet| outlet.is_tensor);
     let Some(Outlet { name, made_by, .. }) = outlets().find(|own| own.name == form.name).or(outlets().nth(place))
     else {
         return Kind::Other;
     };
-    let (task, image) = (model.metadata.task.as_deref(), image_input(work));
+    let task = model.metadata.task.as_deref();
+    let image = image_input(work);
     let has_grids = |head: Head| {
         let sides = image.and_then(|(layout, dims)| layout.sides(dims));
         sides.is_some_and(|(height, width)| head.has_grids_of(height, width))

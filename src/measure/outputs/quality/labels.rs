@@ -20,13 +20,13 @@ const LEAST_BELIEVED: f64 = 0.25;
 pub struct Labels {
     place: usize,
     classes: usize,
-    /// For each image, or empty.
+    /// The true classes of each image. The list is empty if there are no labels.
     truth: Vec<Vec<usize>>,
     items: Items<Answer>,
 }
 
 struct Answer {
-    /// Empty where the scores are NaN, which is never right.
+    /// The likeliest classes. There are none where the scores are NaN, which is never right.
     likeliest: Vec<usize>,
     truth: Vec<usize>,
 }

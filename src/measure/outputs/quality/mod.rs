@@ -42,7 +42,7 @@ impl Gist {
     pub fn new(work: &Work, first: &Case, conditions: &mut Conditions) -> io::Result<Self> {
         let Conditions { image_set, warnings, kind: given, settings, .. } = conditions;
         let forms: Vec<_> = first.outputs.iter().map(|output| &output.form).collect();
-        let classes = |place: usize| kind::classes(forms.get(place)?).filter(|_| work.preprocess.is_some());
+        let classes = |place: usize| if work.preprocess.is_some() { kind::classes(forms.get(place)?) } else { None };
         let has_classes = classes(0).is_some_and(|classes| labels::are_given(classes, image_set));
         let Reading { kind, outputs, left_out } = kind::read(work, &forms, *given, has_classes);
 
