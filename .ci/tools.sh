@@ -14,13 +14,14 @@ if [ ! -x "$TOOLS/conda/bin/actionlint" ] || [ ! -e "$TOOLS/conda/lib/libpugixml
         echo "install micromamba first: it fetches Mesa, actionlint, Rust's sources and a part of OpenVINO from conda-forge" >&2
         return 1
     }
-    "$conda" create -y -q -p "$TOOLS/conda" -c conda-forge "mesa-lavapipe>=26" actionlint \
+    "$conda" create -y -q -p "$TOOLS/conda" -c conda-forge mesa-lavapipe=26.2.3 actionlint=1.7.12 \
         libopenvino-ir-frontend=2025.4.1 "rust-src=$(rustc --version | cut -d' ' -f2)" >/dev/null
 fi
 
 if [ ! -x "$TOOLS/python/bin/mypy" ]; then
     python3 -m venv "$TOOLS/python"
-    "$TOOLS/python/bin/pip" install -q --disable-pip-version-check ruff mypy numpy onnx pillow uv
+    "$TOOLS/python/bin/pip" install -q --disable-pip-version-check \
+        ruff==0.17.8 mypy==2.5.0 numpy==2.4.6 onnx==1.24.0 pillow==13.0.0 uv==0.14.0
 fi
 
 # Its install script would download the CUDA provider.

@@ -142,7 +142,7 @@ pub enum Fact {
     },
 }
 
-/// Each number is its place among a record's times.
+/// Each number is its index among a record's times.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Activity {
     Import,

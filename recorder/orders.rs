@@ -103,7 +103,7 @@ pub enum Route {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Note {
-    /// A session got the change of that place.
+    /// A session got the change of that index.
     Applied {
         change: usize,
         model: String,

@@ -101,7 +101,7 @@ impl Stopwatch {
         Report::from_records(vec![bench.record(ending)])
     }
 
-    /// A candidate's place, and what it costs.
+    /// A candidate's index, and what it costs.
     fn prepared(&self, name: &str) -> Result<(usize, Costs)> {
         let index = self.bench.candidates().iter().position(|candidate| candidate.name == name);
         let found = index.and_then(|index| Some((index, self.bench.costs(index)?)));

@@ -90,7 +90,7 @@ unsafe extern "system" fn on_notice(reason: u32, notice: &Notice, _: usize) {
 /// If it is a runtime, replaces its exports and gives its real `OrtGetApiBase`. None of its code is run.
 unsafe fn meet(image: Image) -> Option<ApiBase> {
     let exports = image.exports(b"Ort");
-    // SAFETY: each place is in the module's table of exports, and each name has that export's signature.
+    // SAFETY: each address is in the module's table of exports, and each name has that export's signature.
     unsafe {
         let address = |place: *mut u32| image.base + *place as usize;
         let base = address(exports.iter().find(|(name, _)| *name == API_BASE)?.1);

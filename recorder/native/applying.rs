@@ -124,7 +124,7 @@ impl OwnOptions {
     unsafe fn device_of(
         &self,
         provider: &str,
-        (name, library, place): (&str, &Path, usize),
+        (name, library, index): (&str, &Path, usize),
         environment: *mut OrtEnv,
     ) -> Result<*const ort_sys::OrtEpDevice, String> {
         let runtime = self.runtime;
@@ -137,8 +137,12 @@ impl OwnOptions {
                 (api.RegisterExecutionProviderLibrary)(environment, c_text(name).as_ptr(), os_text(library).as_ptr());
             let registered = runtime.outcome(status);
             runtime.outcome((api.GetEpDevices)(environment, &mut all, &mut count))?;
-            let mut own = list(all, count).iter().filter(|&&device| text((api.EpDevice_EpName)(device)) == provider);
-            own.nth(place).copied().ok_or_else(|| registered.err().unwrap_or(format!("{name} found no device")))
+            let mut provider_options =
+                list(all, count).iter().filter(|&&device| text((api.EpDevice_EpName)(device)) == provider);
+            provider_options
+                .nth(index)
+                .copied()
+                .ok_or_else(|| registered.err().unwrap_or(format!("{name} found no device")))
         }
     }
 }

@@ -82,14 +82,14 @@ fn timed(binding: Handle, real: impl FnOnce() -> OrtStatusPtr, count_as: fn(Key,
     let begun = clock::now();
     let status = real();
     let ended = clock::now();
-    if let Some(session) = with(binding, |own| own.session) {
+    if let Some(session) = with(binding, |noted| noted.session) {
         count_as(session, ended - begun);
     }
     status
 }
 
 unsafe fn bind(runtime: &Runtime, binding: Handle, name: String, value: *const OrtValue) -> Option<()> {
-    let (session, reading) = with(binding, |own| (own.session, own.reading))?;
+    let (session, reading) = with(binding, |noted| (noted.session, noted.reading))?;
     let form = unsafe { Form::of(runtime, value) };
     let is_needed = reading.rebinding.is_some() || (reading.is_on_host && recording::keeps_values());
     let is_held = is_needed && unsafe { form.host_bytes(runtime, value) }.is_some();
@@ -104,7 +104,7 @@ unsafe fn bind(runtime: &Runtime, binding: Handle, name: String, value: *const O
         HAS_HELD.store(true, Relaxed);
         STATE.with(|state| state.held.entry(value as usize).or_default().times_bound += 1)?;
     }
-    let replaced = with(binding, |own| own.inputs.insert(name, bound))?;
+    let replaced = with(binding, |noted| noted.inputs.insert(name, bound))?;
     unsafe { let_go(runtime, replaced) };
     Some(())
 }
@@ -132,9 +132,9 @@ unsafe fn let_go(runtime: &Runtime, unbound: impl IntoIterator<Item = Bound>) {
 
 /// Gives the session the values that the program counts on. An error of the runtime's is the call's.
 pub unsafe fn before_call(runtime: &Runtime, binding: Handle) -> Option<OrtStatusPtr> {
-    let held = |own: &mut Binding| {
+    let held = |noted: &mut Binding| {
         let one = |(name, bound): (&String, &Bound)| Some((name.clone(), bound.form, bound.value?, bound.checksum));
-        (own.session, own.reading, own.inputs.iter().filter_map(one).collect::<Vec<_>>())
+        (noted.session, noted.reading, noted.inputs.iter().filter_map(one).collect::<Vec<_>>())
     };
     let (session, reading, held) = with(binding, held)?;
     let is_sampled = !held.is_empty() && recording::keeps_next_call(session);
@@ -157,15 +157,15 @@ pub unsafe fn before_call(runtime: &Runtime, binding: Handle) -> Option<OrtStatu
             }
         }
         let copy = is_sampled.then(|| unsafe { copy_of(runtime, form, value) }).flatten();
-        with(binding, |own| own.inputs.get_mut(&name).map(|bound| (bound.checksum, bound.copy) = (checksum, copy)));
+        with(binding, |noted| noted.inputs.get_mut(&name).map(|bound| (bound.checksum, bound.copy) = (checksum, copy)));
     }
     None
 }
 
 /// Of the names and sizes of its inputs.
 pub fn hash(binding: Handle) -> u64 {
-    let of_inputs = |own: &mut Binding| {
-        own.inputs.iter().map(|(name, bound)| bound.form.hash_with(name.as_bytes())).fold(0, u64::wrapping_add)
+    let of_inputs = |noted: &mut Binding| {
+        noted.inputs.iter().map(|(name, bound)| bound.form.hash_with(name.as_bytes())).fold(0, u64::wrapping_add)
     };
     with(binding, of_inputs).unwrap_or(0)
 }
@@ -173,7 +173,7 @@ pub fn hash(binding: Handle) -> u64 {
 /// Those of the call that has just ended.
 pub fn take_inputs(binding: Handle) -> Vec<Input<'static>> {
     let input = |(name, bound): (&String, &mut Bound)| bound.form.input(name.clone(), bound.copy.take());
-    with(binding, |own| own.inputs.iter_mut().map(input).collect()).unwrap_or_default()
+    with(binding, |noted| noted.inputs.iter_mut().map(input).collect()).unwrap_or_default()
 }
 
 /// Their memory is the binding's.
@@ -218,8 +218,8 @@ hooks! {
         status
     };
     5 ReleaseIoBinding(binding: *mut OrtIoBinding) = |runtime, real| {
-        let own = STATE.with(|state| state.bindings.remove(&(binding as usize))).flatten();
-        let_go(runtime, own.into_iter().flat_map(|own| own.inputs.into_values()));
+        let noted = STATE.with(|state| state.bindings.remove(&(binding as usize))).flatten();
+        let_go(runtime, noted.into_iter().flat_map(|binding| binding.inputs.into_values()));
         real()
     };
     5 BindInput(binding: *mut OrtIoBinding, name: *const c_char, value: *const OrtValue) -> OrtStatusPtr
@@ -231,7 +231,7 @@ hooks! {
             status
         };
     5 ClearBoundInputs(binding: *mut OrtIoBinding) = |runtime, real| {
-        let inputs = with(binding, |own| std::mem::take(&mut own.inputs));
+        let inputs = with(binding, |noted| std::mem::take(&mut noted.inputs));
         let_go(runtime, inputs.unwrap_or_default().into_values());
         real()
     };

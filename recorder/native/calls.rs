@@ -70,7 +70,8 @@ unsafe extern "C" fn on_end(later: *mut c_void, outputs: *mut *mut OrtValue, cou
         let Later { runtime, begun, arrays, callback, state } = *Box::from_raw(later.cast());
         let names: Vec<_> = arrays.input_names.iter().map(|name| name.as_ptr()).collect();
         let feed = Feed { names: names.as_ptr(), values: arrays.inputs.as_ptr(), count: names.len() };
-        let output = |(place, &own): (usize, &*mut OrtValue)| if own.is_null() { *outputs.add(place) } else { own };
+        let output =
+            |(index, &given): (usize, &*mut OrtValue)| if given.is_null() { *outputs.add(index) } else { given };
         let all_outputs = || {
             let all: Vec<_> = arrays.outputs.iter().take(count).enumerate().map(output).collect();
             values::outputs(runtime, arrays.output_names.clone(), &all)

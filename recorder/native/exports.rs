@@ -72,17 +72,17 @@ impl Export {
         let runtime = Runtime::of_function(within)?;
         let other_has_it = || swap::unseen(|| swap::export(&runtime.library, &self.name())).is_ok();
         let is_made_up_for = steering::replaces_all(runtime) || (runtime.is_swapped() && other_has_it());
-        let place = unsafe { std::mem::transmute::<usize, Append>(within) };
-        is_made_up_for.then(|| Self { is_lacking: true, ..self }.stand_in(place))?
+        let target = unsafe { std::mem::transmute::<usize, Append>(within) };
+        is_made_up_for.then(|| Self { is_lacking: true, ..self }.stand_in(target))?
     }
 
     pub unsafe fn call(self, real: Append, options: Options, first: usize, second: usize) -> OrtStatusPtr {
         let runtime = if swap::is_unseen() { None } else { safely(|| Runtime::of_function(real as usize)).flatten() };
-        let own = || unsafe { if self.is_lacking { lacking() } else { real(options, first, second) } };
-        let Some(runtime) = runtime else { return own() };
+        let call_real = || unsafe { if self.is_lacking { lacking() } else { real(options, first, second) } };
+        let Some(runtime) = runtime else { return call_real() };
         let call = || unsafe {
             if !runtime.is_swapped() || self.ending.is_empty() {
-                return own();
+                return call_real();
             }
             // The options are the other runtime's.
             match swap::unseen(|| swap::export(&runtime.library, &self.name())) {
@@ -113,8 +113,8 @@ impl Export {
             ($($place:literal)*) => { [$(stand_in::<$place> as Append),*] };
         }
         let all = stand_ins!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
-        let own = (self, real as usize);
-        REAL.iter().zip(all).find(|(place, _)| *place.get_or_init(|| own) == own).map(|(_, function)| function)
+        let export = (self, real as usize);
+        REAL.iter().zip(all).find(|(slot, _)| *slot.get_or_init(|| export) == export).map(|(_, function)| function)
     }
 }
 
@@ -132,8 +132,8 @@ fn table_for_directml(runtime: &Runtime) -> Option<*const c_void> {
     const WAYS: [(usize, Argument); 3] = [(0, Argument::DeviceId), (1, Argument::Other), (5, Argument::Other)];
     static TABLE: OnceLock<[usize; 32]> = OnceLock::new();
     let mut table = [lacking as *const () as usize; 32];
-    for (place, argument) in WAYS {
-        table[place] = of_directml(argument).supplied(runtime.real.Run as usize)? as usize;
+    for (index, argument) in WAYS {
+        table[index] = of_directml(argument).supplied(runtime.real.Run as usize)? as usize;
     }
     Some(TABLE.get_or_init(|| table).as_ptr().cast())
 }
@@ -150,13 +150,13 @@ unsafe fn hook_directml(table: *mut OrtDmlApi, minor: u32) {
         ]
     };
     ways.truncate(if minor >= WITH_OPTIONS { 3 } else { 2 });
-    for (place, argument) in ways {
-        let real = unsafe { *place };
+    for (target, argument) in ways {
+        let real = unsafe { *target };
         // A stand-in is in no runtime.
         if Runtime::of_function(real as usize).is_some()
             && let Some(stand_in) = of_directml(argument).stand_in(real)
         {
-            unsafe { system::overwrite(place, stand_in) };
+            unsafe { system::overwrite(target, stand_in) };
         }
     }
 }
@@ -172,9 +172,9 @@ hooks! {
             }
             if status.0.is_null() && !(*table).is_null() {
                 safely(|| hook_directml(*table as *mut OrtDmlApi, runtime.minor));
-            } else if let Some(own) = safely(|| table_for_directml(runtime)).flatten() {
+            } else if let Some(hooked) = safely(|| table_for_directml(runtime)).flatten() {
                 runtime.did(status);
-                *table = own;
+                *table = hooked;
                 return OrtStatusPtr::default();
             }
             status

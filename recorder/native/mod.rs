@@ -46,6 +46,7 @@ pub unsafe fn enter(base: *const OrtApiBase) {
 #[cfg(target_os = "linux")]
 pub fn swapped_in_beside(library: &std::path::Path) -> Option<&'static std::path::Path> {
     let folder = |file: &std::path::Path| file.parent()?.canonicalize().ok();
-    let mut swapped = runtime::Runtime::all().filter(|own| own.is_swapped()).map(|own| own.library.as_path());
-    swapped.find(|own| folder(own) == folder(library))
+    let mut swapped =
+        runtime::Runtime::all().filter(|runtime| runtime.is_swapped()).map(|runtime| runtime.library.as_path());
+    swapped.find(|swapped_in| folder(swapped_in) == folder(library))
 }

@@ -86,7 +86,7 @@ hooks! {
     1 CloneSessionOptions(options: *const OrtSessionOptions, clone: *mut Options) -> OrtStatusPtr = |_, real| {
         let status = real();
         if status.0.is_null() && let Some(noted) = change(options, |noted| noted.clone()) {
-            change(*clone, |own| *own = noted);
+            change(*clone, |copy| *copy = noted);
         }
         status
     };

@@ -93,8 +93,8 @@ fn refuse(runtime: &Runtime, asked: Requested) {
 fn add_refused(setup: &mut SessionSetup, refused: Vec<Requested>) {
     for asked in refused {
         if setup.requested.iter().all(|known| known.name != asked.name) {
-            let place = setup.requested.iter().position(|known| known.name == CPU);
-            setup.requested.insert(place.unwrap_or(setup.requested.len()), asked);
+            let index = setup.requested.iter().position(|known| known.name == CPU);
+            setup.requested.insert(index.unwrap_or(setup.requested.len()), asked);
         }
     }
 }
@@ -143,14 +143,14 @@ unsafe fn pairs(keys: Texts, values: Texts, count: usize) -> format::Options {
 
 /// The runtime loads a provider's library to read its options, so this is where most programs learn that it cannot.
 unsafe fn update(
-    (runtime, name, own): (&Runtime, &str, usize),
+    (runtime, name, provider_options): (&Runtime, &str, usize),
     real: impl FnOnce() -> OrtStatusPtr,
     given: format::Options,
 ) -> OrtStatusPtr {
     let is_unwanted = safely(|| steering::is_unwanted(runtime, &full_name(runtime, name))) == Some(true);
     let status = if is_unwanted { OrtStatusPtr::default() } else { unsafe { prepare(runtime, real) } };
     match status.0.is_null() {
-        true => GIVEN.with(|all| all.entry(own).or_default().extend(given)),
+        true => GIVEN.with(|all| all.entry(provider_options).or_default().extend(given)),
         false => safely(|| refuse(runtime, Requested { name: full_name(runtime, name), options: given })),
     };
     status
@@ -158,14 +158,14 @@ unsafe fn update(
 
 /// A runtime that was built without a provider refuses even to make its options.
 unsafe fn create<T>(
-    (runtime, name, own): (&Runtime, &str, *mut *mut T),
+    (runtime, name, provider_options): (&Runtime, &str, *mut *mut T),
     real: impl FnOnce() -> OrtStatusPtr,
 ) -> OrtStatusPtr {
     let status = real();
     // The program's own runtime may have had it. Such a runtime never reads or frees these options.
     if !status.0.is_null() && safely(|| steering::is_unwanted(runtime, &full_name(runtime, name))) == Some(true) {
         unsafe { runtime.did(status) };
-        unsafe { *own = std::ptr::dangling_mut::<u64>().cast() };
+        unsafe { *provider_options = std::ptr::dangling_mut::<u64>().cast() };
         return OrtStatusPtr::default();
     }
     if !unsafe { runtime.succeeded(status) } {
@@ -174,13 +174,13 @@ unsafe fn create<T>(
     status
 }
 
-fn note_stream(own: usize, status: OrtStatusPtr) -> OrtStatusPtr {
-    GIVEN.with(|all| all.entry(own).or_default().insert(STREAM.to_owned(), "1".to_owned()));
+fn note_stream(provider_options: usize, status: OrtStatusPtr) -> OrtStatusPtr {
+    GIVEN.with(|all| all.entry(provider_options).or_default().insert(STREAM.to_owned(), "1".to_owned()));
     status
 }
 
-fn given_to(name: &str, own: usize) -> (String, format::Options) {
-    (name.to_owned(), GIVEN.with(|all| all.get(&own).cloned()).flatten().unwrap_or_default())
+fn given_to(name: &str, provider_options: usize) -> (String, format::Options) {
+    (name.to_owned(), GIVEN.with(|all| all.get(&provider_options).cloned()).flatten().unwrap_or_default())
 }
 
 /// Options from the fields of a structure. Each has its value, and whether that is another than the default.
@@ -225,62 +225,62 @@ hooks! {
         options: Options, choose: sys::EpSelectionDelegate, state: *mut c_void
     ) -> OrtStatusPtr = |_, real| options::note(options, real(), |noted| noted.policy = &[GPU, NPU]);
 
-    11 CreateCUDAProviderOptions(own: *mut *mut sys::OrtCUDAProviderOptionsV2) -> OrtStatusPtr
-        = |runtime, real| create((runtime, "CUDA", own), real);
-    11 UpdateCUDAProviderOptions(own: *mut sys::OrtCUDAProviderOptionsV2, keys: Texts, values: Texts, count: usize)
-        -> OrtStatusPtr = |runtime, real| update((runtime, "CUDA", own as usize), real, pairs(keys, values, count));
-    16 UpdateCUDAProviderOptionsWithValue(own: *mut sys::OrtCUDAProviderOptionsV2, key: *const c_char, value: *mut c_void)
-        -> OrtStatusPtr = |_, real| note_stream(own as usize, real());
-    11 ReleaseCUDAProviderOptions(own: *mut sys::OrtCUDAProviderOptionsV2) = |_, real| {
-        GIVEN.with(|all| all.remove(&(own as usize)));
+    11 CreateCUDAProviderOptions(provider_options: *mut *mut sys::OrtCUDAProviderOptionsV2) -> OrtStatusPtr
+        = |runtime, real| create((runtime, "CUDA", provider_options), real);
+    11 UpdateCUDAProviderOptions(provider_options: *mut sys::OrtCUDAProviderOptionsV2, keys: Texts, values: Texts, count: usize)
+        -> OrtStatusPtr = |runtime, real| update((runtime, "CUDA", provider_options as usize), real, pairs(keys, values, count));
+    16 UpdateCUDAProviderOptionsWithValue(provider_options: *mut sys::OrtCUDAProviderOptionsV2, key: *const c_char, value: *mut c_void)
+        -> OrtStatusPtr = |_, real| note_stream(provider_options as usize, real());
+    11 ReleaseCUDAProviderOptions(provider_options: *mut sys::OrtCUDAProviderOptionsV2) = |_, real| {
+        GIVEN.with(|all| all.remove(&(provider_options as usize)));
         real()
     };
-    11 SessionOptionsAppendExecutionProvider_CUDA_V2(options: Options, own: *const sys::OrtCUDAProviderOptionsV2)
-        -> OrtStatusPtr = |runtime, real| append((runtime, options), real, || given_to("CUDA", own as usize));
-    6 SessionOptionsAppendExecutionProvider_CUDA(options: Options, own: *const sys::OrtCUDAProviderOptions)
-        -> OrtStatusPtr = |runtime, real| if own.is_null() { real() } else {
+    11 SessionOptionsAppendExecutionProvider_CUDA_V2(options: Options, provider_options: *const sys::OrtCUDAProviderOptionsV2)
+        -> OrtStatusPtr = |runtime, real| append((runtime, options), real, || given_to("CUDA", provider_options as usize));
+    6 SessionOptionsAppendExecutionProvider_CUDA(options: Options, provider_options: *const sys::OrtCUDAProviderOptions)
+        -> OrtStatusPtr = |runtime, real| if provider_options.is_null() { real() } else {
             append((runtime, options), real, || {
-                let search = *(&raw const (*own).cudnn_conv_algo_search).cast::<i32>();
-                let limit = (*own).gpu_mem_limit;
+                let search = *(&raw const (*provider_options).cudnn_conv_algo_search).cast::<i32>();
+                let limit = (*provider_options).gpu_mem_limit;
                 let way = if search == 1 { "HEURISTIC" } else { "DEFAULT" };
                 fields("CUDA", [
-                    number("device_id", (*own).device_id),
-                    number(STREAM, (*own).has_user_compute_stream),
+                    number("device_id", (*provider_options).device_id),
+                    number(STREAM, (*provider_options).has_user_compute_stream),
                     ("cudnn_conv_algo_search", way.to_owned(), search != 0),
                     ("gpu_mem_limit", limit.to_string(), limit != usize::MAX && limit != 0),
-                    ("arena_extend_strategy", "kSameAsRequested".to_owned(), (*own).arena_extend_strategy == 1),
+                    ("arena_extend_strategy", "kSameAsRequested".to_owned(), (*provider_options).arena_extend_strategy == 1),
                 ])
             })
         };
 
-    9 CreateTensorRTProviderOptions(own: *mut *mut sys::OrtTensorRTProviderOptionsV2) -> OrtStatusPtr
-        = |runtime, real| create((runtime, "Tensorrt", own), real);
+    9 CreateTensorRTProviderOptions(provider_options: *mut *mut sys::OrtTensorRTProviderOptionsV2) -> OrtStatusPtr
+        = |runtime, real| create((runtime, "Tensorrt", provider_options), real);
     9 UpdateTensorRTProviderOptions(
-        own: *mut sys::OrtTensorRTProviderOptionsV2, keys: Texts, values: Texts, count: usize
-    ) -> OrtStatusPtr = |runtime, real| update((runtime, "Tensorrt", own as usize), real, pairs(keys, values, count));
+        provider_options: *mut sys::OrtTensorRTProviderOptionsV2, keys: Texts, values: Texts, count: usize
+    ) -> OrtStatusPtr = |runtime, real| update((runtime, "Tensorrt", provider_options as usize), real, pairs(keys, values, count));
     16 UpdateTensorRTProviderOptionsWithValue(
-        own: *mut sys::OrtTensorRTProviderOptionsV2, key: *const c_char, value: *mut c_void
-    ) -> OrtStatusPtr = |_, real| note_stream(own as usize, real());
-    9 ReleaseTensorRTProviderOptions(own: *mut sys::OrtTensorRTProviderOptionsV2) = |_, real| {
-        GIVEN.with(|all| all.remove(&(own as usize)));
+        provider_options: *mut sys::OrtTensorRTProviderOptionsV2, key: *const c_char, value: *mut c_void
+    ) -> OrtStatusPtr = |_, real| note_stream(provider_options as usize, real());
+    9 ReleaseTensorRTProviderOptions(provider_options: *mut sys::OrtTensorRTProviderOptionsV2) = |_, real| {
+        GIVEN.with(|all| all.remove(&(provider_options as usize)));
         real()
     };
-    9 SessionOptionsAppendExecutionProvider_TensorRT_V2(options: Options, own: *const sys::OrtTensorRTProviderOptionsV2)
-        -> OrtStatusPtr = |runtime, real| append((runtime, options), real, || given_to("Tensorrt", own as usize));
-    7 SessionOptionsAppendExecutionProvider_TensorRT(options: Options, own: *const sys::OrtTensorRTProviderOptions)
-        -> OrtStatusPtr = |runtime, real| if own.is_null() { real() } else {
+    9 SessionOptionsAppendExecutionProvider_TensorRT_V2(options: Options, provider_options: *const sys::OrtTensorRTProviderOptionsV2)
+        -> OrtStatusPtr = |runtime, real| append((runtime, options), real, || given_to("Tensorrt", provider_options as usize));
+    7 SessionOptionsAppendExecutionProvider_TensorRT(options: Options, provider_options: *const sys::OrtTensorRTProviderOptions)
+        -> OrtStatusPtr = |runtime, real| if provider_options.is_null() { real() } else {
             append((runtime, options), real, || fields("Tensorrt", [
-                number("device_id", (*own).device_id),
-                number(STREAM, (*own).has_user_compute_stream),
-                number("trt_fp16_enable", (*own).trt_fp16_enable),
-                number("trt_int8_enable", (*own).trt_int8_enable),
-                number("trt_engine_cache_enable", (*own).trt_engine_cache_enable),
+                number("device_id", (*provider_options).device_id),
+                number(STREAM, (*provider_options).has_user_compute_stream),
+                number("trt_fp16_enable", (*provider_options).trt_fp16_enable),
+                number("trt_int8_enable", (*provider_options).trt_int8_enable),
+                number("trt_engine_cache_enable", (*provider_options).trt_engine_cache_enable),
             ]))
         };
 
-    6 SessionOptionsAppendExecutionProvider_OpenVINO(options: Options, own: *const sys::OrtOpenVINOProviderOptions)
-        -> OrtStatusPtr = |runtime, real| if own.is_null() { real() } else {
-            append((runtime, options), real, || fields("OpenVINO", [word("device_type", (*own).device_type)]))
+    6 SessionOptionsAppendExecutionProvider_OpenVINO(options: Options, provider_options: *const sys::OrtOpenVINOProviderOptions)
+        -> OrtStatusPtr = |runtime, real| if provider_options.is_null() { real() } else {
+            append((runtime, options), real, || fields("OpenVINO", [word("device_type", (*provider_options).device_type)]))
         };
     17 SessionOptionsAppendExecutionProvider_OpenVINO_V2(options: Options, keys: Texts, values: Texts, count: usize)
         -> OrtStatusPtr
@@ -288,12 +288,12 @@ hooks! {
     18 SessionOptionsAppendExecutionProvider_VitisAI(options: Options, keys: Texts, values: Texts, count: usize)
         -> OrtStatusPtr
         = |runtime, real| append((runtime, options), real, || ("VitisAI".to_owned(), pairs(keys, values, count)));
-    6 SessionOptionsAppendExecutionProvider_ROCM(options: Options, own: *const sys::OrtROCMProviderOptions)
+    6 SessionOptionsAppendExecutionProvider_ROCM(options: Options, provider_options: *const sys::OrtROCMProviderOptions)
         -> OrtStatusPtr = |runtime, real| append((runtime, options), real, || fields("ROCM", []));
-    11 SessionOptionsAppendExecutionProvider_MIGraphX(options: Options, own: *const sys::OrtMIGraphXProviderOptions)
+    11 SessionOptionsAppendExecutionProvider_MIGraphX(options: Options, provider_options: *const sys::OrtMIGraphXProviderOptions)
         -> OrtStatusPtr = |runtime, real| append((runtime, options), real, || fields("MIGraphX", []));
-    13 SessionOptionsAppendExecutionProvider_CANN(options: Options, own: *const sys::OrtCANNProviderOptions)
+    13 SessionOptionsAppendExecutionProvider_CANN(options: Options, provider_options: *const sys::OrtCANNProviderOptions)
         -> OrtStatusPtr = |runtime, real| append((runtime, options), real, || fields("CANN", []));
-    15 SessionOptionsAppendExecutionProvider_Dnnl(options: Options, own: *const sys::OrtDnnlProviderOptions)
+    15 SessionOptionsAppendExecutionProvider_Dnnl(options: Options, provider_options: *const sys::OrtDnnlProviderOptions)
         -> OrtStatusPtr = |runtime, real| append((runtime, options), real, || fields("Dnnl", []));
 }

@@ -89,9 +89,9 @@ pub unsafe fn hook(base: *const OrtApiBase, plans: [unsafe fn(&mut Patches); SLO
     }
     // These ask the loader and epbench, so they are not done under the lock.
     let library = system::library_at(table as usize).unwrap_or_default();
-    let Some(own) = (unsafe { Runtime::new(base, library.clone()) }) else { return };
-    let own_minor = own.minor;
-    let runtime = unsafe { own.with_its_orders() };
+    let Some(programs) = (unsafe { Runtime::new(base, library.clone()) }) else { return };
+    let own_minor = programs.minor;
+    let runtime = unsafe { programs.with_its_orders() };
     HOOKED.with(|runs| {
         // One that was unloaded and is back gets its slot again.
         let is_free = |slot: &AtomicPtr<Runtime>| {
@@ -184,7 +184,7 @@ impl Runtime {
             let mut available = Vec::new();
             unsafe {
                 if self.did((self.real.GetAvailableProviders)(&mut names, &mut count)) {
-                    available.extend((0..count as usize).map(|place| text(*names.add(place))));
+                    available.extend((0..count as usize).map(|index| text(*names.add(index))));
                     self.did((self.real.ReleaseAvailableProviders)(names, count));
                 }
             }

@@ -142,27 +142,29 @@ impl Wanted<'_> {
         let api = &self.runtime.real;
         let bare = if plan.settings.providers.is_some() { noted.bare.as_ref() } else { None };
         unsafe {
-            let own = OwnOptions::copy(runtime, bare.map_or(self.options, |bare| bare.options.address))?;
+            let copied = OwnOptions::copy(runtime, bare.map_or(self.options, |bare| bare.options.address))?;
             // An entry that is set twice makes the runtime warn.
             let has = bare.map_or(&noted.setup.options, |bare| &bare.setup.options);
             let is_needed = |(name, value): &(&String, &String)| !name.contains('.') || has.get(*name) != Some(value);
             let all: BTreeMap<_, _> = noted.setup.options.iter().chain(&plan.settings.options).collect();
-            all.into_iter().filter(is_needed).try_for_each(|(name, value)| own.set(name, value))?;
+            all.into_iter().filter(is_needed).try_for_each(|(name, value)| copied.set(name, value))?;
 
             if let Some(providers) = &plan.settings.providers {
                 let done = if bare.is_some() { 0 } else { noted.registered };
-                providers.iter().skip(done).try_for_each(|provider| own.register(provider, self.environment))?;
+                providers.iter().skip(done).try_for_each(|provider| copied.register(provider, self.environment))?;
                 if providers.is_empty() && !noted.policy.is_empty() {
                     let policy = OrtExecutionProviderDevicePolicy::OrtExecutionProviderDevicePolicy_PREFER_CPU;
-                    runtime.outcome((api.SessionOptionsSetEpSelectionPolicy)(own.address, policy))?;
+                    runtime.outcome((api.SessionOptionsSetEpSelectionPolicy)(copied.address, policy))?;
                 }
             }
             if let Some(prefix) = &plan.trace {
-                runtime.outcome((api.EnableProfiling)(own.address, os_text(prefix).as_ptr()))?;
+                runtime.outcome((api.EnableProfiling)(copied.address, os_text(prefix).as_ptr()))?;
             }
             runtime.outcome(match &plan.file {
-                Some(file) => (api.CreateSession)(self.environment, os_text(file).as_ptr(), own.address, self.session),
-                None => (self.create)(own.address),
+                Some(file) => {
+                    (api.CreateSession)(self.environment, os_text(file).as_ptr(), copied.address, self.session)
+                }
+                None => (self.create)(copied.address),
             })
         }
     }
@@ -170,7 +172,7 @@ impl Wanted<'_> {
     /// With the program's own set-up. Providers that were held back are registered now, as far as they load.
     unsafe fn as_it_was(&self, orders: &Orders, noted: &Noted) -> Made {
         let is_whole = replacing(orders).is_none() || noted.registered > 0 || self.runtime.minor < OLDEST_MINOR;
-        let Some(own) = (!is_whole).then(|| unsafe { OwnOptions::copy(self.runtime, self.options) }.ok()).flatten()
+        let Some(copied) = (!is_whole).then(|| unsafe { OwnOptions::copy(self.runtime, self.options) }.ok()).flatten()
         else {
             return self.unchanged();
         };
@@ -178,9 +180,9 @@ impl Wanted<'_> {
         for asked in noted.setup.requested.iter().filter(|asked| !asked.options.contains_key(STREAM)) {
             let route = Route::Named(asked.name.trim_end_matches("ExecutionProvider").replace("Dml", "DML"));
             let provider = Provider { name: asked.name.clone(), options: asked.options.clone(), route };
-            names.extend(unsafe { own.register(&provider, self.environment) }.ok().map(|()| provider.name));
+            names.extend(unsafe { copied.register(&provider, self.environment) }.ok().map(|()| provider.name));
         }
-        Made { status: (self.create)(own.address), providers: Some(names), rebinding: None }
+        Made { status: (self.create)(copied.address), providers: Some(names), rebinding: None }
     }
 
     unsafe fn follow(&self, plan: Plan, noted: &Noted) {
@@ -210,9 +212,9 @@ unsafe fn shrink(runtime: &Runtime, settings: *mut OrtRunOptions, value: &str) {
 /// The run options for a call that came with these.
 pub unsafe fn before_call(runtime: &Runtime, session: Key, settings: *const OrtRunOptions) -> *const OrtRunOptions {
     let shrinking = runtime.orders.as_ref().and_then(|_| SHRINKING.with(|all| all.get(&session).cloned())?);
-    let Some((value, own)) = shrinking else { return settings };
+    let Some((value, shrinking_options)) = shrinking else { return settings };
     if settings.is_null() {
-        return own as *const _;
+        return shrinking_options as *const _;
     }
     // The program's own stay in use, since it may stop a call through them.
     GIVEN.with(|given| {

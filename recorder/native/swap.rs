@@ -37,11 +37,11 @@ pub unsafe fn load(file: &Path) -> Result<&'static OrtApiBase, String> {
 
 /// Each table comes with its minor version.
 pub unsafe fn fill((table, minor): (*const OrtApi, u32), (other, other_minor): (*const OrtApi, u32)) {
-    for place in 0..functions_in(minor) {
+    for index in 0..functions_in(minor) {
         unsafe {
-            let has_it = place < functions_in(other_minor);
-            let function = if has_it { *other.cast::<usize>().add(place) } else { too_old as *const () as usize };
-            system::overwrite(table.cast::<usize>().add(place).cast_mut(), function);
+            let has_it = index < functions_in(other_minor);
+            let function = if has_it { *other.cast::<usize>().add(index) } else { too_old as *const () as usize };
+            system::overwrite(table.cast::<usize>().add(index).cast_mut(), function);
         }
     }
 }

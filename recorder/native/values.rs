@@ -81,12 +81,12 @@ impl Form {
         let api = &runtime.real;
         let bytes = self.dims().iter().product::<usize>().checked_mul(*bits)?.div_ceil(8);
         let mut memory = null();
-        let mut place = null();
+        let mut address = null();
         let mut data = null_mut();
         unsafe {
             let is_here = runtime.did((api.GetTensorMemoryInfo)(value, &mut memory))
-                && runtime.did((api.MemoryInfoGetName)(memory, &mut place))
-                && matches!(&text(place)[..], "Cpu" | "CudaPinned")
+                && runtime.did((api.MemoryInfoGetName)(memory, &mut address))
+                && matches!(&text(address)[..], "Cpu" | "CudaPinned")
                 && runtime.did((api.GetTensorMutableData)(value.cast_mut(), &mut data))
                 && (bytes == 0 || !data.is_null());
             is_here.then(|| list(data.cast(), bytes))

@@ -61,9 +61,9 @@ thread_local! {
 unsafe extern "C" fn epbench_steer(step: *const c_char) -> *const c_char {
     // SAFETY: the caller vouches for both.
     let answer = safely(|| unsafe { take(serde_json::from_slice(CStr::from_ptr(step).to_bytes()).ok()?) }).flatten();
-    let keep = |own: &mut CString| {
-        *own = CString::new(answer.unwrap_or_default().to_string()).unwrap_or_default();
-        own.as_ptr()
+    let keep = |kept: &mut CString| {
+        *kept = CString::new(answer.unwrap_or_default().to_string()).unwrap_or_default();
+        kept.as_ptr()
     };
     safely(|| ANSWER.with_borrow_mut(keep)).unwrap_or(c"null".as_ptr())
 }
@@ -74,21 +74,21 @@ unsafe fn take(step: Step) -> Option<Value> {
             let runtime = RuntimeSeen { folder, ..RuntimeSeen::default() };
             let orders = steering::ask(&Question { runtime, python: Some(python), libraries: None })?;
             let answer = json!({"package": orders.runtime});
-            ORDERS.with(|own| *own = Some(orders));
+            ORDERS.with(|stored| *stored = Some(orders));
             return Some(answer);
         }
         Step::Plan { setup, address, runtime, python } => {
-            let orders = ORDERS.with(|own| own.clone())??;
+            let orders = ORDERS.with(|stored| stored.clone())??;
             if orders.needs_libraries {
                 let libraries = Some(steering::libraries());
                 let is_supplied =
                     steering::ask(&Question { runtime: runtime.clone(), python: Some(python), libraries });
-                ORDERS.with(|own| *own = is_supplied.map(|_| Orders { needs_libraries: false, ..orders }));
+                ORDERS.with(|stored| *stored = is_supplied.map(|_| Orders { needs_libraries: false, ..orders }));
             }
             // SAFETY: Python holds the model's bytes during the call.
             let in_memory = || unsafe { std::slice::from_raw_parts(address as *const u8, setup.model.bytes as usize) };
             let model = setup.model.path.clone().map_or_else(|| Model::Bytes(in_memory()), Model::File);
-            let plan = Plan::new(&ORDERS.with(|own| own.clone())??, &runtime, &model, &setup)?;
+            let plan = Plan::new(&ORDERS.with(|stored| stored.clone())??, &runtime, &model, &setup)?;
             let answer = serde_json::to_value(&plan).ok();
             PLAN.set(Some(plan));
             return answer;

@@ -89,8 +89,8 @@ pub fn tensors(name: &str, inputs: &[Input]) -> bool {
         let mut file = Unfailing { file: BufWriter::new(File::create(file)?), outcome: Ok(()) };
         let mut archive = ZipWriter::new_stream(&mut file);
         let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
-        for (place, (dims, values)) in kept.iter().enumerate() {
-            archive.start_file(format!("arr_{place}.npy"), stored)?;
+        for (index, (dims, values)) in kept.iter().enumerate() {
+            archive.start_file(format!("arr_{index}.npy"), stored)?;
             values.write(dims, &mut archive)?;
         }
         archive.finish()?;
@@ -182,9 +182,9 @@ fn copy_of(content: &[u8], folder: Option<&Path>, limit: u64) -> Option<String> 
     }
     let write = |copy: &Path| {
         for (relative, file) in &weights {
-            let own = copy.join(relative);
-            std::fs::create_dir_all(own.parent().unwrap_or(copy))?;
-            std::fs::copy(file, own)?;
+            let copied_file = copy.join(relative);
+            std::fs::create_dir_all(copied_file.parent().unwrap_or(copy))?;
+            std::fs::copy(file, copied_file)?;
         }
         std::fs::write(copy.join(&name), content)
     };
@@ -214,14 +214,14 @@ impl Write for Checksum {
 /// Has a file or folder written whole or not at all, if its bytes fit within the limit. Gives whether it is there.
 fn keep(folder: &str, name: &str, (bytes, limit): (u64, u64), write: impl FnOnce(&Path) -> io::Result<()>) -> bool {
     let Some(folder) = settings::get().map(|settings| settings.folder.join(folder)) else { return false };
-    let whole = folder.join(name);
-    if !whole.exists() && bytes + bytes_in(&folder) <= limit {
+    let finished = folder.join(name);
+    if !finished.exists() && bytes + bytes_in(&folder) <= limit {
         let part = folder.join(format!("{name}.{}-{}.part", std::process::id(), super::clock::now()));
-        if write(&part).and_then(|()| rename(&part, &whole)).is_err() {
+        if write(&part).and_then(|()| rename(&part, &finished)).is_err() {
             let _ = std::fs::remove_file(&part).or_else(|_| std::fs::remove_dir_all(&part));
         }
     }
-    whole.exists()
+    finished.exists()
 }
 
 fn bytes_in(folder: &Path) -> u64 {

@@ -30,7 +30,7 @@ pub struct Log {
     lasting: Vec<u8>,
     pages: Vec<MmapMut>,
     spans: usize,
-    /// By activity and session, the place of the span that later ones are added to.
+    /// By activity and session, the index of the span that later ones are added to.
     growing: HashMap<(u16, u16), usize>,
     usage: Option<MmapMut>,
 }
@@ -78,38 +78,38 @@ impl Log {
         self.usage.as_mut().map(|bytes| bytemuck::from_bytes_mut(bytes))
     }
 
-    /// Gives its place, if it was written.
+    /// Gives its index, if it was written.
     pub fn add(&mut self, span: Span) -> Option<usize> {
-        let place = self.spans;
+        let index = self.spans;
         let kind = (span.activity, span.session);
-        if place >= SINGLE_SPANS
+        if index >= SINGLE_SPANS
             && let Some(&last) = self.growing.get(&kind)
-            && let Some(sum) = self.at(last).filter(|sum| sum.count < CALLS_A_SPAN || place >= 2 * SINGLE_SPANS)
+            && let Some(sum) = self.at(last).filter(|sum| sum.count < CALLS_A_SPAN || index >= 2 * SINGLE_SPANS)
         {
             *sum = Span { count: sum.count + span.count, start_ms: sum.start_ms, ms: sum.ms + span.ms, ..span };
             return Some(last);
         }
-        if place / SPANS_A_PAGE == self.pages.len() {
+        if index / SPANS_A_PAGE == self.pages.len() {
             let page = map_more(&self.file(format::SPANS)?, self.pages.len() * PAGE, PAGE).ok()?;
             self.pages.push(page);
         }
-        *self.at(place)? = span;
+        *self.at(index)? = span;
         self.spans += 1;
-        if place >= SINGLE_SPANS {
-            self.growing.insert(kind, place);
+        if index >= SINGLE_SPANS {
+            self.growing.insert(kind, index);
         }
-        Some(place)
+        Some(index)
     }
 
-    pub fn lengthen(&mut self, place: usize, ms: Millis) {
-        if let Some(span) = self.at(place) {
+    pub fn lengthen(&mut self, index: usize, ms: Millis) {
+        if let Some(span) = self.at(index) {
             span.end_ms += ms;
             span.ms += ms as f32;
         }
     }
 
-    fn at(&mut self, place: usize) -> Option<&mut Span> {
-        bytemuck::cast_slice_mut(self.pages.get_mut(place / SPANS_A_PAGE)?).get_mut(place % SPANS_A_PAGE)
+    fn at(&mut self, index: usize) -> Option<&mut Span> {
+        bytemuck::cast_slice_mut(self.pages.get_mut(index / SPANS_A_PAGE)?).get_mut(index % SPANS_A_PAGE)
     }
 }
 

@@ -71,8 +71,8 @@ impl Meter {
 
     pub fn end_call(&mut self, key: Key, now: Millis, usage: Option<&mut Usage>) {
         self.boundary(now, usage);
-        if let Some(place) = self.calls.iter().position(|call| call.0 == key) {
-            self.calls.swap_remove(place);
+        if let Some(index) = self.calls.iter().position(|call| call.0 == key) {
+            self.calls.swap_remove(index);
         }
     }
 
@@ -139,8 +139,8 @@ impl Meter {
         let now = clock::now();
         if clock::was_held_up(self.boundary_ms, now) {
             let ms = now - std::mem::replace(&mut self.boundary_ms, now);
-            stretch.in_calls_ms = stretch.in_calls_ms + ms;
-            stretch.all_ms = stretch.all_ms + ms;
+            stretch.in_calls_ms += ms;
+            stretch.all_ms += ms;
             stretch.is_disturbed = true;
             self.stretch.is_disturbed = true;
         }
@@ -155,20 +155,20 @@ impl Meter {
             self.pools.iter().for_each(|pool| usage.sessions[pool.session].idle_cpu_ms += pool.latest_ms);
         }
         let others_ms: Millis = self.pools.iter().filter(|pool| !has_call(pool.key)).map(|pool| pool.latest_ms).sum();
-        for (place, &(_, session)) in self.calls.iter().enumerate() {
-            let is_counted = self.calls[..place].iter().any(|call| call.1 == session);
-            if let Some(own) = usage.sessions.get_mut(session)
+        for (index, &(_, session)) in self.calls.iter().enumerate() {
+            let is_counted = self.calls[..index].iter().any(|call| call.1 == session);
+            if let Some(session_usage) = usage.sessions.get_mut(session)
                 && !is_counted
             {
-                own.metered_ms += stretch.all_ms;
-                own.cpu_ms += used_ms;
-                own.other_pools_cpu_ms += others_ms;
+                session_usage.metered_ms += stretch.all_ms;
+                session_usage.cpu_ms += used_ms;
+                session_usage.other_pools_cpu_ms += others_ms;
             }
         }
         for pool in self.pools.iter().filter(|pool| has_call(pool.key)) {
-            let own = &mut usage.sessions[pool.session];
-            own.pool_cpu_ms += pool.latest_ms;
-            own.pool_threads = pool.working();
+            let session_usage = &mut usage.sessions[pool.session];
+            session_usage.pool_cpu_ms += pool.latest_ms;
+            session_usage.pool_threads = pool.working();
         }
     }
 }

@@ -21,11 +21,11 @@ const MOST_GROWTHS: usize = 1000;
 /// One of the program's sessions.
 #[derive(Clone, Copy)]
 struct Session {
-    /// The place of its tally. It is beyond them once there are too many.
+    /// The index of its tally. It is beyond them once there are too many.
     number: u16,
     /// How many sessions its tally had with it. `None` once it is known to be one of a pool.
     rank: Option<u64>,
-    /// The place of its last call's span, and whether it has had a call.
+    /// The index of its last call's span, and whether it has had a call.
     last_call: Option<usize>,
     has_run: bool,
     last_hash: u64,
@@ -139,8 +139,8 @@ impl Process {
     }
 
     pub fn copied_outputs(&mut self, key: Key, ms: Millis) {
-        if let Some(place) = self.sessions.get(&key).and_then(|session| session.last_call) {
-            self.log.lengthen(place, ms);
+        if let Some(index) = self.sessions.get(&key).and_then(|session| session.last_call) {
+            self.log.lengthen(index, ms);
         }
     }
 

@@ -42,8 +42,8 @@ impl Tally {
         let run = self.calls / CALLS_A_RUN;
         let mut hasher = DefaultHasher::new();
         run.hash(&mut hasher);
-        let place = if run < runs { run } else { 1 + hasher.finish() % run };
-        let slot = (place < runs).then(|| (place * CALLS_A_RUN + self.calls % CALLS_A_RUN) as u16)?;
+        let index = if run < runs { run } else { 1 + hasher.finish() % run };
+        let slot = (index < runs).then(|| (index * CALLS_A_RUN + self.calls % CALLS_A_RUN) as u16)?;
         if slot < LARGEST_SLOT {
             Some(slot)
         } else if self.written_bytes < MOST_BYTES {

@@ -23,8 +23,9 @@ pub fn ask(question: &Question) -> Option<Orders> {
     }
     // Java unpacks its runtime into a new folder at each start. Before its import, Python's has only a folder.
     let Question { runtime, python, libraries } = question;
-    let place = (!runtime.is_native).then_some(&runtime.folder);
-    let about = serde_json::to_vec(&(place, &runtime.version, &runtime.available, python, libraries.is_some())).ok()?;
+    let folder_seen = (!runtime.is_native).then_some(&runtime.folder);
+    let about =
+        serde_json::to_vec(&(folder_seen, &runtime.version, &runtime.available, python, libraries.is_some())).ok()?;
     let stem = folder.join(format!("{:08x}", crc32fast::hash(&about)));
     let answer = stem.with_extension(orders::ANSWER);
     if !answer.exists() {

@@ -21,24 +21,24 @@ pub struct KeptFolder {
 
 impl KeptFolder {
     /// `context` is all else that what is kept depends on. `own` is what the program has set.
-    pub fn for_model(model: &Model, own: &SessionSetup, context: &[u8], orders: &Orders) -> Option<Self> {
+    pub fn for_model(model: &Model, setup: &SessionSetup, context: &[u8], orders: &Orders) -> Option<Self> {
         // Weights or sizes that come through the options are in no file, so what is built from them cannot be kept.
-        let is_in_files = !own.overrides_weights() && !own.overrides_sizes();
-        let lasting = is_in_files.then(|| Self::lasting(model, own, context, orders).ok()).flatten();
+        let is_in_files = !setup.overrides_weights() && !setup.overrides_sizes();
+        let lasting = is_in_files.then(|| Self::lasting(model, setup, context, orders).ok()).flatten();
         lasting.or_else(|| {
             let name = format!("once-{}-{:x}", std::process::id(), clock::now().to_bits());
             Some(Self { path: settings::get()?.steering.as_ref()?.join(name), has_weight_files: true })
         })
     }
 
-    fn lasting(model: &Model, own: &SessionSetup, context: &[u8], orders: &Orders) -> io::Result<Self> {
+    fn lasting(model: &Model, setup: &SessionSetup, context: &[u8], orders: &Orders) -> io::Result<Self> {
         let mut hasher = DefaultHasher::new();
         context.hash(&mut hasher);
         let mut files = Vec::new();
         let (stem, weights) = match model {
             Model::Bytes(bytes) => {
                 (bytes.len(), crc32fast::hash(bytes)).hash(&mut hasher);
-                let folder = std::path::absolute(own.options.get(WEIGHTS_FOLDER).map_or(".", String::as_str))?;
+                let folder = std::path::absolute(setup.options.get(WEIGHTS_FOLDER).map_or(".", String::as_str))?;
                 ("model".into(), weight_files(content::weight_names(bytes), &folder))
             }
             Model::File(file) => {
@@ -50,7 +50,7 @@ impl KeptFolder {
             }
         };
         let has_weight_files = !weights.is_empty();
-        files.extend(weights.into_iter().map(|(_, file)| file).chain(own.custom_ops.iter().cloned()));
+        files.extend(weights.into_iter().map(|(_, file)| file).chain(setup.custom_ops.iter().cloned()));
         content::noted_sha256(&files, &orders.hashes)?.hash(&mut hasher);
 
         let stem: String = stem.chars().filter(char::is_ascii_alphanumeric).take(30).collect();

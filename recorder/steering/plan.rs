@@ -56,15 +56,16 @@ enum Saved {
 
 impl Plan {
     /// `None` if the session is to stay as it is. `own` is what the program has set.
-    pub fn new(orders: &Orders, runtime: &RuntimeSeen, model: &Model, own: &SessionSetup) -> Option<Self> {
+    pub fn new(orders: &Orders, runtime: &RuntimeSeen, model: &Model, setup: &SessionSetup) -> Option<Self> {
         let file = model.full_path();
-        let (place, change) = orders.changes.iter().enumerate().find(|(_, change)| change.is_for(file.as_deref()))?;
+        let (index, change) = orders.changes.iter().enumerate().find(|(_, change)| change.is_for(file.as_deref()))?;
         let name = file.as_ref().and_then(|file| file.file_name()).map(|name| name.to_string_lossy().into_owned());
         let first = change.settings.providers.iter().flatten().next();
         let provider = first.map(|first| first.name.clone()).unwrap_or_default();
-        let steered = Steered { change: place, model: name.unwrap_or("a model in memory".to_owned()), provider };
+        let steered = Steered { change: index, model: name.unwrap_or("a model in memory".to_owned()), provider };
         // A saved model would keep what the options gave it the first time.
-        if change.saving.is_some() && (own.overrides_weights() || own.overrides_sizes() || own.saves_its_model()) {
+        if change.saving.is_some() && (setup.overrides_weights() || setup.overrides_sizes() || setup.saves_its_model())
+        {
             steered.refuse(Obstacle::OwnModel);
             return None;
         }
@@ -75,21 +76,25 @@ impl Plan {
         let mut plan = Self {
             settings: change.settings.clone(),
             file: change.export.clone(),
-            trace: first.and_then(|_| steered.trace(own)),
+            trace: first.and_then(|_| steered.trace(setup)),
             shrinks: change.shrinks.clone(),
-            rebinding: change.settings.providers.as_ref().and_then(|all| Rebinding::needed(all, own, runtime, orders)),
+            rebinding: change
+                .settings
+                .providers
+                .as_ref()
+                .and_then(|all| Rebinding::needed(all, setup, runtime, orders)),
             steered,
             saved: Saved::No,
         };
         if change.saving.is_some() || text.contains(orders::KEPT) {
-            let context = (text, &runtime.version, &runtime.available, &own.options, &own.requested);
-            let folder = KeptFolder::for_model(model, own, &serde_json::to_vec(&context).ok()?, orders)?;
+            let context = (text, &runtime.version, &runtime.available, &setup.options, &setup.requested);
+            let folder = KeptFolder::for_model(model, setup, &serde_json::to_vec(&context).ok()?, orders)?;
             // Where it cannot be made, the runtime says so.
             let _ = std::fs::create_dir_all(&folder.path);
             plan.keep_in(&folder, change.saving.as_ref(), model);
         }
         for provider in plan.settings.providers.iter_mut().flatten() {
-            for asked in own.requested.iter().filter(|asked| asked.name == provider.name) {
+            for asked in setup.requested.iter().filter(|asked| asked.name == provider.name) {
                 provider.options = asked.options.clone().into_iter().chain(provider.options.clone()).collect();
             }
         }
@@ -158,14 +163,14 @@ impl Steered {
     }
 
     /// Only the first session of a model has one.
-    fn trace(&self, own: &SessionSetup) -> Option<PathBuf> {
+    fn trace(&self, setup: &SessionSetup) -> Option<PathBuf> {
         static TRACED: Guarded<Vec<String>> = Guarded::new(Vec::new());
         let folder = settings::get().filter(|settings| settings.keeps.traces)?.steering.as_ref()?;
         let number = TRACED.with(|all| {
             (!all.contains(&self.model)).then(|| all.push(self.model.clone()))?;
             Some(all.len())
         })??;
-        if own.is_profiled {
+        if setup.is_profiled {
             note(Note::Untraced { change: self.change, model: self.model.clone() });
             return None;
         }

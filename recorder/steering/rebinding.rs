@@ -23,9 +23,9 @@ pub fn copies_at_binding(provider: &str) -> bool {
 
 impl Rebinding {
     /// For a session that gets the `ordered` providers. `None` if it reads its inputs as the program's own would.
-    pub fn needed(ordered: &[Provider], own: &SessionSetup, runtime: &RuntimeSeen, orders: &Orders) -> Option<Self> {
+    pub fn needed(ordered: &[Provider], setup: &SessionSetup, runtime: &RuntimeSeen, orders: &Orders) -> Option<Self> {
         let ordered = ordered.first().map(|provider| &provider.name);
-        let asked = || own.requested.iter().map(|asked| &asked.name);
+        let asked = || setup.requested.iter().map(|asked| &asked.name);
         let may_be_there = |name: &String| orders.runtime.is_some() || runtime.available.contains(name);
         let device = asked().find(|name| copies_at_binding(name) && may_be_there(name));
         let asks_in_vain = lacks_the_provider() && asked().any(|name| Some(name) == ordered);

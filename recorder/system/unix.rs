@@ -85,13 +85,13 @@ pub fn library_at(address: usize) -> Option<PathBuf> {
 /// # Safety
 /// `place` is in a library's data.
 #[cfg(target_os = "linux")]
-pub unsafe fn overwrite<T>(place: *mut T, value: T) -> bool {
+pub unsafe fn overwrite<T>(address: *mut T, value: T) -> bool {
     // SAFETY: the page is data, which needs no other rights than these.
     unsafe {
         let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
-        let start = (place as usize & !(page - 1)) as *mut _;
+        let start = (address as usize & !(page - 1)) as *mut _;
         let is_writable = libc::mprotect(start, page, libc::PROT_READ | libc::PROT_WRITE) == 0;
-        is_writable.then(|| place.write_volatile(value)).is_some()
+        is_writable.then(|| address.write_volatile(value)).is_some()
     }
 }
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::record::capacity::{Level, Outcome, Search};
+use crate::record::capacity::{RateLevel, RateSearch, TailVerdict};
 use crate::record::{Candidate, Slo};
 
 /// The requests a second that a candidate can serve. All are `None` if the trials cannot tell.
@@ -22,31 +22,32 @@ impl Rates {
         candidate.capacity.as_ref().map(|search| Self::from_search(search, slo)).unwrap_or_default()
     }
 
-    pub fn from_search(search: &Search, slo: Slo) -> Self {
-        if search.alone.outcome == Outcome::Fails {
+    pub fn from_search(search: &RateSearch, slo: Slo) -> Self {
+        if search.alone.outcome == TailVerdict::Fails {
             return Self { rate: Some(0.0), low: Some(0.0), high: Some(0.0) };
         }
         let levels = &search.levels[..];
-        let outcome = |level: &Level| level.latency.outcome;
-        let first_failure = levels.iter().position(|level| outcome(level) == Outcome::Fails).unwrap_or(levels.len());
-        let low = levels[..first_failure].iter().rposition(|level| outcome(level) == Outcome::Passes);
-        let beyond = levels.iter().rposition(|level| outcome(level) == Outcome::Passes).unwrap_or(0);
-        let high = (beyond..levels.len()).find(|&place| outcome(&levels[place]) == Outcome::Fails);
+        let outcome = |level: &RateLevel| level.latency.outcome;
+        let first_failure =
+            levels.iter().position(|level| outcome(level) == TailVerdict::Fails).unwrap_or(levels.len());
+        let low = levels[..first_failure].iter().rposition(|level| outcome(level) == TailVerdict::Passes);
+        let beyond = levels.iter().rposition(|level| outcome(level) == TailVerdict::Passes).unwrap_or(0);
+        let high = (beyond..levels.len()).find(|&index| outcome(&levels[index]) == TailVerdict::Fails);
         let rate = low.map(|low| crossing(&levels[low..=high.unwrap_or(levels.len() - 1)], slo));
-        Self { rate, low: low.map(|place| levels[place].rate), high: high.map(|place| levels[place].rate) }
+        Self { rate, low: low.map(|index| levels[index].rate), high: high.map(|index| levels[index].rate) }
     }
 }
 
 /// Finds the rate between the two levels on either side of the limit. The first level passes. Noise can put a level on
 /// the wrong side, so the split is the one that the fewest calls contradict.
-fn crossing(levels: &[Level], slo: Slo) -> f64 {
-    let excess = |level: &Level| {
+fn crossing(levels: &[RateLevel], slo: Slo) -> f64 {
+    let excess = |level: &RateLevel| {
         let excess = (level.latency.percentile_ms.max(1e-6) / slo.limit_ms).ln();
         if level.load >= 1.0 { excess.max(0.1) } else { excess }
     };
     let against = |split: usize| {
-        let weight = |(place, level): (usize, &Level)| {
-            let is_wrong = (place < split) == (excess(level) > 0.0);
+        let weight = |(index, level): (usize, &RateLevel)| {
+            let is_wrong = (index < split) == (excess(level) > 0.0);
             if is_wrong { excess(level).abs().min(1.0) * level.latency.calls as f64 } else { 0.0 }
         };
         levels.iter().enumerate().map(weight).sum::<f64>()

@@ -11,7 +11,7 @@ mod tests;
 pub use self::capacity::Rates;
 pub use self::comparison::break_even::{BreakEven, Payoff};
 pub use self::comparison::compared::{Compared, Row};
-pub use self::comparison::pair::{Comparison, Question};
+pub use self::comparison::pair::{Question, RowPair};
 pub use self::comparison::set_ups::SetUps;
 pub use self::comparison::speedup::{Speedup, Verdict};
 pub use self::figures::anatomy::Cause;

@@ -40,7 +40,7 @@ pub struct Args {
 }
 
 #[derive(Default, Serialize)]
-struct Answer {
+struct ClassifiedImages {
     untrained: bool,
     images: Vec<Image>,
     skipped: Vec<Skipped>,
@@ -78,7 +78,7 @@ pub fn run(args: Args) -> Result<Outcome> {
             ));
         }
     }
-    let mut answer = Answer::default();
+    let mut answer = ClassifiedImages::default();
     let mut images = Vec::new();
     for path in &args.images {
         match folder::candidates(path) {
@@ -127,7 +127,7 @@ fn start(bench: &mut Bench) -> Result<Live> {
     })
 }
 
-impl Answer {
+impl ClassifiedImages {
     fn add(&mut self, path: &Path, scores: &[Score], names: &[String]) {
         let label = |&Score { class, probability }: &Score| {
             let label =

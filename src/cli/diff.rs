@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::outcome::{Outcome, print};
-use crate::analysis::regression::{Gate, Phase};
+use crate::analysis::regression::{DiffLimits, Gated};
 use crate::error::{Error, Result};
 use crate::explain::diff::Diff;
 use crate::record::{Record, Watched, file};
@@ -34,7 +34,7 @@ pub struct Args {
     tolerance: Option<f64>,
     /// What must not get worse [default: steady,first_result, or rate; and accuracy; of a program, whole,steady]
     #[arg(long, value_name = "PHASE", value_delimiter = ',')]
-    gate: Vec<Phase>,
+    gate: Vec<Gated>,
     /// Also exit with 1 if something of that could not be judged
     #[arg(long)]
     strict: bool,
@@ -50,9 +50,9 @@ pub fn run(args: Args) -> Result<Outcome> {
     let captures = [watch::open(&args.old)?, watch::open(&args.new)?];
     let [old, new] = [one_result(&args.old, &captures[0])?, one_result(&args.new, &captures[1])?];
     let is_usual = args.gate.is_empty();
-    let phases = if is_usual { Phase::usual(&old) } else { args.gate };
+    let phases = if is_usual { Gated::usual(&old) } else { args.gate };
     let Args { max_slowdown, allowance, max_drop, tolerance, .. } = args;
-    let gate = Gate { max_slowdown, allowance, max_drop, tolerance, phases, is_usual };
+    let gate = DiffLimits { max_slowdown, allowance, max_drop, tolerance, phases, is_usual };
     // One side may have come without its private folder, and the result may go to a pull request.
     let shared = |records: &[Record]| sharing::records(&records.iter().collect::<Vec<_>>()).map(|(shared, _)| shared);
     let shared_old = shared(&old)?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::outcome::{Outcome, print};
-use super::subject::Subject;
+use super::subject::PathKind;
 use crate::doctor::{self, Probing, Target};
 use crate::error::Result;
 use crate::host::Launcher;
@@ -57,7 +57,7 @@ pub fn run(args: Args) -> Result<Outcome> {
         [only] if is_no_program(only.as_ref()) => (Some(only.into()), &[][..]),
         command => (args.path, command),
     };
-    let is_log = |path: &&PathBuf| args.pid.is_none() && (*path == Path::new("-") || Subject::is_a_log(path));
+    let is_log = |path: &&PathBuf| args.pid.is_none() && (*path == Path::new("-") || PathKind::is_a_log(path));
     let diagnosis = if let Some(log) = args.log.as_ref().or(path.as_ref().filter(is_log)) {
         doctor::log::read(log)?
     } else if !command.is_empty() {
@@ -74,9 +74,9 @@ pub fn run(args: Args) -> Result<Outcome> {
 
 /// A path may follow `--` too.
 fn is_no_program(word: &Path) -> bool {
-    match Subject::of(word) {
-        Subject::Library => true,
-        Subject::Program | Subject::Script => false,
+    match PathKind::of(word) {
+        PathKind::Library => true,
+        PathKind::Program | PathKind::Script => false,
         _ => files::resolve(word).exists() && files::find_program(word.as_os_str()).is_none(),
     }
 }

@@ -8,7 +8,7 @@ use super::finish::finish;
 use super::outcome::Outcome;
 use super::program;
 use crate::error::{Error, ErrorKind, Result};
-use crate::flags::shared::Output;
+use crate::flags::shared::OutputArgs;
 use crate::measure::Bench;
 use crate::plan::{Plan, Request};
 use crate::progress::Progress::Stderr;
@@ -54,7 +54,7 @@ pub fn tune(args: flags::tune::Args) -> Result<Outcome> {
 }
 
 /// With `strict`, a gate that is not judged fails.
-fn compare(request: Request, output: &Output, strict: bool, opening: Option<String>) -> Result<Outcome> {
+fn compare(request: Request, output: &OutputArgs, strict: bool, opening: Option<String>) -> Result<Outcome> {
     let slo = request.job.slo();
     let requests = for_each_model(request)?;
     let mut benches = each_that_works(&requests, |request| Ok(Bench::new(Plan::new(request, request.host()?)?)))?;
@@ -86,8 +86,8 @@ fn for_each_model(request: Request) -> Result<Vec<Request>> {
 /// One of a program's models may fail, as long as another does not.
 fn each_that_works<T>(requests: &[Request], work: impl Fn(&Request) -> Result<T>) -> Result<Vec<T>> {
     let mut done = Vec::new();
-    for (place, request) in requests.iter().enumerate() {
-        let may_fail = !done.is_empty() || place + 1 < requests.len();
+    for (index, request) in requests.iter().enumerate() {
+        let may_fail = !done.is_empty() || index + 1 < requests.len();
         match (work(request), &request.replay) {
             (Ok(one), _) => done.push(one),
             (Err(error), Some(program)) if may_fail && error.kind() != ErrorKind::Interrupted => {

@@ -35,7 +35,7 @@ use crate::{flags, os};
 #[command(override_usage = USAGE, after_long_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<Subcommands>,
     #[command(flatten)]
     run: flags::run::Args,
 }
@@ -54,7 +54,7 @@ const EXAMPLES: &str = "Examples:
   epbench doctor -- App.exe                why that program fails, from a run of it";
 
 #[derive(Subcommand)]
-enum Command {
+enum Subcommands {
     /// Compare providers on a model or on a program (the default)
     Run(flags::run::Args),
     /// Make the reports again from stored results, or put several side by side
@@ -131,7 +131,7 @@ fn is_a_click(arguments: &[OsString]) -> bool {
 }
 
 /// The command that was named, or else the one for the paths that were given.
-fn parse(mut arguments: Vec<OsString>, clicked: bool) -> Result<Command> {
+fn parse(mut arguments: Vec<OsString>, clicked: bool) -> Result<Subcommands> {
     if clicked && arguments.len() == 1 {
         arguments.push("doctor".into());
     }
@@ -146,27 +146,27 @@ fn parse(mut arguments: Vec<OsString>, clicked: bool) -> Result<Command> {
     let command = command.mut_args(|arg| if arg.get_id() == "models" { taking_any_path(arg) } else { arg });
     let matches = command.get_matches_from(arguments);
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    Ok(match cli.command.unwrap_or(Command::Run(cli.run)) {
-        Command::Doctor(args) if !paths.is_empty() => Command::Doctor(args.starting_no_program()),
-        Command::Run(args) => Command::Run(args.opening_with(opening)),
+    Ok(match cli.command.unwrap_or(Subcommands::Run(cli.run)) {
+        Subcommands::Doctor(args) if !paths.is_empty() => Subcommands::Doctor(args.starting_no_program()),
+        Subcommands::Run(args) => Subcommands::Run(args.opening_with(opening)),
         command => command,
     })
 }
 
-fn dispatch(command: Command) -> Result<Outcome> {
+fn dispatch(command: Subcommands) -> Result<Outcome> {
     match command {
-        Command::Run(args) => measure::run(args),
-        Command::Report(args) => report::run(args),
-        Command::Diff(args) => diff::run(args),
-        Command::Tune(args) => measure::tune(args),
-        Command::Capacity(args) => measure::capacity(args),
-        Command::Watch(args) => watch::run(args),
-        Command::With(args) => with::run(args),
-        Command::Classify(args) => classify::run(args),
-        Command::Doctor(args) => doctor::run(args),
-        Command::Setup(args) => setup::run(args),
-        Command::Model(args) => model::run(args),
-        Command::Completions { shell } => {
+        Subcommands::Run(args) => measure::run(args),
+        Subcommands::Report(args) => report::run(args),
+        Subcommands::Diff(args) => diff::run(args),
+        Subcommands::Tune(args) => measure::tune(args),
+        Subcommands::Capacity(args) => measure::capacity(args),
+        Subcommands::Watch(args) => watch::run(args),
+        Subcommands::With(args) => with::run(args),
+        Subcommands::Classify(args) => classify::run(args),
+        Subcommands::Doctor(args) => doctor::run(args),
+        Subcommands::Setup(args) => setup::run(args),
+        Subcommands::Model(args) => model::run(args),
+        Subcommands::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "epbench", &mut script);
             print(&String::from_utf8_lossy(&script)).map(|()| Outcome::Done)
@@ -194,7 +194,7 @@ mod tests {
             let paths = names.iter().map(|name| folder.path().join(name).into());
             let arguments: Vec<_> = std::iter::once("epbench".into()).chain(paths).collect();
             assert!(is_a_click(&arguments));
-            matches!(parse(arguments, clicked).unwrap(), Command::Doctor(_))
+            matches!(parse(arguments, clicked).unwrap(), Subcommands::Doctor(_))
         };
         let typed_and_dropped = |names| [false, true].map(|clicked| is_examined(names, clicked));
         assert_eq!([&["seen"], &["both/m.onnx"]].map(|names| typed_and_dropped(names)), [[false; 2]; 2]);

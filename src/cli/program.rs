@@ -5,18 +5,18 @@ use super::finish::finish;
 use super::outcome::Outcome;
 use crate::error::Result;
 use crate::explain::cures;
-use crate::flags::shared::Output;
+use crate::flags::shared::OutputArgs;
 use crate::measure::ProgramBench;
 use crate::plan::{Program, ProgramPlan, Request};
 use crate::record::{Goal, Record};
 use crate::report::{self, Report};
 use crate::tune;
 
-pub fn compare(request: &Request, program: &Program, output: &Output) -> Result<Outcome> {
+pub fn compare(request: &Request, program: &Program, output: &OutputArgs) -> Result<Outcome> {
     measure(request, program, output, ProgramBench::run)
 }
 
-pub fn tune(request: &Request, program: &Program, output: &Output, goal: Option<Goal>) -> Result<Outcome> {
+pub fn tune(request: &Request, program: &Program, output: &OutputArgs, goal: Option<Goal>) -> Result<Outcome> {
     measure(request, program, output, |bench| {
         let cures = cures::for_a_program(bench.seen(), goal);
         tune::program::run(bench, cures.goal, &cures.changes)
@@ -26,7 +26,7 @@ pub fn tune(request: &Request, program: &Program, output: &Output, goal: Option<
 fn measure(
     request: &Request,
     program: &Program,
-    output: &Output,
+    output: &OutputArgs,
     work: impl FnOnce(&mut ProgramBench) -> Result<Record>,
 ) -> Result<Outcome> {
     let plan = ProgramPlan::new(request, program, request.host()?)?;

@@ -40,7 +40,8 @@ pub fn run(args: Args) -> Result<Outcome> {
     };
     // Reports are replaced only beside the very record that they are made from.
     let holds_this_record = |folder: &PathBuf| {
-        let same_file = own_folder.as_ref().is_some_and(|own| own.canonicalize().ok() == folder.canonicalize().ok());
+        let same_file =
+            own_folder.as_ref().is_some_and(|beside| beside.canonicalize().ok() == folder.canonicalize().ok());
         same_file || file::read(&folder.join(file::NAME)).is_ok_and(|stored| stored.iter().eq(report.records()))
     };
     let folder = match args.out.or(own_folder.clone()) {

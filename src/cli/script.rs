@@ -34,11 +34,11 @@ fn text(word: &std::ffi::OsStr) -> Result<String> {
 
 /// With the full paths of both programs, since a double click has another search path.
 fn words(spec: &str, request: &Request, command: &[OsString]) -> Result<Vec<String>> {
-    let own = std::env::current_exe().map_err(|cause| Error::unreadable("epbench".as_ref(), cause))?;
+    let executable = std::env::current_exe().map_err(|cause| Error::unreadable("epbench".as_ref(), cause))?;
     let program = files::find_program(&command[0]).map(files::resolve).ok_or_else(|| {
         Error::input(format!("cannot find {}; give the command as you would type it", command[0].display()))
     })?;
-    let mut words: Vec<OsString> = vec![own.into(), "with".into(), spec.into(), "--yes".into()];
+    let mut words: Vec<OsString> = vec![executable.into(), "with".into(), spec.into(), "--yes".into()];
     words.extend(request.runtime.iter().flat_map(|runtime| ["--runtime".into(), runtime.into()]));
     words.extend(request.lib_dirs.iter().flat_map(|folder| ["--lib-dir".into(), folder.into()]));
     words.extend(request.cuda.iter().flat_map(|cuda| ["--cuda".into(), (*cuda as u32).to_string().into()]));

@@ -140,10 +140,10 @@ fn fetch(provider: &'static Provider, supply: &Supply, choice: &Choice) -> Resul
 fn list() -> Result<Outcome> {
     let row = |folder: &PathBuf| vec![files::name_of(folder), units::size(files::bytes_in(folder))];
     let rows: Vec<_> = store::installed().iter().map(row).collect();
-    let place = printable(&scrub(&cache::root().to_string_lossy()));
+    let location = printable(&scrub(&cache::root().to_string_lossy()));
     print(&match rows.is_empty() {
-        true => format!("There are no packages in {place}\n"),
-        false => format!("In {place}:\n{}", terminal::table(&Table::new(["package", "size"], rows))),
+        true => format!("There are no packages in {location}\n"),
+        false => format!("In {location}:\n{}", terminal::table(&Table::new(["package", "size"], rows))),
     })?;
     Ok(Outcome::Done)
 }

@@ -19,7 +19,7 @@ use crate::{files, watch};
 const HEAD_BYTES: u64 = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Subject {
+pub enum PathKind {
     /// Also whatever is nothing else: reading it as a model says what is wrong.
     Model,
     Capture,
@@ -34,7 +34,7 @@ pub enum Subject {
     Log,
 }
 
-impl Subject {
+impl PathKind {
     pub fn of(path: &Path) -> Self {
         let is_built_in = Builtin::meant_by(path).is_some();
         let path = &files::resolve(path);
@@ -96,7 +96,7 @@ pub fn folder_behind(path: &Path) -> Option<PathBuf> {
     let name = files::name_of(path);
     let folder = files::folder_of(path);
     let stands_for_it = match &name[..] {
-        PAGE | SUMMARY => matches!(Subject::of(folder), Subject::Capture | Subject::Record),
+        PAGE | SUMMARY => matches!(PathKind::of(folder), PathKind::Capture | PathKind::Record),
         record::NAME => watch::is_capture(folder),
         _ => false,
     };

@@ -12,7 +12,7 @@ use crate::progress::Progress::Stderr;
 use crate::record::{PRIVATE, Watched};
 use crate::recorder::{Keeps, USUAL_SAMPLES};
 use crate::report::{self, WatchReport};
-use crate::watch::{self, Options};
+use crate::watch::{self, WatchOptions};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,7 +43,7 @@ pub struct Args {
 pub fn run(Args { out, no_inputs, samples, runtime, only_python, json, command }: Args) -> Result<Outcome> {
     let runtime = runtime.as_deref().map(setup::runtime_named).transpose()?;
     let folder = report::folder::claim(out.as_deref())?;
-    let options = Options {
+    let options = WatchOptions {
         keeps: Keeps { models: true, inputs: !no_inputs, samples, ..Keeps::default() },
         only_python,
         runtime,

@@ -45,7 +45,7 @@ pub enum Method {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Form {
+pub struct VariantForm {
     pub method: Method,
     /// Every zero point is zero.
     pub symmetric: bool,
@@ -55,7 +55,7 @@ pub struct Form {
     pub is_one_of_several: bool,
 }
 
-impl Form {
+impl VariantForm {
     pub fn precision(&self) -> Precision {
         if self.method == Method::Fp16 { Precision::Fp16 } else { Precision::Int8 }
     }
@@ -63,7 +63,7 @@ impl Form {
 
 /// One input of a calibrating call, whose values are in a file.
 #[derive(Serialize)]
-pub struct Tensor {
+pub struct TensorFile {
     pub name: String,
     /// As NumPy calls it.
     pub element: String,
@@ -80,7 +80,13 @@ pub struct Converter {
 
 impl Converter {
     /// The variant from the cache, made if need be. Its name holds a hash of all that it is made from.
-    pub fn variant(&mut self, model: &Model, form: &Form, samples: &[Vec<Tensor>], scratch: &Scratch) -> Result<Model> {
+    pub fn variant(
+        &mut self,
+        model: &Model,
+        form: &VariantForm,
+        samples: &[Vec<TensorFile>],
+        scratch: &Scratch,
+    ) -> Result<Model> {
         let tensors = || samples.iter().flatten();
         let shapes: Vec<_> = tensors().map(|tensor| (&tensor.name, &tensor.dims)).collect();
         let recipe = json!([model.sha256()?, SCRIPTS[1], tools::PINS, form, shapes]);
@@ -111,9 +117,9 @@ impl Converter {
     /// `samples` calibrate, if the form needs that. `None` for a model that is too large to be searched.
     pub fn departure(
         &mut self,
-        (model, form): (&Model, &Form),
-        samples: &[Vec<Tensor>],
-        failing: &[Tensor],
+        (model, form): (&Model, &VariantForm),
+        samples: &[Vec<TensorFile>],
+        failing: &[TensorFile],
         scratch: &Scratch,
     ) -> Result<Option<Departure>> {
         if model.bytes > LARGE_BYTES {
@@ -130,7 +136,7 @@ impl Converter {
     }
 
     /// Adds the model and the form to `job`, and has the scripts do it.
-    fn run(&mut self, model: &Model, form: &Form, mut job: Value, scratch: &Scratch) -> Result<()> {
+    fn run(&mut self, model: &Model, form: &VariantForm, mut job: Value, scratch: &Scratch) -> Result<()> {
         let tools = self.ensure_tools()?;
         let [error, log] = ["error", "log"].map(|name| scratch.path().join(name));
         let shared = json!({
@@ -175,7 +181,7 @@ fn text(path: &Path) -> String {
     path.to_string_lossy().into_owned()
 }
 
-fn failed(form: &Form, why: &str) -> Failure {
+fn failed(form: &VariantForm, why: &str) -> Failure {
     if let Some(names) = why.strip_prefix("UnknownName: ") {
         let failure =
             Code::NotConverted.because(format!("keep= names {names}, but the model has no such node or operator"));

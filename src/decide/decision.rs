@@ -67,11 +67,11 @@ impl Decision {
     /// The baseline is the watched program's own set-up, or else the first candidate that ran.
     pub fn none(compared: &Compared, reason: Reason) -> Self {
         let record = &compared.record;
-        let own = record.candidates.iter().find(|candidate| candidate.as_seen == Some(true));
+        let as_seen = record.candidates.iter().find(|candidate| candidate.as_seen == Some(true));
         let first = record.measured().chain(&record.candidates).next();
-        let baseline = match (own, record.replayed()) {
+        let baseline = match (as_seen, record.replayed()) {
             (None, Some(seen)) => Provider::short_name(&seen.provider).to_owned(),
-            _ => own.or(first).map(|candidate| candidate.name.clone()).unwrap_or_default(),
+            _ => as_seen.or(first).map(|candidate| candidate.name.clone()).unwrap_or_default(),
         };
         Self {
             choice: None,

@@ -50,18 +50,19 @@ pub fn exclusion<'a>(candidate: &Candidate, all: impl IntoIterator<Item = &'a Ca
 
 /// Whether it has another provider, precision or model than the user's own, and some outputs could not be compared.
 fn changes_what_was_not_compared(candidate: &Candidate, peers: &[&Candidate]) -> bool {
-    let is_reference =
-        |own: &&&Candidate| own.agreement.is_none() && own.outputs.is_some() && unchecked(own).is_empty();
-    let programs_own = peers.iter().find(|own| own.as_seen == Some(true));
+    let is_reference = |candidate: &&&Candidate| {
+        candidate.agreement.is_none() && candidate.outputs.is_some() && unchecked(candidate).is_empty()
+    };
+    let programs_own = peers.iter().find(|candidate| candidate.as_seen == Some(true));
     let Some(&original) = programs_own.or(peers.iter().find(is_reference)).or(peers.first()) else { return false };
     if original.setup.is_as_is() {
         let is_moved = |model: &&String| candidate.outputs.iter().any(|facts| facts.moved.contains(model));
         return unchecked(candidate).iter().any(is_moved);
     }
-    let what_runs = |own: &Candidate| {
-        (own.setup.own.name.clone(), own.setup.precision, own.model.identity(), own.model.sha256.clone())
+    let what_runs = |one: &Candidate| {
+        (one.setup.own.name.clone(), one.setup.precision, one.model.identity(), one.model.sha256.clone())
     };
-    what_runs(candidate) != what_runs(original) && [candidate, original].iter().any(|own| !unchecked(own).is_empty())
+    what_runs(candidate) != what_runs(original) && [candidate, original].iter().any(|one| !unchecked(one).is_empty())
 }
 
 /// Names a candidate's outputs that were not compared. If others were, one that is empty or that nobody expects is left
@@ -98,7 +99,7 @@ pub fn groups(compared: &Compared) -> Vec<Vec<Row<'_>>> {
 /// `None` if some row is eligible.
 pub fn why_none(parts: &[&Compared]) -> Option<Reason> {
     let of_part = |part: &&Compared| {
-        part.record.measured().map(|own| exclusion(own, &part.record.candidates)).collect::<Vec<_>>()
+        part.record.measured().map(|candidate| exclusion(candidate, &part.record.candidates)).collect::<Vec<_>>()
     };
     match parts.iter().flat_map(of_part).collect::<Option<Vec<_>>>()? {
         all if all.is_empty() => Some(Reason::NothingMeasured),

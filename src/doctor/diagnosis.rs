@@ -4,13 +4,13 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::application::case::Case;
+use super::application::case::ApplicationCase;
 use super::application::running;
 use super::checks::nvidia;
 use super::checks::probe::Probe;
-use super::finding::{Finding, Severity};
+use super::finding::{Problem, Severity};
 use super::installed::{Family, Moment};
-use super::loader::tree::{Link, Target, Tree};
+use super::loader::tree::{ImportTarget, Link, Tree};
 use crate::binary::{GpuCode, System};
 use crate::runtime::nvidia::Needs;
 use crate::text::privacy::scrub;
@@ -21,7 +21,7 @@ const DEEPEST: usize = 24;
 #[derive(Debug, Serialize)]
 pub struct Diagnosis {
     /// The root cause first.
-    findings: Vec<Finding>,
+    findings: Vec<Problem>,
     runtimes: Vec<Examined>,
 }
 
@@ -42,21 +42,21 @@ pub struct Examined {
     has_nvidia_provider: bool,
     needs: Needs,
     probes: Vec<Probe>,
-    libraries: Vec<Node>,
+    libraries: Vec<TreeNode>,
 }
 
 #[derive(Debug, Serialize)]
-struct Node {
+struct TreeNode {
     name: String,
-    status: Status,
+    status: LibraryStatus,
     path: Option<String>,
     at_run_time: bool,
-    needs: Vec<Node>,
+    needs: Vec<TreeNode>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]
 #[serde(rename_all = "kebab-case")]
-enum Status {
+enum LibraryStatus {
     Found,
     System,
     NotChecked,
@@ -67,7 +67,7 @@ enum Status {
 }
 
 impl Examined {
-    pub fn from_case(case: &Case, mut probes: Vec<Probe>) -> Self {
+    pub fn from_case(case: &ApplicationCase, mut probes: Vec<Probe>) -> Self {
         let installation = case.installation;
         let process = case.search.process;
         probes.iter_mut().flat_map(|probe| &mut probe.output).for_each(|line| *line = scrub(line));
@@ -95,36 +95,36 @@ impl Examined {
 }
 
 /// A library's own needs are shown only under the one that first asked for it.
-fn nodes(tree: &Tree, from: Option<usize>, depth: usize) -> Vec<Node> {
+fn nodes(tree: &Tree, from: Option<usize>, depth: usize) -> Vec<TreeNode> {
     let node = |link: &Link| {
         let (status, path) = match &link.target {
-            Target::Library(index) if tree.libraries[*index].off_path => {
-                (Status::OffPath, Some(&tree.libraries[*index].path))
+            ImportTarget::Library(index) if tree.libraries[*index].off_path => {
+                (LibraryStatus::OffPath, Some(&tree.libraries[*index].path))
             }
-            Target::Library(index) => (Status::Found, Some(&tree.libraries[*index].path)),
-            Target::System => (Status::System, None),
-            Target::NotChecked => (Status::NotChecked, None),
-            Target::Damaged(path, _) => (Status::Damaged, Some(path)),
-            Target::OtherArchitecture(path, _) => (Status::WrongArchitecture, Some(path)),
-            Target::Missing(_) => (Status::Missing, None),
+            ImportTarget::Library(index) => (LibraryStatus::Found, Some(&tree.libraries[*index].path)),
+            ImportTarget::System => (LibraryStatus::System, None),
+            ImportTarget::NotChecked => (LibraryStatus::NotChecked, None),
+            ImportTarget::Damaged(path, _) => (LibraryStatus::Damaged, Some(path)),
+            ImportTarget::OtherArchitecture(path, _) => (LibraryStatus::WrongArchitecture, Some(path)),
+            ImportTarget::Missing(_) => (LibraryStatus::Missing, None),
         };
         let needs = match link.target {
-            Target::Library(index) if tree.libraries[index].parent == from && depth < DEEPEST => {
+            ImportTarget::Library(index) if tree.libraries[index].parent == from && depth < DEEPEST => {
                 nodes(tree, Some(index), depth + 1)
             }
             _ => Vec::new(),
         };
         let at_run_time = matches!(link.moment, Moment::Use | Moment::GuardedUse | Moment::RareUse);
         let path = path.map(|path| scrub(&path.to_string_lossy()));
-        Node { name: link.need.name.clone(), status, path, at_run_time, needs }
+        TreeNode { name: link.need.name.clone(), status, path, at_run_time, needs }
     };
     let mut seen = std::collections::HashSet::new();
     tree.links_from(from).filter(|link| seen.insert(link.need.name.to_lowercase())).map(node).collect()
 }
 
 impl Diagnosis {
-    pub fn new(findings: Vec<Finding>, runtimes: Vec<Examined>) -> Self {
-        let clean = |finding: Finding| Finding {
+    pub fn new(findings: Vec<Problem>, runtimes: Vec<Examined>) -> Self {
+        let clean = |finding: Problem| Problem {
             subject: scrub(&finding.subject),
             message: scrub(&finding.message),
             fix: scrub(&finding.fix),
@@ -135,7 +135,7 @@ impl Diagnosis {
     }
 
     pub fn has_error(&self) -> bool {
-        self.findings.iter().any(Finding::is_error)
+        self.findings.iter().any(Problem::is_error)
     }
 }
 
@@ -187,22 +187,23 @@ impl Examined {
 }
 
 /// Leaves out the system's own libraries where nothing is wrong with them.
-fn draw(nodes: &[Node], depth: usize, home: &str, text: &mut String) {
+fn draw(nodes: &[TreeNode], depth: usize, home: &str, text: &mut String) {
     for node in nodes {
         let family = Family::from_name(&node.name);
-        if matches!(node.status, Status::Found | Status::System | Status::NotChecked)
+        if matches!(node.status, LibraryStatus::Found | LibraryStatus::System | LibraryStatus::NotChecked)
             && (family.is_systems() || family == Family::Python)
         {
             continue;
         }
         let folder = node.path.as_ref().map(|path| crate::files::folder_of(path.as_ref()).to_string_lossy());
         let status = match node.status {
-            Status::Found | Status::System => String::new(),
+            LibraryStatus::Found | LibraryStatus::System => String::new(),
             other => format!("  {}", json::name(other).to_uppercase().replace('-', " ")),
         };
         let moment = if node.at_run_time { " (at run time)" } else { "" };
-        let place = folder.filter(|folder| folder != home).map(|folder| format!("  in {folder}")).unwrap_or_default();
-        let line = format!("{}{moment}{status}{place}", node.name);
+        let location =
+            folder.filter(|folder| folder != home).map(|folder| format!("  in {folder}")).unwrap_or_default();
+        let line = format!("{}{moment}{status}{location}", node.name);
         *text += &format!("{}{}\n", "  ".repeat(depth), printable(&line));
         draw(&node.needs, depth + 1, home, text);
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 use regex::Captures;
 
 use super::checks::predict;
-use super::finding::{Finding, InRun};
+use super::finding::{InRun, Problem};
 use super::log;
 use crate::binary::{Binary, System};
 use crate::failure::{Code, Failure};
@@ -65,7 +65,7 @@ pub fn explain(fault: &Fault, setup: &Setup, runtime: &Runtime, nvidia: &Nvidia)
     }
     // With no driver, the CUDA provider of runtime 1.20 crashes as it loads.
     if lacks_driver || has_not_loaded || !recognised.is_empty() {
-        return Unloaded { setup, runtime, nvidia, lacks_driver }.failure(fault.stage, &recognised, said);
+        return UnloadedProvider { setup, runtime, nvidia, lacks_driver }.failure(fault.stage, &recognised, said);
     }
     Failure { cause: said, fix: known.fix.clone().or_else(|| advice(fault.stage, setup)), ..known }
 }
@@ -75,12 +75,12 @@ pub fn crowding(fault: &Fault) -> Option<Code> {
     Some(recognise(fault).first().filter(|first| first.is_crowding)?.in_run?.code)
 }
 
-fn recognise(fault: &Fault) -> Vec<Finding> {
+fn recognise(fault: &Fault) -> Vec<Problem> {
     let message = if fault.failure.code == Code::Unknown { &fault.failure.cause } else { "" };
-    let own = log::recognise(message, None);
+    let recognised_now = log::recognise(message, None);
     // What it printed may say more: TensorRT only says that it failed, and prints that it lacked memory.
-    let mut findings = match own.first() {
-        Some(first) if first.in_run.is_some() => own,
+    let mut findings = match recognised_now.first() {
+        Some(first) if first.in_run.is_some() => recognised_now,
         _ => log::recognise(&format!("{}\n{message}", fault.log.join("\n")), None),
     };
     // A worker never falls back, so such a line is about single nodes. The stage that failed is known.
@@ -89,7 +89,7 @@ fn recognise(fault: &Fault) -> Vec<Finding> {
 }
 
 /// For what fails once the provider has loaded.
-fn as_it_ran(finding: &Finding, said: &str) -> Option<Failure> {
+fn as_it_ran(finding: &Problem, said: &str) -> Option<Failure> {
     let code = match finding.code {
         Code::GpuFailure | Code::EngineBuild | Code::NodeFailed | Code::BadInput => finding.code,
         Code::BadModel => Code::Unknown,
@@ -109,22 +109,22 @@ fn not_built(failure: Failure, runtime: &Runtime) -> Failure {
 }
 
 /// A provider that did not load.
-struct Unloaded<'a> {
+struct UnloadedProvider<'a> {
     setup: &'a Setup,
     runtime: &'a Runtime,
     nvidia: &'a Nvidia,
     lacks_driver: bool,
 }
 
-impl Unloaded<'_> {
-    fn failure(&self, stage: Stage, recognised: &[Finding], said: String) -> Failure {
+impl UnloadedProvider<'_> {
+    fn failure(&self, stage: Stage, recognised: &[Problem], said: String) -> Failure {
         let Self { setup, runtime, nvidia, lacks_driver } = *self;
         let plugin =
             if stage == Stage::Load { None } else { setup.own.plugin.as_ref().map(|plugin| plugin.library.as_path()) };
         let provider = Provider::find(&setup.provider).unwrap_or(BASE);
         let obstacles = predict::obstacles(plugin.unwrap_or(&runtime.library), &runtime.search, provider, nvidia);
         // CUDA itself has answered, so no missing file is the cause. The files may still say more of the versions.
-        let is_of_the_card = |finding: &&Finding| matches!(finding.code, Code::Driver | Code::GpuArchitecture);
+        let is_of_the_card = |finding: &&Problem| matches!(finding.code, Code::Driver | Code::GpuArchitecture);
         if !lacks_driver && let Some(first) = recognised.first().filter(is_of_the_card) {
             let finding = obstacles.iter().find(is_of_the_card).unwrap_or(first);
             return finding.code.because(&finding.message).fix(finding.fix.trim_end_matches('.'));

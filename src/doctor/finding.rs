@@ -17,14 +17,14 @@ pub enum Severity {
 /// Why the loader does not find a library.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Cause {
+pub enum MissingCause {
     Absent,
     OffPath,
     WrongMajor,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
-pub struct Finding {
+pub struct Problem {
     pub code: Code,
     pub severity: Severity,
     /// The name of the file concerned, or nothing.
@@ -33,7 +33,7 @@ pub struct Finding {
     /// Lines that start with a space are to be typed.
     pub fix: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub cause: Option<Cause>,
+    pub cause: Option<MissingCause>,
     /// The provider that it keeps from loading. [`BASE`] stands for the runtime itself.
     #[serde(skip)]
     pub blocks: Option<&'static Provider>,
@@ -59,15 +59,15 @@ pub struct InRun {
 
 impl Code {
     /// An error of this kind.
-    pub fn of(self, subject: impl Into<String>, message: impl Into<String>, fix: impl Into<String>) -> Finding {
+    pub fn of(self, subject: impl Into<String>, message: impl Into<String>, fix: impl Into<String>) -> Problem {
         let subject = subject.into();
         let message = message.into();
         let fix = fix.into();
-        Finding { code: self, subject, message, fix, ..Finding::default() }
+        Problem { code: self, subject, message, fix, ..Problem::default() }
     }
 
     /// For what a run of that provider would fail with.
-    pub fn for_failure(self, provider: &'static Provider, failure: &Failure) -> Finding {
+    pub fn for_failure(self, provider: &'static Provider, failure: &Failure) -> Problem {
         let fix = failure.fix.as_ref().map(|fix| sentence(fix)).unwrap_or_default();
         self.of("", format!("A provider cannot run: {}.", failure.cause), fix).blocking(provider)
     }
@@ -78,7 +78,7 @@ fn sentence(words: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
 }
 
-impl Finding {
+impl Problem {
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }

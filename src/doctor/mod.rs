@@ -12,7 +12,7 @@ pub mod log;
 mod ran;
 mod watched;
 
-use self::application::case::Case;
+use self::application::case::ApplicationCase;
 use self::application::running;
 pub use self::application::target::{Holds, Target, what_is_in};
 pub use self::checks::probe::Probing;
@@ -20,9 +20,9 @@ use self::checks::probe::{self, Probe};
 use self::checks::{nvidia, predict};
 use self::diagnosis::{Diagnosis, Examined};
 pub use self::explain::{crowding, explain};
-use self::finding::{Finding, Severity};
+use self::finding::{Problem, Severity};
 use self::installed::inventory;
-pub use self::ran::{Run, of_a_run};
+pub use self::ran::{ObservedRun, of_a_run};
 pub use self::watched::{fallback, is_of_a_provider, lacks_libraries, remedy, serves_a_gpu};
 use crate::error::Result;
 use crate::failure::Code;
@@ -38,8 +38,8 @@ pub fn examine(target: &Target, launcher: &Launcher, probing: Probing, progress:
     let mut runtimes = Vec::new();
     findings.extend(running::finding(&target.process, &target.installations));
     for case in target.cases() {
-        let mut own = predict::findings(&case, &nvidia);
-        let files_look_right = !own.iter().any(|finding| finding.is_error() && finding.code != Code::Driver);
+        let mut predicted = predict::findings(&case, &nvidia);
+        let files_look_right = !predicted.iter().any(|finding| finding.is_error() && finding.code != Code::Driver);
         let probed = match probing {
             Probing::Nothing => Err("--no-probe was given"),
             _ if target.strays.contains(&case.installation.folder) => {
@@ -48,13 +48,13 @@ pub fn examine(target: &Target, launcher: &Launcher, probing: Probing, progress:
             _ => probe::run(&case, launcher, progress, probing, files_look_right)?,
         };
         match &probed {
-            Ok(probes) => probes.iter().for_each(|probe| reconcile(&mut own, probe, &case)),
+            Ok(probes) => probes.iter().for_each(|probe| reconcile(&mut predicted, probe, &case)),
             Err(why) => {
                 let message = format!("Only files were checked in {}: {why}.", case.installation.folder.display());
-                own.push(Code::NotChecked.of("", message, "").at_most(Severity::Note));
+                predicted.push(Code::NotChecked.of("", message, "").at_most(Severity::Note));
             }
         }
-        findings.extend(own);
+        findings.extend(predicted);
         runtimes.push(Examined::from_case(&case, probed.unwrap_or_default()));
     }
     findings.sort_by_key(|finding| (finding.severity, finding.code));
@@ -62,9 +62,9 @@ pub fn examine(target: &Target, launcher: &Launcher, probing: Probing, progress:
 }
 
 /// What really happened outranks what the files predict.
-fn reconcile(findings: &mut Vec<Finding>, probe: &Probe, case: &Case) {
+fn reconcile(findings: &mut Vec<Problem>, probe: &Probe, case: &ApplicationCase) {
     let Ok(provider) = Provider::named(probe.provider) else { return };
-    let predicted = |finding: &&mut Finding| {
+    let predicted = |finding: &&mut Problem| {
         finding.concerns(provider) || (!probe.ran && finding.code == Code::ConflictingPackages)
     };
     let mut predicted: Vec<_> = findings.iter_mut().filter(predicted).collect();
@@ -84,13 +84,13 @@ fn reconcile(findings: &mut Vec<Finding>, probe: &Probe, case: &Case) {
     }
 }
 
-fn unexplained(probe: &Probe) -> Finding {
+fn unexplained(probe: &Probe) -> Problem {
     let said = probe.output.last().map_or("another provider ran it instead", String::as_str);
     let message = format!("The files look right, but a small convolution failed on {}: {said}", probe.provider);
     Code::ProbeFailed.of("", message, "Add this output to your report of the problem; --json has all that was printed.")
 }
 
-fn about_the_search(target: &Target) -> Vec<Finding> {
+fn about_the_search(target: &Target) -> Vec<Problem> {
     const MOST_SHOWN: usize = 5;
     let unread = crate::text::distinct(&target.inventory.unreadable).into_iter().take(MOST_SHOWN).map(|(path, why)| {
         Code::NotChecked.of(crate::files::name_of(path), format!("{} was not searched: {why}.", path.display()), "")

@@ -4,11 +4,11 @@ use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use super::advice::Advice;
-use super::application::case::Case;
+use super::application::case::ApplicationCase;
 use super::application::target::Target;
 use super::checks::predict;
 use super::diagnosis::{Diagnosis, Examined};
-use super::finding::{Finding, Severity};
+use super::finding::{Problem, Severity};
 use super::log;
 use super::watched::{core_among, is_of_a_provider, is_of_one_kind, why_on_the_cpu};
 use crate::failure::Code;
@@ -21,7 +21,7 @@ use crate::text::{self, Message, counted, list_some, pattern};
 /// The exit codes of Ctrl-C, of `kill`, and of Ctrl-C on Windows.
 const STOPPED: [i32; 3] = [130, 143, 0xC000_013A_u32 as i32];
 
-pub struct Run {
+pub struct ObservedRun {
     pub watched: Watched,
     /// Its standard output and standard error, as one.
     pub output: Vec<u8>,
@@ -32,7 +32,7 @@ pub struct Run {
     pub program: PathBuf,
 }
 
-pub fn of_a_run(run: &Run) -> Diagnosis {
+pub fn of_a_run(run: &ObservedRun) -> Diagnosis {
     let target = run.target();
     let cases: Vec<_> = target.iter().flat_map(Target::cases).collect();
     let on_the_cpu = run.fallbacks();
@@ -57,7 +57,7 @@ pub fn of_a_run(run: &Run) -> Diagnosis {
     Diagnosis::new(findings, cases.iter().map(examined).collect())
 }
 
-impl Run {
+impl ObservedRun {
     fn exit(&self) -> i32 {
         self.watched.exit.unwrap_or(0)
     }
@@ -71,7 +71,7 @@ impl Run {
     }
 
     /// The files of the providers that it does not use, if it asks for another one. Their faults do not matter.
-    fn needless(&self, case: &Case) -> Vec<String> {
+    fn needless(&self, case: &ApplicationCase) -> Vec<String> {
         let asked = || self.sessions().flat_map(|session| &session.setup.requested).map(|asked| &asked.name);
         let is_loaded = |name: &String| self.libraries.iter().any(|library| files::name_of(library) == *name);
         let has_chosen = asked().any(|name| name != BASE.ort_name);
@@ -81,7 +81,7 @@ impl Run {
     }
 
     /// Why sessions ran on the processor, or were refused their provider.
-    fn fallbacks(&self) -> Vec<Finding> {
+    fn fallbacks(&self) -> Vec<Problem> {
         let of_session = |session: &Session| {
             let (lead, cause) = why_on_the_cpu(session, &self.errors, &self.watched.machine.nvidia)?;
             let subject = match &session.name[..] {
@@ -89,7 +89,7 @@ impl Run {
                 name => format!("{name} ran on the CPU."),
             };
             let is_unasked = session.denied().is_empty() && self.errors.is_empty();
-            let finding = Finding { message: format!("{subject} {lead}{}", cause.message), ..cause };
+            let finding = Problem { message: format!("{subject} {lead}{}", cause.message), ..cause };
             Some(finding.at_most(if is_unasked { Severity::Warning } else { Severity::Error }))
         };
         let on_the_cpu = |session: &&Session| session.provider() == BASE.ort_name && session.lost.is_none();
@@ -101,7 +101,7 @@ impl Run {
     }
 
     /// What its output, the runtime's errors and its exit code say.
-    fn logged(&self, known: Option<&Advice>) -> Vec<Finding> {
+    fn logged(&self, known: Option<&Advice>) -> Vec<Problem> {
         let mut output = text::decode(&self.output).into_owned();
         output.extend(self.has_failed().then(|| format!("\nIt ended with exit code {}", self.exit())));
         let text = self.hidden_errors(&output) + &output;
@@ -114,7 +114,7 @@ impl Run {
             };
             findings.splice(..0, (!is_explained).then(|| log::unknown_failure(&text).unwrap_or_else(cannot_tell)));
             // It is an error, even if the doctor does not know it.
-            if let [first @ Finding { code: Code::Unrecognised, .. }, survived @ ..] = &mut findings[..] {
+            if let [first @ Problem { code: Code::Unrecognised, .. }, survived @ ..] = &mut findings[..] {
                 first.severity = Severity::Error;
                 survived.iter_mut().for_each(|one| one.severity = one.severity.max(Severity::Warning));
             }
@@ -148,24 +148,24 @@ impl Run {
         let session = self.sessions().next();
         let of_session = session.and_then(|session| core_among(&files::entries(&session.runtime.folder)));
         let loaded = of_session.or_else(|| core_among(&self.libraries));
-        let place = loaded.or_else(|| self.has_failed().then(|| home_of(&self.program)))?;
+        let location = loaded.or_else(|| self.has_failed().then(|| home_of(&self.program)))?;
         let search = session.map(|session| session.search.clone()).unwrap_or_default();
-        let mut target = Target::find(Some(&place), None, search).ok()?;
+        let mut target = Target::find(Some(&location), None, search).ok()?;
         target.process.loaded.clone_from(&self.libraries);
         Some(target)
     }
 
     /// The faults of the files that can be behind an error of the loader.
-    fn in_the_files(&self, cases: &[Case], logged: &Finding) -> Vec<Finding> {
+    fn in_the_files(&self, cases: &[ApplicationCase], logged: &Problem) -> Vec<Problem> {
         let predicted = cases.iter().flat_map(|case| predict::findings(case, &self.watched.machine.nvidia));
         // With no runtime loaded, a provider's faults have had no effect yet.
         let has_loaded = core_among(&self.libraries).is_some();
-        let is_reached = |one: &Finding| has_loaded || one.concerns(BASE);
+        let is_reached = |one: &Problem| has_loaded || one.concerns(BASE);
         predicted.filter(|one| one.is_error() && is_of_one_kind(one, logged) && is_reached(one)).collect()
     }
 
     /// For a program that could not load the runtime, and has none with it.
-    fn lack(&self, logged: &Finding) -> Option<Finding> {
+    fn lack(&self, logged: &Problem) -> Option<Problem> {
         let is_of_the_runtime = pattern!(r"(?i)^(lib)?onnxruntime(\.|$)").is_match(&logged.subject);
         // An interpreter's folder says nothing of its programs.
         let is_a_command = which::which(files::name_of(&self.program)).is_ok();
@@ -176,7 +176,7 @@ impl Run {
         is_lacking.then(|| Code::MissingLibrary.of(&logged.subject, message, fix.trim_end()))
     }
 
-    fn summary(&self) -> Finding {
+    fn summary(&self) -> Problem {
         let watched = &self.watched;
         let ran = watched.sessions.iter().map(|session| {
             format!("{} on {} ({})", session.name, session.provider_in_words(), counted(session.calls as usize, "call"))

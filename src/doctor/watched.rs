@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::checks::predict;
-use super::finding::Finding;
+use super::finding::Problem;
 use super::installed::Family;
 use super::log;
 use crate::failure::{Code, Failure};
@@ -30,7 +30,7 @@ pub fn remedy(error: &str) -> Failure {
 }
 
 /// Only the doctor's own words: the runtime's can hold the user's data.
-fn without_quotes(finding: &Finding) -> Failure {
+fn without_quotes(finding: &Problem) -> Failure {
     let mut failure = as_failure(finding);
     if (Code::BadOption..=Code::SessionFailed).contains(&finding.code) && !log::is_own_words(&finding.message) {
         failure.cause = format!("It is of the kind {}.", json::name(finding.code));
@@ -38,7 +38,7 @@ fn without_quotes(finding: &Finding) -> Failure {
     failure
 }
 
-fn as_failure(finding: &Finding) -> Failure {
+fn as_failure(finding: &Problem) -> Failure {
     let fix =
         finding.fix.lines().map(|line| line.strip_prefix("  ").map_or(line.to_owned(), |typed| format!("`{typed}`")));
     finding.code.because(scrub(&finding.message)).fix(scrub(&fix.collect::<Vec<_>>().join(" ")))
@@ -59,7 +59,7 @@ pub fn fallback(session: &Session, errors: &[String], nvidia: &Nvidia) -> Option
 }
 
 /// What happened to a session that never had another provider, and the cause of that.
-pub fn why_on_the_cpu(session: &Session, errors: &[String], nvidia: &Nvidia) -> Option<(String, Finding)> {
+pub fn why_on_the_cpu(session: &Session, errors: &[String], nvidia: &Nvidia) -> Option<(String, Problem)> {
     let denied = session.denied();
     let later = session.setup.providers.iter().skip_while(|name| *name != BASE.ort_name);
     if let Some(behind) = later.skip(1).find(|name| provider::computes(name)) {
@@ -104,7 +104,7 @@ pub fn why_on_the_cpu(session: &Session, errors: &[String], nvidia: &Nvidia) -> 
 }
 
 /// A loader's message seldom tells one fault of the files from another.
-pub fn is_of_one_kind(one: &Finding, other: &Finding) -> bool {
+pub fn is_of_one_kind(one: &Problem, other: &Problem) -> bool {
     one.code == other.code || one.code.max(other.code) <= Code::MissingSymbol
 }
 
@@ -122,14 +122,14 @@ pub fn lacks_libraries(
     nvidia: &Nvidia,
 ) -> bool {
     let obstacles = predict::obstacles_beside(loaded, core, search, provider, nvidia);
-    let is_nvidias = |finding: &Finding| finding.code != Code::MissingLibrary || serves_a_gpu(finding.subject.as_ref());
+    let is_nvidias = |finding: &Problem| finding.code != Code::MissingLibrary || serves_a_gpu(finding.subject.as_ref());
     obstacles
         .iter()
         .any(|finding| (Code::MixedVersions..=Code::MissingSymbol).contains(&finding.code) && is_nvidias(finding))
 }
 
 /// What the files show.
-fn predicted(session: &Session, wanted: &str, nvidia: &Nvidia) -> Vec<Finding> {
+fn predicted(session: &Session, wanted: &str, nvidia: &Nvidia) -> Vec<Problem> {
     if !session.runtime.available.iter().any(|name| name == wanted) {
         return log::recognise(&format!("Specified provider '{wanted}' is not in available provider names"), None);
     }

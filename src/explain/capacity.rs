@@ -2,7 +2,7 @@
 
 use crate::analysis::{Rates, Row};
 use crate::record::Slo;
-use crate::record::capacity::{Level, Outcome, Search};
+use crate::record::capacity::{RateLevel, RateSearch, TailVerdict};
 use crate::text::{amount, as_flag, count, counted, list, time};
 
 /// A generator that is late by this share of the limit has had a say in the result.
@@ -28,10 +28,10 @@ pub fn obstacles(row: Row, slo: Slo) -> Vec<String> {
     lines.map(|line| format!("{}: {line}", row.name())).collect()
 }
 
-fn in_search(search: &Search, rates: Rates, slo: Slo) -> Vec<String> {
-    let Search { alone, levels, .. } = search;
+fn in_search(search: &RateSearch, rates: Rates, slo: Slo) -> Vec<String> {
+    let RateSearch { alone, levels, .. } = search;
     let name = slo.name();
-    if alone.outcome == Outcome::Fails {
+    if alone.outcome == TailVerdict::Fails {
         return vec![format!(
             "one call alone breaks the limit: {} of {} with no queue took longer, and their median was {}. Use a \
              faster provider, a smaller model or a looser limit.",
@@ -42,7 +42,7 @@ fn in_search(search: &Search, rates: Rates, slo: Slo) -> Vec<String> {
     }
     let mut lines = Vec::new();
     let lowest = if rates.low.is_none() { levels.first() } else { None };
-    lines.extend(lowest.map(|Level { rate, latency, call_ms, .. }| {
+    lines.extend(lowest.map(|RateLevel { rate, latency, call_ms, .. }| {
         let cause = match *call_ms > slo.limit_ms {
             true => {
                 format!(" The calls alone, without their wait, break the limit: their {name} was {}.", time(*call_ms))
@@ -60,7 +60,7 @@ fn in_search(search: &Search, rates: Rates, slo: Slo) -> Vec<String> {
         format!("the budget was too small {lack}: a {name} needs {needs}. Try --budget {}.", as_flag(needs_ms))
     }));
     let is_late =
-        |level: &&Level| level.late_ms > LATE_SHARE * slo.limit_ms && level.latency.outcome != Outcome::Passes;
+        |level: &&RateLevel| level.late_ms > LATE_SHARE * slo.limit_ms && level.latency.outcome != TailVerdict::Passes;
     let late: Vec<_> = levels.iter().filter(is_late).collect();
     lines.extend(late.iter().map(|level| level.late_ms).reduce(f64::max).map(|late_ms| {
         format!(

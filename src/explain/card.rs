@@ -11,10 +11,10 @@ pub fn unmeasured(record: &Record) -> Option<Message> {
     let nvidia = &record.machine.nvidia;
     let is_nvidias = |device: &DeviceFacts| device.name.contains("NVIDIA");
     let ran_on_it = |name: &String| Provider::find(name).is_some_and(|one| one.packages.nvidia.is_some());
-    let on_nvidia = |own: &&Candidate| {
-        own.setup.device.is_nvidia()
-            || own.device.as_ref().is_some_and(is_nvidias)
-            || providers(own).into_iter().any(ran_on_it)
+    let on_nvidia = |candidate: &&Candidate| {
+        candidate.setup.device.is_nvidia()
+            || candidate.device.as_ref().is_some_and(is_nvidias)
+            || providers(candidate).into_iter().any(ran_on_it)
     };
     if !nvidia.card_present || record.candidates.iter().filter(on_nvidia).any(|candidate| candidate.failure.is_none()) {
         return None;

@@ -1,6 +1,6 @@
 //! What a search should try first on a program, by the findings on one run of it.
 
-use super::watched::Reading;
+use super::watched::WatchExplanation;
 use crate::decide::FindingCode;
 use crate::record::{Goal, Watched};
 use crate::text::distinct;
@@ -14,7 +14,7 @@ pub struct Cures {
 
 /// `goal` is the user's.
 pub fn for_a_program(watched: &Watched, goal: Option<Goal>) -> Cures {
-    let findings = Reading::new(watched).findings;
+    let findings = WatchExplanation::new(watched).findings;
     let goal = goal.unwrap_or(match findings.iter().find(|finding| finding.decides).map(|finding| finding.code) {
         Some(FindingCode::IdleSpin) => Goal::Cpu,
         Some(FindingCode::MemoryHeld) => Goal::Memory,

@@ -6,7 +6,7 @@ use super::capacity::rates_in_words;
 use crate::analysis::figures::FEWEST_FOR_P99;
 use crate::analysis::regression::facts::{SET_UP, WORK, differing, successor};
 use crate::analysis::regression::{
-    Change, Fall, Gate, Growth, Judgement, Outputs, Phase, falls, memory, outputs, times,
+    DiffLimits, Fall, Gated, Judgement, MemoryChange, Outputs, TimeChange, falls, memory, outputs, times,
 };
 use crate::analysis::{Figures, Rates};
 use crate::error::{Error, Result};
@@ -31,10 +31,10 @@ pub struct Diff {
     /// What differs between the set-ups.
     pub changes: Vec<String>,
     pub notes: Vec<String>,
-    pub gate: Gate,
-    pub phases: Vec<Change>,
+    pub gate: DiffLimits,
+    pub phases: Vec<TimeChange>,
     /// These four only where they are gated.
-    pub memory: Vec<Growth>,
+    pub memory: Vec<MemoryChange>,
     pub outputs: Vec<Outputs>,
     pub rates: Vec<Fall>,
     pub accuracy: Vec<Fall>,
@@ -48,7 +48,7 @@ pub struct Diff {
 
 impl Diff {
     /// Each side is one record, or one for each model of a watched program.
-    pub fn between(old: &[Record], new: &[Record], gate: Gate) -> Result<Self> {
+    pub fn between(old: &[Record], new: &[Record], gate: DiffLimits) -> Result<Self> {
         if old.iter().flat_map(Record::measured).next().is_none() {
             return Err(Error::input("the old record has no measured candidate to compare with; give another"));
         }
@@ -56,8 +56,9 @@ impl Diff {
         if new.iter().any(|record| record.program().is_some() != is_of_runs) {
             return Err(Error::input("one is of a program's own runs, and the other of models; give two of one kind"));
         }
-        let has_hashes = old.iter().chain(new).flat_map(Record::measured).all(|own| own.model.sha256.is_some());
-        let has_losses = old.iter().flat_map(Record::measured).any(|own| own.measured_quality().is_some());
+        let has_hashes =
+            old.iter().chain(new).flat_map(Record::measured).all(|candidate| candidate.model.sha256.is_some());
+        let has_losses = old.iter().flat_map(Record::measured).any(|candidate| candidate.measured_quality().is_some());
         let mut diff = Self { gate, has_hashes, has_losses, ..Self::default() };
         if let ([old], [new]) = (old, new) {
             diff.add_records(old, new)?;
@@ -87,7 +88,7 @@ impl Diff {
     /// Says how to measure both sides again, if a time fails without proof. A capture cannot be made again.
     pub fn add_next(&mut self, sides: [&Record; 2]) {
         if self.phases.iter().any(|change| change.is_unproved(&self.gate))
-            && sides.iter().all(|own| !own.command.is_empty())
+            && sides.iter().all(|record| !record.command.is_empty())
         {
             let [old, new] = sides.map(to_settle);
             let words = "It is not proved, but it is far beyond noise. To settle it, measure the old one again:";
@@ -152,21 +153,21 @@ impl Diff {
             (true, true) => self.notes.push(format!("{name} gives other outputs than its baseline, as it did before.")),
             _ => {}
         }
-        for &phase in <Phase as clap::ValueEnum>::value_variants() {
+        for &phase in <Gated as clap::ValueEnum>::value_variants() {
             let gates = self.gate.phases.contains(&phase);
             match (phase, times::estimate(phase, before, &old).zip(times::estimate(phase, after, &new))) {
-                (Phase::Outputs, _) => self.add_outputs(before, after, gates),
-                (Phase::P99 | Phase::Memory | Phase::Rate | Phase::Accuracy, _) if !gates => {}
-                (Phase::Whole | Phase::Runtime | Phase::Cpu, _) => {
+                (Gated::Outputs, _) => self.add_outputs(before, after, gates),
+                (Gated::P99 | Gated::Memory | Gated::Rate | Gated::Accuracy, _) if !gates => {}
+                (Gated::Whole | Gated::Runtime | Gated::Cpu, _) => {
                     self.not_judged
                         .extend(gates.then(|| format!("Only a program's runs have {} to gate.", json::name(phase))));
                 }
-                (Phase::Rate, _) => self.add_rate(before, after, jobs),
-                (Phase::Accuracy, _) => self.add_accuracy(before, after),
+                (Gated::Rate, _) => self.add_rate(before, after, jobs),
+                (Gated::Accuracy, _) => self.add_accuracy(before, after),
                 // A search for capacity has one round, which says too little of times.
                 _ if !gates && jobs[0].slo().is_some() => {}
-                (Phase::Memory, _) => self.add_memory(name, memory::growth(before, after, self.gate.max_slowdown)),
-                (_, Some((old, new))) => self.add_time(Change::between(name, phase, old, new, &self.gate), gates),
+                (Gated::Memory, _) => self.add_memory(name, memory::growth(before, after, self.gate.max_slowdown)),
+                (_, Some((old, new))) => self.add_time(TimeChange::between(name, phase, old, new, &self.gate), gates),
                 (_, None) => self
                     .not_judged
                     .push(format!("{name} has no p99 in one record; use --calls {}.", FEWEST_FOR_P99 + 1)),
@@ -174,8 +175,8 @@ impl Diff {
         }
     }
 
-    pub(super) fn add_time(&mut self, change: Change, gates: bool) {
-        let Change { candidate: name, slowdown, .. } = &change;
+    pub(super) fn add_time(&mut self, change: TimeChange, gates: bool) {
+        let TimeChange { candidate: name, slowdown, .. } = &change;
         let phase = phase_in_words(change.phase);
         let times = format!("{} -> {}", units::time(change.old_ms), units::time(change.new_ms));
         let doubt = |why: &str| format!("The {phase} of {name} ({times}, {}): {why}.", signed_percent(*slowdown));
@@ -193,7 +194,7 @@ impl Diff {
         self.phases.push(change);
     }
 
-    pub(super) fn add_memory(&mut self, name: &str, all: Vec<Growth>) {
+    pub(super) fn add_memory(&mut self, name: &str, all: Vec<MemoryChange>) {
         self.not_judged.extend(all.is_empty().then(|| format!("{name} has no peak memory in one of the records.")));
         for growth in all {
             let was = units::size(growth.old_bytes);
@@ -213,7 +214,7 @@ impl Diff {
         let Some(slo) = jobs[0].slo().filter(|&slo| jobs[1].slo() == Some(slo)) else {
             return self.not_judged.push(format!("The rate of {name} needs two `capacity` results with one --slo."));
         };
-        let [old, new] = [before, after].map(|own| Rates::from_candidate(own, slo));
+        let [old, new] = [before, after].map(|candidate| Rates::from_candidate(candidate, slo));
         let change = format!("{} -> {} requests a second", rates_in_words(old), rates_in_words(new));
         let fall = falls::rate(name, old, new, &self.gate);
         match fall.as_ref().map_or(Judgement::NotJudged, |fall| fall.judgement) {
@@ -269,14 +270,14 @@ impl Diff {
     }
 }
 
-pub fn phase_in_words(phase: Phase) -> String {
+pub fn phase_in_words(phase: Gated) -> String {
     match phase {
-        Phase::FirstRun => "first call".to_owned(),
-        Phase::FirstCall => "first call with preprocessing".to_owned(),
-        Phase::Steady => "warm call".to_owned(),
-        Phase::Whole => "whole run".to_owned(),
-        Phase::Runtime => "time in ONNX Runtime".to_owned(),
-        Phase::Cpu => "processor time".to_owned(),
+        Gated::FirstRun => "first call".to_owned(),
+        Gated::FirstCall => "first call with preprocessing".to_owned(),
+        Gated::Steady => "warm call".to_owned(),
+        Gated::Whole => "whole run".to_owned(),
+        Gated::Runtime => "time in ONNX Runtime".to_owned(),
+        Gated::Cpu => "processor time".to_owned(),
         other => json::name(other).replace('_', " "),
     }
 }

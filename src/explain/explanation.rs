@@ -84,7 +84,7 @@ impl Explanation {
 
     /// Whether its own lines hold that finding.
     pub fn has_said(&self, finding: &Finding) -> bool {
-        let deciding = self.parts.iter().flat_map(|part| &part.findings).find(|own| own.decides);
+        let deciding = self.parts.iter().flat_map(|part| &part.findings).find(|finding| finding.decides);
         deciding == Some(finding) || is_a_warning(finding, &self.decision)
     }
 }

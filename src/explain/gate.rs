@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::quality;
-use crate::analysis::Comparison;
+use crate::analysis::RowPair;
 use crate::analysis::comparison::compared::Compared;
 use crate::analysis::comparison::pair::with_baseline;
 use crate::analysis::comparison::speedup::Verdict;
@@ -30,9 +30,9 @@ impl Gate {
         let limit = compared.record.settings.max_slowdown?;
         let mut gate = Self { max_slowdown: limit, failures: Vec::new(), not_judged: Vec::new(), passed: Vec::new() };
         compared.rows().into_iter().for_each(|row| gate.add_outputs(row.candidate));
-        let is_asked_for = |pair: &&Comparison| compared.record.candidates[pair.pair.1].pads.is_none();
+        let is_asked_for = |pair: &&RowPair| compared.record.candidates[pair.pair.1].pads.is_none();
         let pairs: Vec<_> = with_baseline(&compared.comparisons).filter(is_asked_for).collect();
-        for &Comparison { baseline, candidate, steady, .. } in &pairs {
+        for &RowPair { baseline, candidate, steady, .. } in &pairs {
             let slowdown = |speedup: f64| speedup.recip() - 1.0;
             let bounds = steady.low.zip(steady.high).map(|(low, high)| [high, low].map(slowdown).map(signed_percent));
             let bounds = bounds.map(|[low, high]| format!(" ({low} to {high})")).unwrap_or_default();
@@ -54,10 +54,10 @@ impl Gate {
                 _ => {}
             }
         }
-        let is_unchecked = |pair: &&&Comparison| {
-            let both = [pair.pair.0, pair.pair.1].map(|place| &compared.record.candidates[place]);
-            both.iter().all(|own| own.agreement.is_none())
-                || both.iter().any(|own| !eligibility::unchecked(own).is_empty())
+        let is_unchecked = |pair: &&&RowPair| {
+            let both = [pair.pair.0, pair.pair.1].map(|index| &compared.record.candidates[index]);
+            both.iter().all(|candidate| candidate.agreement.is_none())
+                || both.iter().any(|candidate| !eligibility::unchecked(candidate).is_empty())
         };
         let unchecked = list(pairs.iter().filter(is_unchecked).map(|pair| &pair.candidate));
         gate.not_judged.extend(

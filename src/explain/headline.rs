@@ -99,18 +99,18 @@ fn for_one_row(decision: &Decision, part: &Part, row: Row) -> String {
 
 fn by_load(loads: &[Leaders]) -> String {
     let workloads: Vec<_> = loads.iter().map(|load| &load.workload).collect();
-    let places = |leaders: &[String]| {
-        let own: Vec<_> = loads.iter().filter(|load| load.leaders == leaders).collect();
-        let titles = own.iter().map(|load| load_title(&load.workload, &workloads, " with "));
-        if own.len() == loads.len() { "every load".to_owned() } else { list_some(titles) }
+    let loads_of = |leaders: &[String]| {
+        let led: Vec<_> = loads.iter().filter(|load| load.leaders == leaders).collect();
+        let titles = led.iter().map(|load| load_title(&load.workload, &workloads, " with "));
+        if led.len() == loads.len() { "every load".to_owned() } else { list_some(titles) }
     };
     let decided = distinct(loads.iter().map(|load| &load.leaders).filter(|leaders| !leaders.is_empty()));
     let uses: Vec<_> =
-        decided.iter().map(|leaders| format!("{} for {}", leaders.join(" or "), places(leaders))).collect();
+        decided.iter().map(|leaders| format!("{} for {}", leaders.join(" or "), loads_of(leaders))).collect();
     if uses.is_empty() {
         "No difference is clear under any load. Use whichever is easier.".to_owned()
     } else if loads.iter().any(|load| load.leaders.is_empty()) {
-        format!("Once warm, use {}. For {} no difference is clear.", uses.join(", and "), places(&[]))
+        format!("Once warm, use {}. For {} no difference is clear.", uses.join(", and "), loads_of(&[]))
     } else {
         format!("Once warm, use {}.", uses.join(", and "))
     }

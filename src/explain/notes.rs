@@ -28,8 +28,9 @@ impl Note {
 /// One sentence for all the rows that have the same thing to say.
 fn per_row<I: IntoIterator<Item = String>>(rows: &[Row], say: impl Fn(Row) -> I) -> impl Iterator<Item = String> {
     let said: Vec<_> = rows.iter().flat_map(|&row| say(row).into_iter().map(move |text| (row.name(), text))).collect();
-    let named =
-        |text: &String| format!("{}: {text}", list(said.iter().filter(|(_, own)| own == text).map(|(name, _)| name)));
+    let named = |text: &String| {
+        format!("{}: {text}", list(said.iter().filter(|(_, said_text)| said_text == text).map(|(name, _)| name)))
+    };
     distinct(said.iter().map(|(_, text)| text)).into_iter().map(named).collect::<Vec<_>>().into_iter()
 }
 
@@ -105,7 +106,7 @@ fn not_compared(row: Row) -> Vec<String> {
     let all: Vec<_> = row.candidate.outputs.iter().flat_map(|outputs| &outputs.not_compared).collect();
     let obstacles = distinct(all.iter().map(|(_, obstacle)| **obstacle));
     let note = |obstacle: &Obstacle| {
-        let names = all.iter().filter(|(_, own)| *own == obstacle).map(|(name, _)| format!("\"{name}\""));
+        let names = all.iter().filter(|(_, met)| *met == obstacle).map(|(name, _)| format!("\"{name}\""));
         let is_whole = row.candidate.agreement.is_none() && obstacles.len() == 1;
         let which = if is_whole { String::new() } else { format!(" {}", list_some(names)) };
         format!("the outputs{which} were not compared, because {}.", obstacle.reason())

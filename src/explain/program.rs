@@ -28,9 +28,9 @@ pub fn opening(decision: &Decision, record: &Record) -> Option<(String, Vec<Stri
         return Some((format!("Keep the program as it is: {why}."), Vec::new()));
     };
 
-    let both = |figure: fn(&_) -> f64| [set_ups.baseline, choice].map(|own| estimate(own, figure).ms);
+    let both = |figure: fn(&_) -> f64| [set_ups.baseline, choice].map(|candidate| estimate(candidate, figure).ms);
     let [before, after] =
-        [set_ups.baseline, choice].map(|own| time(estimate(own, |run| run.value(set_ups.measure)).ms));
+        [set_ups.baseline, choice].map(|candidate| time(estimate(candidate, |run| run.value(set_ups.measure)).ms));
     let times = format!("{after} in place of {before}, {}{}", words::gain(gain, set_ups.measure), gain.in_brackets());
     let effect = match (set_ups.measure, record.program()?.until) {
         (Measure::Time, Until::Load) => format!("its load takes {times}"),
@@ -52,14 +52,17 @@ pub fn opening(decision: &Decision, record: &Record) -> Option<(String, Vec<Stri
 
 /// `None` unless it is another set-up than the program's own.
 pub fn chosen<'a>(decision: &Decision, record: &'a Record) -> Option<&'a Candidate> {
-    record.candidates.iter().find(|own| decision.choice.as_ref() == Some(&own.name) && own.name != decision.baseline)
+    record
+        .candidates
+        .iter()
+        .find(|candidate| decision.choice.as_ref() == Some(&candidate.name) && candidate.name != decision.baseline)
 }
 
 pub fn findings(record: &Record) -> Vec<Finding> {
-    let differs = |own: &Candidate| {
-        let evidence = outputs::difference(own.agreement.as_ref().filter(|found| !found.agrees)?);
+    let differs = |candidate: &Candidate| {
+        let evidence = outputs::difference(candidate.agreement.as_ref().filter(|found| !found.agrees)?);
         let advice = "It is not recommended. If the program's results are right all the same, raise --tolerance.";
-        Some(Finding::new(FindingCode::OutputsDiffer, &own.name, None, evidence, advice))
+        Some(Finding::new(FindingCode::OutputsDiffer, &candidate.name, None, evidence, advice))
     };
     let busy = trust::busy(record).map(|seen| {
         let about = record.candidates.first().map_or("", |first| &first.name);
@@ -70,20 +73,23 @@ pub fn findings(record: &Record) -> Vec<Finding> {
 
 pub fn notes(record: &Record) -> Vec<Note> {
     let mut notes = Vec::new();
-    let obstacles =
-        |own: &Candidate| own.outputs.iter().flat_map(|facts| facts.not_compared.clone()).collect::<Vec<_>>();
+    let obstacles = |candidate: &Candidate| {
+        candidate.outputs.iter().flat_map(|facts| facts.not_compared.clone()).collect::<Vec<_>>()
+    };
     for obstacle in distinct(record.measured().flat_map(obstacles).map(|(_, obstacle)| obstacle)) {
-        let models = |own: &Candidate| {
-            let met = obstacles(own).into_iter().filter(|(_, met): &(String, Obstacle)| *met == obstacle);
+        let models = |candidate: &Candidate| {
+            let met = obstacles(candidate).into_iter().filter(|(_, met): &(String, Obstacle)| *met == obstacle);
             list_some(met.map(|(model, _)| model))
         };
         for names in distinct(record.measured().map(models).filter(|names| !names.is_empty())) {
-            let who = list_some(record.measured().filter(|own| models(own) == names).map(|own| &own.name));
+            let who = list_some(
+                record.measured().filter(|candidate| models(candidate) == names).map(|candidate| &candidate.name),
+            );
             let why = obstacle.reason();
             notes.push(Note::warning(format!("{who}: outputs of {names} were not compared, because {why}.")));
         }
     }
-    let versions = distinct(record.measured().filter_map(|own| own.runtime.version.as_ref()));
+    let versions = distinct(record.measured().filter_map(|candidate| candidate.runtime.version.as_ref()));
     notes.extend((versions.len() > 1).then(|| Note::warning(words::runtimes_differ(&versions))));
     let until = match record.program().map(|subject| subject.until) {
         Some(Until::Duration) => {

@@ -1,6 +1,6 @@
 //! What a candidate's outputs are worth, in words. No verdict on them comes without its number.
 
-use crate::record::quality::{Boxes, Choices, Embeddings, NotJudged};
+use crate::record::quality::{Boxes, ChoiceCounts, Embeddings, NotJudged};
 use crate::record::{Candidate, Kind, Quality, Standing};
 use crate::text::{about, count, counted, percent, points, quoted, small_percent};
 
@@ -102,14 +102,15 @@ fn cosines(found: Embeddings) -> String {
 }
 
 pub fn boxes(found: Boxes) -> String {
-    let [all, lost, moved, new] = [found.reference, found.lost, found.moved, found.new].map(|own| count(own as u64));
+    let [all, lost, moved, new] =
+        [found.reference, found.lost, found.moved, found.new].map(|number| count(number as u64));
     format!("{lost} lost and {moved} moved of {all}, and {new} new")
 }
 
 /// A small share of all the pixels may be a large one of those that show something.
 fn uncommon(quality: &Quality) -> String {
     match quality.choices {
-        Some(Choices { all, changed, uncommon }) if changed > 0 && uncommon < all / 2 => {
+        Some(ChoiceCounts { all, changed, uncommon }) if changed > 0 && uncommon < all / 2 => {
             format!(
                 ", which is {} of those that are not the background",
                 points(changed as f64 / uncommon.max(1) as f64)

@@ -1,6 +1,6 @@
 //! What a run was too short for, and what would give it.
 
-use crate::analysis::Comparison;
+use crate::analysis::RowPair;
 use crate::analysis::comparison::compared::Compared;
 use crate::analysis::comparison::speedup::Verdict;
 use crate::analysis::comparison::stopping::NEGLIGIBLE;
@@ -40,7 +40,7 @@ pub fn decision(compared: &Compared) -> Option<String> {
         .filter_map(|pair| Some((rounds_to_decide(compared, pair)?, pair)))
         .min_by_key(|(needed, _)| *needed)?;
     let size = percent((100.0 * pair.steady.speedup.ln().abs().exp_m1()).round() / 100.0);
-    let Comparison { baseline, candidate, .. } = pair;
+    let RowPair { baseline, candidate, .. } = pair;
     let budget = flag(needed, round_ms);
     Some(format!("If the {size} between {baseline} and {candidate} is real, {budget} should show it."))
 }
@@ -57,9 +57,9 @@ fn flag(rounds: usize, round_ms: Millis) -> String {
 }
 
 /// Gives the number of rounds at which the difference that was seen would be half again as large as its margin.
-fn rounds_to_decide(compared: &Compared, Comparison { pair, steady, .. }: &Comparison) -> Option<usize> {
+fn rounds_to_decide(compared: &Compared, RowPair { pair, steady, .. }: &RowPair) -> Option<usize> {
     let size = Some(steady.speedup.ln().abs()).filter(|size| *size > NEGLIGIBLE.ln())?;
-    let [baseline, candidate] = [pair.0, pair.1].map(|place| compared.figures[place].as_ref());
+    let [baseline, candidate] = [pair.0, pair.1].map(|index| compared.figures[index].as_ref());
     let pairs = baseline?.processes.iter().zip(&candidate?.processes);
     let ratios: Vec<_> = pairs.map(|(baseline, candidate)| log(baseline.steady) - log(candidate.steady)).collect();
     let from = (ratios.len() + 1).max(USEFUL_ROUNDS);

@@ -3,7 +3,7 @@
 use super::words::MAY_SPILL;
 use crate::decide::{Finding, FindingCode};
 use crate::provider::{BASE, Provider, SPIN};
-use crate::record::load::{Pool, Process};
+use crate::record::load::{ProgramUsage, ThreadPool};
 use crate::record::watched::Session;
 use crate::record::{Watched, in_calls_ms};
 use crate::text::{Millis, count, counted, figure, list_some, time, units, whole_percent};
@@ -21,8 +21,8 @@ const NO_SPINNING: &str = "add the session config entry session.intra_op.allow_s
 pub fn findings(watched: &Watched) -> Vec<Finding> {
     let Some(process) = &watched.process else { return Vec::new() };
     let of_session = |session| [too_many_threads(session, watched, process), memory_held(session, process)];
-    let whole = [idle_spin, competing_pools, calls_overlap, card_full].map(|rule| rule(watched, process));
-    watched.sessions.iter().flat_map(of_session).chain(whole).flatten().collect()
+    let of_program = [idle_spin, competing_pools, calls_overlap, card_full].map(|rule| rule(watched, process));
+    watched.sessions.iter().flat_map(of_session).chain(of_program).flatten().collect()
 }
 
 /// The processor time that pools spent while there was no call.
@@ -31,30 +31,30 @@ fn idle_cpu_ms(watched: &Watched) -> Millis {
 }
 
 /// `None` unless its threads are ONNX Runtime's. A provider such as OpenVINO starts its own, with other settings.
-fn own_pool(session: &Session) -> Option<Pool> {
+fn own_pool(session: &Session) -> Option<ThreadPool> {
     let is_nvidias = Provider::find(session.provider()).is_some_and(|provider| provider.packages.nvidia.is_some());
     let has_none = is_set(session, THREADS, "1");
     if (session.provider() == BASE.ort_name || is_nvidias) && !has_none { session.pool } else { None }
 }
 
-fn spinning(watched: &Watched) -> impl Iterator<Item = (&Session, Pool)> {
+fn spinning(watched: &Watched) -> impl Iterator<Item = (&Session, ThreadPool)> {
     let spins =
         |session: &&Session| !is_set(session, SPIN, "0") && !is_set(session, "session.force_spinning_stop", "1");
     watched.sessions.iter().filter(spins).filter_map(|session| Some((session, own_pool(session)?)))
 }
 
 fn is_set(session: &Session, option: &str, value: &str) -> bool {
-    session.setup.options.get(option).is_some_and(|own| own == value)
+    session.setup.options.get(option).is_some_and(|set| set == value)
 }
 
 /// Whether its calls really got no more than so many cores. ONNX Runtime may pin its threads to cores beyond the
 /// affinity, and a quota allows short bursts.
-fn is_held_back(watched: &Watched, process: &Process, cores: usize) -> bool {
+fn is_held_back(watched: &Watched, process: &ProgramUsage, cores: usize) -> bool {
     let used = process.cpu_in_calls_ms / in_calls_ms(watched.time);
     used <= 1.1 * cores as f64 + NOTABLE
 }
 
-fn idle_spin(watched: &Watched, process: &Process) -> Option<Finding> {
+fn idle_spin(watched: &Watched, process: &ProgramUsage) -> Option<Finding> {
     let idle_ms = idle_cpu_ms(watched);
     let calling_ms = process.between_calls_ms + in_calls_ms(watched.time);
     let has_gaps = |one: &Session| one.gap_ms >= Some(LONG_GAP_MS);
@@ -74,13 +74,14 @@ fn idle_spin(watched: &Watched, process: &Process) -> Option<Finding> {
     Some(Finding::new(FindingCode::IdleSpin, &names, Some(idle_ms), evidence, advice))
 }
 
-fn competing_pools(watched: &Watched, process: &Process) -> Option<Finding> {
+fn competing_pools(watched: &Watched, process: &ProgramUsage) -> Option<Finding> {
     let cores = process.cores?;
     let spinners = spinning(watched).filter(|(_, pool)| pool.threads > 0).count();
     let pools = || watched.sessions.iter().filter_map(|session| Some((session, session.pool?)));
     let calls_ms: Millis = pools().map(|(session, _)| in_calls_ms(session.time)).sum();
-    let mean =
-        |cores: fn(Pool) -> f64| pools().map(|(one, pool)| cores(pool) * in_calls_ms(one.time)).sum::<f64>() / calls_ms;
+    let mean = |cores: fn(ThreadPool) -> f64| {
+        pools().map(|(one, pool)| cores(pool) * in_calls_ms(one.time)).sum::<f64>() / calls_ms
+    };
     let others = mean(|pool| pool.others_cores);
     let all = mean(|pool| pool.process_cores);
     // With cores to spare, the spinning slows nothing down.
@@ -101,7 +102,7 @@ fn competing_pools(watched: &Watched, process: &Process) -> Option<Finding> {
     Some(Finding::new(FindingCode::CompetingPools, &watched.program, Some(calls_ms * others / all), evidence, advice))
 }
 
-fn too_many_threads(session: &Session, watched: &Watched, process: &Process) -> Option<Finding> {
+fn too_many_threads(session: &Session, watched: &Watched, process: &ProgramUsage) -> Option<Finding> {
     let pool = own_pool(session)?;
     let cores = process.cores?;
     // Any thread that appears while a session is created counts as its pool's. The default is a thread for each core.
@@ -122,7 +123,7 @@ fn too_many_threads(session: &Session, watched: &Watched, process: &Process) -> 
     Some(Finding::new(FindingCode::TooManyThreads, &session.name, Some(at_stake_ms), evidence, advice))
 }
 
-fn memory_held(session: &Session, process: &Process) -> Option<Finding> {
+fn memory_held(session: &Session, process: &ProgramUsage) -> Option<Finding> {
     let has_arena = session.provider() == BASE.ort_name && !session.setup.options.contains_key("enable_cpu_mem_arena");
     let growth = session.growth?;
     let is_much = growth.held_bytes >= LEAST_BYTES && growth.held_bytes as f64 >= NOTABLE * process.final_bytes as f64;
@@ -140,7 +141,7 @@ fn memory_held(session: &Session, process: &Process) -> Option<Finding> {
     Some(Finding::new(FindingCode::MemoryHeld, &session.name, Some(0.0), evidence, advice))
 }
 
-fn calls_overlap(watched: &Watched, process: &Process) -> Option<Finding> {
+fn calls_overlap(watched: &Watched, process: &ProgramUsage) -> Option<Finding> {
     let calls = process.in_flight;
     let cores = process.cores?;
     let busiest = watched.busiest()?;
@@ -165,7 +166,7 @@ fn calls_overlap(watched: &Watched, process: &Process) -> Option<Finding> {
     Some(Finding::new(FindingCode::CallsOverlap, &watched.program, Some(waiting_ms), evidence, advice))
 }
 
-fn card_full(watched: &Watched, _: &Process) -> Option<Finding> {
+fn card_full(watched: &Watched, _: &ProgramUsage) -> Option<Finding> {
     let card = watched.card().filter(|card| watched.machine.may_spill(card.peak_bytes, card.total_bytes))?;
     let [peak, total, before] = [card.peak_bytes, card.total_bytes, card.before_bytes].map(units::size);
     let evidence = format!("{peak} of the GPU's {total} were in use, {before} of them before the program started.");

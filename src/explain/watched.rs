@@ -15,14 +15,14 @@ const DOMINANT: f64 = 0.6;
 /// With no more calls than this, a process has nothing to spread its start over.
 const FEW_CALLS: u64 = 10;
 
-pub struct Reading {
+pub struct WatchExplanation {
     pub recommendation: String,
     pub reasons: Vec<Message>,
     pub findings: Vec<Finding>,
     pub notes: Vec<Message>,
 }
 
-impl Reading {
+impl WatchExplanation {
     pub fn new(watched: &Watched) -> Self {
         let mut notes: Vec<Message> = Vec::new();
         if let Some(exit) = watched.exit.filter(|&exit| exit != 0) {
@@ -133,9 +133,9 @@ fn outside(watched: &Watched) -> Option<Finding> {
         true => ("mostly waiting", "Go by the times of its calls."),
         false => ("the program's own work, other imports or waiting", PROFILE),
     };
-    let own = format!("{} of the run is {what}.", whole_percent(share));
+    let share_outside = format!("{} of the run is {what}.", whole_percent(share));
     let evidence =
-        format!("{own} If ONNX Runtime took no time, the program would be {}x as fast.", figure(1.0 / share));
+        format!("{share_outside} If ONNX Runtime took no time, the program would be {}x as fast.", figure(1.0 / share));
     Some(Finding::new(FindingCode::OutsideRuntime, &watched.program, Some(watched.outside_ms()), evidence, advice))
 }
 

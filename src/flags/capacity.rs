@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::shared::{Judging, Output, Shared, parse_count};
+use super::shared::{Judging, OutputArgs, Shared, parse_count};
 use crate::error::{Error, Result};
 use crate::plan::Request;
 use crate::record::{Job, Schedule, Slo};
@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, value_name = "TIME", default_value = "50s", value_parser = parse_duration, help_heading = "Measuring")]
     budget: Duration,
     #[command(flatten)]
-    pub output: Output,
+    pub output: OutputArgs,
 }
 
 impl Args {

@@ -10,7 +10,7 @@ use crate::text::list;
 use crate::text::units::parse_duration;
 
 #[derive(clap::Args)]
-pub struct Command {
+pub struct ProgramArgs {
     /// For a program that does not end: stop each run after this long
     #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Programs")]
     duration: Option<Duration>,
@@ -25,7 +25,7 @@ pub struct Command {
     command: Vec<OsString>,
 }
 
-impl Command {
+impl ProgramArgs {
     pub fn add_to(self, mut request: Request) -> Result<Request> {
         let Self { duration, load, prepare, command } = self;
         if command.first().is_none_or(|first| is_a_model(first.as_ref())) {

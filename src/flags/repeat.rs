@@ -11,7 +11,7 @@ use crate::text::{distinct, json, shell};
 
 /// The same run with these flags, each in place of any that it had. Those of `without` are left out.
 pub fn again(record: &Record, with: &[[&str; 2]], without: &[&str]) -> String {
-    let is_kept = |flag: &str| !without.contains(&flag) && with.iter().all(|[own, _]| *own != flag || flag == "ep");
+    let is_kept = |flag: &str| !without.contains(&flag) && with.iter().all(|[added, _]| *added != flag || flag == "ep");
     let Typed { name, models, flags, program } = Typed::parse(record, is_kept);
     let added = with.iter().flat_map(|[flag, value]| [format!("--{flag}"), (*value).to_owned()]);
     shell::command(name.into_iter().chain(models).chain(added).chain(flags).chain(program))
@@ -47,8 +47,9 @@ pub fn on_the_program(record: &Record, title: &str) -> String {
     let Typed { flags: named, .. } = Typed::parse(record, |flag| flag == "ep");
     // A program takes no conversion, and has its own set-up as the baseline.
     let specs = named.iter().filter_map(|text| Spec::parse_list(text).ok()).flatten();
-    let is_own =
-        |spec: &Spec| record.candidates.iter().any(|own| own.as_seen == Some(true) && own.label() == spec.name());
+    let is_own = |spec: &Spec| {
+        record.candidates.iter().any(|candidate| candidate.as_seen == Some(true) && candidate.label() == spec.name())
+    };
     let specs = specs.filter(|spec| !spec.sets("convert") && !spec.sets("model") && !is_own(spec));
     let specs = specs.flat_map(|spec| ["--ep".to_owned(), spec.to_string()]);
     let program = ["--"].into_iter().chain(if title.is_empty() { "COMMAND" } else { title }.splitn(2, ' '));
@@ -57,7 +58,7 @@ pub fn on_the_program(record: &Record, title: &str) -> String {
 }
 
 fn takes<A: Args>(flag: &str) -> bool {
-    A::augment_args(Command::new("")).get_arguments().any(|own| own.get_long() == Some(flag))
+    A::augment_args(Command::new("")).get_arguments().any(|arg| arg.get_long() == Some(flag))
 }
 
 /// Whether it says what is run and where.
@@ -69,11 +70,11 @@ fn is_for_a_search(flag: &str) -> bool {
 pub fn tune(record: &Record, goal: Option<Goal>, candidate: &Candidate) -> String {
     let Typed { models, flags, .. } = Typed::parse(record, is_for_a_search);
     let all = distinct(record.candidates.iter().map(|other| &other.workload.model));
-    let place = all.iter().position(|&name| *name == candidate.workload.model).unwrap_or(0);
+    let index = all.iter().position(|&name| *name == candidate.workload.model).unwrap_or(0);
 
     let mut words = vec!["tune".to_owned()];
     words.extend(goal.into_iter().flat_map(|goal| ["--goal".to_owned(), json::name(goal)]));
-    words.extend(distinct(models).into_iter().nth(place));
+    words.extend(distinct(models).into_iter().nth(index));
     // A search recommends a variant only beside its original.
     if candidate.model.conversion.is_some() && record.replayed().is_none() {
         words.extend(["--ep".to_owned(), candidate.setup.provider.clone()]);

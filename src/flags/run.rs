@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::program::Command;
-use super::shared::{Judging, Output, Shared, parse_count};
+use super::program::ProgramArgs;
+use super::shared::{Judging, OutputArgs, Shared, parse_count};
 use crate::error::{Error, Result};
 use crate::plan::Request;
 use crate::record::Schedule;
@@ -60,9 +60,9 @@ pub struct Args {
     pub strict: bool,
 
     #[command(flatten)]
-    program: Command,
+    program: ProgramArgs,
     #[command(flatten)]
-    pub output: Output,
+    pub output: OutputArgs,
     /// What is said once the models have been read.
     #[arg(skip)]
     pub opening: Option<String>,

@@ -128,7 +128,7 @@ impl Judging {
 }
 
 #[derive(Clone, clap::Args)]
-pub struct Output {
+pub struct OutputArgs {
     /// Where to write the results [default: a new folder in results/]
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     pub out: Option<PathBuf>,

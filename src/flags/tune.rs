@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::program::Command;
-use super::shared::{Judging, Output, Shared, parse_count};
+use super::program::ProgramArgs;
+use super::shared::{Judging, OutputArgs, Shared, parse_count};
 use crate::error::Result;
 use crate::plan::Request;
 use crate::record::{Goal, Job};
@@ -36,9 +36,9 @@ pub struct Args {
     #[arg(long, value_name = "1,2,4", value_delimiter = ',', value_parser = parse_count::<256>, help_heading = "Measuring")]
     concurrency: Vec<usize>,
     #[command(flatten)]
-    program: Command,
+    program: ProgramArgs,
     #[command(flatten)]
-    pub output: Output,
+    pub output: OutputArgs,
 }
 
 impl Args {

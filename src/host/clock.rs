@@ -8,17 +8,17 @@ const TICK: Duration = Duration::from_millis(250);
 const LATE: Duration = Duration::from_millis(750);
 
 #[derive(Debug, Clone)]
-pub struct Clock(Arc<Mutex<Reading>>);
+pub struct HostClock(Arc<Mutex<ClockReading>>);
 
 #[derive(Debug, Clone, Copy)]
-struct Reading {
+struct ClockReading {
     taken: Instant,
     suspended: Duration,
 }
 
-impl Clock {
+impl HostClock {
     pub fn start() -> Self {
-        let clock = Self(Arc::new(Mutex::new(Reading { taken: Instant::now(), suspended: Duration::ZERO })));
+        let clock = Self(Arc::new(Mutex::new(ClockReading { taken: Instant::now(), suspended: Duration::ZERO })));
         let ticking = Arc::downgrade(&clock.0);
         std::thread::spawn(move || {
             while ticking.upgrade().map(|clock| Self(clock).read()).is_some() {
@@ -38,7 +38,7 @@ impl Clock {
         self.read().suspended
     }
 
-    fn read(&self) -> Reading {
+    fn read(&self) -> ClockReading {
         let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let now = Instant::now();
         if now - last.taken > LATE {

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use super::clock::Clock;
+use super::clock::HostClock;
 use super::meter::Meter;
-use super::process::Process;
+use super::process::WorkerProcess;
 use super::survey;
 use super::traits::{Host, Surroundings, Worker};
 use crate::error::{Error, Result};
@@ -22,11 +22,11 @@ const CACHE_VARIABLES: [&str; 4] =
 pub struct Launcher {
     program: PathBuf,
     timeout: Duration,
-    clock: Clock,
+    clock: HostClock,
 }
 
 /// How a process did, and its last lines.
-pub struct Ended {
+pub struct EndedWorker {
     /// Its exit code.
     pub outcome: Result<u8, Failure>,
     pub printed: Vec<String>,
@@ -43,17 +43,17 @@ impl Launcher {
         let program = program.map_or_else(std::env::current_exe, Ok);
         let program =
             program.map_err(|cause| Error::unavailable(format!("cannot find this program's own file: {cause}")))?;
-        Ok(Self { program, timeout, clock: Clock::start() })
+        Ok(Self { program, timeout, clock: HostClock::start() })
     }
 
-    pub fn run_to_end(&self, command: Command, surroundings: &Surroundings) -> Ended {
+    pub fn run_to_end(&self, command: Command, surroundings: &Surroundings) -> EndedWorker {
         match self.start(command, surroundings, self.now()) {
-            Ok(mut process) => Ended { outcome: process.wait_for_exit(), printed: process.last_lines() },
-            Err(fault) => Ended { outcome: Err(*fault.failure), printed: Vec::new() },
+            Ok(mut process) => EndedWorker { outcome: process.wait_for_exit(), printed: process.last_lines() },
+            Err(fault) => EndedWorker { outcome: Err(*fault.failure), printed: Vec::new() },
         }
     }
 
-    fn start(&self, mut command: Command, surroundings: &Surroundings, origin: Instant) -> Reply<Process> {
+    fn start(&self, mut command: Command, surroundings: &Surroundings, origin: Instant) -> Reply<WorkerProcess> {
         let path = match surroundings.isolated {
             true => std::env::join_paths(&surroundings.search),
             false => os::with_folders_first(os::SEARCH_PATH, surroundings.search.clone()),
@@ -70,7 +70,7 @@ impl Launcher {
             }
         }
         let program = command.get_program().display().to_string();
-        Process::start(command, self.timeout, self.clock.clone(), origin)
+        WorkerProcess::start(command, self.timeout, self.clock.clone(), origin)
             .map_err(|cause| Stage::Process.fault(Code::Crashed.because(format!("cannot start {program}: {cause}"))))
     }
 }

@@ -28,10 +28,10 @@ impl Meter {
             return;
         }
         let busy = self.cores.busy();
-        let (since, own) = std::mem::replace(&mut self.last, (Instant::now(), os::own_processor_time()));
+        let (since, used_before) = std::mem::replace(&mut self.last, (Instant::now(), os::own_processor_time()));
         if counts {
             let seconds = (self.last.0 - since).as_secs_f64();
-            self.others += busy * seconds - self.last.1.saturating_sub(own).as_secs_f64();
+            self.others += busy * seconds - self.last.1.saturating_sub(used_before).as_secs_f64();
             self.watched += seconds;
         }
     }

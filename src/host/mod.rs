@@ -10,6 +10,6 @@ pub mod survey;
 pub mod trace;
 mod traits;
 
-pub use self::launcher::{Ended, Launcher};
+pub use self::launcher::{EndedWorker, Launcher};
 pub use self::meter::Meter;
 pub use self::traits::{Host, Surroundings, Worker};

@@ -7,11 +7,11 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::clock::Clock;
+use super::clock::HostClock;
 use super::traits::Worker;
 use crate::failure::{Code, Failure};
 use crate::text::{millis, pattern, printable, privacy, shorten, units};
-use crate::worker::protocol::{Command, Reply, Request, Stage, Start};
+use crate::worker::protocol::{Command, Envelope, Reply, Stage, Start};
 use crate::{interrupt, os};
 
 /// How often a waiting parent wakes to look for Ctrl-C.
@@ -27,7 +27,7 @@ enum Event {
     OutputEnded,
 }
 
-pub struct Process {
+pub struct WorkerProcess {
     child: Child,
     exit: Option<ExitStatus>,
     commands: Sender<String>,
@@ -35,7 +35,7 @@ pub struct Process {
     output: Arc<Mutex<VecDeque<u8>>>,
     output_ended: bool,
     timeout: Duration,
-    clock: Clock,
+    clock: HostClock,
     origin: Instant,
     /// Of its job: how many sets of inputs, and how many callers.
     load: (usize, usize),
@@ -45,11 +45,11 @@ pub struct Process {
     tidies_up: bool,
 }
 
-impl Process {
+impl WorkerProcess {
     pub fn start(
         mut command: std::process::Command,
         timeout: Duration,
-        clock: Clock,
+        clock: HostClock,
         origin: Instant,
     ) -> std::io::Result<Self> {
         let begun = clock.now();
@@ -146,7 +146,7 @@ impl Process {
     }
 }
 
-impl Worker for Process {
+impl Worker for WorkerProcess {
     fn exchange(&mut self, command: Command) -> Reply<String> {
         if let Command::Start(Start { task }) = &command {
             self.tidies_up = task.setup.leaves_files();
@@ -154,7 +154,7 @@ impl Worker for Process {
         }
         let begun = self.clock.now();
         let deadline = begun + self.timeout + command.most_idle(self.load.0, self.load.1);
-        let request = serde_json::to_string(&Request { clock_ms: millis(begun - self.origin), command });
+        let request = serde_json::to_string(&Envelope { clock_ms: millis(begun - self.origin), command });
         let refuse = |cause| Code::BadInput.because(format!("{cause}")).fix("rename the file or its folder");
         let _ = self.commands.send(request.map_err(|cause| Stage::Input.fault(refuse(cause)))?);
         let line = self.wait_for_reply(deadline).map_err(|failure| Stage::Process.fault(failure))?;
@@ -208,7 +208,7 @@ impl Worker for Process {
     }
 }
 
-impl Drop for Process {
+impl Drop for WorkerProcess {
     fn drop(&mut self) {
         self.end();
     }

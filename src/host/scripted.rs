@@ -13,13 +13,13 @@ use crate::model::tensor::Form;
 use crate::record::{Block, BlockKind, Copies, SecondSession, Startup, Usage};
 use crate::text::Millis;
 use crate::text::units::duration;
-use crate::worker::protocol::{Ask, Calls, Command, Reply, Stage, Started, Task};
+use crate::worker::protocol::{Ask, Calls, Command, Reply, Serve, Served, Stage, Started, Task};
 
 pub const FREE_BYTES: u64 = 1000;
 
 /// What one worker does.
 #[derive(Clone)]
-pub struct Part {
+pub struct Behaviour {
     pub start_ms: Millis,
     pub call_ms: Millis,
     pub peak_bytes: u64,
@@ -46,23 +46,23 @@ pub struct World {
     pub most_awake: usize,
 }
 
-type Script = dyn Fn(&Task, &World) -> Part + Send + Sync + RefUnwindSafe;
+type Behaviours = dyn Fn(&Task, &World) -> Behaviour + Send + Sync + RefUnwindSafe;
 
 #[derive(Clone)]
 pub struct Scripted {
-    script: Arc<Script>,
+    script: Arc<Behaviours>,
     world: Arc<Mutex<World>>,
     origin: Instant,
 }
 
 struct Actor {
     host: Scripted,
-    role: Option<(Box<Task>, Part)>,
+    role: Option<(Box<Task>, Behaviour)>,
     awake: bool,
     busy_ms: Millis,
 }
 
-impl Part {
+impl Behaviour {
     pub fn taking(start_ms: Millis, call_ms: Millis) -> Self {
         Self { start_ms, call_ms, peak_bytes: 1, answer: 1.0, placed_on: None, error: None, suspends: false }
     }
@@ -70,7 +70,7 @@ impl Part {
 
 impl Scripted {
     /// `script` casts each new worker, and does not yet see it in the world.
-    pub fn new(script: impl Fn(&Task, &World) -> Part + Send + Sync + RefUnwindSafe + 'static) -> Arc<Self> {
+    pub fn new(script: impl Fn(&Task, &World) -> Behaviour + Send + Sync + RefUnwindSafe + 'static) -> Arc<Self> {
         Arc::new(Self { script: Arc::new(script), world: Arc::default(), origin: Instant::now() })
     }
 
@@ -105,10 +105,10 @@ impl Actor {
     fn start(&mut self, task: Box<Task>) -> Reply<Started> {
         let mut world = self.host.world();
         let part = (self.host.script)(&task, &world);
-        world.started = world.started + 1;
-        world.alive = world.alive + 1;
+        world.started += 1;
+        world.alive += 1;
         world.most_alive = world.most_alive.max(world.alive);
-        world.clock_ms = world.clock_ms + part.start_ms;
+        world.clock_ms += part.start_ms;
         world.suspended += Duration::from_secs(part.suspends.into());
         world.calls += 1;
         drop(world);
@@ -122,7 +122,7 @@ impl Actor {
         reply
     }
 
-    fn part(&self) -> &Part {
+    fn part(&self) -> &Behaviour {
         &self.role.as_ref().unwrap().1
     }
 
@@ -132,8 +132,8 @@ impl Actor {
         let mut world = self.host.world();
         let count = ((calls.time.as_secs_f64() * 1e3 / ms) as usize).clamp(calls.least, calls.most);
         let start_ms = (0..count).map(|call| world.clock_ms + call as f64 * ms).collect();
-        world.clock_ms = world.clock_ms + count as f64 * ms;
-        world.calls = world.calls + count;
+        world.clock_ms += count as f64 * ms;
+        world.calls += count;
         Block {
             kind: calls.kind,
             shape: calls.shape,
@@ -142,6 +142,22 @@ impl Actor {
             ms: vec![ms; count],
             cpu_ms: Some(count as f64 * ms),
         }
+    }
+
+    /// Each request goes to the caller that is free first.
+    fn serve(&self, Serve { due_ms, until_ms }: &Serve) -> Vec<Served> {
+        let (task, &Behaviour { call_ms, .. }) = (&self.role.as_ref().unwrap().0, self.part());
+        let mut free_ms = vec![0f64; task.callers];
+        let mut served = Vec::new();
+        for &due in due_ms {
+            free_ms.sort_by(f64::total_cmp);
+            if free_ms[0] < *until_ms {
+                free_ms[0] = free_ms[0].max(due) + call_ms;
+                served.push(Served { latency_ms: free_ms[0] - due, call_ms, late_ms: 0.0 });
+            }
+        }
+        self.host.world().clock_ms += free_ms.into_iter().fold(0.0, f64::max);
+        served
     }
 
     fn write_trace(&self) -> PathBuf {
@@ -167,6 +183,8 @@ impl Worker for Actor {
             Command::Run(asked) => {
                 asked.answer(|asked| Ok(asked.blocks.iter().map(|&calls| self.block(calls)).collect()))
             }
+            Command::Alone(asked) => asked.answer(|asked| Ok(self.block(asked.calls))),
+            Command::Serve(asked) => asked.answer(|asked| Ok(self.serve(&asked))),
             Command::Replay(asked) => {
                 asked.answer(|asked| Ok(self.block(Calls::exactly(asked.kind, asked.sets.len()))))
             }

@@ -19,21 +19,21 @@ pub fn describe(nvidia: Nvidia) -> Machine {
     }
 }
 
-pub struct Memory {
+pub struct MachineMemory {
     pub total: u64,
     pub available: u64,
 }
 
 /// In bytes, and within a container's limit where there is one.
-pub fn memory() -> Memory {
+pub fn memory() -> MachineMemory {
     let system =
         System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
     // A size that is not known must refuse nothing.
     let Some(system) = system.ok().filter(|system| system.total_memory() > 0) else {
-        return Memory { total: u64::MAX, available: u64::MAX };
+        return MachineMemory { total: u64::MAX, available: u64::MAX };
     };
     let total = system.total_memory().min(system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory));
-    Memory { total, available: system.available_memory().min(total) }
+    MachineMemory { total, available: system.available_memory().min(total) }
 }
 
 /// Asked in a worker, because a broken driver can crash or hang whoever loads it.

@@ -17,26 +17,26 @@ const CONTAINERS: [&str; 7] = ["If", "Loop", "Scan", "BeamSearch", "WhisperBeamS
 #[derive(Default)]
 pub struct Trace {
     /// Of the session's own steps, each with its name.
-    steps: Vec<(&'static str, Span)>,
+    steps: Vec<(&'static str, TraceSpan)>,
     /// By provider and operator.
-    kinds: BTreeMap<(String, String), Kind>,
+    kinds: BTreeMap<(String, String), SpanKind>,
 }
 
 /// In microseconds.
 #[derive(Clone, Copy, Default)]
-struct Span {
+struct TraceSpan {
     start: u64,
     length: u64,
 }
 
 #[derive(Default)]
-struct Kind {
+struct SpanKind {
     nodes: HashSet<String>,
     /// Of any of them.
-    runs: Vec<Span>,
+    runs: Vec<TraceSpan>,
 }
 
-impl Span {
+impl TraceSpan {
     fn ms(self) -> Millis {
         self.length as f64 / 1e3
     }
@@ -51,8 +51,8 @@ impl Trace {
         let mut trace = Self::default();
         let mut event = String::new();
         for line in BufReader::new(source).split(b'\n') {
-            for (place, part) in String::from_utf8_lossy(&line?).split("{\"cat\"").enumerate() {
-                if place > 0 {
+            for (index, part) in String::from_utf8_lossy(&line?).split("{\"cat\"").enumerate() {
+                if index > 0 {
                     trace.add(&event);
                     event.clear();
                 }
@@ -68,7 +68,7 @@ impl Trace {
         let (head, named) = event.split_once("\"name\"")?;
         let named = named.trim_start_matches([' ', ':']).strip_prefix('"')?;
         let number = |key| value(head, key).and_then(|digits| digits.parse().ok()).unwrap_or(0);
-        let span = Span { start: number("\"ts\""), length: number("\"dur\"") };
+        let span = TraceSpan { start: number("\"ts\""), length: number("\"dur\"") };
         let Some((name, tail)) = named.rsplit_once("_kernel_time\"") else {
             let step = STEPS.into_iter().find(|step| named.starts_with(step))?;
             self.steps.push((step, span));
@@ -83,14 +83,14 @@ impl Trace {
         Some(())
     }
 
-    fn spans(&self, step: &str) -> Vec<Span> {
+    fn spans(&self, step: &str) -> Vec<TraceSpan> {
         self.steps.iter().filter(|(name, _)| *name == step).map(|(_, span)| *span).collect()
     }
 
     /// Each provider and operator, with its number of nodes and the time of those that began within `span`.
-    fn kinds(&self, span: Span) -> BTreeMap<&(String, String), (usize, Millis)> {
-        let within = |run: &&Span| (span.start..span.end()).contains(&run.start);
-        let ms = |kind: &Kind| kind.runs.iter().filter(within).fold(0.0, |sum, run| sum + run.ms());
+    fn kinds(&self, span: TraceSpan) -> BTreeMap<&(String, String), (usize, Millis)> {
+        let within = |run: &&TraceSpan| (span.start..span.end()).contains(&run.start);
+        let ms = |kind: &SpanKind| kind.runs.iter().filter(within).fold(0.0, |sum, run| sum + run.ms());
         self.kinds.iter().map(|(key, kind)| (key, (kind.nodes.len(), ms(kind)))).collect()
     }
 
@@ -100,8 +100,10 @@ impl Trace {
     pub fn operators(&self, calls: Option<usize>, model_nodes: usize) -> Vec<Operator> {
         let runs = self.spans("model_run");
         let timed = calls.unwrap_or(0).min(runs.len());
-        let span =
-            runs.get(runs.len() - timed).map(|run| Span { start: run.start, length: u64::MAX }).unwrap_or_default();
+        let span = runs
+            .get(runs.len() - timed)
+            .map(|run| TraceSpan { start: run.start, length: u64::MAX })
+            .unwrap_or_default();
         // The replay of a graph runs no node that the runtime sees.
         let has_times = timed > 0 && self.kinds.values().flat_map(|kind| &kind.runs).any(|run| run.start >= span.start);
         let operator = |((provider, op), (nodes, ms)): (&(String, String), (usize, Millis))| Operator {

@@ -10,7 +10,7 @@ use crate::text::{composed, list_some, pattern};
 
 /// The tensors of one call.
 #[derive(Default)]
-pub struct Sample {
+pub struct FileSample {
     /// Each with its input's place in the model.
     pub inputs: Vec<(usize, Stored)>,
     /// Each named after its output.
@@ -18,7 +18,7 @@ pub struct Sample {
 }
 
 /// With `only`, every tensor is for that input.
-pub fn samples(model: &Model, path: &Path, only: Option<usize>, warnings: &mut Warnings) -> Result<Vec<Sample>> {
+pub fn samples(model: &Model, path: &Path, only: Option<usize>, warnings: &mut Warnings) -> Result<Vec<FileSample>> {
     if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("txt")) {
         return Err(Error::input(format!("{} holds no tensors; give a file of sentences with --text", path.display())));
     }
@@ -35,32 +35,32 @@ pub fn samples(model: &Model, path: &Path, only: Option<usize>, warnings: &mut W
 
 /// The files of each call.
 fn groups(model: &Model, folder: &Path, only: Option<usize>) -> Vec<Vec<PathBuf>> {
-    let own = tensor_files(folder);
+    let at_the_top = tensor_files(folder);
     let is_zoo = locate::has_test_data(folder);
-    if own.is_empty() || is_zoo {
+    if at_the_top.is_empty() || is_zoo {
         let inner = in_order(folder).into_iter().filter(|inner| !is_zoo || locate::is_test_data(inner));
         return inner.map(|inner| tensor_files(&inner)).filter(|group| !group.is_empty()).collect();
     }
     let is_archive = |file: &PathBuf| file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("npz"));
     let has_its_name = |file: &PathBuf| named(model, &stem(file)).is_some() || output_place(model, file).is_some();
-    if own.iter().all(is_archive) || (only.is_some() && !own.iter().any(has_its_name)) {
-        return own.into_iter().map(|file| vec![file]).collect();
+    if at_the_top.iter().all(is_archive) || (only.is_some() && !at_the_top.iter().any(has_its_name)) {
+        return at_the_top.into_iter().map(|file| vec![file]).collect();
     }
-    vec![own]
+    vec![at_the_top]
 }
 
-fn sample(model: &Model, group: &[PathBuf], only: Option<usize>, warnings: &mut Warnings) -> Result<Sample> {
-    let mut sample = Sample::default();
+fn sample(model: &Model, group: &[PathBuf], only: Option<usize>, warnings: &mut Warnings) -> Result<FileSample> {
+    let mut sample = FileSample::default();
     let mut tensors = Vec::new();
     let mut strays = Vec::new();
     for file in group {
         let may_be_an_output = group.len() > 1 || model.inputs.is_empty();
         let output = if may_be_an_output { output_place(model, file) } else { None };
         match output {
-            Some(place) if model.outputs[place].is_tensor => {
+            Some(index) if model.outputs[index].is_tensor => {
                 sample.expected.extend(Stored::all_in(file)?.into_iter().map(|mut stored| {
                     if model.outputs.iter().all(|output| output.name != stored.form.name) {
-                        stored.form.name.clone_from(&model.outputs[place].name);
+                        stored.form.name.clone_from(&model.outputs[index].name);
                     }
                     stored
                 }));
@@ -72,11 +72,11 @@ fn sample(model: &Model, group: &[PathBuf], only: Option<usize>, warnings: &mut 
     let lone = if tensors.len() == 1 { only } else { None };
     for stored in tensors {
         let names = [stored.form.name.clone(), stem(&stored.path)];
-        let numbered = |name: &String| number_after("input|arr", name).filter(|&place| place < model.inputs.len());
-        let place = lone.or(named(model, &names[0])).or(names.iter().find_map(numbered));
-        match place.filter(|&place| only.is_none_or(|only| only == place)) {
-            Some(place) if sample.inputs.iter().all(|(taken, _)| *taken != place) => {
-                sample.inputs.push((place, stored))
+        let numbered = |name: &String| number_after("input|arr", name).filter(|&index| index < model.inputs.len());
+        let index = lone.or(named(model, &names[0])).or(names.iter().find_map(numbered));
+        match index.filter(|&index| only.is_none_or(|only| only == index)) {
+            Some(index) if sample.inputs.iter().all(|(taken, _)| *taken != index) => {
+                sample.inputs.push((index, stored))
             }
             _ => strays.push(stored.to_string()),
         }
@@ -105,7 +105,7 @@ fn named(model: &Model, name: &str) -> Option<usize> {
 
 fn output_place(model: &Model, file: &Path) -> Option<usize> {
     let name = stem(file);
-    number_after("output", &name).filter(|&place| place < model.outputs.len() && named(model, &name).is_none())
+    number_after("output", &name).filter(|&index| index < model.outputs.len() && named(model, &name).is_none())
 }
 
 fn number_after(words: &str, name: &str) -> Option<usize> {

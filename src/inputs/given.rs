@@ -1,6 +1,6 @@
 //! The user's shapes and values, sorted by the input that they are for.
 
-use super::files::{self, Sample};
+use super::files::{self, FileSample};
 use super::overrides::{Call, InputOverrides};
 use super::sentences::Written;
 use super::sizes::{self, free_axes, is_batch};
@@ -14,7 +14,7 @@ const MOST_TIMED_SAMPLES: usize = 16;
 
 /// One input of one call. What is absent is left to epbench.
 #[derive(Debug, Clone, Default)]
-pub struct Part {
+pub struct ValuePart {
     pub dims: Option<Vec<usize>>,
     pub values: Option<(Source, Origin)>,
     /// A program ran the model with this shape.
@@ -27,13 +27,13 @@ pub struct Part {
 #[derive(Debug, Clone, Default)]
 pub struct Given {
     /// In the order of the model's inputs.
-    pub parts: Vec<Vec<Part>>,
+    pub parts: Vec<Vec<ValuePart>>,
     /// By the key of their dimension.
     pub sizes: Vec<(String, Vec<usize>)>,
     pub expected: Vec<Vec<Stored>>,
     pub weights: Vec<f64>,
     /// Whole calls that take no turn.
-    pub untimed: Vec<Vec<Part>>,
+    pub untimed: Vec<Vec<ValuePart>>,
     /// If the first of those is timed once, its share of the program's calls.
     pub outsized_share: Option<f64>,
     /// Some of its values come from files of samples or of sentences.
@@ -46,7 +46,9 @@ impl Given {
         given.add_calls(model, overrides);
         for shape in &overrides.shapes {
             match (position(model, shape.name.as_deref()), &shape.name, &shape.dims[..]) {
-                (Ok(place), ..) => given.parts[place].push(Part { dims: Some(shape.dims.clone()), ..Part::default() }),
+                (Ok(index), ..) => {
+                    given.parts[index].push(ValuePart { dims: Some(shape.dims.clone()), ..ValuePart::default() })
+                }
                 (Err(_), Some(name), &[size]) => given.add_size(model, name, size)?,
                 (Err(error), ..) => return Err(error),
             }
@@ -57,24 +59,24 @@ impl Given {
         zoo.into_iter().flatten().try_for_each(|sample| given.add_sample(model, sample, &shapes))?;
         given.add_sentences(model, overrides, &shapes, warnings)?;
         for text in &overrides.values {
-            let (place, value) = split(model, text)?;
+            let (index, value) = split(model, text)?;
             let path = crate::files::resolve(value);
-            let is_text = place
+            let is_text = index
                 .or((model.inputs.len() == 1).then_some(0))
-                .is_some_and(|place| model.inputs[place].element == Element::Text);
+                .is_some_and(|index| model.inputs[index].element == Element::Text);
             // A word can also be the name of a file, and a number that of a folder.
             let is_path = if is_text {
                 value.contains(['/', '\\']) && path.is_dir()
             } else {
                 path.exists() && value.parse::<f64>().is_err()
             };
-            if is_path || Stored::is_named_like_one(&path) || (place.is_none() && model.inputs.len() != 1) {
-                let samples = files::samples(model, &path, place, warnings)?;
+            if is_path || Stored::is_named_like_one(&path) || (index.is_none() && model.inputs.len() != 1) {
+                let samples = files::samples(model, &path, index, warnings)?;
                 samples.into_iter().try_for_each(|sample| given.add_sample(model, sample, &shapes))?;
             } else {
-                let place = place.unwrap_or(0);
-                let shape = shapes[place].get(given.valued(place)).or(shapes[place].first());
-                given.add(place, inline(&model.inputs[place], value, shape.and_then(|shape| shape.dims.as_ref()))?);
+                let index = index.unwrap_or(0);
+                let shape = shapes[index].get(given.valued(index)).or(shapes[index].first());
+                given.add(index, inline(&model.inputs[index], value, shape.and_then(|shape| shape.dims.as_ref()))?);
             }
         }
         // Expected outputs hold only for the inputs that they came with.
@@ -118,7 +120,7 @@ impl Given {
         }
 
         let part = |call: &Call, input: &Input| {
-            let part = call.iter().find(|(name, ..)| *name == input.name).map(|(_, dims, stored)| Part {
+            let part = call.iter().find(|(name, ..)| *name == input.name).map(|(_, dims, stored)| ValuePart {
                 dims: Some(dims.clone()),
                 values: stored.clone().map(|stored| (Source::File(stored), Origin::Given)),
                 is_seen: true,
@@ -146,20 +148,20 @@ impl Given {
         &mut self,
         model: &Model,
         overrides: &InputOverrides,
-        shapes: &[Vec<Part>],
+        shapes: &[Vec<ValuePart>],
         warnings: &mut Warnings,
     ) -> Result<()> {
         let Some(sentences) = &overrides.sentences else { return Ok(()) };
-        let chosen = |place: usize, axis: usize| {
-            let key = sizes::key(&model.inputs[place], axis);
+        let chosen = |index: usize, axis: usize| {
+            let key = sizes::key(&model.inputs[index], axis);
             let by_name = self.sizes.iter().find(|(known, _)| *known == key).map(|(_, sizes)| sizes[0]);
-            let by_shape = || shapes[place].first()?.dims.as_ref()?.get(axis).copied();
+            let by_shape = || shapes[index].first()?.dims.as_ref()?.get(axis).copied();
             let batch = if axis == 0 { overrides.batch } else { None };
             batch.or(by_name).or_else(by_shape)
         };
-        for Written { place, dims, values } in sentences.calls(model, chosen, warnings)?.into_iter().flatten() {
+        for Written { index, dims, values } in sentences.calls(model, chosen, warnings)?.into_iter().flatten() {
             let values = Some((Source::Repeated(values), Origin::Given));
-            self.add(place, Part { dims: Some(dims), values, ..Part::default() });
+            self.add(index, ValuePart { dims: Some(dims), values, ..ValuePart::default() });
         }
         self.has_samples = true;
         Ok(())
@@ -174,21 +176,26 @@ impl Given {
         Ok(())
     }
 
-    fn valued(&self, place: usize) -> usize {
-        self.parts[place].iter().filter(|part| part.values.is_some()).count()
+    fn valued(&self, index: usize) -> usize {
+        self.parts[index].iter().filter(|part| part.values.is_some()).count()
     }
 
     /// Values take the place of bare shapes.
-    fn add(&mut self, place: usize, part: Part) {
-        if self.parts[place].last().is_some_and(|last| last.values.is_none()) {
-            self.parts[place].retain(|part| part.values.is_some());
+    fn add(&mut self, index: usize, part: ValuePart) {
+        if self.parts[index].last().is_some_and(|last| last.values.is_none()) {
+            self.parts[index].retain(|part| part.values.is_some());
         }
-        self.parts[place].push(part);
+        self.parts[index].push(part);
     }
 
-    fn add_sample(&mut self, model: &Model, Sample { inputs, expected }: Sample, shapes: &[Vec<Part>]) -> Result<()> {
-        for (place, stored) in inputs {
-            let input = &model.inputs[place];
+    fn add_sample(
+        &mut self,
+        model: &Model,
+        FileSample { inputs, expected }: FileSample,
+        shapes: &[Vec<ValuePart>],
+    ) -> Result<()> {
+        for (index, stored) in inputs {
+            let input = &model.inputs[index];
             let form = &stored.form;
             // NumPy's defaults are float64 and int64, so a change of width is expected; a change of kind is a mistake.
             if !form.element.is_like(input.element) {
@@ -200,7 +207,7 @@ impl Given {
                     "{stored} holds {has}, but the input \"{name}\" takes {wants}; save it with .astype(\"{kind}\")"
                 )));
             }
-            if shapes[place].iter().any(|shape| shape.dims.as_ref() != Some(&form.dims)) {
+            if shapes[index].iter().any(|shape| shape.dims.as_ref() != Some(&form.dims)) {
                 return Err(Error::input(format!(
                     "{stored} has the shape {}, which --shape contradicts; leave --shape out for \"{}\"",
                     units::shape(&form.dims),
@@ -211,7 +218,10 @@ impl Given {
             let rank =
                 input.dims.as_ref().map(Vec::len).filter(|&rank| form.count() == 1 && rank.min(form.dims.len()) == 0);
             let dims = Some(rank.map_or(form.dims.clone(), |rank| vec![1; rank]));
-            self.add(place, Part { dims, values: Some((Source::File(stored), Origin::Given)), ..Part::default() });
+            self.add(
+                index,
+                ValuePart { dims, values: Some((Source::File(stored), Origin::Given)), ..ValuePart::default() },
+            );
         }
         self.expected.push(expected);
         self.has_samples = true;
@@ -234,7 +244,7 @@ fn position(model: &Model, name: Option<&str>) -> Result<usize> {
 /// One `--input` as the input that it names, if it does, and its value.
 fn split<'a>(model: &Model, text: &'a str) -> Result<(Option<usize>, &'a str)> {
     let after =
-        |(place, input): (usize, &Input)| Some((Some(place), text.strip_prefix(&input.name)?.strip_prefix('=')?));
+        |(index, input): (usize, &Input)| Some((Some(index), text.strip_prefix(&input.name)?.strip_prefix('=')?));
     match (model.inputs.iter().enumerate().find_map(after), text.split_once('=')) {
         (Some(named), _) => Ok(named),
         _ if crate::files::resolve(text).exists() => Ok((None, text)),
@@ -245,7 +255,7 @@ fn split<'a>(model: &Model, text: &'a str) -> Result<(Option<usize>, &'a str)> {
 }
 
 /// One value fills any shape. Several fill the last free axis, and are repeated along the others.
-fn inline(input: &Input, text: &str, shape: Option<&Vec<usize>>) -> Result<Part> {
+fn inline(input: &Input, text: &str, shape: Option<&Vec<usize>>) -> Result<ValuePart> {
     let (texts, nested) = values_in(text, input.element);
     let count = texts.len();
     let name = input.name.clone();
@@ -253,7 +263,7 @@ fn inline(input: &Input, text: &str, shape: Option<&Vec<usize>>) -> Result<Part>
     if input.element != Element::Text {
         texts.iter().try_for_each(|text| feed.number(text).map(drop))?;
     }
-    let mut part = Part { values: Some((Source::Repeated(texts), Origin::Given)), ..Part::default() };
+    let mut part = ValuePart { values: Some((Source::Repeated(texts), Origin::Given)), ..ValuePart::default() };
     let sizes =
         input.dims.iter().flatten().filter_map(|dim| if let Dim::Fixed(size) = dim { Some(*size) } else { None });
     let fixed = tensor::count(&sizes.collect::<Vec<_>>());

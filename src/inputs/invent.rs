@@ -11,13 +11,13 @@ const MOST_SETTINGS: usize = 8;
 const SENTENCE: &str = "The quick brown fox jumps over the lazy dog.";
 
 /// One call's inputs, whose shapes are settled.
-pub struct Call<'a> {
+pub struct CallSizes<'a> {
     pub model: &'a Model,
     pub shapes: &'a [Vec<usize>],
     pub sizes: &'a Sizes<'a>,
 }
 
-impl Call<'_> {
+impl CallSizes<'_> {
     pub fn invent(&self, position: usize) -> (Source, Origin) {
         let input = &self.model.inputs[position];
         let dims = &self.shapes[position];
@@ -52,8 +52,8 @@ impl Call<'_> {
             _ if named(&["position"]) => {
                 // The check of memory, which refuses a longer row, comes later.
                 let row = dims.last().map_or(1, |&row| row.clamp(1, 1 << 20));
-                let places = (0..row).map(|place| self.sizes.past().saturating_add(place).to_string());
-                (Source::Repeated(places.collect()), origin)
+                let indices = (0..row).map(|index| self.sizes.past().saturating_add(index).to_string());
+                (Source::Repeated(indices.collect()), origin)
             }
             _ if is_list
                 && named(&["id", "token", "input", "text"])
@@ -69,7 +69,7 @@ impl Call<'_> {
 
     /// The size of the axis that an input is the length of, if it is one, and whether the user chose that size.
     fn length(&self, input: &Input) -> Option<(usize, bool)> {
-        let reads_as = |ops: &[&str], place| input.readers.iter().any(|(op, at)| ops.contains(&&**op) && *at == place);
+        let reads_as = |ops: &[&str], index| input.readers.iter().any(|(op, at)| ops.contains(&&**op) && *at == index);
         let name = input.name.to_lowercase();
         let stem =
             pattern!(r"^(.*?)[_.]?(?:seq_?|sequence_)?len(?:gth)?s?$").captures(&name).map(|found| found[1].to_owned());
@@ -78,16 +78,16 @@ impl Call<'_> {
         let is_stem = |other: &Input| stem.as_ref().is_some_and(|stem| other.name.to_lowercase().starts_with(stem));
         let (owner, axis, size) = data().find(|(other, ..)| is_stem(other)).or(data().next())?;
         let past = self.sizes.past();
-        let own = (size, self.sizes.is_chosen(owner, axis));
+        let new_size = (size, self.sizes.is_chosen(owner, axis));
         let total = past.saturating_add(data().next()?.2);
         match stem {
             // This operator takes the place of the last token.
             _ if reads_as(&["GroupQueryAttention"], 5) => Some((total.saturating_sub(1), false)),
             _ if reads_as(&["GroupQueryAttention"], 6) => Some((total, false)),
-            _ if reads_as(&["RNN", "GRU", "LSTM"], 4) => Some(own),
+            _ if reads_as(&["RNN", "GRU", "LSTM"], 4) => Some(new_size),
             Some(stem) if is_named(&stem, &["total"]) => Some((total, false)),
             Some(stem) if is_named(&stem, &["past", "cache"]) => Some((past, false)),
-            Some(stem) if !pattern!(r"(^|_)(max|min|out|output|new)(_|$)").is_match(&stem) => Some(own),
+            Some(stem) if !pattern!(r"(^|_)(max|min|out|output|new)(_|$)").is_match(&stem) => Some(new_size),
             _ => None,
         }
     }
@@ -95,7 +95,7 @@ impl Call<'_> {
 
 /// The axis along which an input's tokens or samples lie.
 fn time_axis(input: &Input, dims: &[usize]) -> Option<usize> {
-    let is_recurrent = input.readers.iter().any(|(op, place)| ["RNN", "GRU", "LSTM"].contains(&&**op) && *place == 0);
+    let is_recurrent = input.readers.iter().any(|(op, index)| ["RNN", "GRU", "LSTM"].contains(&&**op) && *index == 0);
     let free = free_axes(input).rfind(|&axis| !is_batch(input, axis));
     if is_recurrent && !dims.is_empty() { Some(0) } else { free.or((dims.len() >= 2).then_some(1)) }
 }

@@ -50,7 +50,7 @@ impl InputOverrides {
     }
 
     pub fn of_calls(mut calls: Vec<(Call, f64)>, outsized: Option<usize>, untimed: Vec<Call>) -> Self {
-        let outsized = outsized.map(|place| calls.remove(place));
+        let outsized = outsized.map(|index| calls.remove(index));
         Self { calls, outsized, untimed, ..Self::default() }
     }
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::given::{Given, Part};
-use super::invent::Call;
+use super::given::{Given, ValuePart};
+use super::invent::CallSizes;
 use super::overrides::InputOverrides;
 use super::range::SizeRange;
 use super::sizes::{self, Sizes};
@@ -51,7 +51,7 @@ impl Recipe {
     /// The same for another export, if it can take these inputs.
     pub fn shared_with(&self, model: &Arc<Model>) -> Option<Self> {
         let recipe = Self { follower: Some(Arc::clone(model)), ..self.clone() };
-        let has_some = (0..model.inputs.len()).any(|place| counterpart(&self.lead, model, place).is_some());
+        let has_some = (0..model.inputs.len()).any(|index| counterpart(&self.lead, model, index).is_some());
         ((has_some || model.inputs.is_empty()) && recipe.sets().is_ok() && recipe.untimed().is_ok()).then_some(recipe)
     }
 
@@ -103,7 +103,7 @@ impl Recipe {
         self.filled(parts.collect(), turn, drawn)
     }
 
-    fn filled(&self, parts: Vec<Part>, turn: usize, drawn: &[usize]) -> Result<Set> {
+    fn filled(&self, parts: Vec<ValuePart>, turn: usize, drawn: &[usize]) -> Result<Set> {
         let fixed = self.given.sizes.iter().map(|(key, sizes)| (&key[..], *sizes.get(turn).unwrap_or(&sizes[0])));
         let sizes: Vec<_> =
             fixed.chain(self.ranges.iter().map(|range| &range.name[..]).zip(drawn.iter().copied())).collect();
@@ -111,18 +111,20 @@ impl Recipe {
         known.is_one_of_many = !drawn.is_empty();
         let mut set = complete(known, parts, &sizes)?;
         if let Some(model) = &self.follower {
-            let part = |place: usize| match counterpart(&self.lead, model, place).map(|place| &set.feeds[place]) {
-                Some(feed) if !feed.element.is_like(model.inputs[place].element) => Err(Error::input("another type")),
-                Some(Feed { dims, source, origin, .. }) => {
-                    Ok(Part { dims: Some(dims.clone()), values: Some((source.clone(), *origin)), ..Part::default() })
-                }
-                None => Ok(Part::default()),
+            let part = |index: usize| match counterpart(&self.lead, model, index).map(|index| &set.feeds[index]) {
+                Some(feed) if !feed.element.is_like(model.inputs[index].element) => Err(Error::input("another type")),
+                Some(Feed { dims, source, origin, .. }) => Ok(ValuePart {
+                    dims: Some(dims.clone()),
+                    values: Some((source.clone(), *origin)),
+                    ..ValuePart::default()
+                }),
+                None => Ok(ValuePart::default()),
             };
             set.feeds =
                 complete(Sizes::new(model, None), (0..model.inputs.len()).map(part).collect::<Result<_>>()?, &[])?
                     .feeds;
         }
-        if let Some(feed) = self.image.map(|place| &mut set.feeds[place]) {
+        if let Some(feed) = self.image.map(|index| &mut set.feeds[index]) {
             feed.source = Source::Image;
             feed.origin = Origin::Image;
         }
@@ -130,20 +132,20 @@ impl Recipe {
     }
 }
 
-/// The place of the lead's input that an input of another export stands for.
-fn counterpart(lead: &Model, other: &Model, place: usize) -> Option<usize> {
-    let by_name = lead.inputs.iter().position(|input| input.name == other.inputs[place].name);
-    let is_unmatched = || other.inputs.iter().all(|input| input.name != lead.inputs[place].name);
-    by_name.or((lead.inputs.len() == other.inputs.len() && is_unmatched()).then_some(place))
+/// The index of the lead's input that an input of another export stands for.
+fn counterpart(lead: &Model, other: &Model, index: usize) -> Option<usize> {
+    let by_name = lead.inputs.iter().position(|input| input.name == other.inputs[index].name);
+    let is_unmatched = || other.inputs.iter().all(|input| input.name != lead.inputs[index].name);
+    by_name.or((lead.inputs.len() == other.inputs.len() && is_unmatched()).then_some(index))
 }
 
-fn complete(mut sizes: Sizes, mut parts: Vec<Part>, chosen: &[(&str, usize)]) -> Result<Set> {
+fn complete(mut sizes: Sizes, mut parts: Vec<ValuePart>, chosen: &[(&str, usize)]) -> Result<Set> {
     let Sizes { model, batch, .. } = sizes;
     chosen.iter().for_each(|&(key, size)| sizes.set(key, size));
     // Real data first, so that a shape is held against it.
     let mut order: Vec<_> = model.inputs.iter().zip(&mut parts).collect();
     order.sort_by_key(|(_, part)| part.values.is_none());
-    for (input, Part { dims, values, is_seen, axis }) in order {
+    for (input, ValuePart { dims, values, is_seen, axis }) in order {
         if let (Some(batch), Some([first, ..]), None) = (batch, dims.as_deref_mut(), &values) {
             *first = batch;
         }
@@ -153,13 +155,13 @@ fn complete(mut sizes: Sizes, mut parts: Vec<Part>, chosen: &[(&str, usize)]) ->
         axis.iter().try_for_each(|&(axis, size)| sizes.fit_axis(input, axis, size, true))?;
     }
     sizes.complete();
-    let shape = |(input, part): (_, &Part)| part.dims.clone().or(sizes.of(input)).ok_or_else(|| no_rank(input));
+    let shape = |(input, part): (_, &ValuePart)| part.dims.clone().or(sizes.of(input)).ok_or_else(|| no_rank(input));
     let shapes = model.inputs.iter().zip(&parts).map(shape).collect::<Result<Vec<_>>>()?;
-    let call = Call { model, shapes: &shapes, sizes: &sizes };
-    let feed = |(place, part): (usize, Part)| {
-        let input = &model.inputs[place];
-        let (source, origin) = part.values.unwrap_or_else(|| call.invent(place));
-        Feed { name: input.name.clone(), element: input.element, dims: shapes[place].clone(), source, origin }
+    let call = CallSizes { model, shapes: &shapes, sizes: &sizes };
+    let feed = |(index, part): (usize, ValuePart)| {
+        let input = &model.inputs[index];
+        let (source, origin) = part.values.unwrap_or_else(|| call.invent(index));
+        Feed { name: input.name.clone(), element: input.element, dims: shapes[index].clone(), source, origin }
     };
     let feeds: Vec<_> = parts.into_iter().enumerate().map(feed).collect();
     check(model, &feeds, batch)?;

@@ -24,7 +24,7 @@ pub struct Sentences {
 
 /// One input of one call.
 pub struct Written {
-    pub place: usize,
+    pub index: usize,
     pub dims: Vec<usize>,
     pub values: Vec<String>,
 }
@@ -38,14 +38,14 @@ impl Sentences {
         warnings: &mut Warnings,
     ) -> Result<Vec<Vec<Written>>> {
         let lines = self.lines(warnings)?;
-        let size = |place: usize, axis: usize| match model.inputs[place].dims.as_ref().and_then(|dims| dims.get(axis)) {
+        let size = |index: usize, axis: usize| match model.inputs[index].dims.as_ref().and_then(|dims| dims.get(axis)) {
             Some(Dim::Fixed(size)) => Some(*size),
-            _ => chosen(place, axis),
+            _ => chosen(index, axis),
         };
-        if let Some(place) = model.inputs.iter().position(|input| input.element == Element::Text) {
-            let rank = model.inputs[place].dims.as_ref().map_or(1, Vec::len);
-            let dims: Vec<_> = (0..rank).map(|axis| size(place, axis).unwrap_or(1)).collect();
-            let call = |lines: &[String]| vec![Written { place, dims: dims.clone(), values: lines.to_vec() }];
+        if let Some(index) = model.inputs.iter().position(|input| input.element == Element::Text) {
+            let rank = model.inputs[index].dims.as_ref().map_or(1, Vec::len);
+            let dims: Vec<_> = (0..rank).map(|axis| size(index, axis).unwrap_or(1)).collect();
+            let call = |lines: &[String]| vec![Written { index, dims: dims.clone(), values: lines.to_vec() }];
             return Ok(lines.chunks(crate::model::tensor::count(&dims).max(1)).map(call).collect());
         }
 
@@ -68,16 +68,16 @@ impl Sentences {
 
         let call = |batch: &[Encoding]| {
             let length = length.or(batch.iter().map(Encoding::len).max()).unwrap_or(1);
-            let written = |place: usize, value: &dyn Fn(&Encoding, usize) -> u32| {
+            let written = |index: usize, value: &dyn Fn(&Encoding, usize) -> u32| {
                 // Only a file with fewer sentences than one batch has a batch that is not full.
                 let all = batch.iter().cycle().take(rows).flat_map(|one| (0..length).map(move |at| value(one, at)));
-                Written { place, dims: vec![rows, length], values: all.map(|value| value.to_string()).collect() }
+                Written { index, dims: vec![rows, length], values: all.map(|value| value.to_string()).collect() }
             };
             let kind =
                 |one: &Encoding, at: usize| one.type_ids().and_then(|all| all.get(at)).map_or(0, |&id| id.into());
             let mut call = vec![written(ids, &|one, at| one.ids().get(at).copied().unwrap_or(padding))];
-            call.extend(mask.map(|place| written(place, &|one, at| u32::from(at < one.len()))));
-            call.extend(types.map(|place| written(place, &kind)));
+            call.extend(mask.map(|index| written(index, &|one, at| u32::from(at < one.len()))));
+            call.extend(types.map(|index| written(index, &kind)));
             call
         };
         if encoded.len() > rows && encoded.len() % rows > 0 {
@@ -134,7 +134,7 @@ impl Sentences {
 
     /// A tab parts the two sentences of a pair.
     fn encode(&self, tokenizer: &Tokenizer, lines: &[String], length: Option<usize>) -> Result<Vec<Encoding>> {
-        let most = length.or(tokenizer.get_truncation().map(|own| own.max_length)).unwrap_or(MOST_TOKENS);
+        let most = length.or(tokenizer.get_truncation().map(|truncation| truncation.max_length)).unwrap_or(MOST_TOKENS);
         let options = EncodeOptions::default().without_padding().with_truncation(TruncationParams::new(most));
         let mut encoded = Vec::new();
         for line in lines {

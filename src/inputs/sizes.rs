@@ -22,13 +22,13 @@ pub struct Sizes<'a> {
     /// Other calls have other sizes, so an empty cache does not make this one a prompt.
     pub is_one_of_many: bool,
     known: BTreeMap<String, usize>,
-    cache: Option<Cache>,
+    cache: Option<PastCache>,
     /// Those that nobody chose, such as `sequence_length=128`.
     pub assumed: Vec<String>,
 }
 
 /// A decoder's dimensions: the tokens in its cache, those of this call, and both together.
-struct Cache {
+struct PastCache {
     past: String,
     new: Option<String>,
     totals: Vec<String>,
@@ -117,7 +117,7 @@ pub fn is_batch(input: &Input, axis: usize) -> bool {
     is_named(name, &["batch"]) || ((axis == 0 || is_second) && !is_sequence(input, name))
 }
 
-impl Cache {
+impl PastCache {
     fn of(model: &Model) -> Option<Self> {
         let kept = || free(model).filter(|&(input, axis)| is_cache(input) && !is_batch(input, axis));
         let (input, axis) = kept().find(|&(input, axis)| is_named(name_of(input, axis), &["past"])).or(kept().next())?;
@@ -147,7 +147,7 @@ impl Cache {
 
 impl<'a> Sizes<'a> {
     pub fn new(model: &'a Model, batch: Option<usize>) -> Self {
-        let cache = Cache::of(model);
+        let cache = PastCache::of(model);
         Self { model, batch, is_one_of_many: false, known: BTreeMap::new(), cache, assumed: Vec::new() }
     }
 
@@ -240,7 +240,7 @@ impl<'a> Sizes<'a> {
             Some(Tie { key: name.to_owned(), terms: expression.terms.clone(), expression: Some(expression) })
         });
         let mut ties: Vec<_> = written.collect();
-        let Some(Cache { past, new, totals, .. }) = &self.cache else { return ties };
+        let Some(PastCache { past, new, totals, .. }) = &self.cache else { return ties };
         let sums = totals.iter().filter_map(|total| Some((total.clone(), vec![past.clone(), new.clone()?])));
         // Each layer's cache is as long as the first's.
         let layers = free(self.model).filter(|&(input, axis)| is_cache(input) && name_of(input, axis).is_empty());

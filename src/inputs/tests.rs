@@ -65,7 +65,7 @@ fn decoders_of_other_exporters_get_a_mask_that_covers_their_cache() {
 fn a_length_is_that_of_its_own_axis() {
     let speech = ["#text;b;letters", "#text_lengths;b", "mel;b;80;frames", "#mel_len;b", "#max_length"];
     let fed = feeds(&speech, "frames=50", &[]);
-    let lengths = [1, 3, 4].map(|place| (values(&fed[place])[0], fed[place].origin));
+    let lengths = [1, 3, 4].map(|index| (values(&fed[index])[0], fed[index].origin));
     assert_eq!(lengths, [(128.0, Origin::Steering), (50.0, Origin::Invented), (1.0, Origin::Steering)]);
 }
 

@@ -17,7 +17,7 @@ use crate::record::{Candidate, Ending, OtherPrograms, Record, Settings, Status, 
 use crate::text::{Millis, distinct, millis};
 use crate::worker::protocol::{Fault, Reply, TakeOver};
 
-/// Candidates go by their place in the plan.
+/// Candidates go by their index in the plan.
 pub struct Bench {
     pub(super) runners: Vec<Runner>,
     pub(super) context: Context,

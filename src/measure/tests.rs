@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Bench;
-use crate::analysis::{Compared, Verdict};
+use crate::analysis::{Compared, Rates, Verdict};
 use crate::explain::Explanation;
 use crate::failure::Code;
-use crate::host::scripted::{FREE_BYTES, Part, Scripted, World};
+use crate::host::scripted::{Behaviour, FREE_BYTES, Scripted, World};
 use crate::plan::{Plan, Request};
-use crate::record::{BlockKind, Ending, Record, Schedule, Status};
+use crate::record::capacity::TailVerdict;
+use crate::record::{BlockKind, Ending, Job, Record, Replayed, Schedule, Status, Subject};
 use crate::worker::protocol::Task;
 
 const TWO: &str = "cpu:threads=1,cpu:threads=2";
@@ -28,14 +29,14 @@ fn is_second(task: &Task) -> bool {
 }
 
 /// The second candidate is three times as fast, give or take 1%.
-fn clear(task: &Task, world: &World) -> Part {
+fn clear(task: &Task, world: &World) -> Behaviour {
     let scale = if is_second(task) { 1.0 } else { 3.0 } * (1.0 + 0.005 * (world.started % 3) as f64);
-    Part::taking(100.0 * scale, scale)
+    Behaviour::taking(100.0 * scale, scale)
 }
 
 /// They lead by turns, each by half.
-fn unclear(task: &Task, world: &World) -> Part {
-    Part::taking(100.0, if is_second(task) == (world.started / 2).is_multiple_of(2) { 1.0 } else { 1.5 })
+fn unclear(task: &Task, world: &World) -> Behaviour {
+    Behaviour::taking(100.0, if is_second(task) == (world.started / 2).is_multiple_of(2) { 1.0 } else { 1.5 })
 }
 
 #[test]
@@ -81,7 +82,7 @@ fn workers_take_turns_or_have_the_machine_to_themselves() {
 fn workers_that_would_not_fit_together_are_never_tried_together() {
     for (share, alive) in [(0.39, 2), (0.41, 1)] {
         let peak_bytes = (FREE_BYTES as f64 * share) as u64;
-        let host = Scripted::new(move |task, world| Part { peak_bytes, ..clear(task, world) });
+        let host = Scripted::new(move |task, world| Behaviour { peak_bytes, ..clear(task, world) });
         let record = run(Request::scripted(TWO), &host);
         assert_eq!((host.world().most_alive, record.warnings.len()), (alive, 2 - alive));
     }
@@ -91,8 +92,10 @@ fn workers_that_would_not_fit_together_are_never_tried_together() {
 fn running_out_of_memory_in_company_changes_the_schedule_and_keeps_the_pairs() {
     // After four starts to prepare, and two rounds.
     let is_short = |world: &World| world.alive > 0 && world.started > 8;
-    let host =
-        Scripted::new(move |task, world| Part { error: is_short(world).then_some(NO_MEMORY), ..clear(task, world) });
+    let host = Scripted::new(move |task, world| Behaviour {
+        error: is_short(world).then_some(NO_MEMORY),
+        ..clear(task, world)
+    });
     let record = run(Request { rounds: Some(5), ..Request::scripted(TWO) }, &host);
     assert_eq!((record.settings.schedule, rounds(&record)), (Schedule::Sequential, vec![5, 5]));
     assert!(record.warnings[0].contains("do not fit in memory together"));
@@ -102,7 +105,7 @@ fn running_out_of_memory_in_company_changes_the_schedule_and_keeps_the_pairs() {
 #[test]
 fn running_out_of_memory_alone_is_that_candidates_failure() {
     let is_short = |task: &Task, world: &World| is_second(task) && world.started > 8;
-    let host = Scripted::new(move |task, world| Part {
+    let host = Scripted::new(move |task, world| Behaviour {
         error: is_short(task, world).then_some(NO_MEMORY),
         ..clear(task, world)
     });
@@ -114,7 +117,8 @@ fn running_out_of_memory_alone_is_that_candidates_failure() {
 
 #[test]
 fn falling_to_the_provider_behind_is_a_fallback_too() {
-    let host = Scripted::new(|_, _| Part { placed_on: Some("CUDAExecutionProvider"), ..Part::taking(100.0, 1.0) });
+    let host =
+        Scripted::new(|_, _| Behaviour { placed_on: Some("CUDAExecutionProvider"), ..Behaviour::taking(100.0, 1.0) });
     let candidate = run(Request::scripted("tensorrt"), &host).candidates.remove(0);
     let failure = candidate.failure.unwrap();
     assert_eq!(failure.cause, "no nodes were placed on tensorrt: cuda ran them all (Conv)");
@@ -128,7 +132,7 @@ fn an_engine_gets_profiles_and_a_private_cache_and_does_without_profiles_if_it_m
             let options = &task.setup.own.options;
             assert!(std::path::Path::new(&options["trt_engine_cache_path"]).is_dir());
             let error = (refuses && options.contains_key("trt_profile_max_shapes")).then_some("no");
-            Part { error, ..Part::taking(100.0, 1.0) }
+            Behaviour { error, ..Behaviour::taking(100.0, 1.0) }
         });
         let record = run(Request { rounds: Some(1), ..Request::scripted("tensorrt") }, &host);
         let candidate = &record.candidates[0];
@@ -142,7 +146,7 @@ fn slow_calls_are_made_as_seldom_as_the_budget_demands() {
     for (call_ms, budget_s, rounds_and_calls, advice) in
         [(800.0, 1, (3, 8), None), (5000.0, 10, (1, 4), Some("--budget 60s"))]
     {
-        let host = Scripted::new(move |_, _| Part::taking(call_ms + 50.0, call_ms));
+        let host = Scripted::new(move |_, _| Behaviour::taking(call_ms + 50.0, call_ms));
         let record = run(Request { budget: Some(Duration::from_secs(budget_s)), ..Request::scripted("cpu") }, &host);
         assert_eq!((record.rounds(), host.world().calls), rounds_and_calls);
         let analysis = Explanation::new(vec![record]);
@@ -162,7 +166,7 @@ fn the_calls_that_were_asked_for_are_made_whatever_the_budget_or_the_verdict() {
     for rounds in [None, Some(2)] {
         let request = Request { calls: Some(300), rounds, budget: Some(Duration::ZERO), ..Request::scripted(TWO) };
         let record =
-            run(request, &Scripted::new(|task, _| Part::taking(100.0, if is_second(task) { 20.0 } else { 60.0 })));
+            run(request, &Scripted::new(|task, _| Behaviour::taking(100.0, if is_second(task) { 20.0 } else { 60.0 })));
         assert!(record.candidates.iter().all(|candidate| (300..400).contains(&candidate.steady_calls())));
         assert!(Compared::from_record(record).rows().iter().all(|row| row.figures.latency.p99.is_some()));
     }
@@ -170,9 +174,9 @@ fn the_calls_that_were_asked_for_are_made_whatever_the_budget_or_the_verdict() {
 
 #[test]
 fn two_equal_starts_do_not_keep_a_clear_comparison_running() {
-    let host = Scripted::new(|task, world| Part {
+    let host = Scripted::new(|task, world| Behaviour {
         call_ms: if is_second(task) { 1.0 } else { 3.0 },
-        ..Part::taking(100.0 + (world.started % 3) as f64, 1.0)
+        ..Behaviour::taking(100.0 + (world.started % 3) as f64, 1.0)
     });
     let record = run(Request::scripted(TWO), &host);
     assert_eq!((record.ending, record.rounds()), (Ending::Clear, 4));
@@ -183,13 +187,39 @@ fn what_a_suspension_falls_into_is_not_kept() {
     for (start, primed, extra) in [(0, [false, true], 0), (6, [true, true], 2)] {
         let host = Scripted::new(move |task, world| {
             let part = clear(task, world);
-            if world.started == start { Part { suspends: true, start_ms: 9999.0, ..part } } else { part }
+            if world.started == start { Behaviour { suspends: true, start_ms: 9999.0, ..part } } else { part }
         });
         let record = run(Request { rounds: Some(3), ..Request::scripted(TWO) }, &host);
         assert_eq!((host.world().started, record.warnings.len()), (4 + 2 * 3 + extra, 1));
         assert_eq!(record.candidates.iter().map(|candidate| candidate.priming.is_some()).collect::<Vec<_>>(), primed);
         assert!(
-            record.candidates.iter().flat_map(|own| &own.rounds).all(|round| round.startup.first_result_ms() < 400.0)
+            record
+                .candidates
+                .iter()
+                .flat_map(|candidate| &candidate.rounds)
+                .all(|round| round.startup.first_result_ms() < 400.0)
         );
     }
+}
+
+#[test]
+fn each_number_of_callers_gets_a_rate_that_passed() {
+    let slo = "p50=50ms".parse().unwrap();
+    let job = Job::Capacity(slo);
+    let request = Request { job, callers: vec![1, 2], shared_session: true, ..Request::scripted("cpu:threads=1") };
+    let host = Scripted::new(|_, _| Behaviour::taking(100.0, 5.0));
+    let record = Bench::new(Plan::new(&request, host).unwrap()).capacity(slo).unwrap();
+
+    // A caller can serve 200 calls of 5 ms a second, and a limit of ten calls is kept until it is nearly that busy.
+    for (candidate, most) in record.candidates.iter().zip([200.0, 400.0]) {
+        let Rates { rate: Some(rate), low: Some(low), .. } = Rates::from_candidate(candidate, slo) else { panic!() };
+        let level =
+            candidate.capacity.iter().flat_map(|search| &search.levels).find(|level| level.rate == low).unwrap();
+        assert!(level.latency.outcome == TailVerdict::Passes && level.latency.percentile_ms < 50.0, "{level:?}");
+        assert!(0.7 * most < low && low <= rate && rate < most, "{low} and {rate} of {most}");
+    }
+
+    let seen = Replayed { name: "a.onnx".to_owned(), ..Replayed::default() };
+    let headline = Explanation::new(vec![Record { subject: Subject::Capture(seen), ..record }]).headline;
+    assert!(headline.contains("callers=2") && headline.contains("That is the model's calls alone"), "{headline}");
 }

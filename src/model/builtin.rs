@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::yolo::Scale;
+use super::yolo::YoloScale;
 use super::{read, resnet, yolo};
 use crate::error::Result;
 use crate::progress::Progress;
@@ -17,16 +17,16 @@ pub struct Builtin(&'static str, Network);
 
 #[derive(Debug, Clone, Copy)]
 enum Network {
-    Yolo(Scale),
+    Yolo(YoloScale),
     Resnet,
 }
 
 const ALL: [Builtin; 6] = [
-    Builtin(DEFAULT, Network::Yolo(Scale { depth: 0.33, width: 0.25 })),
-    Builtin("yolov8s-cls", Network::Yolo(Scale { depth: 0.33, width: 0.5 })),
-    Builtin("yolov8m-cls", Network::Yolo(Scale { depth: 0.67, width: 0.75 })),
-    Builtin("yolov8l-cls", Network::Yolo(Scale { depth: 1.0, width: 1.0 })),
-    Builtin("yolov8x-cls", Network::Yolo(Scale { depth: 1.0, width: 1.25 })),
+    Builtin(DEFAULT, Network::Yolo(YoloScale { depth: 0.33, width: 0.25 })),
+    Builtin("yolov8s-cls", Network::Yolo(YoloScale { depth: 0.33, width: 0.5 })),
+    Builtin("yolov8m-cls", Network::Yolo(YoloScale { depth: 0.67, width: 0.75 })),
+    Builtin("yolov8l-cls", Network::Yolo(YoloScale { depth: 1.0, width: 1.0 })),
+    Builtin("yolov8x-cls", Network::Yolo(YoloScale { depth: 1.0, width: 1.25 })),
     Builtin("resnet18", Network::Resnet),
 ];
 

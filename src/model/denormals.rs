@@ -6,7 +6,7 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::element::Element;
-use super::onnx::{Entry, Model};
+use super::onnx::{MetadataEntry, ModelProto};
 use crate::{binary, files};
 
 /// Of each tensor, so many runs of so many values are looked at.
@@ -15,27 +15,27 @@ const RUN: usize = 256;
 
 /// The weights, as slices of the mapped file.
 #[derive(Message)]
-struct Graph {
+struct WeightGraph {
     #[prost(message, repeated, tag = "1")]
-    node: Vec<Node>,
+    node: Vec<WeightNode>,
     #[prost(message, repeated, tag = "5")]
-    initializer: Vec<Tensor>,
+    initializer: Vec<WeightTensor>,
 }
 
 #[derive(Message)]
-struct Node {
+struct WeightNode {
     #[prost(message, repeated, tag = "5")]
-    attribute: Vec<Attribute>,
+    attribute: Vec<WeightAttribute>,
 }
 
 #[derive(Message)]
-struct Attribute {
+struct WeightAttribute {
     #[prost(message, optional, boxed, tag = "5")]
-    tensor: Option<Box<Tensor>>,
+    tensor: Option<Box<WeightTensor>>,
 }
 
 #[derive(Message)]
-struct Tensor {
+struct WeightTensor {
     #[prost(int32, tag = "2")]
     data_type: i32,
     /// A packed list of floats has the same bytes as raw ones.
@@ -44,12 +44,12 @@ struct Tensor {
     #[prost(bytes = "bytes", tag = "9")]
     raw_data: Bytes,
     #[prost(message, repeated, tag = "13")]
-    external_data: Vec<Entry>,
+    external_data: Vec<MetadataEntry>,
 }
 
 /// Of its fp32 weights, from a sample of each tensor. `None` if there are none such.
 pub fn share_in(model: &Path) -> Option<f64> {
-    let graph = Model::<Graph>::decode(mapped(model)?).ok()?.graph?;
+    let graph = ModelProto::<WeightGraph>::decode(mapped(model)?).ok()?.graph?;
     let constants =
         graph.node.iter().flat_map(|node| &node.attribute).filter_map(|attribute| attribute.tensor.as_deref());
     let mut denormal = 0.0;
@@ -65,7 +65,7 @@ pub fn share_in(model: &Path) -> Option<f64> {
     (denormal > 0.0).then(|| denormal / all)
 }
 
-impl Tensor {
+impl WeightTensor {
     fn bytes(&self, folder: &Path) -> Option<Bytes> {
         let get = |key: &[u8]| str::from_utf8(&self.external_data.iter().find(|entry| entry.key == key)?.value).ok();
         let Some(location) = get(b"location") else {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::onnx::{GraphOutline, Name, NodeOutline};
+use super::onnx::{GraphOutline, NameProto, NodeOutline};
 
 /// The operands that are a count, a size or a condition.
 const STEERING: [(&[&str], &[usize]); 11] = [
@@ -23,13 +23,13 @@ const RANDOM: [&str; 4] = ["Random", "Multinomial", "Bernoulli", "Sampling"];
 pub struct Flow<'a> {
     /// With those in loops and branches.
     pub nodes: Vec<&'a NodeOutline>,
-    steering: HashSet<&'a Name>,
+    steering: HashSet<&'a NameProto>,
 }
 
 impl<'a> Flow<'a> {
     pub fn of(graph: &'a GraphOutline) -> Self {
         let nodes: Vec<_> = graph.with_bodies().into_iter().flat_map(|graph| &graph.node).collect();
-        let mut made_of = HashMap::<&Name, Vec<&Name>>::new();
+        let mut made_of = HashMap::<&NameProto, Vec<&NameProto>>::new();
         let mut open = Vec::new();
         for node in &nodes {
             let operands =
@@ -59,18 +59,18 @@ impl<'a> Flow<'a> {
     }
 
     /// Whether its values, and not just its shape, reach a count, a size or a condition.
-    pub fn steers(&self, name: &Name) -> bool {
+    pub fn steers(&self, name: &NameProto) -> bool {
         self.steering.contains(name)
     }
 
-    /// The nodes that read a value, each with the place that it has among their operands.
-    pub fn readers(&self, name: &Name) -> impl Iterator<Item = (&NodeOutline, usize)> {
+    /// The nodes that read a value, each with the index that it has among their operands.
+    pub fn readers(&self, name: &NameProto) -> impl Iterator<Item = (&NodeOutline, usize)> {
         self.nodes.iter().filter_map(move |&node| Some((node, node.input.iter().position(|input| input == name)?)))
     }
 
     /// The node that computes a value, before any that only pass it on.
-    pub fn maker(&self, name: &Name) -> Option<&NodeOutline> {
-        let of = |name: &Name| self.nodes.iter().copied().find(|node| node.output.contains(name));
+    pub fn maker(&self, name: &NameProto) -> Option<&NodeOutline> {
+        let of = |name: &NameProto| self.nodes.iter().copied().find(|node| node.output.contains(name));
         let chain = std::iter::successors(of(name), |node| of(node.input.first()?));
         let passes_on = ["Identity", "Cast", "QuantizeLinear", "DequantizeLinear"];
         // A damaged graph may run in a circle.
@@ -93,7 +93,7 @@ impl<'a> Flow<'a> {
 }
 
 /// The operands whose values go into a node's results.
-fn passed_on(node: &NodeOutline) -> &[Name] {
+fn passed_on(node: &NodeOutline) -> &[NameProto] {
     let count = match node.op_type.as_str() {
         "Shape" | "Size" | "EyeLike" | "RandomNormalLike" | "RandomUniformLike" => 0,
         // An index is a token or a speaker, not an amount.

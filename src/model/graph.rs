@@ -2,7 +2,7 @@
 
 use prost::Message;
 
-use super::onnx::{self, Attribute, Node, Tensor, ValueInfo};
+use super::onnx::{self, AttributeProto, NodeProto, TensorHeading, ValueInfo};
 use super::{Dim, Element};
 
 // Old enough for ONNX Runtime 1.15, and for the versions before it that the doctor meets.
@@ -24,11 +24,11 @@ pub struct Weights {
 }
 
 #[derive(Default)]
-pub struct Graph {
-    graph: onnx::Graph,
+pub struct GraphBuilder {
+    graph: onnx::GraphProto,
 }
 
-impl Graph {
+impl GraphBuilder {
     /// Adds the input of an image network.
     pub fn image_input(&mut self, side: usize, dynamic: bool) -> Map {
         let dims = [dim("batch", 1, dynamic), Dim::Fixed(3), dim("height", side, dynamic), dim("width", side, dynamic)];
@@ -37,7 +37,7 @@ impl Graph {
     }
 
     /// Adds a node whose one output has the channels of its first input.
-    pub fn apply(&mut self, op: &str, inputs: &[&Map], attributes: Vec<Attribute>) -> Map {
+    pub fn apply(&mut self, op: &str, inputs: &[&Map], attributes: Vec<AttributeProto>) -> Map {
         let names: Vec<_> = inputs.iter().map(|map| map.name.as_str()).collect();
         Map { name: self.node(op, &names, 1, attributes).remove(0), channels: inputs[0].channels }
     }
@@ -54,12 +54,12 @@ impl Graph {
     }
 
     pub fn halves(&mut self, input: &Map) -> Vec<Map> {
-        let names = self.node("Split", &[&input.name], 2, vec![Attribute::int("axis", 1)]);
+        let names = self.node("Split", &[&input.name], 2, vec![AttributeProto::int("axis", 1)]);
         names.into_iter().map(|name| Map { name, channels: input.channels / 2 }).collect()
     }
 
     pub fn concat(&mut self, parts: &[Map]) -> Map {
-        let joined = self.apply("Concat", &parts.iter().collect::<Vec<_>>(), vec![Attribute::int("axis", 1)]);
+        let joined = self.apply("Concat", &parts.iter().collect::<Vec<_>>(), vec![AttributeProto::int("axis", 1)]);
         Map { channels: parts.iter().map(|part| part.channels).sum(), ..joined }
     }
 
@@ -69,15 +69,15 @@ impl Graph {
         let pooled = self.apply("GlobalAveragePool", &[input], Vec::new());
         let flat = self.apply("Flatten", &[&pooled], Vec::new());
         let [weight, bias] = self.weights(&[classes, input.channels], weights);
-        let logits = self.node("Gemm", &[&flat.name, &weight, &bias], 1, vec![Attribute::int("transB", 1)]);
-        self.node("Softmax", &[&logits[0]], 1, vec![Attribute::int("axis", 1)]);
+        let logits = self.node("Gemm", &[&flat.name, &weight, &bias], 1, vec![AttributeProto::int("transB", 1)]);
+        self.node("Softmax", &[&logits[0]], 1, vec![AttributeProto::int("axis", 1)]);
         self.output("output0", Element::Float32, Some(&[dim("batch", 1, dynamic), Dim::Fixed(classes)]));
     }
 
     pub fn encode(mut self, metadata: &[(&str, &str)]) -> Vec<u8> {
         self.graph.name = "epbench".to_owned();
-        let entry = |&(key, value): &(&str, &str)| onnx::Entry { key: key.into(), value: value.into() };
-        onnx::Model {
+        let entry = |&(key, value): &(&str, &str)| onnx::MetadataEntry { key: key.into(), value: value.into() };
+        onnx::ModelProto {
             ir_version: IR_VERSION,
             producer_name: "epbench".to_owned(),
             graph: Some(self.graph),
@@ -95,11 +95,11 @@ impl Graph {
         self.graph.output.push(value(name, element, dims));
     }
 
-    fn node(&mut self, op: &str, inputs: &[&str], outputs: usize, attribute: Vec<Attribute>) -> Vec<String> {
+    fn node(&mut self, op: &str, inputs: &[&str], outputs: usize, attribute: Vec<AttributeProto>) -> Vec<String> {
         let name = format!("{op}_{}", self.graph.node.len());
         let output: Vec<_> = (0..outputs).map(|index| format!("{name}_{index}")).collect();
         let input = inputs.iter().map(|&name| name.to_owned()).collect();
-        self.graph.node.push(Node { input, output: output.clone(), name, op_type: op.to_owned(), attribute });
+        self.graph.node.push(NodeProto { input, output: output.clone(), name, op_type: op.to_owned(), attribute });
         output
     }
 
@@ -109,7 +109,7 @@ impl Graph {
             let dims: Vec<_> = dims.iter().map(|&size| size as i64).collect();
             let raw_data: Vec<_> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
             let known = &mut self.graph.initializer;
-            let is_equal = |tensor: &&Tensor| tensor.dims == dims && tensor.raw_data == raw_data;
+            let is_equal = |tensor: &&TensorHeading| tensor.dims == dims && tensor.raw_data == raw_data;
             if values.len() < SHARED_BELOW
                 && let Some(equal) = known.iter().find(is_equal)
             {
@@ -117,7 +117,7 @@ impl Graph {
             }
             let name = format!("weight_{}", known.len());
             let data_type = Element::Float32 as i32;
-            known.push(Tensor { dims, data_type, name: name.clone(), raw_data, ..Tensor::default() });
+            known.push(TensorHeading { dims, data_type, name: name.clone(), raw_data, ..TensorHeading::default() });
             name
         })
     }
@@ -126,7 +126,7 @@ impl Graph {
 /// A model with no nodes, whose outputs are its inputs.
 pub fn pass_through(elements: &[Element]) -> Vec<u8> {
     let values = || elements.iter().enumerate().map(|(index, &element)| value(&format!("v{index}"), element, None));
-    let mut graph = Graph::default();
+    let mut graph = GraphBuilder::default();
     graph.graph.input = values().collect();
     graph.graph.output = values().collect();
     graph.encode(&[])
@@ -134,7 +134,7 @@ pub fn pass_through(elements: &[Element]) -> Vec<u8> {
 
 /// A model that negates its one input of floats.
 pub fn negation(input: &str) -> Vec<u8> {
-    let mut graph = Graph::default();
+    let mut graph = GraphBuilder::default();
     graph.graph.input.push(value(input, Element::Float32, None));
     graph.node("Neg", &[input], 1, Vec::new());
     graph.output("negated", Element::Float32, None);
@@ -143,18 +143,18 @@ pub fn negation(input: &str) -> Vec<u8> {
 
 /// One small convolution on a 1x3x8x8 input: the least that makes a provider open cuDNN.
 pub fn convolution_probe() -> Vec<u8> {
-    let mut graph = Graph::default();
+    let mut graph = GraphBuilder::default();
     let input = graph.image_input(8, false);
     graph.conv(&input, 3, 1, Weights { weight: vec![0.125; 8 * 3 * 9], bias: vec![0.0; 8] });
     graph.output("output0", Element::Float32, Some(&[1, 8, 8, 8].map(Dim::Fixed)));
     graph.encode(&[])
 }
 
-fn window(kernel: usize, stride: usize) -> Vec<Attribute> {
+fn window(kernel: usize, stride: usize) -> Vec<AttributeProto> {
     vec![
-        Attribute::ints("kernel_shape", &[kernel; 2]),
-        Attribute::ints("strides", &[stride; 2]),
-        Attribute::ints("pads", &[kernel / 2; 4]),
+        AttributeProto::ints("kernel_shape", &[kernel; 2]),
+        AttributeProto::ints("strides", &[stride; 2]),
+        AttributeProto::ints("pads", &[kernel / 2; 4]),
     ]
 }
 
@@ -167,7 +167,7 @@ fn value(name: &str, element: Element, dims: Option<&[Dim]>) -> ValueInfo {
         Dim::Fixed(size) => onnx::Dimension { value: Some(*size as i64), param: None },
         Dim::Free(name) => onnx::Dimension { value: None, param: Some(name.clone()) },
     };
-    let shape = dims.map(|dims| onnx::Shape { dim: dims.iter().map(dimension).collect() });
+    let shape = dims.map(|dims| onnx::ShapeProto { dim: dims.iter().map(dimension).collect() });
     let tensor = Some(onnx::TensorType { elem_type: element as i32, shape });
     ValueInfo { name: name.into(), kind: Some(onnx::Type { tensor }) }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use py_literal::Value;
 
-use super::onnx::Entry;
+use super::onnx::MetadataEntry;
 
 /// Marks a model whose weights are random.
 pub const UNTRAINED: (&str, &str) = ("epbench.weights", "untrained");
@@ -25,7 +25,7 @@ pub struct Metadata {
 }
 
 impl Metadata {
-    pub(super) fn of(entries: &[Entry]) -> Self {
+    pub(super) fn of(entries: &[MetadataEntry]) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let entries: BTreeMap<_, _> = entries.iter().map(|entry| (text(&entry.key), text(&entry.value))).collect();
         Self {

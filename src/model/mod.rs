@@ -66,7 +66,7 @@ pub struct Input {
     pub dims: Option<Vec<Dim>>,
     /// Its values can decide how much work a call is.
     pub steers: bool,
-    /// The operators that read it, each with the place that it has among their operands.
+    /// The operators that read it, each with the index that it has among their operands.
     pub readers: Vec<(String, usize)>,
 }
 
@@ -195,7 +195,7 @@ fn input_of(info: &onnx::ValueInfo, flow: &Flow) -> Result<Input> {
     // What a custom operator does with a lone whole number cannot be seen, and it is mostly a count.
     let is_lone_number = !element.is_float() && dims.as_ref().is_some_and(|dims| dims.len() <= 1);
     let is_hidden = is_lone_number && readers.iter().any(|(node, _)| !is_built_in(&node.domain));
-    let readers = readers.into_iter().map(|(node, place)| (node.op_type.clone(), place)).collect();
+    let readers = readers.into_iter().map(|(node, index)| (node.op_type.clone(), index)).collect();
     Ok(Input { name, element, dims, steers: flow.steers(&info.name) || is_hidden, readers })
 }
 

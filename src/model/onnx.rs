@@ -6,11 +6,11 @@
 use prost::Message;
 
 /// What a message needs of the messages inside it.
-pub trait Part: Message + Default + std::fmt::Debug {}
-impl<T: Message + Default + std::fmt::Debug> Part for T {}
+pub trait ProtoPart: Message + Default + std::fmt::Debug {}
+impl<T: Message + Default + std::fmt::Debug> ProtoPart for T {}
 
 #[derive(Message)]
-pub struct Model<G: Part> {
+pub struct ModelProto<G: ProtoPart> {
     #[prost(int64, tag = "1")]
     pub ir_version: i64,
     #[prost(string, tag = "2")]
@@ -20,20 +20,20 @@ pub struct Model<G: Part> {
     #[prost(message, repeated, tag = "8")]
     pub opset_import: Vec<Opset>,
     #[prost(message, repeated, tag = "14")]
-    pub metadata_props: Vec<Entry>,
+    pub metadata_props: Vec<MetadataEntry>,
 }
 
 /// Of a value. Bytes, because one that is not UTF-8 is no reason to refuse a model.
-pub type Name = Vec<u8>;
+pub type NameProto = Vec<u8>;
 
 #[derive(Message)]
-pub struct Graph {
+pub struct GraphProto {
     #[prost(message, repeated, tag = "1")]
-    pub node: Vec<Node>,
+    pub node: Vec<NodeProto>,
     #[prost(string, tag = "2")]
     pub name: String,
     #[prost(message, repeated, tag = "5")]
-    pub initializer: Vec<Tensor>,
+    pub initializer: Vec<TensorHeading>,
     #[prost(message, repeated, tag = "11")]
     pub input: Vec<ValueInfo>,
     #[prost(message, repeated, tag = "12")]
@@ -55,12 +55,12 @@ pub struct GraphOutline {
 impl GraphOutline {
     /// Its weights at any depth, which some exporters keep in Constant nodes.
     pub fn tensors(&self) -> Vec<&TensorOutline> {
-        let own = |graph| {
+        let in_graph = |graph| {
             let Self { node, initializer, .. }: &Self = graph;
             let attributes = node.iter().flat_map(|node| &node.attribute);
             attributes.filter_map(|attribute| attribute.tensor.as_ref()).chain(initializer)
         };
-        self.with_bodies().into_iter().flat_map(own).collect()
+        self.with_bodies().into_iter().flat_map(in_graph).collect()
     }
 
     /// This graph, and those of its loops and branches at any depth.
@@ -71,7 +71,7 @@ impl GraphOutline {
     }
 }
 
-pub type Outline = Model<GraphOutline>;
+pub type Outline = ModelProto<GraphOutline>;
 
 #[derive(Message)]
 pub struct Opset {
@@ -83,7 +83,7 @@ pub struct Opset {
 
 /// Bytes, because exporters do write metadata that is not UTF-8.
 #[derive(Message)]
-pub struct Entry {
+pub struct MetadataEntry {
     #[prost(bytes, tag = "1")]
     pub key: Vec<u8>,
     #[prost(bytes, tag = "2")]
@@ -91,7 +91,7 @@ pub struct Entry {
 }
 
 #[derive(Message)]
-pub struct Node {
+pub struct NodeProto {
     #[prost(string, repeated, tag = "1")]
     pub input: Vec<String>,
     #[prost(string, repeated, tag = "2")]
@@ -101,15 +101,15 @@ pub struct Node {
     #[prost(string, tag = "4")]
     pub op_type: String,
     #[prost(message, repeated, tag = "5")]
-    pub attribute: Vec<Attribute>,
+    pub attribute: Vec<AttributeProto>,
 }
 
 #[derive(Message)]
 pub struct NodeOutline {
     #[prost(bytes, repeated, tag = "1")]
-    pub input: Vec<Name>,
+    pub input: Vec<NameProto>,
     #[prost(bytes, repeated, tag = "2")]
-    pub output: Vec<Name>,
+    pub output: Vec<NameProto>,
     #[prost(string, tag = "4")]
     pub op_type: String,
     #[prost(message, repeated, tag = "5")]
@@ -133,7 +133,7 @@ pub struct AttributeOutline {
 }
 
 #[derive(Message)]
-pub struct Attribute {
+pub struct AttributeProto {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(int64, optional, tag = "3")]
@@ -144,7 +144,7 @@ pub struct Attribute {
     pub kind: i32,
 }
 
-impl Attribute {
+impl AttributeProto {
     pub fn int(name: &str, value: i64) -> Self {
         Self { name: name.to_owned(), i: Some(value), ints: Vec::new(), kind: 2 }
     }
@@ -155,7 +155,7 @@ impl Attribute {
 }
 
 #[derive(Message)]
-pub struct Tensor {
+pub struct TensorHeading {
     #[prost(int64, repeated, tag = "1")]
     pub dims: Vec<i64>,
     #[prost(int32, tag = "2")]
@@ -185,15 +185,15 @@ pub struct TensorOutline {
     #[prost(int32, tag = "2")]
     pub data_type: i32,
     #[prost(bytes, tag = "8")]
-    pub name: Name,
+    pub name: NameProto,
     #[prost(message, repeated, tag = "13")]
-    pub external_data: Vec<Entry>,
+    pub external_data: Vec<MetadataEntry>,
 }
 
 #[derive(Message)]
 pub struct ValueInfo {
     #[prost(bytes, tag = "1")]
-    pub name: Name,
+    pub name: NameProto,
     #[prost(message, optional, tag = "2")]
     pub kind: Option<Type>,
 }
@@ -209,11 +209,11 @@ pub struct TensorType {
     #[prost(int32, tag = "1")]
     pub elem_type: i32,
     #[prost(message, optional, tag = "2")]
-    pub shape: Option<Shape>,
+    pub shape: Option<ShapeProto>,
 }
 
 #[derive(Message)]
-pub struct Shape {
+pub struct ShapeProto {
     #[prost(message, repeated, tag = "1")]
     pub dim: Vec<Dimension>,
 }

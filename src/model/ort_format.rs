@@ -8,8 +8,8 @@ use planus::table_reader::Table;
 use planus::{SliceWithStartOffset, TableRead};
 
 use super::onnx::{
-    AttributeOutline, Dimension, Entry, GraphOutline, NodeOutline, Outline, Shape, TensorOutline, TensorType, Type,
-    ValueInfo,
+    AttributeOutline, Dimension, GraphOutline, MetadataEntry, NodeOutline, Outline, ShapeProto, TensorOutline,
+    TensorType, Type, ValueInfo,
 };
 
 /// In a damaged file, a graph can hold itself.
@@ -30,7 +30,7 @@ pub fn is_it(head: &[u8]) -> bool {
 pub fn outline(bytes: &[u8]) -> Option<Outline> {
     let session = Object::from_buffer(SliceWithStartOffset { buffer: bytes, offset_from_start: 0 }, 0).ok()?;
     let model: Object = session.field(1).ok()??;
-    let entry = |entry: Object| Ok(Entry { key: entry.text(0)?.into(), value: entry.text(1)?.into() });
+    let entry = |entry: Object| Ok(MetadataEntry { key: entry.text(0)?.into(), value: entry.text(1)?.into() });
     let graph = Some(graph(model.field(7).ok()??, 0).ok()?);
     Some(Outline { graph, metadata_props: model.each(9, entry).ok()?, ..Outline::default() })
 }
@@ -51,7 +51,7 @@ fn graph(object: Object, depth: usize) -> Read<GraphOutline> {
         Ok(AttributeOutline { tensor: attribute.field(6)?.map(weight).transpose()?, graph: body.transpose()? })
     };
     let node = |node: Object| {
-        let names = |place| node.each(place, |name: &str| Ok(name.into()));
+        let names = |index| node.each(index, |name: &str| Ok(name.into()));
         Ok(NodeOutline {
             input: names(8)?,
             output: names(9)?,
@@ -80,21 +80,21 @@ fn kind(value: Option<&Object>) -> Read<Option<Type>> {
         let value = size.field(1)?.unwrap_or(0);
         Ok(Dimension { value: (size.field(0)? == Some(FIXED)).then_some(value), param: Some(size.text(2)?.to_owned()) })
     };
-    let shape = tensor.field(1)?.map(|shape: Object| shape.each(0, dimension).map(|dim| Shape { dim }));
+    let shape = tensor.field(1)?.map(|shape: Object| shape.each(0, dimension).map(|dim| ShapeProto { dim }));
     Ok(Some(Type { tensor: Some(TensorType { elem_type: tensor.field(0)?.unwrap_or(0), shape: shape.transpose()? }) }))
 }
 
 impl<'a> Object<'a> {
-    fn field<T: TableRead<'a>>(self, place: usize) -> Read<Option<T>> {
-        self.0.access(place, "", "").map_err(|error| error.error_kind)
+    fn field<T: TableRead<'a>>(self, index: usize) -> Read<Option<T>> {
+        self.0.access(index, "", "").map_err(|error| error.error_kind)
     }
 
-    fn text(self, place: usize) -> Read<&'a str> {
-        Ok(self.field(place)?.unwrap_or_default())
+    fn text(self, index: usize) -> Read<&'a str> {
+        Ok(self.field(index)?.unwrap_or_default())
     }
 
-    fn each<T: TableRead<'a>, U>(self, place: usize, convert: impl Fn(T) -> Read<U>) -> Read<Vec<U>> {
-        self.field(place)?.into_iter().flat_map(|List(items)| items).map(convert).collect()
+    fn each<T: TableRead<'a>, U>(self, index: usize, convert: impl Fn(T) -> Read<U>) -> Read<Vec<U>> {
+        self.field(index)?.into_iter().flat_map(|List(items)| items).map(convert).collect()
     }
 }
 
@@ -107,7 +107,7 @@ impl<'a> TableRead<'a> for Object<'a> {
 impl<'a, T: TableRead<'a>> TableRead<'a> for List<T> {
     fn from_buffer(buffer: SliceWithStartOffset<'a>, offset: usize) -> Read<Self> {
         let start = offset + u32::from_buffer(buffer, offset)? as usize;
-        let places = 1..=u32::from_buffer(buffer, start)? as usize;
-        places.map(|place| T::from_buffer(buffer, start + 4 * place)).collect::<Read<_>>().map(Self)
+        let indices = 1..=u32::from_buffer(buffer, start)? as usize;
+        indices.map(|index| T::from_buffer(buffer, start + 4 * index)).collect::<Read<_>>().map(Self)
     }
 }

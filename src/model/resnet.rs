@@ -2,7 +2,7 @@
 
 use safetensors::SafeTensors;
 
-use super::graph::{Graph, Map, Weights};
+use super::graph::{GraphBuilder, Map, Weights};
 use super::hub::HubFile;
 use super::metadata::PRESET;
 use crate::error::{Error, Result};
@@ -18,8 +18,8 @@ const CLASSES: &str = include_str!("../../models/imagenet-classes.txt");
 /// PyTorch's default for batch normalisation.
 const EPSILON: f32 = 1e-5;
 
-struct Builder<'a> {
-    graph: Graph,
+struct ResnetBuilder<'a> {
+    graph: GraphBuilder,
     tensors: SafeTensors<'a>,
 }
 
@@ -29,8 +29,10 @@ pub fn weights(offline: bool, progress: Progress) -> Result<Vec<u8>> {
 }
 
 pub fn build(safetensors: &[u8], dynamic: bool) -> Result<Vec<u8>> {
-    let mut builder =
-        Builder { graph: Graph::default(), tensors: SafeTensors::deserialize(safetensors).map_err(unusable)? };
+    let mut builder = ResnetBuilder {
+        graph: GraphBuilder::default(),
+        tensors: SafeTensors::deserialize(safetensors).map_err(unusable)?,
+    };
     let input = builder.graph.image_input(224, dynamic);
     let stem = builder.conv(&input, "conv1", "bn1", 7, 2)?;
     let stem = builder.relu(&stem);
@@ -47,7 +49,7 @@ pub fn build(safetensors: &[u8], dynamic: bool) -> Result<Vec<u8>> {
     Ok(builder.graph.encode(&[&about[..], &[("license", "Apache-2.0")]].concat()))
 }
 
-impl Builder<'_> {
+impl ResnetBuilder<'_> {
     fn block(&mut self, input: &Map, name: &str, stride: usize) -> Result<Map> {
         let branch = self.conv(input, &format!("{name}.conv1"), &format!("{name}.bn1"), 3, stride)?;
         let branch = self.relu(&branch);

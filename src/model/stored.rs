@@ -22,13 +22,13 @@ pub struct Stored {
     pub path: PathBuf,
     /// Its name is the one that it has in the file, or else the file's.
     pub form: Form,
-    format: Format,
+    format: TensorFormat,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-enum Format {
+enum TensorFormat {
     Npy,
-    /// With its place in the archive.
+    /// With its index in the archive.
     Npz(usize),
     Pb,
 }
@@ -48,15 +48,17 @@ impl Stored {
         let stored = |form, format| Self { path: path.to_owned(), form, format };
         let all = |mut file: BufReader<File>| -> Result<_, Flaw> {
             if file.buffer().starts_with(npy::MARK) {
-                return Ok(vec![stored(Npy::open(stem(path), file, length)?.form, Format::Npy)]);
+                return Ok(vec![stored(Npy::open(stem(path), file, length)?.form, TensorFormat::Npy)]);
             }
             if !file.buffer().starts_with(b"PK") {
                 let (form, _) = read_pb(&mut file, length)?;
                 let name = if form.name.is_empty() { stem(path) } else { form.name };
-                return Ok(vec![stored(Form { name, ..form }, Format::Pb)]);
+                return Ok(vec![stored(Form { name, ..form }, TensorFormat::Pb)]);
             }
             let mut archive = ZipArchive::new(file).map_err(|_| "is truncated or damaged")?;
-            (0..archive.len()).map(|place| Ok(stored(member(&mut archive, place)?.form, Format::Npz(place)))).collect()
+            (0..archive.len())
+                .map(|index| Ok(stored(member(&mut archive, index)?.form, TensorFormat::Npz(index))))
+                .collect()
         };
         file.fill_buf().map_err(|cause| Error::unreadable(path, cause))?;
         all(file).map_err(|flaw| refusal(path, &*flaw))
@@ -66,9 +68,9 @@ impl Stored {
         let (mut file, length) = open(&self.path)?;
         let read = move || -> Result<_, Flaw> {
             Ok(match self.format {
-                Format::Npy => Npy::open(String::new(), file, length)?.read().map_err(damaged)?,
-                Format::Npz(place) => member(&mut ZipArchive::new(file)?, place)?.read().map_err(damaged)?,
-                Format::Pb => read_pb(&mut file, length)?.1,
+                TensorFormat::Npy => Npy::open(String::new(), file, length)?.read().map_err(damaged)?,
+                TensorFormat::Npz(index) => member(&mut ZipArchive::new(file)?, index)?.read().map_err(damaged)?,
+                TensorFormat::Pb => read_pb(&mut file, length)?.1,
             })
         };
         read().map_err(|flaw| refusal(&self.path, &*flaw))
@@ -78,7 +80,7 @@ impl Stored {
 impl fmt::Display for Stored {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.format {
-            Format::Npz(_) => write!(f, "\"{}\" in {}", self.form.name, self.path.display()),
+            TensorFormat::Npz(_) => write!(f, "\"{}\" in {}", self.form.name, self.path.display()),
             _ => self.path.display().fmt(f),
         }
     }
@@ -102,8 +104,8 @@ fn damaged(cause: impl fmt::Display) -> String {
     format!("is damaged ({cause})")
 }
 
-fn member(archive: &mut ZipArchive<BufReader<File>>, place: usize) -> Result<Npy<impl Read>, Flaw> {
-    let file = archive.by_index(place).map_err(damaged)?;
+fn member(archive: &mut ZipArchive<BufReader<File>>, index: usize) -> Result<Npy<impl Read>, Flaw> {
+    let file = archive.by_index(index).map_err(damaged)?;
     let name = String::from_utf8_lossy(file.name_raw()).into_owned();
     let length = file.size();
     let opened = Npy::open(name.strip_suffix(".npy").unwrap_or(&name).to_owned(), file, length);
@@ -114,7 +116,7 @@ fn read_pb(file: &mut impl Read, length: u64) -> Result<(Form, Values), Flaw> {
     const FOREIGN: &str = "is not a .npy, .npz or .pb file of tensors";
     let mut bytes = Vec::new();
     file.take(if length < LARGEST_PB { length } else { 0 }).read_to_end(&mut bytes).map_err(damaged)?;
-    let tensor = onnx::Tensor::decode(&bytes[..]).map_err(|_| FOREIGN)?;
+    let tensor = onnx::TensorHeading::decode(&bytes[..]).map_err(|_| FOREIGN)?;
     let dims = tensor.dims.iter().map(|&size| usize::try_from(size)).collect::<Result<_, _>>().map_err(|_| FOREIGN)?;
     let form = Form { element: Element::from_code(tensor.data_type).ok_or(FOREIGN)?, name: tensor.name, dims };
     // A list of wider numbers holds the bits of each narrow one.

@@ -3,7 +3,7 @@
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::graph::{Graph, Map, Weights};
+use super::graph::{GraphBuilder, Map, Weights};
 use super::metadata::{PRESET, UNTRAINED};
 
 const WIDTHS: [usize; 5] = [64, 128, 256, 512, 1024];
@@ -27,19 +27,19 @@ const BRANCH_GAIN: f32 = 0.3;
 const CLASSIFIER_GAIN: f32 = 4.0;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Scale {
+pub struct YoloScale {
     pub depth: f64,
     pub width: f64,
 }
 
-struct Builder {
-    graph: Graph,
+struct YoloBuilder {
+    graph: GraphBuilder,
     random: Pcg64Mcg,
 }
 
-pub fn build(scale: Scale, dynamic: bool) -> Vec<u8> {
+pub fn build(scale: YoloScale, dynamic: bool) -> Vec<u8> {
     let width = |base: usize| (base as f64 * scale.width) as usize;
-    let mut builder = Builder { graph: Graph::default(), random: Pcg64Mcg::seed_from_u64(8) };
+    let mut builder = YoloBuilder { graph: GraphBuilder::default(), random: Pcg64Mcg::seed_from_u64(8) };
     let input = builder.graph.image_input(224, dynamic);
     let mut map = builder.conv(&input, width(WIDTHS[0]), 3, 2, STEM_GAIN);
     for (&channels, repeats) in WIDTHS[1..].iter().zip(REPEATS) {
@@ -52,7 +52,7 @@ pub fn build(scale: Scale, dynamic: bool) -> Vec<u8> {
     builder.graph.encode(&[UNTRAINED, (PRESET, "yolo"), ("task", "classify"), ("imgsz", "[224, 224]")])
 }
 
-impl Builder {
+impl YoloBuilder {
     /// A convolution and its SiLU.
     fn conv(&mut self, input: &Map, channels: usize, kernel: usize, stride: usize, gain: f32) -> Map {
         let weights = self.weights(channels, input.channels, kernel, gain);

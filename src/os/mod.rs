@@ -32,14 +32,14 @@ pub fn with_folders_first(
     variable: &str,
     folders: impl IntoIterator<Item = std::path::PathBuf>,
 ) -> Result<std::ffi::OsString, std::env::JoinPathsError> {
-    let own = std::env::var_os(variable).filter(|path| !path.is_empty());
-    std::env::join_paths(folders.into_iter().chain(own.iter().flat_map(std::env::split_paths)))
+    let value = std::env::var_os(variable).filter(|path| !path.is_empty());
+    std::env::join_paths(folders.into_iter().chain(value.iter().flat_map(std::env::split_paths)))
 }
 
 /// A graphics adapter that Direct3D can use.
 #[derive(Debug)]
 pub struct Adapter {
-    /// Its place in DXGI's plain list, which is its `device_id`.
+    /// Its index in DXGI's plain list, which is its `device_id`.
     pub id: u32,
     pub name: String,
     pub software: bool,

@@ -116,7 +116,7 @@ impl Cores {
     }
 
     fn own(&self) -> impl Iterator<Item = &sysinfo::Cpu> {
-        self.0.cpus().iter().enumerate().filter(|(place, _)| may_run_on(*place)).map(|(_, core)| core)
+        self.0.cpus().iter().enumerate().filter(|(index, _)| may_run_on(*index)).map(|(_, core)| core)
     }
 }
 

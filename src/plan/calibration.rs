@@ -4,7 +4,7 @@ use super::images::ImageSet;
 use super::samples::{Role, Sample};
 use super::work::Work;
 use crate::cache::Scratch;
-use crate::convert::{Method, Tensor};
+use crate::convert::{Method, TensorFile};
 use crate::error::Result;
 use crate::failure::Code;
 use crate::model::{Dim, Element, Feed, Source};
@@ -13,7 +13,7 @@ use crate::text::quoted;
 use crate::{interrupt, vision};
 
 /// The inputs of each sample, written to `scratch` under this name. An image that cannot be read is left out.
-pub fn write(work: &Work, samples: &[Sample], name: &str, scratch: &Scratch) -> Result<Vec<Vec<Tensor>>> {
+pub fn write(work: &Work, samples: &[Sample], name: &str, scratch: &Scratch) -> Result<Vec<Vec<TensorFile>>> {
     let mut written = Vec::new();
     for sample in samples {
         interrupt::check()?;
@@ -25,7 +25,7 @@ pub fn write(work: &Work, samples: &[Sample], name: &str, scratch: &Scratch) -> 
         {
             feed.dims[0] = 1;
         }
-        let tensor = |(place, feed): (usize, &Feed)| {
+        let tensor = |(index, feed): (usize, &Feed)| {
             let mut bytes = vec![0; feed.element.bytes(feed.count())];
             match (&feed.source, &photo, &work.preprocess) {
                 (Source::Image, Some(photo), Some(preprocess)) => {
@@ -33,9 +33,9 @@ pub fn write(work: &Work, samples: &[Sample], name: &str, scratch: &Scratch) -> 
                 }
                 _ => feed.fill(&mut bytes)?,
             }
-            let file = scratch.write(&format!("{name}-{}-{place}", written.len()), &bytes)?;
+            let file = scratch.write(&format!("{name}-{}-{index}", written.len()), &bytes)?;
             let file = file.to_string_lossy().into_owned();
-            Ok(Tensor { name: feed.name.clone(), element: feed.element.name(), dims: feed.dims.clone(), file })
+            Ok(TensorFile { name: feed.name.clone(), element: feed.element.name(), dims: feed.dims.clone(), file })
         };
         written.push(set.iter().enumerate().map(tensor).collect::<Result<_>>()?);
     }
@@ -48,7 +48,7 @@ pub fn prepare(
     method: Method,
     images: &ImageSet,
     scratch: &Scratch,
-) -> Result<(Vec<Vec<Tensor>>, Option<Calibration>)> {
+) -> Result<(Vec<Vec<TensorFile>>, Option<Calibration>)> {
     if method != Method::Int8Static {
         return Ok((Vec::new(), None));
     }

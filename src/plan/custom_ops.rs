@@ -53,6 +53,6 @@ fn python_of(module: &Path) -> Option<PathBuf> {
         Some(PathBuf::from(pattern!(r"(?m)^home\s*=\s*(.*?)\s*$").captures(&text::decode(&settings))?.get(1)?.as_str()))
     });
     let homes = home.iter().flat_map(|home| [home.clone(), files::folder_of(home).join("lib")]);
-    let mut places = homes.chain(module.ancestors().map(Path::to_owned)).map(|folder| folder.join(&library));
-    Some(places.find(|file| file.is_file()).unwrap_or(library.into()))
+    let mut files = homes.chain(module.ancestors().map(Path::to_owned)).map(|folder| folder.join(&library));
+    Some(files.find(|file| file.is_file()).unwrap_or(library.into()))
 }

@@ -26,7 +26,7 @@ pub struct Draft {
     pub choice: Choice,
     pub work: Arc<Work>,
     pub workload: Workload,
-    /// The place of the candidate whose padded twin it is.
+    /// The index of the candidate whose padded twin it is.
     pub pads: Option<usize>,
 }
 
@@ -51,9 +51,9 @@ pub fn all(request: &Request, list: &[Wanted], machine: &Machine, warnings: &mut
         drafts.extend(for_model(request, name, has_namesake, list, machine, warnings)?);
     }
     if has_twins {
-        for place in 0..drafts.len() {
-            let work = Arc::new(drafts[place].work.padded()?);
-            drafts.push(Draft { work, pads: Some(place), ..drafts[place].clone() });
+        for index in 0..drafts.len() {
+            let work = Arc::new(drafts[index].work.padded()?);
+            drafts.push(Draft { work, pads: Some(index), ..drafts[index].clone() });
         }
     }
     Ok(drafts)
@@ -79,7 +79,7 @@ fn for_model(
     exports.iter_mut().for_each(|export| export.test_data = main.test_data.clone().or(export.test_data.take()));
     let mut overrides = request.overrides.clone();
     let takes_tokens = main.inputs.iter().all(|input| input.element != Element::Text);
-    if let Some(sentences) = overrides.sentences.as_mut().filter(|own| own.tokenizer.is_none() && takes_tokens) {
+    if let Some(sentences) = overrides.sentences.as_mut().filter(|given| given.tokenizer.is_none() && takes_tokens) {
         sentences.tokenizer = locate::tokenizer(name, &main, request.offline, request.progress)?;
     }
     let mut works = Vec::new();
@@ -102,7 +102,9 @@ fn for_model(
         let work = Arc::clone(work);
         Ok(Draft { wanted: wanted.clone(), name: spec.name(), setup, choice, work, workload, pads: None })
     };
-    let work_of = |wanted: &Wanted| works.iter().find(|(own, work)| **own == file(wanted) && work.load == wanted.load);
+    let work_of = |wanted: &Wanted| {
+        works.iter().find(|(export_file, work)| **export_file == file(wanted) && work.load == wanted.load)
+    };
     list.iter().filter_map(|wanted| Some((wanted, &work_of(wanted)?.1))).map(draft).collect()
 }
 

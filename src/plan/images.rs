@@ -81,7 +81,7 @@ impl ImageSet {
     }
 }
 
-/// The place of the input that takes the images. `None` if the model runs on generated inputs: the sample
+/// The index of the input that takes the images. `None` if the model runs on generated inputs: the sample
 /// photo is used only where the preprocessing is known.
 pub fn attach(
     model: &Model,
@@ -91,23 +91,24 @@ pub fn attach(
 ) -> Result<Option<(usize, Preprocess)>> {
     let metadata = &model.metadata;
     let required = asked.required || asked.path.is_some();
-    let own = metadata.preset.as_ref().and_then(|name| Preset::from_str(name, true).ok()).or(
-        match metadata.task.as_deref() {
-            Some("classify") => Some(Preset::Yolo),
-            Some("detect" | "segment" | "pose" | "obb") if required => Some(Preset::Letterbox),
-            // YOLOv5 names no task.
-            _ if required && (*kind == Some(Kind::Detection) || model.is_early_yolo()) => Some(Preset::Letterbox),
-            _ => None,
-        },
-    );
+    let from_metadata = metadata.preset.as_ref().and_then(|name| Preset::from_str(name, true).ok()).or(match metadata
+        .task
+        .as_deref()
+    {
+        Some("classify") => Some(Preset::Yolo),
+        Some("detect" | "segment" | "pose" | "obb") if required => Some(Preset::Letterbox),
+        // YOLOv5 names no task.
+        _ if required && (*kind == Some(Kind::Detection) || model.is_early_yolo()) => Some(Preset::Letterbox),
+        _ => None,
+    });
     let described = asked.preset.is_some() || asked.mean.is_some() || asked.std.is_some();
-    if !required && own.is_none() && !described {
+    if !required && from_metadata.is_none() && !described {
         return Ok(None);
     }
     let is_free = |(_, feed): &(usize, &Feed)| feed.origin == Origin::Invented && feed.element.bits() >= 8;
     let found =
-        feeds.iter().enumerate().filter(is_free).find_map(|(place, feed)| Some((Layout::of(&feed.dims)?, place)));
-    let Some((layout, place)) = found else {
+        feeds.iter().enumerate().filter(is_free).find_map(|(index, feed)| Some((Layout::of(&feed.dims)?, index)));
+    let Some((layout, index)) = found else {
         let refusal = || {
             let name = &model.name;
             let inputs = model.takes();
@@ -117,11 +118,11 @@ pub fn attach(
         };
         return if required { Err(refusal()) } else { Ok(None) };
     };
-    if own.is_none() && !described {
+    if from_metadata.is_none() && !described {
         warnings.add(format!("{} does not say how to prepare images, so --preprocess imagenet is assumed", model.name));
     }
-    let preset = Preprocess::new(asked.preset.or(own).unwrap_or(Preset::Imagenet), layout);
+    let preset = Preprocess::new(asked.preset.or(from_metadata).unwrap_or(Preset::Imagenet), layout);
     let mean = asked.mean.unwrap_or(preset.mean);
     let std = asked.std.unwrap_or(preset.std);
-    Ok(Some((place, Preprocess { mean, std, ..preset })))
+    Ok(Some((index, Preprocess { mean, std, ..preset })))
 }

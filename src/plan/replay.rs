@@ -22,7 +22,7 @@ pub struct Replay {
 
 impl Replay {
     /// The provider that the program ran on.
-    pub fn own(&self) -> Option<Spec> {
+    pub fn provider(&self) -> Option<Spec> {
         Spec::parse_one(&self.replayed.provider)
     }
 
@@ -36,7 +36,8 @@ impl Replay {
     pub fn is_as_seen(&self, spec: &Spec, nvidia: &Nvidia) -> bool {
         let resolve = |spec: &Spec| provider::resolve(spec, Precision::Fp32, nvidia).ok();
         let has_other_files = ["model", "convert", "runtime"].into_iter().any(|key| spec.sets(key));
-        !has_other_files && self.own().is_some_and(|own| resolve(&under(&self.setup, &own, nvidia)) == resolve(spec))
+        !has_other_files
+            && self.provider().is_some_and(|seen| resolve(&under(&self.setup, &seen, nvidia)) == resolve(spec))
     }
 }
 
@@ -53,12 +54,12 @@ pub fn under(setup: &SessionSetup, spec: &Spec, nvidia: &Nvidia) -> Spec {
     let is_its_alone =
         pattern!(r"(?i)user_\w*stream|^gpu_external_|^context$|^ep\.context_|cache_?(path|dir|enable)|dump");
     let options = options.filter(|(key, value)| !is_its_alone.is_match(key) && !value.is_empty());
-    let mut own = spec.clone();
+    let mut merged = spec.clone();
     for (key, value) in options {
-        let with = own.with(key, value);
-        if !own.sets(key) && provider::resolve(&with, Precision::Fp32, nvidia).is_ok() {
-            own = with;
+        let with = merged.with(key, value);
+        if !merged.sets(key) && provider::resolve(&with, Precision::Fp32, nvidia).is_ok() {
+            merged = with;
         }
     }
-    if own == *spec { own } else { own.with("label", &spec.name()) }
+    if merged == *spec { merged } else { merged.with("label", &spec.name()) }
 }

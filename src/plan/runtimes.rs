@@ -7,7 +7,7 @@ use super::draft::{self, Draft};
 use crate::error::Result;
 use crate::host::{Host, Surroundings};
 use crate::progress::Warnings;
-use crate::provider::{Plugin, Setup};
+use crate::provider::{self, Plugin, Setup};
 use crate::runtime::{Choice, Runtime, Supply, keys, locate, nvidia};
 use crate::worker::plugin;
 use crate::worker::protocol::{Offered, Offers};
@@ -100,7 +100,7 @@ fn check_entries(setup: &Setup, runtime: &Runtime, warnings: &mut Warnings) {
     let files: Vec<_> = [runtime.library.clone()].into_iter().chain(beside).chain(plugin).collect();
     // A key that epbench itself does not know has had its warning.
     for key in setup.session.entries.keys() {
-        if warnings.said.iter().all(|said| !said.contains(key)) && !keys::is_known(key, &files) {
+        if provider::is_known_entry(key) && !keys::is_known(key, &files) {
             warnings.add(format!(
                 "ONNX Runtime does not seem to know the session key {key}: its files for {} do not hold that name, \
                  and it ignores unknown keys; check the spelling, or try a newer --runtime",

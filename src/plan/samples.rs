@@ -10,7 +10,7 @@ pub const ENOUGH: usize = 20;
 #[derive(Clone, Copy)]
 pub struct Sample<'a> {
     /// Its index among the images, or else among the sets of inputs.
-    pub place: usize,
+    pub index: usize,
     pub set: &'a Vec<Feed>,
     pub image: Option<&'a PathBuf>,
     pub role: Role,
@@ -33,7 +33,7 @@ impl Role {
         }
         let calibrating = (count / 4).clamp(8, 100);
         let mut roles = vec![Self::Judges; count];
-        (0..calibrating).for_each(|place| roles[(2 * place + 1) * count / (2 * calibrating)] = Self::Calibrates);
+        (0..calibrating).for_each(|index| roles[(2 * index + 1) * count / (2 * calibrating)] = Self::Calibrates);
         roles
     }
 
@@ -54,7 +54,7 @@ mod tests {
     fn a_quarter_calibrates_from_all_over_the_list() {
         let chosen = |count: usize| {
             let roles = Role::share_out(count, true);
-            (0..count).filter(|&place| roles[place].calibrates()).collect::<Vec<_>>()
+            (0..count).filter(|&index| roles[index].calibrates()).collect::<Vec<_>>()
         };
         assert_eq!([0, 19, 20, 60, 5000].map(|count| chosen(count).len()), [0, 19, 8, 15, 100]);
         assert_eq!(chosen(32), [2, 6, 10, 14, 18, 22, 26, 30]);

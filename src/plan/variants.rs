@@ -9,7 +9,7 @@ use super::images::ImageSet;
 use super::samples;
 use super::work::{Variant, Work, method};
 use crate::cache::Scratch;
-use crate::convert::{Converter, Form, Method};
+use crate::convert::{Converter, Method, VariantForm};
 use crate::error::Result;
 use crate::failure::Code;
 use crate::model::{Model, Precision};
@@ -21,7 +21,7 @@ type Made = Result<(Arc<Model>, Variant)>;
 
 /// The variants that have been made, by their originals' files. One serves every provider and load that can take it.
 #[derive(Default)]
-pub struct Variants(Vec<((PathBuf, Form), Made)>);
+pub struct Variants(Vec<((PathBuf, VariantForm), Made)>);
 
 /// What a conversion needs beside its work.
 pub struct Means<'a> {
@@ -37,7 +37,7 @@ impl Variants {
         let spec = &draft.wanted.spec;
         let Some(method) = method(spec, &draft.work.model) else { return Ok(()) };
         let keep = spec.get("keep").into_iter().flat_map(|names| names.split(['+', ',']));
-        let form = Form {
+        let form = VariantForm {
             method,
             // NVIDIA's engines refuse any other zero point.
             symmetric: method == Method::Int8Static && draft.setup.device.is_nvidia(),
@@ -60,7 +60,7 @@ impl Variants {
     }
 }
 
-fn make(work: &Work, form: &Form, Means { converter, image_set, warnings, .. }: Means) -> Made {
+fn make(work: &Work, form: &VariantForm, Means { converter, image_set, warnings, .. }: Means) -> Made {
     let original = &work.model;
     let refuse = |cause: String, fix: &str| Err(Code::NotConverted.because(cause).fix(fix).into());
     if original.precision != Precision::Fp32 {

@@ -45,12 +45,12 @@ impl Wanted {
     /// Every spec of a request under every load.
     pub fn all(request: &Request, nvidia: &Nvidia) -> Vec<Self> {
         let defaults = provider::defaults(nvidia).into_iter().map(Spec::plain);
-        let own = request.replay.as_ref().and_then(|program| program.own());
+        let seen = request.replay.as_ref().and_then(|program| program.provider());
         let mut specs =
-            if request.specs.is_empty() { distinct(own.into_iter().chain(defaults)) } else { request.specs.clone() };
+            if request.specs.is_empty() { distinct(seen.into_iter().chain(defaults)) } else { request.specs.clone() };
         if let Some(program) = &request.replay {
             for spec in &mut specs {
-                let named = program.own().map_or(spec.clone(), |own| spec.on(&own));
+                let named = program.provider().map_or(spec.clone(), |seen_spec| spec.on(&seen_spec));
                 *spec = under(&program.setup, &named, nvidia);
             }
         }

@@ -6,7 +6,7 @@ use super::images::{self, ImageSet};
 use super::request::Request;
 use super::samples::{Role, Sample};
 use super::wanted::Load;
-use crate::convert::{Form, Method};
+use crate::convert::{Method, VariantForm};
 use crate::error::{Error, Result};
 use crate::inputs::{InputOverrides, Recipe};
 use crate::model::{Dim, Feed, Model, Origin, Source};
@@ -44,21 +44,21 @@ pub struct Work {
 #[derive(Clone)]
 pub struct Variant {
     pub original: Arc<Model>,
-    pub form: Form,
+    pub form: VariantForm,
     pub conversion: Conversion,
 }
 
 /// Outputs are compared only where these are equal.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Inputs {
-    /// The place of a model that cannot take those of the others.
-    own: Option<usize>,
+    /// The index of a model that cannot take those of the others.
+    own_index: Option<usize>,
     padded: bool,
 }
 
 impl Inputs {
     pub fn is_apart(self) -> bool {
-        self.own.is_some()
+        self.own_index.is_some()
     }
 }
 
@@ -84,7 +84,8 @@ impl Work {
         }
         let test_data = if has_own_inputs { None } else { folder };
         let informed = |model: &Model| {
-            let metadata = exports.iter().fold(model.metadata.clone(), |own, other| own.completed_by(&other.metadata));
+            let metadata =
+                exports.iter().fold(model.metadata.clone(), |known, other| known.completed_by(&other.metadata));
             Arc::new(Model { metadata, test_data: test_data.clone(), ..model.clone() })
         };
         let models: Vec<_> = exports.iter().map(informed).collect();
@@ -94,19 +95,19 @@ impl Work {
         let is_calibrated = |spec| models.iter().any(|model| method(spec, model) == Some(Method::Int8Static));
         let calibrates = request.specs.iter().any(is_calibrated);
         let mut works = Vec::new();
-        for (place, model) in models.iter().enumerate() {
+        for (index, model) in models.iter().enumerate() {
             let adopted = if Arc::ptr_eq(model, lead) { Some(shared.clone()) } else { shared.shared_with(model) };
-            let own = adopted.is_none().then_some(place);
+            let own_index = adopted.is_none().then_some(index);
             let mut recipe = adopted.map_or_else(|| Recipe::new(Arc::clone(model), &overrides, warnings), Ok)?;
             let image = images::attach(model, request, &recipe.sets()?[0].feeds, warnings)?;
             let preprocess;
             (recipe.image, preprocess) = image.unzip();
             // A photo is the same input at any size and in any layout.
             let is_only_a_photo = preprocess.is_some() && model.inputs.len() <= 1 && lead.inputs.len() <= 1;
-            let own = if is_only_a_photo { None } else { own };
+            let own_index = if is_only_a_photo { None } else { own_index };
             let (sets, assumed) = sets_of(&recipe)?;
             let model = Arc::clone(model);
-            let inputs = Inputs { own, padded: false };
+            let inputs = Inputs { own_index, padded: false };
             let sized_by = overrides.sizing_flags();
             let untimed = recipe.untimed()?;
             works.push(Self {
@@ -146,12 +147,12 @@ impl Work {
 
     pub fn samples<'a>(&'a self, images: &'a ImageSet) -> Vec<Sample<'a>> {
         if self.preprocess.is_some() {
-            let sample = |(place, (image, &role))| Sample { place, set: &self.sets[0], image: Some(image), role };
+            let sample = |(index, (image, &role))| Sample { index, set: &self.sets[0], image: Some(image), role };
             return images.all.iter().zip(&images.roles).enumerate().map(sample).collect();
         }
         let roles = Role::share_out(self.sets.len() + self.untimed.len(), self.calibrates);
         let sets = self.sets.iter().chain(&self.untimed).zip(roles).enumerate();
-        sets.map(|(place, (set, role))| Sample { place, set, image: None, role }).collect()
+        sets.map(|(index, (set, role))| Sample { index, set, image: None, role }).collect()
     }
 
     /// The names of the inputs that are noise or the sample photo. `None` if all are the user's own.

@@ -10,7 +10,7 @@ pub struct Device {
     pub vendor: Option<Vendor>,
     /// In the provider's own order. With none, the provider's default.
     pub id: Option<u32>,
-    /// Its place among the machine's NVIDIA cards, where that can be told.
+    /// Its index among the machine's NVIDIA cards, where that can be told.
     pub card: Option<u32>,
 }
 

@@ -59,7 +59,7 @@ pub struct Provider {
     pub(super) leaves_files: bool,
     /// Settings that `tune` tries, each alone at first. The likeliest to help come first, since the budget can end the list.
     pub knobs: &'static [&'static str],
-    /// Those that it tries in their place for a start.
+    /// The changes that it tries instead for a start.
     pub start_knobs: &'static [&'static str],
     /// One that may make new shapes cheaper, by another convolution search.
     pub(super) search_knob: Option<&'static str>,
@@ -110,7 +110,7 @@ pub(super) enum Keys {
 pub struct Cache {
     pub switch: Option<&'static str>,
     /// The option that names its folder.
-    pub place: &'static str,
+    pub folder_key: &'static str,
     pub holds_engine: bool,
 }
 
@@ -210,7 +210,7 @@ impl Cache {
 
     /// `None` if it is always on.
     pub fn advice(&self) -> Option<String> {
-        Some(format!("Set {}=True and {} in your program.", self.switch?, self.place))
+        Some(format!("Set {}=True and {} in your program.", self.switch?, self.folder_key))
     }
 }
 
@@ -263,7 +263,8 @@ pub(super) fn append<E>(builder: &mut SessionBuilder, options: &Options) -> ort:
 where
     E: ArbitrarilyConfigurableExecutionProvider + ExecutionProvider + Default,
 {
-    let provider = options.iter().fold(E::default(), |own, (key, value)| own.with_arbitrary_config(key, value));
+    let provider =
+        options.iter().fold(E::default(), |configured, (key, value)| configured.with_arbitrary_config(key, value));
     provider.register(builder)
 }
 

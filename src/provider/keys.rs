@@ -42,13 +42,18 @@ fn check(spec: &Spec) -> Result<()> {
 
 /// Also true for a key that something else refuses if it is wrong.
 fn is_known(spec: &Spec, key: &str) -> bool {
-    let own = spec.own_key(key);
+    let full_key = spec.own_key(key);
     let provider = spec.provider;
-    if session::is_entry(&own) {
-        return ENTRIES.lines().any(|entry| entry == own || (entry.ends_with('.') && own.starts_with(entry)));
+    if session::is_entry(&full_key) {
+        return is_known_entry(&full_key);
     }
     let is_refused_if_wrong = provider.options.is_none() || matches!(provider.keys, Keys::None | Keys::OnlyDevice);
-    is_refused_if_wrong || known_beside_entries(spec).any(|known| known == own)
+    is_refused_if_wrong || known_beside_entries(spec).any(|known| known == full_key)
+}
+
+/// Whether some release of ONNX Runtime has this session configuration entry.
+pub fn is_known_entry(key: &str) -> bool {
+    ENTRIES.lines().any(|entry| entry == key || (entry.ends_with('.') && key.starts_with(entry)))
 }
 
 fn known_beside_entries(spec: &Spec) -> impl Iterator<Item = &'static str> {

@@ -17,7 +17,7 @@ mod spec;
 pub use self::device::{Class, Wait};
 pub use self::entry::{Compiles, Provider, Route, Saves};
 pub use self::first_use::{COMPILED, EngineLog, Paid};
-pub use self::keys::{doubts_about_keys, typed_specs};
+pub use self::keys::{doubts_about_keys, is_known_entry, typed_specs};
 pub use self::known::{ALL, AS_IS, BASE, computes, defaults, is_compiled, names, nvidia};
 pub use self::packages::{NvidiaLibraries, PLAIN_RUNTIME, Packages};
 pub use self::resolve::{recall, resolve};

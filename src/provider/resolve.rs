@@ -31,11 +31,11 @@ struct Sorted {
 pub fn resolve(spec: &Spec, model: Precision, nvidia: &Nvidia) -> Result<Setup> {
     let provider = spec.provider;
     let mut sorted = Sorted::default();
-    for (place, (key, value)) in spec.pairs.iter().enumerate() {
-        let own = spec.own_key(key);
-        let outcome = match spec.pairs[..place].iter().find(|(earlier, _)| spec.own_key(earlier) == own) {
+    for (index, (key, value)) in spec.pairs.iter().enumerate() {
+        let full_key = spec.own_key(key);
+        let outcome = match spec.pairs[..index].iter().find(|(earlier, _)| spec.own_key(earlier) == full_key) {
             Some((earlier, _)) => Err(format!("{earlier} sets the same thing; to compare two values, give --ep twice")),
-            None => sorted.set(provider, &own, value),
+            None => sorted.set(provider, &full_key, value),
         };
         outcome.map_err(|fix| Error::input(format!("bad option {key}={value} for {}: {fix}", spec.provider_name())))?;
     }
@@ -100,8 +100,10 @@ impl Sorted {
                 return Err("use fp16 or int8, or else int8-static or int8-dynamic".into());
             }
             "label" | "for" | "runtime" | "model" | "convert" | "keep" => {}
-            _ if provider.shorthands.iter().any(|(_, own)| *own == key) => option(if flag(value)? { "1" } else { "0" }),
-            _ if let Some((_, name)) = provider.variables.iter().find(|(own, _)| *own == key) => {
+            _ if provider.shorthands.iter().any(|(_, full)| *full == key) => {
+                option(if flag(value)? { "1" } else { "0" })
+            }
+            _ if let Some((_, name)) = provider.variables.iter().find(|(short, _)| *short == key) => {
                 if !pattern!("(?i)^(lazy|eager)$").is_match(value) {
                     return Err("use LAZY or EAGER".into());
                 }

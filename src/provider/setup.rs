@@ -163,7 +163,7 @@ impl Setup {
     pub fn cache_in(&mut self, folder: &Path) {
         for cache in self.entry().caches {
             if cache.is_on(&self.own.options) {
-                self.own.options.entry(cache.place.to_owned()).or_insert(folder.to_string_lossy().into_owned());
+                self.own.options.entry(cache.folder_key.to_owned()).or_insert(folder.to_string_lossy().into_owned());
             }
         }
     }
@@ -181,11 +181,13 @@ impl Setup {
     pub fn saving(&self, file: &Path) -> Self {
         let mut setup = self.clone();
         let path = file.to_string_lossy().into_owned();
-        let pairs = |switch: &str, place: &str| [(switch.to_owned(), "1".to_owned()), (place.to_owned(), path.clone())];
+        let pairs = |switch: &str, folder_key: &str| {
+            [(switch.to_owned(), "1".to_owned()), (folder_key.to_owned(), path.clone())]
+        };
         match self.saves() {
             Some(Saves::Optimised) => setup.session.optimised_file = Some(path),
             Some(Saves::Compiled) => setup.session.entries.extend(pairs(CONTEXT_SWITCH, CONTEXT_FILE)),
-            Some(Saves::CompiledBy(switch, place)) => setup.own.options.extend(pairs(switch, place)),
+            Some(Saves::CompiledBy(switch, folder_key)) => setup.own.options.extend(pairs(switch, folder_key)),
             None => {}
         }
         setup
@@ -210,22 +212,22 @@ impl Setup {
     /// For a small session beside this one, which copies and waits. It has only the last provider,
     /// which shares the first one's memory and builds no engine.
     pub fn helper(&self) -> Self {
-        let mut own = self.behind.as_ref().unwrap_or(&self.own).clone();
-        own.options.retain(|key, _| key == "device_id");
+        let mut registration = self.behind.as_ref().unwrap_or(&self.own).clone();
+        registration.options.retain(|key, _| key == "device_id");
         let session = SessionSettings {
             threads: Some(1),
             level: Some(GraphLevel::None),
             mem_pattern: self.session.mem_pattern,
             ..SessionSettings::default()
         };
-        Self { own, behind: None, session, ..self.clone() }
+        Self { own: registration, behind: None, session, ..self.clone() }
     }
 
     /// The runtime's own provider with its defaults, for the same model.
     pub fn on_the_processor(&self) -> Self {
         let session = SessionSettings { custom_ops: self.session.custom_ops.clone(), ..SessionSettings::default() };
-        let own = Registration { name: BASE.ort_name.to_owned(), ..Registration::default() };
-        Self { provider: BASE.name.to_owned(), own, session, ..Self::default() }
+        let registration = Registration { name: BASE.ort_name.to_owned(), ..Registration::default() };
+        Self { provider: BASE.name.to_owned(), own: registration, session, ..Self::default() }
     }
 
     /// Where to find the plugin of a provider that is known by name.

@@ -127,8 +127,8 @@ impl Spec {
         let provider = self.provider;
         // The runtime passes an entry of this form on to the provider, as an option.
         let passed_on = key.strip_prefix(&format!("ep.{}.", self.ort_name().to_lowercase()));
-        match provider.shorthands.iter().find(|&&(short, own)| lower == short || lower == own) {
-            Some((_, own)) => (*own).to_owned(),
+        match provider.shorthands.iter().find(|&&(short, full)| lower == short || lower == full) {
+            Some((_, full)) => (*full).to_owned(),
             None if lower == CONTEXT_SWITCH && provider.saves.is_some_and(|saves| saves != Saves::Optimised) => {
                 // Every process would write that file again, beside the user's model.
                 "saved".to_owned()
@@ -144,8 +144,8 @@ impl Spec {
     }
 
     /// Where the program has that provider: `as-is` becomes it, with the same options. Any other stays.
-    pub fn on(&self, own: &Self) -> Self {
-        if self.is_as_is() { Self { pairs: self.pairs.clone(), ..own.clone() } } else { self.clone() }
+    pub fn on(&self, spec: &Self) -> Self {
+        if self.is_as_is() { Self { pairs: self.pairs.clone(), ..spec.clone() } } else { self.clone() }
     }
 
     /// From a stored spec, or a provider's name.

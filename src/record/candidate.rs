@@ -45,7 +45,7 @@ pub struct Candidate {
     pub runtime: RuntimeFacts,
     pub device: Option<DeviceFacts>,
     pub workload: Workload,
-    /// The place of the candidate whose padded twin it is.
+    /// The index of the candidate whose padded twin it is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pads: Option<usize>,
     pub model: ModelFacts,
@@ -64,7 +64,7 @@ pub struct Candidate {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub departure: Option<Departure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub capacity: Option<capacity::Search>,
+    pub capacity: Option<capacity::RateSearch>,
     pub details: Details,
     /// The samples of the first-ever start.
     pub priming: Option<Round>,
@@ -148,8 +148,8 @@ impl Candidate {
 
     /// Gives its name without its workload.
     pub fn label(&self) -> String {
-        let own = self.parsed_spec().map_or(self.spec.clone(), |spec| spec.name());
-        own + if self.pads.is_some() { " padded" } else { "" }
+        let name = self.parsed_spec().map_or(self.spec.clone(), |spec| spec.name());
+        name + if self.pads.is_some() { " padded" } else { "" }
     }
 
     /// Whether its GPU or NPU is emulated on the processor.

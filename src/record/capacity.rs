@@ -18,20 +18,20 @@ pub struct Slo {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Search {
+pub struct RateSearch {
     /// One caller's calls, back to back, with no queue.
     pub alone: Tail,
     /// The rate that a queue with those calls' times would bear. It only tells the search where to look.
     pub guess: f64,
     /// The rates that were tried, the lowest first.
-    pub levels: Vec<Level>,
+    pub levels: Vec<RateLevel>,
     /// If the budget could not pay for a rate that had to be tried, this is a budget that could.
     pub needs_ms: Option<Millis>,
 }
 
 /// All the requests that were made at one rate.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Level {
+pub struct RateLevel {
     /// The number of requests a second.
     pub rate: f64,
     pub trials: usize,
@@ -53,12 +53,12 @@ pub struct Tail {
     pub over_limit: usize,
     pub median_ms: Millis,
     pub percentile_ms: Millis,
-    pub outcome: Outcome,
+    pub outcome: TailVerdict,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Outcome {
+pub enum TailVerdict {
     Passes,
     Fails,
     /// The percentile is too near the limit to tell from that many calls.

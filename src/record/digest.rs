@@ -1,6 +1,6 @@
 //! A few numbers that stand for a candidate's outputs, so that two records can tell whether those changed.
 //!
-//! Each value is added, with a sign, to one of a few sums, both chosen by its place (a count sketch: Charikar, Chen
+//! Each value is added, with a sign, to one of a few sums, both chosen by its index (a count sketch: Charikar, Chen
 //! and Farach-Colton 2002). The distance between two outputs' sums is then about that between the outputs.
 
 use schemars::JsonSchema;

@@ -11,7 +11,7 @@ pub type Curve = Vec<(Millis, u64)>;
 /// What all the program's processes used together.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Process {
+pub struct ProgramUsage {
     /// The processor time of all their threads, and of launchers too.
     pub cpu_ms: Millis,
     pub cpu_in_calls_ms: Millis,
@@ -25,7 +25,7 @@ pub struct Process {
     pub final_bytes: u64,
     pub in_flight: InFlight,
     pub memory: Curve,
-    pub card: Option<Card>,
+    pub card: Option<CardUsage>,
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ pub struct InFlight {
 
 /// The memory in use on an NVIDIA card, by all programs: Windows does not tell one program's.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Card {
+pub struct CardUsage {
     pub total_bytes: u64,
     pub before_bytes: u64,
     pub peak_bytes: u64,
@@ -47,7 +47,7 @@ pub struct Card {
 
 /// The threads that a session started.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Pool {
+pub struct ThreadPool {
     /// The number of threads that worked in its calls, beside the caller's.
     pub threads: usize,
     /// How many cores were kept busy in its calls: by the process, by this pool, and by pools that had no call.
@@ -68,12 +68,12 @@ pub struct Growth {
 /// A decoder's first step reads the whole prompt, and each later one a token.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Steps {
-    pub first: Step,
-    pub later: Step,
+    pub first: DecoderStep,
+    pub later: DecoderStep,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
-pub struct Step {
+pub struct DecoderStep {
     pub calls: u64,
     /// The median time of those calls.
     pub ms: Millis,

@@ -26,7 +26,7 @@ pub struct ModelFacts {
     pub inputs: Vec<InputFacts>,
     /// Sizes that neither the user nor the model gave.
     pub assumed: Vec<String>,
-    /// Sizes that change with every steady call. The inputs' shapes are then their middle and their two ends.
+    /// Sizes that change with every warm call. The inputs' shapes are then their middle and their two ends.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ranges: Vec<SizeRange>,
     /// In a replay, this is the share of the program's calls that each set of inputs stands for. It is empty if they

@@ -59,7 +59,7 @@ pub struct Quality {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub labels: Option<LabelChanges>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub choices: Option<Choices>,
+    pub choices: Option<ChoiceCounts>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub embeddings: Option<Embeddings>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -91,7 +91,7 @@ pub struct LabelChanges {
 
 /// Top choices: of labels, tokens or pixels.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Choices {
+pub struct ChoiceCounts {
     pub all: u64,
     pub changed: u64,
     /// The number of places where either model makes another choice than the reference's commonest, which is often the

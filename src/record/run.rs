@@ -165,8 +165,9 @@ impl Record {
     /// Whether its candidates may trade accuracy for speed.
     pub fn weighs_accuracy(&self) -> bool {
         let marked = self.measured().filter(|candidate| candidate.accuracy.is_some() || candidate.map.is_some());
-        let is_a_coarser_export = |own: &Candidate| {
-            own.measured_quality().is_some() && self.measured().any(|other| other.model.precision < own.model.precision)
+        let is_a_coarser_export = |candidate: &Candidate| {
+            candidate.measured_quality().is_some()
+                && self.measured().any(|other| other.model.precision < candidate.model.precision)
         };
         self.settings.max_drop.is_some()
             || self.measured().any(is_a_coarser_export)

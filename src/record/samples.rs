@@ -93,7 +93,7 @@ pub struct SecondSession {
     pub first_run_ms: Millis,
 }
 
-/// A steady call of the first shape in its parts, each waited for.
+/// A warm call of the first shape in its parts, each waited for.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Copies {
     pub upload_ms: Vec<Millis>,

@@ -17,7 +17,7 @@ pub struct StartProfile {
     pub first_run_ms: Millis,
     pub warm_run_ms: Millis,
     pub operators: Vec<OperatorStart>,
-    /// The libraries that the process loaded during its first run.
+    /// The libraries that the process loaded during its first call.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub loaded: Vec<LoadedLibrary>,
 }

@@ -38,7 +38,7 @@ impl Goal {
 #[serde(default)]
 pub struct Tuning {
     pub goal: Goal,
-    /// Places among the candidates. The leader of the search has none if its outputs ruled it out in the end.
+    /// Indices among the candidates. The leader of the search has none if its outputs ruled it out in the end.
     pub default: usize,
     pub leader: Option<usize>,
     /// The index of the processor's candidate, if that was measured beside a device's start.

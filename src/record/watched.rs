@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::load::{Card, Growth, Pool, Process, Steps};
+use super::load::{CardUsage, Growth, ProgramUsage, Steps, ThreadPool};
 use super::program::{ModelRun, ProgramRun, Times, in_calls_ms};
 use crate::failure::Failure;
 use crate::files;
@@ -30,7 +30,7 @@ pub struct Watched {
     pub time: Times,
     pub importing: Lane,
     #[serde(default)]
-    pub process: Option<Process>,
+    pub process: Option<ProgramUsage>,
     pub sessions: Vec<Session>,
     /// The calls that a process could not write down. They count as time outside ONNX Runtime.
     #[serde(default)]
@@ -86,7 +86,7 @@ pub struct Session {
     #[serde(default)]
     pub steps: Option<Steps>,
     #[serde(default)]
-    pub pool: Option<Pool>,
+    pub pool: Option<ThreadPool>,
     #[serde(default)]
     pub growth: Option<Growth>,
     pub lane: Lane,
@@ -111,7 +111,7 @@ impl Watched {
     }
 
     /// `None` unless a session ran on one of NVIDIA's providers. Any other may be on another maker's device.
-    pub fn card(&self) -> Option<&Card> {
+    pub fn card(&self) -> Option<&CardUsage> {
         let is_on_it = |session: &Session| {
             let mut providers = session.lost.iter().map(|lost| &lost.provider[..]).chain([session.provider()]);
             providers.any(|name| Provider::find(name).is_some_and(|provider| provider.packages.nvidia.is_some()))
@@ -137,7 +137,8 @@ impl Watched {
 
     /// Gives its figures as one run of a comparison has them.
     pub fn as_run(&self) -> ProgramRun {
-        let &Process { cpu_ms, peak_bytes, final_bytes, .. } = self.process.as_ref().unwrap_or(&Process::default());
+        let &ProgramUsage { cpu_ms, peak_bytes, final_bytes, .. } =
+            self.process.as_ref().unwrap_or(&ProgramUsage::default());
         let model = |session: &Session| ModelRun {
             name: session.name.clone(),
             provider: session.provider_in_words(),
@@ -154,7 +155,7 @@ impl Watched {
     pub fn waits(&self) -> bool {
         const LITTLE: f64 = 0.4;
         let spinning_ms: Millis = self.sessions.iter().filter_map(|session| Some(session.pool?.idle_cpu_ms)).sum();
-        let own_ms = |process: &Process| process.cpu_ms - process.cpu_in_calls_ms - spinning_ms;
+        let own_ms = |process: &ProgramUsage| process.cpu_ms - process.cpu_in_calls_ms - spinning_ms;
         self.process.as_ref().is_some_and(|process| own_ms(process) < LITTLE * self.outside_ms())
     }
 

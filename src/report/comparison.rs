@@ -40,7 +40,7 @@ pub fn document(results: &Results, charts: Vec<Content>) -> Document {
             add_listings(&mut document, Screen, &tuning.code, "");
         }
     }
-    let steps = results.explanations.iter().flat_map(|own| own.advice.iter().chain(&own.next));
+    let steps = results.explanations.iter().flat_map(|explanation| explanation.advice.iter().chain(&explanation.next));
     document.add("next", Screen, "", [Content::lines(steps.cloned())]);
     let searches = results.explanations.iter().flat_map(|explanation| &explanation.decision.searches);
     for tuned in searches.filter(|tuned| tuned.reason.has_candidates()) {
@@ -77,10 +77,10 @@ pub fn document(results: &Results, charts: Vec<Content>) -> Document {
 /// What ran, and where. The rows of a program's models name them.
 fn headings(results: &Results) -> Vec<String> {
     let mut lines = Vec::new();
-    for (place, Explanation { parts, .. }) in results.explanations.iter().enumerate() {
+    for (index, Explanation { parts, .. }) in results.explanations.iter().enumerate() {
         let record = &parts[0].record;
         if results.explanations.len() > 1 {
-            lines.push(format!("[{}] {}, {}, {}", place + 1, record.machine.cpu, record.machine.os, record.created));
+            lines.push(format!("[{}] {}, {}, {}", index + 1, record.machine.cpu, record.machine.os, record.created));
         }
         if parts.len() == 1 {
             lines.extend(machine::models(record));
@@ -96,13 +96,14 @@ fn left_out(explanation: &Explanation) -> Vec<Message> {
     for Record { candidates, machine, job, .. } in explanation.parts.iter().map(|part| &part.record) {
         // Without a card there is nothing to fix, and with one the fix has been said.
         let needs_no_fix = explanation.card.is_some() || !machine.nvidia.card_present;
-        let is_brief = |own: &Candidate| needs_no_fix && !own.requested && own.setup.device.is_nvidia();
-        let failed = candidates.iter().filter_map(|own| Some((own, own.failure.as_ref()?)));
-        let (brief, others): (Vec<_>, Vec<_>) = failed.partition(|(own, _)| is_brief(own));
-        let names = list(brief.iter().map(|(own, _)| &own.setup.provider));
+        let is_brief =
+            |candidate: &Candidate| needs_no_fix && !candidate.requested && candidate.setup.device.is_nvidia();
+        let failed = candidates.iter().filter_map(|candidate| Some((candidate, candidate.failure.as_ref()?)));
+        let (brief, others): (Vec<_>, Vec<_>) = failed.partition(|(candidate, _)| is_brief(candidate));
+        let names = list(brief.iter().map(|(candidate, _)| &candidate.setup.provider));
         lines.extend(brief.first().map(|(_, failure)| format!("{names} unavailable: {}.", failure.cause).into()));
-        for (own, failure) in others {
-            let words = format!("{} {}: {failure}", own.name, json::name(own.status));
+        for (candidate, failure) in others {
+            let words = format!("{} {}: {failure}", candidate.name, json::name(candidate.status));
             lines.push(match failure.command() {
                 Some(command) => {
                     Message::from(words.replace(&format!("`{command}`"), "this command") + ":").command(command.clone())

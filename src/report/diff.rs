@@ -3,7 +3,7 @@
 use super::document::{Content, Document, Level};
 use super::table::{Table, line};
 use super::write::{markdown, terminal};
-use crate::analysis::regression::{Change, Fall, Gate, Growth, Judgement, Outputs, Phase};
+use crate::analysis::regression::{DiffLimits, Fall, Gated, Judgement, MemoryChange, Outputs, TimeChange};
 use crate::explain::diff::{Diff, phase_in_words};
 use crate::text::{amount, distinct, json, percent, points, signed_percent, size, small_percent, time};
 
@@ -13,12 +13,12 @@ pub fn text(diff: &Diff) -> String {
 
 /// A phase that does not gate is shown only if it moved.
 pub fn markdown(diff: &Diff) -> String {
-    let moved = |change: &Change| matches!(change.judgement, Judgement::Slower | Judgement::Faster);
-    let gates = |change: &Change| change.phase == Phase::Steady || diff.gate.phases.contains(&change.phase);
+    let moved = |change: &TimeChange| matches!(change.judgement, Judgement::Slower | Judgement::Faster);
+    let gates = |change: &TimeChange| change.phase == Gated::Steady || diff.gate.phases.contains(&change.phase);
     markdown::write(&document(diff, |change| gates(change) || moved(change)))
 }
 
-fn document(diff: &Diff, is_shown: impl Fn(&Change) -> bool) -> Document {
+fn document(diff: &Diff, is_shown: impl Fn(&TimeChange) -> bool) -> Document {
     let mut document = Document::new("old against new");
     let mut add = |id, title, content| document.add(id, Level::Screen, title, [content]);
     let has_passed = diff.regressions.is_empty() && diff.not_judged.is_empty();
@@ -45,7 +45,7 @@ fn document(diff: &Diff, is_shown: impl Fn(&Change) -> bool) -> Document {
 /// Lists what got better in a program's runs, which are compared to see whether a fix helped.
 fn improvements(diff: &Diff) -> Vec<String> {
     let times = diff.phases.iter().filter(|change| is_of_runs(diff) && change.judgement == Judgement::Faster);
-    let times = times.filter(|change| change.phase != Phase::Session && change.phase != Phase::Steady).map(|change| {
+    let times = times.filter(|change| change.phase != Gated::Session && change.phase != Gated::Steady).map(|change| {
         format!(
             "{}, {}: {} -> {}",
             change.candidate,
@@ -67,7 +67,7 @@ fn improvements(diff: &Diff) -> Vec<String> {
 }
 
 fn is_of_runs(diff: &Diff) -> bool {
-    diff.phases.iter().any(|change| change.phase == Phase::Whole)
+    diff.phases.iter().any(|change| change.phase == Gated::Whole)
 }
 
 fn set_up(diff: &Diff) -> Option<&'static str> {
@@ -81,13 +81,13 @@ fn set_up(diff: &Diff) -> Option<&'static str> {
 
 /// Gives the notes, with the rules of the gate first.
 fn notes(diff: &Diff) -> Vec<String> {
-    let Gate { max_slowdown, allowance, max_drop, phases, .. } = &diff.gate;
+    let DiffLimits { max_slowdown, allowance, max_drop, phases, .. } = &diff.gate;
     let [limit, allowance, max_drop] = [*max_slowdown, *allowance, *max_drop].map(percent);
-    let rule = |phase: &Phase| match phase {
-        Phase::Outputs => "Outputs fail if they move by more than the tolerance.".to_owned(),
-        Phase::Memory => format!("Peak memory fails if it grows by more than {limit}."),
-        Phase::Accuracy => format!("Accuracy fails if it falls by more than {max_drop}."),
-        Phase::Rate => format!(
+    let rule = |phase: &Gated| match phase {
+        Gated::Outputs => "Outputs fail if they move by more than the tolerance.".to_owned(),
+        Gated::Memory => format!("Peak memory fails if it grows by more than {limit}."),
+        Gated::Accuracy => format!("Accuracy fails if it falls by more than {max_drop}."),
+        Gated::Rate => format!(
             "A rate fails if it falls by more than {limit}, and the two ranges are more than {allowance} apart."
         ),
         _ => format!(
@@ -104,9 +104,9 @@ fn notes(diff: &Diff) -> Vec<String> {
     [notes, diff.notes.clone()].concat()
 }
 
-fn table(diff: &Diff, is_shown: impl Fn(&Change) -> bool) -> Table {
+fn table(diff: &Diff, is_shown: impl Fn(&TimeChange) -> bool) -> Table {
     let mut rows: Vec<_> = diff.phases.iter().filter(|change| is_shown(change)).map(time_row).collect();
-    for Growth { candidate, kind, old_bytes, new_bytes, growth, judgement } in &diff.memory {
+    for MemoryChange { candidate, kind, old_bytes, new_bytes, growth, judgement } in &diff.memory {
         let [old, new] = [*old_bytes, *new_bytes].map(size);
         rows.push(line(candidate, [format!("{kind} memory"), result(*judgement), old, new, signed_percent(*growth)]));
     }
@@ -123,7 +123,7 @@ fn table(diff: &Diff, is_shown: impl Fn(&Change) -> bool) -> Table {
     Table::new(["", "measure", "result", "old", "new", "change", "95% interval"], rows).with_words(3)
 }
 
-fn time_row(change: &Change) -> Vec<String> {
+fn time_row(change: &TimeChange) -> Vec<String> {
     let bounds = change.low.zip(change.high).map(|(low, high)| [low, high].map(signed_percent).join(" to "));
     let figures =
         [time(change.old_ms), time(change.new_ms), signed_percent(change.slowdown), bounds.unwrap_or_default()];

@@ -6,10 +6,10 @@ use crate::text::Message;
 
 pub struct Document {
     pub title: String,
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<Section>,
 }
 
-pub struct Block {
+pub struct Section {
     /// The block's class on the page. Several blocks may have the same.
     pub id: &'static str,
     pub level: Level,
@@ -44,7 +44,7 @@ pub enum Content {
     },
 }
 
-impl Block {
+impl Section {
     pub fn is_recommendation(&self) -> bool {
         matches!(self.contents[..], [Content::Headline(_), ..])
     }
@@ -74,7 +74,7 @@ impl Document {
     pub fn add(&mut self, id: &'static str, level: Level, title: &str, contents: impl IntoIterator<Item = Content>) {
         let contents: Vec<_> = contents.into_iter().filter(|content| !content.is_empty()).collect();
         if contents.iter().any(|content| !matches!(content, Content::Remark(_))) {
-            self.blocks.push(Block { id, level, title: (!title.is_empty()).then(|| title.to_owned()), contents });
+            self.blocks.push(Section { id, level, title: (!title.is_empty()).then(|| title.to_owned()), contents });
         }
     }
 
@@ -86,7 +86,7 @@ impl Document {
         self.add("findings", level, "Findings", [Content::lines(findings.into_iter().map(Finding::with_code))]);
     }
 
-    pub fn up_to(&self, level: Level) -> impl Iterator<Item = &Block> {
+    pub fn up_to(&self, level: Level) -> impl Iterator<Item = &Section> {
         self.blocks.iter().filter(move |block| block.level <= level)
     }
 }

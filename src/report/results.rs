@@ -27,8 +27,8 @@ impl Results {
             records.iter_mut().for_each(Record::name_with_model);
             return Self { explanations: vec![Explanation::new(records)], originals, warnings: Vec::new() };
         }
-        let numbered = |(place, mut record): (usize, Record)| {
-            record.rename_candidates(|name| format!("[{}] {name}", place + 1));
+        let numbered = |(index, mut record): (usize, Record)| {
+            record.rename_candidates(|name| format!("[{}] {name}", index + 1));
             Explanation::new(vec![record])
         };
         let explanations = records.into_iter().enumerate().map(numbered).collect();
@@ -69,24 +69,25 @@ impl Results {
 }
 
 fn differences(records: &[Record]) -> Vec<String> {
-    type Fact = fn(&Record, &Candidate) -> String;
+    type RunFact = fn(&Record, &Candidate) -> String;
     let has_hashes =
         records.iter().flat_map(|record| &record.candidates).all(|candidate| candidate.model.sha256.is_some());
-    let model: Fact = match has_hashes {
+    let model: RunFact = match has_hashes {
         true => |_, candidate| {
             format!("{} (SHA-256 {})", candidate.model.name, candidate.model.short_hash().unwrap_or_default())
         },
         false => |_, candidate| candidate.model.identity(),
     };
-    let facts: [(&str, Fact); 3] = [
+    let facts: [(&str, RunFact); 3] = [
         ("models", model),
         ("input shapes", |_, candidate| candidate.model.some_shapes()),
         ("gaps", |record, _| record.settings.gap()),
     ];
     let differing = facts.into_iter().filter_map(|(what, fact)| {
-        let of_record = |record: &Record| list(distinct(record.candidates.iter().map(|own| fact(record, own))));
+        let of_record =
+            |record: &Record| list(distinct(record.candidates.iter().map(|candidate| fact(record, candidate))));
         let values: Vec<_> = records.iter().map(of_record).collect();
-        let numbered = values.iter().enumerate().map(|(place, value)| format!("[{}] {value}", place + 1));
+        let numbered = values.iter().enumerate().map(|(index, value)| format!("[{}] {value}", index + 1));
         let numbered = numbered.collect::<Vec<_>>().join("; ");
         let warning = format!("The records' {what} differ, so their times are not comparable: {numbered}.");
         (distinct(&values).len() > 1).then_some(warning)

@@ -2,7 +2,7 @@
 
 use super::WatchReport;
 use crate::record::Watched;
-use crate::record::load::{Card, Process};
+use crate::record::load::{CardUsage, ProgramUsage};
 
 #[test]
 fn snapshot_of_a_watched_program() {
@@ -21,8 +21,8 @@ fn snapshot_of_a_watched_program() {
 #[test]
 fn the_memory_of_nvidias_card_is_a_programs_only_if_it_uses_nvidias_provider() {
     let mut watched: Watched = serde_json::from_str(include_str!("../../tests/data/records/watch.json")).unwrap();
-    let card = Card { total_bytes: 8, before_bytes: 1, peak_bytes: 7, memory: Default::default() };
-    watched.process = Some(Process { card: Some(card), ..Process::default() });
+    let card = CardUsage { total_bytes: 8, before_bytes: 1, peak_bytes: 7, memory: Default::default() };
+    watched.process = Some(ProgramUsage { card: Some(card), ..ProgramUsage::default() });
     let has_it = ["CUDA", "Tensorrt", "Dml", "OpenVINO", "Azure", "CPU"].map(|provider| {
         watched.sessions[0].setup.providers = vec![format!("{provider}ExecutionProvider")];
         watched.card().is_some()

@@ -12,12 +12,12 @@ use super::tables::machine;
 use super::write::terminal;
 use crate::decide::{Finding, FindingCode};
 use crate::error::Result;
-use crate::explain::watched::{Reading, has_gpu};
+use crate::explain::watched::{WatchExplanation, has_gpu};
 use crate::files;
 use crate::flags::shared::Format;
 use crate::record::ACTIVITIES;
 use crate::record::Watched;
-use crate::record::load::{Process, Step};
+use crate::record::load::{DecoderStep, ProgramUsage};
 use crate::record::watched::Session;
 use crate::text::secrets::HIDDEN;
 use crate::text::units::{self, size};
@@ -25,14 +25,14 @@ use crate::text::{self, Message, count, counted, distinct, list, time, whole_per
 
 pub struct WatchReport {
     watched: Watched,
-    reading: Reading,
+    reading: WatchExplanation,
     /// The capture's, as the command that replays it has it.
     folder: PathBuf,
 }
 
 impl WatchReport {
     pub fn new(watched: Watched, folder: &Path) -> Self {
-        Self { reading: Reading::new(&watched), watched, folder: folder.to_owned() }
+        Self { reading: WatchExplanation::new(&watched), watched, folder: folder.to_owned() }
     }
 
     fn to_json(&self) -> String {
@@ -68,7 +68,7 @@ impl WatchReport {
 
     fn document(&self, chart: Option<Content>) -> Document {
         let Watched { program, sessions, machine, .. } = &self.watched;
-        let Reading { recommendation, reasons, findings, notes } = &self.reading;
+        let WatchExplanation { recommendation, reasons, findings, notes } = &self.reading;
         let versions = distinct(sessions.iter().map(|session| &session.runtime.version));
         let runtime = if versions.is_empty() { String::new() } else { format!(", on ONNX Runtime {}", list(versions)) };
         let mut document = Document::new(&format!("{program}{runtime}"));
@@ -127,7 +127,7 @@ impl WatchReport {
                 session.warm_ms.map_or(ABSENT.to_owned(), time),
                 session.gap_ms.map_or(ABSENT.to_owned(), time),
             ];
-            let step = |(name, step): (&str, Step)| {
+            let step = |(name, step): (&str, DecoderStep)| {
                 let mut cells: [String; 8] = Default::default();
                 cells[2] = count(step.calls);
                 cells[6] = time(step.ms);
@@ -143,7 +143,7 @@ impl WatchReport {
         Table::new(header, self.watched.sessions.iter().flat_map(row)).with_words(2)
     }
 
-    fn resources(&self, process: &Process) -> [String; 2] {
+    fn resources(&self, process: &ProgramUsage) -> [String; 2] {
         let [all, inside, between] = [process.cpu_ms, process.cpu_in_calls_ms, process.cpu_between_calls_ms].map(time);
         let cores = process.cores.map(|cores| format!(" It may use {}.", counted(cores, "core"))).unwrap_or_default();
         let [peak, held] = [process.peak_bytes, process.final_bytes].map(size);

@@ -104,8 +104,8 @@ impl Sets<'_> {
 
     /// A TensorRT that was installed by hand, as it must be where its download fails, is not fetched.
     fn to_fetch(&self, needs: Needs) -> Needs {
-        let own = self.lib_dirs.iter().flat_map(|folder| files::entries(folder));
-        let has_own = Needs::of_names(own.map(|file| files::name_of(&file))).tensorrt.is_some();
+        let given = self.lib_dirs.iter().flat_map(|folder| files::entries(folder));
+        let has_own = Needs::of_names(given.map(|file| files::name_of(&file))).tensorrt.is_some();
         if has_own { Needs { tensorrt: None, ..needs } } else { needs }
     }
 
@@ -154,9 +154,10 @@ pub fn for_application(needs: Needs, host: &str, provider: &str, card: Card, fet
     let folders = fetcher.ensure(&packages, &Order { provider, version: None, cuda: None })?;
     let scratch = cache::Scratch::new()?;
     let staged = scratch.subfolder(GATHERED)?;
-    let places = folders.iter().flat_map(|folder| locate::companion_folders(folder));
-    for library in
-        places.flat_map(|place| files::entries(&place)).filter(|file| locate::is_library(&files::name_of(file)))
+    let companions = folders.iter().flat_map(|folder| locate::companion_folders(folder));
+    for library in companions
+        .flat_map(|companion| files::entries(&companion))
+        .filter(|file| locate::is_library(&files::name_of(file)))
     {
         let link = staged.join(files::name_of(&library));
         // Links take no space; some file systems have none.

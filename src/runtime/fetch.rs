@@ -142,9 +142,9 @@ impl Fetcher {
         }
         let client = || {
             self.progress.say(format!("Fetching {TOOLS}"));
-            let own = Client::pip(python.to_owned(), MODULE).map_or_else(Client::find, Ok)?;
-            let mut command = own.installer();
-            if !matches!(&own, Client::Pip(program, _) if program == python) {
+            let bundled = Client::pip(python.to_owned(), MODULE).map_or_else(Client::find, Ok)?;
+            let mut command = bundled.installer();
+            if !matches!(&bundled, Client::Pip(program, _) if program == python) {
                 command.env("PIP_PYTHON", python).env("UV_PYTHON", python);
             }
             command.args(["--require-hashes", "--only-binary=:all:", "--quiet"]);

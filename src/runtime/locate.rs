@@ -96,7 +96,7 @@ pub fn site_packages(library: &Path) -> Option<&Path> {
 /// Where the plugins under `packages`, and the packages that providers need, keep their libraries.
 pub fn companion_folders(packages: &Path) -> Vec<PathBuf> {
     let files = (provider::ALL.into_iter().map(|provider| &provider.packages))
-        .filter_map(|own| own.plugin.as_ref().map(|plugin| plugin.module).or(own.folder))
+        .filter_map(|packages| packages.plugin.as_ref().map(|plugin| plugin.module).or(packages.folder))
         .flat_map(|name| WalkDir::new(packages.join(name)).max_depth(4).sort_by_file_name().into_iter().flatten());
     let libraries = files.filter(|entry| is_library(&entry.file_name().to_string_lossy()));
     // Rebuilt from its parts, so that a Windows path shows one kind of slash.

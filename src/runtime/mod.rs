@@ -48,7 +48,7 @@ pub struct Supply {
 
 impl Supply {
     pub fn runtime(&self, setup: &Setup, choice: &Choice) -> Result<Runtime> {
-        let (library, own) = match choice {
+        let (library, beside) = match choice {
             Choice::Path(path) => {
                 let library = locate::runtime(path, setup.packages(), self.fetcher.progress)?;
                 let search = locate::site_packages(&library).map(locate::companion_folders).unwrap_or_default();
@@ -66,7 +66,7 @@ impl Supply {
         };
         let lib_dirs = self.lib_dirs.clone();
         let fetched = !matches!(choice, Choice::Path(_));
-        Ok(Runtime { library, search: [lib_dirs.clone(), own].concat(), lib_dirs, fetched })
+        Ok(Runtime { library, search: [lib_dirs.clone(), beside].concat(), lib_dirs, fetched })
     }
 
     /// The library of a provider that comes as a plugin: near the runtime, or else fetched.

@@ -147,8 +147,8 @@ mod tests {
 
     #[test]
     fn openvino_on_windows_brings_its_libraries() {
-        let own = &crate::provider::Provider::named("openvino").unwrap().packages;
-        let packages = |host| Package::find("onnxruntime-openvino", "", host).unwrap().with_companion(own);
+        let packages = &crate::provider::Provider::named("openvino").unwrap().packages;
+        let packages = |host| Package::find("onnxruntime-openvino", "", host).unwrap().with_companion(packages);
         assert_eq!(packages("windows-x86_64")[1].to_string(), "openvino 2025.4.1");
         assert_eq!(packages("linux-x86_64").len(), 1);
     }

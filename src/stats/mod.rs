@@ -130,7 +130,8 @@ pub fn tail_interval(processes: &[Vec<f64>], share: f64) -> Option<(f64, f64)> {
     let cut = quantile(&all, share);
     let calls = all.len() as f64;
     let count = processes.len() as f64;
-    let surplus = |own: &Vec<f64>| own.iter().filter(|&&ms| ms > cut).count() as f64 - (1.0 - share) * own.len() as f64;
+    let surplus =
+        |group: &Vec<f64>| group.iter().filter(|&&ms| ms > cut).count() as f64 - (1.0 - share) * group.len() as f64;
     let between = squares(&processes.iter().map(surplus).collect::<Vec<_>>()) * count / (count - 1.0);
     let reach = critical(0.05, count - 1.0) * between.max(calls * share * (1.0 - share)).sqrt() / calls;
     Some((quantile(&all, share - reach), quantile(&all, share + reach)))

@@ -29,7 +29,7 @@ impl Sampled {
         let count = Some(parts.len() as f64).filter(|&count| count > 0.0)?;
         let whole: f64 = parts.iter().map(|(_, whole)| whole).sum();
         let share = parts.iter().map(|(part, _)| part).sum::<f64>() / whole;
-        let squares: f64 = parts.iter().map(|(part, own)| ((part - share * own) * count / whole).powi(2)).sum();
+        let squares: f64 = parts.iter().map(|(part, size)| ((part - share * size) * count / whole).powi(2)).sum();
         Some(Self { share, variance: squares / (count - 1.0).max(1.0), samples: parts.len() })
     }
 
@@ -37,7 +37,7 @@ impl Sampled {
     pub fn from_left_out(share: f64, left_out: &[f64], samples: usize) -> Self {
         let groups = left_out.len().max(1) as f64;
         let mean = left_out.iter().sum::<f64>() / groups;
-        let squares: f64 = left_out.iter().map(|own| (own - mean).powi(2)).sum();
+        let squares: f64 = left_out.iter().map(|value| (value - mean).powi(2)).sum();
         Self { share, variance: squares * (groups - 1.0) / groups * samples as f64, samples }
     }
 
@@ -74,7 +74,8 @@ pub fn bounds(groups: &[(usize, usize)]) -> (f64, f64) {
     let (hits, calls) = groups.iter().fold((0.0, 0.0), |sum, group| (sum.0 + group.0 as f64, sum.1 + group.1 as f64));
     let share = hits / calls;
     let count = groups.len() as f64;
-    let between: f64 = groups.iter().map(|&(own, size)| (own as f64 - share * size as f64).powi(2)).sum();
+    let between: f64 =
+        groups.iter().map(|&(count_in_group, size)| (count_in_group as f64 - share * size as f64).powi(2)).sum();
     let burst = (between * count / (count - 1.0).max(1.0) / (calls * share * (1.0 - share))).max(1.0);
     let misses = (calls - hits) / burst;
     let hits = hits / burst;

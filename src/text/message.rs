@@ -5,10 +5,10 @@ use std::fmt;
 use super::pattern;
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Message(pub Vec<Span>);
+pub struct Message(pub Vec<Piece>);
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Span {
+pub enum Piece {
     Words(String),
     Command(String),
 }
@@ -18,7 +18,7 @@ impl Message {
     pub fn then(mut self, more: impl Into<Self>) -> Self {
         for span in more.into().0 {
             match (self.0.last_mut(), span) {
-                (Some(Span::Words(words)), Span::Words(more)) => *words = format!("{words} {more}"),
+                (Some(Piece::Words(words)), Piece::Words(more)) => *words = format!("{words} {more}"),
                 (_, span) => self.0.push(span),
             }
         }
@@ -26,12 +26,12 @@ impl Message {
     }
 
     pub fn command(mut self, line: String) -> Self {
-        self.0.push(Span::Command(line));
+        self.0.push(Piece::Command(line));
         self
     }
 
     pub fn commands(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter_map(|span| if let Span::Command(line) = span { Some(&line[..]) } else { None })
+        self.0.iter().filter_map(|span| if let Piece::Command(line) = span { Some(&line[..]) } else { None })
     }
 
     pub fn has_command(&self) -> bool {
@@ -42,14 +42,14 @@ impl Message {
     pub fn from_stored(text: &str) -> Self {
         let words = |part: &str| {
             let words = part.trim_start_matches(['.', ',']).trim();
-            (!words.is_empty()).then(|| Span::Words(words.to_owned()))
+            (!words.is_empty()).then(|| Piece::Words(words.to_owned()))
         };
         let mut spans = Vec::new();
         let mut end = 0;
         // A backtick between a command's quotes is part of the user's path.
         for command in pattern!(r#"`(?:\\'|'[^']*'|"[^"]*"|[^`])+`"#).find_iter(text) {
             spans.extend(words(&text[end..command.start()]));
-            spans.push(Span::Command(text[command.start() + 1..command.end() - 1].to_owned()));
+            spans.push(Piece::Command(text[command.start() + 1..command.end() - 1].to_owned()));
             end = command.end();
         }
         spans.extend(words(&text[end..]));
@@ -59,7 +59,7 @@ impl Message {
 
 impl From<String> for Message {
     fn from(words: String) -> Self {
-        Self(vec![Span::Words(words)])
+        Self(vec![Piece::Words(words)])
     }
 }
 
@@ -72,9 +72,9 @@ impl From<&str> for Message {
 /// On one line. A command that other text follows stands between backticks.
 impl fmt::Display for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts = self.0.iter().enumerate().map(|(place, span)| match span {
-            Span::Command(line) if place + 1 < self.0.len() => format!("`{line}`"),
-            Span::Command(text) | Span::Words(text) => text.clone(),
+        let parts = self.0.iter().enumerate().map(|(index, span)| match span {
+            Piece::Command(line) if index + 1 < self.0.len() => format!("`{line}`"),
+            Piece::Command(text) | Piece::Words(text) => text.clone(),
         });
         f.write_str(&parts.collect::<Vec<_>>().join(" "))
     }

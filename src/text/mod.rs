@@ -11,7 +11,7 @@ use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-pub use self::message::{Message, Span};
+pub use self::message::{Message, Piece};
 pub use self::units::{
     Millis, about, amount, as_flag, count, counted, figure, millis, percent, points, roughly, signed_percent, size,
     small_percent, time, whole_percent,

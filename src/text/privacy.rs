@@ -140,10 +140,10 @@ impl Identity {
             pattern!(r#"(?<before>^|[^\w.~%])/(?:home|Users)/(?<owner>[^/\s"':;]+)"#),
             pattern!(r"(?<before>/Users/)(?<owner>[^/~]+)(?<after>/)"),
         ];
-        for (place, home) in homes.into_iter().enumerate() {
+        for (index, home) in homes.into_iter().enumerate() {
             let hide = |found: &Captures| {
                 let part = |name| found.name(name).map_or("", |part| part.as_str());
-                let stand_in = Some(other(place < 2, part("owner"))).filter(|stand_in| place < 3 || stand_in != "~");
+                let stand_in = Some(other(index < 2, part("owner"))).filter(|stand_in| index < 3 || stand_in != "~");
                 format!("{}{}{}", part("before"), stand_in.as_deref().unwrap_or("USER"), part("after"))
             };
             text = home.replace_all(&text, hide).into_owned();
@@ -169,11 +169,11 @@ impl Identity {
 
 fn number_among(met: &Mutex<Vec<String>>, name: &str) -> usize {
     let mut met = met.lock().unwrap_or_else(PoisonError::into_inner);
-    let place = met.iter().position(|other| other == name).unwrap_or(met.len());
-    if place == met.len() {
+    let index = met.iter().position(|other| other == name).unwrap_or(met.len());
+    if index == met.len() {
         met.push(name.to_owned());
     }
-    place + 1
+    index + 1
 }
 
 /// Without the host in `\\host\share`, however that is spelt, and without the owner of a home folder there.

@@ -23,7 +23,7 @@ const HOPELESS: f64 = 1.5;
 const SLOWER_CALLS: f64 = 1.25;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Stage {
+pub struct SearchStage {
     pub name: &'static str,
     /// The share of the budget that its rounds may take. What it leaves goes to the confirmation.
     pub share: f64,
@@ -146,7 +146,7 @@ impl<T: Testbed> Race<T> {
     }
 
     /// Tries the entrants in their order while there is time. Gives those that ran and agree, the best first.
-    pub fn stage(&mut self, stage: Stage, goal: Goal, entrants: &[Wanted]) -> Result<Vec<Ranked>> {
+    pub fn stage(&mut self, stage: SearchStage, goal: Goal, entrants: &[Wanted]) -> Result<Vec<Ranked>> {
         let indices = distinct(self.enter(entrants)?);
         let Some(&base) = indices.first() else { return Ok(Vec::new()) };
         self.progress.say(format!("Trying {} ({})", counted(indices.len(), "setting"), stage.name));
@@ -179,12 +179,12 @@ impl<T: Testbed> Race<T> {
     }
 
     /// A stage leaves room for the fewest rounds of a confirmation.
-    fn deadline_ms(&self, stage: Stage) -> Millis {
+    fn deadline_ms(&self, stage: SearchStage) -> Millis {
         stage.ends_by * (self.limit_ms() - FEWEST as f64 * self.testbed.confirmation_ms())
     }
 
     /// Runs rounds among the leaders, as many of them as there is time for, until one is left.
-    fn rank(&mut self, stage: Stage, goal: Goal, lined_up: &[usize]) -> Result<()> {
+    fn rank(&mut self, stage: SearchStage, goal: Goal, lined_up: &[usize]) -> Result<()> {
         let time_ms = (self.testbed.budget_ms() * stage.share).min(self.deadline_ms(stage) - self.testbed.spent_ms());
         let round_ms: Vec<_> =
             (0..self.entrants.len()).map(|index| self.testbed.round_ms(index, Effort::Ranking)).collect();

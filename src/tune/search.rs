@@ -2,7 +2,7 @@
 //! measurements, so that its gain is not the luck of being picked.
 
 use super::changes;
-use super::race::{self, Race, Ranked, Stage};
+use super::race::{self, Race, Ranked, SearchStage};
 use super::testbed::Testbed;
 use crate::decide::tuned::{USUAL_ROUNDS, WORTHWHILE, measure_for};
 use crate::error::{Error, Result};
@@ -12,8 +12,8 @@ use crate::record::{Candidate, Ending, Job, Record, Trial, Tuning};
 use crate::stats::FEWEST;
 use crate::text::{Millis, distinct};
 
-const SINGLES: Stage = Stage { name: "one change", share: 0.3, ends_by: 0.9 };
-const TOGETHER: Stage = Stage { name: "together", share: 0.1, ends_by: 1.0 };
+const SINGLES: SearchStage = SearchStage { name: "one change", share: 0.3, ends_by: 0.9 };
+const TOGETHER: SearchStage = SearchStage { name: "together", share: 0.1, ends_by: 1.0 };
 const MOST_CONFIRMING_ROUNDS: usize = 24;
 
 /// The set-ups that the record of a search holds.

@@ -29,7 +29,7 @@ pub trait Testbed {
     fn withdraw(&mut self, index: usize);
 
     /// Measures round after round. After each, `rule` is given all the candidates and those that are still measured.
-    fn measure_until(&mut self, effort: Effort, rule: impl Rule) -> Result<Ending>;
+    fn measure_until(&mut self, effort: Effort, rule: impl RoundRule) -> Result<Ending>;
 
     fn candidates(&self) -> Vec<&Candidate>;
 
@@ -56,8 +56,8 @@ pub trait Testbed {
     fn confirmation_ms(&self) -> Millis;
 }
 
-pub trait Rule: FnMut(&[&Candidate], &[usize], Lap) -> Next {}
-impl<F: FnMut(&[&Candidate], &[usize], Lap) -> Next> Rule for F {}
+pub trait RoundRule: FnMut(&[&Candidate], &[usize], Lap) -> Next {}
+impl<F: FnMut(&[&Candidate], &[usize], Lap) -> Next> RoundRule for F {}
 
 /// What a search makes least.
 #[derive(Clone, Copy)]

@@ -32,7 +32,7 @@ pub fn read(file: &Path, has_keypoints: bool) -> Result<Vec<Detection>> {
     let bytes = std::fs::read(file).map_err(unreadable)?;
     let text = text::decode(&bytes).replace("\r\n", "\n");
     let lines = text.split(['\r', '\n', '\u{1a}']).enumerate().filter(|(_, line)| !line.trim().is_empty());
-    lines.map(|(place, line)| parse(line, has_keypoints).ok_or_else(|| refuse(place + 1))).collect()
+    lines.map(|(index, line)| parse(line, has_keypoints).ok_or_else(|| refuse(index + 1))).collect()
 }
 
 fn parse(line: &str, has_keypoints: bool) -> Option<Detection> {

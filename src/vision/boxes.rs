@@ -108,10 +108,10 @@ impl Head {
     pub fn decode(self, values: &[f64], purpose: Purpose) -> Vec<Detection> {
         let least = if purpose == Purpose::Predict { 0.25 } else { 0.001 };
         let mut found = Vec::new();
-        for place in 0..self.boxes {
+        for index in 0..self.boxes {
             let field = |at: usize| match self.style {
-                Style::ByField => values[at * self.boxes + place],
-                _ => values[place * self.fields + at],
+                Style::ByField => values[at * self.boxes + index],
+                _ => values[index * self.fields + at],
             };
             let corner = [0, 1, 2, 3].map(field);
             if self.style == Style::Final {
@@ -153,9 +153,9 @@ pub fn pair_up(found: &[Detection], wanted: &[Detection], least_overlap: f64) ->
     let mut free = wanted.to_vec();
     let pair = |one: &Detection| {
         let alike = free.iter().enumerate().filter(|(_, other)| other.class == one.class);
-        let overlaps = alike.map(|(place, other)| (place, one.overlap(other)));
-        let (place, overlap) = overlaps.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|best| best.1 >= least_overlap)?;
-        free.remove(place);
+        let overlaps = alike.map(|(index, other)| (index, one.overlap(other)));
+        let (index, overlap) = overlaps.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|best| best.1 >= least_overlap)?;
+        free.remove(index);
         Some(overlap)
     };
     found.iter().map(pair).collect()

@@ -11,12 +11,12 @@ const MOST_OF_A_CLASS: usize = 100;
 /// One image's boxes, held against its true ones.
 #[derive(Debug, Clone, Default)]
 pub struct Marked {
-    found: Vec<Mark>,
+    found: Vec<Match>,
     true_classes: Vec<usize>,
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Mark {
+struct Match {
     class: usize,
     score: f64,
     /// At each overlap.
@@ -30,10 +30,10 @@ impl Marked {
         let mut found = found.to_vec();
         found.retain(|one| *counts.entry(one.class).and_modify(|count| *count += 1).or_insert(1) <= MOST_OF_A_CLASS);
         let pairs: [_; OVERLAPS] = std::array::from_fn(|step| pair_up(&found, truth, 0.5 + 0.05 * step as f64));
-        let mark = |(place, one): (usize, &Detection)| Mark {
+        let mark = |(index, one): (usize, &Detection)| Match {
             class: one.class,
             score: one.score,
-            is_right: std::array::from_fn(|step| pairs[step][place].is_some()),
+            is_right: std::array::from_fn(|step| pairs[step][index].is_some()),
         };
         Self {
             found: found.iter().enumerate().map(mark).collect(),
@@ -44,7 +44,7 @@ impl Marked {
 
 /// mAP50 and mAP50-95. `None` if the images have no true box.
 pub fn mean_precision<'a>(images: impl Iterator<Item = &'a Marked>) -> Option<[f64; 2]> {
-    let mut classes: BTreeMap<usize, (usize, Vec<Mark>)> = BTreeMap::new();
+    let mut classes: BTreeMap<usize, (usize, Vec<Match>)> = BTreeMap::new();
     for image in images {
         image.true_classes.iter().for_each(|&class| classes.entry(class).or_default().0 += 1);
         image.found.iter().for_each(|&mark| classes.entry(mark.class).or_default().1.push(mark));
@@ -65,9 +65,9 @@ pub fn mean_precision<'a>(images: impl Iterator<Item = &'a Marked>) -> Option<[f
 /// The mean, over the levels of recall, of the best precision at that recall or above.
 fn average_precision(are_right: impl Iterator<Item = bool>, wanted: usize) -> f64 {
     let mut best = [0.0f64; RECALLS];
-    for (right, (place, _)) in are_right.enumerate().filter(|(_, is_right)| *is_right).enumerate() {
+    for (right, (index, _)) in are_right.enumerate().filter(|(_, is_right)| *is_right).enumerate() {
         let level = (right + 1) * (RECALLS - 1) / wanted;
-        best[level] = best[level].max((right + 1) as f64 / (place + 1) as f64);
+        best[level] = best[level].max((right + 1) as f64 / (index + 1) as f64);
     }
     for level in (1..RECALLS).rev() {
         best[level - 1] = best[level - 1].max(best[level]);

@@ -18,7 +18,7 @@ const TIMELINE: &str = "timeline.png";
 
 /// It is stored before the program starts, so that the events can be read even if epbench is killed.
 #[derive(Serialize, Deserialize)]
-pub struct Launch {
+pub struct CaptureStart {
     pub program: String,
     /// The time since 1970, as the recorder's times are.
     pub begun_ms: Millis,
@@ -27,7 +27,7 @@ pub struct Launch {
 pub enum Capture {
     Whole(Box<Watched>),
     /// epbench did not see the program end.
-    Unfinished(Launch),
+    Unfinished(CaptureStart),
 }
 
 /// Gives its full path.
@@ -48,7 +48,7 @@ pub fn fill(private: &Path) -> Result<()> {
     made.map_err(|cause| Error::unwritable(private, cause))
 }
 
-pub fn save_launch(private: &Path, launch: &Launch) -> Result<()> {
+pub fn save_launch(private: &Path, launch: &CaptureStart) -> Result<()> {
     let path = private.join(LAUNCH);
     std::fs::write(&path, text::json::text(launch)).map_err(|cause| Error::unwritable(&path, cause))
 }
@@ -73,11 +73,11 @@ pub fn is_capture(folder: &Path) -> bool {
 
 /// `None` if it is not a capture's folder.
 pub fn open(folder: &Path) -> Result<Option<Capture>> {
-    let [whole, launch] = [NAME, LAUNCH].map(|name| folder.join(PRIVATE).join(name));
-    if whole.is_file() {
-        return match read::<Box<Watched>>(&whole)? {
+    let [finished, launch] = [NAME, LAUNCH].map(|name| folder.join(PRIVATE).join(name));
+    if finished.is_file() {
+        return match read::<Box<Watched>>(&finished)? {
             watched if watched.format <= CAPTURE_FORMAT => Ok(Some(Capture::Whole(watched))),
-            _ => Err(Error::input(format!("{} is from a newer epbench; update this one", whole.display()))),
+            _ => Err(Error::input(format!("{} is from a newer epbench; update this one", finished.display()))),
         };
     }
     if launch.is_file() {

@@ -6,11 +6,11 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::kit::Kit;
-use super::launch::{Launched, Options, Place};
+use super::launch::{Launched, Streams, WatchOptions};
 use super::printed::Ends;
 use super::{capture, opened};
 use crate::cache::{self, Scratch};
-use crate::doctor::Run;
+use crate::doctor::ObservedRun;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::progress::Progress;
@@ -20,7 +20,7 @@ use crate::record::PRIVATE;
 const KEPT_BYTES: usize = 4 << 20;
 
 /// Nothing is stored. What the program prints goes to standard error.
-pub fn for_the_doctor(command: &[OsString], progress: Progress) -> Result<Run> {
+pub fn for_the_doctor(command: &[OsString], progress: Progress) -> Result<ObservedRun> {
     let scratch = Scratch::new()?;
     let mut kit = Kit::unpack()?;
     let private = scratch.subfolder(PRIVATE)?;
@@ -28,11 +28,11 @@ pub fn for_the_doctor(command: &[OsString], progress: Progress) -> Result<Run> {
     // A file, since a pipe would break under a process that outlives epbench.
     let path = scratch.write("output.txt", b"")?;
     let unwritable = |cause| cache::unwritable(&path, cause);
-    let mut output = Output { file: File::open(&path).map_err(unwritable)?, kept: Ends::new(KEPT_BYTES) };
-    let place = Place::Heard(File::options().append(true).open(&path).map_err(unwritable)?);
+    let mut output = Printed { file: File::open(&path).map_err(unwritable)?, kept: Ends::new(KEPT_BYTES) };
+    let streams = Streams::Heard(File::options().append(true).open(&path).map_err(unwritable)?);
 
-    let options = Options { progress, ..Options::default() };
-    let mut launched = Launched::start((command, place), &private, &options, &mut kit, None)?;
+    let options = WatchOptions { progress, ..WatchOptions::default() };
+    let mut launched = Launched::start((command, streams), &private, &options, &mut kit, None)?;
     let exit = launched.wait(progress, |_| {
         output.pass_on();
         false
@@ -44,7 +44,13 @@ pub fn for_the_doctor(command: &[OsString], progress: Progress) -> Result<Run> {
     let host = opened::host()?;
     let (watched, traces) = opened::after_a_run(&private, (&launch, &ended), &options, opened::survey_with(&host));
     let program = assembly_in(command).unwrap_or(ended.program);
-    Ok(Run { watched, output: output.kept.into_bytes(), errors: traces.errors, libraries: traces.libraries, program })
+    Ok(ObservedRun {
+        watched,
+        output: output.kept.into_bytes(),
+        errors: traces.errors,
+        libraries: traces.libraries,
+        program,
+    })
 }
 
 /// Finds the assembly in a command such as `dotnet App.dll`.
@@ -53,12 +59,12 @@ fn assembly_in(command: &[OsString]) -> Option<PathBuf> {
     first.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("dll")).then(|| files::resolve(first))
 }
 
-struct Output {
+struct Printed {
     file: File,
     kept: Ends,
 }
 
-impl Output {
+impl Printed {
     /// Shows and keeps what has been printed since the last time.
     fn pass_on(&mut self) {
         let mut unread = self.file.metadata().map_or(0, |about| about.len());

@@ -17,7 +17,7 @@ use crate::{cache, os};
 const MOST_BYTES: u64 = 1 << 30;
 const PIECE_BYTES: usize = 1 << 16;
 
-pub enum Input {
+pub enum ProgramInput {
     Nothing,
     /// A copy, so that each run has a file too, and begins at its start.
     File(PathBuf),
@@ -37,7 +37,7 @@ pub struct Feeding {
     _alive: Arc<()>,
 }
 
-impl Input {
+impl ProgramInput {
     /// `folder` is for the copy.
     pub fn of_epbench(folder: &Path) -> Result<Self> {
         if io::stdin().is_terminal() {
@@ -46,7 +46,7 @@ impl Input {
         let path = folder.join("input");
         let unwritable = |cause| cache::unwritable(&path, cause);
         let mut file = File::options().create_new(true).read(true).append(true).open(&path).map_err(unwritable)?;
-        if let Some(bytes) = os::standard_input_file().and_then(|own| own.metadata().ok()).map(|about| about.len()) {
+        if let Some(bytes) = os::standard_input_file().and_then(|file| file.metadata().ok()).map(|about| about.len()) {
             if bytes > MOST_BYTES {
                 return Err(too_long());
             }

@@ -80,9 +80,9 @@ impl Kit {
             return Some(Refusal::Blocked);
         }
         // Last, since an allocator or a sanitizer wants to be first. That of an outer epbench would count calls twice.
-        let own = std::env::var_os("LD_PRELOAD").unwrap_or_default();
+        let earlier = std::env::var_os("LD_PRELOAD").unwrap_or_default();
         let mut list = OsString::new();
-        for library in std::env::split_paths(&own).filter(|file| !file.ends_with(LIBRARY) && file != "") {
+        for library in std::env::split_paths(&earlier).filter(|file| !file.ends_with(LIBRARY) && file != "") {
             list.extend([library.as_os_str(), ":".as_ref()]);
         }
         list.push(self.library());

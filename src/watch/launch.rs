@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
-use super::capture::{self, Launch};
+use super::capture::{self, CaptureStart};
 use super::kit::Kit;
 use super::python;
 use super::sampler::{Cards, Sampler, Users};
@@ -26,7 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 pub const TICK: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Clone, Default)]
-pub struct Options {
+pub struct WatchOptions {
     pub keeps: Keeps,
     /// Only Python's binding is watched.
     pub only_python: bool,
@@ -58,14 +58,14 @@ pub struct Launched<'a> {
     pub last_answer: Instant,
     steering: Option<&'a mut Steering>,
     kit: &'a mut Kit,
-    launch: Launch,
+    launch: CaptureStart,
     program: PathBuf,
     refusal: Option<Refusal>,
     sampler: Sampler,
 }
 
 /// Where a program runs.
-pub enum Place {
+pub enum Streams {
     /// It runs as in a shell, and the cards' memory is sampled too.
     InFront(Option<Cards>),
     /// It runs in front, and all that it prints goes to this file.
@@ -76,9 +76,9 @@ pub enum Place {
 
 impl<'a> Launched<'a> {
     pub fn start(
-        (command, place): (&[OsString], Place),
+        (command, streams): (&[OsString], Streams),
         private: &Path,
-        options: &Options,
+        options: &WatchOptions,
         kit: &'a mut Kit,
         steering: Option<&'a mut Steering>,
     ) -> Result<Self> {
@@ -109,17 +109,18 @@ impl<'a> Launched<'a> {
         let library = (!options.only_python).then(|| kit.library());
         let not_preloaded = library.as_ref().and_then(|_| kit.preload(&mut child));
 
-        let launch = Launch { program: title(command), begun_ms: SystemTime::UNIX_EPOCH.elapsed().map_or(0.0, millis) };
+        let launch =
+            CaptureStart { program: title(command), begun_ms: SystemTime::UNIX_EPOCH.elapsed().map_or(0.0, millis) };
         capture::save_launch(private, &launch)?;
-        let (started, cards) = match place {
-            Place::InFront(cards) => (Running::in_front(&mut child, library.as_deref()), cards),
-            Place::Heard(file) => {
+        let (started, cards) = match streams {
+            Streams::InFront(cards) => (Running::in_front(&mut child, library.as_deref()), cards),
+            Streams::Heard(file) => {
                 // Python then prints at once, as on a terminal, and says where it crashes.
                 child.envs([("PYTHONUNBUFFERED", "1"), ("PYTHONFAULTHANDLER", "1")]);
                 child.stdout(file.try_clone().map_err(|cause| refuse(&cause))?).stderr(file);
                 (Running::in_front(&mut child, library.as_deref()), None)
             }
-            Place::Behind([input, output, errors]) => {
+            Streams::Behind([input, output, errors]) => {
                 (Running::behind(child.stdin(input).stdout(output).stderr(errors), library.as_deref()), None)
             }
         };
@@ -169,7 +170,7 @@ impl<'a> Launched<'a> {
         }
     }
 
-    pub fn finish(self, exit: Exit) -> (Launch, Ended) {
+    pub fn finish(self, exit: Exit) -> (CaptureStart, Ended) {
         let Self { mut running, events, kit, launch, program, refusal, sampler, .. } = self;
         sampler.stop();
         // Helpers, such as that of Python's multiprocessing, end a moment after their program.

@@ -17,7 +17,7 @@ const RETRIES: Duration = Duration::from_secs(10);
 /// The shells' codes for a command that they cannot find or start.
 const NOT_A_COMMAND: [i32; 3] = [126, 127, 9009];
 
-pub struct Server<'a> {
+pub struct LoadCommand<'a> {
     line: &'a str,
     log: PipeWriter,
     /// When its processor time was last read, and that time.
@@ -25,7 +25,7 @@ pub struct Server<'a> {
     first_failure: Option<Instant>,
 }
 
-impl<'a> Server<'a> {
+impl<'a> LoadCommand<'a> {
     pub fn new(line: &'a str, log: PipeWriter) -> Self {
         Self { line, log, read: (Instant::now(), Duration::ZERO), first_failure: None }
     }

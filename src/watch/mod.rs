@@ -24,20 +24,20 @@ use std::path::Path;
 pub use self::capture::is_capture;
 pub use self::diagnosed::for_the_doctor;
 use self::kit::Kit;
-pub use self::launch::Options;
-use self::launch::{Launched, Place};
+pub use self::launch::WatchOptions;
+use self::launch::{Launched, Streams};
 pub use self::opened::open;
 use self::sampler::Cards;
 use crate::error::{Error, Result};
 use crate::record::Watched;
 
 /// Runs the command to its end, and leaves the capture in `folder`. The exit code comes even if the rest fails.
-pub fn run(command: &[OsString], folder: &Path, options: &Options) -> Result<(i32, Result<Watched>)> {
+pub fn run(command: &[OsString], folder: &Path, options: &WatchOptions) -> Result<(i32, Result<Watched>)> {
     let host = opened::host()?;
     let private = capture::create(folder)?;
     let launched = Kit::unpack().and_then(|mut kit| {
         let mut launched =
-            Launched::start((command, Place::InFront(Cards::ask(&host))), &private, options, &mut kit, None)?;
+            Launched::start((command, Streams::InFront(Cards::ask(&host))), &private, options, &mut kit, None)?;
         let exit = launched.wait(options.progress, |_| false).ok_or_else(Error::interrupted)?;
         Ok(launched.finish(exit))
     });

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::capture::{self, Capture, Launch};
+use super::capture::{self, Capture, CaptureStart};
 use super::events::{self, Traces};
-use super::launch::{Ended, Options};
+use super::launch::{Ended, WatchOptions};
 use super::unseen;
 use crate::doctor;
 use crate::error::Result;
@@ -41,8 +41,8 @@ pub fn survey_with(host: &Launcher) -> impl FnOnce(Vec<PathBuf>) -> Machine {
 
 pub fn after_a_run(
     private: &Path,
-    (launch, ended): (&Launch, &Ended),
-    options: &Options,
+    (launch, ended): (&CaptureStart, &Ended),
+    options: &WatchOptions,
     machine: impl FnOnce(Vec<PathBuf>) -> Machine,
 ) -> (Watched, Traces) {
     let (mut watched, traces) = from_events(private, launch, Some(ended.wall_ms), machine);
@@ -61,7 +61,7 @@ pub fn after_a_run(
 /// Without `wall_ms`, the run ends with its last event.
 fn from_events(
     private: &Path,
-    launch: &Launch,
+    launch: &CaptureStart,
     wall_ms: Option<Millis>,
     machine: impl FnOnce(Vec<PathBuf>) -> Machine,
 ) -> (Watched, Traces) {

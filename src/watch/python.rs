@@ -25,7 +25,7 @@ pub fn through_start(program: &Path, arguments: &[OsString], start: &Path) -> Op
     while let Some((flag, later)) = rest.split_first().filter(|(flag, _)| flag.as_encoded_bytes().starts_with(b"-")) {
         // Letters that stand alone, then one that takes a value.
         let parts = pattern!(r"(?s)^-([bBdEiIOPqRsSuvx]*)(?:([cmWX])(.*))?$").captures(flag.to_str()?)?;
-        let part = |place| parts.get(place).map_or("", |part| part.as_str());
+        let part = |index| parts.get(index).map_or("", |part| part.as_str());
         is_deaf = is_deaf || part(1).contains(['E', 'I', 'S']);
         rest = later;
         flags.extend((!part(1).is_empty()).then(|| OsString::from(format!("-{}", part(1)))));

@@ -63,7 +63,7 @@ pub fn requests(request: &Request) -> Result<Option<Vec<Request>>> {
     let request = &Request { budget: budget.map(|budget| budget / sessions.len().max(1) as u32), ..request.clone() };
     for session in sessions {
         match one(request, &watched, session, &private) {
-            Ok(own) => requests.push(own),
+            Ok(replay) => requests.push(replay),
             Err(error) => request.progress.warn(format!("{} is left out: {error}", session.name)),
         }
     }
@@ -92,9 +92,9 @@ pub fn of_other_calls(
 
     let Request { offline, timeout, tolerance, .. } = *request;
     let specs = vec![Spec::parse_one(session.provider())?];
-    let own = Request { specs, offline, timeout, tolerance, worker: request.worker.clone(), ..Request::default() };
+    let plain = Request { specs, offline, timeout, tolerance, worker: request.worker.clone(), ..Request::default() };
     let overrides = InputOverrides::of_calls(calls, None, Vec::new());
-    Some(Request { overrides, gap: None, ..one(&own, watched, session, private).ok()? })
+    Some(Request { overrides, gap: None, ..one(&plain, watched, session, private).ok()? })
 }
 
 fn seen_ms(session: &Session) -> Millis {
@@ -186,7 +186,8 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
 }
 
 fn is_on_own_path(folder: &Path) -> bool {
-    std::env::var_os(crate::os::SEARCH_PATH).is_some_and(|path| std::env::split_paths(&path).any(|own| own == folder))
+    std::env::var_os(crate::os::SEARCH_PATH)
+        .is_some_and(|path| std::env::split_paths(&path).any(|on_path| on_path == folder))
 }
 
 pub fn model(session: &Session, private: &Path) -> Result<PathBuf> {

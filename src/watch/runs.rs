@@ -4,9 +4,9 @@ use std::io::PipeWriter;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::input::Input;
+use super::input::ProgramInput;
 use super::kit::Kit;
-use super::launch::{Launched, Options, Place};
+use super::launch::{Launched, Streams, WatchOptions};
 use super::printed::{Ends, Listener};
 use super::steering::Steering;
 use super::{capture, load, opened};
@@ -39,7 +39,7 @@ pub struct Runs {
     machine: Machine,
     kit: Kit,
     scratch: Scratch,
-    input: Input,
+    input: ProgramInput,
     /// The folder of the report.
     folder: PathBuf,
     printed_bytes: usize,
@@ -72,7 +72,7 @@ impl Runs {
     pub fn new(program: &Program, timeout: Duration, machine: Machine, folder: &Path) -> Result<Self> {
         let scratch = Scratch::new()?;
         let kit = Kit::unpack()?;
-        let input = Input::of_epbench(scratch.path())?;
+        let input = ProgramInput::of_epbench(scratch.path())?;
         let program = program.clone();
         let folder = folder.to_owned();
         Ok(Self { program, timeout, machine, kit, scratch, input, folder, printed_bytes: 0, count: 0 })
@@ -141,13 +141,13 @@ impl Runs {
         let load =
             self.program.load.as_ref().map(|line| self.listen("load", logs).map(|log| (line, log))).transpose()?;
 
-        let place = Place::Behind(streams);
-        let options = Options { keeps, ..Options::default() };
+        let streams = Streams::Behind(streams);
+        let options = WatchOptions { keeps, ..WatchOptions::default() };
         let mut launched =
-            Launched::start((&self.program.command, place), folder.path(), &options, &mut self.kit, steering)?;
+            Launched::start((&self.program.command, streams), folder.path(), &options, &mut self.kit, steering)?;
         let mut loaded = None;
         let limit = self.program.duration.unwrap_or(self.timeout);
-        let mut server = load.map(|(line, log)| load::Server::new(line, log));
+        let mut server = load.map(|(line, log)| load::LoadCommand::new(line, log));
         let exit = launched.wait(Progress::Silent, |launched| {
             let left = (limit + launched.waited).saturating_sub(launched.running.begun.elapsed());
             loaded = server.as_mut().and_then(|server| server.load_if_ready(launched, left));

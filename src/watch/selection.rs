@@ -31,17 +31,17 @@ pub fn timed(session: &Session, gap_ms: Millis, turn_ms: Millis) -> Vec<Weighted
     };
     let fits = |chosen: &Vec<Weighted>| {
         let apart = outsized(session, chosen, turn_ms);
-        let turn = chosen.iter().enumerate().filter(|(place, _)| Some(*place) != apart);
+        let turn = chosen.iter().enumerate().filter(|(index, _)| Some(*index) != apart);
         turn.map(|(_, (one, _))| call_ms(session, one) + gap_ms).sum::<Millis>() <= turn_ms
     };
     (1..=samples.len().div_ceil(2).min(MOST_PAIRS)).rev().map(with).find(fits).unwrap_or(with(0))
 }
 
-/// The place of a rare call that is too long for every turn. It is made once.
+/// The index of a rare call that is too long for every turn. It is made once.
 pub fn outsized(session: &Session, timed: &[Weighted], turn_ms: Millis) -> Option<usize> {
-    let (place, (largest, share)) =
+    let (index, (largest, share)) =
         timed.iter().enumerate().max_by(|(_, a), (_, b)| a.0.size().total_cmp(&b.0.size()))?;
-    (place > 0 && *share <= RARE && call_ms(session, largest) > turn_ms).then_some(place)
+    (index > 0 && *share <= RARE && call_ms(session, largest) > turn_ms).then_some(index)
 }
 
 /// Each size as often as the program had it, and well mixed.
@@ -52,18 +52,18 @@ pub fn as_requests(session: &Session, turn_ms: Millis) -> Vec<Weighted<'_>> {
     }
     let mean_ms: Millis = all.iter().map(|(sample, weight)| weight * call_ms(session, sample)).sum();
     let count = ((turn_ms / mean_ms) as usize).clamp(REQUESTS[0], REQUESTS[1]);
-    let at = |place: usize| {
-        first_beyond(all.iter().copied(), (place as f64 + 0.5) / count as f64).map(|sample| (sample, 1.0))
+    let at = |index: usize| {
+        first_beyond(all.iter().copied(), (index as f64 + 0.5) / count as f64).map(|sample| (sample, 1.0))
     };
-    let mut places: Vec<_> = (0..count).collect();
-    places.sort_by_key(|place| place.reverse_bits());
-    places.into_iter().filter_map(at).collect()
+    let mut indices: Vec<_> = (0..count).collect();
+    indices.sort_by_key(|index| index.reverse_bits());
+    indices.into_iter().filter_map(at).collect()
 }
 
 /// So many pairs of neighbours, from all over the run.
 fn spread(samples: &[Sample], wanted: usize) -> Vec<&Sample> {
     let pairs: Vec<_> = samples.chunks(2).collect();
-    (0..wanted).flat_map(|place| pairs[place * pairs.len() / wanted]).collect()
+    (0..wanted).flat_map(|index| pairs[index * pairs.len() / wanted]).collect()
 }
 
 /// The item at which the weights add up to more than `sum`.
@@ -90,10 +90,10 @@ fn call_ms(session: &Session, sample: &Sample) -> Millis {
 fn weighted<'a>(session: &Session, samples: Vec<&'a Sample>) -> Vec<Weighted<'a>> {
     let mut counts = vec![0.0; samples.len()];
     for &(size, calls) in &session.sizes {
-        let distance = |place: usize| (log(samples[place].size()) - log(size)).abs();
+        let distance = |index: usize| (log(samples[index].size()) - log(size)).abs();
         let least = (0..samples.len()).map(distance).fold(f64::INFINITY, f64::min);
-        let nearest: Vec<_> = (0..samples.len()).filter(|&place| distance(place) == least).collect();
-        nearest.iter().for_each(|&place| counts[place] += calls as f64 / nearest.len() as f64);
+        let nearest: Vec<_> = (0..samples.len()).filter(|&index| distance(index) == least).collect();
+        nearest.iter().for_each(|&index| counts[index] += calls as f64 / nearest.len() as f64);
     }
     // Without the sizes of its warm calls, each sample counts alike.
     if session.sizes.is_empty() {

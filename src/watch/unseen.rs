@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::events::Traces;
-use super::launch::{Ended, Options};
+use super::launch::{Ended, WatchOptions};
 use super::python::path_file_in;
 use crate::binary::Binary;
 use crate::recorder::{Refusal, Started};
@@ -15,7 +15,7 @@ const WITH_THE_DOCTOR: &str = "To see which providers it loads, give its process
 /// Of a script's programs, so many are looked into.
 const MOST_PROGRAMS: usize = 200;
 
-pub fn reasons(traces: &Traces, ended: &Ended, options: &Options) -> Vec<String> {
+pub fn reasons(traces: &Traces, ended: &Ended, options: &WatchOptions) -> Vec<String> {
     if traces.processes > 0 {
         let why = match traces.errors.is_empty() {
             true => "The program loaded ONNX Runtime, and ended before it created a session. Make it run a model.",

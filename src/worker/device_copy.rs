@@ -14,12 +14,12 @@ use crate::model::{Element, graph};
 
 pub struct DeviceCopy {
     /// For the model's inputs, and for its outputs.
-    up: Route,
-    down: Route,
+    up: CopyRoute,
+    down: CopyRoute,
     session: Session,
 }
 
-struct Route {
+struct CopyRoute {
     binding: IoBinding,
     names: Vec<String>,
 }
@@ -31,7 +31,7 @@ impl DeviceCopy {
         let (inputs, outputs) = session.inputs().split_at(task.feeds[0].len());
         let [up, down] = [inputs, outputs].map(|values| {
             let names = values.iter().map(|value| value.name().to_owned()).collect();
-            session.create_binding().map(|binding| Route { binding, names })
+            session.create_binding().map(|binding| CopyRoute { binding, names })
         });
         let mut up = up?;
         up.bind_outputs(device)?;
@@ -55,7 +55,7 @@ impl DeviceCopy {
     }
 }
 
-impl Route {
+impl CopyRoute {
     fn bind_inputs<T: ValueTypeMarker + ?Sized>(&mut self, values: &[Value<T>]) -> ort::Result<()> {
         self.names.iter().zip(values).try_for_each(|(name, value)| self.binding.bind_input(name, value))
     }

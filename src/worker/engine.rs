@@ -254,7 +254,7 @@ impl Engine {
     pub fn copies(&mut self) -> Reply<Copies> {
         let Caller { resident, direct } = &mut self.callers[0];
         Ok(match resident {
-            Some(own) => split::measure(own, direct, false)?,
+            Some(resident) => split::measure(resident, direct, false)?,
             None => split::measure(&mut Resident::new(&mut self.factory, &self.task, &direct.session)?, direct, true)?,
         })
     }

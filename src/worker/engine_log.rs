@@ -9,10 +9,10 @@ use crate::provider::EngineLog;
 use crate::text::{Millis, millis};
 
 #[derive(Clone, Default)]
-pub struct EngineWatch(Arc<Mutex<Seen>>);
+pub struct EngineWatch(Arc<Mutex<EngineLines>>);
 
 #[derive(Default)]
-struct Seen {
+struct EngineLines {
     last_line: Option<Instant>,
     /// When the provider first turned to an engine.
     opened: Option<Instant>,
@@ -23,7 +23,7 @@ impl EngineWatch {
     /// It passes warnings and errors on, as the runtime's own logger does.
     pub fn logger(&self, log: &'static EngineLog) -> LoggerFunction {
         let watch = self.clone();
-        Arc::new(move |level, _, id, place, message| {
+        Arc::new(move |level, _, id, location, message| {
             let is_own = message.contains(log.signature);
             let now = Instant::now();
             if is_own {
@@ -35,14 +35,15 @@ impl EngineWatch {
             }
             if level >= LogLevel::Warning && !(is_own && log.is_opening(message)) {
                 let level = if level == LogLevel::Warning { 'W' } else { 'E' };
-                eprintln!("[{level}:onnxruntime:{id}, {place}] {message}");
+                eprintln!("[{level}:onnxruntime:{id}, {location}] {message}");
             }
         })
     }
 
     /// Of the session that has just been created. A build that is not kept ends with no line, and with the session.
     pub fn take(&self, rebuilds: bool) -> Option<Millis> {
-        let Seen { opened, marked, .. } = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let EngineLines { opened, marked, .. } =
+            std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
         let since_opened = if rebuilds { opened.map(|opened| opened.elapsed()) } else { None };
         if marked.is_zero() { since_opened.map(millis) } else { Some(millis(marked)) }
     }

@@ -77,16 +77,16 @@ fn describe(device: &Device) -> Gpu {
 fn state(device: &Device) -> GpuState {
     let sm_clock_mhz = device.clock_info(Clock::SM).ok();
     let processes = device.running_compute_processes().ok();
-    let own = processes.iter().flatten().find(|process| process.pid == std::process::id());
+    let this_process = processes.iter().flatten().find(|process| process.pid == std::process::id());
     GpuState {
         sm_clock_mhz,
         memory_clock_mhz: device.clock_info(Clock::Memory).ok(),
         power_state: device.performance_state().ok().map(|state| state.as_c()),
         power_watts: device.power_usage().ok().map(|milliwatts| f64::from(milliwatts) / 1e3),
         free_memory_bytes: device.memory_info().ok().map(|memory| memory.free),
-        other_processes: processes.as_ref().map(|all| all.len() - usize::from(own.is_some())),
+        other_processes: processes.as_ref().map(|all| all.len() - usize::from(this_process.is_some())),
         // Windows' display driver model does not tell, and a container has other process numbers.
-        peak_memory_bytes: own.and_then(|process| match process.used_gpu_memory {
+        peak_memory_bytes: this_process.and_then(|process| match process.used_gpu_memory {
             UsedGpuMemory::Used(bytes) => Some(bytes),
             UsedGpuMemory::Unavailable => None,
         }),

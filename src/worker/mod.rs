@@ -22,7 +22,7 @@ use std::io::{BufRead, Write};
 use std::time::Duration;
 
 use self::engine::Engine;
-use self::protocol::{Ask, Command, Reply, Request, Stage, WarmUp};
+use self::protocol::{Ask, Command, Envelope, Reply, Stage, WarmUp};
 use self::session::Factory;
 use self::timing::Clock;
 use crate::os;
@@ -43,7 +43,7 @@ fn serve() -> Option<()> {
     let mut replies = os::reply_channel(&std::io::stdin().lines().next()?.ok()?)?;
     let mut engine = None;
     for line in std::io::stdin().lock().lines() {
-        let request: Request = serde_json::from_str(&line.ok()?).ok()?;
+        let request: Envelope = serde_json::from_str(&line.ok()?).ok()?;
         let line = obey(&mut engine, request.command, Clock::reading(request.clock_ms)) + "\n";
         replies.write_all(line.as_bytes()).ok()?;
     }

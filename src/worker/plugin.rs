@@ -40,11 +40,11 @@ impl Plugins {
         check_age(runtime, package.map_or(0, |package| package.oldest_runtime), &setup.provider)?;
         let devices = setup.own.plugin.as_ref().map(|plugin| self.devices(home, runtime, plugin)).transpose()?;
         let all = devices.into_iter().flatten();
-        let mut own: Vec<_> = all.filter(|device| device.ep().is_ok_and(|name| name == setup.own.name)).collect();
-        if id < own.len() {
-            return Ok(own.swap_remove(id));
+        let mut matching: Vec<_> = all.filter(|device| device.ep().is_ok_and(|name| name == setup.own.name)).collect();
+        if id < matching.len() {
+            return Ok(matching.swap_remove(id));
         }
-        let offers: Vec<_> = own.iter().map(offer).collect();
+        let offers: Vec<_> = matching.iter().map(offer).collect();
         Err(Stage::Provider.fault(no_device(&setup.provider, id, &offers, package.map(|package| package.needs))))
     }
 }

@@ -23,7 +23,7 @@ pub const WORKER_FLAG: &str = "--epbench-worker";
 pub const OLDEST_MINOR: u32 = 15;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Request {
+pub struct Envelope {
     /// The comparison's clock as the command was sent.
     pub clock_ms: Millis,
     pub command: Command,

@@ -13,11 +13,11 @@ const ENOUGH: [(usize, Duration); 2] = [(5, Duration::from_millis(100)), (2, Dur
 
 /// With the first shape, and less the cost of waiting on an idle device. `direct` makes the whole
 /// call from host memory, if `whole` is set.
-pub fn measure(resident: &mut Resident, direct: &mut Direct, whole: bool) -> ort::Result<Copies> {
+pub fn measure(resident: &mut Resident, direct: &mut Direct, with_calls: bool) -> ort::Result<Copies> {
     let mut copies = Copies::default();
     let begun = Instant::now();
     for pass in 0..=MOST_PASSES {
-        let call = whole.then(|| timed(|| direct.call(0))).transpose()?;
+        let call = with_calls.then(|| timed(|| direct.call(0))).transpose()?;
         let upload = timed(|| resident.upload(0, &direct.inputs[0]))?;
         let compute = timed(|| resident.compute(&direct.session, 0))?;
         let outputs = resident.outputs(0)?;

@@ -99,7 +99,7 @@ fn a_candidate_with_a_killed_round_is_not_compared() {
     let failed: Vec<_> =
         items(&record["candidates"]).iter().filter(|candidate| candidate["status"] == "failed").collect();
     assert_eq!((failed.len(), items(&record["comparisons"]).len()), (1, 0));
-    holds(&why_not(&failed[0]), "was killed");
+    holds(&why_not(failed[0]), "was killed");
 }
 
 #[test]

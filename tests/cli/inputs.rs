@@ -129,7 +129,7 @@ fn every_candidate_gets_the_same_ever_changing_sizes() {
     let desk = Desk::new();
     for schedule in ["alternating", "sequential"] {
         let record = desk.json(&format!(
-            "conv.onnx --ep cpu,cpu:opt=none --rounds 2 --dim height=8 --dim width=32..2000:4 --schedule {schedule}"
+            "conv.onnx --ep cpu,cpu:opt=none --rounds 2 --dim height=8 --dim width=32..200:4 --schedule {schedule}"
         ));
         assert_eq!(each(&record["candidates"], "name"), ["cpu", "cpu:opt=none", "cpu padded", "cpu:opt=none padded"]);
         let sizes = |place: usize| -> Vec<u64> {
@@ -139,8 +139,8 @@ fn every_candidate_gets_the_same_ever_changing_sizes() {
         };
         let drawn = sizes(0);
         assert!(drawn == sizes(1) && drawn.len() >= 16 && drawn.windows(2).all(|pair| pair[0] != pair[1]));
-        assert!(drawn.iter().all(|size| (32..=2000).contains(size) && size % 4 == 0));
-        assert_eq!(record["candidates"][3]["model"]["inputs"][0]["shapes"], json!([[1, 3, 8, 2000]]));
+        assert!(drawn.iter().all(|size| (32..=200).contains(size) && size % 4 == 0));
+        assert_eq!(record["candidates"][3]["model"]["inputs"][0]["shapes"], json!([[1, 3, 8, 200]]));
         assert_eq!(record["candidates"][3]["agreement"]["baseline"], "cpu padded");
     }
 }

@@ -1,5 +1,6 @@
 //! Every output, word for word, from stored records and logs. `INSTA_UPDATE=always cargo test snapshot` rewrites them.
 
+use epbench::Report;
 use insta::assert_snapshot;
 use serde_json::Value;
 
@@ -28,11 +29,16 @@ fn stored() -> impl Iterator<Item = (&'static str, Desk)> {
     })
 }
 
+/// The library draws no chart, and so takes a fraction of the command's time.
+fn opened(desk: &Desk, folder: &str) -> Report {
+    Report::open([desk.path(folder)]).unwrap()
+}
+
 #[test]
 fn reports() {
     let svg = regex::Regex::new("(?s)<svg.*?</svg>\n?").unwrap();
     for (name, desk) in stored() {
-        assert_snapshot!(format!("{name}.screen"), desk.run("report run").exits(0).stdout);
+        assert_snapshot!(format!("{name}.screen"), opened(&desk, "run").to_string());
         assert_snapshot!(format!("{name}.terminal"), desk.run("report run --details").exits(0).stdout);
         assert_snapshot!(format!("{name}.markdown"), desk.read("run/summary.md"));
         let page = desk.read("run/report.html");
@@ -69,7 +75,7 @@ fn is_close(stored: &Value, computed: &Value, place: &str) {
 fn a_stored_analysis_is_what_its_samples_give() {
     for (name, desk) in stored() {
         let stored: Value = serde_json::from_str(&desk.read("run/result.json")).unwrap();
-        let computed = desk.json("report run");
+        let computed = serde_json::from_str::<Value>(&opened(&desk, "run").to_json()).unwrap();
         assert!(!items(&stored["candidates"]).is_empty());
         is_close(&stored["comparisons"], &computed["comparisons"], name);
     }
@@ -78,11 +84,11 @@ fn a_stored_analysis_is_what_its_samples_give() {
 #[test]
 fn format_1_is_saved_as_format_2_with_every_fact_and_opens_again() {
     for (name, desk) in stored() {
-        let screen = desk.run("report run --details --out again").exits(0).stdout;
+        desk.write("again/result.json", opened(&desk, "run").to_json());
         let old: Value = serde_json::from_str(&desk.read("run/result.json")).unwrap();
         let new: Value = serde_json::from_str(&desk.read("again/result.json")).unwrap();
         assert_eq!([&old["format"], &new["format"]], [1, 2]);
-        assert_eq!(desk.run("report again --details").exits(0).stdout, screen, "{name}");
+        assert_eq!(opened(&desk, "again").to_json(), desk.read("again/result.json"), "{name}");
 
         for (old, new) in items(&old["candidates"]).iter().zip(items(&new["candidates"])) {
             let moved = [

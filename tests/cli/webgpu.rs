@@ -57,7 +57,11 @@ fn data_on_the_device_follows_each_new_image() {
     for (model, option) in [("colours.onnx", "enableGraphCapture=1"), ("varying-output.onnx", "io=device")] {
         let record = desk.json(&format!("{model} --ep cpu,webgpu:{option} --image photos --rounds 1"));
         let webgpu = &record["candidates"][1];
-        assert!(webgpu["on_device"] == true && webgpu["agreement"]["agrees"] == true, "{}", webgpu["agreement"]);
+        assert!(
+            webgpu["setup"]["on_device"] == true && webgpu["agreement"]["agrees"] == true,
+            "{}",
+            webgpu["agreement"]
+        );
     }
 }
 

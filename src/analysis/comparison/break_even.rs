@@ -32,14 +32,14 @@ pub struct BreakEven {
     pub high: Option<u64>,
 }
 
-pub struct Race<'a> {
+pub struct TotalTimes<'a> {
     baseline: &'a Figures,
     candidate: &'a Figures,
     rounds: usize,
     test: Test,
 }
 
-impl<'a> Race<'a> {
+impl<'a> TotalTimes<'a> {
     pub fn new(baseline: &'a Figures, candidate: &'a Figures, alpha: f64) -> Self {
         let rounds = baseline.processes.len().min(candidate.processes.len());
         Self { baseline, candidate, rounds, test: Test::new(rounds, alpha) }

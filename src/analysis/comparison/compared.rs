@@ -1,6 +1,6 @@
 //! A record's figures, and every pair of its rows against each other.
 
-use super::pair::{Comparison, Question, Side};
+use super::pair::{Question, RowPair, Side};
 use super::risk::Risk;
 use super::speedup::Verdict;
 use crate::analysis::figures::{Figures, per_second};
@@ -12,7 +12,7 @@ pub struct Compared {
     pub record: Record,
     /// Each candidate's figures, in the order of the record.
     pub figures: Vec<Option<Figures>>,
-    pub comparisons: Vec<Comparison>,
+    pub comparisons: Vec<RowPair>,
 }
 
 /// A measured candidate with its figures.
@@ -47,10 +47,10 @@ impl Compared {
     }
 
     /// Any two rows against each other, in either order, as strictly as the listed comparisons.
-    pub fn compare(&self, baseline: Row, candidate: Row) -> Comparison {
+    pub fn compare(&self, baseline: Row, candidate: Row) -> RowPair {
         match self.comparisons.iter().find(|known| known.pair == (baseline.index, candidate.index)) {
             Some(known) => known.clone(),
-            None => Comparison::between(baseline.side(), candidate.side(), self.risk()),
+            None => RowPair::between(baseline.side(), candidate.side(), self.risk()),
         }
     }
 
@@ -84,7 +84,7 @@ impl Compared {
     }
 
     /// The comparisons of the calls as they were timed, with no copies added to those that made none.
-    pub fn as_timed(&self) -> Vec<Comparison> {
+    pub fn as_timed(&self) -> Vec<RowPair> {
         if self.figures.iter().flatten().all(|figures| figures.left_out_copies_ms == 0.0) {
             return self.comparisons.clone();
         }
@@ -160,11 +160,11 @@ fn rows<'a>(record: &'a Record, figures: &'a [Option<Figures>]) -> Vec<Row<'a>> 
 }
 
 /// Every pair that does the same work, the baseline's pairs first.
-pub fn pairs(record: &Record, figures: &[Option<Figures>]) -> Vec<Comparison> {
+pub fn pairs(record: &Record, figures: &[Option<Figures>]) -> Vec<RowPair> {
     let rows = rows(record, figures);
-    let after = |place: usize| rows[place + 1..].iter().copied();
-    let all = rows.iter().enumerate().flat_map(|(place, &first)| after(place).map(move |second| (first, second)));
+    let after = |index: usize| rows[index + 1..].iter().copied();
+    let all = rows.iter().enumerate().flat_map(|(index, &first)| after(index).map(move |second| (first, second)));
     let alike: Vec<_> = all.filter(|(first, second)| first.candidate.workload == second.candidate.workload).collect();
     let risk = Risk::for_pairs(record, alike.len());
-    alike.iter().map(|(first, second)| Comparison::between(first.side(), second.side(), risk)).collect()
+    alike.iter().map(|(first, second)| RowPair::between(first.side(), second.side(), risk)).collect()
 }

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::break_even::{BreakEven, Race};
+use super::break_even::{BreakEven, TotalTimes};
 use super::risk::Risk;
 use super::speedup::Speedup;
-use crate::analysis::figures::{Figures, Process};
+use crate::analysis::figures::{Figures, ProcessTimes};
 use crate::text::Millis;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -17,7 +17,7 @@ pub enum Question {
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
-pub struct Comparison {
+pub struct RowPair {
     pub baseline: String,
     pub candidate: String,
     pub steady: Speedup,
@@ -33,7 +33,7 @@ pub struct Comparison {
 }
 
 impl Question {
-    pub fn time(self, process: &Process) -> Millis {
+    pub fn time(self, process: &ProcessTimes) -> Millis {
         match self {
             Self::FirstCall => process.first_call,
             Self::FirstResult => process.first_result,
@@ -42,17 +42,17 @@ impl Question {
     }
 }
 
-/// One side of a comparison: its place in the record, its name and its figures.
+/// One side of a comparison: its index in the record, its name and its figures.
 pub type Side<'a> = (usize, &'a str, &'a Figures);
 
-impl Comparison {
+impl RowPair {
     pub fn between(baseline: Side, candidate: Side, risk: Risk) -> Self {
         let speedup = |question: Question, alpha| {
             let pairs = baseline.2.processes.iter().zip(&candidate.2.processes);
             Speedup::from_pairs(pairs.map(|(one, other)| (question.time(one), question.time(other))), alpha)
         };
         let steady = speedup(Question::Steady, risk.steady);
-        let race = Race::new(baseline.2, candidate.2, risk.steady);
+        let race = TotalTimes::new(baseline.2, candidate.2, risk.steady);
         let handicap = candidate.2.first_ever_extra() - baseline.2.first_ever_extra();
         Self {
             baseline: baseline.1.to_owned(),
@@ -76,6 +76,6 @@ impl Comparison {
 }
 
 /// The pairs whose baseline is the first candidate of its workload.
-pub fn with_baseline(all: &[Comparison]) -> impl Iterator<Item = &Comparison> {
+pub fn with_baseline(all: &[RowPair]) -> impl Iterator<Item = &RowPair> {
     all.iter().filter(|pair| all.iter().all(|other| other.pair.1 != pair.pair.0))
 }

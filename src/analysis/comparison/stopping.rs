@@ -1,7 +1,7 @@
 //! When a comparison has had rounds enough.
 
 use super::compared::{figures_of, pairs};
-use super::pair::{Comparison, with_baseline};
+use super::pair::{RowPair, with_baseline};
 use super::risk::LOOKS;
 use super::set_ups::SetUps;
 use super::speedup::{Speedup, Verdict};
@@ -38,7 +38,7 @@ pub fn is_clear(record: &Record) -> bool {
     }
 }
 
-fn is_settled(Comparison { steady, first_result: start, .. }: &Comparison) -> bool {
+fn is_settled(RowPair { steady, first_result: start, .. }: &RowPair) -> bool {
     is_known(*steady) && (start.verdict != Verdict::Undecided || start.speedup.ln().abs() <= ALIKE_STARTS.ln())
 }
 

@@ -18,7 +18,7 @@ const DRIFT: f64 = 1.5;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Step {
+pub enum StartPhase {
     Load,
     Provider,
     Session,
@@ -27,7 +27,7 @@ pub enum Step {
 
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Cause {
-    pub phase: Step,
+    pub phase: StartPhase,
     /// What takes the time. In the first call that is an operator, or what it loads.
     pub cause: String,
     /// The number of an operator's nodes. For any other cause it is 1.
@@ -40,7 +40,7 @@ pub struct Cause {
     pub is_operator: bool,
 }
 
-/// `phases` are the medians of load, provider, session and first run. `warm` is a warm call like the first.
+/// `phases` are the medians of load, provider, session and first call. `warm` is a warm call like the first.
 pub fn split_by_cause(
     candidate: &Candidate,
     [load, provider, session, first_run]: [Millis; 4],
@@ -50,41 +50,50 @@ pub fn split_by_cause(
     let profile = candidate.details.start.as_ref();
     let warm = warm.min(first_run);
     let mut operators = profile.map(|profile| in_first_run(profile, first_run - warm, smallest)).unwrap_or_default();
-    operators.push(named(Step::FirstRun, "a warm call", warm, Paid::Call, "every call takes that long"));
+    operators.push(named(StartPhase::FirstRun, "a warm call", warm, Paid::Call, "every call takes that long"));
     let by_phase = [
-        (Step::Load, load, vec![named(Step::Load, "runtime libraries", load, Paid::Process, "it loads ONNX Runtime")]),
-        (Step::Provider, provider, in_provider(candidate, provider)),
-        (Step::Session, session, profile.map(|profile| in_session(candidate, profile, session)).unwrap_or_default()),
-        (Step::FirstRun, first_run, operators),
+        (
+            StartPhase::Load,
+            load,
+            vec![named(StartPhase::Load, "runtime libraries", load, Paid::Process, "it loads ONNX Runtime")],
+        ),
+        (StartPhase::Provider, provider, in_provider(candidate, provider)),
+        (
+            StartPhase::Session,
+            session,
+            profile.map(|profile| in_session(candidate, profile, session)).unwrap_or_default(),
+        ),
+        (StartPhase::FirstRun, first_run, operators),
     ];
-    let complete = |(phase, whole, mut causes): (Step, Millis, Vec<Cause>)| {
-        let rest = whole - causes.iter().map(|cause| cause.ms).sum::<Millis>();
+    let complete = |(phase, total_ms, mut causes): (StartPhase, Millis, Vec<Cause>)| {
+        let rest = total_ms - causes.iter().map(|cause| cause.ms).sum::<Millis>();
         causes.push(Cause { why: None, ..named(phase, "unexplained", rest, Paid::Unknown, "") });
         causes.into_iter().filter(move |cause| cause.ms > (smallest / 100.0).max(0.0))
     };
     by_phase.into_iter().flat_map(complete).collect()
 }
 
-fn named(phase: Step, cause: &str, ms: Millis, paid: Paid, why: &str) -> Cause {
+fn named(phase: StartPhase, cause: &str, ms: Millis, paid: Paid, why: &str) -> Cause {
     Cause { phase, cause: cause.to_owned(), count: 1, ms, paid, why: Some(why.to_owned()), is_operator: false }
 }
 
-fn context(phase: Step, ms: Millis) -> Cause {
+fn context(phase: StartPhase, ms: Millis) -> Cause {
     named(phase, "device context", ms, Paid::Process, "it sets the device up")
 }
 
-fn in_provider(candidate: &Candidate, whole: Millis) -> Vec<Cause> {
+fn in_provider(candidate: &Candidate, total_ms: Millis) -> Vec<Cause> {
     let timed: Vec<_> = candidate.rounds.iter().filter_map(|round| round.startup.libraries_ms).collect();
     if timed.is_empty() {
         return Vec::new();
     }
-    let ms = median(&timed).min(whole);
-    let libraries = named(Step::Provider, "provider libraries", ms, Paid::Process, "it loads the provider's libraries");
-    let context = candidate.setup.opens_device().then(|| context(Step::Provider, whole - ms));
+    let ms = median(&timed).min(total_ms);
+    let libraries =
+        named(StartPhase::Provider, "provider libraries", ms, Paid::Process, "it loads the provider's libraries");
+    let context = candidate.setup.opens_device().then(|| context(StartPhase::Provider, total_ms - ms));
     [libraries].into_iter().chain(context).collect()
 }
 
-fn in_session(candidate: &Candidate, profile: &StartProfile, whole: Millis) -> Vec<Cause> {
+fn in_session(candidate: &Candidate, profile: &StartProfile, total_ms: Millis) -> Vec<Cause> {
     let setup = &candidate.setup;
     let first = profile.first;
     let second = profile.second.unwrap_or(first);
@@ -103,14 +112,20 @@ fn in_session(candidate: &Candidate, profile: &StartProfile, whole: Millis) -> V
         Compiles::Graph => ("optimising and compiling", "it optimises and compiles the model"),
     };
     let why = "a process's first session sets the runtime up";
-    let mut causes = vec![named(Step::Session, "first-session set-up", set_up, Paid::Process, why)];
-    causes.push(named(Step::Session, "reading the model", reading, Paid::Session, "it reads the model"));
+    let mut causes = vec![named(StartPhase::Session, "first-session set-up", set_up, Paid::Process, why)];
+    causes.push(named(StartPhase::Session, "reading the model", reading, Paid::Session, "it reads the model"));
     let has_device = matches!(setup.device.class, Class::Gpu | Class::Npu);
-    causes.extend(has_device.then(|| context(Step::Session, first.providers_ms - providers)));
-    causes.push(named(Step::Session, "creating the provider", providers, Paid::Session, "it creates the provider"));
-    causes.push(named(Step::Session, prepares, optimising, Paid::Session, does));
+    causes.extend(has_device.then(|| context(StartPhase::Session, first.providers_ms - providers)));
+    causes.push(named(
+        StartPhase::Session,
+        "creating the provider",
+        providers,
+        Paid::Session,
+        "it creates the provider",
+    ));
+    causes.push(named(StartPhase::Session, prepares, optimising, Paid::Session, does));
     let host: Millis = causes.iter().map(|cause| cause.ms).sum();
-    let explained = whole * ((host + engine) / profile.session_ms.max(1e-9)).min(1.0);
+    let explained = total_ms * ((host + engine) / profile.session_ms.max(1e-9)).min(1.0);
     // The engine's time is the steadier of the two, and can be so much the longer that its noise would drown the rest.
     let scale = match (explained - engine) / host.max(1e-9) {
         scale if engine > 0.0 => scale.clamp(1.0 / DRIFT, DRIFT).min(explained / host.max(1e-9)),
@@ -119,7 +134,9 @@ fn in_session(candidate: &Candidate, profile: &StartProfile, whole: Millis) -> V
     causes.iter_mut().for_each(|cause| cause.ms *= scale);
     let step = if setup.rebuilds() { "building the engine" } else { "loading the engine" };
     let does = if setup.rebuilds() { "it builds its engine" } else { "it loads its engine" };
-    causes.extend((engine > 0.0).then(|| named(Step::Session, step, explained - host * scale, Paid::Session, does)));
+    causes.extend(
+        (engine > 0.0).then(|| named(StartPhase::Session, step, explained - host * scale, Paid::Session, does)),
+    );
     causes
 }
 
@@ -132,12 +149,13 @@ fn in_first_run(profile: &StartProfile, excess: Millis, smallest: Millis) -> Vec
     causes.iter_mut().for_each(|cause| cause.ms *= excess / profiled.max(1e-9));
     causes.sort_by(|a, b| b.ms.total_cmp(&a.ms));
     let small = causes.split_off(causes.iter().position(|cause| cause.ms < smallest).unwrap_or(causes.len()));
-    let rest = named(Step::FirstRun, "other operators", small.iter().map(|cause| cause.ms).sum(), Paid::Unknown, "");
+    let rest =
+        named(StartPhase::FirstRun, "other operators", small.iter().map(|cause| cause.ms).sum(), Paid::Unknown, "");
     causes.push(Cause { why: None, ..rest });
     causes
 }
 
-/// Libraries that appeared during the first run, and the operator that is taken to have loaded them.
+/// Libraries that appeared during the first call, and the operator that is taken to have loaded them.
 struct Loading<'a> {
     by: &'a OperatorStart,
     cause: String,
@@ -178,8 +196,9 @@ fn of_operator(operator: &OperatorStart, loading: Option<&Loading>) -> Vec<Cause
     let plans = known.is_some_and(|known| known.paid == Paid::Shape);
     let clause = known.map(|known| known.clause(&operator.op, operator.nodes));
     let excess = (operator.first_ms - operator.warm_ms).max(0.0);
-    let own = named(Step::FirstRun, &operator.op, 0.0, Paid::Unknown, "");
-    let cause = |ms, paid, why| Cause { ms, paid, why, count: operator.nodes, is_operator: true, ..own.clone() };
+    let unexplained = named(StartPhase::FirstRun, &operator.op, 0.0, Paid::Unknown, "");
+    let cause =
+        |ms, paid, why| Cause { ms, paid, why, count: operator.nodes, is_operator: true, ..unexplained.clone() };
     let Some(second) = operator.second_ms else {
         // Nothing then tells the two apart.
         let both = loading.zip(clause.as_ref()).map(|(loading, clause)| format!("{} and {clause}", loading.why));
@@ -192,7 +211,7 @@ fn of_operator(operator: &OperatorStart, loading: Option<&Loading>) -> Vec<Cause
         share => share * excess,
     };
     let once = match loading {
-        Some(Loading { cause, why, .. }) => named(Step::FirstRun, cause, excess - again, Paid::Process, why),
+        Some(Loading { cause, why, .. }) => named(StartPhase::FirstRun, cause, excess - again, Paid::Process, why),
         None => cause(excess - again, Paid::Process, if plans { None } else { clause.clone() }),
     };
     vec![once, cause(again, known.map_or(Paid::Session, |known| known.paid), clause)]

@@ -52,8 +52,10 @@ impl CopySplit {
             return Err(Mismatch { parts_ms: call_ms + excess, call_ms });
         }
         match steady.unwrap_or(call_ms) {
-            whole if whole > timed.copying_ms() => Ok(Self { compute_ms: whole - timed.copying_ms(), ..timed }),
-            whole => Err(Mismatch { parts_ms: call_ms + excess, call_ms: whole }),
+            call_total_ms if call_total_ms > timed.copying_ms() => {
+                Ok(Self { compute_ms: call_total_ms - timed.copying_ms(), ..timed })
+            }
+            call_total_ms => Err(Mismatch { parts_ms: call_ms + excess, call_ms: call_total_ms }),
         }
     }
 

@@ -47,7 +47,7 @@ pub struct Figures {
     /// The processor time of one whole round.
     pub cpu_ms: Option<Millis>,
     #[serde(skip)]
-    pub processes: Vec<Process>,
+    pub processes: Vec<ProcessTimes>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
@@ -71,10 +71,10 @@ pub struct Phases {
     /// The first call with a shape that the session has not seen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub new_shape: Option<Estimate>,
-    /// Steady calls without the rotation of shapes.
+    /// Warm calls without the rotation of shapes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub same_shape: Option<Estimate>,
-    /// Steady calls without the gap.
+    /// Warm calls without the gap.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub back_to_back: Option<Estimate>,
 }
@@ -112,7 +112,7 @@ pub struct Latency {
 
 /// One round, reduced to what comparisons need. Its warm calls include any copies that their timings left out.
 #[derive(Debug, Clone)]
-pub struct Process {
+pub struct ProcessTimes {
     pub first_call: Millis,
     pub first_result: Millis,
     pub steady: Millis,
@@ -130,7 +130,7 @@ impl Estimate {
     }
 }
 
-impl Process {
+impl ProcessTimes {
     fn from_round(round: &Round, Candidate { model, details, .. }: &Candidate) -> Self {
         let shapes = model.turns();
         let [steady, unweighted] = [&model.weights[..], &[]]
@@ -206,7 +206,7 @@ impl Figures {
     pub fn from_candidate(candidate: &Candidate) -> Option<Self> {
         let rounds = (candidate.is_measured() && candidate.runs().next().is_none()).then_some(&candidate.rounds)?;
         let shapes = candidate.model.turns();
-        let mut processes: Vec<_> = rounds.iter().map(|round| Process::from_round(round, candidate)).collect();
+        let mut processes: Vec<_> = rounds.iter().map(|round| ProcessTimes::from_round(round, candidate)).collect();
         let optional = |values: Vec<Millis>| (!values.is_empty()).then(|| Estimate::from_values(values));
         let of_kind = |kind| optional(rounds.iter().filter_map(|round| level(round, kind, &candidate.model)).collect());
         let warmup = Warmup {
@@ -316,8 +316,8 @@ fn cpu_ms_per_call(round: &Round) -> Option<Millis> {
     Some(blocks().map(|block| block.cpu_ms).sum::<Option<Millis>>()? / calls.max(1) as f64)
 }
 
-/// An image's inference is the steady call, so that the whole is the sum of what is shown.
-fn image_phases(candidate: &Candidate, processes: &[Process], steady: Millis) -> Option<ImagePhases> {
+/// An image's inference is the warm call, so that the whole is the sum of what is shown.
+fn image_phases(candidate: &Candidate, processes: &[ProcessTimes], steady: Millis) -> Option<ImagePhases> {
     // Beside a slow call only the first image is timed.
     let images = |round: &Round| {
         if round.images.is_empty() { round.startup.first_image.into_iter().collect() } else { round.images.clone() }
@@ -343,7 +343,7 @@ fn image_phases(candidate: &Candidate, processes: &[Process], steady: Millis) ->
     Some(ImagePhases { decode, preprocess, inference, postprocess, end_to_end })
 }
 
-/// Every steady call of a candidate, fastest first.
+/// Every warm call of a candidate, fastest first.
 pub fn steady_calls(candidate: &Candidate) -> Vec<Millis> {
     stats::sorted(&candidate.rounds.iter().flat_map(|round| round.samples(BlockKind::Steady)).collect::<Vec<_>>())
 }
@@ -362,7 +362,7 @@ fn latency(candidate: &Candidate) -> Latency {
     }
 }
 
-/// Steady calls a second of all callers together. A lone caller's gaps are not counted.
+/// Warm calls a second of all callers together. A lone caller's gaps are not counted.
 pub fn per_second(rounds: &[Round], callers: usize) -> f64 {
     let blocks = || rounds.iter().flat_map(|round| round.blocks_of(BlockKind::Steady));
     let busy_ms: Millis = blocks().map(|block| if callers > 1 { block.span_ms() } else { block.ms.iter().sum() }).sum();

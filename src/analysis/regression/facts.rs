@@ -23,10 +23,10 @@ pub fn successor<'a>(before: &Candidate, old: &Record, new: &'a Record) -> Optio
     if let [only] = renamed[..] { named.or(Some(only)) } else { named }
 }
 
-type Fact = (&'static str, fn(&Record, &Candidate) -> String);
+type ComparedFact = (&'static str, fn(&Record, &Candidate) -> String);
 
 /// What must be the same for times to be comparable.
-pub const WORK: [Fact; 3] = [
+pub const WORK: [ComparedFact; 3] = [
     ("the input shape", |_, candidate| {
         // Without the inputs' names, which a new export may change.
         candidate.model.inputs.iter().map(|input| candidate.model.shapes_of(input)).collect::<Vec<_>>().join(" ")
@@ -38,7 +38,7 @@ pub const WORK: [Fact; 3] = [
     }),
 ];
 
-pub const SET_UP: [Fact; 9] = [
+pub const SET_UP: [ComparedFact; 9] = [
     ("runtime", |_, candidate| {
         candidate.runtime.version.as_ref().map(|version| format!("ONNX Runtime {version}")).unwrap_or_default()
     }),
@@ -61,7 +61,7 @@ pub const SET_UP: [Fact; 9] = [
 
 /// Each fact that both sides know and that differs, with its old and new value.
 pub fn differing<'a>(
-    facts: &'a [Fact],
+    facts: &'a [ComparedFact],
     old: (&'a Record, &'a Candidate),
     new: (&'a Record, &'a Candidate),
 ) -> impl Iterator<Item = (&'static str, String, String)> + 'a {

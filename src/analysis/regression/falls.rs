@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::gate::{Gate, Judgement, is_far_over};
+use super::gate::{DiffLimits, Judgement, is_far_over};
 use crate::analysis::capacity::Rates;
 use crate::record::{Candidate, Quality};
 
@@ -15,7 +15,7 @@ pub struct Fall {
 }
 
 /// It fails if the ranges of the two rates are further apart than the allowance. `None` if a rate is not known.
-pub fn rate(candidate: &str, before: Rates, after: Rates, gate: &Gate) -> Option<Fall> {
+pub fn rate(candidate: &str, before: Rates, after: Rates, gate: &DiffLimits) -> Option<Fall> {
     let old = before.rate?;
     let new = after.rate.or(after.high)?;
     let is_beyond_noise = after.high.zip(before.low).is_some_and(|(high, low)| high * (1.0 + gate.allowance) < low);
@@ -33,11 +33,14 @@ pub fn rate(candidate: &str, before: Rates, after: Rates, gate: &Gate) -> Option
 
 /// Top-1 accuracy, mAP or else the share of the reference's quality that is kept. None of them drifts with the machine.
 /// `None` unless both have the same of the three, on as many samples.
-pub fn accuracy(before: &Candidate, after: &Candidate, gate: &Gate) -> Option<Fall> {
-    let by_truth = |own: &Candidate| {
-        own.accuracy.map(|found| (found.images, found.top1)).or(own.map.map(|found| (found.images, found.map50_95)))
+pub fn accuracy(before: &Candidate, after: &Candidate, gate: &DiffLimits) -> Option<Fall> {
+    let by_truth = |candidate: &Candidate| {
+        candidate
+            .accuracy
+            .map(|found| (found.images, found.top1))
+            .or(candidate.map.map(|found| (found.images, found.map50_95)))
     };
-    let terms = |own: &Quality| (own.kind, own.samples, own.against_truth);
+    let terms = |quality: &Quality| (quality.kind, quality.samples, quality.against_truth);
     let (old, new) = match (by_truth(before).zip(by_truth(after)), before.quality.as_ref().zip(after.quality.as_ref()))
     {
         (Some(((was, old), (is, new))), _) if was == is => (old, new),

@@ -15,7 +15,7 @@ pub fn is_far_over(slowdown: f64, limit: f64) -> bool {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 #[value(rename_all = "snake_case")]
-pub enum Phase {
+pub enum Gated {
     Load,
     Provider,
     Session,
@@ -40,7 +40,7 @@ pub enum Phase {
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
-pub struct Gate {
+pub struct DiffLimits {
     /// Both are shares of the old time.
     pub max_slowdown: f64,
     pub allowance: f64,
@@ -48,7 +48,7 @@ pub struct Gate {
     pub max_drop: f64,
     /// The tolerance for outputs, if the user overrides that of the records.
     pub tolerance: Option<f64>,
-    pub phases: Vec<Phase>,
+    pub phases: Vec<Gated>,
     /// The user has not chosen them, so the outputs of a model that is the same are gated too.
     #[serde(skip)]
     pub is_usual: bool,
@@ -72,7 +72,7 @@ pub enum Judgement {
     Smaller,
 }
 
-impl Phase {
+impl Gated {
     pub const OF_RUNS: [Self; 6] = [Self::Whole, Self::Runtime, Self::Cpu, Self::Session, Self::Steady, Self::Memory];
 
     /// What is gated against these earlier records, unless the user says.
@@ -83,8 +83,9 @@ impl Phase {
         let is_capacity = old.iter().any(|record| record.job.slo().is_some());
         let mut phases = if is_capacity { vec![Self::Rate] } else { vec![Self::Steady, Self::FirstResult] };
         let has_quality = |record: &Record| {
-            let has_loss = record.weighs_accuracy() && record.measured().any(|own| own.measured_quality().is_some());
-            has_loss || record.measured().any(|own| own.accuracy.is_some() || own.map.is_some())
+            let has_loss =
+                record.weighs_accuracy() && record.measured().any(|candidate| candidate.measured_quality().is_some());
+            has_loss || record.measured().any(|candidate| candidate.accuracy.is_some() || candidate.map.is_some())
         };
         if old.iter().any(has_quality) {
             phases.push(Self::Accuracy);

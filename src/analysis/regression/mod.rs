@@ -8,7 +8,7 @@ pub mod outputs;
 pub mod times;
 
 pub use self::falls::Fall;
-pub use self::gate::{Gate, Judgement, Phase};
-pub use self::memory::Growth;
+pub use self::gate::{DiffLimits, Gated, Judgement};
+pub use self::memory::MemoryChange;
 pub use self::outputs::Outputs;
-pub use self::times::Change;
+pub use self::times::TimeChange;

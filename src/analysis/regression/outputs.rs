@@ -33,12 +33,12 @@ pub fn judge(before: &Candidate, after: &Candidate, tolerance: Option<f64>) -> O
         None => unknown("a record has no digest of them; measure it again"),
         Some((old, new)) if old.inputs != new.inputs => unknown("the inputs differ; measure both in the same way"),
         Some((old, new)) => {
-            let stored = [old, new].into_iter().filter(|own| own.own_tolerance).map(|own| own.tolerance);
-            let own = tolerance.or(stored.reduce(f64::max));
-            match compare(old, new, own.unwrap_or(old.tolerance.max(new.tolerance))) {
+            let stored = [old, new].into_iter().filter(|digest| digest.own_tolerance).map(|digest| digest.tolerance);
+            let accepted = tolerance.or(stored.reduce(f64::max));
+            match compare(old, new, accepted.unwrap_or(old.tolerance.max(new.tolerance))) {
                 Err(how) => (Judgement::Regression, Some(how), None),
                 Ok(None) => unknown("they are random, empty or no tensors"),
-                Ok(Some(distance)) if own.is_none() && distance > Precision::Fp32.tolerance() => {
+                Ok(Some(distance)) if accepted.is_none() && distance > Precision::Fp32.tolerance() => {
                     let why = format!(
                         "they moved by about {} of their spread, and that does not tell their quality; compare both \
                          models in one run, or give --tolerance",
@@ -60,10 +60,10 @@ fn digest(candidate: &Candidate) -> Option<&Digest> {
 /// The largest distance, or how an output differs.
 fn compare(old: &Digest, new: &Digest, tolerance: f64) -> Result<Option<f64>, String> {
     let mut distances = Vec::new();
-    for (place, was) in old.outputs.iter().enumerate() {
+    for (index, was) in old.outputs.iter().enumerate() {
         // A new export may have other names, or another order.
         let is_renamed = |is: &&Sketch| old.outputs.iter().all(|known| known.name != is.name);
-        let is = new.outputs.iter().find(|is| is.name == was.name).or(new.outputs.get(place).filter(is_renamed));
+        let is = new.outputs.iter().find(|is| is.name == was.name).or(new.outputs.get(index).filter(is_renamed));
         let how = match is {
             None => "is gone".to_owned(),
             Some(is) if was.random && is.random => continue,

@@ -5,7 +5,7 @@
 
 use serde::Serialize;
 
-use super::gate::{Gate, Judgement, Phase, is_far_over};
+use super::gate::{DiffLimits, Gated, Judgement, is_far_over};
 use crate::analysis::figures::{Estimate, Figures};
 use crate::record::{BlockKind, Candidate};
 use crate::stats::{self, log};
@@ -15,9 +15,9 @@ use crate::text::Millis;
 const STALL_MS: Millis = 50.0;
 
 #[derive(Debug, Serialize)]
-pub struct Change {
+pub struct TimeChange {
     pub candidate: String,
-    pub phase: Phase,
+    pub phase: Gated,
     pub old_ms: Millis,
     pub new_ms: Millis,
     /// The new time over the old, less one, and its 95% interval.
@@ -28,34 +28,34 @@ pub struct Change {
 }
 
 /// Gives the time of a phase. There is none for a phase that is no time, or for a p99 of too few calls.
-pub fn estimate(phase: Phase, candidate: &Candidate, figures: &Figures) -> Option<Estimate> {
+pub fn estimate(phase: Gated, candidate: &Candidate, figures: &Figures) -> Option<Estimate> {
     let start = &figures.phases.start;
     Some(match phase {
-        Phase::Load => start.load,
-        Phase::Provider => start.provider,
-        Phase::Session => start.session,
-        Phase::FirstRun => start.first_run,
-        Phase::FirstCall => start.first_call,
-        Phase::FirstResult => start.first_result,
-        Phase::Steady => figures.phases.steady,
-        Phase::P99 => {
+        Gated::Load => start.load,
+        Gated::Provider => start.provider,
+        Gated::Session => start.session,
+        Gated::FirstRun => start.first_run,
+        Gated::FirstCall => start.first_call,
+        Gated::FirstResult => start.first_result,
+        Gated::Steady => figures.phases.steady,
+        Gated::P99 => {
             let processes: Vec<_> = candidate.rounds.iter().map(|round| round.samples(BlockKind::Steady)).collect();
             let (low, high) = stats::tail_interval(&processes, 0.99).unzip();
             Estimate { ms: figures.latency.p99?, low, high }
         }
-        Phase::Memory | Phase::Outputs | Phase::Rate | Phase::Accuracy => return None,
-        Phase::Whole | Phase::Runtime | Phase::Cpu => return None,
+        Gated::Memory | Gated::Outputs | Gated::Rate | Gated::Accuracy => return None,
+        Gated::Whole | Gated::Runtime | Gated::Cpu => return None,
     })
 }
 
-impl Change {
+impl TimeChange {
     /// Whether it fails only because it is so large.
-    pub fn is_unproved(&self, gate: &Gate) -> bool {
+    pub fn is_unproved(&self, gate: &DiffLimits) -> bool {
         self.judgement == Judgement::Regression && self.low.is_none_or(|low| low <= gate.allowance)
     }
 
     /// Judges two runs that have no interval, each of which may be off by the allowance.
-    pub fn of_single_runs(&self, gate: &Gate) -> Judgement {
+    pub fn of_single_runs(&self, gate: &DiffLimits) -> Judgement {
         let gates = gate.phases.contains(&self.phase) && self.slowdown > gate.max_slowdown;
         let noise = 2.0 * gate.allowance;
         match self.slowdown {
@@ -68,7 +68,7 @@ impl Change {
     }
 
     /// The interval is recovered from those of the two medians (Zou and Donner 2008).
-    pub fn between(candidate: &str, phase: Phase, old: Estimate, new: Estimate, gate: &Gate) -> Self {
+    pub fn between(candidate: &str, phase: Gated, old: Estimate, new: Estimate, gate: &DiffLimits) -> Self {
         let centre = log(new.ms) - log(old.ms);
         let reach = |of_old: Option<Millis>, of_new: Option<Millis>| {
             Some((log(of_old?) - log(old.ms)).hypot(log(of_new?) - log(new.ms)))
@@ -78,7 +78,7 @@ impl Change {
         let high = reach(old.low, new.high).map(|reach| share(centre + reach));
         let gates = gate.phases.contains(&phase) && share(centre) > gate.max_slowdown;
         // The warm call is a median of many, which no stall moves.
-        let unstalled_ms = if phase == Phase::Steady { new.ms } else { (new.ms - STALL_MS).max(new.ms / 5.0) };
+        let unstalled_ms = if phase == Gated::Steady { new.ms } else { (new.ms - STALL_MS).max(new.ms / 5.0) };
         let limit = gate.max_slowdown.max(gate.allowance);
         let judgement = match low.zip(high) {
             _ if gates && is_far_over(share(log(unstalled_ms) - log(old.ms)), limit) => Judgement::Regression,

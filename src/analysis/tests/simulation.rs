@@ -52,7 +52,7 @@ impl Machine {
     }
 
     fn measure(&mut self, truths: &[(f64, f64)], mut is_over: impl FnMut(&Record, usize) -> Option<Ending>) -> Record {
-        let empty = |place| Candidate { rounds: Vec::new(), ..candidate(&format!("cpu:label={place}"), 2.0, 1.0) };
+        let empty = |index| Candidate { rounds: Vec::new(), ..candidate(&format!("cpu:label={index}"), 2.0, 1.0) };
         let mut made_up = Record { ending: Ending::Clear, ..record((0..truths.len()).map(empty).collect::<Vec<_>>()) };
         made_up.settings.looks = Looks::FromFour;
         for done in 1.. {
@@ -99,7 +99,7 @@ fn intervals_cover_the_truth_when_measuring_stops() {
     const TRUTHS: [(f64, f64); 2] = [(100.0, 4.0), (400.0, 3.0)];
     // The long-run medians and totals are those of a very long comparison.
     let long = Machine::new(COMPARISONS).measure(&TRUTHS, |_, done| (done == 20_000).then_some(Ending::Rounds));
-    let [cpu, gpu] = [0, 1].map(|place| Figures::from_candidate(&long.candidates[place]).unwrap());
+    let [cpu, gpu] = [0, 1].map(|index| Figures::from_candidate(&long.candidates[index]).unwrap());
     let lead = |answers| stats::trimmed_mean(&cpu.totals(answers)) - stats::trimmed_mean(&gpu.totals(answers));
     let break_even = (1.0 - lead(1) * 1000.0 / (lead(1001) - lead(1))).ceil() as u64;
     let mut covered = [0; 6];
@@ -121,9 +121,9 @@ fn intervals_cover_the_truth_when_measuring_stops() {
             holds(pair.first_result.low, 0.25, pair.first_result.high),
             even.low.map(|low| low <= break_even && even.high.is_none_or(|high| break_even <= high)),
         ];
-        for (place, outcome) in outcomes.into_iter().enumerate() {
-            intervals[place] += usize::from(outcome.is_some());
-            covered[place] += usize::from(outcome == Some(true));
+        for (index, outcome) in outcomes.into_iter().enumerate() {
+            intervals[index] += usize::from(outcome.is_some());
+            covered[index] += usize::from(outcome == Some(true));
         }
         found += u64::from(pair.steady.verdict == Verdict::Faster);
     }

@@ -3,23 +3,23 @@
 use std::path::Path;
 
 use crate::doctor::advice::Advice;
-use crate::doctor::finding::{Finding, Severity};
+use crate::doctor::finding::{Problem, Severity};
 use crate::doctor::installed::{Installation, Inventory};
-use crate::doctor::loader::search::{Process, Search};
+use crate::doctor::loader::search::{LibrarySearch, LoadingProcess};
 use crate::doctor::loader::tree::{Link, Tree};
 use crate::runtime::nvidia::Needs;
 
-pub struct Case<'a> {
+pub struct ApplicationCase<'a> {
     pub installation: &'a Installation,
     pub inventory: &'a Inventory,
-    pub search: Search<'a>,
+    pub search: LibrarySearch<'a>,
     pub tree: Tree,
     pub advice: Advice,
 }
 
-impl<'a> Case<'a> {
-    pub fn new(installation: &'a Installation, inventory: &'a Inventory, process: &'a Process) -> Self {
-        let search = Search::new(process, installation);
+impl<'a> ApplicationCase<'a> {
+    pub fn new(installation: &'a Installation, inventory: &'a Inventory, process: &'a LoadingProcess) -> Self {
+        let search = LibrarySearch::new(process, installation);
         let tree = Tree::follow(installation, &search, inventory);
         // Only what the providers themselves name: a cuDNN for another CUDA must not
         // count, nor a plugin's own CUDA.
@@ -35,7 +35,7 @@ impl<'a> Case<'a> {
     }
 
     /// Ties a finding to the provider that a link belongs to.
-    pub fn about(&self, link: &Link, finding: Finding) -> Finding {
+    pub fn about(&self, link: &Link, finding: Problem) -> Problem {
         let severity = if self.tree.is_optional(link) { Severity::Warning } else { Severity::Error };
         finding.at_most(severity).blocking(link.provider)
     }

@@ -4,16 +4,16 @@ use std::path::{Path, PathBuf};
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, UpdateKind};
 
-use crate::doctor::finding::{Finding, Severity};
+use crate::doctor::finding::{Problem, Severity};
 use crate::doctor::installed::{Installation, installation};
-use crate::doctor::loader::search::{Process, folders_of};
+use crate::doctor::loader::search::{LoadingProcess, folders_of};
 use crate::error::{Error, Result};
 use crate::failure::Code;
 use crate::provider::{self, Provider};
 use crate::text::list;
 use crate::{files, os};
 
-pub fn process(pid: u32) -> Result<Process> {
+pub fn process(pid: u32) -> Result<LoadingProcess> {
     let refuse = |why: &dyn std::fmt::Display| {
         Error::input(format!(
             "cannot examine process {pid}: {why}; check the number, and run the doctor as the user who started it"
@@ -30,28 +30,28 @@ pub fn process(pid: u32) -> Result<Process> {
     });
     let current_folder = process.cwd().map(Path::to_owned);
     let placed = |folder: PathBuf| current_folder.as_ref().map_or(folder.clone(), |current| current.join(folder));
-    Ok(Process {
+    Ok(LoadingProcess {
         path: path.into_iter().flatten().map(placed).collect(),
         loaded: os::loaded_libraries(pid).map_err(|cause| refuse(&cause))?,
         program: process.exe().map(Path::to_owned),
         current_folder,
-        ..Process::default()
+        ..LoadingProcess::default()
     })
 }
 
 /// The providers whose libraries are in the process.
-pub fn providers(process: &Process) -> Vec<&'static Provider> {
+pub fn providers(process: &LoadingProcess) -> Vec<&'static Provider> {
     let names: Vec<_> = process.loaded.iter().map(|file| files::name_of(file).to_lowercase()).collect();
     let is_loaded = |provider: &&Provider| {
-        let own = provider.packages.library.map(|stem| format!("{stem}."));
-        let signs: Vec<_> = own.as_deref().into_iter().chain(provider.packages.import).collect();
+        let start = provider.packages.library.map(|stem| format!("{stem}."));
+        let signs: Vec<_> = start.as_deref().into_iter().chain(provider.packages.import).collect();
         names.iter().any(|name| signs.iter().any(|sign| name.contains(sign)))
     };
     provider::ALL.into_iter().filter(is_loaded).collect()
 }
 
 /// `None` if no application is running.
-pub fn finding(process: &Process, installations: &[Installation]) -> Option<Finding> {
+pub fn finding(process: &LoadingProcess, installations: &[Installation]) -> Option<Problem> {
     if process.loaded.is_empty() {
         return None;
     }

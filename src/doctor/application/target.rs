@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::case::Case;
+use super::case::ApplicationCase;
 use super::running;
 use crate::binary::{Arch, Binary, System};
 use crate::doctor::advice::Advice;
 use crate::doctor::installed::{Installation, Inventory, installation};
-use crate::doctor::loader::search::{Process, folders_of};
+use crate::doctor::loader::search::{LoadingProcess, folders_of};
 use crate::error::{Error, Result};
 use crate::provider::Provider;
 use crate::runtime::locate;
@@ -25,7 +25,7 @@ pub struct Target {
     /// The folders of those that nobody named, and that only lie under the current folder.
     pub strays: Vec<PathBuf>,
     pub inventory: Inventory,
-    pub process: Process,
+    pub process: LoadingProcess,
 }
 
 impl Target {
@@ -34,8 +34,10 @@ impl Target {
         // A relative one is the current folder's, which counts only once the user has named something.
         let own_path = own_path.into_iter().filter(|folder| folder.is_absolute() || path.is_some());
         let own_path = own_path.map(|folder| files::resolve(&folder)).collect();
-        let process =
-            Process { lib_dirs, ..pid.map_or(Ok(Process { path: own_path, ..Process::default() }), running::process)? };
+        let process = LoadingProcess {
+            lib_dirs,
+            ..pid.map_or(Ok(LoadingProcess { path: own_path, ..LoadingProcess::default() }), running::process)?
+        };
         let mut inventory = Inventory::default();
         let path = path.map(files::resolve);
         let in_use: Vec<_> =
@@ -88,13 +90,13 @@ impl Target {
         Ok(Self { installations, other_platforms, strays, inventory, process })
     }
 
-    pub fn cases(&self) -> impl Iterator<Item = Case<'_>> {
-        self.installations.iter().map(|installation| Case::new(installation, &self.inventory, &self.process))
+    pub fn cases(&self) -> impl Iterator<Item = ApplicationCase<'_>> {
+        self.installations.iter().map(|installation| ApplicationCase::new(installation, &self.inventory, &self.process))
     }
 
     /// What each installation that has this provider was built for, and its host as packages name it.
     pub fn builds(&self, provider: &Provider) -> Vec<(Advice, String)> {
-        let host = |case: &Case| {
+        let host = |case: &ApplicationCase| {
             let arch = match case.installation.arch {
                 Arch::X64 => "x86_64",
                 Arch::Arm64 => "aarch64",
@@ -140,10 +142,10 @@ fn is_program(path: &Path) -> bool {
 fn of_file(file: &Path, beside: Vec<Installation>) -> Result<Installation> {
     std::fs::metadata(file).map_err(|cause| Error::unreadable(file, cause))?;
     let name = files::name_of(file);
-    if let Some(own) = beside.into_iter().next()
+    if let Some(installation) = beside.into_iter().next()
         && installation::is_part(&name)
     {
-        return Ok(own);
+        return Ok(installation);
     }
     let (system, arch) = match Binary::read(file) {
         Ok(binary) => (binary.system, binary.arch),
@@ -189,9 +191,12 @@ fn environments() -> Vec<PathBuf> {
     let prefixes: Vec<PathBuf> = match active {
         Some(folder) => vec![folder.into()],
         None => {
-            let own =
+            let in_folder =
                 pythons.flat_map(|python| python.ancestors().skip(1).take(2).map(Path::to_owned).collect::<Vec<_>>());
-            own.chain([files::resolve("~/.local")]).chain(std::env::var_os("APPDATA").map(PathBuf::from)).collect()
+            in_folder
+                .chain([files::resolve("~/.local")])
+                .chain(std::env::var_os("APPDATA").map(PathBuf::from))
+                .collect()
         }
     };
     let mut folders = Vec::new();

@@ -4,24 +4,24 @@ use std::path::{Path, PathBuf};
 
 use crate::binary::{Binary, System};
 use crate::doctor::advice;
-use crate::doctor::application::case::{Case, folder};
-use crate::doctor::finding::{Cause, Finding, Severity};
-use crate::doctor::installed::{Family, Library, Moment};
-use crate::doctor::loader::tree::{Link, Target};
+use crate::doctor::application::case::{ApplicationCase, folder};
+use crate::doctor::finding::{MissingCause, Problem, Severity};
+use crate::doctor::installed::{Family, InstalledLibrary, Moment};
+use crate::doctor::loader::tree::{ImportTarget, Link};
 use crate::failure::Code;
 use crate::files;
 use crate::text::{distinct, list};
 
 const SYMBOLS_SHOWN: usize = 3;
 
-pub fn findings(case: &Case) -> Vec<Finding> {
+pub fn findings(case: &ApplicationCase) -> Vec<Problem> {
     let mut findings = Vec::new();
     for link in &case.tree.links {
         let found = case.tree.library(link);
         let of_symbols = found.map(|library| symbols(case, link, library)).unwrap_or_default();
         findings.extend(file(case, link).into_iter().chain(of_symbols).map(|finding| case.about(link, finding)));
     }
-    let unchecked = case.tree.links.iter().filter(|link| link.target == Target::NotChecked);
+    let unchecked = case.tree.links.iter().filter(|link| link.target == ImportTarget::NotChecked);
     let unchecked = distinct(unchecked.map(|link| link.need.name.to_lowercase()));
     if !unchecked.is_empty() {
         let system = case.installation.system;
@@ -34,7 +34,7 @@ pub fn findings(case: &Case) -> Vec<Finding> {
     findings
 }
 
-fn file(case: &Case, link: &Link) -> Option<Finding> {
+fn file(case: &ApplicationCase, link: &Link) -> Option<Problem> {
     let name = &link.need.name;
     let asker = case.asker(link);
     let needs = match link.moment {
@@ -50,7 +50,7 @@ fn file(case: &Case, link: &Link) -> Option<Finding> {
         _ => Code::MissingLibrary,
     };
     let missing = |cause, how: String, fix| {
-        Some(Finding { cause: Some(cause), ..code.of(name, format!("{needs}, {how}."), fix) })
+        Some(Problem { cause: Some(cause), ..code.of(name, format!("{needs}, {how}."), fix) })
     };
     let get = || match link.provider.is_plugin() && Family::from_name(name).is_nvidias() {
         true => case.advice.with_the_plugin(),
@@ -58,44 +58,45 @@ fn file(case: &Case, link: &Link) -> Option<Finding> {
     };
     let is_unlinked = |other: &&PathBuf| files::name_of(other).starts_with(&format!("{name}."));
     match &link.target {
-        Target::Missing(others) if let Some(file) = others.iter().find(is_unlinked) => {
+        ImportTarget::Missing(others) if let Some(file) = others.iter().find(is_unlinked) => {
             let how =
                 format!("which is in {} only as {}, with no link of that name", folder(file), files::name_of(file));
-            missing(Cause::OffPath, how, case.advice.link(file, name))
+            missing(MissingCause::OffPath, how, case.advice.link(file, name))
         }
-        Target::Library(index) if case.tree.libraries[*index].off_path => {
-            let place = folder(&case.tree.libraries[*index].path);
-            let how = format!("which is in {place}, a folder that is not on the search path");
-            missing(Cause::OffPath, how, off_path_fix(case))
+        ImportTarget::Library(index) if case.tree.libraries[*index].off_path => {
+            let location = folder(&case.tree.libraries[*index].path);
+            let how = format!("which is in {location}, a folder that is not on the search path");
+            missing(MissingCause::OffPath, how, off_path_fix(case))
         }
-        Target::Missing(others) => match others
+        ImportTarget::Missing(others) => match others
             .iter()
             .max_by_key(|other| files::name_of(other).contains(char::is_numeric))
         {
-            None => missing(Cause::Absent, "which was not found".to_owned(), get()),
+            None => missing(MissingCause::Absent, "which was not found".to_owned(), get()),
             Some(other) => {
                 let how =
                     format!("but another major version is installed: {} in {}", files::name_of(other), folder(other));
-                missing(Cause::WrongMajor, how, get())
+                missing(MissingCause::WrongMajor, how, get())
             }
         },
-        Target::Damaged(path, why) => {
+        ImportTarget::Damaged(path, why) => {
             Some(Code::DamagedFile.of(name, format!("{} cannot be loaded: {why}.", path.display()), advice::REINSTALL))
         }
-        Target::OtherArchitecture(path, arch) => {
+        ImportTarget::OtherArchitecture(path, arch) => {
             let wanted = case.installation.arch.name();
-            let place = folder(path);
+            let location = folder(path);
             let arch = arch.name();
-            let message = format!("{needs}, but the copy in {place} is for {arch}, and the runtime is for {wanted}.");
+            let message =
+                format!("{needs}, but the copy in {location} is for {arch}, and the runtime is for {wanted}.");
             let fix = format!("Replace it with the build for {wanted}. {}", case.advice.get(name));
             Some(Code::WrongArchitecture.of(name, message, fix))
         }
-        Target::Library(_) | Target::System | Target::NotChecked => None,
+        ImportTarget::Library(_) | ImportTarget::System | ImportTarget::NotChecked => None,
     }
 }
 
 /// One line for all of them.
-fn off_path_fix(case: &Case) -> String {
+fn off_path_fix(case: &ApplicationCase) -> String {
     let off_path = case.tree.libraries.iter().filter(|library| library.off_path);
     let folders = distinct(off_path.map(|library| files::folder_of(&library.path)));
     let packages = case.installation.site_packages();
@@ -106,15 +107,17 @@ fn off_path_fix(case: &Case) -> String {
     } else {
         ""
     };
-    let conda = match case.installation.conda_libraries().is_some_and(|own| folders.contains(&own.as_path())) {
-        true => "\nStarting the program after `conda activate` does the same.",
-        false => "",
-    };
+    let conda =
+        match case.installation.conda_libraries().is_some_and(|conda_folder| folders.contains(&conda_folder.as_path()))
+        {
+            true => "\nStarting the program after `conda activate` does the same.",
+            false => "",
+        };
     case.advice.add_to_path(&folders) + preload + conda
 }
 
 /// What a library lacks of what this link asks of it; on Linux also what it finds nowhere itself.
-fn symbols(case: &Case, link: &Link, library: &Library) -> Vec<Finding> {
+fn symbols(case: &ApplicationCase, link: &Link, library: &InstalledLibrary) -> Vec<Problem> {
     let asker = link.from.map(|from| &case.tree.libraries[from]);
     let lacks = |binary: &Binary| {
         let is_lacking = |version: &&String| !binary.versions.is_empty() && !binary.versions.contains(version);
@@ -133,11 +136,11 @@ fn symbols(case: &Case, link: &Link, library: &Library) -> Vec<Finding> {
 }
 
 /// Linux does not say which library is to supply a symbol: any that is loaded may.
-fn undefined(case: &Case, link: &Link, library: &Library) -> Vec<Finding> {
-    let Target::Library(index) = link.target else { return Vec::new() };
+fn undefined(case: &ApplicationCase, link: &Link, library: &InstalledLibrary) -> Vec<Problem> {
+    let ImportTarget::Library(index) = link.target else { return Vec::new() };
     let tree = &case.tree;
     let is_open = |other: &Link| {
-        other.moment == Moment::Import && tree.library(other).is_none() && other.target != Target::System
+        other.moment == Moment::Import && tree.library(other).is_none() && other.target != ImportTarget::System
     };
     if Family::from_name(&library.name).is_systems()
         || tree.links.iter().any(|other| other.provider == link.provider && is_open(other))
@@ -153,13 +156,13 @@ fn undefined(case: &Case, link: &Link, library: &Library) -> Vec<Finding> {
         let bridge = "libonnxruntime_providers_shared.so";
         let message = format!("{} needs {bridge} beside it, which was not found.", library.name);
         let finding = Code::MissingLibrary.of(bridge, message, case.advice.get(bridge));
-        return vec![Finding { cause: Some(Cause::Absent), ..finding }];
+        return vec![Problem { cause: Some(MissingCause::Absent), ..finding }];
     }
     let Some(first) = library.binary.undefined.iter().find(|symbol| lacking.contains(&symbol.name)) else {
         return Vec::new();
     };
     let needed: Vec<_> = tree.links_from(Some(index)).filter_map(|need| tree.library(need)).collect();
-    let is_likely = |other: &&Library| match &first.version {
+    let is_likely = |other: &&InstalledLibrary| match &first.version {
         Some((_, file)) => other.name == *file,
         None => !Family::from_name(&other.name).is_systems(),
     };
@@ -169,18 +172,18 @@ fn undefined(case: &Case, link: &Link, library: &Library) -> Vec<Finding> {
 
 /// `would_do` tells whether another copy of a supplier has what is lacking.
 fn mismatch(
-    case: &Case,
-    asker: &Library,
-    suppliers: &[&Library],
+    case: &ApplicationCase,
+    asker: &InstalledLibrary,
+    suppliers: &[&InstalledLibrary],
     lacking: &[String],
     would_do: impl Fn(&Binary) -> bool,
-) -> Vec<Finding> {
+) -> Vec<Problem> {
     let more = lacking.len().checked_sub(SYMBOLS_SHOWN).filter(|&more| more > 0).map(|more| format!("{more} more"));
     let names = list(lacking.iter().take(SYMBOLS_SHOWN).cloned().chain(more));
     let files = list(suppliers.iter().map(|supplier| supplier.path.display().to_string()));
     let error = if asker.binary.system == System::Windows { " (error 127)" } else { "" };
-    let place = if files.is_empty() { "any library" } else { &files };
-    let message = format!("{} needs symbols that are not in {place}{error}: {names}.", asker.path.display());
+    let location = if files.is_empty() { "any library" } else { &files };
+    let message = format!("{} needs symbols that are not in {location}{error}: {names}.", asker.path.display());
     let better = suppliers.iter().find_map(|supplier| {
         let is_good = |copy: &&std::path::PathBuf| {
             Binary::read(copy).is_ok_and(|copy| copy.arch == asker.binary.arch && would_do(&copy))
@@ -214,17 +217,17 @@ fn mismatch(
     shadow.into_iter().chain(mixed).chain([Code::MissingSymbol.of(&asker.name, message, &fix)]).collect()
 }
 
-pub fn unshadow(case: &Case, older: &Path, right: &Path) -> String {
-    let place = folder(older);
+pub fn unshadow(case: &ApplicationCase, older: &Path, right: &Path) -> String {
+    let location = folder(older);
     let variable = case.advice.variable();
     if older.components().any(|part| part.as_os_str() == "torch") {
         return format!(
-            "PyTorch loads its own copies from {place}. Upgrade PyTorch, or create the ONNX Runtime session before \
+            "PyTorch loads its own copies from {location}. Upgrade PyTorch, or create the ONNX Runtime session before \
              `import torch`."
         );
     }
     if case.search.finds_only_by_path(older) {
         return format!("Put the right copy first. {}", case.advice.add_to_path(&[files::folder_of(right)]));
     }
-    format!("Remove or rename the copy in {place}. The order of {variable} does not help against that folder.")
+    format!("Remove or rename the copy in {location}. The order of {variable} does not help against that folder.")
 }

@@ -2,8 +2,8 @@
 
 use crate::binary::{GpuCode, System};
 use crate::doctor::advice;
-use crate::doctor::application::case::Case;
-use crate::doctor::finding::{Cause, Finding, Severity};
+use crate::doctor::application::case::ApplicationCase;
+use crate::doctor::finding::{MissingCause, Problem, Severity};
 use crate::doctor::installed::Family;
 use crate::failure::Code;
 use crate::files;
@@ -19,7 +19,7 @@ pub const NO_PROVIDER: &str =
 /// TensorRT's builder resources from 10.14 on. A card takes the last of its major that is not above it.
 const GENERATIONS: [u32; 8] = [75, 80, 86, 89, 90, 100, 110, 120];
 
-pub fn findings(case: &Case, nvidia: &Nvidia) -> Vec<Finding> {
+pub fn findings(case: &ApplicationCase, nvidia: &Nvidia) -> Vec<Problem> {
     if case.search.foreign {
         return Vec::new();
     }
@@ -29,7 +29,7 @@ pub fn findings(case: &Case, nvidia: &Nvidia) -> Vec<Finding> {
 }
 
 /// The GPU packages all hold the TensorRT provider, and most programs never ask for it.
-pub fn excuse_tensorrt(case: &Case, findings: &mut [Finding]) {
+pub fn excuse_tensorrt(case: &ApplicationCase, findings: &mut [Problem]) {
     let has_tensorrt = case.tree.libraries.iter().any(|library| Family::from_name(&library.name) == Family::TensorRt);
     if !has_tensorrt && case.installation.provider(&CUDA).is_some() {
         for finding in findings.iter_mut().filter(|finding| finding.blocks == Some(&TENSORRT)) {
@@ -40,11 +40,11 @@ pub fn excuse_tensorrt(case: &Case, findings: &mut [Finding]) {
 }
 
 /// Whether it may have been excused, which it is not to those who ask for that provider.
-pub fn is_excused(finding: &Finding, asked_for: &Provider) -> bool {
+pub fn is_excused(finding: &Problem, asked_for: &Provider) -> bool {
     asked_for == &TENSORRT && finding.blocks == Some(asked_for)
 }
 
-fn driver(case: &Case, nvidia: &Nvidia) -> Option<Finding> {
+fn driver(case: &ApplicationCase, nvidia: &Nvidia) -> Option<Problem> {
     let cuda = case.advice.needs.cuda?;
     let file = if case.installation.system == System::Windows { "nvcuda.dll" } else { "libcuda.so.1" };
     let blame = |message: &str| Code::Driver.of(file, message, advice::driver(Some(cuda)));
@@ -63,7 +63,7 @@ fn driver(case: &Case, nvidia: &Nvidia) -> Option<Finding> {
     Some(finding.blocking(&CUDA))
 }
 
-pub fn gpu_code(case: &Case) -> Option<GpuCode> {
+pub fn gpu_code(case: &ApplicationCase) -> Option<GpuCode> {
     let file = case.installation.provider(&CUDA)?;
     case.tree.libraries.iter().find(|library| library.path == file)?.binary.gpu_code(file)
 }
@@ -86,7 +86,7 @@ fn unfit(nvidia: &Nvidia, is_fit: impl Fn((u32, u32)) -> bool) -> Option<(String
     (!unfit.is_empty()).then(|| (list(crate::text::distinct(unfit)), severity))
 }
 
-fn architecture(case: &Case, nvidia: &Nvidia) -> Option<Finding> {
+fn architecture(case: &ApplicationCase, nvidia: &Nvidia) -> Option<Problem> {
     let (message, severity) = match gpu_code(case) {
         Some(code) => {
             let (unfit, severity) = unfit(nvidia, |card| code.runs_on(card))?;
@@ -103,7 +103,7 @@ fn architecture(case: &Case, nvidia: &Nvidia) -> Option<Finding> {
 }
 
 /// Applications often ship only some of them, to save gigabytes.
-fn builder_resource(case: &Case, nvidia: &Nvidia) -> Option<Finding> {
+fn builder_resource(case: &ApplicationCase, nvidia: &Nvidia) -> Option<Problem> {
     let names: Vec<_> = case.tree.builder_resources.iter().map(|file| files::name_of(file).to_lowercase()).collect();
     let generation = pattern!(r"_(sm\d+|ptx)");
     // One with no generation in its name is for every card.
@@ -112,8 +112,8 @@ fn builder_resource(case: &Case, nvidia: &Nvidia) -> Option<Finding> {
     }
     let any = names.first()?;
     let wanted = |(major, minor): (u32, u32)| {
-        let own = GENERATIONS.iter().rfind(|&built| built / 10 == major && built % 10 <= minor);
-        own.map(|built| generation.replace(any, format!("_sm{built}")).into_owned())
+        let fitting = GENERATIONS.iter().rfind(|&built| built / 10 == major && built % 10 <= minor);
+        fitting.map(|built| generation.replace(any, format!("_sm{built}")).into_owned())
     };
     let (unfit, severity) = unfit(nvidia, |card| wanted(card).is_none_or(|file| names.contains(&file)))?;
     let file =
@@ -123,12 +123,12 @@ fn builder_resource(case: &Case, nvidia: &Nvidia) -> Option<Finding> {
         list(crate::text::distinct(&names))
     );
     let fix = "Copy it from the same TensorRT release to the folder that holds the others.";
-    let finding = Finding { cause: Some(Cause::Absent), ..Code::MissingLibrary.of(file, message, fix) };
+    let finding = Problem { cause: Some(MissingCause::Absent), ..Code::MissingLibrary.of(file, message, fix) };
     Some(finding.at_most(severity).blocking(&TENSORRT))
 }
 
 /// A plugin has a CUDA of its own, and takes fewer cards.
-fn plugin(case: &Case, provider: &'static Provider, nvidia: &Nvidia) -> Option<Finding> {
+fn plugin(case: &ApplicationCase, provider: &'static Provider, nvidia: &Nvidia) -> Option<Problem> {
     if provider.packages.nvidia != Some(NvidiaLibraries::Bundled) {
         return None;
     }

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::{loading, nvidia, releases};
-use crate::doctor::application::case::Case;
+use crate::doctor::application::case::ApplicationCase;
 use crate::doctor::application::target::Target;
-use crate::doctor::finding::Finding;
+use crate::doctor::finding::Problem;
 use crate::failure::Code;
 use crate::machine::Nvidia;
 use crate::provider::{BASE, Provider};
 
-pub fn findings(case: &Case, machine: &Nvidia) -> Vec<Finding> {
+pub fn findings(case: &ApplicationCase, machine: &Nvidia) -> Vec<Problem> {
     let mut findings = [loading::findings(case), releases::findings(case), nvidia::findings(case, machine)].concat();
     nvidia::excuse_tensorrt(case, &mut findings);
     findings.sort_by_key(|finding| (finding.severity, finding.code, finding.blocks != Some(BASE)));
@@ -22,7 +22,7 @@ pub fn findings(case: &Case, machine: &Nvidia) -> Vec<Finding> {
 }
 
 /// The errors that keep one provider of a runtime or of a plugin's library from loading, root cause first.
-pub fn obstacles(library: &Path, search: &[PathBuf], provider: &Provider, machine: &Nvidia) -> Vec<Finding> {
+pub fn obstacles(library: &Path, search: &[PathBuf], provider: &Provider, machine: &Nvidia) -> Vec<Problem> {
     obstacles_beside(&[], library, search, provider, machine)
 }
 
@@ -33,10 +33,10 @@ pub fn obstacles_beside(
     search: &[PathBuf],
     provider: &Provider,
     machine: &Nvidia,
-) -> Vec<Finding> {
+) -> Vec<Problem> {
     let Ok(mut target) = Target::find(Some(library), None, search.to_vec()) else { return Vec::new() };
     target.process.loaded = loaded.to_vec();
-    let is_grave = |finding: &Finding| {
+    let is_grave = |finding: &Problem| {
         finding.is_error() || (finding.code == Code::MissingLibrary && nvidia::is_excused(finding, provider))
     };
     let findings = target.cases().flat_map(|case| findings(&case, machine));

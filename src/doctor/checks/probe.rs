@@ -6,11 +6,11 @@ use serde::Serialize;
 use tempfile::TempDir;
 
 use crate::binary::Binary;
-use crate::doctor::application::case::Case;
+use crate::doctor::application::case::ApplicationCase;
 use crate::doctor::installed::installation::is_probed;
 use crate::error::Result;
 use crate::failure::Failure;
-use crate::host::{Ended, Host, Launcher, Surroundings, trace};
+use crate::host::{EndedWorker, Host, Launcher, Surroundings, trace};
 use crate::machine::Nvidia;
 use crate::model::{Feed, Precision, graph};
 use crate::progress::Progress;
@@ -50,7 +50,7 @@ enum Prober {
 
 /// A probe per provider, or why only files can be checked.
 pub fn run(
-    case: &Case,
+    case: &ApplicationCase,
     launcher: &Launcher,
     progress: Progress,
     probing: Probing,
@@ -83,7 +83,7 @@ pub fn run(
         let model = folder.path().join("probe.onnx");
         std::fs::write(&model, graph::convolution_probe()).map_err(|cause| cache::unwritable(&model, cause))?;
         let plugin = if provider.is_plugin() { installation.provider(provider) } else { None };
-        let Ended { outcome, printed: mut output } = match &prober {
+        let EndedWorker { outcome, printed: mut output } = match &prober {
             Prober::Python(python) => {
                 let package = installation.plugin_in_packages(provider).and(provider.packages.plugin.as_ref());
                 let mut command = std::process::Command::new(python);
@@ -118,11 +118,12 @@ pub fn isolated(search: Vec<PathBuf>) -> Result<(TempDir, Surroundings)> {
 }
 
 /// The runtime's own, those that have a library, and those that its imports betray.
-fn providers(case: &Case) -> Vec<&'static Provider> {
+fn providers(case: &ApplicationCase) -> Vec<&'static Provider> {
     let imports = |name: &str| case.tree.links.iter().any(|link| link.need.name.eq_ignore_ascii_case(name));
-    let own = case.installation.providers.iter().map(|(provider, _)| *provider).filter(|provider| is_probed(provider));
+    let installed =
+        case.installation.providers.iter().map(|(provider, _)| *provider).filter(|provider| is_probed(provider));
     let built_in = provider::ALL.into_iter().filter(|provider| provider.packages.import.is_some_and(imports));
-    [BASE].into_iter().chain(own).chain(built_in).collect()
+    [BASE].into_iter().chain(installed).chain(built_in).collect()
 }
 
 /// By the traces in a folder.
@@ -147,12 +148,12 @@ fn task(library: &Path, setup: Setup, model: &Path) -> Box<Task> {
     })
 }
 
-fn in_worker(launcher: &Launcher, surroundings: &Surroundings, task: Box<Task>) -> Ended {
+fn in_worker(launcher: &Launcher, surroundings: &Surroundings, task: Box<Task>) -> EndedWorker {
     match launcher.spawn(surroundings, launcher.now()) {
-        Err(fault) => Ended { outcome: Err(*fault.failure), printed: Vec::new() },
+        Err(fault) => EndedWorker { outcome: Err(*fault.failure), printed: Vec::new() },
         Ok(mut worker) => {
             let outcome = worker.ask(Start { task }).and_then(|_| worker.ask(EndProfile {}));
-            Ended { outcome: outcome.map(|_| 0).map_err(|fault| *fault.failure), printed: worker.last_lines() }
+            EndedWorker { outcome: outcome.map(|_| 0).map_err(|fault| *fault.failure), printed: worker.last_lines() }
         }
     }
 }

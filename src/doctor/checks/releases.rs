@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use super::loading::unshadow;
 use crate::binary::{Binary, System};
 use crate::doctor::advice;
-use crate::doctor::application::case::{Case, folder};
-use crate::doctor::finding::{Finding, Severity};
+use crate::doctor::application::case::{ApplicationCase, folder};
+use crate::doctor::finding::{Problem, Severity};
 use crate::doctor::installed::installation::{dotted, library_version, runtime_version};
-use crate::doctor::installed::{Family, Library, Moment};
+use crate::doctor::installed::{Family, InstalledLibrary, Moment};
 use crate::doctor::loader::opened;
 use crate::failure::Code;
 use crate::files;
@@ -18,25 +18,27 @@ use crate::text::{distinct, list, pattern};
 /// Code from this compiler on crashes in the mutex of an older `msvcp140.dll`.
 const NEW_MUTEX: (u8, u8) = (14, 40);
 
-pub fn findings(case: &Case) -> Vec<Finding> {
+pub fn findings(case: &ApplicationCase) -> Vec<Problem> {
     let mut findings: Vec<_> = [packages(case), program(case), shadowed_runtime(case)].into_iter().flatten().collect();
     for link in &case.tree.links {
         if let (Some(from), Some(library)) = (link.from, case.tree.library(link)) {
             let asker = &case.tree.libraries[from];
             let is_first = library.parent == link.from;
-            let own = is_first.then(|| [other_cuda(case, library), older_copy(case, library)]).into_iter().flatten();
-            let found = own.chain([mixed_cudnn(case, asker, library), old_visual_cpp(asker, library)]).flatten();
+            let of_the_first =
+                is_first.then(|| [other_cuda(case, library), older_copy(case, library)]).into_iter().flatten();
+            let found =
+                of_the_first.chain([mixed_cudnn(case, asker, library), old_visual_cpp(asker, library)]).flatten();
             findings.extend(found.map(|finding| finding.blocking(link.provider)));
         }
     }
     findings
 }
 
-fn version(library: &Library) -> Option<Vec<u32>> {
+fn version(library: &InstalledLibrary) -> Option<Vec<u32>> {
     library_version(&library.path, &library.binary)
 }
 
-fn packages(case: &Case) -> Option<Finding> {
+fn packages(case: &ApplicationCase) -> Option<Problem> {
     let here = case.inventory.packages.iter().filter(|package| package.parent() == case.installation.site_packages());
     let names = distinct(here.filter_map(|package| {
         let name = files::name_of(package).to_lowercase();
@@ -51,41 +53,42 @@ fn packages(case: &Case) -> Option<Finding> {
     (names.len() > 1).then(|| Code::ConflictingPackages.of("", message, advice::ONE_PACKAGE))
 }
 
-fn program(case: &Case) -> Option<Finding> {
+fn program(case: &ApplicationCase) -> Option<Problem> {
     let path =
         case.search.process.program.clone().or(case.installation.program.clone()).or(case.installation.python())?;
-    let own = case.installation.arch;
+    let arch = case.installation.arch;
     let theirs = Binary::read(&path).ok().filter(|program| !program.managed)?.arch;
     let name = files::name_of(&path);
-    let own_name = own.name();
+    let own_name = arch.name();
     let message = format!("{name} is for {}, and cannot load this runtime, which is for {own_name}.", theirs.name());
     // A folder may hold a launcher or a tool for another processor beside the real program.
     let beside = case.inventory.programs.iter().filter(|other| other.parent() == path.parent());
-    let has_match = own == theirs || beside.filter_map(|other| Binary::read(other).ok()).any(|other| other.arch == own);
+    let has_match =
+        arch == theirs || beside.filter_map(|other| Binary::read(other).ok()).any(|other| other.arch == arch);
     let fix = format!("Build or install the program for {own_name}; in .NET, set the platform target.");
     (!has_match).then(|| Code::WrongArchitecture.of(name, message, fix))
 }
 
 /// A program that asks for the runtime by its bare name may be given another.
-fn shadowed_runtime(case: &Case) -> Option<Finding> {
+fn shadowed_runtime(case: &ApplicationCase) -> Option<Problem> {
     let installation = case.installation;
     let search = &case.search;
     if installation.extension.is_some() || installation.portable_root().is_some() {
         return None;
     }
-    let own = installation.library.as_ref()?;
-    let name = files::name_of(own);
+    let runtime = installation.library.as_ref()?;
+    let name = files::name_of(runtime);
     let copies = search.copies(&name, &[], Moment::Use);
-    let first = copies.first().filter(|first| first.canonicalize().ok() != own.canonicalize().ok());
+    let first = copies.first().filter(|first| first.canonicalize().ok() != runtime.canonicalize().ok());
     // With no program in sight, the runtime's own folder only stood in for the program's.
     let unplaced =
         installation.system == System::Windows && installation.program.is_none() && search.process.program.is_none();
     let first = first.or(if unplaced { copies.get(1) } else { None })?;
     let theirs = runtime_version(first);
-    let ours = runtime_version(own);
+    let ours = runtime_version(runtime);
     let both = theirs.as_ref().zip(ours.as_ref());
     let is_older = both.map(|(theirs, ours)| numbers(theirs).iter().take(2).lt(numbers(ours).iter().take(2)));
-    let same_size = first.metadata().ok()?.len() == own.metadata().ok()?.len();
+    let same_size = first.metadata().ok()?.len() == runtime.metadata().ok()?.len();
     if is_older == Some(false) || (is_older.is_none() && same_size) {
         return None;
     }
@@ -93,7 +96,7 @@ fn shadowed_runtime(case: &Case) -> Option<Finding> {
         format!("{}{}", path.display(), version.map(|version| format!(" ({version})")).unwrap_or_default())
     };
     let when = if unplaced { "Unless the program lies beside its own copy or loads it by its full path, " } else { "" };
-    let message = format!("{when}{} is found before {}.", named(first, theirs), named(own, ours));
+    let message = format!("{when}{} is found before {}.", named(first, theirs), named(runtime, ours));
     let fix = match installation.system {
         System::Windows => "Put the application's onnxruntime.dll and its providers beside its .exe: that folder \
             comes before System32 and PATH. In Rust, ORT_DYLIB_PATH can name the file."
@@ -102,12 +105,12 @@ fn shadowed_runtime(case: &Case) -> Option<Finding> {
     };
     let certain = is_older.is_some()
         && !unplaced
-        && (installation.program.is_some() || copies.contains(own) || search.process.loaded.contains(first));
+        && (installation.program.is_some() || copies.contains(runtime) || search.process.loaded.contains(first));
     let severity = if certain { Severity::Error } else { Severity::Warning };
     Some(Code::ShadowedRuntime.of(name, message, fix).at_most(severity))
 }
 
-fn mixed_cudnn(case: &Case, asker: &Library, library: &Library) -> Option<Finding> {
+fn mixed_cudnn(case: &ApplicationCase, asker: &InstalledLibrary, library: &InstalledLibrary) -> Option<Problem> {
     if ![asker, library].iter().all(|part| Family::from_name(&part.name) == Family::Cudnn) {
         return None;
     }
@@ -130,7 +133,7 @@ fn mixed_cudnn(case: &Case, asker: &Library, library: &Library) -> Option<Findin
     Some(Code::MixedVersions.of(&library.name, message, fix).at_most(severity))
 }
 
-fn other_cuda(case: &Case, library: &Library) -> Option<Finding> {
+fn other_cuda(case: &ApplicationCase, library: &InstalledLibrary) -> Option<Problem> {
     let theirs = opened::cuda_of(library)?;
     let ours = case.advice.needs.cuda?;
     let message = format!(
@@ -143,19 +146,20 @@ fn other_cuda(case: &Case, library: &Library) -> Option<Finding> {
 }
 
 /// An older copy that wins over a newer one, now or once PyTorch is imported. It may still do.
-fn older_copy(case: &Case, library: &Library) -> Option<Finding> {
+fn older_copy(case: &ApplicationCase, library: &InstalledLibrary) -> Option<Problem> {
     if !Family::from_name(&library.name).is_nvidias() {
         return None;
     }
-    let own = version(library)?;
+    let loaded_version = version(library)?;
     let release = |path: &Path| library_version(path, &Binary::read(path).ok()?);
-    let newer = |copy: &PathBuf| release(copy).filter(|theirs| *theirs > own);
-    let hidden = library.hidden.iter().find_map(|copy| Some((&library.path, own.clone(), copy, newer(copy)?)));
+    let newer = |copy: &PathBuf| release(copy).filter(|theirs| *theirs > loaded_version);
+    let hidden =
+        library.hidden.iter().find_map(|copy| Some((&library.path, loaded_version.clone(), copy, newer(copy)?)));
     let torch =
         case.installation.site_packages().map(|packages| packages.join("torch").join("lib").join(&library.name));
-    let preloaded = torch
-        .as_ref()
-        .and_then(|copy| Some((copy, release(copy).filter(|theirs| *theirs < own)?, &library.path, own.clone())));
+    let preloaded = torch.as_ref().and_then(|copy| {
+        Some((copy, release(copy).filter(|theirs| *theirs < loaded_version)?, &library.path, loaded_version.clone()))
+    });
     let when = if hidden.is_none() { "Once PyTorch is imported, " } else { "" };
     let (older, old, newer, new) = hidden.or(preloaded)?;
     let used = format!("{} ({})", older.display(), dotted(&old));
@@ -163,7 +167,7 @@ fn older_copy(case: &Case, library: &Library) -> Option<Finding> {
     Some(Code::ShadowedRuntime.of(&library.name, message, unshadow(case, older, newer)).at_most(Severity::Warning))
 }
 
-fn old_visual_cpp(asker: &Library, library: &Library) -> Option<Finding> {
+fn old_visual_cpp(asker: &InstalledLibrary, library: &InstalledLibrary) -> Option<Problem> {
     let [major, minor, ..] =
         library.binary.file_version.filter(|_| library.name.eq_ignore_ascii_case("msvcp140.dll"))?;
     let is_runtime = Family::from_name(&asker.name) == Family::Runtime;

@@ -125,16 +125,14 @@ impl Installation {
 
     /// The interpreter whose own package folder it is in. A folder that `pip --target` filled has none.
     pub fn python(&self) -> Option<PathBuf> {
-        if self.extension.is_none() {
-            return None;
-        }
+        self.extension.as_ref()?;
         let packages = self.site_packages()?;
         if !files::name_of(packages).eq_ignore_ascii_case("site-packages") {
             return None;
         }
         let standard = packages.parent()?;
         let name = files::name_of(standard);
-        let (prefix, places) = match self.system {
+        let (prefix, locations) = match self.system {
             System::Windows if name.eq_ignore_ascii_case("lib") => {
                 (standard.parent()?, ["Scripts/python.exe", "python.exe"].map(str::to_owned).to_vec())
             }
@@ -147,7 +145,7 @@ impl Installation {
         let is_embedded = |file: &PathBuf| pattern!(r"^python3\d+\.(zip|_pth)$").is_match(&files::name_of(file));
         let has_files = prefix.join("pyvenv.cfg").is_file() || standard.join("os.py").is_file();
         let has_marks = has_files || files::entries(prefix).iter().any(is_embedded);
-        places.iter().map(|place| prefix.join(place)).find(|program| has_marks && program.is_file())
+        locations.iter().map(|location| prefix.join(location)).find(|program| has_marks && program.is_file())
     }
 
     /// Where its conda environment keeps libraries, if it is in one.

@@ -29,7 +29,7 @@ pub struct Inventory {
 
 impl Inventory {
     pub fn add(&mut self, root: &Path, depth: usize) {
-        let own = [cache::root(), "/proc".into(), "/sys".into(), "/dev".into()];
+        let skipped = [cache::root(), "/proc".into(), "/sys".into(), "/dev".into()];
         let mut walk = WalkDir::new(root).follow_links(true).max_depth(depth).sort_by_file_name().into_iter();
         while let Some(entry) = walk.next()
             && self.entries < MOST_ENTRIES
@@ -37,7 +37,9 @@ impl Inventory {
             self.entries += 1;
             match entry {
                 Ok(entry) if entry.file_type().is_dir() => {
-                    if entry.depth() > 0 && (own.iter().any(|own| own == entry.path()) || !self.enter(&entry)) {
+                    if entry.depth() > 0
+                        && (skipped.iter().any(|skipped_folder| skipped_folder == entry.path()) || !self.enter(&entry))
+                    {
                         walk.skip_current_dir();
                     }
                 }

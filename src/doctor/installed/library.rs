@@ -20,7 +20,7 @@ pub enum Moment {
 }
 
 #[derive(Debug)]
-pub struct Library {
+pub struct InstalledLibrary {
     pub name: String,
     pub path: PathBuf,
     pub binary: Binary,

@@ -7,5 +7,5 @@ pub mod names;
 
 pub use self::installation::Installation;
 pub use self::inventory::Inventory;
-pub use self::library::{Library, Moment};
+pub use self::library::{InstalledLibrary, Moment};
 pub use self::names::Family;

@@ -6,7 +6,7 @@ use regex::bytes::Regex;
 
 use crate::binary::System;
 use crate::doctor::installed::installation::library_version;
-use crate::doctor::installed::{Library, Moment};
+use crate::doctor::installed::{InstalledLibrary, Moment};
 use crate::runtime::nvidia::{Needs, opened_later};
 use crate::text::pattern;
 
@@ -23,7 +23,7 @@ static NAMES: LazyLock<Regex> = LazyLock::new(|| {
     .expect("the pattern is a valid literal")
 });
 
-pub fn by(library: &Library) -> Vec<(String, Moment)> {
+pub fn by(library: &InstalledLibrary) -> Vec<(String, Moment)> {
     let name = library.name.to_lowercase();
     let binary = &library.binary;
     let moment = |needed| if needed { Moment::Use } else { Moment::RareUse };
@@ -61,7 +61,7 @@ pub fn by(library: &Library) -> Vec<(String, Moment)> {
 
 /// The CUDA major that a part of cuDNN was built for. Its builds for different majors share their
 /// file names, so only the cuBLAS that it names can tell.
-pub fn cuda_of(library: &Library) -> Option<u32> {
+pub fn cuda_of(library: &InstalledLibrary) -> Option<u32> {
     // The other parts have too many constants to search.
     if !pattern!(r"(?i)^(lib)?cudnn_(ops_infer|adv|graph)(64_|\.)").is_match(&library.name) {
         return None;

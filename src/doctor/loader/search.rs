@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 
 use crate::binary::System;
 use crate::doctor::installed::names::unversioned;
-use crate::doctor::installed::{Installation, Library, Moment};
+use crate::doctor::installed::{Installation, InstalledLibrary, Moment};
 use crate::files;
 use crate::runtime::locate;
 use crate::text::distinct;
 
 /// What the application's process brings to a search.
 #[derive(Debug, Clone, Default)]
-pub struct Process {
+pub struct LoadingProcess {
     /// From `--lib-dir`.
     pub lib_dirs: Vec<PathBuf>,
     /// Its own `PATH` or `LD_LIBRARY_PATH`.
@@ -24,8 +24,8 @@ pub struct Process {
     pub current_folder: Option<PathBuf>,
 }
 
-pub struct Search<'a> {
-    pub process: &'a Process,
+pub struct LibrarySearch<'a> {
+    pub process: &'a LoadingProcess,
     system: System,
     /// The installation is for another system than this one, whose own folders are then left out.
     pub foreign: bool,
@@ -37,8 +37,8 @@ pub struct Search<'a> {
     cache: OnceCell<Vec<PathBuf>>,
 }
 
-impl<'a> Search<'a> {
-    pub fn new(process: &'a Process, installation: &Installation) -> Self {
+impl<'a> LibrarySearch<'a> {
+    pub fn new(process: &'a LoadingProcess, installation: &Installation) -> Self {
         let python = installation.python();
         let program = process.program.as_ref().or(installation.program.as_ref()).or(python.as_ref());
         let beside_program = program.map(|program| files::folder_of(program));
@@ -57,7 +57,7 @@ impl<'a> Search<'a> {
 
     /// Every file of that name that the loader would come to. `chain` is the library that asks,
     /// the one that asked for that, and so on.
-    pub fn copies(&self, name: &str, chain: &[&Library], moment: Moment) -> Vec<PathBuf> {
+    pub fn copies(&self, name: &str, chain: &[&InstalledLibrary], moment: Moment) -> Vec<PathBuf> {
         if self.system == System::Linux && name.contains('/') {
             return Some(PathBuf::from(name)).into_iter().filter(|path| path.exists()).collect();
         }
@@ -69,7 +69,7 @@ impl<'a> Search<'a> {
     }
 
     /// The files on the way whose names, in lower case, are `wanted`.
-    pub fn matching(&self, chain: &[&Library], moment: Moment, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+    pub fn matching(&self, chain: &[&InstalledLibrary], moment: Moment, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
         let listed = self.folders(chain, moment).into_iter().flat_map(|folder| files::entries(&folder));
         let all = listed.chain(self.cached().iter().cloned());
         all.filter(|path| wanted(&files::name_of(path).to_lowercase())).collect()
@@ -77,16 +77,17 @@ impl<'a> Search<'a> {
 
     /// A process's map holds `libcudnn.so.9.1.0` for what was asked for as `libcudnn.so.9`.
     fn is_loaded_as(&self, path: &Path, name: &str) -> bool {
-        let own = files::name_of(path);
+        let file_name = files::name_of(path);
         match self.system {
-            System::Windows => own.eq_ignore_ascii_case(name),
+            System::Windows => file_name.eq_ignore_ascii_case(name),
             System::Linux => {
-                own == name || (own.starts_with(&format!("{name}.")) && unversioned(&own) == unversioned(name))
+                file_name == name
+                    || (file_name.starts_with(&format!("{name}.")) && unversioned(&file_name) == unversioned(name))
             }
         }
     }
 
-    fn folders(&self, chain: &[&Library], moment: Moment) -> Vec<PathBuf> {
+    fn folders(&self, chain: &[&InstalledLibrary], moment: Moment) -> Vec<PathBuf> {
         let own_path = if self.foreign { [].iter() } else { self.process.path.iter() };
         let path = self.process.lib_dirs.iter().chain(own_path).cloned();
         match self.system {
@@ -114,7 +115,7 @@ impl<'a> Search<'a> {
                 let runpath: Vec<_> =
                     chain.first().map(|asker| expand(asker, &asker.binary.runpath)).unwrap_or_default();
                 // RPATH is inherited and comes first; RUNPATH replaces it, is not inherited, and comes last.
-                let inherits = |library: &&&Library| runpath.is_empty() && library.binary.runpath.is_empty();
+                let inherits = |library: &&&InstalledLibrary| runpath.is_empty() && library.binary.runpath.is_empty();
                 let rpath = chain.iter().filter(inherits).flat_map(|library| expand(library, &library.binary.rpath));
                 let programs = if runpath.is_empty() { self.environment.clone() } else { None };
                 rpath.chain(programs).chain(path).chain(runpath.clone()).collect()
@@ -176,7 +177,7 @@ impl<'a> Search<'a> {
     }
 }
 
-fn expand(library: &Library, folders: &[String]) -> Vec<PathBuf> {
+fn expand(library: &InstalledLibrary, folders: &[String]) -> Vec<PathBuf> {
     let origin = files::folder_of(&library.path).to_string_lossy();
     let expanded = folders.iter().map(|folder| folder.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin));
     // Resolved, so that a path with `..` in it is shown plainly.

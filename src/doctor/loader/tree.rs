@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::opened;
-use super::search::Search;
+use super::search::LibrarySearch;
 use crate::binary::{Arch, Binary, Need, System};
 use crate::doctor::installed::names::unversioned;
-use crate::doctor::installed::{Family, Installation, Inventory, Library, Moment};
+use crate::doctor::installed::{Family, Installation, InstalledLibrary, Inventory, Moment};
 use crate::files;
 use crate::provider::{BASE, Provider};
 
@@ -14,7 +14,7 @@ use crate::provider::{BASE, Provider};
 const MOST_LIBRARIES: usize = 2000;
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Target {
+pub enum ImportTarget {
     Library(usize),
     /// Part of the system or of the interpreter.
     System,
@@ -34,12 +34,12 @@ pub struct Link {
     pub moment: Moment,
     /// The provider that led here. [`BASE`] stands for the runtime itself.
     pub provider: &'static Provider,
-    pub target: Target,
+    pub target: ImportTarget,
 }
 
 #[derive(Debug, Default)]
 pub struct Tree {
-    pub libraries: Vec<Library>,
+    pub libraries: Vec<InstalledLibrary>,
     pub links: Vec<Link>,
     /// Those that TensorRT can find.
     pub builder_resources: Vec<PathBuf>,
@@ -48,12 +48,12 @@ pub struct Tree {
 struct Walk<'a> {
     tree: Tree,
     installation: &'a Installation,
-    search: &'a Search<'a>,
+    search: &'a LibrarySearch<'a>,
     inventory: &'a Inventory,
 }
 
 impl Tree {
-    pub fn follow(installation: &Installation, search: &Search, inventory: &Inventory) -> Self {
+    pub fn follow(installation: &Installation, search: &LibrarySearch, inventory: &Inventory) -> Self {
         let mut walk = Walk { tree: Self::default(), installation, search, inventory };
         installation.core().into_iter().for_each(|core| walk.start(core, BASE));
         let first = installation.providers.iter().map(|(provider, _)| *provider).find(|provider| !provider.is_plugin());
@@ -62,12 +62,12 @@ impl Tree {
         walk.tree
     }
 
-    pub fn library(&self, link: &Link) -> Option<&Library> {
-        if let Target::Library(index) = link.target { self.libraries.get(index) } else { None }
+    pub fn library(&self, link: &Link) -> Option<&InstalledLibrary> {
+        if let ImportTarget::Library(index) = link.target { self.libraries.get(index) } else { None }
     }
 
     /// A library, the one that asked for it, and so on.
-    pub fn chain(&self, index: usize) -> Vec<&Library> {
+    pub fn chain(&self, index: usize) -> Vec<&InstalledLibrary> {
         let indices = std::iter::successors(Some(index), |&index| self.libraries[index].parent);
         indices.map(|index| &self.libraries[index]).collect()
     }
@@ -88,7 +88,8 @@ impl Walk<'_> {
     fn start(&mut self, path: &Path, provider: &'static Provider) {
         let name = files::name_of(path);
         let mut next = self.tree.libraries.len();
-        let target = self.load(&name, &[path.to_owned()], None, Moment::Start).unwrap_or(Target::Missing(Vec::new()));
+        let target =
+            self.load(&name, &[path.to_owned()], None, Moment::Start).unwrap_or(ImportTarget::Missing(Vec::new()));
         let need = Need { name, ..Need::default() };
         self.tree.links.push(Link { from: None, need, moment: Moment::Start, provider, target });
         while let Some(library) = self.tree.libraries.get(next)
@@ -109,12 +110,13 @@ impl Walk<'_> {
         }
     }
 
-    fn resolve(&mut self, name: &str, from: usize, moment: Moment, provider: &Provider) -> Target {
+    fn resolve(&mut self, name: &str, from: usize, moment: Moment, provider: &Provider) -> ImportTarget {
         let family = Family::from_name(name);
         let windows = self.installation.system == System::Windows;
-        let is_it = |library: &Library| library.name == name || (windows && library.name.eq_ignore_ascii_case(name));
+        let is_it =
+            |library: &InstalledLibrary| library.name == name || (windows && library.name.eq_ignore_ascii_case(name));
         if let Some(index) = self.tree.libraries.iter().position(is_it) {
-            return Target::Library(index);
+            return ImportTarget::Library(index);
         }
         let chain = self.tree.chain(from);
         if name.contains(opened::BUILDER_RESOURCE) {
@@ -123,42 +125,42 @@ impl Walk<'_> {
             let mut found = files::entries(files::folder_of(&chain[0].path));
             found.retain(|file| is_resource(&files::name_of(file).to_lowercase()));
             found.extend(self.search.matching(&chain, moment, is_resource));
-            let target = if found.is_empty() { Target::Missing(Vec::new()) } else { Target::System };
+            let target = if found.is_empty() { ImportTarget::Missing(Vec::new()) } else { ImportTarget::System };
             self.tree.builder_resources.extend(found);
             return target;
         }
-        let own = self.installation.loaded_by_plugin(provider, name);
-        let copies: Vec<_> = own.into_iter().chain(self.search.copies(name, &chain, moment)).collect();
+        let by_plugin = self.installation.loaded_by_plugin(provider, name);
+        let copies: Vec<_> = by_plugin.into_iter().chain(self.search.copies(name, &chain, moment)).collect();
         let is_api_set = name.to_lowercase().starts_with("api-ms-") || name.to_lowercase().starts_with("ext-ms-");
         let in_system =
             |copy: &PathBuf| self.search.windows_folders().iter().any(|folder| files::folder_of(copy) == folder);
         let is_windows_own = matches!(family, Family::Windows | Family::Driver | Family::Other);
         if is_api_set || family == Family::Python || (is_windows_own && copies.first().is_some_and(in_system)) {
-            return Target::System;
+            return ImportTarget::System;
         }
         let other_majors = |file: &str| unversioned(file) == unversioned(name) && !file.eq_ignore_ascii_case(name);
         let mut others =
             if copies.is_empty() { self.search.matching(&chain, moment, other_majors) } else { Vec::new() };
         let on_path = self.load(name, &copies, Some(from), moment);
         match on_path {
-            Some(found @ (Target::Library(_) | Target::Damaged(..))) => found,
-            _ if self.search.foreign && family.is_systems() => Target::NotChecked,
+            Some(found @ (ImportTarget::Library(_) | ImportTarget::Damaged(..))) => found,
+            _ if self.search.foreign && family.is_systems() => ImportTarget::NotChecked,
             _ => self.off_path(name, from, moment).or(on_path).unwrap_or_else(|| {
                 let known = self.inventory.libraries.iter().filter(|(file, _)| other_majors(file));
                 others.extend(known.flat_map(|(_, copies)| copies).cloned());
-                Target::Missing(others)
+                ImportTarget::Missing(others)
             }),
         }
     }
 
-    fn off_path(&mut self, name: &str, from: usize, moment: Moment) -> Option<Target> {
+    fn off_path(&mut self, name: &str, from: usize, moment: Moment) -> Option<ImportTarget> {
         let mut copies = self.inventory.named(name).to_vec();
         // One folder should serve as many libraries as it can, and PyTorch's copies are its own.
         let in_use = |copy: &Path| self.tree.libraries.iter().any(|library| library.path.parent() == copy.parent());
         copies.sort_by_key(|copy| (!in_use(copy), copy.components().any(|part| part.as_os_str() == "torch")));
         copies.retain(|copy| !Family::from_name(name).is_systems() && Binary::read(copy).is_ok());
         let target = self.load(name, &copies, Some(from), moment)?;
-        if let Target::Library(index) = target {
+        if let ImportTarget::Library(index) = target {
             self.tree.libraries[index].off_path = true;
             self.tree.libraries[index].hidden = Vec::new();
         }
@@ -166,23 +168,31 @@ impl Walk<'_> {
     }
 
     /// Both loaders pass over a file for another processor, and stop at a damaged one.
-    fn load(&mut self, name: &str, copies: &[PathBuf], parent: Option<usize>, moment: Moment) -> Option<Target> {
+    fn load(&mut self, name: &str, copies: &[PathBuf], parent: Option<usize>, moment: Moment) -> Option<ImportTarget> {
         let mut passed = None;
-        for (place, path) in copies.iter().enumerate() {
+        for (index, path) in copies.iter().enumerate() {
             match Binary::read(path) {
-                Err(why) => return Some(Target::Damaged(path.clone(), why)),
+                Err(why) => return Some(ImportTarget::Damaged(path.clone(), why)),
                 Ok(binary) if binary.system != self.installation.system => {
-                    return Some(Target::Damaged(path.clone(), format!("it is a {:?} library", binary.system)));
+                    return Some(ImportTarget::Damaged(path.clone(), format!("it is a {:?} library", binary.system)));
                 }
                 Ok(binary) if binary.arch != self.installation.arch => {
-                    passed.get_or_insert(Target::OtherArchitecture(path.clone(), binary.arch));
+                    passed.get_or_insert(ImportTarget::OtherArchitecture(path.clone(), binary.arch));
                 }
                 Ok(binary) => {
                     let name = name.to_owned();
                     let path = path.clone();
-                    let hidden = copies[place + 1..].to_vec();
-                    self.tree.libraries.push(Library { name, path, binary, moment, parent, off_path: false, hidden });
-                    return Some(Target::Library(self.tree.libraries.len() - 1));
+                    let hidden = copies[index + 1..].to_vec();
+                    self.tree.libraries.push(InstalledLibrary {
+                        name,
+                        path,
+                        binary,
+                        moment,
+                        parent,
+                        off_path: false,
+                        hidden,
+                    });
+                    return Some(ImportTarget::Library(self.tree.libraries.len() - 1));
                 }
             }
         }

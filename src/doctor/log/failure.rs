@@ -14,7 +14,7 @@ pub enum Owner {
     Unknown,
 }
 
-/// The place of the cause of the last exception or panic from `start` on.
+/// The index of the cause of the last exception or panic from `start` on.
 pub fn last(text: &str, start: usize) -> Option<usize> {
     let failure = pattern!(
         r"(?xm-u) (?:Error|Exception|Fail|InvalidArgument|InvalidGraph|NotImplemented) (?:\x20\(0x\w+\))? :\s
@@ -22,14 +22,14 @@ pub fn last(text: &str, start: usize) -> Option<usize> {
           | uncaught\x20exception\x20(?:of\x20type|') | Check\x20failed: | Assertion\x20[\x20-~]{1,200}failed
           | ^Caused\x20by:\r?$ | \[[EF]:onnxruntime"
     );
-    let places = failure.find_iter(&text[start..]).map(|found| start + found.start());
-    let found = outside_frames(text, places).find(|&at| !lines::is_source(text, at))?;
+    let indices = failure.find_iter(&text[start..]).map(|found| start + found.start());
+    let found = outside_frames(text, indices).find(|&at| !lines::is_source(text, at))?;
     Some(cause_under(text, found)).filter(|&at| !lines::is_warning(text, at))
 }
 
-/// Rust prints a panic's reason under its place, and the causes of an error under that, the deepest last.
-fn cause_under(text: &str, place: usize) -> usize {
-    let line = around(text, place);
+/// Rust prints a panic's reason under its location, and the causes of an error under that, the deepest last.
+fn cause_under(text: &str, index: usize) -> usize {
+    let line = around(text, index);
     let is_list = text[line.clone()].starts_with("Caused by:");
     let mut starts = text[line.end..].match_indices('\n').map(|(at, _)| line.end + at + 1).take(20);
     let words = |start: &usize| text[around(text, *start)].trim();
@@ -38,13 +38,13 @@ fn cause_under(text: &str, place: usize) -> usize {
         true => starts.find(|start| !words(start).is_empty()).filter(|start| !is_frame(words(start))),
         false => None,
     };
-    under.unwrap_or(place)
+    under.unwrap_or(index)
 }
 
 /// Of the last few places, those that are in no stack frame, the latest first.
-fn outside_frames(text: &str, places: impl Iterator<Item = usize>) -> impl Iterator<Item = usize> {
+fn outside_frames(text: &str, indices: impl Iterator<Item = usize>) -> impl Iterator<Item = usize> {
     const MOST_TRIED: usize = 200;
-    let latest = places.collect::<Vec<_>>().into_iter().rev().take(MOST_TRIED);
+    let latest = indices.collect::<Vec<_>>().into_iter().rev().take(MOST_TRIED);
     latest.filter(|&at| !is_frame(&text[around(text, at)]))
 }
 
@@ -53,7 +53,7 @@ fn is_frame(line: &str) -> bool {
         .is_match(line)
 }
 
-/// The place of the last line that speaks of an error at all.
+/// The index of the last line that speaks of an error at all.
 pub fn last_complaint(text: &str) -> Option<usize> {
     let complaint = pattern!(concat!(
         r"(?i-u:\b(?:error|fail|fatal|exception|cannot|can't|could ?n[o']t|unable|invalid|unsupported|denied|abort",
@@ -64,13 +64,13 @@ pub fn last_complaint(text: &str) -> Option<usize> {
 }
 
 /// By the exception's type and its innermost frame.
-pub fn owner(text: &str, place: usize) -> Owner {
+pub fn owner(text: &str, index: usize) -> Owner {
     let is_runtimes = |part: &str| {
         pattern!(r"(?i:onnx[ _]?runtime|ExecutionProvider)|\bOrt[A-Z:]|\bort(?:::|-\d)|\bORT_|InferenceSession|sess(?:ion)?\.run")
             .is_match(part)
     };
-    let line = &text[around(text, place)];
-    let frame = innermost_frame(text, place);
+    let line = &text[around(text, index)];
+    let frame = innermost_frame(text, index);
     let kind = pattern!(r"\b(\w*(?:Error|Exception))(?::|\r?$)|(cv2\.error):").captures_iter(line).last();
     let kind = kind.map_or("", |kind| kind.get(1).or(kind.get(2)).map_or("", |name| name.as_str()));
     // A wrapper passes the runtime's words on under these.
@@ -93,24 +93,24 @@ pub fn owner(text: &str, place: usize) -> Owner {
 }
 
 /// Whether it is the use of something that is not there, as happens after an error that was hidden.
-pub fn is_of_a_null(text: &str, place: usize) -> bool {
+pub fn is_of_a_null(text: &str, index: usize) -> bool {
     pattern!(r"NoneType|NullReference|NullPointer|of (undefined|null)|is not defined")
-        .is_match(&text[around(text, place)])
+        .is_match(&text[around(text, index)])
 }
 
 /// The other library of machine learning that raised a Python error, which may read like ONNX Runtime's.
-pub fn other_library(text: &str, place: usize) -> Option<&str> {
+pub fn other_library(text: &str, index: usize) -> Option<&str> {
     let library =
         pattern!(r"-packages[/\\]+(torch|tensorflow|cv2|paddle|cupy|jax|ctranslate2)[/\\]|\b(torch)\.\S*Error:");
-    let line = &text[around(text, place)];
-    let frame = if pattern!(r"Error: ").is_match(line) { innermost_frame(text, place) } else { None };
+    let line = &text[around(text, index)];
+    let frame = if pattern!(r"Error: ").is_match(line) { innermost_frame(text, index) } else { None };
     let found = library.captures(line).or_else(|| library.captures(frame?))?;
-    found.get(1).or(found.get(2)).map(|name| name.as_str()).filter(|_| owner(text, place) != Owner::Runtime)
+    found.get(1).or(found.get(2)).map(|name| name.as_str()).filter(|_| owner(text, index) != Owner::Runtime)
 }
 
 /// Python has it above the message, with its line of source, and the other languages below.
-fn innermost_frame(text: &str, place: usize) -> Option<&str> {
-    let line = around(text, place);
+fn innermost_frame(text: &str, index: usize) -> Option<&str> {
+    let line = around(text, index);
     let above = &text[text.floor_char_boundary(line.start.saturating_sub(STACK))..line.start];
     let below = text[line.end..text.floor_char_boundary(line.end + STACK)].lines().take(3);
     // As Python prints it, as IPython does, and as rich does.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::normalized::Normalized;
-use super::rules::Origin;
+use super::rules::RuleOrigin;
 use crate::text::{pattern, shorten};
 
 /// Of a line, on either side of what was found in it.
@@ -11,56 +11,56 @@ const REACH: usize = 1500;
 const LONGEST_QUOTE: usize = 400;
 
 /// By its paths, those of the machine that built the runtime among them. `None` if they show none, or two.
-pub fn origin(log: &Normalized) -> Option<Origin> {
+pub fn origin(log: &Normalized) -> Option<RuleOrigin> {
     let has = |signs: &[&str]| log.has_any(signs);
     let windows = has(&[".dll", ".pyd", r"c:\", r"d:\", r"e:\", "c:/", "winerror", "loadlibrary"]);
     let linux = has(&[".so.", ".so:", "/onnxruntime_src/", "/home/", "/usr/lib/", "dist-packages", "linux-gnu"]);
     let mac = has(&[".dylib", "darwin", "coremlexecutionprovider", "/opt/homebrew/", "/library/frameworks/"]);
     match (windows, linux, mac || (has(&["/users/"]) && !windows && !linux)) {
-        (false, _, true) => Some(Origin::Mac),
-        (true, false, false) => Some(Origin::Windows),
-        (false, true, false) => Some(Origin::Linux),
+        (false, _, true) => Some(RuleOrigin::Mac),
+        (true, false, false) => Some(RuleOrigin::Windows),
+        (false, true, false) => Some(RuleOrigin::Linux),
         _ => None,
     }
 }
 
 /// The line that holds `place`.
-pub fn around(text: &str, place: usize) -> Range<usize> {
-    let from = text.floor_char_boundary(place.saturating_sub(REACH));
-    let to = text.floor_char_boundary(place + REACH);
-    let start = text[from..place].rfind('\n').map_or(from, |end| from + end + 1);
-    start..text[place..to].find('\n').map_or(to, |end| place + end)
+pub fn around(text: &str, index: usize) -> Range<usize> {
+    let from = text.floor_char_boundary(index.saturating_sub(REACH));
+    let to = text.floor_char_boundary(index + REACH);
+    let start = text[from..index].rfind('\n').map_or(from, |end| from + end + 1);
+    start..text[index..to].find('\n').map_or(to, |end| index + end)
 }
 
 /// Whether a logger calls the line that holds `place` a warning.
-pub fn is_warning(text: &str, place: usize) -> bool {
-    let line = around(text, place);
+pub fn is_warning(text: &str, index: usize) -> bool {
+    let line = around(text, index);
     let normalized = |part| String::from_utf8_lossy(&Normalized::new(part).bytes).into_owned();
     // TensorRT's errors were once logged as warnings, and so was a failed import.
-    pattern!(r"\[w[:\]]|warn|(^|:)w(tensorflow|external)|^w\d{4}").is_match(&normalized(&text[line.start..place]))
+    pattern!(r"\[w[:\]]|warn|(^|:)w(tensorflow|external)|^w\d{4}").is_match(&normalized(&text[line.start..index]))
         && !pattern!(r"error\]|cannotloadonnxruntime").is_match(&normalized(&text[line]))
 }
 
 /// Whether its logger has it below an error. The level of a folded message is on its first line.
-pub fn is_a_remark(text: &str, place: usize) -> bool {
-    let up_to = &text[text.floor_char_boundary(place.saturating_sub(REACH))..place];
+pub fn is_a_remark(text: &str, index: usize) -> bool {
+    let up_to = &text[text.floor_char_boundary(index.saturating_sub(REACH))..index];
     let level = pattern!(r"\b(?:DEBUG|INFO|TRACE)\b[^\n]*(?:\n {6,}[^\n]*){0,4}\z");
-    level.is_match(up_to) && !pattern!(r"Error|ERROR").is_match(&text[around(text, place)])
+    level.is_match(up_to) && !pattern!(r"Error|ERROR").is_match(&text[around(text, index)])
 }
 
 /// Whether it is of a try to load a provider, after which a program goes on without.
-pub fn is_an_attempt(text: &str, place: usize) -> bool {
-    pattern!(r"TryGetProviderInfo|when attempting to register").is_match(&text[around(text, place)])
+pub fn is_an_attempt(text: &str, index: usize) -> bool {
+    pattern!(r"TryGetProviderInfo|when attempting to register").is_match(&text[around(text, index)])
 }
 
 /// Whether it is a line of source code, as Python's rich shows around a failure.
-pub fn is_source(text: &str, place: usize) -> bool {
-    pattern!(r"│[ ❱]+\d+ (│|  )").is_match(&text[around(text, place).start..place])
+pub fn is_source(text: &str, index: usize) -> bool {
+    pattern!(r"│[ ❱]+\d+ (│|  )").is_match(&text[around(text, index).start..index])
 }
 
 /// The message that holds `place`, for a reader.
-pub fn quote(text: &str, place: usize) -> String {
-    let line = around(text, place);
+pub fn quote(text: &str, index: usize) -> String {
+    let line = around(text, index);
     let margin = pattern!(r"^(?:\S+ *\|)? {6,}").find(&text[line.clone()]).map(|margin| margin.as_str());
     // A folded message goes on at its indent, and ONNX Runtime lists wrong sizes on lines of their own.
     let more = text[line.end..].lines().skip(1).take(12).map_while(|next| match margin {
@@ -78,7 +78,7 @@ pub fn quote(text: &str, place: usize) -> String {
 
 /// The runtime's message without the source lines and C++ signatures that it wraps it in.
 pub fn plain(message: &str) -> String {
-    let place = pattern!(
+    let position = pattern!(
         r"(?x) (?:\b[A-Za-z]:)? [\w./\\-]+ \.(?:cc|h|cpp|cu|mm) :\d+ \x20
           (?: [\w:<>*&,\x20]+ \( (?:[^()]|\([^()]*\))* \) (?:\x20const)? (?:\x20\[with\x20[^\]]*\])? \x20? )?"
     );
@@ -87,6 +87,6 @@ pub fn plain(message: &str) -> String {
     let of_directml =
         pattern!(r"(?:\b[A-Za-z]:)?[\w./\\-]+\.(?:cc|h|cpp)\(\d+\)\S* \((?i:caller): \w+\) \w+\(\d+\) tid\(\w+\)");
     let message = of_directml.replace_all(&message, " ");
-    let words: Vec<_> = place.replace_all(&message, " ").split_whitespace().map(str::to_owned).collect();
+    let words: Vec<_> = position.replace_all(&message, " ").split_whitespace().map(str::to_owned).collect();
     words.join(" ").trim_end_matches(['.', ';', ' ']).to_owned()
 }

@@ -3,7 +3,7 @@
 use super::rules::Loader;
 use crate::binary::System;
 use crate::doctor::advice::{self, Advice};
-use crate::doctor::finding::Finding;
+use crate::doctor::finding::Problem;
 use crate::doctor::installed::Family;
 use crate::failure::Code;
 use crate::runtime::nvidia::Needs;
@@ -20,7 +20,7 @@ pub struct Unloaded<'a> {
 }
 
 impl Unloaded<'_> {
-    pub fn finding(&self, shown: Loader) -> Option<Finding> {
+    pub fn finding(&self, shown: Loader) -> Option<Problem> {
         let file = self.file;
         let named = self.named();
         let examine = self.examine;
@@ -69,7 +69,7 @@ impl Unloaded<'_> {
         Family::from_name(self.file) == Family::Runtime && !self.file.to_lowercase().contains("providers")
     }
 
-    fn missing(&self) -> Finding {
+    fn missing(&self) -> Problem {
         let Self { file, advice, examine, .. } = *self;
         let part_of = |whole| format!("{file}, which is part of {whole}, was not found.");
         match Family::from_name(file) {
@@ -90,7 +90,7 @@ impl Unloaded<'_> {
         }
     }
 
-    fn not_loaded(&self) -> Finding {
+    fn not_loaded(&self) -> Problem {
         let named = self.named();
         let is_windows = self.advice.system == System::Windows;
         let is_core = self.is_core();
@@ -120,7 +120,7 @@ impl Unloaded<'_> {
         Code::MissingLibrary.of(self.file, message, install + fix)
     }
 
-    fn mismatch(&self, shown: Loader) -> Finding {
+    fn mismatch(&self, shown: Loader) -> Problem {
         let Self { file, symbol, examine, .. } = *self;
         let (cause, fix) = match Family::from_name(file) {
             Family::LinuxRuntime if shown == Loader::Version => {

@@ -20,11 +20,11 @@ use self::binding::Binding;
 use self::failure::Owner;
 pub use self::lines::plain;
 use self::normalized::Normalized;
-use self::rules::{Loader, Origin, RULES, Rank};
-use self::seen::{Seen, Setting};
+use self::rules::{Loader, RULES, Rank, RuleOrigin};
+use self::seen::{SeenMessage, Setting};
 use super::advice::Advice;
 use super::diagnosis::Diagnosis;
-use super::finding::{Finding, Severity};
+use super::finding::{Problem, Severity};
 use crate::binary::System;
 use crate::error::{Error, Result};
 use crate::failure::Code;
@@ -50,12 +50,12 @@ pub fn read(path: &Path) -> Result<Diagnosis> {
     Ok(Diagnosis::new(explain(&bytes), Vec::new()))
 }
 
-fn explain(bytes: &[u8]) -> Vec<Finding> {
+fn explain(bytes: &[u8]) -> Vec<Problem> {
     let mut findings = of_output(bytes, None);
     if findings.first().is_none_or(|first| first.code == Code::Unrecognised) {
         let text = crate::text::decode(bytes);
         if findings.is_empty() {
-            let last_line = || text.rfind(char::is_alphanumeric).map(|place| unrecognised(&text, place));
+            let last_line = || text.rfind(char::is_alphanumeric).map(|index| unrecognised(&text, index));
             let empty = || Code::Unrecognised.of("", "The log is empty.", STANDARD_ERROR).at_most(Severity::Note);
             findings.push(unknown_failure(&text).or_else(last_line).unwrap_or_else(empty));
         }
@@ -75,15 +75,15 @@ fn explain(bytes: &[u8]) -> Vec<Finding> {
 }
 
 /// Nothing, if it holds no message that is known.
-pub fn of_output(bytes: &[u8], known: Option<&Advice>) -> Vec<Finding> {
+pub fn of_output(bytes: &[u8], known: Option<&Advice>) -> Vec<Problem> {
     let findings = diagnose(&crate::text::decode(bytes), known);
     // `>>` can add plain text to a file that began as UTF-16.
     if findings.is_empty() && bytes.contains(&0) { diagnose(&String::from_utf8_lossy(bytes), known) } else { findings }
 }
 
 /// The last exception, or else the last line that speaks of an error.
-pub fn unknown_failure(text: &str) -> Option<Finding> {
-    failure::last(text, 0).or_else(|| failure::last_complaint(text)).map(|place| unrecognised(text, place))
+pub fn unknown_failure(text: &str) -> Option<Problem> {
+    failure::last(text, 0).or_else(|| failure::last_complaint(text)).map(|index| unrecognised(text, index))
 }
 
 /// How the binding that it came through gets the runtime, if that is known.
@@ -98,11 +98,11 @@ pub fn shows_a_failure(text: &str) -> bool {
 
 const STANDARD_ERROR: &str = "Errors go to standard error, so save a program's output with `> log.txt 2>&1`.";
 
-fn unrecognised(text: &str, place: usize) -> Finding {
+fn unrecognised(text: &str, index: usize) -> Problem {
     const UNKNOWN: &str = "The doctor does not know this message";
     const ANOTHERS: &str = "This error is not ONNX Runtime's";
-    let owner = failure::owner(text, place);
-    let may_follow = failure::is_of_a_null(text, place);
+    let owner = failure::owner(text, index);
+    let may_follow = failure::is_of_a_null(text, index);
     let (lead, fix) = match owner {
         Owner::Another if may_follow => (
             ANOTHERS,
@@ -122,14 +122,14 @@ fn unrecognised(text: &str, place: usize) -> Finding {
              the program's makers.",
         ),
     };
-    let finding = Code::Unrecognised.of("", format!("{lead}: {}", lines::quote(text, place)), fix);
-    Finding { is_open: owner != Owner::Another || may_follow, ..finding.at_most(Severity::Note) }
+    let finding = Code::Unrecognised.of("", format!("{lead}: {}", lines::quote(text, index)), fix);
+    Problem { is_open: owner != Owner::Another || may_follow, ..finding.at_most(Severity::Note) }
 }
 
 /// The errors that `text` shows, the root cause first. `known` is the application, if it has been examined.
-pub fn recognise(text: &str, known: Option<&Advice>) -> Vec<Finding> {
+pub fn recognise(text: &str, known: Option<&Advice>) -> Vec<Problem> {
     // Whoever asks knows of a crash already.
-    let is_news = |finding: &Finding| finding.is_error() && (finding.code != Code::Crash || finding.in_run.is_some());
+    let is_news = |finding: &Problem| finding.is_error() && (finding.code != Code::Crash || finding.in_run.is_some());
     diagnose(text, known).into_iter().filter(is_news).collect()
 }
 
@@ -141,7 +141,7 @@ pub fn is_own_words(message: &str) -> bool {
 }
 
 /// What stopped the program comes first, and then what it survived.
-fn diagnose(text: &str, known: Option<&Advice>) -> Vec<Finding> {
+fn diagnose(text: &str, known: Option<&Advice>) -> Vec<Problem> {
     // As a web page has them.
     let spaced = pattern!("\u{a0}").replace_all(text, " ");
     let text = &numbers::spelt_out(&spaced)[..];
@@ -150,7 +150,7 @@ fn diagnose(text: &str, known: Option<&Advice>) -> Vec<Finding> {
     let setting = Setting { text, source, advice: known.cloned().unwrap_or_else(|| advice(&seen, source.origin)) };
     let line_end = text[end..].find('\n').map_or(text.len(), |line_end| end + line_end);
     let later = failure::last(text, line_end);
-    let ended_otherwise = later.is_some_and(|place| failure::owner(text, place) == Owner::Another)
+    let ended_otherwise = later.is_some_and(|index| failure::owner(text, index) == Owner::Another)
         || seen.iter().any(|message| message.rule.code == Some(Code::Crash) && message.last.end == end);
     let went_on = seen.iter().filter(|message| message.rule.rank == Rank::WentOn).map(|message| message.last.end).max();
     let (survived, stopping): (Vec<_>, Vec<_>) = seen.iter().partition(|message| {
@@ -170,17 +170,17 @@ fn diagnose(text: &str, known: Option<&Advice>) -> Vec<Finding> {
     }
     if findings.is_empty() {
         // An error that speaks of the provider follows from its absence.
-        let follows = |place: &usize| {
-            earlier.iter().any(Finding::is_error)
-                && pattern!(r"(?i)cuda|gpu|provider|tensorrt").is_match(&lines::quote(text, *place))
+        let follows = |index: &usize| {
+            earlier.iter().any(Problem::is_error)
+                && pattern!(r"(?i)cuda|gpu|provider|tensorrt").is_match(&lines::quote(text, *index))
         };
         // After a warning that is known, an error need not be an exception.
-        let is_only_warned = !earlier.iter().any(Finding::is_error);
+        let is_only_warned = !earlier.iter().any(Problem::is_error);
         let complaint = || Some(line_end + failure::last_complaint(&text[line_end..])?);
         let later = later.or_else(|| complaint().filter(|&at| is_only_warned && !lines::is_warning(text, at)));
-        findings.extend(later.filter(|place| !follows(place)).map(|place| unrecognised(text, place)));
+        findings.extend(later.filter(|index| !follows(index)).map(|index| unrecognised(text, index)));
     }
-    let is_stopped = findings.iter().any(Finding::is_error);
+    let is_stopped = findings.iter().any(Problem::is_error);
     if let Some(first) = earlier.first_mut().filter(|first| !findings.is_empty() && first.code < Code::CpuFallback) {
         first.message += " The program went on after this.";
     }
@@ -197,17 +197,19 @@ fn diagnose(text: &str, known: Option<&Advice>) -> Vec<Finding> {
 }
 
 /// The root cause first, without what only repeats it.
-fn findings_of(seen: &[&Seen], setting: &Setting) -> Vec<Finding> {
+fn findings_of(seen: &[&SeenMessage], setting: &Setting) -> Vec<Problem> {
     let has_cause = seen.iter().any(|message| message.rule.rank == Rank::Cause);
     let vague = if has_cause { None } else { seen.iter().find(|message| message.rule.rank == Rank::Vague) };
     // A wrapper repeats, with less detail, what the loader has said.
-    let is_exact = |message: &&Seen| message.rule.rank == Rank::Cause && message.loader != Some(Loader::NotLoaded);
-    let is_wrapper =
-        |message: &Seen| message.loader == Some(Loader::NotLoaded) && !message.file().to_lowercase().ends_with(".dll");
+    let is_exact =
+        |message: &&SeenMessage| message.rule.rank == Rank::Cause && message.loader != Some(Loader::NotLoaded);
+    let is_wrapper = |message: &SeenMessage| {
+        message.loader == Some(Loader::NotLoaded) && !message.file().to_lowercase().ends_with(".dll")
+    };
     let exact: Vec<_> = seen.iter().copied().filter(is_exact).filter_map(|one| one.finding(setting)).collect();
     let is_explained = exact.iter().any(|finding| finding.code <= Code::MissingSymbol);
     let kept = seen.iter().filter(|one| one.rule.rank != Rank::Vague && !(is_explained && is_wrapper(one)));
-    let with_its_owner = |one: &Seen| {
+    let with_its_owner = |one: &SeenMessage| {
         let mut finding = one.finding(setting)?;
         let library = failure::other_library(setting.text, one.last.start);
         finding.message.extend(library.map(|library| format!(" It was raised in {library}, not in ONNX Runtime.")));
@@ -230,26 +232,27 @@ fn findings_of(seen: &[&Seen], setting: &Setting) -> Vec<Finding> {
 }
 
 /// Whether only TensorRT failed, and the program tried again with CUDA.
-fn is_tensorrt_to_cuda(survived: &[&Seen], text: &str) -> bool {
-    let words = |one: &&Seen| String::from_utf8_lossy(&Normalized::new(&text[one.last.clone()]).bytes).into_owned();
+fn is_tensorrt_to_cuda(survived: &[&SeenMessage], text: &str) -> bool {
+    let words =
+        |one: &&SeenMessage| String::from_utf8_lossy(&Normalized::new(&text[one.last.clone()]).bytes).into_owned();
     let failures = survived.iter().filter(|one| !matches!(one.rule.rank, Rank::Warning | Rank::Trivial)).map(words);
     let (retries, failures): (Vec<_>, Vec<_>) = failures.partition(|words| pattern!("^falling.*cuda").is_match(words));
     !retries.is_empty() && failures.iter().all(|words| pattern!("tensorrt|nvinfer|nvonnx").is_match(words))
 }
 
 /// What the log itself tells of the application.
-fn advice(seen: &[Seen], origin: Option<Origin>) -> Advice {
-    let mut needs = Needs::of_names(seen.iter().map(Seen::file));
+fn advice(seen: &[SeenMessage], origin: Option<RuleOrigin>) -> Advice {
+    let mut needs = Needs::of_names(seen.iter().map(SeenMessage::file));
     // Each CUDA major has its usual cuDNN.
     needs.cudnn = needs.cudnn.or(needs.cuda.map(|cuda| if cuda < 12 { 8 } else { 9 }));
-    let is_unix =
-        matches!(origin, Some(Origin::Linux | Origin::Mac)) || seen.iter().any(|one| one.file().contains(".so"));
-    let folder = seen.iter().find_map(Seen::folder).map(crate::text::privacy::scrub);
+    let is_unix = matches!(origin, Some(RuleOrigin::Linux | RuleOrigin::Mac))
+        || seen.iter().any(|one| one.file().contains(".so"));
+    let folder = seen.iter().find_map(SeenMessage::folder).map(crate::text::privacy::scrub);
     Advice { system: if is_unix { System::Linux } else { System::Windows }, needs, minor: None, folder, program: None }
 }
 
 /// For a runtime that is known to lack a provider.
-pub fn not_built(known: &Advice) -> Vec<Finding> {
+pub fn not_built(known: &Advice) -> Vec<Problem> {
     recognise("execution provider is not enabled in this build", Some(known))
 }
 

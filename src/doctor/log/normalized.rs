@@ -69,8 +69,8 @@ impl<'a> Normalized<'a> {
     /// Where the letter with this byte starts in the original.
     pub fn place(&self, byte: usize) -> usize {
         let mark = self.marks.get(byte / STRIDE);
-        let place = mark.and_then(|&mark| kept(self.original.as_bytes(), mark).nth(byte % STRIDE));
-        self.original.floor_char_boundary(place.unwrap_or(usize::MAX))
+        let index = mark.and_then(|&mark| kept(self.original.as_bytes(), mark).nth(byte % STRIDE));
+        self.original.floor_char_boundary(index.unwrap_or(usize::MAX))
     }
 
     /// Where a part lies in the original.
@@ -82,11 +82,11 @@ impl<'a> Normalized<'a> {
     pub fn written(&self, part: Range<usize>) -> String {
         let Some(&mark) = self.marks.get(part.start / STRIDE) else { return String::new() };
         let text = self.original.as_bytes();
-        let places: Vec<usize> = kept(text, mark).skip(part.start % STRIDE).take(part.len()).collect();
+        let indices: Vec<usize> = kept(text, mark).skip(part.start % STRIDE).take(part.len()).collect();
         let gap = |pair: &[usize]| &text[pair[0] + 1..pair[1]];
-        let is_spaced = places.windows(2).filter(|pair| gap(pair).starts_with(b" ")).count() * 2 > places.len();
-        let mut written: Vec<u8> = places.first().map(|&at| text[at]).into_iter().collect();
-        for pair in places.windows(2) {
+        let is_spaced = indices.windows(2).filter(|pair| gap(pair).starts_with(b" ")).count() * 2 > indices.len();
+        let mut written: Vec<u8> = indices.first().map(|&at| text[at]).into_iter().collect();
+        for pair in indices.windows(2) {
             let spaces = gap(pair).iter().filter(|&&byte| byte == b' ').count();
             if spaces > usize::from(is_spaced) && !gap(pair).contains(&b'\n') {
                 written.push(b' ');

@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 use super::binding::Binding;
 use super::normalized::Normalized;
 use super::rules::{Loader, RULES, Rank, Rule};
-use super::seen::{Seen, Source};
+use super::seen::{LogSource, SeenMessage};
 use super::{lines, margins};
 use crate::text::pattern;
 
@@ -18,17 +18,17 @@ const MOST_OF_A_SIGN: usize = 200;
 const NEAR: usize = 100;
 
 /// The messages in the order of their rules, and where they are from.
-pub fn messages(text: &str) -> (Vec<Seen>, Source) {
+pub fn messages(text: &str) -> (Vec<SeenMessage>, LogSource) {
     // What looks like a margin may be the start of a message, so the text is read both ways.
     let blanked = margins::blanked(text);
     let forms: Vec<_> = blanked.as_deref().into_iter().chain([text]).map(Normalized::new).collect();
     let origin = forms.last().and_then(lines::origin);
-    let source = Source { origin, binding: forms.last().and_then(Binding::of) };
-    let mut all: Vec<Seen> = Vec::new();
+    let source = LogSource { origin, binding: forms.last().and_then(Binding::of) };
+    let mut all: Vec<SeenMessage> = Vec::new();
     for (rule, signs) in RULES.iter().filter(|(rule, _)| rule.on.is_none() || rule.on == origin) {
         for seen in forms.iter().flat_map(|log| signs.iter().flat_map(move |sign| of_sign(rule, sign, log))) {
-            let overlaps = |other: &Seen| other.last.start < seen.last.end && seen.last.start < other.last.end;
-            let is_rival = |other: &&Seen| (other.rule.rank == Rank::Vague) == (rule.rank == Rank::Vague);
+            let overlaps = |other: &SeenMessage| other.last.start < seen.last.end && seen.last.start < other.last.end;
+            let is_rival = |other: &&SeenMessage| (other.rule.rank == Rank::Vague) == (rule.rank == Rank::Vague);
             let has_its_detail = || rule.requires.as_ref().is_none_or(|name| seen.detail(name, text).is_some());
             if !all.iter().filter(is_rival).any(overlaps)
                 && !lines::is_source(text, seen.last.start)
@@ -42,7 +42,7 @@ pub fn messages(text: &str) -> (Vec<Seen>, Source) {
     (all, source)
 }
 
-fn of_sign(rule: &'static Rule, sign: &Regex, log: &Normalized) -> Vec<Seen> {
+fn of_sign(rule: &'static Rule, sign: &Regex, log: &Normalized) -> Vec<SeenMessage> {
     let mut wordings: HashMap<&[u8], (usize, Range<usize>)> = HashMap::new();
     for found in sign.find_iter(&log.bytes) {
         let has_room = wordings.len() < MOST_OF_A_SIGN;
@@ -52,13 +52,13 @@ fn of_sign(rule: &'static Rule, sign: &Regex, log: &Normalized) -> Vec<Seen> {
             None => {}
         }
     }
-    let mut places: Vec<_> = wordings.into_values().collect();
-    places.sort_by_key(|(first, _)| *first);
+    let mut indices: Vec<_> = wordings.into_values().collect();
+    indices.sort_by_key(|(first, _)| *first);
     let read = |(first, last): (usize, Range<usize>)| {
         let parts = sign.captures_at(&log.bytes, last.start)?;
         let groups = sign.capture_names().flatten();
         let groups = groups.filter_map(|name| Some((name.to_owned(), log.written(parts.name(name)?.range()))));
-        let mut seen = Seen::new(rule, groups.collect(), log.place(first), log.span(last.clone()));
+        let mut seen = SeenMessage::new(rule, groups.collect(), log.place(first), log.span(last.clone()));
         if rule.loader == Some(Loader::NotLoaded) {
             let stated = seen.group("code").parse().or(u32::from_str_radix(seen.group("hex"), 16)).ok();
             seen.windows_error = stated.or_else(|| error_by_its_text(log, last));
@@ -73,7 +73,7 @@ fn of_sign(rule: &'static Rule, sign: &Regex, log: &Normalized) -> Vec<Seen> {
         }
         Some(seen)
     };
-    places.into_iter().filter_map(read).collect()
+    indices.into_iter().filter_map(read).collect()
 }
 
 /// Python, Java and Node print no number, and only Windows' own text, in its language.

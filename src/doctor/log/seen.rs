@@ -8,10 +8,10 @@ use regex::Captures;
 use super::binding::Binding;
 use super::failure::Owner;
 use super::loader::Unloaded;
-use super::rules::{Loader, Origin, Rank, Rule};
+use super::rules::{Loader, Rank, Rule, RuleOrigin};
 use super::{details, failure, lines};
 use crate::doctor::advice::{self, Advice};
-use crate::doctor::finding::{Finding, Severity};
+use crate::doctor::finding::{Problem, Severity};
 use crate::doctor::installed::Family;
 use crate::failure::Code;
 use crate::machine::DRIVER_PAGE;
@@ -31,7 +31,7 @@ const NEWEST_READ: [(&str, u32, u32); 8] = [
 /// More than a card has, so that freeing memory is no cure.
 const VAST_BYTES: u64 = 100 << 30;
 
-pub struct Seen {
+pub struct SeenMessage {
     pub rule: &'static Rule,
     /// The rule's, or the one that Windows' error shows.
     pub loader: Option<Loader>,
@@ -44,19 +44,19 @@ pub struct Seen {
 
 /// The system and the binding that a log came from, where it shows them.
 #[derive(Clone, Copy)]
-pub struct Source {
-    pub origin: Option<Origin>,
+pub struct LogSource {
+    pub origin: Option<RuleOrigin>,
     pub binding: Option<Binding>,
 }
 
 /// What all the messages of a log share.
 pub struct Setting<'a> {
     pub text: &'a str,
-    pub source: Source,
+    pub source: LogSource,
     pub advice: Advice,
 }
 
-impl Seen {
+impl SeenMessage {
     pub fn new(rule: &'static Rule, groups: HashMap<String, String>, first: usize, last: Range<usize>) -> Self {
         Self { rule, loader: rule.loader, windows_error: None, first, last, groups }
     }
@@ -79,7 +79,7 @@ impl Seen {
         Some(self.group("file").rsplit_once(['\\', '/'])?.0)
     }
 
-    pub fn finding(&self, setting: &Setting) -> Option<Finding> {
+    pub fn finding(&self, setting: &Setting) -> Option<Problem> {
         let Rule { code, message, fix, windows, linux, rank, run, crowding, open, .. } = self.rule;
         if let Some(loader) = self.loader {
             let symbol = self.group("symbol").split(' ').next().unwrap_or_default();
@@ -89,10 +89,10 @@ impl Seen {
             let windows_error = self.windows_error;
             let supply = setting.supply();
             let finding = Unloaded { file, symbol, windows_error, advice, examine, supply }.finding(loader)?;
-            return Some(Finding { is_open: loader != Loader::Missing, ..finding });
+            return Some(Problem { is_open: loader != Loader::Missing, ..finding });
         }
         let mut fix = fix.clone();
-        for (system, addition) in [(Origin::Windows, windows), (Origin::Linux, linux)] {
+        for (system, addition) in [(RuleOrigin::Windows, windows), (RuleOrigin::Linux, linux)] {
             match (addition, setting.source.origin) {
                 (Some(addition), Some(origin)) if origin == system => fix += &format!(" {addition}"),
                 (Some(addition), None) => fix += &format!("\nOn {system:?}: {}", addition.replace("{examine}", "")),
@@ -114,7 +114,7 @@ impl Seen {
             _ => Severity::Error,
         };
         let is_open = *open || *rank == Rank::Vague;
-        Some(Finding { severity, is_open, in_run: run.as_ref(), is_crowding: *crowding, ..finding })
+        Some(Problem { severity, is_open, in_run: run.as_ref(), is_crowding: *crowding, ..finding })
     }
 
     /// What `{name}` stands for in a rule's text.
@@ -165,7 +165,7 @@ impl Seen {
                 (!reason.is_match(line)).then(String::new)
             }
             "crashed_in" => Some(match failure::crashed_in(text) {
-                Some(place) => format!(" It happened in {place}, though the mistake may be its caller's."),
+                Some(location) => format!(" It happened in {location}, though the mistake may be its caller's."),
                 None => " The log cannot say whose code that was.".to_owned(),
             }),
             "last_error" => {
@@ -206,6 +206,6 @@ impl Setting<'_> {
     fn examine(&self) -> String {
         let command = self.advice.command("doctor");
         let words = "This lists everything that is wrong, and the versions that go with the program:";
-        if self.source.origin == Some(Origin::Mac) { String::new() } else { format!("{words}\n  {command}") }
+        if self.source.origin == Some(RuleOrigin::Mac) { String::new() } else { format!("{words}\n  {command}") }
     }
 }

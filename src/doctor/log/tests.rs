@@ -197,7 +197,7 @@ const NO_TENSORRT: &str = "with error: libnvinfer.so.10: cannot open shared obje
 const RETRY: &str = "Falling back to ['CUDAExecutionProvider', 'CPUExecutionProvider'] and retrying.";
 
 fn all_of(lines: &[&str]) -> String {
-    let show = |one: &Finding| format!("{:?} {}: {} {}\n", one.severity, json::name(one.code), one.message, one.fix);
+    let show = |one: &Problem| format!("{:?} {}: {} {}\n", one.severity, json::name(one.code), one.message, one.fix);
     explain(lines.join("\n").as_bytes()).iter().map(show).collect()
 }
 

@@ -1,6 +1,6 @@
 //! Kinds of number with which a provider is slow.
 
-use super::subject::{NOTABLE, Seen, Subject, per_call};
+use super::subject::{Evidence, NOTABLE, RowInContext, per_call};
 use crate::analysis::Row;
 use crate::analysis::comparison::pair::Question;
 use crate::model::Precision;
@@ -10,23 +10,23 @@ use crate::text::{counted, figure, percent, time};
 /// One of them slows down a whole vector's product, so few are enough.
 const MANY_DENORMALS: f64 = 0.001;
 
-pub fn int8_as_floats(subject: &Subject) -> Option<Seen> {
+pub fn int8_as_floats(subject: &RowInContext) -> Option<Evidence> {
     let candidate = subject.row.candidate;
     let provider = Provider::find(&candidate.setup.provider).filter(|provider| provider.lacks_int8)?;
-    let own = || candidate.operators.iter().filter(|operator| operator.provider == provider.ort_name);
-    if own().any(|operator| operator.op.contains("Integer") || operator.op == "MatMulNBits") {
+    let on_it = || candidate.operators.iter().filter(|operator| operator.provider == provider.ort_name);
+    if on_it().any(|operator| operator.op.contains("Integer") || operator.op == "MatMulNBits") {
         return None;
     }
     let evidence = format!(
         "{} gains nothing from int8. It has no int8 kernels for this model, so at each call it turns the values back \
          into floats, in {}.",
         provider.name,
-        counted(own().find(|operator| operator.op == "DequantizeLinear")?.nodes, "DequantizeLinear node")
+        counted(on_it().find(|operator| operator.op == "DequantizeLinear")?.nodes, "DequantizeLinear node")
     );
     per_call(subject.steady(), evidence, "For speed, use fp16 on cuda, or int8 on tensorrt.")
 }
 
-pub fn dynamic_int8(subject: &Subject) -> Option<Seen> {
+pub fn dynamic_int8(subject: &RowInContext) -> Option<Evidence> {
     let candidate = subject.row.candidate;
     let nodes = candidate.operators.iter().find(|operator| operator.op == "ConvInteger")?.nodes;
     let cause = format!(
@@ -52,7 +52,7 @@ pub fn dynamic_int8(subject: &Subject) -> Option<Seen> {
     per_call(subject.steady() - ms, format!("{cause} {}", against(subject, original)), format!("Use {cure}"))
 }
 
-pub fn denormals(subject: &Subject) -> Option<Seen> {
+pub fn denormals(subject: &RowInContext) -> Option<Evidence> {
     let candidate = subject.row.candidate;
     let share = candidate.model.denormals.filter(|&share| share >= MANY_DENORMALS)?;
     if !candidate.setup.is_base() || candidate.setup.session.flushes_denormals() {
@@ -77,8 +77,8 @@ pub fn denormals(subject: &Subject) -> Option<Seen> {
     }
 }
 
-fn against(subject: &Subject, rival: Row) -> String {
-    let own = subject.steady();
+fn against(subject: &RowInContext, rival: Row) -> String {
+    let steady_ms = subject.steady();
     let other = rival.time(Question::Steady);
-    format!("A call takes {}, {}x the {} of {}.", time(own), figure(own / other), time(other), rival.name())
+    format!("A call takes {}, {}x the {} of {}.", time(steady_ms), figure(steady_ms / other), time(other), rival.name())
 }

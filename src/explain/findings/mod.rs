@@ -7,14 +7,14 @@ mod steady;
 mod subject;
 pub(super) mod trust;
 
-use self::subject::{Seen, Subject};
+use self::subject::{Evidence, RowInContext};
 use crate::analysis::Compared;
 use crate::decide::ranking::{self, Scope};
 use crate::decide::{Decision, Finding, FindingCode};
 
-type Rule = fn(&Subject) -> Option<Seen>;
+type FindingRule = fn(&RowInContext) -> Option<Evidence>;
 
-const RULES: [(FindingCode, Scope, Rule); 25] = [
+const RULES: [(FindingCode, Scope, FindingRule); 25] = [
     (FindingCode::OutputsDiffer, Scope::Outputs, outputs::outputs_differ),
     (FindingCode::AccuracyDrop, Scope::Outputs, outputs::accuracy_drop),
     (FindingCode::NotFinite, Scope::Outputs, trust::not_finite),
@@ -48,11 +48,11 @@ pub fn find(compared: &Compared, decision: &Decision) -> Vec<Finding> {
     for (_, rows) in compared.groups() {
         for &row in &rows {
             let rivals = rows.iter().filter(|other| other.index != row.index && other.is_padded() == row.is_padded());
-            let subject = Subject { compared, row, rivals: rivals.copied().collect() };
+            let subject = RowInContext { compared, row, rivals: rivals.copied().collect() };
             for (code, scope, rule) in
                 RULES.into_iter().filter(|(_, scope, _)| *scope == Scope::Outputs || !row.is_padded())
             {
-                let Some(Seen { at_stake_ms, evidence, advice }) = rule(&subject) else { continue };
+                let Some(Evidence { at_stake_ms, evidence, advice }) = rule(&subject) else { continue };
                 let needs_name =
                     !matches!(scope, Scope::Start | Scope::Work | Scope::Machine) || code == FindingCode::NoisyMachine;
                 let finding = Finding::new(code, row.name(), at_stake_ms, evidence, advice);

@@ -1,6 +1,6 @@
 //! Outputs that rule a candidate out, and where a variant goes wrong.
 
-use super::subject::{Seen, Subject, doubt};
+use super::subject::{Evidence, RowInContext, doubt};
 use crate::explain::quality;
 use crate::flags::repeat;
 use crate::model::Precision;
@@ -11,7 +11,7 @@ use crate::text::{Message, counted, figure, list, percent, small_percent};
 /// Nobody is advised to accept a larger loss of quality.
 const BEARABLE: f64 = 0.2;
 
-pub fn outputs_differ(subject: &Subject) -> Option<Seen> {
+pub fn outputs_differ(subject: &RowInContext) -> Option<Evidence> {
     let candidate = subject.row.candidate;
     if candidate.standing() != Standing::Differs {
         return None;
@@ -23,15 +23,17 @@ pub fn outputs_differ(subject: &Subject) -> Option<Seen> {
         _ if found.mismatch.is_some() => {
             doubt(evidence, "No tolerance covers that: check its export and its precision.")
         }
-        Some(own @ Quality { loss: Some(loss), .. }) => {
+        Some(quality @ Quality { loss: Some(loss), .. }) => {
             let advice = match *loss {
                 ..=USUAL_DROP => "To judge it by that loss instead, add --max-drop 1%.",
                 ..=BEARABLE => "If your task can bear that loss, accept it with --max-drop.",
                 _ => "Do not use it as it is.",
             };
-            doubt(format!("{evidence} It {}.", quality::loss(own)), advice)
+            doubt(format!("{evidence} It {}.", quality::loss(quality)), advice)
         }
-        Some(own) if (is_coarse || own.max_drop.is_some()) && own.not_judged != Some(NotJudged::Untrained) => {
+        Some(quality)
+            if (is_coarse || quality.max_drop.is_some()) && quality.not_judged != Some(NotJudged::Untrained) =>
+        {
             doubt(format!("{evidence} Its quality is not judged."), quality::why_not(candidate))
         }
         _ => {
@@ -58,30 +60,31 @@ pub fn difference(found: &Agreement) -> String {
     format!("Its outputs{model} differ from those of {}: {how}.", found.baseline)
 }
 
-pub fn accuracy_drop(subject: &Subject) -> Option<Seen> {
+pub fn accuracy_drop(subject: &RowInContext) -> Option<Evidence> {
     let candidate = subject.row.candidate;
     if candidate.standing() != Standing::LosesQuality {
         return None;
     }
-    let own = candidate.quality.as_ref()?;
-    let limit = percent(own.limit());
-    let limit = if own.max_drop.is_some() { format!("--max-drop is {limit}") } else { format!("{limit} is accepted") };
-    let advice = match own.kind {
-        _ if own.low <= Some(own.limit()) => format!("That may be chance: give more {}s.", own.noun()),
-        Kind::Classification if own.of_images && !own.against_truth && candidate.accuracy.is_none() => {
+    let quality = candidate.quality.as_ref()?;
+    let limit = percent(quality.limit());
+    let limit =
+        if quality.max_drop.is_some() { format!("--max-drop is {limit}") } else { format!("{limit} is accepted") };
+    let advice = match quality.kind {
+        _ if quality.low <= Some(quality.limit()) => format!("That may be chance: give more {}s.", quality.noun()),
+        Kind::Classification if quality.of_images && !quality.against_truth && candidate.accuracy.is_none() => {
             "A changed label may have been wrong before: sort the images into a folder for each class to see the true loss.".to_owned()
         }
-        Kind::Detection if own.of_images && candidate.map.is_none() => {
+        Kind::Detection if quality.of_images && candidate.map.is_none() => {
             "A changed box may have been wrong before: add YOLO's label files to see the true loss.".to_owned()
         }
-        _ if own.max_drop.is_none() && own.loss <= Some(BEARABLE) => "If your task can bear that loss, accept it with --max-drop.".to_owned(),
+        _ if quality.max_drop.is_none() && quality.loss <= Some(BEARABLE) => "If your task can bear that loss, accept it with --max-drop.".to_owned(),
         _ if candidate.departure.as_ref().is_some_and(|found| !found.keep.is_empty()) => "Keep some of its nodes in fp32.".to_owned(),
         _ => "Use a finer precision, or train the model for this one.".to_owned(),
     };
-    doubt(format!("Against {} it {}; {limit}.", own.baseline, quality::loss(own)), advice)
+    doubt(format!("Against {} it {}; {limit}.", quality.baseline, quality::loss(quality)), advice)
 }
 
-pub fn departs(subject: &Subject) -> Option<Seen> {
+pub fn departs(subject: &RowInContext) -> Option<Evidence> {
     const MOST_NAMED: usize = 3;
     let candidate = subject.row.candidate;
     if !candidate.disagrees() {
@@ -109,7 +112,7 @@ pub fn departs(subject: &Subject) -> Option<Seen> {
     };
     let spec = spec.with("keep", &found.keep.join("+"));
     let is_that =
-        |other: &&Candidate| other.parsed_spec().is_some_and(|own| own.without("label") == spec.without("label"));
+        |other: &&Candidate| other.parsed_spec().is_some_and(|theirs| theirs.without("label") == spec.without("label"));
     if let Some(other) = subject.compared.record.candidates.iter().find(is_that) {
         return doubt(evidence, format!("{} keeps that in fp32.", other.name));
     }
@@ -120,7 +123,7 @@ pub fn departs(subject: &Subject) -> Option<Seen> {
         .find(|label| !is_taken(label))?;
     let spec = spec.with("label", &label);
     // A few values may stay beyond the tolerance, and change nothing that matters.
-    let is_unlimited = candidate.measured_quality().is_some_and(|own| own.max_drop.is_none());
+    let is_unlimited = candidate.measured_quality().is_some_and(|quality| quality.max_drop.is_none());
     let limit = if is_unlimited { &["--max-drop", "1%"][..] } else { &[] };
     let command = repeat::followed_by(&subject.compared.record, &[&["--ep", &spec.to_string()], limit].concat());
     let kept = counted(found.keep.len(), "node");

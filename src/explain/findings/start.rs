@@ -1,10 +1,10 @@
 //! What makes a start slow. A row gets one finding for its cold start, and one for its first ever.
 
-use super::subject::{Seen, Subject, once};
+use super::subject::{Evidence, RowInContext, once};
 use crate::analysis::Cause;
 use crate::analysis::comparison::compared::Row;
 use crate::analysis::comparison::pair::Question;
-use crate::analysis::figures::anatomy::Step;
+use crate::analysis::figures::anatomy::StartPhase;
 use crate::analysis::figures::warmed;
 use crate::decide::warm_up;
 use crate::explain::words;
@@ -28,7 +28,7 @@ enum Culprit {
     NewShapes,
 }
 
-fn culprit(subject: &Subject) -> Option<Culprit> {
+fn culprit(subject: &RowInContext) -> Option<Culprit> {
     let is_late = starts_late(subject) && !subject.row.candidate.setup.rebuilds();
     match first_calls_excess(subject) {
         _ if new_shapes_excess(subject).is_some() => Some(Culprit::NewShapes),
@@ -37,13 +37,13 @@ fn culprit(subject: &Subject) -> Option<Culprit> {
     }
 }
 
-fn before_the_call(subject: &Subject) -> Millis {
+fn before_the_call(subject: &RowInContext) -> Millis {
     let start = &subject.row.figures.phases.start;
     start.first_result.ms - start.first_run.ms
 }
 
-fn starts_late(subject: &Subject) -> bool {
-    let Subject { compared, row, rivals } = subject;
+fn starts_late(subject: &RowInContext) -> bool {
+    let RowInContext { compared, row, rivals } = subject;
     // A rival that is faster at every call wins the first one for no reason of start-up.
     let starts_sooner = |&rival: &Row| {
         let wins = |question| compared.beats(rival, *row, question);
@@ -53,7 +53,7 @@ fn starts_late(subject: &Subject) -> bool {
         && (rivals.is_empty() || rivals.iter().any(starts_sooner))
 }
 
-fn first_calls_excess(subject: &Subject) -> Option<Millis> {
+fn first_calls_excess(subject: &RowInContext) -> Option<Millis> {
     let phases = &subject.row.figures.phases;
     let steady = subject.steady();
     let excess = (phases.start.first_run.ms - steady).max(0.0) + phases.warmup.excess.ms;
@@ -61,7 +61,7 @@ fn first_calls_excess(subject: &Subject) -> Option<Millis> {
 }
 
 /// What the shapes after the first lose in their first calls, if that is much and happens once.
-fn new_shapes_excess(subject: &Subject) -> Option<Millis> {
+fn new_shapes_excess(subject: &RowInContext) -> Option<Millis> {
     let typical = |kind, shape| warmed::typical(subject.row.candidate, kind, shape);
     let costs: Vec<_> = (1..subject.row.candidate.model.turns())
         .filter_map(|shape| typical(BlockKind::NewShape, shape).zip(typical(BlockKind::SameShape, shape)))
@@ -72,11 +72,11 @@ fn new_shapes_excess(subject: &Subject) -> Option<Millis> {
 }
 
 /// Ends a sentence about something that is slow and takes `whole`.
-fn because(cause: &Cause, whole: Millis) -> String {
-    let share = time_of(cause.ms, whole);
+fn because(cause: &Cause, total_ms: Millis) -> String {
+    let share = time_of(cause.ms, total_ms);
     let once = if cause.paid == Paid::Process { ", once a process" } else { "" };
     match &cause.why {
-        Some(why) if cause.ms >= whole / 2.0 => format!(" because {why}: {share}."),
+        Some(why) if cause.ms >= total_ms / 2.0 => format!(" because {why}: {share}."),
         Some(why) => format!("; the largest cause is that {why}: {share}."),
         None if cause.is_operator => {
             format!("; the {} takes {share}{once}, and the profile does not say why.", cause.label())
@@ -85,10 +85,10 @@ fn because(cause: &Cause, whole: Millis) -> String {
     }
 }
 
-fn first_call(subject: &Subject) -> String {
+fn first_call(subject: &RowInContext) -> String {
     let Row { candidate, figures, .. } = subject.row;
     let first_ms = figures.phases.start.first_run.ms;
-    let counts = |cause: &Cause| cause.phase == Step::FirstRun && cause.paid != Paid::Call;
+    let counts = |cause: &Cause| cause.phase == StartPhase::FirstRun && cause.paid != Paid::Call;
     let largest = match Cause::largest(&figures.anatomy, counts) {
         Some(largest) if first_ms >= 2.0 * subject.steady() => largest,
         _ => return format!("{}'s first call takes {}.", candidate.name, time(first_ms)),
@@ -103,18 +103,18 @@ fn first_call(subject: &Subject) -> String {
 }
 
 /// `None` unless it was measured to help.
-fn warm_up(subject: &Subject) -> Option<String> {
+fn warm_up(subject: &RowInContext) -> Option<String> {
     warm_up::advised(subject.row.candidate).map(|warmed| words::warm_up(warmed, subject.row.candidate))
 }
 
 /// Adds the command that prints the code.
-fn with_code(subject: &Subject, advice: String, goal: Goal) -> Message {
+fn with_code(subject: &RowInContext, advice: String, goal: Goal) -> Message {
     let candidate = subject.row.candidate;
     let command = repeat::tune(&subject.compared.record, Some(goal), candidate);
     Message::from(advice).then("Code:").command(command)
 }
 
-pub fn slow_warmup(subject: &Subject) -> Option<Seen> {
+pub fn slow_warmup(subject: &RowInContext) -> Option<Evidence> {
     if culprit(subject) != Some(Culprit::FirstCalls) {
         return None;
     }
@@ -131,7 +131,7 @@ pub fn slow_warmup(subject: &Subject) -> Option<Seen> {
     once(excess, first_call(subject) + &later.unwrap_or_default(), advice)
 }
 
-pub fn new_shapes(subject: &Subject) -> Option<Seen> {
+pub fn new_shapes(subject: &RowInContext) -> Option<Evidence> {
     let shapes = new_shapes_excess(subject)?;
     let candidate = subject.row.candidate;
     let phases = &subject.row.figures.phases;
@@ -147,22 +147,22 @@ pub fn new_shapes(subject: &Subject) -> Option<Seen> {
     once(excess, evidence, advice)
 }
 
-pub fn startup_dominates(subject: &Subject) -> Option<Seen> {
+pub fn startup_dominates(subject: &RowInContext) -> Option<Evidence> {
     if culprit(subject) != Some(Culprit::BeforeTheCall) {
         return None;
     }
     let Row { candidate, figures, .. } = subject.row;
-    let whole = subject.row.time(Question::FirstResult);
+    let total_ms = subject.row.time(Question::FirstResult);
     let cause = Cause::largest(&figures.anatomy, |cause| cause.paid != Paid::Call)?;
-    let evidence = format!("{}'s first result is slow{}", candidate.name, because(cause, whole));
+    let evidence = format!("{}'s first result is slow{}", candidate.name, because(cause, total_ms));
     let advice = match first_calls_excess(subject).and_then(|_| warm_up(subject)) {
         Some(cure) => with_code(subject, format!("{KEEP_THE_SESSION} {cure}"), Goal::FirstCall),
         None => with_code(subject, KEEP_THE_SESSION.to_owned(), Goal::FirstResult),
     };
-    once(whole - subject.steady(), evidence, advice)
+    once(total_ms - subject.steady(), evidence, advice)
 }
 
-pub fn engine_build(subject: &Subject) -> Option<Seen> {
+pub fn engine_build(subject: &RowInContext) -> Option<Evidence> {
     let figures = subject.row.figures;
     let setup = &subject.row.candidate.setup;
     let ever = figures.first_ever?.first_result.ms;
@@ -189,7 +189,7 @@ pub fn engine_build(subject: &Subject) -> Option<Seen> {
     once(ever - cold, evidence, advice)
 }
 
-pub fn cache_helps(subject: &Subject) -> Option<Seen> {
+pub fn cache_helps(subject: &RowInContext) -> Option<Evidence> {
     let figures = subject.row.figures;
     let bytes = subject.row.candidate.details.cache_bytes;
     // A first-ever start that also builds an engine, or compiles and saves the model, says nothing of other caches.

@@ -1,6 +1,6 @@
 //! What makes warm calls slow, or their times unsure.
 
-use super::subject::{NOTABLE, Seen, Subject, doubt, once, per_call};
+use super::subject::{Evidence, NOTABLE, RowInContext, doubt, once, per_call};
 use crate::analysis::Row;
 use crate::analysis::comparison::pair::Question;
 use crate::explain::words::{FEWER_SHAPES, MAY_SPILL};
@@ -12,7 +12,7 @@ use crate::text::{Millis, counted, figure, list, time, units};
 /// The share of a call, and the time, from which nodes that run elsewhere are worth removing.
 const WORTH_AN_EXPORT: (f64, Millis) = (0.1, 0.25);
 
-pub fn partial_placement(subject: &Subject) -> Option<Seen> {
+pub fn partial_placement(subject: &RowInContext) -> Option<Evidence> {
     let candidate = subject.row.candidate;
     let (left, all): (usize, usize) =
         (candidate.left_behind().map(|operator| operator.nodes).sum(), candidate.placement.values().sum());
@@ -46,7 +46,7 @@ pub fn partial_placement(subject: &Subject) -> Option<Seen> {
     }
 }
 
-pub fn copy_bound(subject: &Subject) -> Option<Seen> {
+pub fn copy_bound(subject: &RowInContext) -> Option<Evidence> {
     let split = subject.row.figures.copies?;
     let copies = split.copying_ms();
     if copies < split.compute_ms / 2.0 {
@@ -67,10 +67,10 @@ pub fn copy_bound(subject: &Subject) -> Option<Seen> {
     per_call(copies, evidence, format!("If your data can stay on the device, use I/O binding; {proof}."))
 }
 
-pub fn model_too_small(subject: &Subject) -> Option<Seen> {
+pub fn model_too_small(subject: &RowInContext) -> Option<Evidence> {
     /// Launching kernels and waiting for them takes a GPU about this long on a small network.
     const SMALL_MS: Millis = 2.0;
-    let Subject { compared, row, rivals } = subject;
+    let RowInContext { compared, row, rivals } = subject;
     if row.candidate.setup.device.class != Class::Gpu || row.candidate.is_on_software() {
         return None;
     }
@@ -86,7 +86,7 @@ pub fn model_too_small(subject: &Subject) -> Option<Seen> {
     per_call(subject.steady() - cpu_ms, evidence, advice)
 }
 
-pub fn preprocess_bound(subject: &Subject) -> Option<Seen> {
+pub fn preprocess_bound(subject: &RowInContext) -> Option<Evidence> {
     // The sample photo says nothing of the user's images.
     let is_sample = subject.compared.record.settings.images.as_ref().is_some_and(|images| images.bundled);
     let image = subject.row.figures.phases.image?;
@@ -102,7 +102,7 @@ pub fn preprocess_bound(subject: &Subject) -> Option<Seen> {
     per_call(around, evidence, "Decode and resize on another thread while the model runs.")
 }
 
-pub fn slow_after_idle(subject: &Subject) -> Option<Seen> {
+pub fn slow_after_idle(subject: &RowInContext) -> Option<Evidence> {
     let ratio = subject.slower_than(BlockKind::BackToBack)?;
     let gap = subject.compared.record.settings.gap_ms?;
     let busy = subject.row.figures.phases.back_to_back?.ms;
@@ -113,7 +113,7 @@ pub fn slow_after_idle(subject: &Subject) -> Option<Seen> {
     per_call(subject.steady() - busy, evidence, advice)
 }
 
-pub fn shape_change(subject: &Subject) -> Option<Seen> {
+pub fn shape_change(subject: &RowInContext) -> Option<Evidence> {
     let candidate = subject.row.candidate;
     let phases = &subject.row.figures.phases;
     let same = phases.same_shape?.ms;
@@ -129,8 +129,8 @@ pub fn shape_change(subject: &Subject) -> Option<Seen> {
     per_call(subject.steady() - same, evidence, subject.or_convolution_search(FEWER_SHAPES))
 }
 
-fn new_size_each_call(subject: &Subject, same: Millis) -> Option<Seen> {
-    let Subject { compared, row, .. } = *subject;
+fn new_size_each_call(subject: &RowInContext, same: Millis) -> Option<Evidence> {
+    let RowInContext { compared, row, .. } = *subject;
     subject.slower_than(BlockKind::SameShape)?;
     let changing = time(subject.steady());
     let repeated = time(same);
@@ -147,13 +147,13 @@ fn new_size_each_call(subject: &Subject, same: Millis) -> Option<Seen> {
     per_call(subject.steady() - same, evidence, advice)
 }
 
-pub fn gpu_shared(subject: &Subject) -> Option<Seen> {
+pub fn gpu_shared(subject: &RowInContext) -> Option<Evidence> {
     let gpu = subject.row.candidate.details.gpu.as_ref().filter(|state| state.peak_memory_bytes.is_some())?;
     let others = gpu.other_processes.filter(|&others| others > 0)?;
     once(0.0, format!("Other programs were computing on this GPU: {others}."), "Close them and measure again.")
 }
 
-pub fn gpu_memory_full(subject: &Subject) -> Option<Seen> {
+pub fn gpu_memory_full(subject: &RowInContext) -> Option<Evidence> {
     let candidate = subject.row.candidate;
     let machine = &subject.compared.record.machine;
     let total = machine.nvidia.gpus.get(candidate.setup.device.card? as usize)?.memory_bytes?;
@@ -162,7 +162,7 @@ pub fn gpu_memory_full(subject: &Subject) -> Option<Seen> {
     if machine.may_spill(used, total) { doubt(evidence, MAY_SPILL) } else { None }
 }
 
-pub fn noisy_machine(subject: &Subject) -> Option<Seen> {
+pub fn noisy_machine(subject: &RowInContext) -> Option<Evidence> {
     let medians =
         stats::sorted(&subject.row.figures.processes.iter().map(|process| process.steady).collect::<Vec<_>>());
     let low = stats::quantile(&medians, 0.1);

@@ -12,20 +12,20 @@ const CALLS_AT_STAKE: f64 = 1000.0;
 /// A slowdown below this is not worth a finding.
 pub const NOTABLE: f64 = 1.25;
 
-pub struct Seen {
+pub struct Evidence {
     pub at_stake_ms: Option<Millis>,
     pub evidence: String,
     pub advice: Message,
 }
 
 /// A row, and the others that do the same work.
-pub struct Subject<'a> {
+pub struct RowInContext<'a> {
     pub compared: &'a Compared,
     pub row: Row<'a>,
     pub rivals: Vec<Row<'a>>,
 }
 
-impl Subject<'_> {
+impl RowInContext<'_> {
     pub fn steady(&self) -> Millis {
         self.row.figures.phases.steady.ms
     }
@@ -53,15 +53,15 @@ impl Subject<'_> {
     }
 }
 
-pub fn once(at_stake_ms: Millis, evidence: String, advice: impl Into<Message>) -> Option<Seen> {
-    Some(Seen { at_stake_ms: Some(at_stake_ms), evidence, advice: advice.into() })
+pub fn once(at_stake_ms: Millis, evidence: String, advice: impl Into<Message>) -> Option<Evidence> {
+    Some(Evidence { at_stake_ms: Some(at_stake_ms), evidence, advice: advice.into() })
 }
 
-pub fn per_call(at_stake_ms: Millis, evidence: String, advice: impl Into<Message>) -> Option<Seen> {
+pub fn per_call(at_stake_ms: Millis, evidence: String, advice: impl Into<Message>) -> Option<Evidence> {
     once(at_stake_ms * CALLS_AT_STAKE, evidence, advice)
 }
 
 /// Makes a finding that casts doubt on the figures or the outputs. No time outweighs it.
-pub fn doubt(evidence: String, advice: impl Into<Message>) -> Option<Seen> {
-    Some(Seen { at_stake_ms: None, evidence, advice: advice.into() })
+pub fn doubt(evidence: String, advice: impl Into<Message>) -> Option<Evidence> {
+    Some(Evidence { at_stake_ms: None, evidence, advice: advice.into() })
 }

@@ -1,11 +1,11 @@
 //! What makes the work that was timed another than the user's, or its outputs hard to trust.
 
-use super::subject::{Seen, Subject, doubt};
+use super::subject::{Evidence, RowInContext, doubt};
 use crate::model::{Element, Origin};
 use crate::record::{Candidate, InputFacts, Record};
 use crate::text::{counted, list, quoted, shell};
 
-pub fn not_finite(subject: &Subject) -> Option<Seen> {
+pub fn not_finite(subject: &RowInContext) -> Option<Evidence> {
     let candidate = subject.row.candidate;
     let outputs =
         candidate.outputs.as_ref().map(|outputs| &outputs.not_finite).filter(|outputs| !outputs.is_empty())?;
@@ -24,7 +24,7 @@ pub fn not_finite(subject: &Subject) -> Option<Seen> {
     doubt(format!("It gives NaN or infinity for {values} of {}.", quoted(outputs.keys())), advice)
 }
 
-pub fn invented_input(subject: &Subject) -> Option<Seen> {
+pub fn invented_input(subject: &RowInContext) -> Option<Evidence> {
     let inputs =
         Some(subject.row.candidate.model.inputs_from(&[Origin::Steering])).filter(|inputs| !inputs.is_empty())?;
     let used = |input: &&InputFacts| match input.element {
@@ -42,7 +42,7 @@ pub fn invented_input(subject: &Subject) -> Option<Seen> {
     doubt(evidence, format!("Give your own with {}.", inputs.iter().map(flag).collect::<Vec<_>>().join(" ")))
 }
 
-pub fn empty_output(subject: &Subject) -> Option<Seen> {
+pub fn empty_output(subject: &RowInContext) -> Option<Evidence> {
     let empty = &subject.row.candidate.outputs.as_ref().filter(|outputs| !outputs.empty.is_empty())?.empty;
     let (inputs, advice) = match has_invented_inputs(subject) {
         true => {
@@ -54,21 +54,21 @@ pub fn empty_output(subject: &Subject) -> Option<Seen> {
     doubt(evidence, advice)
 }
 
-pub fn random_outputs(subject: &Subject) -> Option<Seen> {
+pub fn random_outputs(subject: &RowInContext) -> Option<Evidence> {
     let random = &subject.row.candidate.outputs.as_ref().filter(|outputs| !outputs.random.is_empty())?.random;
     let evidence = format!("The same inputs give other values of {} on each call. The times stand.", quoted(random));
     doubt(evidence, "To compare them, set the model's noise to zero with --input, if it has such an input.")
 }
 
-pub fn machine_busy(subject: &Subject) -> Option<Seen> {
+pub fn machine_busy(subject: &RowInContext) -> Option<Evidence> {
     busy(&subject.compared.record)
 }
 
-pub fn busy(record: &Record) -> Option<Seen> {
+pub fn busy(record: &Record) -> Option<Evidence> {
     let others = record.busy()?;
     doubt(format!("Other programs used {others}, so these results may be wrong."), "Close them and run again.")
 }
 
-fn has_invented_inputs(subject: &Subject) -> bool {
+fn has_invented_inputs(subject: &RowInContext) -> bool {
     !subject.row.candidate.model.inputs_from(&[Origin::Invented, Origin::Steering]).is_empty()
 }

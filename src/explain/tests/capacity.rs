@@ -1,18 +1,18 @@
 use crate::analysis::Rates;
-use crate::record::capacity::Outcome::{self, Fails, Passes, Undecided};
-use crate::record::capacity::{Level, Search, Tail};
+use crate::record::capacity::TailVerdict::{self, Fails, Passes, Undecided};
+use crate::record::capacity::{RateLevel, RateSearch, Tail};
 use crate::record::made_up::{candidate, record};
 use crate::record::{Agreement, Candidate, Slo};
 
 const SLO: Slo = Slo { percentile: 0.99, limit_ms: 50.0 };
 
-fn searched(name: &str, levels: &[(f64, f64, Outcome)]) -> Candidate {
-    let level = |&(rate, percentile_ms, outcome): &(f64, f64, Outcome)| Level {
+fn searched(name: &str, levels: &[(f64, f64, TailVerdict)]) -> Candidate {
+    let level = |&(rate, percentile_ms, outcome): &(f64, f64, TailVerdict)| RateLevel {
         rate,
         latency: Tail { calls: 1000, percentile_ms, outcome, ..Tail::default() },
-        ..Level::default()
+        ..RateLevel::default()
     };
-    let search = Search { levels: levels.iter().map(level).collect(), ..Search::default() };
+    let search = RateSearch { levels: levels.iter().map(level).collect(), ..RateSearch::default() };
     Candidate { capacity: Some(search), ..candidate(name, 100.0, 5.0) }
 }
 

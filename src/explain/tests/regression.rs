@@ -1,4 +1,4 @@
-use crate::analysis::regression::{Gate, Phase};
+use crate::analysis::regression::{DiffLimits, Gated};
 use crate::error::Result;
 use crate::explain::diff::Diff;
 use crate::machine::Driver;
@@ -12,13 +12,13 @@ fn diff(max_slowdown: f64, allowance: f64, change: impl FnOnce(&mut Record)) -> 
     Diff::between(
         &[old],
         &[new],
-        Gate {
+        DiffLimits {
             is_usual: false,
             max_slowdown,
             allowance,
             tolerance: None,
             max_drop: 0.01,
-            phases: vec![Phase::Steady, Phase::FirstResult],
+            phases: vec![Gated::Steady, Gated::FirstResult],
         },
     )
 }
@@ -83,9 +83,9 @@ fn a_slowdown_that_noise_may_explain_is_not_judged() {
 fn the_tail_and_the_memory_gate_on_their_own() {
     let with = |tail_ms: f64, megabytes: u64| {
         let mut own = candidate("cpu", 100.0, 1.0);
-        for (place, round) in own.rounds.iter_mut().enumerate() {
+        for (index, round) in own.rounds.iter_mut().enumerate() {
             round.blocks[1] = block(BlockKind::Steady, &[&[1.0; 95][..], &[tail_ms; 5]].concat());
-            round.usage.peak_memory_bytes = Some((megabytes + place as u64) * 1_000_000);
+            round.usage.peak_memory_bytes = Some((megabytes + index as u64) * 1_000_000);
         }
         record([own])
     };
@@ -93,7 +93,7 @@ fn the_tail_and_the_memory_gate_on_their_own() {
         Diff::between(
             &[with(2.0, 100)],
             std::slice::from_ref(new),
-            Gate {
+            DiffLimits {
                 is_usual: false,
                 max_slowdown: 0.1,
                 allowance: 0.15,
@@ -107,9 +107,9 @@ fn the_tail_and_the_memory_gate_on_their_own() {
     };
     let worse = with(6.0, 205);
     let alike = with(2.1, 105);
-    assert_eq!(found(Phase::P99, &worse), ["cpu is 200% slower in its p99: 2.00 ms -> 6.00 ms."]);
-    assert_eq!(found(Phase::Memory, &worse), ["cpu takes 100% more host memory: 104 MB -> 210 MB."]);
+    assert_eq!(found(Gated::P99, &worse), ["cpu is 200% slower in its p99: 2.00 ms -> 6.00 ms."]);
+    assert_eq!(found(Gated::Memory, &worse), ["cpu takes 100% more host memory: 104 MB -> 210 MB."]);
     assert!(
-        [found(Phase::Steady, &worse), found(Phase::P99, &alike), found(Phase::Memory, &alike)].concat().is_empty()
+        [found(Gated::Steady, &worse), found(Gated::P99, &alike), found(Gated::Memory, &alike)].concat().is_empty()
     );
 }

@@ -6,7 +6,7 @@ use crate::record::{Candidate, Conversion, Copies, Record, Replayed, Subject};
 
 /// Of a program that makes so many calls on the default `cpu`.
 fn replay(name: &str, calls: u64, mut candidates: Vec<Candidate>) -> Record {
-    candidates.iter_mut().for_each(|own| own.as_seen = Some(own.spec == "cpu"));
+    candidates.iter_mut().for_each(|candidate| candidate.as_seen = Some(candidate.spec == "cpu"));
     let provider = "CPUExecutionProvider".to_owned();
     let seen = Replayed { name: name.to_owned(), created: 1, calls, provider, ..Replayed::default() };
     Record { subject: Subject::Capture(seen), candidates, ..Record::default() }
@@ -83,7 +83,7 @@ fn copies_are_charged_in_a_replay_and_in_a_comparison() {
 #[test]
 fn one_round_gives_no_choice() {
     let mut two = vec![candidate("cpu", 100.0, 5.0), candidate("cuda", 100.0, 1.0)];
-    two.iter_mut().for_each(|own| own.rounds.truncate(1));
+    two.iter_mut().for_each(|candidate| candidate.rounds.truncate(1));
     let (decision, _) = decided(two);
     assert_eq!((decision.choice, decision.reason), (None, Reason::TooFewRounds));
     assert_eq!(decision.models[0].best, None);

@@ -11,12 +11,12 @@ use self::rates::Server;
 use super::bench::Bench;
 use super::process::{Context, Live, Runner, turns};
 use crate::error::Result;
-use crate::record::capacity::Search;
+use crate::record::capacity::RateSearch;
 use crate::record::{BlockKind, Ending, Record, Slo};
 use crate::text::{Millis, figure, millis, printable, units};
 use crate::worker::protocol::{Alone, Calls, Reply, Run, Serve, Served, WarmUp};
 
-struct Process<'a> {
+struct LiveServer<'a> {
     live: Live,
     context: &'a Context,
     name: String,
@@ -52,7 +52,7 @@ impl Bench {
     }
 }
 
-fn search(runner: &mut Runner, context: &mut Context, slo: Slo) -> Reply<Search> {
+fn search(runner: &mut Runner, context: &mut Context, slo: Slo) -> Reply<RateSearch> {
     let budget_ms = context.conditions.settings.budget_ms;
     let callers = runner.candidate.workload.callers;
     let mut live = runner.start(context, |_| ())?;
@@ -70,10 +70,10 @@ fn search(runner: &mut Runner, context: &mut Context, slo: Slo) -> Reply<Search>
     }
     let name = printable(&runner.candidate.name);
     let spinner = context.conditions.warnings.progress.elapsed(String::new());
-    rates::search(&mut Process { live, context, name, begun, spinner }, [alone, together], slo, budget_ms)
+    rates::search(&mut LiveServer { live, context, name, begun, spinner }, [alone, together], slo, budget_ms)
 }
 
-impl Server for Process<'_> {
+impl Server for LiveServer<'_> {
     fn serve(&mut self, trial: Serve) -> Reply<Option<Vec<Served>>> {
         let rate = 1e3 * trial.due_ms.len() as f64 / trial.due_ms.last().map_or(1.0, |&ms| ms);
         let doing = format!("{}: {} requests a second", self.name, figure(rate));

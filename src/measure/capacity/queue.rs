@@ -63,7 +63,7 @@ impl Queue {
         let latencies: Vec<_> = draws.iter().map(|due_ms| self.latencies(due_ms)).collect();
         let percentile = |ms: &[Millis]| quantile(&sorted(ms), slo.percentile);
         let of_all = percentile(&latencies.concat());
-        let distances = latencies.iter().map(|own| (percentile(own) - of_all).abs()).enumerate();
-        draws.swap_remove(distances.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(place, _)| place))
+        let distances = latencies.iter().map(|draw| (percentile(draw) - of_all).abs()).enumerate();
+        draws.swap_remove(distances.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(index, _)| index))
     }
 }

@@ -3,7 +3,7 @@
 use super::queue::Queue;
 use crate::analysis::Rates;
 use crate::record::Slo;
-use crate::record::capacity::{Level, Outcome, Search, Tail};
+use crate::record::capacity::{RateLevel, RateSearch, Tail, TailVerdict};
 use crate::stats::{mean, quantile, shares, sorted};
 use crate::text::Millis;
 use crate::worker::protocol::{Reply, Serve, Served};
@@ -33,9 +33,14 @@ struct Rung {
 }
 
 /// `alone` is one caller's calls back to back, and `together` those of all the callers at once.
-pub fn search(server: &mut dyn Server, [alone, together]: [Queue; 2], slo: Slo, budget_ms: Millis) -> Reply<Search> {
-    let mut found = Search { alone: tail(&[&alone.calls_ms], slo), ..Search::default() };
-    if found.alone.outcome == Outcome::Fails {
+pub fn search(
+    server: &mut dyn Server,
+    [alone, together]: [Queue; 2],
+    slo: Slo,
+    budget_ms: Millis,
+) -> Reply<RateSearch> {
+    let mut found = RateSearch { alone: tail(&[&alone.calls_ms], slo), ..RateSearch::default() };
+    if found.alone.outcome == TailVerdict::Fails {
         return Ok(found);
     }
     let callers = together.callers;
@@ -51,8 +56,8 @@ pub fn search(server: &mut dyn Server, [alone, together]: [Queue; 2], slo: Slo, 
     let mut rungs = Vec::<Rung>::new();
     for trial in 0..MOST_TRIALS {
         let Some(rate) = next_rate(&found, slo, steps) else { break };
-        let place = rungs.iter().position(|rung| (rung.rate / rate).ln().abs() < SAME.ln());
-        let rate = place.map_or(rate, |place| rungs[place].rate);
+        let index = rungs.iter().position(|rung| (rung.rate / rate).ln().abs() < SAME.ln());
+        let rate = index.map_or(rate, |index| rungs[index].rate);
         let spent_ms = server.elapsed_ms();
         let within = |ms: Millis| (rate * ms / 1e3) as usize;
         let count = within(TRIAL_SHARE * budget_ms).clamp(fewest, MOST_REQUESTS).min(within(budget_ms - spent_ms));
@@ -72,8 +77,8 @@ pub fn search(server: &mut dyn Server, [alone, together]: [Queue; 2], slo: Slo, 
         let waited = |due: &Millis| (until_ms - due).max(slo.limit_ms) + call_ms;
         let unserved = due_ms[served.len()..].iter();
         served.extend(unserved.map(|due| Served { latency_ms: waited(due), call_ms, late_ms: 0.0 }));
-        match place {
-            Some(place) => rungs[place].trials.push(served),
+        match index {
+            Some(index) => rungs[index].trials.push(served),
             None => rungs.push(Rung { rate, trials: vec![served] }),
         }
         rungs.sort_by(|a, b| a.rate.total_cmp(&b.rate));
@@ -83,14 +88,16 @@ pub fn search(server: &mut dyn Server, [alone, together]: [Queue; 2], slo: Slo, 
 }
 
 /// First a rate that passes, then one that fails, and then whatever narrows the gap. `None` when that is done.
-fn next_rate(found: &Search, slo: Slo, (down, up): (f64, f64)) -> Option<f64> {
+fn next_rate(found: &RateSearch, slo: Slo, (down, up): (f64, f64)) -> Option<f64> {
     let Rates { rate, low, high } = Rates::from_search(found, slo);
     let levels = &found.levels;
     let (Some(first), Some(last)) = (levels.first(), levels.last()) else { return Some(found.guess * down) };
     let is_near = |one: f64, other: f64| (one / other).ln().abs() < SAME.ln();
     match (low, rate, high) {
         // Where the calls break the limit though they hardly ever meet, no lower rate helps.
-        (None, ..) if first.latency.outcome == Outcome::Fails && first.call_ms > slo.limit_ms && first.load < 0.2 => {
+        (None, ..)
+            if first.latency.outcome == TailVerdict::Fails && first.call_ms > slo.limit_ms && first.load < 0.2 =>
+        {
             None
         }
         // Each miss lengthens the stride, since the guess may be far out.
@@ -111,7 +118,7 @@ fn next_rate(found: &Search, slo: Slo, (down, up): (f64, f64)) -> Option<f64> {
 }
 
 impl Rung {
-    fn level(&self, slo: Slo, callers: usize) -> Level {
+    fn level(&self, slo: Slo, callers: usize) -> RateLevel {
         let each = |time: fn(&Served) -> Millis| -> Vec<Vec<_>> {
             self.trials.iter().map(|trial| trial.iter().map(time).collect()).collect()
         };
@@ -120,10 +127,10 @@ impl Rung {
         let load = self.rate * mean(&calls_ms) / 1e3 / callers as f64;
         // A generous limit can outlast a trial whose queue only grows.
         if load >= 1.0 {
-            latency.outcome = Outcome::Fails;
+            latency.outcome = TailVerdict::Fails;
         }
         let [call_ms, late_ms] = [calls_ms, late_ms].map(|ms| quantile(&ms, slo.percentile));
-        Level { rate: self.rate, trials: self.trials.len(), latency, call_ms, late_ms, load }
+        RateLevel { rate: self.rate, trials: self.trials.len(), latency, call_ms, late_ms, load }
     }
 }
 
@@ -133,9 +140,9 @@ fn tail(series: &[&Vec<Millis>], slo: Slo) -> Tail {
     let groups: Vec<_> =
         series.iter().flat_map(|ms| ms.chunks(ms.len().div_ceil(STRETCHES).max(1))).map(over).collect();
     let outcome = match shares::bounds(&groups) {
-        (_, high) if high <= slo.allowed() => Outcome::Passes,
-        (low, _) if low > slo.allowed() => Outcome::Fails,
-        _ => Outcome::Undecided,
+        (_, high) if high <= slo.allowed() => TailVerdict::Passes,
+        (low, _) if low > slo.allowed() => TailVerdict::Fails,
+        _ => TailVerdict::Undecided,
     };
     let all = sorted(&series.iter().copied().flatten().copied().collect::<Vec<_>>());
     let (over_limit, calls) = over(&all);
@@ -150,9 +157,9 @@ mod tests {
     use super::*;
 
     /// One caller, whose calls take what `call` says.
-    struct Scripted<F>(F, Millis);
+    struct ScriptedServer<F>(F, Millis);
 
-    impl<F: FnMut() -> Millis> Server for Scripted<F> {
+    impl<F: FnMut() -> Millis> Server for ScriptedServer<F> {
         fn serve(&mut self, Serve { due_ms, until_ms }: Serve) -> Reply<Option<Vec<Served>>> {
             let mut free = 0f64;
             let mut served = Vec::new();
@@ -173,11 +180,11 @@ mod tests {
     }
 
     /// The calls before the search take `bias` times as long as those in it.
-    fn searched(mut call: impl FnMut() -> Millis, bias: f64, slo: &str) -> (Search, Rates) {
+    fn searched(mut call: impl FnMut() -> Millis, bias: f64, slo: &str) -> (RateSearch, Rates) {
         let slo = slo.parse().unwrap();
         let calls_ms = (0..200).map(|_| bias * call()).collect::<Vec<_>>();
         let queues = [(); 2].map(|()| Queue { callers: 1, calls_ms: calls_ms.clone() });
-        let mut server = Scripted(call, 0.0);
+        let mut server = ScriptedServer(call, 0.0);
         let found = search(&mut server, queues, slo, 50_000.0).unwrap();
         assert!(server.1 < 52_000.0, "{}", server.1);
         let rates = Rates::from_search(&found, slo);
@@ -217,7 +224,7 @@ mod tests {
     #[test]
     fn no_rate_is_given_where_none_can_pass_or_be_paid_for() {
         let (slow, rates) = searched(|| 60.0, 1.0, "p99=50ms");
-        assert_eq!((slow.alone.outcome, slow.levels.len(), rates.rate), (Outcome::Fails, 0, Some(0.0)));
+        assert_eq!((slow.alone.outcome, slow.levels.len(), rates.rate), (TailVerdict::Fails, 0, Some(0.0)));
         // About 0.7 requests a second, of which 299 take seven minutes.
         let (rare, rates) = searched(|| 32.0, 1.0, "p99=50ms");
         assert_eq!((rare.levels.len(), rates.rate), (0, None));

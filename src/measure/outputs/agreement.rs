@@ -29,13 +29,13 @@ pub struct Tolerance {
 }
 
 impl Tolerance {
-    pub fn new(own: Option<f64>, precision: Precision) -> Self {
-        Self { share: own.unwrap_or(precision.tolerance()), is_own: own.is_some() }
+    pub fn new(given: Option<f64>, precision: Precision) -> Self {
+        Self { share: given.unwrap_or(precision.tolerance()), is_own: given.is_some() }
     }
 }
 
 #[derive(Default)]
-pub struct Outcome {
+pub struct OutputComparison {
     /// `None` if nothing could be compared.
     pub agreement: Option<Agreement>,
     pub not_compared: BTreeMap<String, Obstacle>,
@@ -53,7 +53,7 @@ struct Spread {
 
 /// Running sums over one output.
 #[derive(Default)]
-struct Tally {
+struct ErrorSums {
     values: u64,
     differing: u64,
     /// The sums of reference times candidate, reference squared and candidate squared.
@@ -63,7 +63,12 @@ struct Tally {
 }
 
 /// With `has_labels`, the first output for a photo is read as scores.
-pub fn compare(reference: &Reference, cases: &[Case], tolerance: Tolerance, has_labels: bool) -> io::Result<Outcome> {
+pub fn compare(
+    reference: &Reference,
+    cases: &[Case],
+    tolerance: Tolerance,
+    has_labels: bool,
+) -> io::Result<OutputComparison> {
     let baseline = reference.name.to_owned();
     let Tolerance { share: tolerance, is_own: own_tolerance } = tolerance;
     let mut found = Agreement { baseline, tolerance, own_tolerance, cosine: 1.0, ..Agreement::default() };
@@ -77,9 +82,9 @@ pub fn compare(reference: &Reference, cases: &[Case], tolerance: Tolerance, has_
             found.mismatch = Some(shapes_differ(expected, case));
             break;
         };
-        for (place, counterpart) in pairs.into_iter().enumerate() {
-            let output = &case.outputs[place];
-            let wanted = counterpart.map(|place| (place, &expected.outputs[place]));
+        for (index, counterpart) in pairs.into_iter().enumerate() {
+            let output = &case.outputs[index];
+            let wanted = counterpart.map(|index| (index, &expected.outputs[index]));
             let obstacle = match wanted {
                 None => Some(Obstacle::NotExpected),
                 Some((_, wanted)) if reference.random.contains(&wanted.form.name) => {
@@ -96,7 +101,7 @@ pub fn compare(reference: &Reference, cases: &[Case], tolerance: Tolerance, has_
                     let classes = scores::classes(&output.form.dims)
                         .filter(|&classes| classes <= PIECE && at == 0 && has_labels && case.is_photo);
                     compare_output(
-                        [(expected, at), (case, place)],
+                        [(expected, at), (case, index)],
                         classes,
                         &mut found,
                         spreads.entry(at).or_default(),
@@ -119,18 +124,18 @@ pub fn compare(reference: &Reference, cases: &[Case], tolerance: Tolerance, has_
     let same_labels = found.labels.as_ref().is_none_or(|labels| labels.top1_same == labels.top1_compared);
     found.agrees = found.mismatch.is_none() && found.max_rel_error <= tolerance && same_labels;
     if !found.agrees {
-        return Ok(Outcome { agreement: Some(found), not_compared: BTreeMap::new(), worst_case });
+        return Ok(OutputComparison { agreement: Some(found), not_compared: BTreeMap::new(), worst_case });
     }
     let agreement = obstacles.values().any(Option::is_none).then_some(found);
     let not_compared = obstacles.into_iter().filter_map(|(name, obstacle)| Some((name, obstacle?))).collect();
-    Ok(Outcome { agreement, not_compared, worst_case })
+    Ok(OutputComparison { agreement, not_compared, worst_case })
 }
 
 /// The outputs that are further apart than that, in two calls with the same inputs.
 pub fn changed(first: &Case, second: &Case, tolerance: f64) -> io::Result<Vec<String>> {
     let mut names = Vec::new();
-    for (place, (one, other)) in first.outputs.iter().zip(&second.outputs).enumerate() {
-        if one.form != other.form || differ(first, second, place, tolerance)? {
+    for (index, (one, other)) in first.outputs.iter().zip(&second.outputs).enumerate() {
+        if one.form != other.form || differ(first, second, index, tolerance)? {
             names.push(one.form.name.clone());
         }
     }
@@ -138,16 +143,16 @@ pub fn changed(first: &Case, second: &Case, tolerance: f64) -> io::Result<Vec<St
 }
 
 /// Whether one output, of the same shape in both, is further apart than that.
-fn differ(first: &Case, second: &Case, place: usize, tolerance: f64) -> io::Result<bool> {
+fn differ(first: &Case, second: &Case, index: usize, tolerance: f64) -> io::Result<bool> {
     let mut found = Agreement::default();
-    compare_output([(first, place), (second, place)], None, &mut found, &mut Spread::default())?;
+    compare_output([(first, index), (second, index)], None, &mut found, &mut Spread::default())?;
     Ok(found.mismatch.is_some() || found.max_rel_error > tolerance)
 }
 
 /// Gives the index of the reference's output for each of a case's outputs. They are matched by name, or else in order.
 fn pairs(expected: &Case, case: &Case, may_lack_some: bool) -> Option<Vec<Option<usize>>> {
-    let place = |name: &String| expected.outputs.iter().position(|wanted| wanted.form.name == *name);
-    let by_name: Vec<_> = case.outputs.iter().map(|output| place(&output.form.name)).collect();
+    let index_of = |name: &String| expected.outputs.iter().position(|wanted| wanted.form.name == *name);
+    let by_name: Vec<_> = case.outputs.iter().map(|output| index_of(&output.form.name)).collect();
     let found = by_name.iter().flatten().count();
     let count = expected.outputs.len();
     match found == count && (may_lack_some || count == by_name.len()) {
@@ -173,11 +178,11 @@ fn compare_output(
     found: &mut Agreement,
     spread: &mut Spread,
 ) -> io::Result<()> {
-    let [(expected, at), (case, place)] = sides;
+    let [(expected, at), (case, index)] = sides;
     let form = &expected.outputs[at].form;
-    let mut tally = Tally::default();
+    let mut tally = ErrorSums::default();
     let mut errors = Errors::new(&form.dims);
-    for (expected, actual) in expected.pieces(at)?.zip(case.pieces(place)?) {
+    for (expected, actual) in expected.pieces(at)?.zip(case.pieces(index)?) {
         let expected = expected?;
         let actual = actual?;
         for (&expected, &actual) in expected.iter().zip(&actual) {
@@ -233,7 +238,7 @@ impl Spread {
     }
 }
 
-impl Tally {
+impl ErrorSums {
     fn add(&mut self, expected: f64, actual: f64) {
         self.values += 1;
         if !expected.is_finite() || !actual.is_finite() {
@@ -271,7 +276,7 @@ fn compare_labels(expected: &[f64], actual: &[f64], tolerance: f64, labels: &mut
 mod tests {
     use super::*;
 
-    fn outcome(expected: &[f64], actual: &[f64], is_expected: bool) -> Outcome {
+    fn outcome(expected: &[f64], actual: &[f64], is_expected: bool) -> OutputComparison {
         let folder = tempfile::tempdir().unwrap();
         let case = |name: &str, values: &[f64]| {
             let mut bytes = vec![0; values.len() * 8];
@@ -314,7 +319,7 @@ mod tests {
     #[test]
     fn nothing_and_nan_agree_only_where_they_are_expected() {
         for (values, obstacle) in [(&[][..], Obstacle::Empty), (&[1.0, f64::NAN], Obstacle::NotFinite)] {
-            let Outcome { agreement, not_compared, .. } = outcome(values, values, false);
+            let OutputComparison { agreement, not_compared, .. } = outcome(values, values, false);
             assert_eq!((agreement, not_compared["y"]), (None, obstacle));
             assert!(outcome(values, values, true).agreement.unwrap().agrees);
         }

@@ -43,12 +43,14 @@ impl Company {
     /// A replay's budget holds this time too. It cuts no variant short, which only its outputs can speak for.
     pub fn new(rivals: &[&Runner], conditions: &Conditions) -> Self {
         let settings = &conditions.settings;
-        let may_lose = |own: &&Runner| {
-            own.is_other_export || is_variant(&own.candidate) || own.candidate.setup.precision > Precision::Tf32
+        let may_lose = |runner: &&Runner| {
+            runner.is_other_export
+                || is_variant(&runner.candidate)
+                || runner.candidate.setup.precision > Precision::Tf32
         };
         let time = match conditions.replayed {
             _ if settings.max_drop.or(settings.max_slowdown).is_some() => Duration::MAX,
-            Some(_) if !rivals.iter().any(|own| is_variant(&own.candidate)) => {
+            Some(_) if !rivals.iter().any(|runner| is_variant(&runner.candidate)) => {
                 units::duration(conditions.limit_ms / 6.0 / rivals.len().max(1) as f64)
             }
             _ if rivals.iter().any(may_lose) => Duration::MAX,
@@ -74,7 +76,7 @@ pub struct Answers {
     pub work: Arc<Work>,
     /// One for each set of inputs, then one for each later sample that there is room for.
     pub cases: Vec<Case>,
-    /// The place of each case's sample.
+    /// The index of each case's sample.
     pub sources: Vec<usize>,
     /// The outputs that changed when a call was repeated.
     pub varying: Vec<String>,
@@ -91,7 +93,7 @@ pub enum Limit {
 }
 
 /// Makes calls, and keeps their outputs in its folder.
-struct Caller<'a> {
+struct SampleCaller<'a> {
     live: &'a mut Live,
     folder: &'a Path,
     takes_images: bool,
@@ -99,7 +101,7 @@ struct Caller<'a> {
     of_last_call: bool,
 }
 
-impl Caller<'_> {
+impl SampleCaller<'_> {
     fn call(&mut self, name: &str, shape: usize, set: Option<&Vec<Feed>>) -> Reply<Case> {
         let asked = self.request(name, shape, None, set);
         let file = asked.file.clone();
@@ -108,8 +110,8 @@ impl Caller<'_> {
     }
 
     /// An image that cannot be read gives its failure, and the worker lives on.
-    fn call_with(&mut self, Sample { place, set, image, .. }: &Sample) -> Reply<Result<Case, Failure>> {
-        let asked = self.request(&format!("sample-{place}"), 0, image.cloned(), image.is_none().then_some(set));
+    fn call_with(&mut self, Sample { index, set, image, .. }: &Sample) -> Reply<Result<Case, Failure>> {
+        let asked = self.request(&format!("sample-{index}"), 0, image.cloned(), image.is_none().then_some(set));
         let file = asked.file.clone();
         let forms = self.live.attempt(|worker, _| match worker.ask(asked) {
             Err(Fault { stage: Stage::Input, failure, .. }) if image.is_some() && failure.code == Code::BadInput => {
@@ -156,7 +158,7 @@ impl Answers {
             runner.candidate.details.outsized = Some(call_once(live, set, share)?);
             of_last_call = true;
         }
-        let mut caller = Caller { live, folder, takes_images: work.preprocess.is_some(), of_last_call };
+        let mut caller = SampleCaller { live, folder, takes_images: work.preprocess.is_some(), of_last_call };
         let largest = outsized.map(|_| caller.call("outsized", 0, None)).transpose()?;
         // That took the first set's place.
         let again = |shape: usize| if shape == 0 && outsized.is_some() { work.sets.first() } else { None };
@@ -193,7 +195,7 @@ impl Answers {
 
     fn add_samples(
         &mut self,
-        caller: &mut Caller,
+        caller: &mut SampleCaller,
         company: Company,
         context: &mut Context,
         spinner: &ProgressBar,
@@ -209,8 +211,8 @@ impl Answers {
         if caller.takes_images {
             samples.retain(|sample| has_truth || sample.role.judges());
             // Images lie in the order of their classes, and time may run out.
-            samples.sort_by_key(|sample| (sample.image != image_set.timed.first(), sample.place.reverse_bits()));
-            self.sources = vec![samples[0].place; called];
+            samples.sort_by_key(|sample| (sample.image != image_set.timed.first(), sample.index.reverse_bits()));
+            self.sources = vec![samples[0].index; called];
             called = 1;
         } else {
             self.sources = (0..called).collect();
@@ -220,7 +222,7 @@ impl Answers {
         }
 
         let mut bytes: u64 = self.cases.iter().map(Case::bytes).sum();
-        for (done, sample @ Sample { place, image, role, .. }) in samples.iter().enumerate().skip(called) {
+        for (done, sample @ Sample { index, image, role, .. }) in samples.iter().enumerate().skip(called) {
             let has_room = bytes * company.rivals as u64 <= MOST_BYTES;
             let is_late = host.now() - begun > time;
             if is_late || !(has_room || self.gist.has_measure()) {
@@ -240,7 +242,7 @@ impl Answers {
             if has_room && (role.judges() || image.is_none()) {
                 bytes += case.bytes();
                 self.cases.push(case);
-                self.sources.push(*place);
+                self.sources.push(*index);
             }
         }
         if !caller.takes_images && samples.len() > called {
@@ -263,16 +265,16 @@ impl Answers {
     pub fn facts(&self, expected: &[Case]) -> OutputFacts {
         let mut facts = OutputFacts::default();
         for (number, case) in self.cases.iter().enumerate() {
-            for (place, output) in case.outputs.iter().enumerate() {
-                let wanted = expected.get(number).and_then(|case| case.outputs.get(place));
+            for (index, output) in case.outputs.iter().enumerate() {
+                let wanted = expected.get(number).and_then(|case| case.outputs.get(index));
                 let count = output.non_finite.saturating_sub(wanted.map_or(0, |wanted| wanted.non_finite));
                 if count > 0 {
                     *facts.not_finite.entry(output.form.name.clone()).or_default() += count;
                 }
             }
         }
-        for (place, output) in self.cases[0].outputs.iter().enumerate() {
-            let is_empty = |case: &Case| case.outputs.get(place).is_some_and(|output| output.form.count() == 0);
+        for (index, output) in self.cases[0].outputs.iter().enumerate() {
+            let is_empty = |case: &Case| case.outputs.get(index).is_some_and(|output| output.form.count() == 0);
             // A decoder hands back the part of its cache that it does not use as nothing.
             if self.cases[..self.work.sets.len()].iter().all(is_empty) && !output.form.name.starts_with("present") {
                 facts.empty.push(output.form.name.clone());

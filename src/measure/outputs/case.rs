@@ -28,12 +28,12 @@ impl Case {
     pub fn read(file: PathBuf, forms: Vec<Form>, is_photo: bool) -> io::Result<Self> {
         let outputs = forms.into_iter().map(|form| Output { form, nan: 0, non_finite: 0 }).collect();
         let mut case = Self { file, outputs, is_photo };
-        for place in 0..case.outputs.len() {
-            let is_float = case.outputs[place].form.element.is_float();
-            for piece in case.pieces(place)?.take_while(|_| is_float) {
+        for index in 0..case.outputs.len() {
+            let is_float = case.outputs[index].form.element.is_float();
+            for piece in case.pieces(index)?.take_while(|_| is_float) {
                 for value in piece?.into_iter().filter(|value| !value.is_finite()) {
-                    case.outputs[place].non_finite += 1;
-                    case.outputs[place].nan += u64::from(value.is_nan());
+                    case.outputs[index].non_finite += 1;
+                    case.outputs[index].nan += u64::from(value.is_nan());
                 }
             }
         }
@@ -54,9 +54,9 @@ impl Case {
         let mut all = File::open(&self.file)?;
         let mut copy = File::create(&file)?;
         let mut forms = Vec::new();
-        for place in names.iter().filter_map(|&name| self.outputs.iter().position(|own| own.form.name == *name)) {
-            let form = &self.outputs[place].form;
-            all.seek(SeekFrom::Start(self.bytes_before(place)))?;
+        for index in names.iter().filter_map(|&name| self.outputs.iter().position(|output| output.form.name == *name)) {
+            let form = &self.outputs[index].form;
+            all.seek(SeekFrom::Start(self.bytes_before(index)))?;
             io::copy(&mut (&all).take(form.bytes() as u64), &mut copy)?;
             forms.push(form.clone());
         }
@@ -67,21 +67,21 @@ impl Case {
         self.bytes_before(self.outputs.len())
     }
 
-    fn bytes_before(&self, place: usize) -> u64 {
-        self.outputs[..place].iter().map(|output| output.form.bytes() as u64).sum()
+    fn bytes_before(&self, index: usize) -> u64 {
+        self.outputs[..index].iter().map(|output| output.form.bytes() as u64).sum()
     }
 
-    pub fn values(&self, place: usize) -> io::Result<Vec<f64>> {
-        Ok(self.pieces(place)?.collect::<io::Result<Vec<_>>>()?.concat())
+    pub fn values(&self, index: usize) -> io::Result<Vec<f64>> {
+        Ok(self.pieces(index)?.collect::<io::Result<Vec<_>>>()?.concat())
     }
 
     /// The values of one output.
-    pub fn pieces(&self, place: usize) -> io::Result<impl Iterator<Item = io::Result<Vec<f64>>> + use<>> {
-        let form = &self.outputs[place].form;
+    pub fn pieces(&self, index: usize) -> io::Result<impl Iterator<Item = io::Result<Vec<f64>>> + use<>> {
+        let form = &self.outputs[index].form;
         let mut file = File::open(&self.file)?;
         let element = form.element;
         let all = form.count();
-        file.seek(SeekFrom::Start(self.bytes_before(place)))?;
+        file.seek(SeekFrom::Start(self.bytes_before(index)))?;
         Ok((0..all).step_by(PIECE).map(move |done| {
             let count = PIECE.min(all - done);
             let mut bytes = vec![0; element.bytes(count)];

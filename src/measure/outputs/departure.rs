@@ -8,15 +8,15 @@ use crate::plan::{Conditions, Work, calibration};
 use crate::record::{Departure, Quality};
 use crate::text::{millis, printable};
 
-/// `worst` has the place of each one's worst sample.
+/// `worst` has the index of each one's worst sample.
 pub fn find_all(runners: &mut [Runner], answers: &[Answers], worst: &[usize], context: &mut Context) -> Result<()> {
     let begun = context.conditions.host.now();
-    for (own, &sample) in answers.iter().zip(worst) {
-        let candidate = &runners[own.index].candidate;
+    for (answered, &sample) in answers.iter().zip(worst) {
+        let candidate = &runners[answered.index].candidate;
         let is_sound = |quality: &Quality| quality.loss <= Some(quality.limit()) && quality.left_out.is_empty();
         let fails =
             candidate.is_malformed() || (candidate.disagrees() && !candidate.measured_quality().is_some_and(is_sound));
-        if own.work.variant.is_none() || !fails {
+        if answered.work.variant.is_none() || !fails {
             continue;
         }
         let doing = format!("{}: finding where it departs from the original", printable(&candidate.name));
@@ -25,10 +25,10 @@ pub fn find_all(runners: &mut [Runner], answers: &[Answers], worst: &[usize], co
         // The search runs on the CPU, so it serves every provider that has this variant.
         let twins = runners.iter().filter(|other| other.candidate.model.name == candidate.model.name);
         let known = twins.filter_map(|other| other.candidate.departure.clone()).next();
-        let found = if known.is_some() { Ok(known) } else { find(&own.work, sample, &mut context.conditions) };
+        let found = if known.is_some() { Ok(known) } else { find(&answered.work, sample, &mut context.conditions) };
         drop(spinner);
         match found {
-            Ok(departure) => runners[own.index].candidate.departure = departure,
+            Ok(departure) => runners[answered.index].candidate.departure = departure,
             Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
             Err(_) => context.conditions.warnings.add(format!(
                 "epbench cannot tell where {} departs from the original, since the converter cannot run it node by node",

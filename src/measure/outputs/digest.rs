@@ -23,13 +23,13 @@ pub fn make(
     tolerance: Tolerance,
     random: &[String],
 ) -> io::Result<Digest> {
-    let outputs = case.outputs.iter().take(MOST_OUTPUTS).enumerate().map(|(place, output)| {
+    let outputs = case.outputs.iter().take(MOST_OUTPUTS).enumerate().map(|(index, output)| {
         let form = &output.form;
         // Bytes are mostly pixels or quantised numbers, which rounding moves by one.
         let exact = !form.element.is_float() && form.element.bits() > 16;
         let mut sums = Sums::default();
         let step = (form.count() / MOST_VALUES) | 1;
-        for piece in case.pieces(place)? {
+        for piece in case.pieces(index)? {
             piece?.into_iter().step_by(step).for_each(|value| sums.add(value, exact));
         }
         let name = form.name.clone();
@@ -62,9 +62,9 @@ impl Sums {
         };
         let bits = mix(key);
         self.signed[bits as usize % SUMS] += if bits >> 63 == 0 { value } else { -value };
-        self.count = self.count + 1;
-        self.plain = self.plain + value;
-        self.squares = self.squares + value * value;
+        self.count += 1;
+        self.plain += value;
+        self.squares += value * value;
     }
 
     fn sketch(&self) -> Sketch {
@@ -97,7 +97,7 @@ fn fingerprint(work: &Work, images: &[PathBuf]) -> io::Result<String> {
         });
     }
     // Some stored records had their letterbox smoothed, which is another input.
-    if work.preprocess.as_ref().is_some_and(|own| own.preset == Preset::Letterbox) {
+    if work.preprocess.as_ref().is_some_and(|preprocess| preprocess.preset == Preset::Letterbox) {
         hash.update("unsmoothed");
     }
     Ok(hash.finalize().iter().take(8).map(|byte| format!("{byte:02x}")).collect())
@@ -109,25 +109,26 @@ mod tests {
 
     fn sketch(exact: bool, value: impl Fn(f64) -> f64) -> Sketch {
         let mut sums = Sums::default();
-        (0..1000).for_each(|place| sums.add(value(place.into()), exact));
+        (0..1000).for_each(|index| sums.add(value(index.into()), exact));
         Sketch { exact, ..sums.sketch() }
     }
 
     #[test]
     fn the_distance_is_about_the_error_over_the_spread() {
-        let wave = |place: f64| 0.01 * place.sin();
+        let wave = |position: f64| 0.01 * position.sin();
         let distance = |other: &dyn Fn(f64) -> f64| sketch(false, wave).distance(&sketch(false, other));
-        assert!(distance(&|place| f64::from(wave(place) as f32)) < 1e-6);
+        assert!(distance(&|position| f64::from(wave(position) as f32)) < 1e-6);
         for error in [0.01, 0.1] {
-            let found = distance(&|place| wave(place) + error * wave(7.0 * place));
+            let found = distance(&|position| wave(position) + error * wave(7.0 * position));
             assert!((0.6 * error..1.5 * error).contains(&found), "{found} for {error}");
         }
-        assert!(distance(&|_| 0.0) > 0.6 && distance(&|place| wave(999.0 - place)) > 0.6);
+        assert!(distance(&|_| 0.0) > 0.6 && distance(&|position| wave(999.0 - position)) > 0.6);
     }
 
     #[test]
     fn of_labels_it_is_about_the_share_that_differ() {
-        let found = sketch(true, |place| place).distance(&sketch(true, |place| place + f64::from(place < 200.0)));
+        let found = sketch(true, |position| position)
+            .distance(&sketch(true, |position| position + f64::from(position < 200.0)));
         assert!((0.08..0.4).contains(&found), "{found}");
     }
 

@@ -22,13 +22,13 @@ pub struct Errors {
     dims: Vec<usize>,
     /// Where the next value lies.
     index: Vec<usize>,
-    slices: Vec<Vec<Part>>,
-    octaves: Vec<Part>,
+    slices: Vec<Vec<OutputPart>>,
+    octaves: Vec<OutputPart>,
     largest_expected: f64,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Part {
+struct OutputPart {
     /// The largest on either side.
     size: f64,
     error: f64,
@@ -38,12 +38,13 @@ struct Part {
 
 impl Errors {
     pub fn new(dims: &[usize]) -> Self {
-        let slices = |&size: &usize| vec![Part::default(); if (2..=MOST_SLICES).contains(&size) { size } else { 0 }];
+        let slices =
+            |&size: &usize| vec![OutputPart::default(); if (2..=MOST_SLICES).contains(&size) { size } else { 0 }];
         Self {
             dims: dims.to_vec(),
             index: vec![0; dims.len()],
             slices: dims.iter().map(slices).collect(),
-            octaves: vec![Part::default(); OCTAVES],
+            octaves: vec![OutputPart::default(); OCTAVES],
             largest_expected: 0.0,
         }
     }
@@ -86,24 +87,24 @@ impl Errors {
 
 /// The largest relative error among the parts that stand apart. With `finds_scores`, those of them
 /// that lie between 0 and 1 are held apart once more, as from a segmenter's mask coefficients.
-fn apart(parts: &[Part], finds_scores: bool) -> f64 {
+fn apart(parts: &[OutputPart], finds_scores: bool) -> f64 {
     let mut parts: Vec<_> = parts.iter().copied().filter(|part| part.not_zero > 0).collect();
     parts.sort_by(|a, b| b.size.total_cmp(&a.size));
-    let count = |parts: &[Part]| parts.iter().map(|part| part.not_zero).sum::<u64>() as f64;
+    let count = |parts: &[OutputPart]| parts.iter().map(|part| part.not_zero).sum::<u64>() as f64;
     let fewest = SMALLEST_SHARE * count(&parts);
-    let relative = |band: &[Part]| match band.first() {
+    let relative = |band: &[OutputPart]| match band.first() {
         Some(largest) if count(band) >= fewest => {
             band.iter().map(|part| part.error).fold(0.0, f64::max) / largest.size.max(SMALLEST_PART_SCALE)
         }
         _ => 0.0,
     };
-    let gaps = (1..parts.len()).filter(|&place| parts[place - 1].size >= GAP * parts[place].size.max(1.0));
-    let of_band = |band: &[Part]| {
+    let gaps = (1..parts.len()).filter(|&index| parts[index - 1].size >= GAP * parts[index].size.max(1.0));
+    let of_band = |band: &[OutputPart]| {
         let scores: Vec<_> =
             band.iter().copied().filter(|part| finds_scores && part.size <= 1.0 && !part.has_negatives).collect();
         relative(band).max(relative(&scores))
     };
-    gaps.map(|place| of_band(&parts[place..])).fold(0.0, f64::max)
+    gaps.map(|index| of_band(&parts[index..])).fold(0.0, f64::max)
 }
 
 #[cfg(test)]

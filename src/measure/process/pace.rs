@@ -156,7 +156,7 @@ pub fn owed_calls(runners: &[Runner], settings: &Settings) -> usize {
 /// Whether there are pairs to compare, and each is.
 fn are_far_apart(runners: &[&Runner]) -> bool {
     let all =
-        runners.iter().enumerate().flat_map(|(place, one)| runners[..place].iter().map(move |other| [one, other]));
+        runners.iter().enumerate().flat_map(|(index, one)| runners[..index].iter().map(move |other| [one, other]));
     let mut pairs = all.filter(|[one, other]| one.candidate.workload == other.candidate.workload).peekable();
     let differ = |[one, other]: [&&Runner; 2]| {
         one.costs()

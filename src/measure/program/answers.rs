@@ -21,7 +21,7 @@ use crate::watch::replay;
 use crate::watch::runs::Run;
 
 /// What the program gave with its own set-up.
-pub struct Answers {
+pub struct BaselineAnswers {
     pub first: Run,
     /// It shows which outputs are random. It is made only when something needs it.
     pub second: Option<Run>,
@@ -40,39 +40,42 @@ pub struct Terms<'a> {
 /// The outputs of the same calls, with the program's own set-up and with another.
 #[derive(Default)]
 struct Pairs {
-    own: Vec<Case>,
+    checked: Vec<Case>,
     other: Vec<Case>,
     /// The outputs that changed when the worker repeated a call.
     random: Vec<String>,
 }
 
 #[derive(Default)]
-pub struct Judgement {
+pub struct CheckedAnswers {
     /// The agreement of the model that is furthest off. It is `None` if no model was compared.
     pub agreement: Option<Agreement>,
     /// Why each model that was not compared was not, by its name.
     pub not_compared: BTreeMap<String, Obstacle>,
 }
 
-impl Answers {
+impl BaselineAnswers {
     pub fn new(first: Run, nvidia: &Nvidia) -> Self {
         let precision = |session: &Session| {
             let model = replay::model(session, first.private.path()).and_then(|file| Model::read(&file));
             let of_model = model.map_or(Precision::Fp32, |model| model.precision);
-            let own = plan::own_spec(&session.setup, session.provider(), nvidia);
-            own.and_then(|own| provider::resolve(&own, of_model, nvidia).ok()).map_or(of_model, |setup| setup.precision)
+            let original = plan::own_spec(&session.setup, session.provider(), nvidia);
+            original
+                .and_then(|spec| provider::resolve(&spec, of_model, nvidia).ok())
+                .map_or(of_model, |setup| setup.precision)
         };
         Self { precisions: first.watched.sessions.iter().map(precision).collect(), first, second: None }
     }
 
-    pub fn judge(&self, run: &Run, terms: Terms) -> io::Result<Judgement> {
-        let mut judgement = Judgement::default();
+    pub fn judge(&self, run: &Run, terms: Terms) -> io::Result<CheckedAnswers> {
+        let mut judgement = CheckedAnswers::default();
         for (session, &precision) in self.first.watched.sessions.iter().zip(&self.precisions) {
             let tolerance = Tolerance::new(terms.plan.request.tolerance, terms.precision.max(precision));
             let mut pairs = with_the_same_inputs(session, [&self.first, run])?;
             self.add_other_calls(session, run, terms.plan, &mut pairs)?;
             let random = [pairs.random, self.random_outputs(session, tolerance.share)?].concat();
-            let reference = Reference { name: terms.baseline, cases: &pairs.own, random: &random, is_expected: false };
+            let reference =
+                Reference { name: terms.baseline, cases: &pairs.checked, random: &random, is_expected: false };
             let outcome = agreement::compare(&reference, &pairs.other, tolerance, false)?;
 
             let mut obstacles = outcome.not_compared.into_values();
@@ -115,7 +118,7 @@ impl Answers {
         for (sample, all) in samples.iter().zip(&answers.cases) {
             let Some(other) = outputs(run, sample)? else { continue };
             let names: Vec<_> = other.outputs.iter().map(|output| &output.form.name).collect();
-            pairs.own.push(all.only(&names, new_file(run)?)?);
+            pairs.checked.push(all.only(&names, new_file(run)?)?);
             pairs.other.push(other);
         }
         Ok(())
@@ -123,8 +126,8 @@ impl Answers {
 
     fn random_outputs(&self, session: &Session, tolerance: f64) -> io::Result<Vec<String>> {
         let Some(second) = &self.second else { return Ok(Vec::new()) };
-        let Pairs { own, other, .. } = with_the_same_inputs(session, [&self.first, second])?;
-        let changed = own.iter().zip(&other).map(|(one, other)| agreement::changed(one, other, tolerance));
+        let Pairs { checked: checked_cases, other, .. } = with_the_same_inputs(session, [&self.first, second])?;
+        let changed = checked_cases.iter().zip(&other).map(|(one, other)| agreement::changed(one, other, tolerance));
         Ok(distinct(changed.collect::<io::Result<Vec<_>>>()?.concat()))
     }
 }
@@ -134,11 +137,11 @@ fn samples_in<'a>(other: &'a Run, session: &Session) -> Vec<&'a Sample> {
     // Sessions that a set-up makes alike count as one, and a temporary file has another name each time.
     let model = session.setup.lasting().model;
     let sessions = || other.watched.sessions.iter();
-    let mut counterparts: Vec<_> = sessions().filter(|own| own.setup.lasting().model == model).collect();
+    let mut counterparts: Vec<_> = sessions().filter(|session| session.setup.lasting().model == model).collect();
     if counterparts.is_empty() {
-        counterparts.extend(sessions().filter(|own| own.name == session.name));
+        counterparts.extend(sessions().filter(|namesake| namesake.name == session.name));
     }
-    counterparts.into_iter().flat_map(|own| &own.samples).collect()
+    counterparts.into_iter().flat_map(|session| &session.samples).collect()
 }
 
 /// Gives the checksum of a sampled call's inputs.
@@ -151,10 +154,10 @@ fn with_the_same_inputs(session: &Session, [first, other]: [&Run; 2]) -> io::Res
     let others = samples_in(other, session);
     let mut pairs = Pairs::default();
     for sample in session.samples.iter().filter(|sample| sample.outputs.is_some()) {
-        let twins = others.iter().filter(|own| checksum(own) == checksum(sample));
-        let twin = twins.min_by_key(|own| own.call.abs_diff(sample.call));
+        let twins = others.iter().filter(|other| checksum(other) == checksum(sample));
+        let twin = twins.min_by_key(|other| other.call.abs_diff(sample.call));
         if let Some((one, twin)) = outputs(first, sample)?.zip(twin.map_or(Ok(None), |twin| outputs(other, twin))?) {
-            pairs.own.push(one);
+            pairs.checked.push(one);
             pairs.other.push(twin);
         }
     }

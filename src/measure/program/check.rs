@@ -1,6 +1,6 @@
 //! Whether a set-up was applied, and left the program's answers and its exit code alone.
 
-use super::answers::{Judgement, Terms};
+use super::answers::{CheckedAnswers, Terms};
 use super::first_run::announce;
 use super::{BASELINE, Entrant, ProgramBench, work};
 use crate::cache;
@@ -36,9 +36,9 @@ impl ProgramBench {
     }
 
     /// Runs the program with a set-up for the first time. Whatever it builds or saves then serves its later runs.
-    pub fn check(&mut self, place: usize) -> Result<()> {
+    pub fn check(&mut self, index: usize) -> Result<()> {
         let plan = &self.plan;
-        let Entrant { candidate, unchecked, steering, .. } = &mut self.entrants[place];
+        let Entrant { candidate, unchecked, steering, .. } = &mut self.entrants[index];
         let Some(change) = unchecked.take() else { return Ok(()) };
         if let Err(error) = change.check_machine(&plan.machine.nvidia) {
             candidate.fail(error.into_failure());
@@ -46,41 +46,41 @@ impl ProgramBench {
         }
         let saves = change.setup.saved;
         let builds_an_engine = change.setup.compiles == Compiles::Engine;
-        let kept = plan.scratch.subfolder(&format!("kept-{place}"))?;
+        let kept = plan.scratch.subfolder(&format!("kept-{index}"))?;
         let supplier = Supplier::new(vec![change], plan.supply.clone(), &plan.host, kept);
         let steering =
-            steering.insert(Steering::new(&plan.scratch.subfolder(&format!("steering-{place}"))?, supplier)?);
+            steering.insert(Steering::new(&plan.scratch.subfolder(&format!("steering-{index}"))?, supplier)?);
         // A question may need an answer from the user.
         let progress = if steering.is_asked() { Progress::Silent } else { plan.warnings.progress };
         let _spinner = announce(candidate, progress, &self.pulse);
 
         if (saves || builds_an_engine)
-            && let Some(first) = self.run_once(place, Keeps { traces: true, ..Keeps::default() })?
+            && let Some(first) = self.run_once(index, Keeps { traces: true, ..Keeps::default() })?
             && builds_an_engine
         {
             self.building_ms += first.wall_ms - millis(first.waited);
         }
-        if let Some(run) = self.run_once(place, CHECKED)? {
-            self.judge(place, &run)?;
+        if let Some(run) = self.run_once(index, CHECKED)? {
+            self.judge(index, &run)?;
         }
         Ok(())
     }
 
-    fn judge(&mut self, place: usize, run: &Run) -> Result<()> {
+    fn judge(&mut self, index: usize, run: &Run) -> Result<()> {
         let judge = |bench: &Self| {
             let baseline = &bench.entrants[BASELINE].candidate.name;
-            let own = &bench.entrants[place].candidate;
-            let terms = Terms { baseline, precision: own.setup.precision, plan: &bench.plan };
+            let candidate = &bench.entrants[index].candidate;
+            let terms = Terms { baseline, precision: candidate.setup.precision, plan: &bench.plan };
             bench.answers.judge(run, terms).map_err(|cause| cache::unwritable(run.private.path(), cause))
         };
-        let differs = |found: &Judgement| found.agreement.as_ref().is_some_and(|found| !found.agrees);
+        let differs = |found: &CheckedAnswers| found.agreement.as_ref().is_some_and(|found| !found.agrees);
         let mut judgement = judge(self)?;
         if differs(&judgement) && self.answers.second.is_none() {
             self.run_as_it_is_again()?;
             judgement = judge(self)?;
         }
 
-        let Entrant { candidate, steering, checked, .. } = &mut self.entrants[place];
+        let Entrant { candidate, steering, checked, .. } = &mut self.entrants[index];
         // The model that it changes most may be the one that was not compared.
         let is_unproved = is_variant(candidate) && !judgement.not_compared.is_empty() && !differs(&judgement);
         candidate.agreement = if is_unproved { None } else { judgement.agreement };
@@ -104,8 +104,8 @@ impl ProgramBench {
     }
 
     /// `None` if the candidate has failed, in this run or before it.
-    pub(super) fn run_once(&mut self, place: usize, keeps: Keeps) -> Result<Option<Run>> {
-        let Entrant { candidate, steering, .. } = &mut self.entrants[place];
+    pub(super) fn run_once(&mut self, index: usize, keeps: Keeps) -> Result<Option<Run>> {
+        let Entrant { candidate, steering, .. } = &mut self.entrants[index];
         if candidate.failure.is_some() {
             return Ok(None);
         }
@@ -145,7 +145,7 @@ impl ProgramBench {
             self.run_as_it_is_again()?;
         }
         let Some(failure) = outcome.failure.or(departure).or(outcome.doubt) else { return Ok(Some(run)) };
-        let candidate = &mut self.entrants[place].candidate;
+        let candidate = &mut self.entrants[index].candidate;
         candidate.rounds.clear();
         candidate.fail(failure);
         Ok(None)

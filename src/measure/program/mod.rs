@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use rand::seq::SliceRandom;
 
-use self::answers::Answers;
+use self::answers::BaselineAnswers;
 use super::schedule::laps::Laps;
 use super::schedule::rule::{self, Lap, Next};
 use crate::error::{ErrorKind, Result};
@@ -35,7 +35,7 @@ pub struct ProgramBench {
     pub subject: MeasuredProgram,
     entrants: Vec<Entrant>,
     runs: Runs,
-    answers: Answers,
+    answers: BaselineAnswers,
     folder: PathBuf,
     begun: Instant,
     /// What went into downloads and engines, which no budget can bound.
@@ -75,7 +75,7 @@ impl ProgramBench {
         let mut bench = Self {
             subject: plan.subject(&first.as_run()),
             entrants: vec![Entrant { candidate, unchecked: None, steering: None, checked, is_lined_up: true }],
-            answers: Answers::new(first, &plan.machine.nvidia),
+            answers: BaselineAnswers::new(first, &plan.machine.nvidia),
             folder: folder.to_owned(),
             building_ms: 0.0,
             other_programs: None,
@@ -100,7 +100,8 @@ impl ProgramBench {
         };
         self.pulse = Pulse::default();
         let mut record = self.record(ending);
-        let unmeasured = |own: &&mut Candidate| own.status == Status::Measured && own.rounds.is_empty();
+        let unmeasured =
+            |candidate: &&mut Candidate| candidate.status == Status::Measured && candidate.rounds.is_empty();
         for candidate in record.candidates.iter_mut().filter(unmeasured) {
             candidate.fail(Code::Interrupted.because("interrupted before its first complete round"));
         }
@@ -134,7 +135,7 @@ impl ProgramBench {
             laps.begin(&self.pulse);
             let mut order = self.active();
             order.shuffle(&mut laps.random);
-            let round = match order.iter().map(|&place| self.time(place)).collect::<Result<Vec<_>>>() {
+            let round = match order.iter().map(|&index| self.time(index)).collect::<Result<Vec<_>>>() {
                 Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(Ending::Interrupted),
                 round => round?,
             };
@@ -142,13 +143,13 @@ impl ProgramBench {
                 continue;
             }
             self.other_programs = laps.other_programs.or(self.other_programs);
-            for (place, own) in order.into_iter().zip(round) {
-                self.entrants[place].candidate.rounds.extend(own);
+            for (index, timed) in order.into_iter().zip(round) {
+                self.entrants[index].candidate.rounds.extend(timed);
             }
             match rule(self, laps.done) {
                 Next::End(ending) => return Ok(ending),
                 Next::Round { share, without } => {
-                    without.into_iter().for_each(|place| self.withdraw(place));
+                    without.into_iter().for_each(|index| self.withdraw(index));
                     laps.show(share);
                 }
             }
@@ -156,12 +157,12 @@ impl ProgramBench {
     }
 
     /// `None` if the candidate has failed in it.
-    fn time(&mut self, place: usize) -> Result<Option<Round>> {
+    fn time(&mut self, index: usize) -> Result<Option<Round>> {
         let begun = self.plan.host.now();
-        let mut run = self.run_once(place, Keeps::default())?;
+        let mut run = self.run_once(index, Keeps::default())?;
         // A process with another runtime has turned up, and has waited for its orders.
         if run.as_ref().is_some_and(|run| !run.waited.is_zero()) {
-            run = self.run_once(place, Keeps::default())?;
+            run = self.run_once(index, Keeps::default())?;
         }
         let round = |run: Run| {
             let mut round = Round { process: self.runs.count, run: Some(run.as_run()), ..Round::default() };
@@ -188,8 +189,8 @@ impl ProgramBench {
     }
 
     pub fn active(&self) -> Vec<usize> {
-        let is_active = |own: &Entrant| own.is_lined_up && own.candidate.failure.is_none();
-        (0..self.entrants.len()).filter(|&place| is_active(&self.entrants[place])).collect()
+        let is_active = |entrant: &Entrant| entrant.is_lined_up && entrant.candidate.failure.is_none();
+        (0..self.entrants.len()).filter(|&index| is_active(&self.entrants[index])).collect()
     }
 
     pub fn candidates(&self) -> Vec<&Candidate> {

@@ -48,11 +48,11 @@ pub fn all(
                     traces.push(KeptTrace { candidate: index, file: profile.file.clone() });
                 }
                 split_copies(runner, &mut live)?;
-                let own = Answers::collect((index, runner), &mut live, company, context, (&folder, &spinner))?;
-                dissect(runner, &mut live, &profile, &folder).map(|()| own)
+                let collected = Answers::collect((index, runner), &mut live, company, context, (&folder, &spinner))?;
+                dissect(runner, &mut live, &profile, &folder).map(|()| collected)
             });
             match prepared {
-                Ok(own) => answers.push(own),
+                Ok(collected) => answers.push(collected),
                 Err(fault) => drop(runners[index].fail(fault, context)?),
             }
             if context.conditions.host.suspended() > suspended {

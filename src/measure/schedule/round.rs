@@ -19,7 +19,7 @@ use crate::worker::protocol::{Fault, Reply, Usage};
 type Seat = (usize, Live);
 
 /// The workers that are alive together.
-struct Table<'a> {
+struct Seating<'a> {
     runners: &'a mut [Runner],
     context: &'a mut Context,
     seats: Vec<Seat>,
@@ -56,14 +56,14 @@ pub fn run(
     let all_draws = parties.iter().map(draws).collect::<Vec<_>>();
     let mut rounds = Vec::new();
     for (party, draws) in parties.into_iter().zip(all_draws) {
-        let table = Table { runners, context, seats: Vec::new(), shared: party.len() > 1, effort, pace, draws };
+        let table = Seating { runners, context, seats: Vec::new(), shared: party.len() > 1, effort, pace, draws };
         let Some(complete) = table.take_turns(&party, random)? else { return Ok(None) };
         rounds.extend(complete);
     }
     Ok(Some(rounds))
 }
 
-impl Table<'_> {
+impl Seating<'_> {
     /// `None` if the workers cannot run together; the schedule has then changed.
     fn take_turns(mut self, party: &[usize], random: &mut Pcg64Mcg) -> Result<Option<Vec<(usize, Round)>>> {
         let Self { shared, effort, pace, .. } = self;

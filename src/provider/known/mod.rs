@@ -1,4 +1,4 @@
-//! The providers, a file each. A new one is a file and its place in [`ALL`].
+//! The providers, a file each. A new one is a file and an entry in [`ALL`].
 
 mod as_is;
 mod coreml;
@@ -76,7 +76,9 @@ impl Provider {
     pub fn find(name: &str) -> Option<&'static Self> {
         let is_it = |provider: &&Self| {
             let names = [provider.name, provider.ort_name].into_iter().chain(provider.short_name);
-            names.chain(provider.aliases.iter().copied()).any(|own| !own.is_empty() && own.eq_ignore_ascii_case(name))
+            names
+                .chain(provider.aliases.iter().copied())
+                .any(|known| !known.is_empty() && known.eq_ignore_ascii_case(name))
         };
         ALL.into_iter().chain([&PLUGIN, &AS_IS]).chain(&others::BUILT_IN).find(is_it)
     }

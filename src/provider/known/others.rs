@@ -30,13 +30,19 @@ pub static BUILT_IN: [Provider; 11] = [
     },
 ];
 
-type Name = &'static str;
+type OtherName = &'static str;
 
-const fn named(name: Name, ort_name: Name, short: Name) -> Provider {
+const fn named(name: OtherName, ort_name: OtherName, short: OtherName) -> Provider {
     Provider { name, ort_name, short_name: Some(short), saves: Some(Saves::Compiled), ..Provider::PLAIN }
 }
 
-const fn exported(name: Name, ort_name: Name, short: Name, rust_type: Name, argument: Argument) -> Provider {
+const fn exported(
+    name: OtherName,
+    ort_name: OtherName,
+    short: OtherName,
+    rust_type: OtherName,
+    argument: Argument,
+) -> Provider {
     let keys = if matches!(argument, Argument::DeviceId) { Keys::OnlyDevice } else { Keys::None };
     let route = Route::Exported(argument);
     Provider { route, keys, rust_type: Some(rust_type), saves: None, ..named(name, ort_name, short) }

@@ -52,8 +52,8 @@ pub static TENSORRT: Provider = Provider {
         key.starts_with("trt_") && !pattern!("_(level|size|iterations|streams|mode|core)$").is_match(key)
     },
     caches: &[
-        Cache { switch: Some(ENGINE_CACHE), place: "trt_engine_cache_path", holds_engine: true },
-        Cache { switch: Some("trt_timing_cache_enable"), place: "trt_timing_cache_path", holds_engine: false },
+        Cache { switch: Some(ENGINE_CACHE), folder_key: "trt_engine_cache_path", holds_engine: true },
+        Cache { switch: Some("trt_timing_cache_enable"), folder_key: "trt_timing_cache_path", holds_engine: false },
     ],
     profiles: Some("trt_profile_"),
     compiles: Compiles::Engine,

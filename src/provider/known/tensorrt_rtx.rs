@@ -29,7 +29,7 @@ pub static TENSORRT_RTX: Provider = Provider {
     class: Class::Gpu,
     shorthands: &[("graph", "enable_cuda_graph")],
     // It holds the kernels that are compiled for the card, and not the engine.
-    caches: &[Cache { switch: None, place: "nv_runtime_cache_path", holds_engine: false }],
+    caches: &[Cache { switch: None, folder_key: "nv_runtime_cache_path", holds_engine: false }],
     profiles: Some("nv_profile_"),
     compiles: Compiles::Engine,
     saves: Some(Saves::Compiled),

@@ -25,7 +25,7 @@ pub fn lay_out(picture: &mut Picture, all: &[Series]) {
     let firsts = families.iter().filter_map(|&family| all.iter().find(|one| one.family == *family));
     let shown: Vec<_> =
         firsts.filter(|one| !one.row.is_padded()).take(MOST_WATERFALLS).map(|one| (one, steps(one))).collect();
-    let is_used = |paid: &Paid| shown.iter().flat_map(|(_, steps)| steps).any(|(.., own)| own == paid);
+    let is_used = |paid: &Paid| shown.iter().flat_map(|(_, steps)| steps).any(|(.., its_paid)| its_paid == paid);
     let words = |paid: Paid| if paid == Paid::Unknown { "other".to_owned() } else { format!("paid {}", paid.words()) };
     picture.legend(KINDS.into_iter().filter(is_used).map(|paid| (words(paid), colour_of(paid), 1.0, Marker::Square)));
     let widest = shown.iter().flat_map(|(_, steps)| steps).map(|(label, ..)| text_width(label)).fold(0.0, f64::max);
@@ -67,8 +67,8 @@ fn draw(picture: &mut Picture, ruler: Ruler, series: &Series, steps: &[(String, 
             }
             text => picture.text_on(&text, (left.midpoint(right), middle), colour_of(*paid)),
         }
-        reached = reached + ms;
-        picture.y = picture.y + LINE_HEIGHT;
+        reached += ms;
+        picture.y += LINE_HEIGHT;
     }
     picture.y += 12.0;
 }

@@ -7,7 +7,7 @@ use super::picture::{INK, PAPER, Picture};
 use super::series::{self, Series};
 use crate::analysis::Rates;
 use crate::record::Slo;
-use crate::record::capacity::{Level, Outcome};
+use crate::record::capacity::{RateLevel, TailVerdict};
 use crate::text::distinct;
 
 /// An overloaded queue's latency says only how long the trial was, so the axis ends at this many limits.
@@ -15,8 +15,9 @@ const HIGHEST: f64 = 3.0;
 
 pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     let searched = || series.iter().filter_map(|one| Some((one, one.part.record.job.slo()?)));
-    let levels =
-        |one: &Series| one.row.candidate.capacity.iter().flat_map(|found| found.levels.clone()).collect::<Vec<Level>>();
+    let levels = |one: &Series| {
+        one.row.candidate.capacity.iter().flat_map(|found| found.levels.clone()).collect::<Vec<RateLevel>>()
+    };
     let all: Vec<_> = series.iter().flat_map(levels).collect();
     if all.is_empty() {
         return picture.paragraph("No rate was tried, so there is nothing to draw.");
@@ -38,11 +39,11 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
         if let Rates { low: Some(low), high: Some(high), .. } = Rates::from_candidate(one.row.candidate, slo) {
             picture.rectangle((plot.ruler.x(low), plot.top), (plot.ruler.x(high), plot.bottom), one.colour, 0.12);
         }
-        let at = |level: &Level| plot.at(level.rate, level.latency.percentile_ms);
+        let at = |level: &RateLevel| plot.at(level.rate, level.latency.percentile_ms);
         picture.line(levels(one).iter().map(at).collect(), one.colour, 2.0);
         for level in levels(one) {
             picture.marker(at(&level), one.marker, 5.0, one.colour, 1.0);
-            if level.latency.outcome != Outcome::Passes {
+            if level.latency.outcome != TailVerdict::Passes {
                 picture.marker(at(&level), one.marker, 3.0, PAPER, 1.0);
             }
         }

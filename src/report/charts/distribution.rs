@@ -43,9 +43,9 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
         let step = (ruler.right - ruler.left) / bars as f64;
         picture.line(vec![(ruler.left, base), (ruler.right, base)], RULE, 1.0);
         let is_few = calls.len() < FEWEST_FOR_BARS;
-        for (place, &ms) in if is_few { &calls[..] } else { &[] }.iter().enumerate() {
+        for (index, &ms) in if is_few { &calls[..] } else { &[] }.iter().enumerate() {
             // Neighbours get different heights, so that equal times can be counted.
-            let share = (place as f64 * 0.618).fract();
+            let share = (index as f64 * 0.618).fract();
             picture.marker((ruler.x(ms), top + 5.0 + share * (height - 12.0)), Marker::Circle, 3.0, series.colour, 1.0);
         }
         for (bar, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0 && !is_few) {

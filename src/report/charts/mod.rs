@@ -43,7 +43,7 @@ pub struct Chart<'a> {
 }
 
 /// A chart of rows.
-struct Kind {
+struct ChartKind {
     name: &'static str,
     subject: &'static str,
     caption: &'static str,
@@ -51,63 +51,63 @@ struct Kind {
     lay_out: fn(&mut Picture, &[Series]),
 }
 
-static TOTAL: Kind = Kind {
+static TOTAL: ChartKind = ChartKind {
     name: "break-even",
     subject: "Total time by number of calls",
     caption: "Start-up, warm-up and calls together. Where two lines cross, a slower start has paid off.",
     conclude: titles::total,
     lay_out: total::lay_out,
 };
-static ANATOMY: Kind = Kind {
+static ANATOMY: ChartKind = ChartKind {
     name: "anatomy",
     subject: "The start by cause",
     caption: "Each step from the start of the program to its first result, and how often it is paid.",
     conclude: titles::anatomy,
     lay_out: anatomy::lay_out,
 };
-static SPEED: Kind = Kind {
+static SPEED: ChartKind = ChartKind {
     name: "speed",
     subject: "Warm call",
     caption: "One call, once the start is over. Shorter is better.",
     conclude: titles::speed,
     lay_out: speed::lay_out,
 };
-static FIRST_RESULT: Kind = Kind {
+static FIRST_RESULT: ChartKind = ChartKind {
     name: "first-result",
     subject: "Time to first result",
     caption: "What a program pays before its first result. A single shot is decided here.",
     conclude: titles::first_result,
     lay_out: first_result::lay_out,
 };
-static WARM_UP: Kind = Kind {
+static WARM_UP: ChartKind = ChartKind {
     name: "warmup",
     subject: "Warm-up",
     caption: "The first calls of a new process, as the median over processes.",
     conclude: titles::warmup,
     lay_out: warmup::lay_out,
 };
-static SPREAD: Kind = Kind {
+static SPREAD: ChartKind = ChartKind {
     name: "latency",
     subject: "Spread of warm calls",
     caption: "Every warm call.",
     conclude: titles::spread,
     lay_out: distribution::lay_out,
 };
-static SCALING: Kind = Kind {
+static SCALING: ChartKind = ChartKind {
     name: "scaling",
     subject: "Latency and throughput by load",
     caption: "An item is one row of a batch.",
     conclude: titles::recommendation,
     lay_out: scaling::lay_out,
 };
-static SHIP: Kind = Kind {
+static SHIP: ChartKind = ChartKind {
     name: "ship",
     subject: "Speed, quality and size",
     caption: "What each candidate gains, and what it gives up.",
     conclude: titles::recommendation,
     lay_out: ship::lay_out,
 };
-static CAPACITY: Kind = Kind {
+static CAPACITY: ChartKind = ChartKind {
     name: "capacity",
     subject: "Latency by rate",
     caption: "The more requests arrive, the longer they wait for a free caller.",
@@ -131,16 +131,16 @@ pub fn all(results: &Results) -> Vec<Chart<'_>> {
     let hardware =
         [format!("Processor: {processors}")].into_iter().chain(distinct(records().flat_map(machine::devices)));
     let hardware = shorten(&hardware.collect::<Vec<_>>().join("; "), 300);
-    let chart = |&Kind { name, subject, caption, conclude, lay_out }: &Kind, is_on_page: bool| {
-        let own = Some(series.clone()).filter(|series| !series.is_empty());
+    let chart = |&ChartKind { name, subject, caption, conclude, lay_out }: &ChartKind, is_on_page: bool| {
+        let shown = Some(series.clone()).filter(|series| !series.is_empty());
         Chart {
             name,
             subject,
             caption,
-            title: own.as_deref().map_or("Nothing was measured".to_owned(), conclude),
+            title: shown.as_deref().map_or("Nothing was measured".to_owned(), conclude),
             subtitle: format!("{subject}: {models}. {hardware}."),
-            is_on_page: is_on_page && own.is_some(),
-            lay_out: Box::new(move |picture| own.iter().for_each(|series| lay_out(picture, series))),
+            is_on_page: is_on_page && shown.is_some(),
+            lay_out: Box::new(move |picture| shown.iter().for_each(|series| lay_out(picture, series))),
         }
     };
     if results.job() == JobName::Program {
@@ -151,7 +151,12 @@ pub fn all(results: &Results) -> Vec<Chart<'_>> {
             name: "program",
             subject,
             caption: "The median run with each set-up.",
-            title: results.explanations.iter().map(|own| own.headline.clone()).collect::<Vec<_>>().join(" "),
+            title: results
+                .explanations
+                .iter()
+                .map(|explanation| explanation.headline.clone())
+                .collect::<Vec<_>>()
+                .join(" "),
             subtitle: format!("{subject}: {}. {hardware}.", shorten(&titles, 300)),
             is_on_page: records().any(|record| record.measured().next().is_some()),
             lay_out: Box::new(move |picture| program::lay_out(picture, &programs)),

@@ -197,7 +197,7 @@ impl Picture {
             let label = fitted(&label, self.room() - KEY);
             if x > MARGIN && x + KEY + text_width(&label) > self.width - MARGIN {
                 x = MARGIN;
-                self.y = self.y + LINE_HEIGHT;
+                self.y += LINE_HEIGHT;
             }
             let middle = self.y + LINE_HEIGHT / 2.0;
             self.marker((x + 7.0, middle), marker, 5.5, colour, opacity);

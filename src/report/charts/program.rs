@@ -42,13 +42,13 @@ pub fn lay_out(picture: &mut Picture, records: &[&Record]) {
         picture.legend(names.map(|(name, number)| (name.to_owned(), colour(number), 1.0, Marker::Square)));
     }
     for panel in panels {
-        let length = |own: &&Candidate| {
-            let found = estimate(own, panel.figure);
+        let length = |candidate: &&Candidate| {
+            let found = estimate(candidate, panel.figure);
             telling(found.low, found.high).map_or(found.ms, |(_, high)| high.min(2.0 * found.ms))
         };
         let longest = axis::extent(candidates.iter().map(length)).1;
         let ruler = Ruler::across(picture, Scale::linear(0.0, longest * 1.02, panel.unit));
-        candidates.iter().for_each(|own| draw(picture, ruler, own, &panel));
+        candidates.iter().for_each(|candidate| draw(picture, ruler, candidate, &panel));
         ruler.draw(picture, panel.title);
     }
     picture.paragraph("Shorter is better. The thin lines are 95% intervals.");
@@ -64,11 +64,12 @@ fn draw(picture: &mut Picture, ruler: Ruler, candidate: &Candidate, panel: &Pane
     };
     bar(0.0, length, colour(if panel.is_split { COLOURS[4] } else { 2 }));
     let mut reached = 0.0;
-    let activities = if panel.is_split { ACTIVITIES.len() } else { 0 };
-    for place in 0..activities {
-        let ms = estimate(candidate, |run| run.time[place]).ms;
-        bar(f64::min(reached, length), reached + ms, colour(COLOURS[place]));
-        reached += ms;
+    if panel.is_split {
+        for (index, &shade) in COLOURS[..ACTIVITIES.len()].iter().enumerate() {
+            let ms = estimate(candidate, |run| run.time[index]).ms;
+            bar(f64::min(reached, length), reached + ms, colour(shade));
+            reached += ms;
+        }
     }
     if let Some((low, high)) = telling(low, high) {
         let middle = top + BAR_HEIGHT / 2.0;

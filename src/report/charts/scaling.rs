@@ -12,9 +12,9 @@ use crate::text::distinct;
 use crate::text::units::telling;
 
 /// A value, and its interval.
-type Measure = fn(&Series) -> (f64, Option<(f64, f64)>);
+type ScalingAxis = fn(&Series) -> (f64, Option<(f64, f64)>);
 
-const PANELS: [(&str, Unit, Measure); 2] = [
+const PANELS: [(&str, Unit, ScalingAxis); 2] = [
     ("time of a call", Unit::Time, |series| {
         let steady = series.row.figures.phases.steady;
         (steady.ms, telling(steady.low, steady.high))
@@ -34,10 +34,10 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     // Only more of the same is a way from one load to the next.
     let leads_to =
         |from: &Workload, to: &Workload| from.model == to.model && (!has_batches || from.callers == to.callers);
-    let place = |series: &Series| loads.iter().position(|&load| *load == series.row.candidate.workload).unwrap_or(0);
+    let index_of = |series: &Series| loads.iter().position(|&load| *load == series.row.candidate.workload).unwrap_or(0);
     let of_family = |family: &String| {
         let mut line: Vec<_> = series.iter().filter(|series| series.family == *family).collect();
-        line.sort_by_key(|series| place(series));
+        line.sort_by_key(|series| index_of(series));
         line
     };
     let lines: Vec<_> = distinct(series.iter().map(|series| &series.family)).into_iter().map(of_family).collect();
@@ -45,7 +45,7 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     let key = |(line, marker): (&Vec<&Series>, _)| (line[0].flagged(&line[0].family), line[0].colour, 1.0, marker);
     picture.legend(lines.iter().zip(markers()).map(key));
     let undecided: Vec<_> =
-        (0..loads.len()).filter(|&load| is_undecided(series.iter().filter(|one| place(one) == load))).collect();
+        (0..loads.len()).filter(|&load| is_undecided(series.iter().filter(|one| index_of(one) == load))).collect();
     for (name, unit, measure) in PANELS {
         let reach =
             series.iter().map(measure).flat_map(|(value, bounds)| <[f64; 2]>::from(bounds.unwrap_or((value, value))));
@@ -61,7 +61,7 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
         for (number, (line, marker)) in lines.iter().zip(markers()).enumerate() {
             // Side by side, so that no interval hides another.
             let shift = (number as f64 - (lines.len() - 1) as f64 / 2.0) * (9.0 / column).min(0.6 / lines.len() as f64);
-            let at = |series: &Series, value| plot.at(place(series) as f64 + shift, value);
+            let at = |series: &Series, value| plot.at(index_of(series) as f64 + shift, value);
             for pair in line
                 .windows(2)
                 .filter(|pair| leads_to(&pair[0].row.candidate.workload, &pair[1].row.candidate.workload))
@@ -76,8 +76,8 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
                 picture.marker(at(series, value), marker, 4.5, series.colour, 1.0);
             }
         }
-        let tick = |(place, load): (usize, &&Workload)| {
-            (place as f64, fitted(&load_title(load, &loads, ", "), (column - 8.0).max(90.0)))
+        let tick = |(index, load): (usize, &&Workload)| {
+            (index as f64, fitted(&load_title(load, &loads, ", "), (column - 8.0).max(90.0)))
         };
         plot.ruler.draw_with(picture, loads.iter().enumerate().map(tick).collect(), "load");
     }

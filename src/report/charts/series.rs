@@ -36,14 +36,14 @@ pub fn colour(number: usize) -> RGBColor {
 pub fn all(results: &Results) -> Vec<Series<'_>> {
     let mut all = Vec::new();
     let mut families = Vec::new();
-    for (place, explanation) in results.explanations.iter().enumerate() {
+    for (index, explanation) in results.explanations.iter().enumerate() {
         for (part, row) in explanation.parts.iter().flat_map(|part| part.rows().into_iter().map(move |row| (part, row)))
         {
             let name = row.name().to_owned();
             let family = match results.explanations.len() {
                 _ if part.groups().len() == 1 || part.record.job.slo().is_some() => name.clone(),
                 1 => row.candidate.label(),
-                _ => format!("[{}] {}", place + 1, row.candidate.label()),
+                _ => format!("[{}] {}", index + 1, row.candidate.label()),
             };
             families = distinct(families.into_iter().chain([family.clone()]));
             let colour = colour(families.iter().position(|known| *known == family).unwrap_or(0));

@@ -12,12 +12,13 @@ const BAR_HEIGHT: f64 = 16.0;
 const GUTTER: f64 = 14.0;
 
 /// A bar's length, and its label.
-type Measure = fn(&Series) -> Option<(f64, String)>;
+type QualityAxis = fn(&Series) -> Option<(f64, String)>;
 
-const TOP_1: (&str, Measure) =
+const TOP_1: (&str, QualityAxis) =
     ("top-1", |one| one.row.candidate.accuracy.map(|found| (found.top1, points(found.top1))));
-const MAP: (&str, Measure) = ("mAP", |one| one.row.candidate.map.map(|found| (found.map50_95, points(found.map50_95))));
-const KEPT: (&str, Measure) = ("quality kept", |one| {
+const MAP: (&str, QualityAxis) =
+    ("mAP", |one| one.row.candidate.map.map(|found| (found.map50_95, points(found.map50_95))));
+const KEPT: (&str, QualityAxis) = ("quality kept", |one| {
     let candidate = one.row.candidate;
     let is_the_reference = candidate.quality.is_none() && candidate.standing() == Standing::NotCompared;
     let kept = 1.0 - if is_the_reference { 0.0 } else { candidate.quality.as_ref()?.loss? };
@@ -26,14 +27,14 @@ const KEPT: (&str, Measure) = ("quality kept", |one| {
 
 pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     let any = |has: fn(&Candidate) -> bool| series.iter().any(|one| has(one.row.candidate));
-    let accuracy = if any(|own| own.accuracy.is_some()) {
+    let accuracy = if any(|candidate| candidate.accuracy.is_some()) {
         Some(TOP_1)
-    } else if any(|own| own.map.is_some()) {
+    } else if any(|candidate| candidate.map.is_some()) {
         Some(MAP)
     } else {
-        any(|own| own.measured_quality().is_some()).then_some(KEPT)
+        any(|candidate| candidate.measured_quality().is_some()).then_some(KEPT)
     };
-    let columns: [Option<(&str, Measure)>; 4] = [
+    let columns: [Option<(&str, QualityAxis)>; 4] = [
         Some(("warm call", |one| Some(one.row.figures.phases.steady.ms).map(|ms| (ms, time(ms))))),
         accuracy,
         Some(("file", |one| Some(one.row.candidate.model.bytes).map(|bytes| (bytes as f64, size(bytes))))),
@@ -49,16 +50,16 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     for one in series {
         picture.rule();
         let loss = one.row.candidate.measured_quality();
-        let loss = loss.map(|own| format!("{}: {}", quality::title(own), quality::with_interval(own)));
+        let loss = loss.map(|quality| format!("{}: {}", quality::title(quality), quality::with_interval(quality)));
         picture.caption(&one.label(), &loss.unwrap_or_else(|| quality::cell(one.row.candidate)));
         for (column, (_, measure)) in columns.iter().enumerate() {
             let Some((value, label)) = measure(one) else { continue };
             let longest = series.iter().filter_map(measure).map(|(value, _)| value).fold(f64::MIN_POSITIVE, f64::max);
-            let whole = if accuracy.is_some() && column == 1 { 1.0 } else { longest };
+            let full = if accuracy.is_some() && column == 1 { 1.0 } else { longest };
             let x = left(column);
             let top = picture.y + 3.0;
             picture.rectangle((x, top), (x + width - GUTTER, top + BAR_HEIGHT), one.colour, 0.15);
-            let length = ((width - GUTTER) * value / whole).max(1.5);
+            let length = ((width - GUTTER) * value / full).max(1.5);
             picture.rectangle((x, top), (x + length, top + BAR_HEIGHT), one.colour, 1.0);
             picture.text(&label, (x, top + BAR_HEIGHT + 11.0), HPos::Left, INK);
         }

@@ -23,11 +23,11 @@ pub fn picture(watched: &Watched, title: &str, width: f64) -> Picture {
     let outside = (format!("outside ONNX Runtime {}", time(watched.outside_ms())), RULE);
     picture.legend(keys.chain([outside]).map(|(label, colour)| (label, colour, 1.0, Marker::Square)));
     let ruler = Ruler::across(&picture, Scale::linear(0.0, watched.wall_ms, Unit::Time));
-    let mut whole = watched.importing.clone();
+    let mut all = watched.importing.clone();
     for (sum, slice) in watched.sessions.iter().flat_map(|session| session.lane.iter().enumerate()) {
-        whole.get_mut(sum).into_iter().flatten().zip(slice).for_each(|(sum, ms)| *sum += ms);
+        all.get_mut(sum).into_iter().flatten().zip(slice).for_each(|(sum, ms)| *sum += ms);
     }
-    draw(&mut picture, ruler, ("the whole program", &time(watched.wall_ms)), &whole);
+    draw(&mut picture, ruler, ("the whole program", &time(watched.wall_ms)), &all);
     for session in watched.sessions.iter().take(MOST_LANES) {
         let provider = crate::provider::Provider::short_name(session.provider());
         let figures =
@@ -85,7 +85,7 @@ fn draw(picture: &mut Picture, ruler: Ruler, (name, figures): (&str, &str), lane
         for run in lane.chunk_by(|one, other| edges(one) == edges(other)) {
             let [low, high] = edges(&run[0]);
             let to = from + run.len();
-            let [left, right] = [from, to].map(|place| ruler.x(place as f64 * slice_ms));
+            let [left, right] = [from, to].map(|index| ruler.x(index as f64 * slice_ms));
             if high > low {
                 picture.rectangle((left, bottom - high), (right, bottom - low), colour(number), 1.0);
             }

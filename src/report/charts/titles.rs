@@ -32,10 +32,10 @@ pub fn anatomy(series: &[Series]) -> String {
         |one: &Series| one.part.findings.iter().any(|finding| finding.decides && finding.candidate == one.row.name());
     let one =
         series.iter().find(|one| explained(one)).unwrap_or(most(series, |one| one.row.time(Question::FirstResult)));
-    let whole = one.row.time(Question::FirstResult);
-    let start = format!("{} takes {} to its first result", one.name, time(whole));
+    let total_ms = one.row.time(Question::FirstResult);
+    let start = format!("{} takes {} to its first result", one.name, time(total_ms));
     match Cause::largest(&one.row.figures.anatomy, |cause| cause.why.is_some() || cause.is_operator)
-        .filter(|cause| cause.ms >= whole / 5.0)
+        .filter(|cause| cause.ms >= total_ms / 5.0)
     {
         Some(Cause { why: Some(why), ms, .. }) => format!("{start}, {} of it because {why}", time(*ms)),
         Some(cause) => format!("{start}, {} of it in the {}", time(cause.ms), cause.label()),
@@ -52,8 +52,8 @@ pub fn speed(series: &[Series]) -> String {
 
 pub fn first_result(series: &[Series]) -> String {
     race(series, Question::FirstResult, "The first result", |best, next| {
-        let [own, other] = [best, next].map(|one| time(one.row.time(Question::FirstResult)));
-        format!("{} gives its first result soonest: after {own}, against {other} for {}", best.name, next.name)
+        let [quickest, other] = [best, next].map(|one| time(one.row.time(Question::FirstResult)));
+        format!("{} gives its first result soonest: after {quickest}, against {other} for {}", best.name, next.name)
     })
 }
 

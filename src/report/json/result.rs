@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::candidate::AnalysedCandidate;
 use super::search::{ModelSearch, SearchOutcome};
-use crate::analysis::Comparison;
+use crate::analysis::RowPair;
 use crate::decide::{Decision, Finding, ModelChoice};
 use crate::explain::gate::Gate;
 use crate::explain::shortfall::p99;
@@ -27,7 +27,7 @@ pub struct ResultFile<'a> {
     next: &'a Option<Message>,
     notes: Vec<String>,
     findings: Vec<&'a Finding>,
-    comparisons: Vec<Comparison>,
+    comparisons: Vec<RowPair>,
     #[serde(skip_serializing_if = "Option::is_none")]
     gate: &'a Option<Gate>,
     /// The choices of a replay.

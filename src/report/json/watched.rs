@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::decide::Finding;
-use crate::explain::watched::Reading;
+use crate::explain::watched::WatchExplanation;
 use crate::files;
 use crate::machine::Machine;
 use crate::provider::AS_IS;
 use crate::record::Watched;
-use crate::record::load::{Card, Curve, Process, Steps};
+use crate::record::load::{CardUsage, Curve, ProgramUsage, Steps};
 use crate::record::stored::{FORMAT, StoredSubject, SubjectKind};
 use crate::record::watched::Session;
 use crate::recorder::Options;
@@ -68,7 +68,7 @@ struct WatchedProcess<'a> {
     mean_in_flight: f64,
     /// Pairs of milliseconds and bytes.
     memory: &'a Curve,
-    gpu: Option<&'a Card>,
+    gpu: Option<&'a CardUsage>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -101,7 +101,7 @@ struct WatchedSession<'a> {
 }
 
 impl<'a> WatchFile<'a> {
-    pub fn new(watched: &'a Watched, reading: &'a Reading) -> Self {
+    pub fn new(watched: &'a Watched, reading: &'a WatchExplanation) -> Self {
         let [import_ms, create_ms, first_calls_ms, warm_calls_ms] = watched.time;
         let wall_ms = watched.wall_ms;
         let outside_ms = watched.outside_ms();
@@ -127,7 +127,7 @@ impl<'a> WatchFile<'a> {
 }
 
 impl<'a> WatchedProcess<'a> {
-    fn new(process: &'a Process, gpu: Option<&'a Card>) -> Self {
+    fn new(process: &'a ProgramUsage, gpu: Option<&'a CardUsage>) -> Self {
         Self {
             cpu_ms: process.cpu_ms,
             peak_bytes: process.peak_bytes,

@@ -92,7 +92,7 @@ fn add_record(scrubber: &mut Scrubber, record: &Record) -> Vec<String> {
         options.for_each(|(key, value)| scrubber.add_option(key, value));
     }
     // Two models with one name have their folders in their names.
-    let of_runs = record.candidates.iter().flat_map(|own| own.runs().take(1)).flat_map(|run| &run.models);
+    let of_runs = record.candidates.iter().flat_map(|candidate| candidate.runs().take(1)).flat_map(|run| &run.models);
     for name in of_runs.map(|model| &model.name).chain(record.replayed().map(|seen| &seen.name)) {
         scrubber.add_path(name, false);
     }

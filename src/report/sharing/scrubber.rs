@@ -124,7 +124,7 @@ impl Scrubber {
     }
 
     fn value(&mut self, key: &str, text: &str) -> String {
-        let is_its_value = |secret: &&Secret| secret.value == text && secret.keys.iter().any(|own| own == key);
+        let is_its_value = |secret: &&Secret| secret.value == text && secret.keys.iter().any(|known| known == key);
         if let Some(secret) = self.secrets.iter().find(is_its_value) {
             return secret.stand_in.clone();
         }

@@ -5,7 +5,7 @@ use crate::analysis::{BreakEven, Estimate, Payoff, Phases, Row, Speedup};
 use crate::explain::shortfall::p99;
 use crate::provider::{Class, Provider};
 use crate::record::Standing;
-use crate::record::capacity::{Level, Outcome};
+use crate::record::capacity::{RateLevel, TailVerdict};
 use crate::record::stored::JobName;
 use crate::report::document::Level::{Details, Screen, Summary};
 use crate::report::document::{Content, Document};
@@ -19,9 +19,9 @@ pub fn add_tables(document: &mut Document, results: &Results) {
     let rows = results.rows();
     let remark = "Times in ms, from when each request was due. Busy is the callers' share of time in calls.";
     document.add_table("rates", Summary, "Rates tried", remark, rates(&rows));
-    let has_quality = |Row { candidate: own, .. }: &Row| {
-        let has_loss = own.measured_quality().is_some() && own.standing() != Standing::Agrees;
-        has_loss || own.accuracy.is_some() || own.map.is_some() || own.model.conversion.is_some()
+    let has_quality = |Row { candidate, .. }: &Row| {
+        let has_loss = candidate.measured_quality().is_some() && candidate.standing() != Standing::Agrees;
+        has_loss || candidate.accuracy.is_some() || candidate.map.is_some() || candidate.model.conversion.is_some()
     };
     if results.job() != JobName::Ship && rows.iter().any(has_quality) {
         let remark = "Losses and errors are against the reference, and ranges are 95% intervals.";
@@ -66,8 +66,8 @@ fn optional(value: Option<f64>) -> String {
 }
 
 fn rates(rows: &[Row]) -> Table {
-    let cells = |Level { rate, latency, late_ms, load, .. }: &Level| {
-        let is_overloaded = latency.outcome == Outcome::Fails && *load >= 1.0;
+    let cells = |RateLevel { rate, latency, late_ms, load, .. }: &RateLevel| {
+        let is_overloaded = latency.outcome == TailVerdict::Fails && *load >= 1.0;
         let outcome = if is_overloaded { "overloaded".to_owned() } else { json::name(latency.outcome) };
         let [calls, over] = [latency.calls, latency.over_limit].map(|calls| count(calls as u64));
         let [median, tail, late] = [latency.median_ms, latency.percentile_ms, *late_ms].map(figure);
@@ -108,14 +108,14 @@ fn with_interval(estimate: Estimate) -> String {
 
 fn anatomy(rows: &[Row]) -> Table {
     let rows = rows.iter().filter(|row| row.candidate.details.start.is_some()).flat_map(|row| {
-        let whole = row.figures.phases.start.first_result.ms;
-        let shown = row.figures.anatomy.iter().filter(move |cause| cause.ms >= 0.005 * whole);
+        let total_ms = row.figures.phases.start.first_result.ms;
+        let shown = row.figures.anatomy.iter().filter(move |cause| cause.ms >= 0.005 * total_ms);
         shown.map(move |cause| {
             let why = match &cause.why {
                 Some(why) if cause.is_operator => format!(": {why}"),
                 _ => String::new(),
             };
-            let share = units::whole_percent(cause.ms / whole);
+            let share = units::whole_percent(cause.ms / total_ms);
             line(row.name(), [cause.label() + &why, cause.paid.words().to_owned(), figure(cause.ms), share])
         })
     });

@@ -52,10 +52,10 @@ pub fn hardware(machine: &Machine) -> Vec<String> {
         facts.push(format!("NVIDIA driver: {}, up to CUDA {major}.{minor}", version.as_deref().unwrap_or("present")));
     }
     for (id, gpu) in machine.nvidia.gpus.iter().enumerate() {
-        let mut own = vec![gpu.name.clone()];
-        own.extend(gpu.compute_capability.map(|(major, minor)| format!("compute capability {major}.{minor}")));
-        own.extend(gpu.memory_bytes.map(units::size).into_iter().chain(gpu_state(&gpu.idle)));
-        facts.push(format!("GPU {id}: {}", own.join(", ")));
+        let mut parts = vec![gpu.name.clone()];
+        parts.extend(gpu.compute_capability.map(|(major, minor)| format!("compute capability {major}.{minor}")));
+        parts.extend(gpu.memory_bytes.map(units::size).into_iter().chain(gpu_state(&gpu.idle)));
+        facts.push(format!("GPU {id}: {}", parts.join(", ")));
     }
     facts
 }

@@ -72,7 +72,8 @@ pub fn accuracy(rows: &[Row]) -> Table {
             candidate.accuracy.map(|accuracy| points(accuracy.top5)),
             candidate.map.map(|map| points(map.map50_95)),
         ];
-        let loss = |title: &&str| measured.filter(|own| quality::title(own) == *title).map(quality::with_interval);
+        let loss =
+            |title: &&str| measured.filter(|quality| quality::title(quality) == *title).map(quality::with_interval);
         let after = [measured.is_none().then(|| quality::cell(candidate)), Some(size(candidate.model.bytes))];
         let cells = before.into_iter().chain(losses.iter().map(loss)).chain(after);
         cells.map(Option::unwrap_or_default).chain(memory(row)).collect()
@@ -84,9 +85,9 @@ pub fn accuracy(rows: &[Row]) -> Table {
 /// What each loss is made of.
 pub fn quality_in_detail(rows: &[Row]) -> Table {
     let cells = |&Row { candidate, .. }: &Row| {
-        let own = candidate.quality.as_ref();
-        let embeddings = own.and_then(|own| own.embeddings);
-        let boxes = own.and_then(|own| own.boxes);
+        let judged = candidate.quality.as_ref();
+        let embeddings = judged.and_then(|quality| quality.embeddings);
+        let boxes = judged.and_then(|quality| quality.boxes);
         let cells = [
             embeddings.map(|found| format!("{:.4}", found.mean_cosine)),
             embeddings.map(|found| format!("{:.4}", found.worst_cosine)),

@@ -15,12 +15,12 @@ const MOST_MODELS: usize = 6;
 
 /// Writes a time with its interval, as in "1.23 s (1.20-1.31)".
 pub fn time_with_interval(Estimate { ms, low, high }: Estimate) -> String {
-    let own = time(ms);
-    let unit = own.rsplit(' ').next().unwrap_or_default();
+    let median = time(ms);
+    let unit = median.rsplit(' ').next().unwrap_or_default();
     let range = telling(low, high).map(|(low, high)| time_range(low, high));
     let short =
         |range: &String| range.strip_suffix(&format!(" {unit}")).filter(|rest| !rest.contains(' ')).map(str::to_owned);
-    range.map_or(own.clone(), |range| format!("{own} ({})", short(&range).unwrap_or(range)))
+    range.map_or(median.clone(), |range| format!("{median} ({})", short(&range).unwrap_or(range)))
 }
 
 pub fn size_with_interval(Estimate { ms: bytes, low, high }: Estimate) -> String {
@@ -45,14 +45,16 @@ struct Rows<'a> {
 impl Rows<'_> {
     /// A row with nothing in it is left out.
     fn add(&mut self, title: &str, cell: impl Fn(&Candidate) -> Option<String>) {
-        let cells: Vec<_> = self.columns.iter().map(|own| cell(own).unwrap_or_default()).collect();
+        let cells: Vec<_> = self.columns.iter().map(|candidate| cell(candidate).unwrap_or_default()).collect();
         if cells.iter().any(|cell| !cell.is_empty()) {
             self.rows.push([vec![title.to_owned()], cells].concat());
         }
     }
 
     fn add_time(&mut self, title: &str, figure: impl Fn(&ProgramRun) -> f64) {
-        self.add(title, |own| Some(estimate(own, &figure)).filter(|found| found.ms > 0.0).map(time_with_interval));
+        self.add(title, |candidate| {
+            Some(estimate(candidate, &figure)).filter(|found| found.ms > 0.0).map(time_with_interval)
+        });
     }
 }
 
@@ -61,7 +63,7 @@ fn tables(record: &Record, fill: impl Fn(&mut Rows, &SetUps)) -> Vec<Table> {
     let table = |columns: &[&Candidate]| {
         let mut rows = Rows { columns, rows: Vec::new() };
         fill(&mut rows, &set_ups);
-        Table::new([""].into_iter().chain(columns.iter().map(|own| &own.name[..])), rows.rows)
+        Table::new([""].into_iter().chain(columns.iter().map(|candidate| &candidate.name[..])), rows.rows)
     };
     record.measured().collect::<Vec<_>>().chunks(MOST_COLUMNS).map(table).collect()
 }
@@ -71,28 +73,30 @@ pub fn main(record: &Record) -> Vec<Table> {
     tables(record, |rows, set_ups| {
         rows.add_time(wall_title(record), |run| run.wall_ms);
         rows.add_time("in ONNX Runtime", ProgramRun::runtime_ms);
-        for (place, activity) in ACTIVITIES.iter().enumerate() {
-            rows.add_time(&format!("  {}", activity.trim_end_matches(" ONNX Runtime")), |run| run.time[place]);
+        for (index, activity) in ACTIVITIES.iter().enumerate() {
+            rows.add_time(&format!("  {}", activity.trim_end_matches(" ONNX Runtime")), |run| run.time[index]);
         }
         for name in models.iter().take(if models.len() > 1 { MOST_MODELS } else { 0 }) {
-            let all = |own: &Candidate| of_model(own, name, |model| Some(model.time.iter().sum()));
-            rows.add(&format!("  {name}"), |own| all(own).map(time_with_interval));
+            let all = |candidate: &Candidate| of_model(candidate, name, |model| Some(model.time.iter().sum()));
+            rows.add(&format!("  {name}"), |candidate| all(candidate).map(time_with_interval));
         }
         if set_ups.measure == Measure::Call {
             rows.add_time("mean call", |run| run.value(Measure::Call));
         }
         rows.add_time("processor time", |run| run.cpu_ms);
-        rows.add("peak memory", |own| Some(size_with_interval(estimate(own, |run| run.peak_bytes as f64))));
+        rows.add("peak memory", |candidate| Some(size_with_interval(estimate(candidate, |run| run.peak_bytes as f64))));
         if set_ups.measure == Measure::Memory {
-            rows.add("memory at the end", |own| Some(size_with_interval(estimate(own, |run| run.final_bytes as f64))));
+            rows.add("memory at the end", |candidate| {
+                Some(size_with_interval(estimate(candidate, |run| run.final_bytes as f64)))
+            });
         }
-        rows.add("provider", |own| Some(list(providers(own))));
-        let gain = |own: &Candidate| {
-            let gain = set_ups.gain(own);
-            (own.name != set_ups.baseline.name && gain.low.is_some()).then(|| gain.times() + &gain.in_brackets())
+        rows.add("provider", |candidate| Some(list(providers(candidate))));
+        let gain = |candidate: &Candidate| {
+            let gain = set_ups.gain(candidate);
+            (candidate.name != set_ups.baseline.name && gain.low.is_some()).then(|| gain.times() + &gain.in_brackets())
         };
         rows.add(words::gain_title(set_ups.measure), gain);
-        rows.add("outputs", |own| (own.name != set_ups.baseline.name).then(|| outputs(own)));
+        rows.add("outputs", |candidate| (candidate.name != set_ups.baseline.name).then(|| outputs(candidate)));
     })
 }
 
@@ -108,13 +112,15 @@ fn outputs(candidate: &Candidate) -> String {
 pub fn by_model(record: &Record) -> Vec<Table> {
     tables(record, |rows, _| {
         for name in model_names(record.measured()) {
-            rows.add(name, |own| runs_of_model(own, name).next().map(|model| model.provider.clone()));
-            for (place, activity) in ACTIVITIES.iter().enumerate().skip(1) {
-                let all = |own: &Candidate| of_model(own, name, |model| Some(model.time[place]).filter(|&ms| ms > 0.0));
-                rows.add(&format!("  {activity}"), |own| all(own).map(time_with_interval));
+            rows.add(name, |candidate| runs_of_model(candidate, name).next().map(|model| model.provider.clone()));
+            for (index, activity) in ACTIVITIES.iter().enumerate().skip(1) {
+                let all = |candidate: &Candidate| {
+                    of_model(candidate, name, |model| Some(model.time[index]).filter(|&ms| ms > 0.0))
+                };
+                rows.add(&format!("  {activity}"), |candidate| all(candidate).map(time_with_interval));
             }
-            rows.add("  mean warm call", |own| {
-                of_model(own, name, |model| model.warm_call_ms()).map(time_with_interval)
+            rows.add("  mean warm call", |candidate| {
+                of_model(candidate, name, |model| model.warm_call_ms()).map(time_with_interval)
             });
         }
     })

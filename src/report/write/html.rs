@@ -6,7 +6,7 @@ use askama::Template;
 use askama::filters::Escaper;
 
 use crate::report::document::{Content, Document};
-use crate::text::{Span, printable};
+use crate::text::{Piece, printable};
 
 /// The template escapes every text but the style and the charts.
 #[derive(Template)]
@@ -22,9 +22,9 @@ pub fn write(document: &Document) -> askama::Result<String> {
 
 /// The escaper that `askama.toml` names. Unlike askama's own, it defuses control codes too.
 #[derive(Clone, Copy)]
-struct Text;
+struct HtmlText;
 
-impl Escaper for Text {
+impl Escaper for HtmlText {
     fn write_escaped_str<W: fmt::Write>(&self, mut page: W, text: &str) -> fmt::Result {
         let text = printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
         page.write_str(&text.replace('"', "&quot;"))

@@ -1,11 +1,11 @@
 //! A document as Markdown, for a ticket or a pull request.
 
-use crate::report::document::{Block, Content, Document, Level};
+use crate::report::document::{Content, Document, Level, Section};
 use crate::report::table::Table;
-use crate::text::{Message, Span, printable, printable_lines};
+use crate::text::{Message, Piece, printable, printable_lines};
 
 pub fn write(document: &Document) -> String {
-    let block = |block: &Block| {
+    let block = |block: &Section| {
         let title = block.title.iter().map(|title| format!("### {}\n", escape(title)));
         title.chain(block.contents.iter().filter_map(content)).collect::<Vec<_>>().join("\n")
     };
@@ -21,21 +21,21 @@ fn content(content: &Content) -> Option<String> {
         Content::Headline(words) => format!("**{}**\n", escape(words)),
         Content::Lines(lines) | Content::Warnings(lines) => lines.iter().map(item).collect(),
         Content::Remark(words) => format!("{}\n", escape(words)),
-        Content::Table(own) => table(own),
+        Content::Table(rows) => table(rows),
         Content::Code(code) => fenced(printable_lines(code).trim_end(), ""),
         Content::Chart { .. } => return None,
     })
 }
 
 fn item(message: &Message) -> String {
-    let span = |(place, span): (usize, &Span)| match span {
+    let span = |(index, span): (usize, &Piece)| match span {
         // A leading sign would start a list within the list.
-        Span::Words(words) => {
+        Piece::Words(words) => {
             let words = escape(words);
             let escape = if words.starts_with(['-', '+']) { "\\" } else { "" };
-            format!("{} {escape}{words}\n", if place == 0 { "-" } else { " " })
+            format!("{} {escape}{words}\n", if index == 0 { "-" } else { " " })
         }
-        Span::Command(line) => fenced(&printable(line), "  "),
+        Piece::Command(line) => fenced(&printable(line), "  "),
     };
     message.0.iter().enumerate().map(span).collect()
 }

@@ -2,15 +2,15 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::report::document::{Block, Content, Document, Level};
+use crate::report::document::{Content, Document, Level, Section};
 use crate::report::table::Table;
-use crate::text::{self, Span, printable, printable_lines};
+use crate::text::{self, Piece, printable, printable_lines};
 
 const WIDEST: usize = 100;
 const SHORT_NAME: usize = 12;
 
 pub fn write(document: &Document, level: Level) -> String {
-    let block = |block: &Block| {
+    let block = |block: &Section| {
         let title = block.title.iter().map(|title| paragraph(&format!("{title}:"), ""));
         // Under a title, each line is an item of a list.
         let bullet = if block.title.is_some() { "- " } else { "" };
@@ -24,16 +24,16 @@ fn paragraph(words: &str, bullet: &str) -> String {
 }
 
 fn content(content: &Content, bullet: &str) -> String {
-    let span = |(place, span): (usize, &Span)| match span {
-        Span::Words(words) => paragraph(words, if place == 0 { bullet } else { "  " }),
-        Span::Command(line) => format!("    {}\n", printable(line)),
+    let span = |(index, span): (usize, &Piece)| match span {
+        Piece::Words(words) => paragraph(words, if index == 0 { bullet } else { "  " }),
+        Piece::Command(line) => format!("    {}\n", printable(line)),
     };
     match content {
         Content::Headline(words) | Content::Remark(words) => paragraph(words, ""),
         Content::Lines(lines) | Content::Warnings(lines) => {
             lines.iter().flat_map(|line| line.0.iter().enumerate().map(span)).collect()
         }
-        Content::Table(own) => table(own),
+        Content::Table(rows) => table(rows),
         Content::Code(code) => printable_lines(code),
         Content::Chart { .. } => String::new(),
     }

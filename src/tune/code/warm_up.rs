@@ -16,15 +16,15 @@ pub struct Dummy {
     pub element: Element,
     pub dims: Vec<usize>,
     /// Repeated until it is full. Each is a literal in all three languages, apart from its type.
-    pub values: Values,
+    pub values: WarmUpValues,
 }
 
-pub enum Values {
+pub enum WarmUpValues {
     Numbers(Vec<String>),
     Texts(Vec<String>),
 }
 
-impl Values {
+impl WarmUpValues {
     pub fn len(&self) -> usize {
         let (Self::Numbers(values) | Self::Texts(values)) = self;
         values.len()
@@ -57,9 +57,9 @@ impl Dummy {
             false => (*number as i128).to_string(),
         };
         let values = match (element, &feed.source) {
-            (Element::Text, Source::Repeated(texts)) => Values::Texts(texts.clone()),
-            (Element::Text, _) => Values::Texts(vec!["warm up".to_owned()]),
-            _ => Values::Numbers(numbers.iter().map(number).collect()),
+            (Element::Text, Source::Repeated(texts)) => WarmUpValues::Texts(texts.clone()),
+            (Element::Text, _) => WarmUpValues::Texts(vec!["warm up".to_owned()]),
+            _ => WarmUpValues::Numbers(numbers.iter().map(number).collect()),
         };
         Some(Self { name: feed.name.clone(), element, dims: feed.dims.clone(), values })
     }
@@ -71,8 +71,8 @@ impl Dummy {
     /// Each value as `number` or `text` writes it, with commas between.
     pub fn listed(&self, number: impl Fn(&str) -> String, text: impl Fn(&str) -> String) -> String {
         let items: Vec<_> = match &self.values {
-            Values::Numbers(numbers) => numbers.iter().map(|one| number(one)).collect(),
-            Values::Texts(texts) => texts.iter().map(|one| text(one)).collect(),
+            WarmUpValues::Numbers(numbers) => numbers.iter().map(|one| number(one)).collect(),
+            WarmUpValues::Texts(texts) => texts.iter().map(|one| text(one)).collect(),
         };
         items.join(", ")
     }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use self::space::Space;
 use self::testbed::Workers;
 use super::code;
-use super::race::{self, Race, Ranked, Stage};
+use super::race::{self, Race, Ranked, SearchStage};
 use super::search::{self, Finalists};
 use super::testbed::Testbed;
 use crate::decide::eligibility::is_variant;
@@ -24,8 +24,8 @@ use crate::provider::{self, Spec};
 use crate::record::{Agreement, Candidate, Ending, Goal, Handover, Job, Record, Trial, Tuning};
 use crate::text::{distinct, roughly};
 
-const LOAD: Stage = Stage { name: "load", share: 0.2, ends_by: 0.6 };
-const PROVIDER: Stage = Stage { name: "provider", ..LOAD };
+const LOAD: SearchStage = SearchStage { name: "load", share: 0.2, ends_by: 0.6 };
+const PROVIDER: SearchStage = SearchStage { name: "provider", ..LOAD };
 const MOST_HANDOVERS: usize = 5;
 
 /// The goal that fits how a watched program calls its models.

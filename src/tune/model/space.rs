@@ -12,7 +12,7 @@ const BATCHES: [usize; 3] = [1, 4, 16];
 const CALLERS: [usize; 3] = [1, 2, 4];
 
 pub struct Space {
-    given: Vec<Given>,
+    given: Vec<GivenSpec>,
     /// The default load first.
     loads: Vec<Load>,
     goal: Goal,
@@ -23,7 +23,7 @@ pub struct Space {
 
 /// One of the user's own candidates.
 #[derive(PartialEq)]
-struct Given {
+struct GivenSpec {
     spec: Spec,
     /// The part of it that the user typed. What a watched program set is open to the search.
     fixed: Spec,
@@ -33,7 +33,7 @@ struct Given {
     has_threads: bool,
 }
 
-impl Given {
+impl GivenSpec {
     fn from_entry(entry: &Entry, request: &Request) -> Self {
         let spec = entry.wanted.spec.without("label");
         let setup = &entry.candidate.setup;
@@ -68,14 +68,14 @@ impl Space {
     pub fn new(plan: &Plan, request: &Request, goal: Goal) -> Result<Self> {
         let cores = plan.conditions.machine.logical_cores;
         let usable = plan.entries.iter().filter(|entry| entry.launch.is_ok());
-        let given = distinct(usable.map(|entry| Given::from_entry(entry, request)));
+        let given = distinct(usable.map(|entry| GivenSpec::from_entry(entry, request)));
         let rotates = plan.entries.iter().any(|entry| entry.candidate.model.turns() > 1);
         Ok(Self { given, loads: loads(request, goal, cores)?, goal, cores, rotates })
     }
 
     /// Each of the user's candidates, under the first load that it can take.
     pub fn defaults(&self) -> Vec<Wanted> {
-        let default = |given: &Given| {
+        let default = |given: &GivenSpec| {
             self.loads.iter().map(|&load| Wanted { spec: given.spec.clone(), load }).find(Wanted::is_possible)
         };
         self.given.iter().filter_map(default).collect()
@@ -89,7 +89,7 @@ impl Space {
     pub fn by_load(&self) -> Vec<Wanted> {
         let mut all = Vec::new();
         for &load in &self.loads {
-            for Given { spec, has_threads, .. } in &self.given {
+            for GivenSpec { spec, has_threads, .. } in &self.given {
                 all.push(Wanted { spec: spec.clone(), load });
                 if load.callers > 1 && *has_threads && !spec.sets("threads") {
                     all.push(Wanted { spec: spec.with("threads", "1"), load });
@@ -135,7 +135,7 @@ mod tests {
         let base = Wanted::alone(Spec::parse_one(text).unwrap());
         let spec = base.spec.clone();
         let has_threads = text.starts_with("cpu");
-        let given = vec![Given { fixed: spec.clone(), provider: spec.provider, spec, has_threads }];
+        let given = vec![GivenSpec { fixed: spec.clone(), provider: spec.provider, spec, has_threads }];
         let space = Space { given, loads: vec![base.load], goal: Goal::Latency, cores: 8, rotates };
         space.singles(&base).iter().map(Wanted::name).collect::<Vec<_>>().join(" ")
     }

@@ -9,7 +9,7 @@ use crate::measure::{Effort, Pool};
 use crate::plan::{Plan, Request, Wanted};
 use crate::record::{Candidate, Ending, Goal, Record};
 use crate::text::{Millis, millis};
-use crate::tune::testbed::{Criterion, Rule, Testbed};
+use crate::tune::testbed::{Criterion, RoundRule, Testbed};
 
 pub struct Workers<'a> {
     pub request: &'a Request,
@@ -69,7 +69,7 @@ impl Testbed for Workers<'_> {
         self.pool.withdraw(index);
     }
 
-    fn measure_until(&mut self, effort: Effort, mut rule: impl Rule) -> Result<Ending> {
+    fn measure_until(&mut self, effort: Effort, mut rule: impl RoundRule) -> Result<Ending> {
         Ok(self.pool.bench.measure_until(effort, |bench, lap| rule(&bench.candidates(), &bench.active(), lap)))
     }
 

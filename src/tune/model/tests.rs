@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::host::scripted::{Part, Scripted, World};
+use crate::host::scripted::{Behaviour, Scripted, World};
 use crate::plan::Request;
 use crate::provider::GraphLevel;
 use crate::record::Goal;
@@ -30,7 +30,10 @@ fn tuned(call_ms: fn(bool, Option<GraphLevel>, &World) -> f64) -> Value {
             * (1.0 + 0.001 * (world.started % 3) as f64);
         // The fastest level of all gives wrong answers.
         let is_wrong = session.level == Some(GraphLevel::Basic);
-        Part { answer: if is_wrong { 2.0 } else { 1.0 }, ..Part::taking(50.0, if is_wrong { 0.1 } else { ms }) }
+        Behaviour {
+            answer: if is_wrong { 2.0 } else { 1.0 },
+            ..Behaviour::taking(50.0, if is_wrong { 0.1 } else { ms })
+        }
     });
     searched(&Request::scripted("cpu:threads=1"), host)
 }
@@ -63,7 +66,7 @@ fn a_lead_that_does_not_last_leaves_the_defaults() {
 
 #[test]
 fn another_provider_is_no_tested_setting() {
-    let host = Scripted::new(|_: &Task, world| Part::taking(2000.0, 10.0 + 0.01 * (world.started % 3) as f64));
+    let host = Scripted::new(|_: &Task, world| Behaviour::taking(2000.0, 10.0 + 0.01 * (world.started % 3) as f64));
     let result =
         searched(&Request { budget: Some(Duration::from_secs(1)), ..Request::scripted("cpu,cpu:spin=1") }, host);
     assert_eq!(result["decision"]["reason"], "no-setting-tested", "{result}");
@@ -74,7 +77,7 @@ fn the_whole_search_keeps_to_the_budget_and_says_what_it_left_out() {
     let with = |seconds| {
         let host = Scripted::new(|task: &Task, world| {
             let ms = task.setup.session.level.map_or(10.0, |_| 5.0);
-            Part::taking(900.0, ms * (1.0 + 0.001 * (world.started % 3) as f64))
+            Behaviour::taking(900.0, ms * (1.0 + 0.001 * (world.started % 3) as f64))
         });
         let request = Request { budget: Some(Duration::from_secs(seconds)), ..Request::scripted("cpu:threads=1") };
         let result = searched(&request, host.clone());

@@ -23,13 +23,13 @@ pub fn bases(plan: &ProgramPlan, seen: &Watched, goal: Goal) -> Vec<Spec> {
 
 /// Each base with one change. `cures` are those that the findings suggest.
 pub fn singles(plan: &ProgramPlan, seen: &Watched, goal: Goal, bases: &[Spec], cures: &[String]) -> Vec<Spec> {
-    let own = &bases[0];
-    let mut specs: Vec<_> = cures.iter().filter_map(|cure| changed(own, cure)).collect();
+    let as_is = &bases[0];
+    let mut specs: Vec<_> = cures.iter().filter_map(|cure| changed(as_is, cure)).collect();
     // Where the user has named set-ups, it is those that are to be tuned.
     let tuned = if plan.given.is_empty() { bases } else { &bases[1..] };
     let lists: Vec<_> = tuned.iter().map(|base| of_base(plan, seen, goal, base, cures)).collect();
-    for place in 0..lists.iter().map(Vec::len).max().unwrap_or(0) {
-        specs.extend(lists.iter().filter_map(|list| list.get(place)).cloned());
+    for index in 0..lists.iter().map(Vec::len).max().unwrap_or(0) {
+        specs.extend(lists.iter().filter_map(|list| list.get(index)).cloned());
     }
     let is_new = |spec: &Spec| seen.sessions.iter().any(|session| changes(plan, session, spec));
     distinct(specs).into_iter().filter(|spec| plan.change(spec).is_ok() && is_new(spec)).collect()
@@ -77,6 +77,6 @@ fn changes(plan: &ProgramPlan, session: &Session, spec: &Spec) -> bool {
         setup.session.entries.retain(|key, _| threads != 1 || key != provider::SPIN);
         Some(setup)
     };
-    let Some(own) = plan::own_spec(&session.setup, session.provider(), nvidia) else { return true };
-    setup(&plan::under(&session.setup, &spec.on(&own), nvidia)) != setup(&own)
+    let Some(seen) = plan::own_spec(&session.setup, session.provider(), nvidia) else { return true };
+    setup(&plan::under(&session.setup, &spec.on(&seen), nvidia)) != setup(&seen)
 }

@@ -6,7 +6,7 @@ use crate::measure::{BASELINE, Effort, Next, ProgramBench};
 use crate::plan::Wanted;
 use crate::record::{Candidate, Ending, Goal, Measure, Record};
 use crate::text::Millis;
-use crate::tune::testbed::{Criterion, Rule, Testbed};
+use crate::tune::testbed::{Criterion, RoundRule, Testbed};
 
 /// Without `--budget`, a slow program has time for so many runs, within the limit.
 const USUAL_RUNS: f64 = 8.0;
@@ -68,7 +68,7 @@ impl Testbed for ProgramRuns<'_> {
     }
 
     /// Runs are long, so a confirmation ends as soon as it is clear. Its interval allows for that.
-    fn measure_until(&mut self, effort: Effort, mut rule: impl Rule) -> Result<Ending> {
+    fn measure_until(&mut self, effort: Effort, mut rule: impl RoundRule) -> Result<Ending> {
         self.bench.measure_until(|bench, lap| match effort {
             Effort::Verdict if lap.is_clear(|ending| bench.record(ending)) => Next::End(Ending::Clear),
             _ => rule(&bench.candidates(), &bench.active(), lap),

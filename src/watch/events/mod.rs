@@ -105,16 +105,16 @@ impl Reader {
             idle_from = Some(idle_from.map_or(span.end_ms, |from| from.max(span.end_ms)));
             match sessions.get_mut(&span.session) {
                 _ if span.activity == Activity::Import => span.spread(&mut self.importing, self.wall_ms),
-                Some(own) => self.tallies[own.tally].add(span, gap_ms, own, self.wall_ms),
+                Some(in_process) => self.tallies[in_process.tally].add(span, gap_ms, in_process, self.wall_ms),
                 None => self.unlisted += if span.is_of_calls() { span.count.into() } else { 0 },
             }
         }
         let usage = std::fs::read(facts.with_extension(recorder::USAGE)).unwrap_or_default();
         let usage = bytemuck::try_pod_read_unaligned(&usage).unwrap_or(Usage::zeroed());
         self.totals.add(usage.process, &spans);
-        for (number, own) in sessions {
+        for (number, in_process) in sessions {
             let own_usage = usage.sessions.get(usize::from(number)).copied().unwrap_or_default();
-            self.tallies[own.tally].close(own, &usage.process, &own_usage);
+            self.tallies[in_process.tally].close(in_process, &usage.process, &own_usage);
         }
     }
 
@@ -130,22 +130,24 @@ impl Reader {
                     let new = Session { setup, search, runtime: seen.clone(), ..Session::default() };
                     sessions.extend(self.place_of(new).map(|tally| (session, Own::new(tally))));
                 }
-                Fact::Shape { session, shape, inputs } if let Some(own) = sessions.get_mut(&session) => {
-                    own.add_shape(shape, inputs);
+                Fact::Shape { session, shape, inputs } if let Some(in_process) = sessions.get_mut(&session) => {
+                    in_process.add_shape(shape, inputs);
                 }
-                Fact::Sample { session, slot, sample } if let Some(own) = sessions.get_mut(&session) => {
-                    own.samples.insert(slot, sample);
+                Fact::Sample { session, slot, sample } if let Some(in_process) = sessions.get_mut(&session) => {
+                    in_process.samples.insert(slot, sample);
                 }
-                Fact::Growth { session, shape, from_bytes, to_bytes } if let Some(own) = sessions.get_mut(&session) => {
-                    own.growths.push((shape, from_bytes, to_bytes));
+                Fact::Growth { session, shape, from_bytes, to_bytes }
+                    if let Some(in_process) = sessions.get_mut(&session) =>
+                {
+                    in_process.growths.push((shape, from_bytes, to_bytes));
                 }
-                Fact::Pooled { session } if let Some(own) = sessions.get_mut(&session) => own.pooled += 1,
+                Fact::Pooled { session } if let Some(in_process) = sessions.get_mut(&session) => in_process.pooled += 1,
                 Fact::Libraries { files } => {
                     libraries.extend(files.iter().filter(|file| doctor::serves_a_gpu(file)).cloned());
                     all.extend(files);
                 }
-                Fact::Lost { session, providers, text } if let Some(own) = sessions.get(&session) => {
-                    self.tallies[own.tally].lost.get_or_insert((providers, text));
+                Fact::Lost { session, providers, text } if let Some(in_process) = sessions.get(&session) => {
+                    self.tallies[in_process.tally].lost.get_or_insert((providers, text));
                 }
                 Fact::Error { text }
                     if !self.traces.errors.contains(&text) && self.traces.errors.len() < MOST_ERRORS =>
@@ -164,8 +166,8 @@ impl Reader {
         if !all.is_empty() {
             self.traces.libraries = all;
         }
-        for own in sessions.values() {
-            let known = &mut self.tallies[own.tally].session.libraries;
+        for in_process in sessions.values() {
+            let known = &mut self.tallies[in_process.tally].session.libraries;
             *known = distinct(known.iter().chain(&libraries).cloned());
         }
         sessions

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use super::spans::Span;
-use crate::record::load::{Growth, Pool, Step, Steps};
+use super::spans::Interval;
+use crate::record::load::{DecoderStep, Growth, Steps, ThreadPool};
 use crate::record::watched::{Lost, Session};
 use crate::recorder::{Activity, InputSeen, ProcessUsage, Sample, SessionUsage, values_in};
 use crate::stats;
@@ -79,8 +79,9 @@ impl Own {
     fn growth(&self, held_bytes: u64) -> Option<Growth> {
         let usual = (!self.sizes.is_empty()).then(|| stats::median(&self.sizes))?;
         let is_large = |values: f64| values >= LARGE * usual;
-        let large =
-            || self.growths.iter().filter(|(shape, ..)| self.shapes.get(shape).is_some_and(|own| is_large(own.values)));
+        let large = || {
+            self.growths.iter().filter(|(shape, ..)| self.shapes.get(shape).is_some_and(|known| is_large(known.values)))
+        };
         let (from_bytes, added): (_, u64) =
             (large().next()?.1, large().map(|(_, from, to)| to.saturating_sub(*from)).sum());
         let large_calls = self.sizes.iter().filter(|&&values| is_large(values)).count() as u64;
@@ -102,25 +103,25 @@ impl Tally {
         Self { session, ..Self::default() }
     }
 
-    pub fn add(&mut self, span: &Span, gap_ms: Option<Millis>, own: &mut Own, wall_ms: Millis) {
+    pub fn add(&mut self, span: &Interval, gap_ms: Option<Millis>, in_process: &mut Own, wall_ms: Millis) {
         let session = &mut self.session;
         let count = u64::from(span.count);
         self.first_ms = Some(self.first_ms.map_or(span.start_ms, |first| first.min(span.start_ms)));
         session.time[span.activity as usize] += span.ms;
         span.spread(&mut session.lane, wall_ms);
         if !span.is_of_calls() {
-            session.created = session.created + count;
-            own.created = own.created + count;
+            session.created += count;
+            in_process.created += count;
             return;
         }
-        session.calls = session.calls + count;
-        own.calls = own.calls + count;
+        session.calls += count;
+        in_process.calls += count;
         let (from, to) = self.calling.unwrap_or((span.start_ms, span.end_ms));
         self.calling = Some((from.min(span.start_ms), to.max(span.end_ms)));
-        self.add_shapes(span, own);
+        self.add_shapes(span, in_process);
 
         let is_first = span.activity == Activity::FirstCall;
-        let shape = own.shapes.get(&span.shape);
+        let shape = in_process.shapes.get(&span.shape);
         self.session.first_calls += if is_first { count } else { 0 };
         if let Some(&Shape { values, .. }) = shape
             && !is_first
@@ -130,7 +131,7 @@ impl Tally {
         if span.count != 1 || self.warm_ms.len() >= MOST_KEPT {
             return;
         }
-        own.sizes.extend(shape.map(|shape| shape.values));
+        in_process.sizes.extend(shape.map(|shape| shape.values));
         if let Some(is_first_step) = shape.and_then(|shape| shape.is_first_step) {
             let steps = if is_first { &mut self.first_steps_ms } else { &mut self.steps_ms };
             steps[usize::from(!is_first_step)].push(span.ms);
@@ -141,12 +142,12 @@ impl Tally {
         }
     }
 
-    fn add_shapes(&mut self, span: &Span, own: &mut Own) {
+    fn add_shapes(&mut self, span: &Interval, in_process: &mut Own) {
         self.session.has_more_shapes |= span.shape == 0;
         // A span of many calls names only one of their shapes.
         let shapes = match span.count {
-            1 => own.unseen.remove(&span.shape).into_iter().collect(),
-            _ => own.unseen.drain().map(|(_, shape)| shape).collect::<Vec<_>>(),
+            1 => in_process.unseen.remove(&span.shape).into_iter().collect(),
+            _ => in_process.unseen.drain().map(|(_, shape)| shape).collect::<Vec<_>>(),
         };
         for mut shape in shapes {
             shape.sort_by(|one, other| one.name.cmp(&other.name));
@@ -157,19 +158,19 @@ impl Tally {
     }
 
     /// Adds what is known once a process's spans are read.
-    pub fn close(&mut self, own: Own, process: &ProcessUsage, usage: &SessionUsage) {
-        if own.created + own.calls == 0 {
+    pub fn close(&mut self, in_process: Own, process: &ProcessUsage, usage: &SessionUsage) {
+        if in_process.created + in_process.calls == 0 {
             return;
         }
         let session = &mut self.session;
         let sum = &mut self.usage;
         session.processes += 1;
-        session.recreated += own.created.saturating_sub(1 + own.pooled);
+        session.recreated += in_process.created.saturating_sub(1 + in_process.pooled);
         session.growth =
-            session.growth.into_iter().chain(own.growth(process.held_bytes)).max_by_key(|one| one.held_bytes);
-        if own.calls > self.sampled_calls {
-            self.sampled_calls = own.calls;
-            session.samples = own.samples.into_values().collect();
+            session.growth.into_iter().chain(in_process.growth(process.held_bytes)).max_by_key(|one| one.held_bytes);
+        if in_process.calls > self.sampled_calls {
+            self.sampled_calls = in_process.calls;
+            session.samples = in_process.samples.into_values().collect();
         }
         sum.pool_threads = sum.pool_threads.max(usage.pool_threads);
         sum.metered_ms += usage.metered_ms;
@@ -187,7 +188,7 @@ impl Tally {
         let step = |kind: usize| {
             let warm = &self.steps_ms[kind];
             let first = &self.first_steps_ms[kind];
-            Some(Step { calls: (warm.len() + first.len()) as u64, ms: median(warm).or(median(first))? })
+            Some(DecoderStep { calls: (warm.len() + first.len()) as u64, ms: median(warm).or(median(first))? })
         };
         let mut session = self.session;
         let usage = self.usage;
@@ -199,7 +200,7 @@ impl Tally {
         // The largest call may have been chosen by chance too.
         session.samples.dedup_by_key(|sample| sample.call);
         let calling_ms = self.calling.map(|(from, to)| to - from).filter(|&ms| ms > 0.0 && session.calls > 1);
-        let pool = Pool {
+        let pool = ThreadPool {
             threads: usage.pool_threads as usize,
             process_cores: usage.cpu_ms / usage.metered_ms,
             own_cores: usage.pool_cpu_ms / usage.metered_ms,

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::lines::lines;
-use super::spans::Span;
-use crate::record::load::{Card, InFlight, Process};
+use super::spans::Interval;
+use crate::record::load::{CardUsage, InFlight, ProgramUsage};
 use crate::recorder::ProcessUsage;
 use crate::text::Millis;
 use crate::watch::sampler::{MEMORY, MemorySample};
@@ -31,7 +31,7 @@ impl Totals {
         self.samples.last().map_or(0.0, |sample| sample.at_ms)
     }
 
-    pub fn add(&mut self, usage: ProcessUsage, spans: &[Span]) {
+    pub fn add(&mut self, usage: ProcessUsage, spans: &[Interval]) {
         let from = spans.iter().map(|span| span.start_ms).fold(f64::MAX, f64::min);
         self.processes.push((usage, (from, spans.iter().map(|span| span.end_ms).fold(0.0, f64::max))));
         let calls = spans.iter().filter(|span| span.is_of_calls() && span.count == 1 && span.end_ms > span.start_ms);
@@ -39,7 +39,7 @@ impl Totals {
         self.edges.extend(calls.take(room).flat_map(|call| [(call.start_ms, 1), (call.end_ms, -1)]));
     }
 
-    pub fn process(&mut self) -> Process {
+    pub fn process(&mut self) -> ProgramUsage {
         let in_flight = self.in_flight();
         let all = || self.processes.iter().map(|(usage, _)| usage);
         let sampled = || self.samples.iter().map(|sample| sample.bytes).filter(|&bytes| bytes > 0);
@@ -48,7 +48,7 @@ impl Totals {
         let at_the_end = self.processes.iter().filter(|(_, (_, to))| last.is_some_and(|(from, _)| *to >= from));
         let held: u64 = at_the_end.map(|(usage, _)| usage.held_bytes).sum();
         let final_bytes = if held > 0 { held } else { sampled().next_back().unwrap_or(0) };
-        Process {
+        ProgramUsage {
             cpu_ms: all().map(|usage| usage.cpu_ms).sum(),
             cpu_in_calls_ms: all().map(|usage| usage.cpu_in_calls_ms).sum(),
             cpu_between_calls_ms: all().map(|usage| usage.cpu_between_calls_ms).sum(),
@@ -77,11 +77,11 @@ impl Totals {
     }
 
     /// The one whose memory in use rose most.
-    fn card(&self) -> Option<Card> {
-        let card = |(place, before): (usize, &crate::machine::CardMemory)| {
-            let memory = self.curve(|sample| Some(sample.cards.get(place)?.used_bytes));
+    fn card(&self) -> Option<CardUsage> {
+        let card = |(index, before): (usize, &crate::machine::CardMemory)| {
+            let memory = self.curve(|sample| Some(sample.cards.get(index)?.used_bytes));
             let peak_bytes = memory.iter().map(|(_, bytes)| *bytes).fold(before.used_bytes, u64::max);
-            Card { total_bytes: before.total_bytes, before_bytes: before.used_bytes, peak_bytes, memory }
+            CardUsage { total_bytes: before.total_bytes, before_bytes: before.used_bytes, peak_bytes, memory }
         };
         self.samples.first()?.cards.iter().enumerate().map(card).max_by_key(|card| card.peak_bytes - card.before_bytes)
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub use self::supplier::Supplier;
-pub use self::troubles::Outcome;
+pub use self::troubles::SteeringOutcome;
 use super::events::lines;
 use super::kit::LIBRARY_BYTES;
 use crate::error::Result;
@@ -106,10 +106,10 @@ impl Steering {
 
     /// Tells what came of the last run. `has_failed` is whether the runtime raised an error in it, or it ended with
     /// one.
-    pub fn outcome(&self, watched: &Watched, has_failed: bool) -> Outcome {
+    pub fn outcome(&self, watched: &Watched, has_failed: bool) -> SteeringOutcome {
         match &self.refusal {
-            Some(refusal) => Outcome { failure: Some(refusal.clone()), ..Outcome::default() },
-            None => Outcome::from_notes(&self.notes(), &self.supplier, watched, has_failed),
+            Some(refusal) => SteeringOutcome { failure: Some(refusal.clone()), ..SteeringOutcome::default() },
+            None => SteeringOutcome::from_notes(&self.notes(), &self.supplier, watched, has_failed),
         }
     }
 

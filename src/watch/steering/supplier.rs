@@ -97,8 +97,8 @@ impl Supplier {
         }
         // For the doctor, should the provider not load all the same.
         if let Some(runtime) = &mut self.runtime {
-            let own = libraries.iter().flat_map(|seen| &seen.search);
-            runtime.search = distinct(orders.search.iter().chain(&runtime.search).chain(own).cloned());
+            let programs_folders = libraries.iter().flat_map(|seen| &seen.search);
+            runtime.search = distinct(orders.search.iter().chain(&runtime.search).chain(programs_folders).cloned());
         }
         Ok(orders)
     }
@@ -115,13 +115,13 @@ impl Supplier {
 
     /// Gives the orders with the folders that are needed at once. NVIDIA's come later, since the program may yet load
     /// its own.
-    fn as_it_loads(&mut self, own: &RuntimeSeen, python: Option<u32>) -> Result<(Orders, Vec<PathBuf>)> {
+    fn as_it_loads(&mut self, programs: &RuntimeSeen, python: Option<u32>) -> Result<(Orders, Vec<PathBuf>)> {
         let lead = self.lead();
-        let minor = minor_of(own);
-        let library = core_in(&own.folder).unwrap_or(own.folder.clone());
-        let lacks_the_provider = !self.has_provider(own, minor, &lead.setup);
+        let minor = minor_of(programs);
+        let library = core_in(&programs.folder).unwrap_or(programs.folder.clone());
+        let lacks_the_provider = !self.has_provider(programs, minor, &lead.setup);
         let serves =
-            |change: &Change| self.has_provider(own, minor, &change.setup) && self.suits(&library, &change.setup);
+            |change: &Change| self.has_provider(programs, minor, &change.setup) && self.suits(&library, &change.setup);
         let mut runtime = match &lead.choice {
             Choice::Default if self.changes.iter().all(serves) => {
                 let search = locate::site_packages(&library).map(locate::companion_folders).unwrap_or_default();
@@ -130,7 +130,7 @@ impl Supplier {
             Choice::Default => self.one_that_fits(&lead.setup, minor)?,
             chosen => self.supply.runtime(&lead.setup, chosen)?,
         };
-        let is_other = files::folder_of(&runtime.library).canonicalize().ok() != own.folder.canonicalize().ok();
+        let is_other = files::folder_of(&runtime.library).canonicalize().ok() != programs.folder.canonicalize().ok();
         let in_its_place = match python {
             _ if !is_other => None,
             None => Some(runtime.library.clone()),
@@ -143,7 +143,7 @@ impl Supplier {
         let mut search = if needs_cuda(&lead.setup) { Vec::new() } else { runtime.search.clone() };
         let mut setups: Vec<_> = self.changes.iter().map(|change| change.setup.clone()).collect();
         for (setup, Change { spec, .. }) in setups.iter_mut().zip(&self.changes) {
-            let is_built_in = !is_other && own.available.contains(&setup.own.name);
+            let is_built_in = !is_other && programs.available.contains(&setup.own.name);
             if setup.own.plugin.is_none() && !is_built_in {
                 self.supply
                     .plugin(setup, &lead.choice, Some(&runtime))?
@@ -185,18 +185,18 @@ impl Supplier {
     }
 
     /// Whether the program's own runtime has the provider. Where there is no other to fetch, that runtime is tried.
-    fn has_provider(&self, own: &RuntimeSeen, minor: Option<u32>, setup: &Setup) -> bool {
+    fn has_provider(&self, runtime: &RuntimeSeen, minor: Option<u32>, setup: &Setup) -> bool {
         let packages = setup.packages();
-        let beside = |stem| locate::library_in([own.folder.as_path()], stem).is_some();
-        let is_listed = own.available.contains(&setup.own.name);
+        let beside = |stem| locate::library_in([runtime.folder.as_path()], stem).is_some();
+        let is_listed = runtime.available.contains(&setup.own.name);
         if setup.own.plugin.is_some() || packages.plugin.is_some() {
             let oldest = packages.plugin.as_ref().map_or(WITH_PLUGINS, |plugin| plugin.oldest_runtime);
             return is_listed || minor.is_none_or(|minor| minor >= oldest);
         }
         match (packages.library, packages.import) {
-            (Some(stem), _) => beside(stem) && (is_listed || !own.is_native),
-            (_, Some(file)) if !own.is_native => own.folder.join(file).is_file(),
-            _ => is_listed || !own.is_native || packages.runtime.is_none() || setup.is_base(),
+            (Some(stem), _) => beside(stem) && (is_listed || !runtime.is_native),
+            (_, Some(file)) if !runtime.is_native => runtime.folder.join(file).is_file(),
+            _ => is_listed || !runtime.is_native || packages.runtime.is_none() || setup.is_base(),
         }
     }
 
@@ -238,9 +238,15 @@ impl Supplier {
         let provider = Provider::find(&setup.provider).unwrap_or(BASE);
         let loaded: Vec<_> = libraries.loaded.iter().filter(|file| doctor::serves_a_gpu(file)).cloned().collect();
         let is_given = |folder: &&PathBuf| lib_dirs.contains(folder) || **folder == self.links;
-        let own: Vec<_> = libraries.search.iter().filter(|folder| !is_given(folder)).cloned().collect();
+        let programs_folders: Vec<_> = libraries.search.iter().filter(|folder| !is_given(folder)).cloned().collect();
         let is_enough = |folders: &[&[PathBuf]]| {
-            !doctor::lacks_libraries(&loaded, &core, &[folders.concat(), own.clone()].concat(), provider, nvidia)
+            !doctor::lacks_libraries(
+                &loaded,
+                &core,
+                &[folders.concat(), programs_folders.clone()].concat(),
+                provider,
+                nvidia,
+            )
         };
         let orders = Orders { lacks_the_provider: !is_enough(&[]), ..Orders::default() };
         if runtime.fetched {
@@ -260,10 +266,13 @@ impl Supplier {
 }
 
 /// The libraries in the folders that are supplied, and then NVIDIA's on the program's own search path, each name once.
-fn to_preload(supplied: &[PathBuf], own: Option<&Libraries>) -> Vec<PathBuf> {
+fn to_preload(supplied: &[PathBuf], programs: Option<&Libraries>) -> Vec<PathBuf> {
     let libraries_in = |folder: &PathBuf| files::entries(folder);
-    let of_nvidia =
-        own.iter().flat_map(|own| &own.search).flat_map(libraries_in).filter(|file| doctor::serves_a_gpu(file));
+    let of_nvidia = programs
+        .iter()
+        .flat_map(|libraries| &libraries.search)
+        .flat_map(libraries_in)
+        .filter(|file| doctor::serves_a_gpu(file));
     let mut names = HashSet::new();
     let is_wanted = |file: &PathBuf| {
         let name = files::name_of(file).to_lowercase();

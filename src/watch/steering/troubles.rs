@@ -12,7 +12,7 @@ use crate::worker::protocol::Stage;
 use crate::{doctor, files};
 
 #[derive(Debug, Default)]
-pub struct Outcome {
+pub struct SteeringOutcome {
     pub failure: Option<Failure>,
     /// Why it is not known that the provider did the work.
     pub doubt: Option<Failure>,
@@ -21,14 +21,14 @@ pub struct Outcome {
     pub applied: Vec<Vec<String>>,
 }
 
-impl Outcome {
+impl SteeringOutcome {
     pub(super) fn from_notes(notes: &[Note], supplier: &Supplier, watched: &Watched, has_failed: bool) -> Self {
         let mut outcome = Self { failure: failure(notes, supplier), ..Self::default() };
-        for (place, change) in supplier.changes.iter().enumerate() {
+        for (index, change) in supplier.changes.iter().enumerate() {
             let models = |wanted: Option<bool>| {
                 let model = |note: &Note| match note {
-                    Note::Applied { change, model } if (*change, wanted) == (place, None) => Some(model.clone()),
-                    Note::Traced { change, model, has_worked } if (*change, wanted) == (place, Some(*has_worked)) => {
+                    Note::Applied { change, model } if (*change, wanted) == (index, None) => Some(model.clone()),
+                    Note::Traced { change, model, has_worked } if (*change, wanted) == (index, Some(*has_worked)) => {
                         Some(model.clone())
                     }
                     _ => None,
@@ -46,11 +46,11 @@ impl Outcome {
             } else {
                 // That memory may be for a model which keeps its provider.
                 let binds = if has_failed || !change.spec.sets("for") { binds_its_own(notes, change) } else { None };
-                binds.or_else(|| half_saved(notes, place))
+                binds.or_else(|| half_saved(notes, index))
             };
             outcome.warnings.extend((!busy.is_empty() && !idle.is_empty()).then_some(took_none));
             outcome.failure = outcome.failure.or(trouble);
-            outcome.doubt = outcome.doubt.or_else(|| untraced(notes, place, change));
+            outcome.doubt = outcome.doubt.or_else(|| untraced(notes, index, change));
             outcome.applied.push(applied);
         }
         outcome.failure = outcome.failure.or_else(|| lost(watched));
@@ -110,9 +110,9 @@ fn refused(model: &str, obstacle: Obstacle) -> Failure {
     Code::NotApplied.because(format!("for {model}, the program {does}")).fix(fix)
 }
 
-fn untraced(notes: &[Note], place: usize, Change { setup, .. }: &Change) -> Option<Failure> {
+fn untraced(notes: &[Note], index: usize, Change { setup, .. }: &Change) -> Option<Failure> {
     let model = notes.iter().find_map(|note| match note {
-        Note::Untraced { change, model } if *change == place && !setup.is_base() => Some(model),
+        Note::Untraced { change, model } if *change == index && !setup.is_base() => Some(model),
         _ => None,
     })?;
     let cause = format!("the program profiles {model} itself, so epbench cannot see whether {} runs it", setup.title());
@@ -133,7 +133,7 @@ fn unmatched(change: &Change, watched: &Watched) -> Option<Failure> {
 
 fn binds_its_own(notes: &[Note], Change { setup, .. }: &Change) -> Option<Failure> {
     let is_served =
-        |name: &str| setup.memory().is_some_and(|own| name.to_lowercase().starts_with(&own.name.to_lowercase()));
+        |name: &str| setup.memory().is_some_and(|memory| name.to_lowercase().starts_with(&memory.name.to_lowercase()));
     let is_host_memory = |name: &str| pattern!("(?i)pinned|cpu").is_match(name);
     let name = notes.iter().find_map(|note| match note {
         Note::DeviceMemory { name } if !setup.is_as_is() && !is_served(name) && !is_host_memory(name) => Some(name),
@@ -144,11 +144,11 @@ fn binds_its_own(notes: &[Note], Change { setup, .. }: &Change) -> Option<Failur
 }
 
 /// A provider that takes only part of a model may save only that part. No later run may load that.
-fn half_saved(notes: &[Note], place: usize) -> Option<Failure> {
+fn half_saved(notes: &[Note], index: usize) -> Option<Failure> {
     notes.iter().find_map(|note| {
         let Note::Saved { change, original, file } = note else { return None };
         let is_whole = || Some(Model::read(file).ok()?.ends() == Model::read(original.as_ref()?).ok()?.ends());
-        (*change == place && (!file.is_file() || is_whole() == Some(false))).then(|| {
+        (*change == index && (!file.is_file() || is_whole() == Some(false))).then(|| {
             let _ = std::fs::remove_dir_all(files::folder_of(file));
             Code::NotSaved.because("the provider did not save the whole model").fix("leave saved=1 out")
         })

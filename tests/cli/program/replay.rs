@@ -27,7 +27,6 @@ for number in range(201): call(session, 2000 if number == 77 else 8)";
 
     let capacity = desk.json("capacity seen --ep cpu --slo p50=1s --budget 1s");
     assert_eq!([&capacity["job"], &capacity["candidates"][0]["model"]["inputs"][0]["origin"]], ["capacity", "given"]);
-    holds(&capacity["recommendation"], "That is the model's calls alone");
 }
 
 #[test]

@@ -172,10 +172,13 @@ pub fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
 
 /// The cause and the fix of a candidate's failure.
 pub fn why_not(candidate: &Value) -> Value {
-    ["cause", "fix"].iter().filter_map(|part| candidate["failure"][part].as_str()).collect::<Vec<_>>().join("; ").into()
+    let [cause, fix] = ["cause", "fix"].map(|part| candidate["failure"][part].as_str().unwrap_or_default());
+    let between = if cause.ends_with('.') { " " } else { "; " };
+    if fix.is_empty() { cause.into() } else { format!("{cause}{between}{fix}").into() }
 }
 
 /// The recommendation, and then its reasons.
+#[cfg(target_os = "linux")]
 #[track_caller]
 pub fn opening(record: &Value) -> Value {
     [&record["recommendation"]].into_iter().chain(items(&record["reasons"])).cloned().collect()

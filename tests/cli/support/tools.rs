@@ -34,6 +34,9 @@ pub fn node_modules() -> Option<std::ffi::OsString> {
     needed("onnxruntime-node, named by EPBENCH_TEST_NODE", std::env::var_os("EPBENCH_TEST_NODE"))
 }
 
+/// The converter's pins, which have a version of each package for each Python.
+const PINS: &str = include_str!("../../../src/convert/requirements.txt");
+
 /// A virtual environment with `onnxruntime` and its extensions, and its interpreter.
 pub fn python() -> Option<(PathBuf, PathBuf)> {
     static MADE: LazyLock<Option<(PathBuf, PathBuf)>> = LazyLock::new(|| {
@@ -43,8 +46,14 @@ pub fn python() -> Option<(PathBuf, PathBuf)> {
         if !python.is_file() {
             ["python3", "python"].iter().find(|name| succeeds(Command::new(name).args(["-m", "venv"]).arg(&folder)))?;
         }
-        (Command::new(&python).args(["-m", "pip", "install", "onnxruntime", "onnxruntime-extensions"]).done().code == 0)
-            .then_some((folder, python))
+        let constraints = folder.join("constraints.txt");
+        let without_hashes =
+            PINS.lines().filter(|line| !line.contains("--hash")).map(|line| line.trim_end_matches('\\'));
+        std::fs::write(&constraints, without_hashes.collect::<Vec<_>>().join("\n")).ok()?;
+        let mut pip = Command::new(&python);
+        pip.args(["-m", "pip", "install", "onnxruntime", "onnxruntime-extensions==0.15.2", "--constraint"])
+            .arg(constraints);
+        (pip.done().code == 0).then_some((folder, python))
     });
     needed("Python with venv and pip", MADE.clone())
 }

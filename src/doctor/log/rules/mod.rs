@@ -58,7 +58,7 @@ pub struct Rule {
     /// In place of all those, for a log from Node.
     pub node: Option<String>,
     /// The only system whose logs it is for.
-    pub on: Option<Origin>,
+    pub on: Option<RuleOrigin>,
     #[serde(default)]
     pub rank: Rank,
     /// The row is passed over unless this one of `Seen::detail` has an answer.
@@ -115,7 +115,7 @@ pub enum Rank {
 /// The system that a log came from.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Origin {
+pub enum RuleOrigin {
     Windows,
     Linux,
     Mac,
@@ -123,10 +123,10 @@ pub enum Origin {
 
 pub static RULES: LazyLock<Vec<(Rule, Vec<Regex>)>> = LazyLock::new(|| {
     #[derive(Deserialize)]
-    struct Table {
+    struct RuleFile {
         rule: Vec<Rule>,
     }
-    let rules = TABLES.iter().flat_map(|table| toml::from_str::<Table>(table).expect("each table is tested").rule);
+    let rules = TABLES.iter().flat_map(|table| toml::from_str::<RuleFile>(table).expect("each table is tested").rule);
     let with_patterns = |rule: Rule| {
         // A pattern can have a group's name only once. Signs with none are sought in one pass.
         let (mut named, plain): (Vec<_>, Vec<_>) =

@@ -7,7 +7,7 @@ use super::items::{self, Items};
 use super::kind;
 use crate::measure::outputs::case::Case;
 use crate::plan::{Sample, Work};
-use crate::record::quality::Choices;
+use crate::record::quality::ChoiceCounts;
 use crate::record::{Kind, Quality};
 use crate::stats::shares::Sampled;
 use crate::vision::Layout;
@@ -16,16 +16,16 @@ use crate::vision::Layout;
 const NOTHING: u32 = u32::MAX;
 
 /// Each choice of one item, with how often it comes in a row. Pixels mostly choose as their neighbours do.
-type Runs = Vec<(u32, u32)>;
+type RunLengths = Vec<(u32, u32)>;
 
 pub struct TopChoices {
     outputs: Vec<Scores>,
-    items: Items<Runs>,
+    items: Items<RunLengths>,
 }
 
 /// How one output is read.
 struct Scores {
-    place: usize,
+    index: usize,
     /// The axis of the classes. Without one, each value is a choice.
     axis: Option<usize>,
     /// Where a value is the score of a single class, it chooses that above this.
@@ -33,10 +33,10 @@ struct Scores {
 }
 
 impl TopChoices {
-    pub fn new(kind: Kind, places: &[usize], work: &Work, first: &Case) -> io::Result<Self> {
+    pub fn new(kind: Kind, indices: &[usize], work: &Work, first: &Case) -> io::Result<Self> {
         let is_nhwc = kind::image_input(work).is_some_and(|(layout, _)| layout == Layout::Nhwc);
-        let scores = |&place: &usize| {
-            let form = &first.outputs[place].form;
+        let scores = |&index: &usize| {
+            let form = &first.outputs[index].form;
             let axis = match (kind, &form.dims[..]) {
                 _ if !kind::is_scores(form.element) => None,
                 (Kind::Pixel, [_, _, _]) => None,
@@ -48,21 +48,21 @@ impl TopChoices {
             let mut threshold = None;
             if axis.is_none() && form.element.is_float() {
                 let is_logit = |value: &f64| value.is_finite() && !(-0.01..=1.01).contains(value);
-                threshold = Some(if first.values(place)?.iter().any(is_logit) { 0.0 } else { 0.5 });
+                threshold = Some(if first.values(index)?.iter().any(is_logit) { 0.0 } else { 0.5 });
             }
-            Ok(Scores { place, axis, threshold })
+            Ok(Scores { index, axis, threshold })
         };
-        Ok(Self { outputs: places.iter().map(scores).collect::<io::Result<_>>()?, items: Items::new() })
+        Ok(Self { outputs: indices.iter().map(scores).collect::<io::Result<_>>()?, items: Items::new() })
     }
 
     pub fn add(&mut self, sample: &Sample, case: &Case) -> io::Result<()> {
-        let mut all: Vec<Runs> = Vec::new();
+        let mut all: Vec<RunLengths> = Vec::new();
         for scores in &self.outputs {
-            let dims = &case.outputs[scores.place].form.dims;
+            let dims = &case.outputs[scores.index].form.dims;
             let rows = items::rows(dims, sample);
             let choices = scores.choices(case)?;
             let mask = items::attention_mask(dims, sample).filter(|mask| mask.len() == choices.len());
-            all.resize(all.len().max(rows), Runs::new());
+            all.resize(all.len().max(rows), RunLengths::new());
             for (at, &choice) in choices.iter().enumerate().filter(|(at, _)| mask.as_ref().is_none_or(|mask| mask[*at]))
             {
                 let runs = &mut all[at * rows / choices.len()];
@@ -84,14 +84,14 @@ impl TopChoices {
         }
         let commonest = counts.into_iter().max_by_key(|&(choice, count)| (count, choice)).map(|(choice, _)| choice);
 
-        let mut choices = Choices::default();
+        let mut choices = ChoiceCounts::default();
         let mut parts = Vec::new();
-        for (wanted, own) in &pairs {
+        for (wanted, chosen) in &pairs {
             let before = choices;
-            for (wanted, own) in one_by_one(wanted).zip(one_by_one(own)) {
+            for (wanted, choice) in one_by_one(wanted).zip(one_by_one(chosen)) {
                 choices.all += 1;
-                choices.changed += u64::from(wanted != own);
-                choices.uncommon += u64::from(wanted != own || Some(wanted) != commonest);
+                choices.changed += u64::from(wanted != choice);
+                choices.uncommon += u64::from(wanted != choice || Some(wanted) != commonest);
             }
             parts.push(((choices.changed - before.changed) as f64, (choices.all - before.all) as f64));
         }
@@ -99,27 +99,27 @@ impl TopChoices {
     }
 }
 
-fn one_by_one(runs: &Runs) -> impl Iterator<Item = u32> {
+fn one_by_one(runs: &RunLengths) -> impl Iterator<Item = u32> {
     runs.iter().flat_map(|&(choice, count)| std::iter::repeat_n(choice, count as usize))
 }
 
 impl Scores {
     /// A piece at a time, since a language model has a score for each word at each token.
     fn choices(&self, case: &Case) -> io::Result<Vec<u32>> {
-        let form = &case.outputs[self.place].form;
+        let form = &case.outputs[self.index].form;
         let Some((&classes, later)) = self.axis.and_then(|axis| form.dims.get(axis..)?.split_first()) else {
             let choice = |value: f64| match self.threshold {
                 _ if value.is_nan() => NOTHING,
                 Some(threshold) => u32::from(value > threshold),
                 None => value as i64 as u32,
             };
-            return Ok(case.values(self.place)?.into_iter().map(choice).collect());
+            return Ok(case.values(self.index)?.into_iter().map(choice).collect());
         };
 
         let stride: usize = later.iter().product();
         let mut best = vec![(f64::NEG_INFINITY, NOTHING); form.count() / classes.max(1)];
         let mut at = 0;
-        for piece in case.pieces(self.place)? {
+        for piece in case.pieces(self.index)? {
             for value in piece? {
                 let class = at / stride % classes;
                 let leader = &mut best[at / (stride * classes) * stride + at % stride];

@@ -24,14 +24,14 @@ const LEAST_BELIEVED: f64 = 0.05;
 const GROUPS: usize = 20;
 
 pub struct Detections {
-    place: usize,
+    index: usize,
     /// The true boxes of each image. The list is empty if there are no labels.
-    truth: Vec<Option<Truth>>,
+    truth: Vec<Option<TrueBoxes>>,
     items: Items<Found>,
 }
 
 /// The true boxes of one image, in the pixels of the model's input.
-struct Truth {
+struct TrueBoxes {
     /// The edges of the image itself.
     frame: [f64; 4],
     boxes: Vec<Detection>,
@@ -43,8 +43,8 @@ struct Found {
 }
 
 impl Detections {
-    pub fn new(place: usize, work: &Work, images: &ImageSet, warnings: &mut Warnings) -> Self {
-        Self { place, truth: truth(work, images, warnings), items: Items::new() }
+    pub fn new(index: usize, work: &Work, images: &ImageSet, warnings: &mut Warnings) -> Self {
+        Self { index, truth: truth(work, images, warnings), items: Items::new() }
     }
 
     pub fn has_truth(&self) -> bool {
@@ -52,24 +52,24 @@ impl Detections {
     }
 
     pub fn add(&mut self, sample: &Sample, case: &Case, work: &Work) -> io::Result<()> {
-        let form = &case.outputs[self.place].form;
+        let form = &case.outputs[self.index].form;
         if form.count() == 0 {
             return Ok(());
         }
         let Some(head) = kind::head(work, form) else { return Ok(()) };
-        let marked = |values: &[f64], Truth { frame, boxes }: &Truth| {
+        let marked = |values: &[f64], TrueBoxes { frame, boxes }: &TrueBoxes| {
             let clip = |one: Detection| Detection {
                 edges: std::array::from_fn(|side| one.edges[side].clamp(frame[side % 2], frame[2 + side % 2])),
                 ..one
             };
             Marked::new(&head.decode(values, Purpose::Validate).into_iter().map(clip).collect::<Vec<_>>(), boxes)
         };
-        let truth = self.truth.get(sample.place).and_then(Option::as_ref);
+        let truth = self.truth.get(sample.index).and_then(Option::as_ref);
         let found = |values: &[f64]| Found {
             shown: head.decode(values, Purpose::Predict),
             marked: truth.map(|truth| marked(values, truth)),
         };
-        self.items.add(sample, case.values(self.place)?.chunks(form.count() / form.dims[0]).map(found));
+        self.items.add(sample, case.values(self.index)?.chunks(form.count() / form.dims[0]).map(found));
         Ok(())
     }
 
@@ -83,10 +83,10 @@ impl Detections {
         let pairs = self.items.beside(&reference.items);
         let mut boxes = Boxes::default();
         let mut parts = Vec::new();
-        for (Found { shown: wanted, .. }, Found { shown: own, .. }) in &pairs {
-            let overlaps: Vec<_> = pair_up(own, wanted, SAME_THING).into_iter().flatten().collect();
+        for (Found { shown: wanted, .. }, Found { shown: given, .. }) in &pairs {
+            let overlaps: Vec<_> = pair_up(given, wanted, SAME_THING).into_iter().flatten().collect();
             let lost = wanted.len() - overlaps.len();
-            let new = own.len() - overlaps.len();
+            let new = given.len() - overlaps.len();
             let moved = overlaps.iter().filter(|&&overlap| overlap < SAME_PLACE).count();
             boxes = Boxes {
                 reference: boxes.reference + wanted.len(),
@@ -97,7 +97,7 @@ impl Detections {
             parts.push(((lost + new + moved) as f64, (wanted.len() + new) as f64));
         }
 
-        let marked = pairs.iter().filter_map(|(wanted, own)| wanted.marked.as_ref().zip(own.marked.as_ref()));
+        let marked = pairs.iter().filter_map(|(wanted, found)| wanted.marked.as_ref().zip(found.marked.as_ref()));
         let by_truth = if is_believed { precision_lost(&marked.collect::<Vec<_>>()) } else { None };
         let samples = by_truth.map_or(pairs.len(), |lost| lost.samples);
         let quality = Quality { samples, boxes: Some(boxes), against_truth: by_truth.is_some(), ..quality };
@@ -121,7 +121,7 @@ impl Detections {
 fn precision_lost(pairs: &[(&Marked, &Marked)]) -> Option<Sampled> {
     let groups = GROUPS.min(pairs.len());
     let without = |group: usize| {
-        let others = || pairs.iter().enumerate().filter(|(place, _)| place % groups != group).map(|(_, pair)| pair);
+        let others = || pairs.iter().enumerate().filter(|(index, _)| index % groups != group).map(|(_, pair)| pair);
         Some(mean_precision(others().map(|pair| pair.0))?[1] - mean_precision(others().map(|pair| pair.1))?[1])
     };
     let left_out: Vec<_> = (0..groups).filter_map(without).collect();
@@ -129,7 +129,7 @@ fn precision_lost(pairs: &[(&Marked, &Marked)]) -> Option<Sampled> {
 }
 
 /// Where some images have a label file, one without has nothing in it, as Ultralytics takes it.
-fn truth(work: &Work, images: &ImageSet, warnings: &mut Warnings) -> Vec<Option<Truth>> {
+fn truth(work: &Work, images: &ImageSet, warnings: &mut Warnings) -> Vec<Option<TrueBoxes>> {
     let (Some(preprocess), Some((_, dims)), Some(_)) = (&work.preprocess, kind::image_input(work), &images.root) else {
         return Vec::new();
     };
@@ -153,9 +153,10 @@ fn truth(work: &Work, images: &ImageSet, warnings: &mut Warnings) -> Vec<Option<
         let boxes = file.map_or(Ok(Vec::new()), |file| box_labels::read(&file, has_keypoints));
         let mut boxes = boxes.map_err(|error| warnings.add(format!("mAP leaves an image out: {error}"))).ok()?;
         let [left, top, width, height] = preprocess.frame(vision::upright_size(image).ok()?, dims)?;
-        let place = |[a, b, c, d]: [f64; 4]| [left + a * width, top + b * height, left + c * width, top + d * height];
-        boxes.iter_mut().for_each(|one| one.edges = place(one.edges));
-        Some(Truth { frame: place([0.0, 0.0, 1.0, 1.0]), boxes })
+        let in_pixels =
+            |[a, b, c, d]: [f64; 4]| [left + a * width, top + b * height, left + c * width, top + d * height];
+        boxes.iter_mut().for_each(|one| one.edges = in_pixels(one.edges));
+        Some(TrueBoxes { frame: in_pixels([0.0, 0.0, 1.0, 1.0]), boxes })
     };
     images.all.iter().zip(files).map(of_image).collect()
 }

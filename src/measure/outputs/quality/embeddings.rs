@@ -20,19 +20,19 @@ const LARGEST_GROUP: usize = 1000;
 const TIE: f32 = 1e-5;
 
 pub struct Vectors {
-    place: usize,
+    index: usize,
     /// Each has the length 1, or else is all zeros.
     items: Items<Array1<f32>>,
 }
 
 impl Vectors {
-    pub fn new(place: usize) -> Self {
-        Self { place, items: Items::new() }
+    pub fn new(index: usize) -> Self {
+        Self { index, items: Items::new() }
     }
 
     pub fn add(&mut self, sample: &Sample, case: &Case) -> io::Result<()> {
-        let dims = &case.outputs[self.place].form.dims;
-        let values = case.values(self.place)?;
+        let dims = &case.outputs[self.index].form.dims;
+        let values = case.values(self.index)?;
         let rows = items::rows(dims, sample);
         let mask = if dims.len() == 3 { items::attention_mask(dims, sample) } else { None };
         let width = if let [_, _, width] = dims[..] { width } else { values.len() / rows };
@@ -56,12 +56,12 @@ impl Vectors {
     pub fn judge(&self, reference: &Self, quality: Quality) -> Quality {
         let pairs = self.items.beside(&reference.items);
         let width = pairs.first().map_or(0, |(wanted, _)| wanted.len());
-        if width == 0 || pairs.iter().any(|(wanted, own)| wanted.len() != width || own.len() != width) {
+        if width == 0 || pairs.iter().any(|(wanted, actual)| wanted.len() != width || actual.len() != width) {
             return quality.unjudged(NotJudged::OtherShape);
         }
 
-        let cosine = |(wanted, own): &(&Array1<f32>, &Array1<f32>)| {
-            if wanted == own { 1.0 } else { f64::from(wanted.dot(*own)).min(1.0) }
+        let cosine = |(wanted, actual): &(&Array1<f32>, &Array1<f32>)| {
+            if wanted == actual { 1.0 } else { f64::from(wanted.dot(*actual)).min(1.0) }
         };
         let cosines: Vec<_> = pairs.iter().map(cosine).collect();
         let groups = pairs.len().div_ceil(LARGEST_GROUP);
@@ -94,8 +94,8 @@ fn neighbours_lost(pairs: &[(&Array1<f32>, &Array1<f32>)], sought: usize) -> Vec
     }
     let shape = (pairs.len(), pairs[0].0.len());
     let wanted = Array2::from_shape_fn(shape, |(row, column)| pairs[row].0[column]);
-    let own = Array2::from_shape_fn(shape, |(row, column)| pairs[row].1[column]);
-    let [wanted, own] = [wanted, own].map(|vectors| vectors.dot(&vectors.t()));
+    let actual = Array2::from_shape_fn(shape, |(row, column)| pairs[row].1[column]);
+    let [wanted, actual] = [wanted, actual].map(|vectors| vectors.dot(&vectors.t()));
 
     let nearest = |cosines: &Array2<f32>, sample: usize| {
         let mut others: Vec<_> = (0..pairs.len()).filter(|&other| other != sample).collect();
@@ -105,7 +105,7 @@ fn neighbours_lost(pairs: &[(&Array1<f32>, &Array1<f32>)], sought: usize) -> Vec
     };
     let lost = |sample: usize| {
         let farthest = wanted[[sample, nearest(&wanted, sample)[sought - 1]]];
-        let strangers = nearest(&own, sample).into_iter().filter(|&other| wanted[[sample, other]] < farthest - TIE);
+        let strangers = nearest(&actual, sample).into_iter().filter(|&other| wanted[[sample, other]] < farthest - TIE);
         (strangers.count() as f64, sought as f64)
     };
     (0..pairs.len()).map(lost).collect()
@@ -119,8 +119,8 @@ mod tests {
     fn a_neighbour_is_lost_to_a_farther_one_and_not_to_its_twin() {
         let circle = |angles: [f32; 5]| angles.map(|angle| ndarray::array![angle.cos(), angle.sin()]);
         let wanted = circle([0.0, 0.1, 0.1, 1.0, 1.2]);
-        let own = circle([0.0, 0.11, 0.1, 0.3, 1.2]);
-        let lost = neighbours_lost(&wanted.iter().zip(&own).collect::<Vec<_>>(), 1);
+        let actual = circle([0.0, 0.11, 0.1, 0.3, 1.2]);
+        let lost = neighbours_lost(&wanted.iter().zip(&actual).collect::<Vec<_>>(), 1);
         assert_eq!(lost.iter().map(|(lost, _)| *lost).collect::<Vec<_>>(), [0.0, 0.0, 0.0, 1.0, 0.0]);
     }
 }

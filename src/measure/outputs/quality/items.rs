@@ -18,7 +18,7 @@ impl<T> Items<T> {
         // Every image of a batch is the same one.
         let distinct = if sample.image.is_some() { 1 } else { usize::MAX };
         for (row, item) in rows.into_iter().take(distinct).enumerate() {
-            self.all.insert((sample.place, row), (item, sample.role.judges()));
+            self.all.insert((sample.index, row), (item, sample.role.judges()));
         }
     }
 
@@ -29,7 +29,7 @@ impl<T> Items<T> {
     /// The reference's item and this one's, wherever both have one that judges.
     pub fn beside<'a>(&'a self, reference: &'a Self) -> Vec<(&'a T, &'a T)> {
         let judging = self.all.iter().filter(|(_, (_, judges))| *judges);
-        judging.filter_map(|(key, (own, _))| Some((&reference.all.get(key)?.0, own))).collect()
+        judging.filter_map(|(key, (item, _))| Some((&reference.all.get(key)?.0, item))).collect()
     }
 }
 

@@ -13,7 +13,7 @@ const USUAL_CLASSES: [usize; 2] = [1000, 1001];
 /// If a model's outputs are of several kinds, the first of these counts.
 const BY_WEIGHT: [Kind; 5] = [Kind::Detection, Kind::Pixel, Kind::Token, Kind::Classification, Kind::Embedding];
 
-pub struct Reading {
+pub struct OutputKind {
     pub kind: Kind,
     /// The places of the outputs that are of that kind. There are none if no shape fits it.
     pub outputs: Vec<usize>,
@@ -22,18 +22,18 @@ pub struct Reading {
 }
 
 /// `has_classes` says that the user's labels or folders fit the first output.
-pub fn read(work: &Work, forms: &[&Form], given: Option<Kind>, has_classes: bool) -> Reading {
-    let kinds: Vec<_> = (0..forms.len()).map(|place| evident(work, forms, place, has_classes)).collect();
+pub fn read(work: &Work, forms: &[&Form], given: Option<Kind>, has_classes: bool) -> OutputKind {
+    let kinds: Vec<_> = (0..forms.len()).map(|index| evident(work, forms, index, has_classes)).collect();
     let kind = given.or(BY_WEIGHT.into_iter().find(|kind| kinds.contains(kind))).unwrap_or(Kind::Other);
 
-    let places = || 0..forms.len();
-    let mut outputs: Vec<_> = places().filter(|&place| kind != Kind::Other && kinds[place] == kind).collect();
+    let indices = || 0..forms.len();
+    let mut outputs: Vec<_> = indices().filter(|&index| kind != Kind::Other && kinds[index] == kind).collect();
     if outputs.is_empty() {
-        outputs.extend(places().find(|&place| fits(kind, forms[place], work)));
+        outputs.extend(indices().find(|&index| fits(kind, forms[index], work)));
     }
     if kind == Kind::Embedding {
         // A vector for the whole sentence is what a program uses. BERT's pooler is mostly untrained.
-        outputs.sort_by_key(|&place| (forms[place].name.contains("pooler"), forms[place].dims.len()));
+        outputs.sort_by_key(|&index| (forms[index].name.contains("pooler"), forms[index].dims.len()));
     }
     if matches!(kind, Kind::Embedding | Kind::Detection) || (kind == Kind::Classification && work.preprocess.is_some())
     {
@@ -41,14 +41,14 @@ pub fn read(work: &Work, forms: &[&Form], given: Option<Kind>, has_classes: bool
     }
 
     let is_a_step = |name: &str| pattern!("(?i)present|past|cache|hidden|pooler|token_embed|attention").is_match(name);
-    let others = places().filter(|place| !outputs.is_empty() && !outputs.contains(place));
-    let mut left_out: Vec<_> = others.map(|place| forms[place].name.clone()).filter(|name| !is_a_step(name)).collect();
-    if let (Kind::Detection, &[place]) = (kind, &outputs[..])
-        && head(work, forms[place]).is_some_and(Head::has_more)
+    let others = indices().filter(|index| !outputs.is_empty() && !outputs.contains(index));
+    let mut left_out: Vec<_> = others.map(|index| forms[index].name.clone()).filter(|name| !is_a_step(name)).collect();
+    if let (Kind::Detection, &[index]) = (kind, &outputs[..])
+        && head(work, forms[index]).is_some_and(Head::has_more)
     {
-        left_out.push(format!("{} beyond its boxes", forms[place].name));
+        left_out.push(format!("{} beyond its boxes", forms[index].name));
     }
-    Reading { kind, outputs, left_out }
+    OutputKind { kind, outputs, left_out }
 }
 
 /// `None` unless it is laid out as a YOLO detector's.
@@ -87,11 +87,11 @@ fn fits(kind: Kind, form: &Form, work: &Work) -> bool {
 }
 
 /// `Other` unless something says what it is. A shape alone does not: scores and an embedding look alike.
-fn evident(work: &Work, forms: &[&Form], place: usize, has_classes: bool) -> Kind {
+fn evident(work: &Work, forms: &[&Form], index: usize, has_classes: bool) -> Kind {
     let model = &work.first_export;
-    let form = forms[place];
+    let form = forms[index];
     let outlets = || model.outputs.iter().filter(|outlet| outlet.is_tensor);
-    let Some(Outlet { name, made_by, .. }) = outlets().find(|own| own.name == form.name).or(outlets().nth(place))
+    let Some(Outlet { name, made_by, .. }) = outlets().find(|outlet| outlet.name == form.name).or(outlets().nth(index))
     else {
         return Kind::Other;
     };
@@ -115,11 +115,11 @@ fn evident(work: &Work, forms: &[&Form], place: usize, has_classes: bool) -> Kin
     let kind = match rank {
         // The boxes of `obb` are turned.
         _ if task == Some("obb") => Kind::Other,
-        _ if place == 0 && head(work, form).is_some_and(|head| is_yolo || has_grids(head)) => Kind::Detection,
+        _ if index == 0 && head(work, form).is_some_and(|head| is_yolo || has_grids(head)) => Kind::Detection,
         _ if pattern!("(?i)embed|hidden_state|pooler").is_match(name) || made_by == "LpNormalization" => {
             Kind::Embedding
         }
-        _ if classes(form).is_some() && (is_choice || (place == 0 && is_classifier)) => Kind::Classification,
+        _ if classes(form).is_some() && (is_choice || (index == 0 && is_classifier)) => Kind::Classification,
         ..=2 if is_choice => Kind::Classification,
         // Beside other outputs, the rows of an image's scores are boxes.
         3 if is_choice && (image.is_none() || forms.len() == 1) => Kind::Token,

@@ -18,28 +18,28 @@ const TOP: usize = 5;
 const LEAST_BELIEVED: f64 = 0.25;
 
 pub struct Labels {
-    place: usize,
+    index: usize,
     classes: usize,
     /// The true classes of each image. The list is empty if there are no labels.
     truth: Vec<Vec<usize>>,
-    items: Items<Answer>,
+    items: Items<Labelled>,
 }
 
-struct Answer {
+struct Labelled {
     /// The likeliest classes. There are none where the scores are NaN, which is never right.
     likeliest: Vec<usize>,
     truth: Vec<usize>,
 }
 
-impl Answer {
+impl Labelled {
     fn is_right(&self, top: usize) -> bool {
         self.likeliest.iter().take(top).any(|class| self.truth.contains(class))
     }
 }
 
 impl Labels {
-    pub fn new((place, classes): (usize, usize), work: &Work, images: &ImageSet, warnings: &mut Warnings) -> Self {
-        Self { place, classes, truth: truth(work, classes, images, warnings), items: Items::new() }
+    pub fn new((index, classes): (usize, usize), work: &Work, images: &ImageSet, warnings: &mut Warnings) -> Self {
+        Self { index, classes, truth: truth(work, classes, images, warnings), items: Items::new() }
     }
 
     pub fn has_truth(&self) -> bool {
@@ -47,11 +47,11 @@ impl Labels {
     }
 
     pub fn add(&mut self, sample: &Sample, case: &Case) -> io::Result<()> {
-        let mut values = case.values(self.place)?;
-        values.truncate(kind::classes(&case.outputs[self.place].form).unwrap_or(0));
+        let mut values = case.values(self.index)?;
+        values.truncate(kind::classes(&case.outputs[self.index].form).unwrap_or(0));
         let ranked = scores::top(values, TOP).into_iter().filter(|score| score.probability.is_finite());
-        let truth = self.truth.get(sample.place).cloned().unwrap_or_default();
-        self.items.add(sample, vec![Answer { likeliest: ranked.map(|score| score.class).collect(), truth }]);
+        let truth = self.truth.get(sample.index).cloned().unwrap_or_default();
+        self.items.add(sample, vec![Labelled { likeliest: ranked.map(|score| score.class).collect(), truth }]);
         Ok(())
     }
 

@@ -14,7 +14,7 @@ use std::io;
 use self::choices::TopChoices;
 use self::detections::Detections;
 use self::embeddings::Vectors;
-use self::kind::Reading;
+use self::kind::OutputKind;
 use self::labels::Labels;
 use super::case::Case;
 use crate::plan::{Conditions, Sample, Work};
@@ -26,10 +26,10 @@ use crate::record::{Candidate, Kind, Quality};
 pub struct Gist {
     /// What is known before any is compared.
     heading: Quality,
-    measure: Measure,
+    measure: Tracker,
 }
 
-enum Measure {
+enum Tracker {
     None(NotJudged),
     Labels(Labels),
     Choices(TopChoices),
@@ -42,29 +42,29 @@ impl Gist {
     pub fn new(work: &Work, first: &Case, conditions: &mut Conditions) -> io::Result<Self> {
         let Conditions { image_set, warnings, kind: given, settings, .. } = conditions;
         let forms: Vec<_> = first.outputs.iter().map(|output| &output.form).collect();
-        let classes = |place: usize| if work.preprocess.is_some() { kind::classes(forms.get(place)?) } else { None };
+        let classes = |index: usize| if work.preprocess.is_some() { kind::classes(forms.get(index)?) } else { None };
         let has_classes = classes(0).is_some_and(|classes| labels::are_given(classes, image_set));
-        let Reading { kind, outputs, left_out } = kind::read(work, &forms, *given, has_classes);
+        let OutputKind { kind, outputs, left_out } = kind::read(work, &forms, *given, has_classes);
 
         let measure = match (kind, &outputs[..]) {
-            _ if work.model.metadata.untrained => Measure::None(NotJudged::Untrained),
-            _ if work.invented_inputs(image_set.root.is_some()).is_some() => Measure::None(NotJudged::InventedInputs),
-            (Kind::Other, _) if given.is_some() => Measure::None(NotJudged::NoMeasure),
-            (Kind::Other, _) => Measure::None(NotJudged::UnknownKind),
-            (_, []) => Measure::None(NotJudged::OtherShape),
-            (Kind::Classification, &[place]) if let Some(classes) = classes(place) => {
-                Measure::Labels(Labels::new((place, classes), work, image_set, warnings))
+            _ if work.model.metadata.untrained => Tracker::None(NotJudged::Untrained),
+            _ if work.invented_inputs(image_set.root.is_some()).is_some() => Tracker::None(NotJudged::InventedInputs),
+            (Kind::Other, _) if given.is_some() => Tracker::None(NotJudged::NoMeasure),
+            (Kind::Other, _) => Tracker::None(NotJudged::UnknownKind),
+            (_, []) => Tracker::None(NotJudged::OtherShape),
+            (Kind::Classification, &[index]) if let Some(classes) = classes(index) => {
+                Tracker::Labels(Labels::new((index, classes), work, image_set, warnings))
             }
-            (Kind::Embedding, &[place, ..]) => Measure::Vectors(Vectors::new(place)),
-            (Kind::Detection, &[place, ..]) => Measure::Detections(Detections::new(place, work, image_set, warnings)),
-            _ => Measure::Choices(TopChoices::new(kind, &outputs, work, first)?),
+            (Kind::Embedding, &[index, ..]) => Tracker::Vectors(Vectors::new(index)),
+            (Kind::Detection, &[index, ..]) => Tracker::Detections(Detections::new(index, work, image_set, warnings)),
+            _ => Tracker::Choices(TopChoices::new(kind, &outputs, work, first)?),
         };
         match measure {
             _ if classes(0).is_none() || !image_set.has_subfolders() => {}
-            Measure::None(NotJudged::Untrained) => {
+            Tracker::None(NotJudged::Untrained) => {
                 warnings.add("no accuracy is measured, because the model is untrained")
             }
-            Measure::None(NotJudged::UnknownKind) => warnings.add(
+            Tracker::None(NotJudged::UnknownKind) => warnings.add(
                 "no accuracy is measured, because the model names no classes; if it is a classifier, give their names \
                  with --labels FILE",
             ),
@@ -74,7 +74,7 @@ impl Gist {
         let heading = Quality {
             kind,
             assumed: given.is_none(),
-            outputs: outputs.iter().map(|&place| forms[place].name.clone()).collect(),
+            outputs: outputs.iter().map(|&index| forms[index].name.clone()).collect(),
             left_out,
             of_images: work.preprocess.is_some(),
             max_drop: settings.max_drop,
@@ -84,7 +84,7 @@ impl Gist {
     }
 
     pub fn has_measure(&self) -> bool {
-        !matches!(self.measure, Measure::None(_))
+        !matches!(self.measure, Tracker::None(_))
     }
 
     pub fn is_of_classes(&self) -> bool {
@@ -94,27 +94,27 @@ impl Gist {
     /// Whether the user has said what is right.
     pub fn has_truth(&self) -> bool {
         match &self.measure {
-            Measure::Labels(labels) => labels.has_truth(),
-            Measure::Detections(detections) => detections.has_truth(),
+            Tracker::Labels(labels) => labels.has_truth(),
+            Tracker::Detections(detections) => detections.has_truth(),
             _ => false,
         }
     }
 
     pub fn add(&mut self, sample: &Sample, case: &Case, work: &Work) -> io::Result<()> {
         match &mut self.measure {
-            Measure::None(_) => Ok(()),
-            Measure::Labels(labels) => labels.add(sample, case),
-            Measure::Choices(choices) => choices.add(sample, case),
-            Measure::Vectors(vectors) => vectors.add(sample, case),
-            Measure::Detections(detections) => detections.add(sample, case, work),
+            Tracker::None(_) => Ok(()),
+            Tracker::Labels(labels) => labels.add(sample, case),
+            Tracker::Choices(choices) => choices.add(sample, case),
+            Tracker::Vectors(vectors) => vectors.add(sample, case),
+            Tracker::Detections(detections) => detections.add(sample, case, work),
         }
     }
 
     /// Notes how often the candidate is right.
     pub fn mark(&self, candidate: &mut Candidate) {
         match &self.measure {
-            Measure::Labels(labels) => candidate.accuracy = labels.accuracy(),
-            Measure::Detections(detections) => candidate.map = detections.mean_precision(),
+            Tracker::Labels(labels) => candidate.accuracy = labels.accuracy(),
+            Tracker::Detections(detections) => candidate.map = detections.mean_precision(),
             _ => {}
         }
     }
@@ -122,8 +122,8 @@ impl Gist {
     /// Warns if it is so often wrong that the user's labels are in doubt.
     pub fn check_truth(&self, name: &str, warnings: &mut Warnings) -> bool {
         match &self.measure {
-            Measure::Labels(labels) => labels.is_believed(name, warnings),
-            Measure::Detections(detections) => detections.is_believed(name, warnings),
+            Tracker::Labels(labels) => labels.is_believed(name, warnings),
+            Tracker::Detections(detections) => detections.is_believed(name, warnings),
             _ => false,
         }
     }
@@ -134,13 +134,15 @@ impl Gist {
         let is_believed = reference.check_truth(name, warnings);
         let is_random = |name: &String| candidate.outputs.iter().any(|facts| facts.random.contains(name));
         candidate.quality = Some(match (&self.measure, &reference.measure) {
-            (Measure::None(why), _) | (_, Measure::None(why)) => quality.unjudged(*why),
+            (Tracker::None(why), _) | (_, Tracker::None(why)) => quality.unjudged(*why),
             _ if reference.heading.outputs.iter().any(is_random) => quality.unjudged(NotJudged::Random),
-            (Measure::Labels(own), Measure::Labels(wanted)) => own.loss(wanted, is_believed, quality),
+            (Tracker::Labels(labels), Tracker::Labels(wanted)) => labels.loss(wanted, is_believed, quality),
             _ if candidate.is_malformed() => quality.unjudged(NotJudged::Malformed),
-            (Measure::Choices(own), Measure::Choices(wanted)) => own.judge(wanted, quality),
-            (Measure::Vectors(own), Measure::Vectors(wanted)) => own.judge(wanted, quality),
-            (Measure::Detections(own), Measure::Detections(wanted)) => own.judge(wanted, is_believed, quality),
+            (Tracker::Choices(top_choices), Tracker::Choices(wanted)) => top_choices.judge(wanted, quality),
+            (Tracker::Vectors(vectors), Tracker::Vectors(wanted)) => vectors.judge(wanted, quality),
+            (Tracker::Detections(detections), Tracker::Detections(wanted)) => {
+                detections.judge(wanted, is_believed, quality)
+            }
             _ => quality.unjudged(NotJudged::Malformed),
         });
     }
