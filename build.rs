@@ -48,9 +48,10 @@ fn build_recorder() -> Result<PathBuf, Box<dyn Error>> {
     let flags = env::var("CARGO_ENCODED_RUSTFLAGS")?;
     let linker = env::var("RUSTC_LINKER").ok().map(|linker| format!("-Clinker={linker}"));
     let flags: Vec<_> = flags.split_terminator('\x1f').chain([flag]).chain(linker.as_deref()).collect();
-    match cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")).status()?.success() {
-        true => Ok(built.join(target).join("release").join(file)),
-        false => Err("the recorder did not build".into()),
+    if cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")).status()?.success() {
+        Ok(built.join(target).join("release").join(file))
+    } else {
+        Err("the recorder did not build".into())
     }
 }
 

@@ -18,7 +18,9 @@ PHOTO = ROOT / "models/chelsea.png"
 def runs(model: str, *arguments: object) -> None:
     second = run(model, "--ep", "cpu,cpu:threads=1", "--rounds", 1, *arguments)["candidates"][1]
     shapes = [given["shapes"][0] for given in second["model"]["inputs"]]
-    check(second["agreement"]["agrees"], f"{second['model']['name']} runs on {shapes} in {second['setup']['precision']}")
+    check(
+        second["agreement"]["agrees"], f"{second['model']['name']} runs on {shapes} in {second['setup']['precision']}"
+    )
 
 
 def main() -> None:

@@ -28,7 +28,7 @@ pub fn hashes() -> PathBuf {
     root().join("hashes")
 }
 
-/// For a place in the cache, or in the temporary folder.
+/// Makes the error for a path in the cache, or in the temporary folder.
 pub fn unwritable(path: &Path, cause: io::Error) -> Error {
     let temporary = if cfg!(windows) { "TMP" } else { "TMPDIR" };
     let variable = if path.starts_with(root()) { "EPBENCH_CACHE" } else { temporary };

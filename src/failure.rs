@@ -32,8 +32,8 @@ impl From<Failure> for WrittenFailure {
     }
 }
 
-/// Those that the doctor gives come first, in the order in which they are to be fixed: an earlier one often causes
-/// the later ones.
+/// The kind of a failure. The doctor's codes come first, in the order in which they are to be fixed: an earlier one
+/// often causes the later ones.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Code {
@@ -86,7 +86,7 @@ pub enum Code {
     Crashed,
     TimedOut,
     Interrupted,
-    /// Only the runtime's own words are known. Also any code of a later release.
+    /// Only the runtime's own words are known. Any code of a later release is read as this too.
     #[default]
     #[serde(other)]
     Unknown,

@@ -25,7 +25,7 @@ pub fn resolve(path: impl AsRef<Path>) -> PathBuf {
     std::path::absolute(&found).unwrap_or(found)
 }
 
-/// As the shell does. cmd.exe looks in the current folder first, and finds a .bat by its bare name.
+/// Finds a program as the shell does. cmd.exe looks in the current folder first, and finds a .bat by its bare name.
 pub fn find_program(name: &std::ffi::OsStr) -> Option<PathBuf> {
     let here = resolve(".");
     let looks_here = cfg!(windows) && std::env::var_os("NoDefaultCurrentDirectoryInExePath").is_none();

@@ -11,7 +11,7 @@ pub struct Machine {
     pub arch: String,
     pub cpu: String,
     pub physical_cores: Option<usize>,
-    /// Those that this process may use.
+    /// The number of logical cores that this process may use.
     pub logical_cores: usize,
     pub memory_bytes: u64,
     pub nvidia: Nvidia,
@@ -31,7 +31,7 @@ pub struct Nvidia {
     /// True even when the card has no driver.
     pub card_present: bool,
     pub driver: Option<Driver>,
-    /// In CUDA's order, so that `device_id` is an index.
+    /// The cards in CUDA's order, so that `device_id` is an index.
     pub gpus: Vec<Gpu>,
 }
 
@@ -47,11 +47,11 @@ pub struct Gpu {
     pub name: String,
     pub compute_capability: Option<(u32, u32)>,
     pub memory_bytes: Option<u64>,
-    /// Before anything was measured.
+    /// The card's state before anything was measured.
     pub idle: GpuState,
 }
 
-/// In use by all programs.
+/// A card's memory, with what all programs use of it.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct CardMemory {
     pub used_bytes: u64,
@@ -62,7 +62,7 @@ pub struct CardMemory {
 pub struct GpuState {
     pub sm_clock_mhz: Option<u32>,
     pub memory_clock_mhz: Option<u32>,
-    /// 0 is fastest.
+    /// The performance state, of which 0 is the fastest.
     pub power_state: Option<u32>,
     pub power_watts: Option<f64>,
     pub free_memory_bytes: Option<u64>,

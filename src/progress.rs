@@ -27,7 +27,7 @@ impl Progress {
         }
     }
 
-    /// The same, after an empty line.
+    /// Says it after an empty line.
     pub fn say_apart(self, message: impl AsRef<str>) {
         self.say("");
         self.say(message);
@@ -105,7 +105,9 @@ pub struct Pulse(Option<Sender<String>>);
 
 impl Pulse {
     pub fn set(&self, doing: String) {
-        self.0.iter().for_each(|sender| drop(sender.send(doing.clone())));
+        if let Some(sender) = &self.0 {
+            drop(sender.send(doing.clone()));
+        }
     }
 }
 

@@ -35,9 +35,10 @@ impl OwnOptions {
         let api = &runtime.real;
         let mut address = null_mut();
         unsafe {
-            runtime.outcome(match options.is_null() {
-                true => (api.CreateSessionOptions)(&mut address),
-                false => (api.CloneSessionOptions)(options, &mut address),
+            runtime.outcome(if options.is_null() {
+                (api.CreateSessionOptions)(&mut address)
+            } else {
+                (api.CloneSessionOptions)(options, &mut address)
             })?
         };
         Ok(Self { runtime, address })

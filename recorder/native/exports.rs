@@ -96,9 +96,10 @@ impl Export {
             Argument::UsesArena | Argument::Other => fields(self.provider, []),
         };
         let status = unsafe { append((runtime, options), call, asked) };
-        match self.argument == Argument::UsesArena && first as i32 == 0 {
-            true => options::set(options, status, options::ARENA, options::OFF),
-            false => status,
+        if self.argument == Argument::UsesArena && first as i32 == 0 {
+            options::set(options, status, options::ARENA, options::OFF)
+        } else {
+            status
         }
     }
 

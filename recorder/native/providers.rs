@@ -149,9 +149,10 @@ unsafe fn update(
 ) -> OrtStatusPtr {
     let is_unwanted = safely(|| steering::is_unwanted(runtime, &full_name(runtime, name))) == Some(true);
     let status = if is_unwanted { OrtStatusPtr::default() } else { unsafe { prepare(runtime, real) } };
-    match status.0.is_null() {
-        true => GIVEN.with(|all| all.entry(provider_options).or_default().extend(given)),
-        false => safely(|| refuse(runtime, Requested { name: full_name(runtime, name), options: given })),
+    if status.0.is_null() {
+        GIVEN.with(|all| all.entry(provider_options).or_default().extend(given))
+    } else {
+        safely(|| refuse(runtime, Requested { name: full_name(runtime, name), options: given }))
     };
     status
 }

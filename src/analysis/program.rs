@@ -2,10 +2,26 @@
 
 use super::figures::Estimate;
 use crate::record::{Candidate, ModelRun, ProgramRun};
+use crate::stats;
 use crate::text::distinct;
+use crate::text::units::Millis;
 
-/// Gives the median of any figure of a candidate's runs, with its interval. The figure may be a time or a size.
-pub fn estimate(candidate: &Candidate, figure: impl Fn(&ProgramRun) -> f64) -> Estimate {
+/// The median of a size or a count over a candidate's runs, and its 95% interval, in that figure's own unit.
+#[derive(Debug, Clone, Copy)]
+pub struct Median {
+    pub value: f64,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+}
+
+pub fn median_of(candidate: &Candidate, figure: impl Fn(&ProgramRun) -> f64) -> Median {
+    let values: Vec<_> = candidate.runs().map(figure).collect();
+    let (low, high) = stats::median_interval(&values).unzip();
+    Median { value: stats::median(&values), low, high }
+}
+
+/// Gives the median of a time over a candidate's runs, with its interval.
+pub fn estimate(candidate: &Candidate, figure: impl Fn(&ProgramRun) -> Millis) -> Estimate {
     Estimate::from_values(candidate.runs().map(figure))
 }
 

@@ -41,7 +41,7 @@ pub fn read<Elf: FileHeader<Endian = Endianness>>(data: &[u8]) -> Parsed {
         gpu_code: range(".nv_fatbin"),
     };
     let dynamic = sections.dynamic_table(endian, data)?;
-    for entry in dynamic.iter() {
+    for entry in &dynamic {
         let folders = || dynamic.string(entry).map(|list| text(list).split(':').map(str::to_owned).collect());
         match entry.tag {
             elf::DT_NEEDED => binary.needs.push(Need { name: text(dynamic.string(entry)?), ..Need::default() }),

@@ -14,7 +14,7 @@ const FOR_ONE_FAMILY: u64 = 1 << 21;
 pub struct GpuCode {
     /// It runs on cards of the same major version and no lower minor.
     pub machine: Vec<u32>,
-    /// Those of them that run on no other version, such as `90a`.
+    /// The architectures whose code runs on no other version, such as `90a`.
     pub exact: Vec<u32>,
     /// The driver compiles it for any card that is not older.
     pub ptx: Option<u32>,
@@ -28,7 +28,8 @@ impl GpuCode {
         self.machine.iter().any(fits) || self.ptx.is_some_and(|oldest| oldest <= card)
     }
 
-    /// That of the ordinary kernels. Hundreds of others are for one card only, and a few of a library for all.
+    /// Reads the architectures of the ordinary kernels. Hundreds of others are for one card only, and a few of a
+    /// library for all.
     pub(super) fn read(mut section: &[u8]) -> Option<Self> {
         let mut counts: BTreeMap<Self, usize> = BTreeMap::new();
         while let Some(magic) = section.first_chunk() {

@@ -44,7 +44,7 @@ impl Binary {
         Some(self.system) == System::HOST && self.arch == Arch::host()
     }
 
-    /// Of the file at `path`. `None` if it has none, or in a form that is not known.
+    /// Reads the GPU code of the file at `path`. Gives `None` if it has none, or has it in a form that is not known.
     pub fn gpu_code(&self, path: &Path) -> Option<GpuCode> {
         let data = map(path).ok()?;
         #[cfg(unix)]

@@ -92,7 +92,7 @@ pub fn read<Pe: ImageNtHeaders>(data: &[u8]) -> Parsed {
     })
 }
 
-/// From `VS_FIXEDFILEINFO`, which starts with a signature and the version of its own layout.
+/// Reads the version from `VS_FIXEDFILEINFO`, which starts with a signature and the version of its own layout.
 fn file_version(resources: &[u8]) -> Option<[u16; 4]> {
     let searched = &resources[..resources.len().min(1 << 20)];
     let start = memchr::memmem::find(searched, &[0xbd, 0x04, 0xef, 0xfe, 0, 0, 1, 0])? + 8;

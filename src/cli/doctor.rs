@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::outcome::{Outcome, print};
-use super::subject::PathKind;
+use super::path_kind::PathKind;
 use crate::doctor::{self, Probing, Target};
 use crate::error::Result;
 use crate::host::Launcher;
@@ -46,7 +46,7 @@ pub struct Args {
 }
 
 impl Args {
-    /// For `epbench PATH`, which promises that.
+    /// Starts no program, as `epbench PATH` promises.
     pub fn starting_no_program(self) -> Self {
         Self { probing: Probing::Libraries, ..self }
     }

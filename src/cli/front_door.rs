@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::subject::{self, PathKind};
+use super::path_kind::{self, PathKind};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::model::builtin::Builtin;
@@ -20,7 +20,7 @@ pub fn choose(
 ) -> Result<(Vec<OsString>, Option<String>)> {
     let mut paths = paths.to_vec();
     for path in &mut paths {
-        let Some(folder) = subject::folder_behind(path) else { continue };
+        let Some(folder) = path_kind::folder_behind(path) else { continue };
         arguments.iter_mut().filter(|word| *word == path.as_os_str()).for_each(|word| *word = folder.clone().into());
         *path = folder;
     }
@@ -79,7 +79,7 @@ fn what_is_done(name: &str, subject: PathKind, is_dropped: bool) -> String {
     }
 }
 
-/// Such as `python app.py`, or `App.exe photo.jpg`.
+/// Whether the words are a command, such as `python app.py` or `App.exe photo.jpg`.
 fn is_a_command(paths: &[PathBuf], first: PathKind) -> bool {
     let is_on_the_path = |word: &PathBuf| {
         let is_unknown = !files::resolve(word).exists() && Builtin::meant_by(word).is_none();

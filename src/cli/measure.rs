@@ -59,7 +59,9 @@ fn compare(request: Request, output: &OutputArgs, strict: bool, opening: Option<
     let requests = for_each_model(request)?;
     let mut benches = each_that_works(&requests, |request| Ok(Bench::new(Plan::new(request, request.host()?)?)))?;
     let folder = report::folder::claim(output.out.as_deref())?;
-    opening.into_iter().for_each(|opening| Stderr.say(opening));
+    if let Some(opening) = opening {
+        Stderr.say(opening);
+    }
     let measure = |bench: &mut Bench| if let Some(slo) = slo { bench.capacity(slo) } else { bench.run() };
     let records = benches.iter_mut().take_while(|_| !interrupt::requested()).map(measure).collect::<Result<Vec<_>>>();
     let records = records.and_then(|records| if records.is_empty() { Err(Error::interrupted()) } else { Ok(records) });

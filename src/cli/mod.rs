@@ -9,12 +9,12 @@ mod front_door;
 mod measure;
 mod model;
 mod outcome;
+mod path_kind;
 mod program;
 mod report;
 mod script;
 mod setup;
 mod setup_nvidia;
-mod subject;
 mod watch;
 mod with;
 

@@ -29,7 +29,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     {
         let into = args.out.as_deref().map_or(Ok(folder.clone()), |out| report::folder::claim(Some(out)))?;
         let show = |report: &WatchReport| print(&report.in_format(args.format)?);
-        return super::watch::publish(watched, (folder, &into), show).map(|()| Outcome::Done);
+        return super::watch::publish(watched, folder, &into, show).map(|()| Outcome::Done);
     }
     let report = Report::open(&args.results)?;
     print(&report.in_format(args.format))?;

@@ -32,7 +32,7 @@ fn text(word: &std::ffi::OsStr) -> Result<String> {
     word.to_str().map(str::to_owned).ok_or_else(refuse)
 }
 
-/// With the full paths of both programs, since a double click has another search path.
+/// Gives the script's command with the full paths of both programs, since a double click has another search path.
 fn words(spec: &str, request: &Request, command: &[OsString]) -> Result<Vec<String>> {
     let executable = std::env::current_exe().map_err(|cause| Error::unreadable("epbench".as_ref(), cause))?;
     let program = files::find_program(&command[0]).map(files::resolve).ok_or_else(|| {
@@ -42,7 +42,9 @@ fn words(spec: &str, request: &Request, command: &[OsString]) -> Result<Vec<Stri
     words.extend(request.runtime.iter().flat_map(|runtime| ["--runtime".into(), runtime.into()]));
     words.extend(request.lib_dirs.iter().flat_map(|folder| ["--lib-dir".into(), folder.into()]));
     words.extend(request.cuda.iter().flat_map(|cuda| ["--cuda".into(), (*cuda as u32).to_string().into()]));
-    words.extend(request.offline.then(|| "--offline".into()));
+    if request.offline {
+        words.push("--offline".into());
+    }
     words.extend(["--".into(), program.into()].into_iter().chain(command[1..].iter().cloned()));
     words.iter().map(|word| text(word)).collect()
 }

@@ -141,9 +141,10 @@ fn list() -> Result<Outcome> {
     let row = |folder: &PathBuf| vec![files::name_of(folder), units::size(files::bytes_in(folder))];
     let rows: Vec<_> = store::installed().iter().map(row).collect();
     let location = printable(&scrub(&cache::root().to_string_lossy()));
-    print(&match rows.is_empty() {
-        true => format!("There are no packages in {location}\n"),
-        false => format!("In {location}:\n{}", terminal::table(&Table::new(["package", "size"], rows))),
+    print(&if rows.is_empty() {
+        format!("There are no packages in {location}\n")
+    } else {
+        format!("In {location}:\n{}", terminal::table(&Table::new(["package", "size"], rows)))
     })?;
     Ok(Outcome::Done)
 }

@@ -23,7 +23,9 @@ pub fn run(providers: &[&Provider], path: &Path, nvidia: &Nvidia, fetcher: Fetch
     let provider = if providers.contains(&&TENSORRT) { &TENSORRT } else { &CUDA };
     let mut builds = Target::find(Some(path), None, Vec::new())?.builds(provider);
     if provider == &CUDA {
-        builds.iter_mut().for_each(|(advice, _)| advice.needs.tensorrt = None);
+        for (advice, _) in &mut builds {
+            advice.needs.tensorrt = None;
+        }
     }
     let wanted: Vec<(Needs, &String)> = distinct(builds.iter().map(|(advice, host)| (advice.needs, host)));
     let name = provider.name;

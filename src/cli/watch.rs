@@ -58,7 +58,7 @@ pub fn run(Args { out, no_inputs, samples, runtime, only_python, json, command }
             let _ = write!(std::io::stderr(), "\n{}", report.to_text());
             if json { print(&report.in_format(Format { json, details: false })?) } else { Ok(()) }
         };
-        publish(watched, (&folder, &folder), show)
+        publish(watched, &folder, &folder, show)
     });
     match reported {
         Err(error) if exit == 0 => return Err(error),
@@ -71,7 +71,8 @@ pub fn run(Args { out, no_inputs, samples, runtime, only_python, json, command }
 /// Saves the reports on the capture in `folder`, and shows them.
 pub fn publish(
     watched: Watched,
-    (folder, into): (&Path, &Path),
+    folder: &Path,
+    into: &Path,
     show: impl FnOnce(&WatchReport) -> Result<()>,
 ) -> Result<()> {
     let has_inputs = watched.sessions.iter().flat_map(|session| &session.samples).any(|sample| sample.file.is_some());

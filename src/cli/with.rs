@@ -37,7 +37,9 @@ pub fn run(Args { spec, script, runtimes, command }: Args) -> Result<Outcome> {
     let host = request.host()?;
     let (machine, mut supply) = request.survey(&*host)?;
     let changes = Change::together(&specs, request.runtime.as_deref(), &machine.nvidia)?;
-    specs.iter().flat_map(provider::doubts_about_keys).for_each(|doubt| Stderr.warn(doubt));
+    for doubt in specs.iter().flat_map(provider::doubts_about_keys) {
+        Stderr.warn(doubt);
+    }
     if let Some(file) = script {
         script::write(&file, &spec, &request, &command)?;
         Stderr.say(format!("Wrote {}. It runs the program with {spec}.", file.display()));
@@ -53,7 +55,9 @@ pub fn run(Args { spec, script, runtimes, command }: Args) -> Result<Outcome> {
     let (watched, outcome) = watch::with::run(&command, &mut steering, machine)?;
 
     let exit = watched.exit.unwrap_or(0);
-    outcome.warnings.iter().for_each(|warning| Stderr.warn(warning));
+    for warning in &outcome.warnings {
+        Stderr.warn(warning);
+    }
     if let Some(failure) = outcome.failure {
         Stderr.say(format!("error: {spec} was not applied: {failure}"));
         return Ok(if exit == 0 { Outcome::Partly(ErrorKind::Unavailable) } else { Outcome::AsTheProgram(exit) });

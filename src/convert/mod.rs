@@ -65,7 +65,7 @@ impl VariantForm {
 #[derive(Serialize)]
 pub struct TensorFile {
     pub name: String,
-    /// As NumPy calls it.
+    /// The type of its values, as NumPy calls it.
     pub element: String,
     pub dims: Vec<usize>,
     pub file: String,
@@ -74,7 +74,7 @@ pub struct TensorFile {
 pub struct Converter {
     pub fetcher: Fetcher,
     pub timeout: Duration,
-    /// Kept, so that they are fetched, or fail, only once.
+    /// The outcome is kept, so that the tools are fetched, or fail, only once.
     pub tools: Option<Result<Tools>>,
 }
 
@@ -117,7 +117,8 @@ impl Converter {
     /// `samples` calibrate, if the form needs that. `None` for a model that is too large to be searched.
     pub fn departure(
         &mut self,
-        (model, form): (&Model, &VariantForm),
+        model: &Model,
+        form: &VariantForm,
         samples: &[Vec<TensorFile>],
         failing: &[TensorFile],
         scratch: &Scratch,

@@ -91,7 +91,9 @@ pub fn is_eligible(compared: &Compared, row: Row) -> bool {
 /// The eligible rows of each workload that has some.
 pub fn groups(compared: &Compared) -> Vec<Vec<Row<'_>>> {
     let mut groups: Vec<_> = compared.groups().into_iter().map(|(_, rows)| rows).collect();
-    groups.iter_mut().for_each(|rows| rows.retain(|&row| is_eligible(compared, row)));
+    for rows in &mut groups {
+        rows.retain(|&row| is_eligible(compared, row));
+    }
     groups.retain(|rows| !rows.is_empty());
     groups
 }

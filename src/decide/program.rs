@@ -40,7 +40,9 @@ pub fn decide(compared: &Compared) -> Decision {
         let is_level = |other: &Candidate| set_ups.between(other, choice, set_ups.measure).verdict != Verdict::Faster;
         let level = gains.iter().filter(has_won).skip(1).filter(|(other, _)| is_level(other));
         let with: Vec<_> = level.map(|(other, _)| other.name.clone()).collect();
-        decision.caveats.extend((!with.is_empty()).then_some(Caveat::Tied { with }));
+        if !with.is_empty() {
+            decision.caveats.push(Caveat::Tied { with });
+        }
     } else if matches!(decision.reason, Reason::OnlyCandidate | Reason::NoneFaster) {
         decision.choice = Some(set_ups.baseline.name.clone());
         let promising = gains.first().filter(|(_, gain)| gain.speedup >= PROMISING && record.ending != Ending::Clear);

@@ -44,7 +44,7 @@ const TENSORRT_BY_RUNTIME: [(u32, &str); 9] = [
 pub struct Advice {
     pub system: System,
     pub needs: Needs,
-    /// Of ONNX Runtime.
+    /// The minor version of ONNX Runtime.
     pub minor: Option<u32>,
     /// The folder to name in a command.
     pub folder: Option<String>,
@@ -83,7 +83,7 @@ impl Advice {
         )
     }
 
-    /// For a Linux library that lacks the link by which it is asked for, as it does when it comes from a wheel.
+    /// Tells how to make the link by which a Linux library is asked for. One that comes from a wheel lacks it.
     pub fn link(&self, file: &Path, name: &str) -> String {
         let folder = files::folder_of(file);
         let [file, link] = [files::name_of(file), scrub(&folder.join(name).to_string_lossy())]

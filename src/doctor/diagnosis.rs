@@ -33,10 +33,10 @@ pub struct Examined {
     system: System,
     architecture: &'static str,
     providers: Vec<&'static str>,
-    /// Those whose libraries the running application has loaded.
+    /// The providers whose libraries the running application has loaded.
     #[serde(skip_serializing_if = "Option::is_none")]
     loaded_providers: Option<Vec<&'static str>>,
-    /// Of the CUDA provider.
+    /// The cards that the CUDA provider has code for.
     gpu_code: Option<GpuCode>,
     #[serde(skip)]
     has_nvidia_provider: bool,
@@ -70,7 +70,9 @@ impl Examined {
     pub fn from_case(case: &ApplicationCase, mut probes: Vec<Probe>) -> Self {
         let installation = case.installation;
         let process = case.search.process;
-        probes.iter_mut().flat_map(|probe| &mut probe.output).for_each(|line| *line = scrub(line));
+        for line in probes.iter_mut().flat_map(|probe| &mut probe.output) {
+            *line = scrub(line);
+        }
         Self {
             folder: scrub(&installation.folder.to_string_lossy()),
             version: installation.version(),
@@ -153,9 +155,12 @@ impl fmt::Display for Diagnosis {
             let title = if severity == Severity::Error { "ERROR".to_owned() } else { format!("{severity:?}") };
             let mut block = format!("{title} [{codes}]\n");
             block.extend(group.iter().map(|finding| wrap(&finding.message, "- ")));
-            block.extend(fix.lines().enumerate().map(|(number, line)| match line.starts_with(' ') {
-                true => format!("     {}\n", printable(line)),
-                false => wrap(line, if number == 0 { "Fix: " } else { "     " }),
+            block.extend(fix.lines().enumerate().map(|(number, line)| {
+                if line.starts_with(' ') {
+                    format!("     {}\n", printable(line))
+                } else {
+                    wrap(line, if number == 0 { "Fix: " } else { "     " })
+                }
             }));
             blocks.push(block);
         }
@@ -179,7 +184,9 @@ impl Examined {
         );
         for (ran, outcome) in [(true, "ran"), (false, "did NOT run")] {
             let providers = list(self.probes.iter().filter(|probe| probe.ran == ran).map(|probe| probe.provider));
-            text.extend((!providers.is_empty()).then(|| format!("A small convolution {outcome} on {providers}.\n")));
+            if !providers.is_empty() {
+                text += &format!("A small convolution {outcome} on {providers}.\n");
+            }
         }
         draw(&self.libraries, 1, folder, &mut text);
         text

@@ -88,7 +88,7 @@ fn recognise(fault: &Fault) -> Vec<Problem> {
     findings
 }
 
-/// For what fails once the provider has loaded.
+/// Explains what fails once the provider has loaded.
 fn as_it_ran(finding: &Problem, said: &str) -> Option<Failure> {
     let code = match finding.code {
         Code::GpuFailure | Code::EngineBuild | Code::NodeFailed | Code::BadInput => finding.code,
@@ -102,9 +102,10 @@ fn as_it_ran(finding: &Problem, said: &str) -> Option<Failure> {
 }
 
 fn not_built(failure: Failure, runtime: &Runtime) -> Failure {
-    failure.fix(match runtime.fetched {
-        true => "give one that has it with --runtime",
-        false => "give one that has it, or leave --runtime and ORT_DYLIB_PATH out",
+    failure.fix(if runtime.fetched {
+        "give one that has it with --runtime"
+    } else {
+        "give one that has it, or leave --runtime and ORT_DYLIB_PATH out"
     })
 }
 
@@ -181,7 +182,7 @@ fn is_custom(said: &str) -> bool {
     domain.is_some_and(|found| !model::is_built_in(&found[1]))
 }
 
-/// For a failure whose cause is not known.
+/// Gives advice on a failure whose cause is not known.
 fn advice(stage: Stage, setup: &Setup) -> Option<String> {
     let advice = match stage {
         Stage::Session if setup.is_base() => "export the model again, or try another --runtime",

@@ -52,7 +52,7 @@ pub struct Problem {
 #[serde(deny_unknown_fields)]
 pub struct InRun {
     pub code: Code,
-    /// With none, the runtime's own words.
+    /// The cause in epbench's words. Without one, the runtime's own words stand.
     pub cause: Option<String>,
     pub fix: String,
 }
@@ -66,7 +66,7 @@ impl Code {
         Problem { code: self, subject, message, fix, ..Problem::default() }
     }
 
-    /// For what a run of that provider would fail with.
+    /// Makes the problem that a run of that provider would fail with.
     pub fn for_failure(self, provider: &'static Provider, failure: &Failure) -> Problem {
         let fix = failure.fix.as_ref().map(|fix| sentence(fix)).unwrap_or_default();
         self.of("", format!("A provider cannot run: {}.", failure.cause), fix).blocking(provider)

@@ -23,9 +23,9 @@ const STOPPED: [i32; 3] = [130, 143, 0xC000_013A_u32 as i32];
 
 pub struct ObservedRun {
     pub watched: Watched,
-    /// Its standard output and standard error, as one.
+    /// The program's standard output and standard error, as one.
     pub output: Vec<u8>,
-    /// Those that the runtime returned, whether or not the program printed them.
+    /// The errors that the runtime returned, whether or not the program printed them.
     pub errors: Vec<String>,
     pub libraries: Vec<PathBuf>,
     /// The file that was started, or that .NET was told to start.
@@ -103,7 +103,9 @@ impl ObservedRun {
     /// What its output, the runtime's errors and its exit code say.
     fn logged(&self, known: Option<&Advice>) -> Vec<Problem> {
         let mut output = text::decode(&self.output).into_owned();
-        output.extend(self.has_failed().then(|| format!("\nIt ended with exit code {}", self.exit())));
+        if self.has_failed() {
+            output += &format!("\nIt ended with exit code {}", self.exit());
+        }
         let text = self.hidden_errors(&output) + &output;
         let mut findings = log::of_output(text.as_bytes(), known);
         let is_explained = findings.iter().any(|one| one.is_error() || one.code == Code::Unrecognised);
@@ -116,7 +118,9 @@ impl ObservedRun {
             // It is an error, even if the doctor does not know it.
             if let [first @ Problem { code: Code::Unrecognised, .. }, survived @ ..] = &mut findings[..] {
                 first.severity = Severity::Error;
-                survived.iter_mut().for_each(|one| one.severity = one.severity.max(Severity::Warning));
+                for one in survived.iter_mut() {
+                    one.severity = one.severity.max(Severity::Warning);
+                }
             }
             return findings;
         }
@@ -128,7 +132,7 @@ impl ObservedRun {
         findings.into_iter().map(|finding| finding.at_most(gravest)).collect()
     }
 
-    /// Those of the runtime's errors that the program did not print, as the runtime would log them.
+    /// Gives the runtime's errors that the program did not print, as the runtime would log them.
     fn hidden_errors(&self, output: &str) -> String {
         let losses = self.watched.sessions.iter().filter_map(|session| Some(&session.lost.as_ref()?.error));
         let hidden = self.errors.iter().chain(losses).filter(|error| !output.contains(error.trim()));
@@ -164,7 +168,7 @@ impl ObservedRun {
         predicted.filter(|one| one.is_error() && is_of_one_kind(one, logged) && is_reached(one)).collect()
     }
 
-    /// For a program that could not load the runtime, and has none with it.
+    /// Explains a program that could not load the runtime, and has none with it.
     fn lack(&self, logged: &Problem) -> Option<Problem> {
         let is_of_the_runtime = pattern!(r"(?i)^(lib)?onnxruntime(\.|$)").is_match(&logged.subject);
         // An interpreter's folder says nothing of its programs.

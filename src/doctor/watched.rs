@@ -29,7 +29,7 @@ pub fn remedy(error: &str) -> Failure {
     })
 }
 
-/// Only the doctor's own words: the runtime's can hold the user's data.
+/// Keeps only the doctor's own words, since the runtime's can hold the user's data.
 fn without_quotes(finding: &Problem) -> Failure {
     let mut failure = as_failure(finding);
     if (Code::BadOption..=Code::SessionFailed).contains(&finding.code) && !log::is_own_words(&finding.message) {
@@ -89,12 +89,11 @@ pub fn why_on_the_cpu(session: &Session, errors: &[String], nvidia: &Nvidia) -> 
         Some(raised) => predicted.find(|one| is_of_one_kind(one, &raised)).or(Some(raised)),
         None => predicted.next(),
     };
-    let cause = cause.unwrap_or_else(|| match denied.is_empty() {
-        true => {
+    let cause = cause.unwrap_or_else(|| {
+        if denied.is_empty() {
             let fix = format!("If a replay shows that it is faster, put {wanted} first among the session's providers.");
             Code::CpuFallback.of("", "Its ONNX Runtime has that provider.", fix)
-        }
-        false => {
+        } else {
             let command = shell::command(["doctor", &scrub(&session.runtime.folder.to_string_lossy())]);
             let fix = format!("Give what the program printed to `epbench doctor FILE`, or run `{command}`.");
             Code::CpuFallback.of("", "Its files look right, so the doctor cannot tell why.", fix)

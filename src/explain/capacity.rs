@@ -43,11 +43,10 @@ fn in_search(search: &RateSearch, rates: Rates, slo: Slo) -> Vec<String> {
     let mut lines = Vec::new();
     let lowest = if rates.low.is_none() { levels.first() } else { None };
     lines.extend(lowest.map(|RateLevel { rate, latency, call_ms, .. }| {
-        let cause = match *call_ms > slo.limit_ms {
-            true => {
-                format!(" The calls alone, without their wait, break the limit: their {name} was {}.", time(*call_ms))
-            }
-            false => String::new(),
+        let cause = if *call_ms > slo.limit_ms {
+            format!(" The calls alone, without their wait, break the limit: their {name} was {}.", time(*call_ms))
+        } else {
+            String::new()
         };
         let tail = time(latency.percentile_ms);
         format!("no rate passed. At the lowest, {} a second, {name} was {tail}.{cause}", amount(*rate))

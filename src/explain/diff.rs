@@ -159,8 +159,9 @@ impl Diff {
                 (Gated::Outputs, _) => self.add_outputs(before, after, gates),
                 (Gated::P99 | Gated::Memory | Gated::Rate | Gated::Accuracy, _) if !gates => {}
                 (Gated::Whole | Gated::Runtime | Gated::Cpu, _) => {
-                    self.not_judged
-                        .extend(gates.then(|| format!("Only a program's runs have {} to gate.", json::name(phase))));
+                    if gates {
+                        self.not_judged.push(format!("Only a program's runs have {} to gate.", json::name(phase)));
+                    }
                 }
                 (Gated::Rate, _) => self.add_rate(before, after, jobs),
                 (Gated::Accuracy, _) => self.add_accuracy(before, after),
@@ -195,7 +196,9 @@ impl Diff {
     }
 
     pub(super) fn add_memory(&mut self, name: &str, all: Vec<MemoryChange>) {
-        self.not_judged.extend(all.is_empty().then(|| format!("{name} has no peak memory in one of the records.")));
+        if all.is_empty() {
+            self.not_judged.push(format!("{name} has no peak memory in one of the records."));
+        }
         for growth in all {
             let was = units::size(growth.old_bytes);
             let is = units::size(growth.new_bytes);
@@ -266,7 +269,9 @@ impl Diff {
             Judgement::NotJudged if self.gate.is_usual && self.has_hashes => self.unknown_answers.push(sentence),
             _ => {}
         }
-        self.outputs.extend(gates.then_some(outputs));
+        if gates {
+            self.outputs.push(outputs);
+        }
     }
 }
 

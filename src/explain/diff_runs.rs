@@ -3,7 +3,7 @@
 use super::diff::Diff;
 use super::watched::WatchExplanation;
 use crate::analysis::Estimate;
-use crate::analysis::program::{estimate, model_names, of_model, providers};
+use crate::analysis::program::{estimate, median_of, model_names, of_model, providers};
 use crate::analysis::regression::{Gated, Judgement, TimeChange, memory};
 use crate::record::{Candidate, ModelRun, ProgramRun, Watched};
 use crate::stats::FEWEST;
@@ -19,7 +19,8 @@ impl Diff {
         if let (Some(0), Some(code @ 1..)) = (exit(before), exit(after)) {
             self.regressions.push(format!("{name} now ends with exit code {code}."));
         }
-        let [old_calls, new_calls] = [before, after].map(|candidate| estimate(candidate, |run| run.calls() as f64).ms);
+        let [old_calls, new_calls] =
+            [before, after].map(|candidate| median_of(candidate, |run| run.calls() as f64).value);
         let is_same_work = old_calls.max(new_calls) <= OTHER_WORK * old_calls.min(new_calls);
         if !is_same_work {
             let [old, new] = [old_calls, new_calls].map(|calls| count(calls as u64));
@@ -61,7 +62,9 @@ impl Diff {
         let mut growths = memory::growth(before, after, self.gate.max_slowdown);
         if !self.gate.phases.contains(&Gated::Memory) {
             let failing = growths.iter_mut().filter(|growth| growth.growth > self.gate.max_slowdown);
-            failing.for_each(|growth| growth.judgement = Judgement::Larger);
+            for growth in failing {
+                growth.judgement = Judgement::Larger;
+            }
         }
         self.add_memory(name, growths);
 

@@ -29,7 +29,9 @@ impl Gate {
     pub fn judge(compared: &Compared) -> Option<Self> {
         let limit = compared.record.settings.max_slowdown?;
         let mut gate = Self { max_slowdown: limit, failures: Vec::new(), not_judged: Vec::new(), passed: Vec::new() };
-        compared.rows().into_iter().for_each(|row| gate.add_outputs(row.candidate));
+        for row in compared.rows() {
+            gate.add_outputs(row.candidate);
+        }
         let is_asked_for = |pair: &&RowPair| compared.record.candidates[pair.pair.1].pads.is_none();
         let pairs: Vec<_> = with_baseline(&compared.comparisons).filter(is_asked_for).collect();
         for &RowPair { baseline, candidate, steady, .. } in &pairs {
@@ -60,11 +62,12 @@ impl Gate {
                 || both.iter().any(|candidate| !eligibility::unchecked(candidate).is_empty())
         };
         let unchecked = list(pairs.iter().filter(is_unchecked).map(|pair| &pair.candidate));
-        gate.not_judged.extend(
-            (!unchecked.is_empty())
-                .then(|| format!("The outputs of {unchecked} were not compared, or not all of them.")),
-        );
-        gate.not_judged.extend(pairs.is_empty().then(|| "No candidate was measured beside a baseline.".to_owned()));
+        if !unchecked.is_empty() {
+            gate.not_judged.push(format!("The outputs of {unchecked} were not compared, or not all of them."));
+        }
+        if pairs.is_empty() {
+            gate.not_judged.push("No candidate was measured beside a baseline.".to_owned());
+        }
         Some(gate)
     }
 

@@ -4,7 +4,7 @@ use super::findings::{outputs, trust};
 use super::notes::Note;
 use super::words;
 use crate::analysis::SetUps;
-use crate::analysis::program::estimate;
+use crate::analysis::program::median_of;
 use crate::decide::{Decision, Reason};
 use crate::decide::{Finding, FindingCode};
 use crate::record::{Candidate, Measure, Obstacle, Record, Until};
@@ -28,9 +28,9 @@ pub fn opening(decision: &Decision, record: &Record) -> Option<(String, Vec<Stri
         return Some((format!("Keep the program as it is: {why}."), Vec::new()));
     };
 
-    let both = |figure: fn(&_) -> f64| [set_ups.baseline, choice].map(|candidate| estimate(candidate, figure).ms);
+    let both = |figure: fn(&_) -> f64| [set_ups.baseline, choice].map(|candidate| median_of(candidate, figure).value);
     let [before, after] =
-        [set_ups.baseline, choice].map(|candidate| time(estimate(candidate, |run| run.value(set_ups.measure)).ms));
+        [set_ups.baseline, choice].map(|candidate| time(median_of(candidate, |run| run.value(set_ups.measure)).value));
     let times = format!("{after} in place of {before}, {}{}", words::gain(gain, set_ups.measure), gain.in_brackets());
     let effect = match (set_ups.measure, record.program()?.until) {
         (Measure::Time, Until::Load) => format!("its load takes {times}"),
@@ -90,7 +90,9 @@ pub fn notes(record: &Record) -> Vec<Note> {
         }
     }
     let versions = distinct(record.measured().filter_map(|candidate| candidate.runtime.version.as_ref()));
-    notes.extend((versions.len() > 1).then(|| Note::warning(words::runtimes_differ(&versions))));
+    if versions.len() > 1 {
+        notes.push(Note::warning(words::runtimes_differ(&versions)));
+    }
     let until = match record.program().map(|subject| subject.until) {
         Some(Until::Duration) => {
             "Each run was stopped after the stated time, so its calls are judged, and not its length."

@@ -82,16 +82,15 @@ fn lines(tuned: &Tuned) -> Vec<String> {
                 "Answer from {} while {who} warms up: the first result then {times}.",
                 processor.setup.provider
             ));
-            lines.extend(tuning.stops_python.then(|| format!("That holds for Rust and C#. {STOPS_PYTHON}")));
+            if tuning.stops_python {
+                lines.push(format!("That holds for Rust and C#. {STOPS_PYTHON}"));
+            }
         }
         (Goal::FirstCall, Some(warm_up)) => {
             lines.push(format!("{} {who}, whose first call is slow. {warm_up}", order(winner)))
         }
         (Goal::FirstResult, warm_up) => {
-            lines.push(match tuned.is_uncached {
-                true => format!("{} {who} and keep its engine: the first result then takes {after}, against {before} in the one start that built it.", order(winner)),
-                false => search(tuned),
-            });
+            lines.push(if tuned.is_uncached { format!("{} {who} and keep its engine: the first result then takes {after}, against {before} in the one start that built it.", order(winner)) } else { search(tuned) });
             lines.extend(
                 warm_up.map(|warm_up| format!("{warm_up} That moves the wait to start-up, and does not shorten it.")),
             );

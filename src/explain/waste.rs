@@ -158,9 +158,10 @@ fn calls_overlap(watched: &Watched, process: &ProgramUsage) -> Option<Finding> {
         figure(calls.mean()),
         count(calls.most)
     );
-    let advice = match is_on_the_cpu {
-        true => format!("Let one call run at a time, or at most {cores} with intra_op_num_threads set to 1."),
-        false => "Put the requests in a queue, and give the model a batch of them in one call.".to_owned(),
+    let advice = if is_on_the_cpu {
+        format!("Let one call run at a time, or at most {cores} with intra_op_num_threads set to 1.")
+    } else {
+        "Put the requests in a queue, and give the model a batch of them in one call.".to_owned()
     };
     let waiting_ms = calls.calls_ms - calls.busy_ms;
     Some(Finding::new(FindingCode::CallsOverlap, &watched.program, Some(waiting_ms), evidence, advice))

@@ -129,9 +129,10 @@ fn outside(watched: &Watched) -> Option<Finding> {
     const PROFILE: &str =
         "Profile the program itself. If it was waiting for you or for requests, go by the times of its calls.";
     let share = Some(watched.outside_ms() / watched.wall_ms).filter(|&share| share >= DOMINANT)?;
-    let (what, advice) = match watched.waits() {
-        true => ("mostly waiting", "Go by the times of its calls."),
-        false => ("the program's own work, other imports or waiting", PROFILE),
+    let (what, advice) = if watched.waits() {
+        ("mostly waiting", "Go by the times of its calls.")
+    } else {
+        ("the program's own work, other imports or waiting", PROFILE)
     };
     let share_outside = format!("{} of the run is {what}.", whole_percent(share));
     let evidence =
@@ -187,11 +188,10 @@ fn shape_change(session: &Session, has_gpu: bool) -> Option<Finding> {
     let some = list(session.shapes_in_words().iter().take(3));
     let evidence =
         format!("Its inputs had {shapes} shapes in {}, such as {some}.", counted(session.calls as usize, "call"));
-    let advice = match has_gpu {
-        true => format!(
-            "A GPU provider may plan or compile again for each new one, which a replay measures. {FEWER_SHAPES}"
-        ),
-        false => "A replay measures what each new one costs.".to_owned(),
+    let advice = if has_gpu {
+        format!("A GPU provider may plan or compile again for each new one, which a replay measures. {FEWER_SHAPES}")
+    } else {
+        "A replay measures what each new one costs.".to_owned()
     };
     Some(Finding::new(FindingCode::ShapeChange, &session.name, Some(0.0), evidence, advice))
 }

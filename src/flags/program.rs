@@ -30,11 +30,10 @@ impl ProgramArgs {
         let Self { duration, load, prepare, command } = self;
         if command.first().is_none_or(|first| is_a_model(first.as_ref())) {
             request.models.extend(command.into_iter().map(PathBuf::from));
-            return match duration.is_some() || load.is_some() || prepare.is_some() {
-                true => {
-                    Err(Error::input("--prepare, --duration and --load are for a program; give its command after --"))
-                }
-                false => Ok(request),
+            return if duration.is_some() || load.is_some() || prepare.is_some() {
+                Err(Error::input("--prepare, --duration and --load are for a program; give its command after --"))
+            } else {
+                Ok(request)
             };
         }
         let Request { models, overrides, image, custom_ops, batches, callers, .. } = &request;

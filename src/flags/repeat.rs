@@ -9,7 +9,7 @@ use crate::provider::Spec;
 use crate::record::{Candidate, Goal, Job, Record};
 use crate::text::{distinct, json, shell};
 
-/// The same run with these flags, each in place of any that it had. Those of `without` are left out.
+/// Repeats the run with these flags, each in place of any that it had. Those of `without` are left out.
 pub fn again(record: &Record, with: &[[&str; 2]], without: &[&str]) -> String {
     let is_kept = |flag: &str| !without.contains(&flag) && with.iter().all(|[added, _]| *added != flag || flag == "ep");
     let Typed { name, models, flags, program } = Typed::parse(record, is_kept);
@@ -17,13 +17,13 @@ pub fn again(record: &Record, with: &[[&str; 2]], without: &[&str]) -> String {
     shell::command(name.into_iter().chain(models).chain(added).chain(flags).chain(program))
 }
 
-/// The same run with these words at its end, so that a new candidate comes after the others.
+/// Repeats the run with these words at its end, so that a new candidate comes after the others.
 pub fn followed_by(record: &Record, words: &[&str]) -> String {
     let Typed { name, models, flags, .. } = Typed::parse(record, |_| true);
     shell::command(name.into_iter().chain(models).chain(flags).chain(words.iter().map(|&word| word.to_owned())))
 }
 
-/// The same with enough rounds to prove or refute a slowdown that is far over the limit.
+/// Repeats the run with enough rounds to prove or refute a slowdown that is far over the limit.
 pub fn to_settle(record: &Record) -> String {
     again(record, &[["rounds", "10"]], &["budget"])
 }
@@ -89,7 +89,7 @@ struct Typed {
     name: Option<String>,
     models: Vec<String>,
     flags: Vec<String>,
-    /// Its command, with the `--` before it.
+    /// The program's command, with the `--` before it.
     program: Vec<String>,
 }
 

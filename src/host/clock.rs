@@ -33,7 +33,7 @@ impl HostClock {
         reading.taken - reading.suspended
     }
 
-    /// In all, so far.
+    /// For how long this process has been suspended so far.
     pub fn suspended(&self) -> Duration {
         self.read().suspended
     }

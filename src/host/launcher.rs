@@ -27,7 +27,7 @@ pub struct Launcher {
 
 /// How a process did, and its last lines.
 pub struct EndedWorker {
-    /// Its exit code.
+    /// The process's exit code, or how it crashed.
     pub outcome: Result<u8, Failure>,
     pub printed: Vec<String>,
 }
@@ -54,9 +54,10 @@ impl Launcher {
     }
 
     fn start(&self, mut command: Command, surroundings: &Surroundings, origin: Instant) -> Reply<WorkerProcess> {
-        let path = match surroundings.isolated {
-            true => std::env::join_paths(&surroundings.search),
-            false => os::with_folders_first(os::SEARCH_PATH, surroundings.search.clone()),
+        let path = if surroundings.isolated {
+            std::env::join_paths(&surroundings.search)
+        } else {
+            os::with_folders_first(os::SEARCH_PATH, surroundings.search.clone())
         };
         let path = path.map_err(|cause| {
             Error::input(format!("a library folder cannot go on the search path ({cause}); rename it"))

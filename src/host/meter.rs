@@ -11,7 +11,7 @@ pub struct Meter {
     cores: os::Cores,
     /// When it was last read, and the processor time of this program and its ended workers by then.
     last: (Instant, Duration),
-    /// In seconds: the time that was watched, and the processor time of others in it.
+    /// The seconds that were watched, and the processor time that others used in them.
     watched: f64,
     others: f64,
 }

@@ -37,7 +37,7 @@ pub struct WorkerProcess {
     timeout: Duration,
     clock: HostClock,
     origin: Instant,
-    /// Of its job: how many sets of inputs, and how many callers.
+    /// How many sets of inputs and how many callers its job has.
     load: (usize, usize),
     /// The time spent waiting for this process.
     busy: Duration,
@@ -92,8 +92,8 @@ impl WorkerProcess {
         })
     }
 
-    /// For a program that sends no reply, so that the wait ends when it does. Gives its exit code,
-    /// unless that is one of those with which Windows reports a crash.
+    /// Waits for a program that sends no reply to end. Gives its exit code, unless that is one of those with which
+    /// Windows reports a crash.
     pub fn wait_for_exit(&mut self) -> Result<u8, Failure> {
         let Err(failure) = self.wait_for_reply(self.clock.now() + self.timeout) else { return Ok(0) };
         let code = self.exit.and_then(|exit| u8::try_from(exit.code()?).ok());

@@ -24,7 +24,7 @@ pub struct MachineMemory {
     pub available: u64,
 }
 
-/// In bytes, and within a container's limit where there is one.
+/// Reads the memory in bytes, within a container's limit where there is one.
 pub fn memory() -> MachineMemory {
     let system =
         System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
@@ -36,7 +36,7 @@ pub fn memory() -> MachineMemory {
     MachineMemory { total, available: system.available_memory().min(total) }
 }
 
-/// Asked in a worker, because a broken driver can crash or hang whoever loads it.
+/// Asks NVIDIA's driver in a worker, because a broken one can crash or hang whoever loads it.
 pub fn nvidia(host: &(dyn Host + 'static), surroundings: &Surroundings) -> Nvidia {
     let survey = host.ask(surroundings, Survey {});
     survey.unwrap_or_else(|_| Nvidia { card_present: crate::os::has_nvidia_card(), ..Nvidia::default() })

@@ -16,13 +16,13 @@ const CONTAINERS: [&str; 7] = ["If", "Loop", "Scan", "BeamSearch", "WhisperBeamS
 /// memory: it has a kilobyte for each node in each call.
 #[derive(Default)]
 pub struct Trace {
-    /// Of the session's own steps, each with its name.
+    /// The spans of the session's own steps, each with its name.
     steps: Vec<(&'static str, TraceSpan)>,
-    /// By provider and operator.
+    /// The nodes' spans, by provider and operator.
     kinds: BTreeMap<(String, String), SpanKind>,
 }
 
-/// In microseconds.
+/// A span of the trace, in microseconds.
 #[derive(Clone, Copy, Default)]
 struct TraceSpan {
     start: u64,
@@ -32,7 +32,7 @@ struct TraceSpan {
 #[derive(Default)]
 struct SpanKind {
     nodes: HashSet<String>,
-    /// Of any of them.
+    /// The spans in which any of those nodes ran.
     runs: Vec<TraceSpan>,
 }
 

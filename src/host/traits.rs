@@ -27,10 +27,10 @@ pub trait Host: Send + Sync + RefUnwindSafe {
     fn spawn(&self, surroundings: &Surroundings, origin: Instant) -> Reply<Box<dyn Worker>>;
     /// It stands still while this process is suspended.
     fn now(&self) -> Instant;
-    /// For how long that has been, in all.
+    /// For how long this process has been suspended so far.
     fn suspended(&self) -> Duration;
     fn meter(&self) -> Option<Meter>;
-    /// In bytes.
+    /// The free memory, in bytes.
     fn free_memory(&self) -> u64;
 }
 

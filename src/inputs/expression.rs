@@ -5,7 +5,7 @@ use exmex::{BinOp, MakeOperators, Operator};
 
 use crate::text::pattern;
 
-/// The parser recurses.
+/// A longer expression is refused, because the parser recurses.
 const LONGEST: usize = 300;
 
 pub struct Expression {
@@ -38,7 +38,7 @@ impl MakeOperators<f64> for Arithmetic {
 }
 
 impl Expression {
-    /// `None` for a plain name. `is_name` tells `total-past` from `batch-size`.
+    /// Parses an expression, or gives `None` for a plain name. `is_name` tells `total-past` from `batch-size`.
     pub fn parse(text: &str, is_name: impl Fn(&str) -> bool) -> Option<Self> {
         // Braces mark a variable, whatever letters it has.
         let marked = pattern!(r"([A-Za-z_][\w.]*)(\s*\()?").replace_all(text, |found: &regex::Captures| {

@@ -17,7 +17,7 @@ pub struct FileSample {
     pub expected: Vec<Stored>,
 }
 
-/// With `only`, every tensor is for that input.
+/// Reads the samples in a file or a folder. With `only`, every tensor is for that input.
 pub fn samples(model: &Model, path: &Path, only: Option<usize>, warnings: &mut Warnings) -> Result<Vec<FileSample>> {
     if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("txt")) {
         return Err(Error::input(format!("{} holds no tensors; give a file of sentences with --text", path.display())));

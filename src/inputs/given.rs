@@ -26,9 +26,9 @@ pub struct ValuePart {
 /// Each list has one entry, or one for each of the calls that take turns.
 #[derive(Debug, Clone, Default)]
 pub struct Given {
-    /// In the order of the model's inputs.
+    /// The values that were given, in the order of the model's inputs.
     pub parts: Vec<Vec<ValuePart>>,
-    /// By the key of their dimension.
+    /// The sizes that were given, by the key of their dimension.
     pub sizes: Vec<(String, Vec<usize>)>,
     pub expected: Vec<Vec<Stored>>,
     pub weights: Vec<f64>,

@@ -17,11 +17,11 @@ pub struct InputOverrides {
     pub(super) values: Vec<String>,
     pub sentences: Option<Sentences>,
     pub(super) batch: Option<usize>,
-    /// Those of a watched program that are timed, each with its share of the program's calls.
+    /// The calls of a watched program that are timed, each with its share of the program's calls.
     pub(super) calls: Vec<(Call, f64)>,
     /// One of those that is too long to take turns.
     pub(super) outsized: Option<(Call, f64)>,
-    /// Its others, which only calibrate and judge.
+    /// The program's other sampled calls, which only calibrate and judge.
     pub(super) untimed: Vec<Call>,
 }
 
@@ -36,7 +36,7 @@ pub struct NamedShape {
 }
 
 impl InputOverrides {
-    /// From `--shape`, `--dim` and `--input`.
+    /// Parses the values of `--shape`, `--dim` and `--input`.
     pub fn parse(shapes: &[String], dims: &[String], values: Vec<String>) -> Result<Self> {
         if let Some(typed) = values.iter().find(|typed| typed.rsplit('=').next().is_some_and(has_a_stand_in)) {
             return Err(Error::input(format!("--input {typed} {IS_FROM_A_REPORT}")));
@@ -63,7 +63,7 @@ impl InputOverrides {
         !is_sized && self.values.is_empty() && self.sentences.is_none() && self.calls.is_empty() && self.batch.is_none()
     }
 
-    /// Those that were given, of the flags that make inputs large.
+    /// Names the flags that were given and that can make inputs large.
     pub fn sizing_flags(&self) -> Vec<&'static str> {
         let given = [
             ("--batch", self.batch.is_some()),

@@ -48,21 +48,21 @@ impl Recipe {
         Ok(Self { lead: model, follower: None, given, batch: overrides.batch, ranges, image: None })
     }
 
-    /// The same for another export, if it can take these inputs.
+    /// Gives this recipe for another export, if that can take these inputs.
     pub fn shared_with(&self, model: &Arc<Model>) -> Option<Self> {
         let recipe = Self { follower: Some(Arc::clone(model)), ..self.clone() };
         let has_some = (0..model.inputs.len()).any(|index| counterpart(&self.lead, model, index).is_some());
         ((has_some || model.inputs.is_empty()) && recipe.sets().is_ok() && recipe.untimed().is_ok()).then_some(recipe)
     }
 
-    /// The same with every range fixed at its largest size.
+    /// Gives this recipe with every range fixed at its largest size.
     pub fn padded(&self) -> Self {
         let mut padded = self.clone();
         padded.given.sizes.extend(padded.ranges.drain(..).map(|range| (range.name, vec![range.high])));
         padded
     }
 
-    /// Those that calls take in turn. With ranges, their middle and their two ends.
+    /// Gives the sets of inputs that calls take in turn. With ranges, those are their middle and their two ends.
     pub fn sets(&self) -> Result<Vec<Set>> {
         if self.ranges.is_empty() {
             return (0..self.given.timed()?).map(|turn| self.set(turn, &[])).collect();
@@ -78,17 +78,17 @@ impl Recipe {
         seen.chain(later).map(|set| Ok(set?.feeds)).collect()
     }
 
-    /// If the first of those is timed once, its share of the program's calls.
+    /// The share of the program's calls that the first set stands for, if that set is timed only once.
     pub fn outsized_share(&self) -> Option<f64> {
         self.given.outsized_share
     }
 
-    /// Of each set, if they do not count equally.
+    /// The weight of each set, if they do not count equally.
     pub fn weights(&self) -> &[f64] {
         &self.given.weights
     }
 
-    /// With one size for each range.
+    /// Gives the set of inputs that has one size for each range.
     pub fn with_sizes(&self, sizes: &[usize]) -> Result<Set> {
         self.set(0, sizes)
     }
@@ -141,7 +141,9 @@ fn counterpart(lead: &Model, other: &Model, index: usize) -> Option<usize> {
 
 fn complete(mut sizes: Sizes, mut parts: Vec<ValuePart>, chosen: &[(&str, usize)]) -> Result<Set> {
     let Sizes { model, batch, .. } = sizes;
-    chosen.iter().for_each(|&(key, size)| sizes.set(key, size));
+    for &(key, size) in chosen {
+        sizes.set(key, size);
+    }
     // Real data first, so that a shape is held against it.
     let mut order: Vec<_> = model.inputs.iter().zip(&mut parts).collect();
     order.sort_by_key(|(_, part)| part.values.is_none());

@@ -12,10 +12,10 @@ use crate::text::{self, count, counted};
 
 const LARGEST_FILE: u64 = 200_000_000;
 const MOST_SENTENCES: usize = 20_000;
-/// Where neither the model nor its tokenizer states a length. BERT and its kin take no more.
+/// This limit holds where neither the model nor its tokenizer states a length. BERT and its kin take no more.
 const MOST_TOKENS: usize = 512;
 
-/// `--text` and `--tokenizer`.
+/// What `--text` and `--tokenizer` give.
 #[derive(Debug, Clone)]
 pub struct Sentences {
     pub file: PathBuf,

@@ -23,7 +23,7 @@ pub struct Sizes<'a> {
     pub is_one_of_many: bool,
     known: BTreeMap<String, usize>,
     cache: Option<PastCache>,
-    /// Those that nobody chose, such as `sequence_length=128`.
+    /// The sizes that nobody chose, such as `sequence_length=128`.
     pub assumed: Vec<String>,
 }
 
@@ -34,7 +34,7 @@ struct PastCache {
     totals: Vec<String>,
     /// Its mask is only as long as the new tokens, so its cache has to be empty.
     is_unmasked: bool,
-    /// Not sound, which also streams through a cache.
+    /// It takes tokens, and not sound, which also streams through a cache.
     takes_tokens: bool,
 }
 
@@ -210,13 +210,15 @@ impl<'a> Sizes<'a> {
             }
             if !self.known.contains_key(&key) {
                 let (size, is_guess) = self.usual(&key, input, axis);
-                self.assumed.extend(is_guess.then(|| format!("{key}={size}")));
+                if is_guess {
+                    self.assumed.push(format!("{key}={size}"));
+                }
                 self.set(&key, size);
             }
         }
     }
 
-    /// Once they are complete. `None` if the model does not state the input's rank.
+    /// Gives an input's sizes, once all are known. Gives `None` if the model does not state that input's rank.
     pub fn of(&self, input: &Input) -> Option<Vec<usize>> {
         (0..input.dims.as_ref()?.len()).map(|axis| self.known.get(&key(input, axis)).copied()).collect()
     }

@@ -82,20 +82,24 @@ impl Bench {
         let mut laps = Laps::new(&self.context.conditions.host, self.context.conditions.warnings.progress);
         while !self.active().is_empty() {
             laps.begin(&self.context.pulse);
-            let work = (effort, laps.done.rounds);
-            let Ok(round) = round::run(&mut self.runners, &mut self.context, work, &mut laps.random) else {
+            let done = laps.done.rounds;
+            let Ok(round) = round::run(&mut self.runners, &mut self.context, effort, done, &mut laps.random) else {
                 return Ending::Interrupted;
             };
             if !laps.end(round.is_some(), &mut self.context.conditions.warnings) {
                 continue;
             }
             self.other_programs = laps.other_programs.or(self.other_programs);
-            round.into_iter().flatten().for_each(|(index, round)| self.runners[index].candidate.rounds.push(round));
+            for (index, round) in round.into_iter().flatten() {
+                self.runners[index].candidate.rounds.push(round);
+            }
             let owes_calls = pace::owed_calls(&self.runners, self.settings()) > 0;
             match rule(self, Lap { owes_calls, ..laps.done }) {
                 Next::End(ending) => return ending,
                 Next::Round { share, without } => {
-                    without.into_iter().for_each(|index| self.runners[index].withdraw());
+                    for index in without {
+                        self.runners[index].withdraw();
+                    }
                     laps.show(share);
                 }
             }
@@ -123,8 +127,8 @@ impl Bench {
         let (folder, spinner) = prepare::begin(&self.runners[index].candidate, index, &self.context).ok()?;
         let mut live = self.start_checked(index).ok()?;
         let company = Company::in_a_search(self.settings().budget_ms);
-        let runner = (index, &mut self.runners[index]);
-        Answers::collect(runner, &mut live, company, &mut self.context, (&folder, &spinner)).ok()
+        let runner = &mut self.runners[index];
+        Answers::collect(index, runner, &mut live, company, &mut self.context, &folder, &spinner).ok()
     }
 
     /// Starts a process that first answers on the processor. Gives the time to that answer, and the time from there

@@ -124,7 +124,7 @@ fn screen(
         prepare::split_copies(runner, &mut live)?;
     }
     let company = Company::in_a_search(context.conditions.settings.budget_ms);
-    let answers = Answers::collect((index, runner), &mut live, company, context, (folder, spinner))?;
+    let answers = Answers::collect(index, runner, &mut live, company, context, folder, spinner)?;
     turns::warm_up(runner, &mut live, pace)?;
     let (block, count) = pace.steady(runner.costs().unwrap_or_default());
     for turn in 0..count {

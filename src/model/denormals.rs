@@ -47,7 +47,8 @@ struct WeightTensor {
     external_data: Vec<MetadataEntry>,
 }
 
-/// Of its fp32 weights, from a sample of each tensor. `None` if there are none such.
+/// Gives the share of a model's fp32 weights that are denormal, from a sample of each tensor. Gives `None` if there are
+/// none.
 pub fn share_in(model: &Path) -> Option<f64> {
     let graph = ModelProto::<WeightGraph>::decode(mapped(model)?).ok()?.graph?;
     let constants =

@@ -58,7 +58,7 @@ impl Feed {
         tensor::count(&self.dims)
     }
 
-    /// For a tensor of numbers.
+    /// Writes the values of a tensor of numbers.
     pub fn fill(&self, bytes: &mut [u8]) -> Result<()> {
         let element = self.element;
         match &self.source {
@@ -72,7 +72,9 @@ impl Feed {
                 // A float cannot hold every such number.
                 if element.bits() == 64 && !element.is_float() {
                     let slots = bytes.as_chunks_mut().0.iter_mut().zip(numbers.iter().cycle());
-                    slots.for_each(|(slot, (_, whole))| *slot = (*whole as u64).to_le_bytes());
+                    for (slot, (_, whole)) in slots {
+                        *slot = (*whole as u64).to_le_bytes();
+                    }
                 }
             }
             Source::File(stored) => match stored.read()?.into_bytes() {
@@ -84,7 +86,7 @@ impl Feed {
         Ok(())
     }
 
-    /// For a tensor of text.
+    /// Gives the values of a tensor of text.
     pub fn texts(&self) -> Result<Vec<String>> {
         Ok(match &self.source {
             Source::Repeated(texts) => texts.iter().cycle().take(self.count()).cloned().collect(),

@@ -21,7 +21,7 @@ const STEERING: [(&[&str], &[usize]); 11] = [
 const RANDOM: [&str; 4] = ["Random", "Multinomial", "Bernoulli", "Sampling"];
 
 pub struct Flow<'a> {
-    /// With those in loops and branches.
+    /// All the nodes, with those in loops and branches.
     pub nodes: Vec<&'a NodeOutline>,
     steering: HashSet<&'a NameProto>,
 }
@@ -46,7 +46,9 @@ impl<'a> Flow<'a> {
                 }
                 sources.extend(body.output.iter().map(|output| &output.name));
             }
-            node.output.iter().for_each(|output| made_of.entry(output).or_default().extend(&sources));
+            for output in &node.output {
+                made_of.entry(output).or_default().extend(&sources);
+            }
         }
         let mut steering = HashSet::new();
         // An operand that is left out has no name.

@@ -53,7 +53,7 @@ impl<'a> HubFile<'a> {
         Ok(Self { repository, revision: part(2).or(part(3)).unwrap_or(MAIN), name, sha256: None })
     }
 
-    /// Its path in a snapshot. If the hub's cache is read-only, epbench's own takes it.
+    /// Gives the file's path in a snapshot. If the hub's cache is read-only, epbench's own takes it.
     pub fn get(&self, offline: bool, progress: Progress) -> Result<PathBuf> {
         self.get_in(&hub_cache(), offline, progress).or_else(|error| match error.kind() {
             ErrorKind::Output => self.get_in(&cache::folder("hub")?, offline, progress),

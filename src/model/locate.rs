@@ -77,7 +77,7 @@ fn only_model_in(folder: &Path) -> Result<PathBuf> {
     Err(Error::input(format!("{} is a folder that holds {holds}; give one model's file", folder.display())))
 }
 
-/// With its external weights.
+/// Fetches a model with its external weights.
 fn fetch(file: HubFile, offline: bool, progress: Progress) -> Result<PathBuf> {
     let path = file.get(offline, progress)?;
     let folder = file.name.rsplit_once('/').map_or(String::new(), |(folder, _)| format!("{folder}/"));

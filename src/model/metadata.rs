@@ -16,7 +16,7 @@ const MOST_CLASSES: usize = 1 << 20;
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Metadata {
     pub task: Option<String>,
-    /// Height and width.
+    /// The height and the width of its images.
     pub image_size: Option<(usize, usize)>,
     pub names: Vec<String>,
     pub preset: Option<String>,
@@ -38,7 +38,7 @@ impl Metadata {
         }
     }
 
-    /// With what another export of the model says of its images, where this one says nothing.
+    /// Adds what another export of the model says of its images, where this one says nothing.
     pub fn completed_by(mut self, other: &Self) -> Self {
         if self.task.is_none() && self.preset.is_none() {
             self.task = other.task.clone();

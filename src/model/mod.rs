@@ -44,7 +44,7 @@ pub struct Model {
     pub weights: Vec<PathBuf>,
     pub bytes: u64,
     pub nodes: usize,
-    /// With those in loops and branches.
+    /// The number of nodes, with those in loops and branches.
     pub all_nodes: usize,
     pub precision: Precision,
     pub inputs: Vec<Input>,
@@ -73,7 +73,7 @@ pub struct Input {
 #[derive(Debug, Clone)]
 pub struct Outlet {
     pub name: String,
-    /// Not a sequence or a map.
+    /// It is a tensor, and not a sequence or a map.
     pub is_tensor: bool,
     /// The operator that computes it.
     pub made_by: String,
@@ -154,14 +154,14 @@ impl Model {
         [inputs, self.outputs.iter().map(|output| &output.name).collect()]
     }
 
-    /// Of its file, followed by those of its weights.
+    /// Hashes its file, followed by those of its weights.
     pub fn sha256(&self) -> Result<String> {
         let files: Vec<_> = std::iter::once(&self.path).chain(&self.weights).map(crate::files::resolve).collect();
         crate::recorder::content::noted_sha256(&files, &crate::cache::hashes())
             .map_err(|cause| Error::unreadable(&self.path, cause))
     }
 
-    /// Its inputs and their shapes, for a message.
+    /// Lists its inputs and their shapes, for a message.
     pub fn takes(&self) -> String {
         let inputs = self.inputs.iter().map(|input| format!("\"{}\" {input}", input.name));
         if self.inputs.is_empty() { "no input".to_owned() } else { crate::text::list_some(inputs) }

@@ -13,7 +13,7 @@ pub const MARK: &[u8] = b"\x93NUMPY";
 pub struct Npy<R> {
     pub form: Form,
     kind: TypeChar,
-    /// Of one value, in bytes.
+    /// The size of one value, in bytes.
     size: usize,
     big_endian: bool,
     fortran: bool,

@@ -23,7 +23,7 @@ pub struct ModelProto<G: ProtoPart> {
     pub metadata_props: Vec<MetadataEntry>,
 }
 
-/// Of a value. Bytes, because one that is not UTF-8 is no reason to refuse a model.
+/// A value's name is kept as bytes, because one that is not UTF-8 is no reason to refuse a model.
 pub type NameProto = Vec<u8>;
 
 #[derive(Message)]
@@ -53,7 +53,7 @@ pub struct GraphOutline {
 }
 
 impl GraphOutline {
-    /// Its weights at any depth, which some exporters keep in Constant nodes.
+    /// Gives its weights at any depth. Some exporters keep them in Constant nodes.
     pub fn tensors(&self) -> Vec<&TensorOutline> {
         let in_graph = |graph| {
             let Self { node, initializer, .. }: &Self = graph;

@@ -72,7 +72,9 @@ impl ResnetBuilder<'_> {
         let mut weight = self.floats(&format!("{conv}.weight"))?;
         for (channel, row) in weight.chunks_mut(input.channels * kernel * kernel).enumerate() {
             let factor = scale[channel] / (variance[channel] + EPSILON).sqrt();
-            row.iter_mut().for_each(|value| *value *= factor);
+            for value in row.iter_mut() {
+                *value *= factor;
+            }
             bias[channel] -= mean[channel] * factor;
         }
         Ok(self.graph.conv(input, kernel, stride, Weights { weight, bias }))

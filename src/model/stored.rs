@@ -28,7 +28,7 @@ pub struct Stored {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum TensorFormat {
     Npy,
-    /// With its index in the archive.
+    /// It is the array of that index in an archive.
     Npz(usize),
     Pb,
 }

@@ -12,7 +12,7 @@ pub struct Form {
     pub dims: Vec<usize>,
 }
 
-/// In row-major order.
+/// A tensor's values, in row-major order.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Values {
     Numbers(Vec<u8>),
@@ -35,7 +35,7 @@ impl Form {
 }
 
 impl Values {
-    /// As [`Element::read`] takes them.
+    /// Gives the values as [`Element::read`] takes them.
     pub fn into_bytes(self) -> Vec<u8> {
         let digest = |text: &String| Sha256::digest(text).into_iter().take(8);
         match self {

@@ -84,7 +84,9 @@ impl YoloBuilder {
             (0..outputs * fan_in).map(|_| (self.random.random::<f32>() * 2.0 - 1.0) * bound).collect();
         for row in weight.chunks_mut(group) {
             let mean = row.iter().sum::<f32>() / group as f32;
-            row.iter_mut().for_each(|value| *value -= mean);
+            for value in row.iter_mut() {
+                *value -= mean;
+            }
         }
         Weights { weight, bias: vec![BIAS; outputs] }
     }

@@ -36,7 +36,7 @@ pub fn spawn_tied(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }
 
-/// In the worker: the pipe that [`spawn`] handed over.
+/// Gives a worker the pipe that [`spawn`] handed over.
 pub fn reply_channel(greeting: &str) -> Option<File> {
     let (descriptor, parent) = greeting.split_once(' ')?;
     let (descriptor, parent): (i32, u32) = (descriptor.parse().ok()?, parent.parse().ok()?);
@@ -78,7 +78,7 @@ pub fn wait(child: &mut Child) -> Option<ExitStatus> {
     child.wait().ok()
 }
 
-/// Of this process, and of the children that [`wait`] has seen end.
+/// The processor time of this process, and of the children that [`wait`] has seen end.
 pub fn own_processor_time() -> Duration {
     processor_time_of(libc::RUSAGE_SELF) + processor_time_of(libc::RUSAGE_CHILDREN)
 }

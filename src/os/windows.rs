@@ -77,7 +77,7 @@ pub fn spawn_tied(command: &mut Command) -> io::Result<Child> {
     Ok(child)
 }
 
-/// In the worker: the pipe that [`spawn`] handed over.
+/// Gives a worker the pipe that [`spawn`] handed over.
 pub fn reply_channel(greeting: &str) -> Option<File> {
     // SAFETY: the parent made this handle for this process, which uses it nowhere else.
     greeting.trim().parse().ok().map(|handle: usize| unsafe { File::from_raw_handle(handle as HANDLE) })
@@ -107,7 +107,7 @@ pub fn wait(child: &mut Child) -> Option<ExitStatus> {
     status
 }
 
-/// Of this process, and of the children that [`wait`] has seen end.
+/// The processor time of this process, and of the children that [`wait`] has seen end.
 pub fn own_processor_time() -> Duration {
     // SAFETY: a plain system call.
     let own = processor_ns(unsafe { threads::GetCurrentProcess() });

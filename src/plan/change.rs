@@ -50,9 +50,10 @@ impl Change {
 
     /// Fails if this machine cannot have its provider, whatever the program.
     pub fn check_machine(&self, nvidia: &Nvidia) -> Result<()> {
-        match self.setup.device.is_nvidia() && nvidia.driver.is_none() {
-            true => Err(no_driver().fix(format!("it needs an NVIDIA card, and its driver from {DRIVER_PAGE}")).into()),
-            false => Ok(()),
+        if self.setup.device.is_nvidia() && nvidia.driver.is_none() {
+            Err(no_driver().fix(format!("it needs an NVIDIA card, and its driver from {DRIVER_PAGE}")).into())
+        } else {
+            Ok(())
         }
     }
 

@@ -119,8 +119,12 @@ impl Plan {
         let progress = request.progress;
         let scratch = Scratch::new()?;
         let mut warnings = Warnings { progress, said: said.to_vec() };
-        request.replay.iter().flat_map(|program| &program.warnings).for_each(|warning| warnings.add(warning));
-        request.specs.iter().flat_map(crate::provider::doubts_about_keys).for_each(|doubt| warnings.add(doubt));
+        for warning in request.replay.iter().flat_map(|program| &program.warnings) {
+            warnings.add(warning);
+        }
+        for doubt in request.specs.iter().flat_map(crate::provider::doubts_about_keys) {
+            warnings.add(doubt);
+        }
 
         let custom_ops = CustomOps::check(&request.custom_ops)?;
         let drafts = draft::all(request, &list(&machine.nvidia), &machine, &mut warnings)?;

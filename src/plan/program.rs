@@ -46,7 +46,9 @@ impl ProgramPlan {
         specs.iter().position(|&spec| *spec == Spec::plain(&AS_IS)).map(|baseline| specs.remove(baseline));
         let change = |spec| Change::new(spec, request.runtime.as_deref(), &machine.nvidia);
         let mut warnings = Warnings { progress: request.progress, said: Vec::new() };
-        request.specs.iter().flat_map(provider::doubts_about_keys).for_each(|doubt| warnings.add(doubt));
+        for doubt in request.specs.iter().flat_map(provider::doubts_about_keys) {
+            warnings.add(doubt);
+        }
         Ok(Self {
             request: request.clone(),
             program: program.clone(),

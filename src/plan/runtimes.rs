@@ -33,7 +33,9 @@ impl RuntimeFinder<'_> {
         let key = (setup.provider.clone(), choice.clone(), setup.device.card, given);
         let found = self.found.get(&key).cloned().unwrap_or_else(|| self.find(setup, choice));
         let (mut runtime, plugin) = self.found.entry(key).or_insert(found).clone()?;
-        plugin.into_iter().for_each(|library| setup.load_from(library));
+        if let Some(library) = plugin {
+            setup.load_from(library);
+        }
         if let Some(Plugin { library, .. }) = &draft.setup.own.plugin {
             let folder = files::folder_of(library);
             locate::link_sonames(folder, private).map_err(|cause| crate::cache::unwritable(private, cause))?;

@@ -33,7 +33,9 @@ impl Role {
         }
         let calibrating = (count / 4).clamp(8, 100);
         let mut roles = vec![Self::Judges; count];
-        (0..calibrating).for_each(|index| roles[(2 * index + 1) * count / (2 * calibrating)] = Self::Calibrates);
+        for index in 0..calibrating {
+            roles[(2 * index + 1) * count / (2 * calibrating)] = Self::Calibrates;
+        }
         roles
     }
 

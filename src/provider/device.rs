@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub struct Device {
     pub class: Class,
     pub vendor: Option<Vendor>,
-    /// In the provider's own order. With none, the provider's default.
+    /// Its number in the provider's own order. With none, it is the provider's default.
     pub id: Option<u32>,
     /// Its index among the machine's NVIDIA cards, where that can be told.
     pub card: Option<u32>,

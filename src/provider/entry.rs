@@ -31,7 +31,7 @@ pub struct Provider {
     pub(super) engine_log: Option<EngineLog>,
     /// Keys for environment variables that its driver reads, and each variable's name.
     pub(super) variables: &'static [(&'static str, &'static str)],
-    /// Its type in the `ort` crate, if that takes its options.
+    /// The provider's type in the `ort` crate, if that takes its options.
     pub(super) rust_type: Option<&'static str>,
     /// Registered after it, for the nodes that it does not take.
     pub behind: Option<&'static Provider>,
@@ -40,7 +40,7 @@ pub struct Provider {
     /// Where epbench can keep tensors on its device.
     pub(super) memory: Option<Memory>,
     pub(super) keys: Keys,
-    /// Those of them that epbench knows, with spaces between. `None` if the provider refuses a wrong one itself.
+    /// The options that epbench knows, with spaces between. It is `None` if the provider refuses a wrong one itself.
     pub(super) options: Option<&'static str>,
     /// Short keys for its switches, and its own key for each.
     pub(super) shorthands: &'static [(&'static str, &'static str)],
@@ -78,11 +78,11 @@ pub enum Route {
     Function { append: Append, csharp: Option<(&'static str, &'static str)> },
     /// A function of its own, which takes the number of a display adapter.
     Adapter { append: fn(&mut SessionBuilder, u32) -> ort::Result<()> },
-    /// By its name. Runtimes before that minor version have only an exported function.
+    /// It is registered by its name. Runtimes before that minor version have only an exported function.
     Named { older: Option<(u32, Argument)> },
     /// A function that the library exports under its name.
     Exported(Argument),
-    /// From a library, or by its name if the runtime has it built in.
+    /// It is registered from a library, or by its name if the runtime has it built in.
     Plugin,
 }
 
@@ -129,9 +129,9 @@ pub enum Compiles {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Saves {
     Optimised,
-    /// An EPContext model.
+    /// It saves an EPContext model.
     Compiled,
-    /// The same, through options of its own: the switch, and the one that names the file.
+    /// It saves an EPContext model through options of its own: the switch, and the one that names the file.
     CompiledBy(&'static str, &'static str),
 }
 
@@ -142,7 +142,7 @@ pub(super) struct Choices<'a> {
     pub saved: bool,
     /// The precision that the model is converted to.
     pub converted: Option<Precision>,
-    /// Its NVIDIA card.
+    /// The NVIDIA card that it runs on.
     pub gpu: Option<&'a Gpu>,
     pub class: Class,
     pub precision: Precision,
@@ -189,7 +189,7 @@ impl Provider {
         self.caches.iter().find(|cache| cache.holds_engine)
     }
 
-    /// With a program's own options. `None` if it has no switch for that.
+    /// Whether it caches its engine, given a program's own options. Gives `None` if it has no switch for that.
     pub fn caches_its_engine(&self, options: &Options) -> Option<bool> {
         self.engine_cache().filter(|cache| cache.switch.is_some()).map(|cache| cache.is_on(options))
     }
@@ -249,7 +249,7 @@ impl Choices<'_> {
         [Precision::Int8, Precision::Bf16, Precision::Fp16].into_iter().find(is_enabled)
     }
 
-    /// In upper case, and empty if it is not set.
+    /// Gives an option's value in upper case. That is empty if the option is not set.
     pub fn word(&self, key: &str) -> String {
         self.options.get(key).map(|value| value.to_uppercase()).unwrap_or_default()
     }

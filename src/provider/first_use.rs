@@ -47,7 +47,7 @@ impl FirstUse {
     pub(super) const PER_SESSION: Self =
         Self { operators: &[], paid: Paid::Session, does: ["", ""], loads: None, shapes_remark: None };
 
-    /// Follows "because".
+    /// Gives words that can follow "because".
     pub fn clause(&self, op: &str, nodes: usize) -> String {
         let count = if nodes == 1 { String::new() } else { format!("{nodes} ") };
         format!("its {count}{}", self.does[usize::from(nodes != 1)].replace("{op}", op))

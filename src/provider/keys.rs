@@ -40,7 +40,7 @@ fn check(spec: &Spec) -> Result<()> {
     Ok(())
 }
 
-/// Also true for a key that something else refuses if it is wrong.
+/// A key that something else refuses if it is wrong counts as known too.
 fn is_known(spec: &Spec, key: &str) -> bool {
     let full_key = spec.own_key(key);
     let provider = spec.provider;
@@ -118,7 +118,9 @@ mod tests {
         );
         for provider in ALL {
             let knobs = provider.knobs.iter().chain(provider.start_knobs);
-            knobs.for_each(|knob| assert_eq!(doubts(&format!("{}:{knob}", provider.name)), 0, "{knob}"));
+            for knob in knobs {
+                assert_eq!(doubts(&format!("{}:{knob}", provider.name)), 0, "{knob}");
+            }
         }
     }
 }

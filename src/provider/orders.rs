@@ -8,7 +8,7 @@ use super::setup::{Registration, Setup};
 use crate::recorder::orders::{self, Change, KEPT, SAVED, Settings};
 
 impl Setup {
-    /// For all of a program's models.
+    /// Gives the order that applies this set-up to all of a program's models.
     pub fn as_change(&self, is_for_python: bool) -> Change {
         let mut setup = self.clone();
         setup.cache_in(Path::new(KEPT));

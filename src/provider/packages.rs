@@ -10,7 +10,7 @@ pub struct Packages {
     pub plugin: Option<PluginPackage>,
     /// The stem of its own library, if it has one.
     pub library: Option<&'static str>,
-    /// If it has none: a library that only a runtime with this provider imports.
+    /// A provider with no library of its own is known by one that only a runtime with it imports.
     pub import: Option<&'static str>,
     pub nvidia: Option<NvidiaLibraries>,
     pub companion: Option<Companion>,
@@ -22,7 +22,7 @@ pub struct Packages {
 
 #[derive(Debug)]
 pub struct PluginPackage {
-    /// With NVIDIA's libraries, `-cu` and a major version follow.
+    /// The package's name. With NVIDIA's libraries, `-cu` and a major version follow.
     pub name: &'static str,
     /// The Python module, in whose folder its libraries lie.
     pub module: &'static str,

@@ -57,7 +57,9 @@ pub fn resolve(spec: &Spec, model: Precision, nvidia: &Nvidia) -> Result<Setup> 
     let mut choices =
         Choices { options, session, saved, converted, gpu, class: provider.class, precision: Precision::Fp32 };
     (provider.settle)(&mut choices);
-    provider.caches.iter().filter_map(|cache| cache.switch).for_each(|key| choices.default_to(key, 1));
+    for key in provider.caches.iter().filter_map(|cache| cache.switch) {
+        choices.default_to(key, 1);
+    }
     let replays = provider.replay.is_some_and(|key| choices.is_on(key));
     let Choices { options, session, class, precision, .. } = choices;
     let behind = provider.behind.map(|behind| Registration {
@@ -80,7 +82,7 @@ pub fn resolve(spec: &Spec, model: Precision, nvidia: &Nvidia) -> Result<Setup> 
     })
 }
 
-/// For a candidate that was stored with none. `options` are those that its provider was given.
+/// Makes the set-up of a candidate that was stored with none. `options` are those that its provider was given.
 pub fn recall(provider: &str, spec: &str, options: &Options, model: Precision, nvidia: &Nvidia) -> Setup {
     let resolved = |text| resolve(&Spec::parse_one(text)?, model, nvidia).ok();
     let known = resolved(spec).filter(|setup| setup.provider == provider).or_else(|| resolved(provider));

@@ -83,7 +83,7 @@ pub(super) fn keys() -> impl Iterator<Item = &'static str> {
     NAMES.iter().map(|(key, _)| *key)
 }
 
-/// Those of ONNX Runtime's bindings.
+/// Gives the options' names as ONNX Runtime's bindings spell them.
 pub(super) fn names() -> impl Iterator<Item = &'static str> {
     NAMES.iter().flat_map(|(_, names)| names.iter().copied())
 }

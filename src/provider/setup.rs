@@ -73,7 +73,7 @@ impl Setup {
         if self.entry() == &PLUGIN { &self.own.name } else { &self.provider }
     }
 
-    /// In order.
+    /// Gives the providers in the order in which they are registered.
     pub fn registrations(&self) -> impl Iterator<Item = &Registration> {
         std::iter::once(&self.own).chain(&self.behind)
     }
@@ -118,7 +118,7 @@ impl Setup {
         self.entry().first_use.as_ref()?.shapes_remark
     }
 
-    /// For an int8 model. The user's own list of optimisers stays.
+    /// Turns off the optimiser that spoils an int8 model's biases. The user's own list of optimisers stays.
     pub fn leave_biases_alone(&mut self) {
         if self.device.is_nvidia() {
             self.session.entries.entry(DISABLED_OPTIMISERS.to_owned()).or_insert(BIAS_OPTIMISER.to_owned());
@@ -137,7 +137,7 @@ impl Setup {
         self.entry().engine_log.as_ref()
     }
 
-    /// For the session whose log is to show the engine's time.
+    /// Gives the set-up of the session whose log is to show the engine's time.
     pub fn logging_its_engine(&self) -> Self {
         let mut setup = self.clone();
         setup.own.options.extend(self.engine_log().map(|log| (log.opener.to_owned(), "1".to_owned())));
@@ -177,7 +177,7 @@ impl Setup {
         self.session.entries.get(CONTEXT_FILE).map(String::as_str)
     }
 
-    /// For the session that writes the saved model.
+    /// Gives the set-up of the session that writes the saved model.
     pub fn saving(&self, file: &Path) -> Self {
         let mut setup = self.clone();
         let path = file.to_string_lossy().into_owned();
@@ -193,7 +193,7 @@ impl Setup {
         setup
     }
 
-    /// For the sessions that load it.
+    /// Gives the set-up of the sessions that load the saved model.
     pub fn loading(&self) -> Self {
         let mut setup = self.clone();
         if self.saves() == Some(Saves::Optimised) {
@@ -209,7 +209,7 @@ impl Setup {
         (!all.any(|file| files::name_of(&file).contains(part))).then_some(fix)
     }
 
-    /// For a small session beside this one, which copies and waits. It has only the last provider,
+    /// Gives the set-up of a small session beside this one, which copies and waits. It has only the last provider,
     /// which shares the first one's memory and builds no engine.
     pub fn helper(&self) -> Self {
         let mut registration = self.behind.as_ref().unwrap_or(&self.own).clone();
@@ -230,7 +230,7 @@ impl Setup {
         Self { provider: BASE.name.to_owned(), own: registration, session, ..Self::default() }
     }
 
-    /// Where to find the plugin of a provider that is known by name.
+    /// Tells where to find the plugin of a provider that is known by name.
     pub fn load_from(&mut self, library: PathBuf) {
         self.own.plugin = Some(Plugin { name: self.own.name.clone(), library });
     }
@@ -281,12 +281,12 @@ impl Registration {
         }
     }
 
-    /// Those that the provider reads. A plugin's `device_id` picks its device instead.
+    /// Gives the options that the provider reads. A plugin's `device_id` picks its device instead.
     pub fn given_options(&self) -> impl Iterator<Item = (&String, &String)> {
         self.options.iter().filter(|(key, _)| self.plugin.is_none() || *key != "device_id")
     }
 
-    /// The same as `ort` wants them with a plugin's device: each key after the provider's name.
+    /// Gives the options as `ort` wants them with a plugin's device: each key after the provider's name.
     pub fn prefixed_options(&self) -> Vec<(String, String)> {
         self.given_options().map(|(key, value)| (format!("{}.{key}", self.name), value.clone())).collect()
     }

@@ -143,12 +143,13 @@ impl Spec {
         }
     }
 
-    /// Where the program has that provider: `as-is` becomes it, with the same options. Any other stays.
+    /// Gives this spec for a program that has that provider. `as-is` becomes it, with the same options, and any other
+    /// stays.
     pub fn on(&self, spec: &Self) -> Self {
         if self.is_as_is() { Self { pairs: self.pairs.clone(), ..spec.clone() } } else { self.clone() }
     }
 
-    /// From a stored spec, or a provider's name.
+    /// Parses a stored spec, or a provider's name.
     pub fn parse_one(text: &str) -> Option<Self> {
         Self::parse_list(text).ok()?.pop()
     }
@@ -168,7 +169,7 @@ impl Spec {
         self.provider == &PLUGIN
     }
 
-    /// The same, once its library has offered a provider of this name, if that has an entry of its own.
+    /// Gives this spec once its library has offered a provider of this name, if that has an entry of its own.
     pub fn recognised_as(&self, ort_name: &str) -> Option<Self> {
         let provider = Provider::find(ort_name).filter(|known| known.is_plugin() && known.ort_name == ort_name)?;
         Some(Self { provider, ..self.clone() })
@@ -187,7 +188,7 @@ impl Spec {
         self.get("label").map_or_else(|| self.to_string(), str::to_owned)
     }
 
-    /// As [`Spec::name`], with what a plugin calls itself in place of its file.
+    /// Gives [`Spec::name`], with what a plugin calls itself in place of its file.
     pub fn name_as(&self, ort_name: &str) -> String {
         Self { unlisted: Some(ort_name.to_owned()), ..self.without("library") }.name()
     }
@@ -213,9 +214,10 @@ fn after_a_comma(last: Option<&Spec>, item: &str, unknown: Error) -> Error {
     let Some((spec, (key, value))) = last.and_then(|spec| Some((spec, spec.pairs.last()?))) else { return unknown };
     // These quotes pass through every shell.
     let fix = format!("put the whole value in quotes: --ep \"{}:{key}='{value},{item}'\"", spec.provider_name());
-    match item.contains(['/', '\\', '.', ' ']) {
-        true => Error::input(format!("the comma in \"{value},{item}\" ends the value of {key}; {fix}")),
-        false => Error::input(format!("{unknown}. If the comma is part of {key}, {fix}")),
+    if item.contains(['/', '\\', '.', ' ']) {
+        Error::input(format!("the comma in \"{value},{item}\" ends the value of {key}; {fix}"))
+    } else {
+        Error::input(format!("{unknown}. If the comma is part of {key}, {fix}"))
     }
 }
 

@@ -41,9 +41,6 @@ impl Sketch {
     pub fn distance(&self, other: &Self) -> f64 {
         let squares =
             self.sums.iter().zip(&other.sums).map(|(&a, &b)| (f64::from(a) - f64::from(b)).powi(2)).sum::<f64>();
-        match self.exact {
-            true => squares.min(1.0),
-            false => squares.sqrt() / f64::from(self.spread.max(other.spread)).max(1e-6),
-        }
+        if self.exact { squares.min(1.0) } else { squares.sqrt() / f64::from(self.spread.max(other.spread)).max(1e-6) }
     }
 }

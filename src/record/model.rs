@@ -235,7 +235,9 @@ impl ModelFacts {
     /// The first of the shapes that the calls rotate through, if they do.
     pub fn first_of_several(&self) -> Option<String> {
         let mut first = self.changes_shape().then(|| self.clone())?;
-        first.inputs.iter_mut().for_each(|input| input.shapes.truncate(1));
+        for input in &mut first.inputs {
+            input.shapes.truncate(1);
+        }
         Some(first.some_shapes())
     }
 

@@ -51,6 +51,8 @@ impl Hidden {
 
     pub(super) fn put_programs_into(self, records: &mut [Record]) {
         let of_programs = records.iter_mut().filter(|record| record.program().is_some());
-        of_programs.zip(self.programs).for_each(|(record, words)| record.set_program(words));
+        for (record, words) in of_programs.zip(self.programs) {
+            record.set_program(words);
+        }
     }
 }

@@ -150,8 +150,12 @@ impl Record {
     pub fn rename_candidates(&mut self, rename: impl Fn(&str) -> String) {
         for Candidate { name, agreement, quality, .. } in &mut self.candidates {
             *name = rename(name);
-            agreement.iter_mut().for_each(|agreement| agreement.baseline = rename(&agreement.baseline));
-            quality.iter_mut().for_each(|quality| quality.baseline = rename(&quality.baseline));
+            if let Some(agreement) = agreement {
+                agreement.baseline = rename(&agreement.baseline);
+            }
+            if let Some(quality) = quality {
+                quality.baseline = rename(&quality.baseline);
+            }
         }
     }
 

@@ -59,9 +59,9 @@ pub fn document(results: &Results, charts: Vec<Content>) -> Document {
     let asides = results.parts().flat_map(|part| &part.notes).filter(|note| !note.changes_the_answer);
     let mut notes: Vec<_> =
         asides.map(|note| &note.text).chain(results.parts().flat_map(|part| &part.record.warnings)).cloned().collect();
-    notes.extend(
-        (!said.is_empty()).then(|| format!("The findings at the start have these codes: {}.", list(distinct(said)))),
-    );
+    if !said.is_empty() {
+        notes.push(format!("The findings at the start have these codes: {}.", list(distinct(said))));
+    }
     document.add("notes", Summary, "Notes", [Content::lines(distinct(notes))]);
     details::add_tables(&mut document, results);
 

@@ -4,7 +4,7 @@ use csv::Writer;
 
 use super::folder::Made;
 use super::results::Results;
-use crate::analysis::program::estimate;
+use crate::analysis::program::median_of;
 use crate::analysis::{Figures, Rates};
 use crate::explain::Part;
 use crate::record::{Candidate, ProgramRun, Round};
@@ -72,7 +72,7 @@ pub fn summary(results: &Results) -> Made<Vec<u8>> {
 
 /// The medians of a program's own runs.
 fn runs(candidate: &Candidate) -> [(&'static str, Option<f64>); RUNS.len()] {
-    RUNS.map(|(title, figure)| (title, candidate.runs().next().map(|_| estimate(candidate, figure).ms)))
+    RUNS.map(|(title, figure)| (title, candidate.runs().next().map(|_| median_of(candidate, figure).value)))
 }
 
 fn decisions(part: &Part, candidate: &Candidate) -> [(&'static str, Option<f64>); 8] {

@@ -97,9 +97,9 @@ fn notes(diff: &Diff) -> Vec<String> {
     let mut notes =
         vec![format!("The gate is --gate {}.", phases.iter().map(json::name).collect::<Vec<_>>().join(","))];
     notes.extend(distinct(phases.iter().map(rule)));
-    notes.extend(
-        (diff.gate.is_usual && !is_of_runs(diff)).then(|| "Other outputs from the same model fail too.".to_owned()),
-    );
+    if diff.gate.is_usual && !is_of_runs(diff) {
+        notes.push("Other outputs from the same model fail too.".to_owned());
+    }
     notes.extend(set_up(diff).map(str::to_owned));
     [notes, diff.notes.clone()].concat()
 }

@@ -130,9 +130,10 @@ impl Report {
 
     pub(crate) fn in_format(&self, format: Format) -> String {
         let level = if format.details { Level::Details } else { Level::Screen };
-        match format.json {
-            true => self.to_printed_json(),
-            false => terminal::write(&comparison::document(&self.0, Vec::new()), level),
+        if format.json {
+            self.to_printed_json()
+        } else {
+            terminal::write(&comparison::document(&self.0, Vec::new()), level)
         }
     }
 }

@@ -72,11 +72,12 @@ fn differences(records: &[Record]) -> Vec<String> {
     type RunFact = fn(&Record, &Candidate) -> String;
     let has_hashes =
         records.iter().flat_map(|record| &record.candidates).all(|candidate| candidate.model.sha256.is_some());
-    let model: RunFact = match has_hashes {
-        true => |_, candidate| {
+    let model: RunFact = if has_hashes {
+        |_, candidate| {
             format!("{} (SHA-256 {})", candidate.model.name, candidate.model.short_hash().unwrap_or_default())
-        },
-        false => |_, candidate| candidate.model.identity(),
+        }
+    } else {
+        |_, candidate| candidate.model.identity()
     };
     let facts: [(&str, RunFact); 3] = [
         ("models", model),

@@ -77,12 +77,13 @@ impl<'a> Card<'a> {
     /// Fails if the CUDA provider beside that runtime has no code for it.
     pub fn check_code_beside(self, runtime: &Path) -> Result<(), Failure> {
         let lacks = |card| code_in(files::folder_of(runtime)).is_some_and(|code| !code.runs_on(card));
-        match self.capability().is_some_and(lacks) {
-            true => unfit(
+        if self.capability().is_some_and(lacks) {
+            unfit(
                 format!("that ONNX Runtime has no code for {}", self.described()),
                 "without --runtime and --cuda, one that has is chosen",
-            ),
-            false => Ok(()),
+            )
+        } else {
+            Ok(())
         }
     }
 
@@ -139,7 +140,7 @@ mod tests {
         Nvidia { card_present: true, driver: Some(Driver { version: None, cuda: (cuda, 0) }), gpus }
     }
 
-    /// On each host: the best CUDA, the driver to update to, or "none".
+    /// Gives for each host the best CUDA, the driver to update to, or "none".
     fn chosen(cuda: u32, card: u32) -> [String; 3] {
         HOSTS.map(|host| match Card::of(&machine(cuda, card), 0).suited(host) {
             Ok(majors) => (majors[0] as u32).to_string(),

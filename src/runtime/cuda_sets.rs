@@ -24,7 +24,7 @@ pub struct Sets<'a> {
     pub fetcher: Fetcher,
     pub lib_dirs: &'a [PathBuf],
     pub nvidia: &'a Nvidia,
-    /// From `--cuda`.
+    /// The major version that `--cuda` gives.
     pub wanted: Option<CudaMajor>,
     pub python: Option<u32>,
     pub packages: &'a Packages,

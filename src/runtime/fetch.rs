@@ -31,7 +31,7 @@ pub enum DownloadPolicy {
     Never,
     /// It asks before a large download.
     AskIfLarge,
-    /// The same on a terminal. With none, the command itself has asked for the download.
+    /// It asks on a terminal. With none, the command itself has asked for the download.
     AskIfLargeOnATerminal,
     /// The user has agreed to whatever is needed.
     Agreed,
@@ -64,7 +64,7 @@ fn folder_of(package: &Package) -> PathBuf {
     folder_named(&folder_name(package))
 }
 
-/// In the cache, unless it came with epbench.
+/// A package's folder is in the cache, unless it came with epbench.
 fn folder_named(name: &str) -> PathBuf {
     shipped::package(name).filter(|folder| is_whole(folder)).unwrap_or_else(|| cache::root().join(FOLDER).join(name))
 }
@@ -100,7 +100,9 @@ impl Fetcher {
             let failure = Code::NotInstalled.because(format!("{lack} and --offline is set"));
             return Err(failure.run(order.command(), " first, or give --runtime").into());
         }
-        damage.iter().for_each(|damage| self.progress.warn(format!("{damage}, and has to be fetched again")));
+        if let Some(damage) = &damage {
+            self.progress.warn(format!("{damage}, and has to be fetched again"));
+        }
         let question = format!("{} needs a download of {size}. Fetch it now?", order.provider);
         let asks = match self.policy {
             DownloadPolicy::AskIfLarge => true,
@@ -127,9 +129,12 @@ impl Fetcher {
             Ok(Client::find()?.command(package))
         };
         let pins = format!("{}=={}{hash}\n", package.name, package.version);
-        self.unpack(&folder_name(package), &pins, client, |said| match package.is_source() {
-            true => nvidia::by_hand(package),
-            false => failure(package, said).fix("check the network and its settings, or give --runtime"),
+        self.unpack(&folder_name(package), &pins, client, |said| {
+            if package.is_source() {
+                nvidia::by_hand(package)
+            } else {
+                failure(package, said).fix("check the network and its settings, or give --runtime")
+            }
         })
     }
 
@@ -176,9 +181,10 @@ impl Fetcher {
         command.env("TMPDIR", scratch.subfolder("tmp")?);
         // Only a terminal shows the client's progress. Under Wine, Python cannot write to a file of Linux's.
         let is_shown = matches!(self.progress, Progress::Stderr);
-        match is_shown && std::io::stderr().is_terminal() {
-            true => command.stdout(std::io::stderr()).stderr(Stdio::inherit()),
-            false => command.stdout(Stdio::null()).stderr(Stdio::piped()),
+        if is_shown && std::io::stderr().is_terminal() {
+            command.stdout(std::io::stderr()).stderr(Stdio::inherit())
+        } else {
+            command.stdout(Stdio::null()).stderr(Stdio::piped())
         };
         let ended = crate::os::spawn_tied(command.stdin(Stdio::null())).and_then(|child| child.wait_with_output());
         if let Some(ended) = ended.as_ref().ok()

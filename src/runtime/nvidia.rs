@@ -167,7 +167,7 @@ impl Needs {
     }
 }
 
-/// Of the CUDA provider in that folder.
+/// Reads the GPU code of the CUDA provider in that folder.
 pub fn code_in(folder: &Path) -> Option<GpuCode> {
     let provider = locate::library_in([folder], CUDA.packages.library?)?;
     Binary::read(&provider).ok()?.gpu_code(&provider)

@@ -17,16 +17,16 @@ const PINS: &str = include_str!("pins.tsv");
 pub struct Package {
     pub name: &'static str,
     pub version: String,
-    /// Such as `linux-x86_64`.
+    /// The system that it is for, such as `linux-x86_64`.
     pub host: &'static str,
     /// The wheel's platform tag, or `source`.
     pub tag: &'static str,
     pub bytes: u64,
-    /// `None` for a release newer than this table.
+    /// A release that is newer than this table has no hash.
     pub sha256: Option<&'static str>,
     /// The minor version of the Python that its wheel is for.
     pub python: u32,
-    /// Such as `11:HASH 13:HASH`. Only a runtime has them.
+    /// The hashes of a runtime's wheels for other Pythons, as in `11:HASH 13:HASH`.
     other_pythons: &'static str,
 }
 
@@ -86,7 +86,7 @@ impl Package {
             .last()
     }
 
-    /// The same release as that Python imports it.
+    /// Gives the same release as that Python imports it.
     pub fn for_python(self, python: Option<u32>) -> Result<Self> {
         let Some(python) = python.filter(|&python| python != self.python) else { return Ok(self) };
         if self.sha256.is_none() {

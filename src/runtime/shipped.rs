@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::files;
 
-/// Beside the program, as `scripts/pack.py` makes it.
+/// This folder lies beside the program, as `scripts/pack.py` makes it.
 const FOLDER: &str = "epbench-files";
 
 /// A link to the program is followed.

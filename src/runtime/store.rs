@@ -10,7 +10,7 @@ use crate::{cache, files};
 /// The cache's folder of converted models.
 pub const VARIANTS: &str = "variants";
 
-/// That of the engines and saved models of `epbench with`.
+/// The cache's folder of the engines and saved models of `epbench with`.
 pub const KEPT: &str = "kept";
 
 /// The folder of each installed package, each converted model, and each model that has something kept.

@@ -17,7 +17,7 @@ pub fn paired_interval(lost: usize, gained: usize, pairs: usize) -> (f64, f64) {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Sampled {
     pub share: f64,
-    /// Of one sample.
+    /// The variance of one sample.
     pub variance: f64,
     pub samples: usize,
 }
@@ -33,7 +33,8 @@ impl Sampled {
         Some(Self { share, variance: squares / (count - 1.0).max(1.0), samples: parts.len() })
     }
 
-    /// From the share of all the samples, and that of all but one group of them, for each group (the jackknife).
+    /// Estimates the variance from the share of all the samples, and that of all but one group of them, for each group
+    /// (the jackknife).
     pub fn from_left_out(share: f64, left_out: &[f64], samples: usize) -> Self {
         let groups = left_out.len().max(1) as f64;
         let mean = left_out.iter().sum::<f64>() / groups;
@@ -41,7 +42,7 @@ impl Sampled {
         Self { share, variance: squares * (groups - 1.0) / groups * samples as f64, samples }
     }
 
-    /// At 95%.
+    /// Gives its 95% interval.
     pub fn interval(self) -> (f64, f64) {
         let reach = self.reach(self.samples as f64);
         ((self.share - reach).max(-1.0), (self.share + reach).min(1.0))

@@ -69,7 +69,7 @@ impl From<&str> for Message {
     }
 }
 
-/// On one line. A command that other text follows stands between backticks.
+/// Writes it on one line. A command that other text follows stands between backticks.
 impl fmt::Display for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts = self.0.iter().enumerate().map(|(index, span)| match span {

@@ -36,7 +36,7 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding.decode_without_bom_handling(bytes).0
 }
 
-/// With each accent joined to its letter. macOS writes the two apart in the names of files.
+/// Joins each accent to its letter. macOS writes the two apart in the names of files.
 pub fn composed(text: &str) -> String {
     unicode_normalization::UnicodeNormalization::nfc(text).collect()
 }
@@ -52,7 +52,7 @@ pub fn printable(text: &str) -> String {
     text.chars().map(visible).collect()
 }
 
-/// As [`printable`], keeping line breaks.
+/// Does what [`printable`] does, but keeps line breaks.
 pub fn printable_lines(text: &str) -> String {
     text.split('\n').map(printable).collect::<Vec<_>>().join("\n")
 }
@@ -68,7 +68,7 @@ pub fn terminal_width() -> Option<usize> {
     terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| usize::from(width.0))
 }
 
-/// As [`wrap`], to so many columns.
+/// Does what [`wrap`] does, to so many columns.
 pub fn fill(text: &str, bullet: &str, width: usize) -> String {
     let indent = " ".repeat(bullet.len().max(2));
     let options = textwrap::Options::new(width).initial_indent(bullet).subsequent_indent(&indent);
@@ -96,7 +96,7 @@ pub fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
     }
 }
 
-/// As [`list`], but only the first few of many. A decoder has two inputs for each layer.
+/// Lists only the first few of many items. A decoder has two inputs for each layer.
 pub fn list_some<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
     const SHOWN: usize = 7;
     let mut items: Vec<String> = items.into_iter().map(|item| item.as_ref().to_owned()).collect();
@@ -107,7 +107,7 @@ pub fn list_some<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
     list(items)
 }
 
-/// As [`list_some`], with each name in quotes.
+/// Lists the first few names, each in quotes.
 pub fn quoted<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     list_some(names.into_iter().map(|name| format!("\"{}\"", name.as_ref())))
 }

@@ -47,16 +47,16 @@ struct Identity {
     names: Vec<Name>,
     /// The owners of other home folders, as they were met.
     others: Mutex<Vec<String>>,
-    /// The same for the hosts of shared folders.
+    /// The hosts of shared folders that have been met, in that order.
     servers: Mutex<Vec<String>>,
 }
 
 struct Name {
     real: String,
     stand_in: &'static str,
-    /// As a part of a folder's name.
+    /// Finds a name as a part of a folder's name.
     in_a_folder: Regex,
-    /// As a word of its own, which is no key and no part of one.
+    /// Finds a name as a word of its own, which is no key and no part of one.
     alone: Regex,
 }
 
@@ -74,8 +74,8 @@ pub fn scrub(text: &str) -> String {
     IDENTITY.scrub(text)
 }
 
-/// The same for a command, an option or a name, whose meaning must stay: only folders are changed,
-/// and those of two people stay two.
+/// Scrubs a command, an option or a name, whose meaning must stay. Only folders are changed, and those of two people
+/// stay two.
 pub fn scrub_paths(text: &str) -> String {
     if text.contains(['/', '\\']) { IDENTITY.scrub_paths(text) } else { text.to_owned() }
 }
@@ -151,7 +151,7 @@ impl Identity {
         text
     }
 
-    /// In the folders of each path. A file's own name is the user's choice, and says what it is.
+    /// Hides names in the folders of each path. A file's own name is the user's choice, and says what it is.
     fn without_names(&self, text: &str) -> String {
         let path = pattern!(r#"(?:^|[^\w.]|\.\.?)[/\\][^"'\r\n,=]*"#);
         let hide = |part: &Captures| {
@@ -176,7 +176,7 @@ fn number_among(met: &Mutex<Vec<String>>, name: &str) -> usize {
     index + 1
 }
 
-/// Without the host in `\\host\share`, however that is spelt, and without the owner of a home folder there.
+/// Hides the host in `\\host\share`, however that is spelt, and the owner of a home folder there.
 fn without_servers(text: &str, stand_in: impl Fn(&str) -> String) -> String {
     let share = pattern!(
         r#"(?ix) (?<before> (?: ^ | [\s"'`‘“(\[<=;,] | \w\w: ) \\{2,} | [/\\]\?[/\\]+UNC[/\\]+

@@ -4,7 +4,7 @@ use super::pattern;
 
 pub const HIDDEN: &str = "HIDDEN";
 pub const FOLDER: &str = "FOLDER";
-/// Follows a typed text that has one of those in it.
+/// These words follow a typed text that has a stand-in in it.
 pub const IS_FROM_A_REPORT: &str = "is from a shared report, which hides the real value; put that in its place";
 
 /// What the values of epbench's keys and of the providers' usual options are made of.

@@ -19,7 +19,7 @@ pub fn quote_for(argument: &str, windows: bool) -> String {
     }
 }
 
-/// As [`quote_for`], for a path in which `~` stands for the home folder.
+/// Quotes a path in which `~` stands for the home folder, as [`quote_for`] does.
 pub fn quote_scrubbed(path: &str, windows: bool) -> String {
     let in_home = if windows { None } else { path.strip_prefix("~/") };
     match in_home {

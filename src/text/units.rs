@@ -53,7 +53,7 @@ pub fn as_flag(ms: Millis) -> String {
     }
 }
 
-/// 0.025 as "2.5%".
+/// Writes 0.025 as "2.5%".
 pub fn percent(share: f64) -> String {
     format!("{}%", (share * 1e4).round() / 100.0)
 }
@@ -85,7 +85,7 @@ pub fn time_of(part: Millis, whole: Millis) -> String {
     format!("{part} of {}", time(whole))
 }
 
-/// "3.10-3.52 ms".
+/// Writes a range, as in "3.10-3.52 ms".
 pub fn time_range(low: Millis, high: Millis) -> String {
     time_of(low, high).replacen(" of ", "-", 1)
 }
@@ -114,12 +114,12 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
-/// 12345 as "12,345".
+/// Writes 12345 as "12,345".
 pub fn count(value: u64) -> String {
     indicatif::HumanCount(value).to_string()
 }
 
-/// To two significant digits.
+/// Rounds a count to two significant digits.
 pub fn about(value: u64) -> String {
     let step = 10u64.pow(value.max(1).ilog10().saturating_sub(1));
     count((value + step / 2) / step * step)
@@ -156,7 +156,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     }
 }
 
-/// "10%" as 0.1. The sign is required, because a bare 0.1 could mean either.
+/// Reads "10%" as 0.1. The sign is required, because a bare 0.1 could mean either.
 pub fn parse_percent(text: &str) -> Result<f64, String> {
     let number = text.trim().strip_suffix('%').or((text.trim() == "0").then_some("0"));
     match number.and_then(|number| number.trim().parse::<f64>().ok()) {

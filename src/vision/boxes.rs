@@ -33,9 +33,9 @@ pub struct Head {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Style {
-    /// From YOLOv8 on: a row for each field, which are the centre, the size and the scores.
+    /// From YOLOv8 on there is a row for each field. Those are the centre, the size and the scores.
     ByField,
-    /// The same, with a row for each box.
+    /// The same fields have a row for each box.
     ByBox,
     /// YOLOv5 and YOLOv7: a row for each box, with its objectness before the scores.
     WithObjectness,
@@ -148,7 +148,7 @@ fn suppress(strongest_first: Vec<Detection>) -> Vec<Detection> {
     kept
 }
 
-/// For each of `found` in turn, the overlap with the best box of `wanted` that has its class and is still free.
+/// Gives for each of `found` in turn the overlap with the best box of `wanted` that has its class and is still free.
 pub fn pair_up(found: &[Detection], wanted: &[Detection], least_overlap: f64) -> Vec<Option<f64>> {
     let mut free = wanted.to_vec();
     let pair = |one: &Detection| {

@@ -10,11 +10,11 @@ use crate::text::{composed, pattern};
 const IMAGENET_IDS: &str = include_str!("../../models/imagenet-ids.txt");
 
 pub struct Truth {
-    /// For each image. None if its folder names no class, and several if that many have its name.
+    /// The classes of each image. It has none if its folder names no class, and several if that many have its name.
     pub classes: Vec<Vec<usize>>,
     /// The folders whose images have no class.
     pub unmatched: Vec<String>,
-    /// Those that may mean several, with these.
+    /// The folders that may mean several classes, with those classes.
     pub doubtful: Vec<(String, Vec<usize>)>,
 }
 

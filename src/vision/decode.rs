@@ -21,7 +21,7 @@ pub fn decode(path: &Path) -> Result<RgbImage> {
     Ok(image.into_rgb8())
 }
 
-/// Its width and height as [`decode`] gives it.
+/// Gives an image's width and height as [`decode`] turns it.
 pub fn upright_size(path: &Path) -> Result<(u32, u32)> {
     use image::metadata::Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
     let mut decoder = open(path)?;

@@ -19,7 +19,7 @@ pub struct Marked {
 struct Match {
     class: usize,
     score: f64,
-    /// At each overlap.
+    /// Whether the box is right at each overlap.
     is_right: [bool; OVERLAPS],
 }
 
@@ -42,12 +42,16 @@ impl Marked {
     }
 }
 
-/// mAP50 and mAP50-95. `None` if the images have no true box.
+/// Gives mAP50 and mAP50-95, or `None` if the images have no true box.
 pub fn mean_precision<'a>(images: impl Iterator<Item = &'a Marked>) -> Option<[f64; 2]> {
     let mut classes: BTreeMap<usize, (usize, Vec<Match>)> = BTreeMap::new();
     for image in images {
-        image.true_classes.iter().for_each(|&class| classes.entry(class).or_default().0 += 1);
-        image.found.iter().for_each(|&mark| classes.entry(mark.class).or_default().1.push(mark));
+        for &class in &image.true_classes {
+            classes.entry(class).or_default().0 += 1;
+        }
+        for &mark in &image.found {
+            classes.entry(mark.class).or_default().1.push(mark);
+        }
     }
     classes.retain(|_, (wanted, _)| *wanted > 0);
     let count = Some(classes.len() as f64).filter(|&count| count > 0.0)?;

@@ -116,7 +116,9 @@ impl Preprocess {
                 }
             }
         }
-        others.chunks_exact_mut(first.len()).for_each(|slot| slot.copy_from_slice(first));
+        for slot in others.chunks_exact_mut(first.len()) {
+            slot.copy_from_slice(first);
+        }
         Ok(())
     }
 

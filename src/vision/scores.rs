@@ -25,9 +25,13 @@ pub fn top(mut scores: Vec<f64>, count: usize) -> Vec<Score> {
         scores.iter().all(|score| (0.0..=1.0).contains(score)) && (scores.iter().sum::<f64>() - 1.0).abs() < 0.02;
     if !is_distribution {
         let largest = scores.iter().copied().fold(f64::MIN, f64::max);
-        scores.iter_mut().for_each(|score| *score = (*score - largest).exp());
+        for score in &mut scores {
+            *score = (*score - largest).exp();
+        }
         let sum: f64 = scores.iter().sum();
-        scores.iter_mut().for_each(|score| *score /= sum);
+        for score in &mut scores {
+            *score /= sum;
+        }
     }
     let mut ranked: Vec<_> =
         scores.into_iter().enumerate().map(|(class, probability)| Score { class, probability }).collect();

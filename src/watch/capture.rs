@@ -83,13 +83,14 @@ pub fn open(folder: &Path) -> Result<Option<Capture>> {
     if launch.is_file() {
         return Ok(Some(Capture::Unfinished(read(&launch)?)));
     }
-    match folder.join(TIMELINE).is_file() {
-        true => Err(Error::input(format!(
+    if folder.join(TIMELINE).is_file() {
+        Err(Error::input(format!(
             "{} holds a watched program's reports without its {PRIVATE} folder, which they are made from; watch the \
-             program again",
+         program again",
             folder.display()
-        ))),
-        false => Ok(None),
+        )))
+    } else {
+        Ok(None)
     }
 }
 

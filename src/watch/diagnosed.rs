@@ -32,7 +32,7 @@ pub fn for_the_doctor(command: &[OsString], progress: Progress) -> Result<Observ
     let streams = Streams::Heard(File::options().append(true).open(&path).map_err(unwritable)?);
 
     let options = WatchOptions { progress, ..WatchOptions::default() };
-    let mut launched = Launched::start((command, streams), &private, &options, &mut kit, None)?;
+    let mut launched = Launched::start(command, streams, &private, &options, &mut kit, None)?;
     let exit = launched.wait(progress, |_| {
         output.pass_on();
         false
@@ -42,7 +42,7 @@ pub fn for_the_doctor(command: &[OsString], progress: Progress) -> Result<Observ
     progress.say("");
 
     let host = opened::host()?;
-    let (watched, traces) = opened::after_a_run(&private, (&launch, &ended), &options, opened::survey_with(&host));
+    let (watched, traces) = opened::after_a_run(&private, &launch, &ended, &options, opened::survey_with(&host));
     let program = assembly_in(command).unwrap_or(ended.program);
     Ok(ObservedRun {
         watched,

@@ -101,13 +101,14 @@ fn feed(spool: &Mutex<Spool>, mut program: io::PipeWriter, run: &Weak<()>) -> Op
 impl Spool {
     /// `None` at the end of the input. It is empty if nothing more has come yet.
     fn piece_after(&mut self, given: u64) -> Option<Vec<u8>> {
-        let piece = match given < self.bytes {
-            true => self.kept_after(given),
-            false => match self.coming.recv_timeout(TICK) {
+        let piece = if given < self.bytes {
+            self.kept_after(given)
+        } else {
+            match self.coming.recv_timeout(TICK) {
                 Ok(piece) => self.keep(piece),
                 Err(RecvTimeoutError::Timeout) => Ok(Vec::new()),
                 Err(RecvTimeoutError::Disconnected) => return None,
-            },
+            }
         };
         piece.map_err(|failure| self.failure = Some(failure)).ok()
     }

@@ -76,7 +76,8 @@ pub enum Streams {
 
 impl<'a> Launched<'a> {
     pub fn start(
-        (command, streams): (&[OsString], Streams),
+        command: &[OsString],
+        streams: Streams,
         private: &Path,
         options: &WatchOptions,
         kit: &'a mut Kit,

@@ -37,11 +37,11 @@ pub fn run(command: &[OsString], folder: &Path, options: &WatchOptions) -> Resul
     let private = capture::create(folder)?;
     let launched = Kit::unpack().and_then(|mut kit| {
         let mut launched =
-            Launched::start((command, Streams::InFront(Cards::ask(&host))), &private, options, &mut kit, None)?;
+            Launched::start(command, Streams::InFront(Cards::ask(&host)), &private, options, &mut kit, None)?;
         let exit = launched.wait(options.progress, |_| false).ok_or_else(Error::interrupted)?;
         Ok(launched.finish(exit))
     });
     let (launch, ended) = launched.inspect_err(|_| drop(std::fs::remove_dir_all(&private)))?;
-    let (watched, _) = opened::after_a_run(&private, (&launch, &ended), options, opened::survey_with(&host));
+    let (watched, _) = opened::after_a_run(&private, &launch, &ended, options, opened::survey_with(&host));
     Ok((ended.exit, capture::save(&private, &watched).map(|()| watched)))
 }

@@ -41,13 +41,16 @@ pub fn survey_with(host: &Launcher) -> impl FnOnce(Vec<PathBuf>) -> Machine {
 
 pub fn after_a_run(
     private: &Path,
-    (launch, ended): (&CaptureStart, &Ended),
+    launch: &CaptureStart,
+    ended: &Ended,
     options: &WatchOptions,
     machine: impl FnOnce(Vec<PathBuf>) -> Machine,
 ) -> (Watched, Traces) {
     let (mut watched, traces) = from_events(private, launch, Some(ended.wall_ms), machine);
     watched.exit = Some(ended.exit);
-    watched.process.iter_mut().for_each(|process| process.cpu_ms = process.cpu_ms.max(ended.cpu_ms));
+    if let Some(process) = &mut watched.process {
+        process.cpu_ms = process.cpu_ms.max(ended.cpu_ms);
+    }
     watched.missed_calls = ended.missed_calls;
     if watched.sessions.is_empty() && ended.missed_calls == 0 {
         watched.notes.extend(unseen::reasons(&traces, ended, options));

@@ -74,7 +74,9 @@ mod tests {
     fn only_the_middle_of_a_long_text_goes() {
         let kept = |pieces: &[&str]| {
             let mut ends = super::Ends::new(3);
-            pieces.iter().for_each(|piece| ends.add(piece.as_bytes()));
+            for piece in pieces {
+                ends.add(piece.as_bytes());
+            }
             String::from_utf8(ends.into_bytes()).unwrap()
         };
         assert_eq!(kept(&["ab", "cdef"]), "abcdef");

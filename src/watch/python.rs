@@ -28,7 +28,9 @@ pub fn through_start(program: &Path, arguments: &[OsString], start: &Path) -> Op
         let part = |index| parts.get(index).map_or("", |part| part.as_str());
         is_deaf = is_deaf || part(1).contains(['E', 'I', 'S']);
         rest = later;
-        flags.extend((!part(1).is_empty()).then(|| OsString::from(format!("-{}", part(1)))));
+        if !part(1).is_empty() {
+            flags.push(OsString::from(format!("-{}", part(1))));
+        }
         if part(2).is_empty() {
             if part(1).is_empty() {
                 return None;

@@ -80,9 +80,11 @@ pub fn requests(request: &Request) -> Result<Option<Vec<Request>>> {
 /// `None` if there are no such calls, or a worker cannot have that set-up.
 pub fn of_other_calls(
     request: &Request,
-    (watched, private): (&Watched, &Path),
+    watched: &Watched,
+    private: &Path,
     session: &Session,
-    (samples, other_private): (&[&Sample], &Path),
+    samples: &[&Sample],
+    other_private: &Path,
 ) -> Option<Request> {
     let calls: Vec<_> = samples.iter().map(|sample| (call(sample, other_private, Progress::Silent), 1.0)).collect();
     let has_values = calls.iter().flat_map(|(call, _)| call).all(|(.., values)| values.is_some());
@@ -110,9 +112,10 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
     let gap = if !is_for_capacity { request.gap.or(gap_ms.map(units::duration)) } else { None };
     let turns = TURNS * request.specs.len().max(2) as f64;
     let turn_ms = request.budget.map_or(TURN_MS, |budget| (units::millis(budget) / turns).min(TURN_MS));
-    let samples = match is_for_capacity {
-        true => selection::as_requests(session, TURN_MS),
-        false => selection::timed(session, gap.map_or(0.0, units::millis), turn_ms),
+    let samples = if is_for_capacity {
+        selection::as_requests(session, TURN_MS)
+    } else {
+        selection::timed(session, gap.map_or(0.0, units::millis), turn_ms)
     };
     let calls: Vec<_> = samples.iter().map(|&(sample, weight)| (call(sample, private, progress), weight)).collect();
     // A search for memory needs it in every process.

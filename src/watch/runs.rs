@@ -84,7 +84,7 @@ impl Runs {
         self.count += 1;
         let stem = format!("{:03}-{provider}", self.count);
         let mut logs = Vec::new();
-        let run = self.prepare(&stem, &mut logs).and_then(|()| self.launch((&stem, &mut logs), keeps, steering));
+        let run = self.prepare(&stem, &mut logs).and_then(|()| self.launch(&stem, &mut logs, keeps, steering));
         let saved = logs.into_iter().try_for_each(|(ending, listener)| self.save(&stem, ending, &listener.finish()));
         let run = run?;
         saved.and(self.input.check()).map(|()| run)
@@ -127,12 +127,7 @@ impl Runs {
         Err(Error::input(format!("the --prepare command {failure}; see {}", log.display())))
     }
 
-    fn launch(
-        &mut self,
-        (stem, logs): (&str, &mut Logs),
-        keeps: Keeps,
-        steering: Option<&mut Steering>,
-    ) -> Result<Run> {
+    fn launch(&mut self, stem: &str, logs: &mut Logs, keeps: Keeps, steering: Option<&mut Steering>) -> Result<Run> {
         let unwritable = |cause| cache::unwritable(self.scratch.path(), cause);
         let folder = tempfile::tempdir_in(self.scratch.path()).map_err(unwritable)?;
         capture::fill(folder.path())?;
@@ -144,7 +139,7 @@ impl Runs {
         let streams = Streams::Behind(streams);
         let options = WatchOptions { keeps, ..WatchOptions::default() };
         let mut launched =
-            Launched::start((&self.program.command, streams), folder.path(), &options, &mut self.kit, steering)?;
+            Launched::start(&self.program.command, streams, folder.path(), &options, &mut self.kit, steering)?;
         let mut loaded = None;
         let limit = self.program.duration.unwrap_or(self.timeout);
         let mut server = load.map(|(line, log)| load::LoadCommand::new(line, log));
@@ -160,7 +155,7 @@ impl Runs {
         interrupt::check()?;
 
         let (mut watched, traces) =
-            opened::after_a_run(folder.path(), (&launch, &ended), &options, |_| self.machine.clone());
+            opened::after_a_run(folder.path(), &launch, &ended, &options, |_| self.machine.clone());
         let has_errors = !traces.errors.is_empty();
         watched.exit = exit.map(|exit| exit.code);
         let log = log_name(stem, "err");

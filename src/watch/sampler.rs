@@ -73,7 +73,9 @@ impl Sampler {
                 let at = begun.elapsed();
                 let mut sampled = users(&events);
                 sampled.retain(|user| !ended.contains(user));
-                sampled.extend((sampled.is_empty() && ended.is_empty()).then_some(Pid::from_u32(command)));
+                if sampled.is_empty() && ended.is_empty() {
+                    sampled.push(Pid::from_u32(command));
+                }
                 let sizes = sizes(&mut system, &sampled);
                 ended.extend(sampled.iter().zip(&sizes).filter(|(_, size)| size.is_none()).map(|(user, _)| *user));
                 let now = cards.as_mut().and_then(|cards| cards.worker.ask(CardsMemory {}).ok()).unwrap_or_default();

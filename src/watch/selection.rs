@@ -93,7 +93,9 @@ fn weighted<'a>(session: &Session, samples: Vec<&'a Sample>) -> Vec<Weighted<'a>
         let distance = |index: usize| (log(samples[index].size()) - log(size)).abs();
         let least = (0..samples.len()).map(distance).fold(f64::INFINITY, f64::min);
         let nearest: Vec<_> = (0..samples.len()).filter(|&index| distance(index) == least).collect();
-        nearest.iter().for_each(|&index| counts[index] += calls as f64 / nearest.len() as f64);
+        for &index in &nearest {
+            counts[index] += calls as f64 / nearest.len() as f64;
+        }
     }
     // Without the sizes of its warm calls, each sample counts alike.
     if session.sizes.is_empty() {

@@ -17,9 +17,10 @@ const MOST_PROGRAMS: usize = 200;
 
 pub fn reasons(traces: &Traces, ended: &Ended, options: &WatchOptions) -> Vec<String> {
     if traces.processes > 0 {
-        let why = match traces.errors.is_empty() {
-            true => "The program loaded ONNX Runtime, and ended before it created a session. Make it run a model.",
-            false => "The program reached ONNX Runtime, which raised an error before any session existed.",
+        let why = if traces.errors.is_empty() {
+            "The program loaded ONNX Runtime, and ended before it created a session. Make it run a model."
+        } else {
+            "The program reached ONNX Runtime, which raised an error before any session existed."
         };
         return vec![why.to_owned()];
     }
@@ -98,13 +99,14 @@ fn linked_statically(program: &Path) -> Option<String> {
     let cause =
         format!("{} has ONNX Runtime linked into it statically, where it cannot be watched.", files::name_of(program));
     let is_rust = ["/ort-2.", r"\ort-2.", "/ort-1.", r"\ort-1."].iter().any(|folder| holds(folder.as_bytes()));
-    Some(match is_rust {
-        true => format!(
+    Some(if is_rust {
+        format!(
             "{cause} The ort crate can load a library instead. Run this in the program's project, with cuda in place \
-             of cpu if it uses that. Run it twice, since the first time includes the build: \
-             `epbench watch --runtime cpu -- cargo run --release --features ort/load-dynamic`"
-        ),
-        false => format!("{cause} Build it with the shared library, onnxruntime.dll or libonnxruntime.so."),
+         of cpu if it uses that. Run it twice, since the first time includes the build: \
+         `epbench watch --runtime cpu -- cargo run --release --features ort/load-dynamic`"
+        )
+    } else {
+        format!("{cause} Build it with the shared library, onnxruntime.dll or libonnxruntime.so.")
     })
 }
 

@@ -21,11 +21,10 @@ pub fn run(command: &[OsString], steering: &mut Steering, machine: Machine) -> R
     capture::fill(&private)?;
     let options =
         WatchOptions { keeps: Keeps { traces: true, ..Keeps::default() }, progress, ..WatchOptions::default() };
-    let mut launched =
-        Launched::start((command, Streams::InFront(None)), &private, &options, &mut kit, Some(steering))?;
+    let mut launched = Launched::start(command, Streams::InFront(None), &private, &options, &mut kit, Some(steering))?;
     let exit = launched.wait(progress, |_| false).ok_or_else(Error::interrupted)?;
     let (launch, ended) = launched.finish(exit);
-    let (watched, traces) = opened::after_a_run(&private, (&launch, &ended), &options, |_| machine);
+    let (watched, traces) = opened::after_a_run(&private, &launch, &ended, &options, |_| machine);
     let outcome = steering.outcome(&watched, !traces.errors.is_empty() || ended.exit != 0);
     Ok((watched, outcome))
 }

@@ -27,7 +27,7 @@ pub struct HostOutput {
 }
 
 impl Caller {
-    /// One inference.
+    /// Makes one call.
     #[inline]
     pub fn call(&mut self, shape: usize) -> ort::Result<()> {
         match &mut self.resident {

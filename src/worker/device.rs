@@ -19,7 +19,7 @@ use crate::model::{Element, Feed, graph};
 use crate::provider::Wait;
 
 pub struct Resident {
-    /// One per shape.
+    /// There is one binding for each shape.
     bindings: Vec<IoBinding>,
     input_names: Vec<String>,
     output_names: Strings,

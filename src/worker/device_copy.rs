@@ -13,7 +13,7 @@ use super::session::Factory;
 use crate::model::{Element, graph};
 
 pub struct DeviceCopy {
-    /// For the model's inputs, and for its outputs.
+    /// How the model's inputs go up, and how its outputs come down.
     up: CopyRoute,
     down: CopyRoute,
     session: Session,
@@ -44,7 +44,7 @@ impl DeviceCopy {
         self.up.run(&mut self.session)
     }
 
-    /// Only the copy, so that it can be timed. [`DeviceCopy::downloaded`] gives the values.
+    /// Makes only the copy, so that it can be timed. [`DeviceCopy::downloaded`] gives the values.
     pub fn download(&mut self, on_device: &[DynValue]) -> ort::Result<()> {
         self.down.bind_inputs(on_device)
     }

@@ -60,7 +60,7 @@ impl Direct {
         Ok(())
     }
 
-    /// One inference. It includes freeing the last one's outputs, as a real program's does.
+    /// Makes one call. That includes freeing the last one's outputs, as a real program's does.
     #[inline]
     pub fn call(&mut self, shape: usize) -> ort::Result<()> {
         self.release();

@@ -40,7 +40,8 @@ impl EngineWatch {
         })
     }
 
-    /// Of the session that has just been created. A build that is not kept ends with no line, and with the session.
+    /// Gives the engine's time in the session that has just been created. A build that is not kept ends with no line,
+    /// and with the session.
     pub fn take(&self, rebuilds: bool) -> Option<Millis> {
         let EngineLines { opened, marked, .. } =
             std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));

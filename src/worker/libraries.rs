@@ -6,7 +6,7 @@ use crate::record::LoadedLibrary;
 use crate::runtime::locate;
 use crate::{files, os};
 
-/// Those of this process at one moment. There are none where the system does not list them.
+/// The libraries of this process at one moment. There are none where the system does not list them.
 pub struct Libraries(Vec<PathBuf>);
 
 impl Libraries {

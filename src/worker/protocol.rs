@@ -81,7 +81,7 @@ commands! {
     Alone { calls: Calls } -> Block;
     /// These images in turn, until the time is up.
     Pipeline { images: Vec<PathBuf>, time: Duration } -> Vec<ImageTimes>;
-    /// With its engine's time, as in [`BesideProfile`].
+    /// Creates a second session, and also gives its engine's time, as in [`BesideProfile`].
     SecondSession { profile_to: Option<PathBuf> } -> (record::SecondSession, Option<Millis>);
     /// The time until that job's session is warm, while the first one keeps answering.
     TakeOver { task: Box<Task> } -> Millis;
@@ -95,7 +95,7 @@ commands! {
     Usage {} -> record::Usage;
     /// NVIDIA's driver and cards.
     Survey {} -> Nvidia;
-    /// Of each of those cards, without touching CUDA.
+    /// Reads the memory of each of those cards, without touching CUDA.
     CardsMemory {} -> Vec<CardMemory>;
     /// What a runtime has, and what a plugin adds to it.
     Offers { library: PathBuf, plugin: Option<Plugin> } -> Offered;
@@ -150,10 +150,10 @@ pub struct BesideProfile {
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Served {
-    /// From when the request was due.
+    /// The time from when the request was due.
     pub latency_ms: Millis,
     pub call_ms: Millis,
-    /// From when it was due and had a caller, until its call began.
+    /// The time from when it was due and had a caller, until its call began.
     pub late_ms: Millis,
 }
 
@@ -165,7 +165,7 @@ pub struct Ranking {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Offered {
-    /// ONNX Runtime's names.
+    /// The providers that are built in, by ONNX Runtime's names.
     pub built_in: Vec<String>,
     pub devices: Vec<Offer>,
 }
@@ -174,7 +174,7 @@ pub struct Offered {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Offer {
     pub provider: String,
-    /// Of the hardware.
+    /// The kind of hardware that it is.
     pub class: Class,
     pub name: String,
 }
@@ -225,7 +225,7 @@ impl Command {
 }
 
 impl WarmUp {
-    /// With every set of inputs and no gap, however slow its calls.
+    /// This warm-up has every set of inputs and no gap, however slow its calls.
     pub const WHOLE: Self = Self { gap: None, shape: None, patience: Duration::from_secs(86_400), first_ms: 0.0 };
 
     /// One that has not settled by then is given up.

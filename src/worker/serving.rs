@@ -11,7 +11,7 @@ use crate::text::units::duration;
 
 /// A sleep ends late by up to about this, so the rest of a wait is spent awake.
 const AWAKE: Duration = Duration::from_micros(if cfg!(windows) { 1000 } else { 200 });
-/// For the callers' threads to start.
+/// The callers' threads get this long to start.
 const LEAD: Duration = Duration::from_millis(20);
 
 /// A caller that is free takes the next request and waits for its time, so no other thread has to hand it over.

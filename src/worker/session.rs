@@ -31,7 +31,7 @@ pub struct Factory {
 }
 
 impl Factory {
-    /// The `load` phase. A `logger` gets even the most detailed lines that belong to no session.
+    /// Makes the `load` phase. A `logger` gets even the most detailed lines that belong to no session.
     pub fn load(library: &Path, logger: Option<LoggerFunction>) -> Reply<Self> {
         let library = api::open(library).map_err(|cause| Stage::Load.said(cause))?;
         // Why a provider takes no nodes is often only a warning.
@@ -50,7 +50,7 @@ impl Factory {
         Ok(Offered { built_in: api::built_in_providers()?, devices })
     }
 
-    /// The `provider` phase.
+    /// Makes the `provider` phase.
     pub fn builder(&mut self, setup: &Setup) -> Reply<SessionBuilder> {
         let begun = Instant::now();
         let builder = configure(Session::builder(&self.environment)?, &setup.session)

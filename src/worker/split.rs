@@ -11,8 +11,8 @@ const MOST_PASSES: usize = 200;
 /// Either of these is enough: that many passes, and that much time.
 const ENOUGH: [(usize, Duration); 2] = [(5, Duration::from_millis(100)), (2, Duration::from_secs(1))];
 
-/// With the first shape, and less the cost of waiting on an idle device. `direct` makes the whole
-/// call from host memory, if `whole` is set.
+/// Times the copies with the first shape, less the cost of waiting on an idle device. `direct` makes the whole call
+/// from host memory, if `with_calls` is set.
 pub fn measure(resident: &mut Resident, direct: &mut Direct, with_calls: bool) -> ort::Result<Copies> {
     let mut copies = Copies::default();
     let begun = Instant::now();

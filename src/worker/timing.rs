@@ -29,7 +29,7 @@ impl Clock {
         Self { origin: Instant::now(), origin_ms: now_ms }
     }
 
-    /// To the microsecond.
+    /// Gives an instant's time to the microsecond.
     pub fn at(self, instant: Instant) -> Millis {
         ((self.origin_ms + millis(instant - self.origin)) * 1e3).round() / 1e3
     }

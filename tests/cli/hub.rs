@@ -27,9 +27,10 @@ fn hub() -> String {
                 BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
             let path = lines[0].split(' ').nth(1).unwrap();
             let name = path.rsplit('/').next().unwrap();
-            let (commit, name) = match HAS_MOVED_ON.load(SeqCst) {
-                true => (LATER_COMMIT, name.replace("conv.onnx", "conv-other-weights.onnx")),
-                false => (COMMIT, name.to_owned()),
+            let (commit, name) = if HAS_MOVED_ON.load(SeqCst) {
+                (LATER_COMMIT, name.replace("conv.onnx", "conv-other-weights.onnx"))
+            } else {
+                (COMMIT, name.to_owned())
             };
             let (head, body) = match std::fs::read(in_repository("tests/data/models").join(&name)) {
                 Ok(bytes) if path.starts_with("/storage/") => ("200 OK".to_owned(), bytes),

@@ -115,7 +115,9 @@ fn in_session(candidate: &Candidate, profile: &StartProfile, total_ms: Millis) -
     let mut causes = vec![named(StartPhase::Session, "first-session set-up", set_up, Paid::Process, why)];
     causes.push(named(StartPhase::Session, "reading the model", reading, Paid::Session, "it reads the model"));
     let has_device = matches!(setup.device.class, Class::Gpu | Class::Npu);
-    causes.extend(has_device.then(|| context(StartPhase::Session, first.providers_ms - providers)));
+    if has_device {
+        causes.push(context(StartPhase::Session, first.providers_ms - providers));
+    }
     causes.push(named(
         StartPhase::Session,
         "creating the provider",
@@ -131,12 +133,14 @@ fn in_session(candidate: &Candidate, profile: &StartProfile, total_ms: Millis) -
         scale if engine > 0.0 => scale.clamp(1.0 / DRIFT, DRIFT).min(explained / host.max(1e-9)),
         scale => scale,
     };
-    causes.iter_mut().for_each(|cause| cause.ms *= scale);
+    for cause in &mut causes {
+        cause.ms *= scale;
+    }
     let step = if setup.rebuilds() { "building the engine" } else { "loading the engine" };
     let does = if setup.rebuilds() { "it builds its engine" } else { "it loads its engine" };
-    causes.extend(
-        (engine > 0.0).then(|| named(StartPhase::Session, step, explained - host * scale, Paid::Session, does)),
-    );
+    if engine > 0.0 {
+        causes.push(named(StartPhase::Session, step, explained - host * scale, Paid::Session, does));
+    }
     causes
 }
 
@@ -146,7 +150,9 @@ fn in_first_run(profile: &StartProfile, excess: Millis, smallest: Millis) -> Vec
     let mut causes: Vec<_> = profile.operators.iter().flat_map(of).collect();
     // A device works on while the host prepares the next node, so the nodes' excess can exceed the call's.
     let profiled = causes.iter().map(|cause| cause.ms).sum::<Millis>().max(profile.first_run_ms - profile.warm_run_ms);
-    causes.iter_mut().for_each(|cause| cause.ms *= excess / profiled.max(1e-9));
+    for cause in &mut causes {
+        cause.ms *= excess / profiled.max(1e-9);
+    }
     causes.sort_by(|a, b| b.ms.total_cmp(&a.ms));
     let small = causes.split_off(causes.iter().position(|cause| cause.ms < smallest).unwrap_or(causes.len()));
     let rest =

@@ -330,9 +330,12 @@ fn image_phases(candidate: &Candidate, processes: &[ProcessTimes], steady: Milli
     let [decode, preprocess, postprocess] =
         [phase(|image| image.decode_ms), phase(|image| image.preprocess_ms), phase(|image| image.postprocess_ms)];
     // Steady calls leave out the upload of data that stays on the device, which each new image needs.
-    let inference = |round: &Round, steady: Millis| match candidate.setup.on_device && !round.images.is_empty() {
-        true => steady.max(typical(round, |image| image.run_ms)),
-        false => steady,
+    let inference = |round: &Round, steady: Millis| {
+        if candidate.setup.on_device && !round.images.is_empty() {
+            steady.max(typical(round, |image| image.run_ms))
+        } else {
+            steady
+        }
     };
     let whole = Estimate::from_values(
         with_images().map(|(round, process)| typical(round, ImageTimes::around_ms) + inference(round, process.steady)),

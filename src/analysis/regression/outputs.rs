@@ -77,7 +77,9 @@ fn compare(old: &Digest, new: &Digest, tolerance: f64) -> Result<Option<f64>, St
                 format!("differs by about {distance}% of its {of}, and {accepted}% is accepted")
             }
             Some(is) => {
-                distances.extend((!is.dims.contains(&0)).then(|| was.distance(is)));
+                if !is.dims.contains(&0) {
+                    distances.push(was.distance(is));
+                }
                 continue;
             }
         };

@@ -72,9 +72,12 @@ impl Machine {
     /// With a budget that ends after 5 to 30 rounds.
     fn compare(&mut self, truths: &[(f64, f64)]) -> Record {
         let budget = self.random.random_range(5..=30);
-        self.measure(truths, |so_far, done| match done >= budget {
-            true => Some(Ending::Budget),
-            false => (stopping::is_look(done) && stopping::is_clear(so_far)).then_some(Ending::Clear),
+        self.measure(truths, |so_far, done| {
+            if done >= budget {
+                Some(Ending::Budget)
+            } else {
+                (stopping::is_look(done) && stopping::is_clear(so_far)).then_some(Ending::Clear)
+            }
         })
     }
 }

@@ -52,17 +52,23 @@ impl Target {
             None if !in_use.is_empty() => in_use.iter().for_each(|file| inventory.add(files::folder_of(file), 1)),
             None if pid.is_some() => process.program.iter().for_each(|file| inventory.add(files::folder_of(file), 4)),
             None => {
-                environments().iter().for_each(|folder| inventory.add(folder, ANY_DEPTH));
+                for folder in &environments() {
+                    inventory.add(folder, ANY_DEPTH);
+                }
                 let conda = std::env::var_os("CONDA_PREFIX").filter(|prefix| !prefix.is_empty()).map(PathBuf::from);
                 let libraries =
                     conda.iter().flat_map(|prefix| [prefix.join("lib"), prefix.join("Library").join("bin")]);
-                libraries.for_each(|folder| inventory.add(&folder, 1));
+                for folder in libraries {
+                    inventory.add(&folder, 1);
+                }
                 let system = std::env::var_os("SystemRoot").map(PathBuf::from);
                 let lower = |path: &PathBuf| path.to_string_lossy().to_lowercase();
                 let is_system =
                     |folder: &PathBuf| system.as_ref().is_some_and(|system| lower(folder).starts_with(&lower(system)));
                 let folders = process.lib_dirs.iter().chain(&process.path);
-                folders.filter(|folder| !is_system(folder)).for_each(|folder| inventory.add(folder, 1));
+                for folder in folders.filter(|folder| !is_system(folder)) {
+                    inventory.add(folder, 1);
+                }
                 named = Some(installation::all(&inventory));
                 inventory.add(&files::resolve("."), CURRENT_FOLDER_DEPTH);
             }
@@ -79,11 +85,19 @@ impl Target {
             let packages = installation.site_packages();
             let torch = packages.map(|packages| packages.join("torch").join("lib"));
             let companions = packages.iter().flat_map(|packages| locate::companion_folders(packages));
-            companions.chain(torch).chain(installation.conda_libraries()).for_each(|folder| inventory.add(&folder, 1));
-            packages.into_iter().chain(installation.portable_root()).for_each(|folder| inventory.add(folder, 1));
+            for folder in companions.chain(torch).chain(installation.conda_libraries()) {
+                inventory.add(&folder, 1);
+            }
+            for folder in packages.into_iter().chain(installation.portable_root()) {
+                inventory.add(folder, 1);
+            }
         }
-        process.lib_dirs.iter().for_each(|folder| inventory.add(folder, 4));
-        process.current_folder.iter().for_each(|folder| inventory.add(folder, 1));
+        for folder in &process.lib_dirs {
+            inventory.add(folder, 4);
+        }
+        if let Some(folder) = &process.current_folder {
+            inventory.add(folder, 1);
+        }
         inventory.add_usual_places();
         let all = installations.clone();
         let (installations, other_platforms) = installations.into_iter().partition(|one| is_meant(one, &all));
@@ -171,7 +185,7 @@ fn of_file(file: &Path, beside: Vec<Installation>) -> Result<Installation> {
     })
 }
 
-/// Of a portable package's runtimes, the one that its program, or else this machine, would load.
+/// Whether this is the runtime of a portable package that its program, or else this machine, would load.
 fn is_meant(installation: &Installation, all: &[Installation]) -> bool {
     let Some(root) = installation.portable_root() else { return true };
     let siblings = || all.iter().filter(|other| other.portable_root() == Some(root));

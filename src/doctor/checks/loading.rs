@@ -52,9 +52,12 @@ fn file(case: &ApplicationCase, link: &Link) -> Option<Problem> {
     let missing = |cause, how: String, fix| {
         Some(Problem { cause: Some(cause), ..code.of(name, format!("{needs}, {how}."), fix) })
     };
-    let get = || match link.provider.is_plugin() && Family::from_name(name).is_nvidias() {
-        true => case.advice.with_the_plugin(),
-        false => case.advice.get(name),
+    let get = || {
+        if link.provider.is_plugin() && Family::from_name(name).is_nvidias() {
+            case.advice.with_the_plugin()
+        } else {
+            case.advice.get(name)
+        }
     };
     let is_unlinked = |other: &&PathBuf| files::name_of(other).starts_with(&format!("{name}."));
     match &link.target {
@@ -108,10 +111,10 @@ fn off_path_fix(case: &ApplicationCase) -> String {
         ""
     };
     let conda =
-        match case.installation.conda_libraries().is_some_and(|conda_folder| folders.contains(&conda_folder.as_path()))
-        {
-            true => "\nStarting the program after `conda activate` does the same.",
-            false => "",
+        if case.installation.conda_libraries().is_some_and(|conda_folder| folders.contains(&conda_folder.as_path())) {
+            "\nStarting the program after `conda activate` does the same."
+        } else {
+            ""
         };
     case.advice.add_to_path(&folders) + preload + conda
 }

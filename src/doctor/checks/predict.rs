@@ -26,7 +26,7 @@ pub fn obstacles(library: &Path, search: &[PathBuf], provider: &Provider, machin
     obstacles_beside(&[], library, search, provider, machine)
 }
 
-/// The same in a process that has `loaded` these libraries already.
+/// Finds the obstacles in a process that has `loaded` these libraries already.
 pub fn obstacles_beside(
     loaded: &[PathBuf],
     library: &Path,

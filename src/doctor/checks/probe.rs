@@ -20,7 +20,7 @@ use crate::worker::protocol::{EndProfile, OLDEST_MINOR, Start, Task};
 use crate::{cache, files};
 
 const SCRIPT: &str = include_str!("probe.py");
-/// Its exit code when a plugin offers none.
+/// The probe's exit code when a plugin offers no device.
 const NO_DEVICE: u8 = 70;
 
 #[derive(Debug, Clone, Serialize)]
@@ -38,7 +38,7 @@ pub struct Probe {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Probing {
     Nothing,
-    /// In a process of epbench's own.
+    /// The libraries are loaded in a process of epbench's own.
     Libraries,
     LibrariesAndPython,
 }
@@ -94,7 +94,9 @@ pub fn run(
             Prober::Worker(library) => {
                 let mut setup = provider::resolve(&Spec::plain(provider), Precision::Fp32, &Nvidia::default())?;
                 setup.cache_in(folder.path());
-                plugin.into_iter().for_each(|library| setup.load_from(library.to_owned()));
+                if let Some(library) = plugin {
+                    setup.load_from(library.to_owned());
+                }
                 in_worker(launcher, &surroundings, task(library, setup, &model))
             }
         };
@@ -110,7 +112,8 @@ pub fn run(
     Ok(Ok(probes))
 }
 
-/// With only that search path, in an empty folder. It is not in the cache: the doctor leaves nothing behind.
+/// Gives surroundings with only that search path, in an empty folder. It is not in the cache, since the doctor leaves
+/// nothing behind.
 pub fn isolated(search: Vec<PathBuf>) -> Result<(TempDir, Surroundings)> {
     let folder = tempfile::tempdir().map_err(|cause| cache::unwritable(&std::env::temp_dir(), cause))?;
     let caches = Some(folder.path().to_owned());
@@ -126,7 +129,7 @@ fn providers(case: &ApplicationCase) -> Vec<&'static Provider> {
     [BASE].into_iter().chain(installed).chain(built_in).collect()
 }
 
-/// By the traces in a folder.
+/// Whether the traces in a folder show that the provider ran.
 fn has_run(provider: &Provider, folder: &Path) -> bool {
     let traces =
         files::entries(folder).into_iter().filter(|file| file.extension().is_some_and(|ending| ending == "json"));

@@ -17,7 +17,7 @@ const SKIPPED: [&str; 5] = [".git", "__pycache__", "incremental", ".fingerprint"
 pub struct Inventory {
     /// Libraries and Python extensions, by their names in lower case.
     pub libraries: BTreeMap<String, Vec<PathBuf>>,
-    /// Windows programs.
+    /// The Windows programs that were found.
     pub programs: Vec<PathBuf>,
     /// The `.dist-info` folders of ONNX Runtime's Python packages.
     pub packages: Vec<PathBuf>,
@@ -98,6 +98,8 @@ impl Inventory {
         for folder in crate::text::distinct(variables.map(|(_, folder)| folder.into()).chain(installed)) {
             found.add(&folder, 6);
         }
-        found.libraries.into_values().flatten().for_each(|path| self.add_file(path));
+        for path in found.libraries.into_values().flatten() {
+            self.add_file(path);
+        }
     }
 }

@@ -7,15 +7,15 @@ use crate::binary::Binary;
 /// When a library is loaded.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Moment {
-    /// By its full path: the runtime, or a provider.
+    /// It is loaded by its full path, as the runtime and a provider are.
     Start,
-    /// With the library that needs it.
+    /// It is loaded with the library that needs it.
     Import,
-    /// At its first use, which any model comes to.
+    /// It is loaded at its first use, which any model comes to.
     Use,
-    /// At its first use, by ONNX Runtime's own search, which leaves out the current and the Windows folder.
+    /// It is loaded at its first use by ONNX Runtime's own search, which leaves out the current and the Windows folder.
     GuardedUse,
-    /// At a use that most models never come to.
+    /// It is loaded at a use that most models never come to.
     RareUse,
 }
 

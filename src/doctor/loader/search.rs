@@ -14,9 +14,9 @@ use crate::text::distinct;
 /// What the application's process brings to a search.
 #[derive(Debug, Clone, Default)]
 pub struct LoadingProcess {
-    /// From `--lib-dir`.
+    /// The folders of `--lib-dir`.
     pub lib_dirs: Vec<PathBuf>,
-    /// Its own `PATH` or `LD_LIBRARY_PATH`.
+    /// The folders of the process's `PATH` or `LD_LIBRARY_PATH`.
     pub path: Vec<PathBuf>,
     /// These three are known only of a running application.
     pub loaded: Vec<PathBuf>,

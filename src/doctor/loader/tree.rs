@@ -22,13 +22,13 @@ pub enum ImportTarget {
     NotChecked,
     Damaged(PathBuf, String),
     OtherArchitecture(PathBuf, Arch),
-    /// With the other majors of it that are there.
+    /// It is missing, and these other major versions of it are there.
     Missing(Vec<PathBuf>),
 }
 
 #[derive(Debug)]
 pub struct Link {
-    /// `None` for the application itself.
+    /// The index of the library that needs it, or `None` for the application itself.
     pub from: Option<usize>,
     pub need: Need,
     pub moment: Moment,
@@ -41,7 +41,7 @@ pub struct Link {
 pub struct Tree {
     pub libraries: Vec<InstalledLibrary>,
     pub links: Vec<Link>,
-    /// Those that TensorRT can find.
+    /// The resources that TensorRT can find.
     pub builder_resources: Vec<PathBuf>,
 }
 
@@ -55,10 +55,16 @@ struct Walk<'a> {
 impl Tree {
     pub fn follow(installation: &Installation, search: &LibrarySearch, inventory: &Inventory) -> Self {
         let mut walk = Walk { tree: Self::default(), installation, search, inventory };
-        installation.core().into_iter().for_each(|core| walk.start(core, BASE));
+        if let Some(core) = installation.core() {
+            walk.start(core, BASE);
+        }
         let first = installation.providers.iter().map(|(provider, _)| *provider).find(|provider| !provider.is_plugin());
-        installation.bridge.iter().zip(first).for_each(|(bridge, provider)| walk.start(bridge, provider));
-        installation.providers.iter().for_each(|(provider, file)| walk.start(file, provider));
+        if let Some((bridge, provider)) = installation.bridge.as_ref().zip(first) {
+            walk.start(bridge, provider);
+        }
+        for (provider, file) in &installation.providers {
+            walk.start(file, provider);
+        }
         walk.tree
     }
 

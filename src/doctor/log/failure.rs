@@ -3,7 +3,7 @@
 use super::lines::{self, around};
 use crate::text::pattern;
 
-/// Of a failure's stack, in bytes.
+/// So many bytes of a failure's stack are read.
 const STACK: usize = 3000;
 
 /// Whose code raised an error.
@@ -41,7 +41,7 @@ fn cause_under(text: &str, index: usize) -> usize {
     under.unwrap_or(index)
 }
 
-/// Of the last few places, those that are in no stack frame, the latest first.
+/// Gives those of the last few indices that are in no stack frame, the latest first.
 fn outside_frames(text: &str, indices: impl Iterator<Item = usize>) -> impl Iterator<Item = usize> {
     const MOST_TRIED: usize = 200;
     let latest = indices.collect::<Vec<_>>().into_iter().rev().take(MOST_TRIED);
@@ -63,7 +63,7 @@ pub fn last_complaint(text: &str) -> Option<usize> {
     outside_frames(text, complaint.find_iter(text).map(|found| found.start())).next().map(|at| cause_under(text, at))
 }
 
-/// By the exception's type and its innermost frame.
+/// Tells whose failure it is by the exception's type and its innermost frame.
 pub fn owner(text: &str, index: usize) -> Owner {
     let is_runtimes = |part: &str| {
         pattern!(r"(?i:onnx[ _]?runtime|ExecutionProvider)|\bOrt[A-Z:]|\bort(?:::|-\d)|\bORT_|InferenceSession|sess(?:ion)?\.run")

@@ -6,11 +6,12 @@ use super::normalized::Normalized;
 use super::rules::RuleOrigin;
 use crate::text::{pattern, shorten};
 
-/// Of a line, on either side of what was found in it.
+/// So much of a line is kept on either side of what was found in it.
 const REACH: usize = 1500;
 const LONGEST_QUOTE: usize = 400;
 
-/// By its paths, those of the machine that built the runtime among them. `None` if they show none, or two.
+/// Tells a log's system by its paths, which include those of the machine that built the runtime. Gives `None` if they
+/// show none, or two.
 pub fn origin(log: &Normalized) -> Option<RuleOrigin> {
     let has = |signs: &[&str]| log.has_any(signs);
     let windows = has(&[".dll", ".pyd", r"c:\", r"d:\", r"e:\", "c:/", "winerror", "loadlibrary"]);

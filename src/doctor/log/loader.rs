@@ -100,9 +100,10 @@ impl Unloaded<'_> {
             _ => "",
         };
         // A provider and a Python extension are found first, and then loaded by their paths.
-        let lacking = match self.file.contains("providers") || self.file.contains("pybind") {
-            true => "The file itself is usually there, but a library that it needs is not",
-            false => "Either it is not where the program looks, or a library that it needs is missing",
+        let lacking = if self.file.contains("providers") || self.file.contains("pybind") {
+            "The file itself is usually there, but a library that it needs is not"
+        } else {
+            "Either it is not where the program looks, or a library that it needs is missing"
         };
         let message = match self.windows_error {
             Some(error) => {

@@ -251,7 +251,7 @@ fn advice(seen: &[SeenMessage], origin: Option<RuleOrigin>) -> Advice {
     Advice { system: if is_unix { System::Linux } else { System::Windows }, needs, minor: None, folder, program: None }
 }
 
-/// For a runtime that is known to lack a provider.
+/// Gives the problems of a runtime that is known to lack a provider.
 pub fn not_built(known: &Advice) -> Vec<Problem> {
     recognise("execution provider is not enabled in this build", Some(known))
 }

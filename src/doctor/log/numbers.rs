@@ -6,10 +6,10 @@ use regex::Captures;
 
 use crate::text::pattern;
 
-/// Those whose numbers are the same on Linux and macOS, and Linux's bus error.
+/// The signals whose numbers are the same on Linux and macOS, and Linux's bus error.
 const SIGNALS: [(u32, &str); 6] =
     [(4, "SIGILL"), (6, "SIGABRT"), (7, "SIGBUS"), (8, "SIGFPE"), (9, "SIGKILL"), (11, "SIGSEGV")];
-/// Those that are the same in every C library.
+/// The error numbers that are the same in every C library.
 const ERRNOS: [(u32, &str); 8] = [
     (1, "EPERM"),
     (2, "ENOENT"),
@@ -23,7 +23,8 @@ const ERRNOS: [(u32, &str); 8] = [
 /// A shell adds this to the number of the signal that ended a program.
 const BY_A_SIGNAL: u32 = 128;
 
-/// Such as `exit code 139 (SIGSEGV)`, `-1073741819 (0xC0000005)` and `system error number 13 (EACCES)`.
+/// Adds the name to each known number, as in `exit code 139 (SIGSEGV)`, `-1073741819 (0xC0000005)` and `system error
+/// number 13 (EACCES)`.
 pub fn spelt_out(text: &str) -> Cow<'_, str> {
     let number = pattern!(
         r"(?ix-u) (?: (?<exit> exit \x20? _? (?:code|status|value) | exited (?:\x20with (?:\x20(?:code|status))?)?

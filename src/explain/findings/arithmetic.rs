@@ -1,6 +1,6 @@
 //! Kinds of number with which a provider is slow.
 
-use super::subject::{Evidence, NOTABLE, RowInContext, per_call};
+use super::evidence::{Evidence, NOTABLE, RowInContext, per_call};
 use crate::analysis::Row;
 use crate::analysis::comparison::pair::Question;
 use crate::model::Precision;

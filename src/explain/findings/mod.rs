@@ -1,13 +1,13 @@
 //! Explanations of a result. Each has its evidence in figures and one thing to do.
 
 mod arithmetic;
+mod evidence;
 pub(super) mod outputs;
 mod start;
 mod steady;
-mod subject;
 pub(super) mod trust;
 
-use self::subject::{Evidence, RowInContext};
+use self::evidence::{Evidence, RowInContext};
 use crate::analysis::Compared;
 use crate::decide::ranking::{self, Scope};
 use crate::decide::{Decision, Finding, FindingCode};

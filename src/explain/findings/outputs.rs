@@ -1,6 +1,6 @@
 //! Outputs that rule a candidate out, and where a variant goes wrong.
 
-use super::subject::{Evidence, RowInContext, doubt};
+use super::evidence::{Evidence, RowInContext, doubt};
 use crate::explain::quality;
 use crate::flags::repeat;
 use crate::model::Precision;

@@ -1,6 +1,6 @@
 //! What makes a start slow. A row gets one finding for its cold start, and one for its first ever.
 
-use super::subject::{Evidence, RowInContext, once};
+use super::evidence::{Evidence, RowInContext, once};
 use crate::analysis::Cause;
 use crate::analysis::comparison::compared::Row;
 use crate::analysis::comparison::pair::Question;

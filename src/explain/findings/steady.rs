@@ -1,6 +1,6 @@
 //! What makes warm calls slow, or their times unsure.
 
-use super::subject::{Evidence, NOTABLE, RowInContext, doubt, once, per_call};
+use super::evidence::{Evidence, NOTABLE, RowInContext, doubt, once, per_call};
 use crate::analysis::Row;
 use crate::analysis::comparison::pair::Question;
 use crate::explain::words::{FEWER_SHAPES, MAY_SPILL};
@@ -30,9 +30,10 @@ pub fn partial_placement(subject: &RowInContext) -> Option<Evidence> {
     let elsewhere = candidate.left_behind().chain(candidate.operators.iter().filter(|operator| operator.is_copy()));
     match elsewhere.map(|operator| operator.ms).sum::<Option<Millis>>() {
         Some(ms) => {
-            let advice = match ms >= (WORTH_AN_EXPORT.0 * subject.steady()).max(WORTH_AN_EXPORT.1) {
-                true => "Export the model without those operators, or at another opset.",
-                false => "That is too little to be worth another export.",
+            let advice = if ms >= (WORTH_AN_EXPORT.0 * subject.steady()).max(WORTH_AN_EXPORT.1) {
+                "Export the model without those operators, or at another opset."
+            } else {
+                "That is too little to be worth another export."
             };
             per_call(ms, format!("{evidence} They take {} per call.", time(ms)), advice)
         }

@@ -1,6 +1,6 @@
 //! What makes the work that was timed another than the user's, or its outputs hard to trust.
 
-use super::subject::{Evidence, RowInContext, doubt};
+use super::evidence::{Evidence, RowInContext, doubt};
 use crate::model::{Element, Origin};
 use crate::record::{Candidate, InputFacts, Record};
 use crate::text::{counted, list, quoted, shell};
@@ -44,11 +44,10 @@ pub fn invented_input(subject: &RowInContext) -> Option<Evidence> {
 
 pub fn empty_output(subject: &RowInContext) -> Option<Evidence> {
     let empty = &subject.row.candidate.outputs.as_ref().filter(|outputs| !outputs.empty.is_empty())?.empty;
-    let (inputs, advice) = match has_invented_inputs(subject) {
-        true => {
-            ("Invented inputs leave", "Give a real input in which the model finds something, with --image or --input.")
-        }
-        false => ("The inputs leave", "Give one in which the model finds something; a folder's first image is timed."),
+    let (inputs, advice) = if has_invented_inputs(subject) {
+        ("Invented inputs leave", "Give a real input in which the model finds something, with --image or --input.")
+    } else {
+        ("The inputs leave", "Give one in which the model finds something; a folder's first image is timed.")
     };
     let evidence = format!("{inputs} {} empty, so the work for each thing that is found was not timed.", quoted(empty));
     doubt(evidence, advice)

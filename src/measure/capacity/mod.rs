@@ -44,7 +44,9 @@ impl Bench {
                 Err(fault) if fault.is_interrupt() => ending = Ending::Interrupted,
                 Err(fault) => drop(self.fail(index, fault)?),
             }
-            meter.iter_mut().for_each(|meter| meter.read(true));
+            if let Some(meter) = &mut meter {
+                meter.read(true);
+            }
         }
         self.context.pulse = Default::default();
         let record = self.record(ending);

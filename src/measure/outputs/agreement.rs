@@ -155,9 +155,10 @@ fn pairs(expected: &Case, case: &Case, may_lack_some: bool) -> Option<Vec<Option
     let by_name: Vec<_> = case.outputs.iter().map(|output| index_of(&output.form.name)).collect();
     let found = by_name.iter().flatten().count();
     let count = expected.outputs.len();
-    match found == count && (may_lack_some || count == by_name.len()) {
-        true => Some(by_name),
-        false => (count == by_name.len()).then(|| (0..count).map(Some).collect()),
+    if found == count && (may_lack_some || count == by_name.len()) {
+        Some(by_name)
+    } else {
+        (count == by_name.len()).then(|| (0..count).map(Some).collect())
     }
 }
 

@@ -142,11 +142,13 @@ impl SampleCaller<'_> {
 
 impl Answers {
     pub fn collect(
-        (index, runner): (usize, &mut Runner),
+        index: usize,
+        runner: &mut Runner,
         live: &mut Live,
         company: Company,
         context: &mut Context,
-        (folder, spinner): (&Path, &ProgressBar),
+        folder: &Path,
+        spinner: &ProgressBar,
     ) -> Reply<Self> {
         let work = Arc::clone(&runner.launch()?.work);
         let conditions = &mut context.conditions;

@@ -50,5 +50,5 @@ fn find(
     let (Some(variant), Some(&sample)) = (&work.variant, samples.get(sample)) else { return Ok(None) };
     let Some(failing) = calibration::write(work, &[sample], "failing", &scratch)?.pop() else { return Ok(None) };
     let (calibrating, _) = calibration::prepare(work, variant.form.method, image_set, &scratch)?;
-    converter.departure((&variant.original, &variant.form), &calibrating, &failing, &scratch)
+    converter.departure(&variant.original, &variant.form, &calibrating, &failing, &scratch)
 }

@@ -30,7 +30,9 @@ pub fn make(
         let mut sums = Sums::default();
         let step = (form.count() / MOST_VALUES) | 1;
         for piece in case.pieces(index)? {
-            piece?.into_iter().step_by(step).for_each(|value| sums.add(value, exact));
+            for value in piece?.into_iter().step_by(step) {
+                sums.add(value, exact);
+            }
         }
         let name = form.name.clone();
         let dims = form.dims.clone();
@@ -56,9 +58,10 @@ struct Sums {
 impl Sums {
     fn add(&mut self, value: f64, exact: bool) {
         // A detector's boxes must not drown its scores, so large values count by their logarithm.
-        let (key, value) = match exact {
-            true => (mix(self.count) ^ value.to_bits(), std::f64::consts::FRAC_1_SQRT_2),
-            false => (self.count, if value.is_finite() { value.asinh() } else { 0.0 }),
+        let (key, value) = if exact {
+            (mix(self.count) ^ value.to_bits(), std::f64::consts::FRAC_1_SQRT_2)
+        } else {
+            (self.count, if value.is_finite() { value.asinh() } else { 0.0 })
         };
         let bits = mix(key);
         self.signed[bits as usize % SUMS] += if bits >> 63 == 0 { value } else { -value };
@@ -109,7 +112,9 @@ mod tests {
 
     fn sketch(exact: bool, value: impl Fn(f64) -> f64) -> Sketch {
         let mut sums = Sums::default();
-        (0..1000).for_each(|index| sums.add(value(index.into()), exact));
+        for index in 0..1000 {
+            sums.add(value(index.into()), exact);
+        }
         Sketch { exact, ..sums.sketch() }
     }
 

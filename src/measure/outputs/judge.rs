@@ -42,7 +42,7 @@ pub fn all(
         if best.index == answered.index {
             answered.gist.check_truth(&name, &mut conditions.warnings);
         } else {
-            answered.gist.judge((&name, &best.gist), candidate, &mut conditions.warnings);
+            answered.gist.judge(&name, &best.gist, candidate, &mut conditions.warnings);
         }
     }
     if earlier.is_empty() {

@@ -107,7 +107,8 @@ fn rewarm(runner: &Runner) -> Option<Calls> {
 pub fn extras(
     runner: &mut Runner,
     live: &mut Live,
-    (draws, pace): (Range<usize>, Pace),
+    draws: Range<usize>,
+    pace: Pace,
     conditions: &Conditions,
 ) -> Reply<()> {
     let rewarm = rewarm(runner);

@@ -109,8 +109,9 @@ impl BaselineAnswers {
         let is_new = |sample: &&Sample| session.samples.iter().all(|known| checksum(known) != checksum(sample));
         let is_whole = |sample: &&Sample| sample.outputs.is_some() && sample.inputs.iter().all(|input| input.kept);
         let samples: Vec<_> = samples_in(run, session).into_iter().filter(is_whole).filter(is_new).collect();
-        let first = (&self.first.watched, self.first.private.path());
-        let request = replay::of_other_calls(&plan.request, first, session, (&samples, run.private.path()));
+        let Run { watched, private, .. } = &self.first;
+        let request =
+            replay::of_other_calls(&plan.request, watched, private.path(), session, &samples, run.private.path());
         let plan = request.and_then(|request| Plan::new(&request, plan.host.clone()).ok());
         let Some(mut bench) = plan.map(Bench::new) else { return Ok(()) };
         let Some(answers) = bench.answers(0) else { return Ok(()) };
@@ -169,7 +170,9 @@ fn outputs(run: &Run, sample: &Sample) -> io::Result<Option<Case>> {
     let Some(seen) = &sample.outputs else { return Ok(None) };
     let Ok(stored) = Stored::all_in(&run.private.path().join(INPUTS).join(&seen.file)) else { return Ok(None) };
     let mut case = Case::from_stored(&stored, new_file(run)?)?;
-    case.outputs.iter_mut().zip(&seen.names).for_each(|(output, name)| output.form.name.clone_from(name));
+    for (output, name) in case.outputs.iter_mut().zip(&seen.names) {
+        output.form.name.clone_from(name);
+    }
     Ok(Some(case))
 }
 

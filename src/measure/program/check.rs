@@ -139,7 +139,9 @@ impl ProgramBench {
         };
 
         let outcome = steering.outcome(&run.watched, departure.is_some());
-        outcome.warnings.iter().for_each(|warning| self.plan.warnings.add(warning));
+        for warning in &outcome.warnings {
+            self.plan.warnings.add(warning);
+        }
         if outcome.failure.is_none() && departure.is_some() {
             // It may not be this set-up's doing.
             self.run_as_it_is_again()?;

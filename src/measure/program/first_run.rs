@@ -35,7 +35,9 @@ pub fn can_be_the_baseline(run: &Run, plan: &ProgramPlan, folder: &Path) -> Resu
         sentences.push(format!("It ended with exit code {exit}; see {}.", folder.join(log).display()));
     }
     let waits = plan.program.duration.is_some() && watched.exit.is_none();
-    sentences.extend(waits.then(|| "If it waits for requests, give --load in place of --duration.".to_owned()));
+    if waits {
+        sentences.push("If it waits for requests, give --load in place of --duration.".to_owned());
+    }
     sentences.extend(watched.errors.iter().map(|error| error.cause.clone()).chain(watched.notes.clone()));
     if let Some(wanted) = watched.refused.as_ref().and_then(|session| session.setup.requested.first()) {
         let words = ["with", Provider::short_name(&wanted.name), "--"].map(str::to_owned);

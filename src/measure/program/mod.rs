@@ -93,7 +93,9 @@ impl ProgramBench {
         let changes = self.plan.changes_against(self.seen())?;
         let round_ms = (changes.len() + 1) as f64 * self.seen().wall_ms;
         self.plan.warnings.progress.say(rule::forecast(round_ms, &self.plan.settings, self.plan.limit_ms));
-        changes.into_iter().for_each(|change| self.add(change));
+        for change in changes {
+            self.add(change);
+        }
         let ending = match (BASELINE + 1..self.entrants.len()).try_for_each(|index| self.check(index)) {
             Err(error) if error.kind() == ErrorKind::Interrupted => Ending::Interrupted,
             checked => checked.and_then(|()| self.measure())?,
@@ -149,7 +151,9 @@ impl ProgramBench {
             match rule(self, laps.done) {
                 Next::End(ending) => return Ok(ending),
                 Next::Round { share, without } => {
-                    without.into_iter().for_each(|index| self.withdraw(index));
+                    for index in without {
+                        self.withdraw(index);
+                    }
                     laps.show(share);
                 }
             }

@@ -48,7 +48,7 @@ pub fn all(
                     traces.push(KeptTrace { candidate: index, file: profile.file.clone() });
                 }
                 split_copies(runner, &mut live)?;
-                let collected = Answers::collect((index, runner), &mut live, company, context, (&folder, &spinner))?;
+                let collected = Answers::collect(index, runner, &mut live, company, context, &folder, &spinner)?;
                 dissect(runner, &mut live, &profile, &folder).map(|()| collected)
             });
             match prepared {
@@ -87,7 +87,9 @@ fn forget_times(candidate: &mut Candidate, context: &mut Context) {
     *priming = None;
     details.start = None;
     details.second_session = None;
-    operators.iter_mut().for_each(|operator| operator.ms = None);
+    for operator in operators.iter_mut() {
+        operator.ms = None;
+    }
     let warning = format!("{name} has no first-ever or profiled start, because epbench was suspended");
     context.conditions.warnings.add(warning);
 }

@@ -35,7 +35,8 @@ struct Seating<'a> {
 pub fn run(
     runners: &mut [Runner],
     context: &mut Context,
-    (effort, done): (Effort, usize),
+    effort: Effort,
+    done: usize,
     random: &mut Pcg64Mcg,
 ) -> Result<Option<Vec<(usize, Round)>>> {
     let pace = Pace::new(effort, runners, &context.conditions, done);
@@ -87,7 +88,7 @@ impl Seating<'_> {
         }
         let is_complete = self.each(|runner, live, conditions| {
             if effort == Effort::Verdict {
-                turns::extras(runner, live, (draws.clone(), pace), conditions)?;
+                turns::extras(runner, live, draws.clone(), pace, conditions)?;
             }
             runner.learn(live);
             live.attempt(|worker, round| worker.ask(Usage {}).map(|usage| round.usage = usage))

@@ -15,7 +15,7 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 use super::Exit;
 use crate::recorder::Refusal;
 
-/// Those that people send, and that would end this process.
+/// The signals that people send, and that would end this process.
 const SIGNALS: [c_int; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
 /// How long a signal to the whole group may take to end the witness.
 const GRACE: Duration = Duration::from_millis(150);
@@ -117,7 +117,7 @@ impl Running {
         children().into_iter().filter(|child| !self.others.contains(child)).collect()
     }
 
-    /// Since the program ended.
+    /// Whether there was an interrupt since the program ended.
     pub fn was_interrupted(&self) -> bool {
         CAUGHT.load(Relaxed) != 0
     }
@@ -135,7 +135,9 @@ impl Running {
                     unsafe {
                         let groups: Vec<_> = left.iter().map(|child| libc::getpgid(child.as_u32() as pid_t)).collect();
                         let others = groups.into_iter().filter(|&group| group > 0 && group != libc::getpgrp());
-                        crate::text::distinct(others).into_iter().for_each(|group| _ = libc::kill(-group, signal));
+                        for group in crate::text::distinct(others) {
+                            _ = libc::kill(-group, signal);
+                        }
                     }
                 }
                 std::thread::sleep(Duration::from_millis(20));
@@ -143,7 +145,7 @@ impl Running {
         }
     }
 
-    /// Of the program and of all that it started, as far as they have ended.
+    /// The processor time of the program and of all that it started, as far as they have ended.
     pub fn processor_time(&self) -> Duration {
         self.processor_time
     }
@@ -175,10 +177,9 @@ fn forward_signals(program: pid_t, mut witness: Option<Witness>, ended: &Receive
         // SAFETY: plain system calls, about a child that has not been seen to end.
         unsafe {
             if runs_after(Duration::ZERO) && !(was_to_the_group && libc::getpgid(program) == libc::getpgrp()) {
-                SIGNALS
-                    .iter()
-                    .filter(|&signal| caught >> signal & 1 == 1)
-                    .for_each(|&signal| _ = libc::kill(program, signal));
+                for &signal in SIGNALS.iter().filter(|&signal| caught >> signal & 1 == 1) {
+                    _ = libc::kill(program, signal);
+                }
             }
         }
     }

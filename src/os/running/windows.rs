@@ -89,7 +89,7 @@ impl Running {
         self.account().ActiveProcesses > 0
     }
 
-    /// Since the program ended.
+    /// Whether there was an interrupt since the program ended.
     pub fn was_interrupted(&self) -> bool {
         IS_INTERRUPTED.load(Relaxed)
     }
@@ -106,7 +106,7 @@ impl Running {
         }
     }
 
-    /// Of the program and of all that it started.
+    /// The processor time of the program and of all that it started.
     pub fn processor_time(&self) -> Duration {
         let account = self.account();
         let all_ns = (account.TotalUserTime + account.TotalKernelTime) as u64 * 100;

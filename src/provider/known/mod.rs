@@ -21,7 +21,7 @@ use super::first_use::FirstUse;
 use crate::error::{Error, Result};
 use crate::machine::Nvidia;
 
-/// For the files that are about NVIDIA by nature.
+/// These names are for the files that are about NVIDIA by nature.
 pub mod nvidia {
     pub use super::cuda::{CUDA, PACKAGE};
     pub use super::tensorrt::TENSORRT;
@@ -72,7 +72,7 @@ impl Provider {
         known.filter(|known| known.operators.is_empty() || known.operators.contains(&op))
     }
 
-    /// By any of its names, in any letter case.
+    /// Finds a provider by any of its names, in any letter case.
     pub fn find(name: &str) -> Option<&'static Self> {
         let is_it = |provider: &&Self| {
             let names = [provider.name, provider.ort_name].into_iter().chain(provider.short_name);

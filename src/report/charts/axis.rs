@@ -145,7 +145,9 @@ pub fn bars<T>(
 ) {
     let scale = Scale::linear(0.0, extent(bars.iter().map(length)).1 * 1.02, Unit::Time);
     let ruler = Ruler { left, ..Ruler::across(picture, scale) };
-    bars.iter().for_each(|bar| draw(picture, ruler, bar));
+    for bar in bars {
+        draw(picture, ruler, bar);
+    }
     ruler.draw(picture, title);
 }
 

@@ -36,7 +36,9 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
         let p99 = latency.p99.map(|p99| format!(", p99 {}", time(p99))).unwrap_or_default();
         picture.caption(&series.label(), &format!("warm call {}{p99}, max {}", time(steady), time(latency.max)));
         let mut counts = vec![0usize; bars];
-        calls.iter().for_each(|&ms| counts[((scale.share(ms) * bars as f64) as usize).min(bars - 1)] += 1);
+        for &ms in calls {
+            counts[((scale.share(ms) * bars as f64) as usize).min(bars - 1)] += 1;
+        }
         let top = picture.y + 4.0;
         let tallest = counts.iter().copied().max().unwrap_or(1) as f64;
         let base = top + height;
@@ -55,7 +57,9 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
         }
         let mark = |ms: f64| vec![(ruler.x(ms), top - 2.0), (ruler.x(ms), base + 4.0)];
         picture.line(mark(steady), INK, 1.4);
-        latency.p99.into_iter().for_each(|p99| picture.dashed(&mark(p99), INK, 1.4));
+        if let Some(p99) = latency.p99 {
+            picture.dashed(&mark(p99), INK, 1.4);
+        }
         picture.y = base + 12.0;
     }
     ruler.draw(picture, "time of a call");

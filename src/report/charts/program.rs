@@ -6,7 +6,7 @@ use super::axis::{self, Ruler, Scale, Unit};
 use super::picture::{INK, Marker, Picture};
 use super::series::colour;
 use crate::analysis::Estimate;
-use crate::analysis::program::estimate;
+use crate::analysis::program::{Median, estimate, median_of};
 use crate::record::{ACTIVITIES, Candidate, Measure, ProgramRun, Record};
 use crate::report::tables::program::{size_with_interval, time_with_interval, wall_title};
 use crate::text::units::telling;
@@ -43,20 +43,26 @@ pub fn lay_out(picture: &mut Picture, records: &[&Record]) {
     }
     for panel in panels {
         let length = |candidate: &&Candidate| {
-            let found = estimate(candidate, panel.figure);
-            telling(found.low, found.high).map_or(found.ms, |(_, high)| high.min(2.0 * found.ms))
+            let found = median_of(candidate, panel.figure);
+            telling(found.low, found.high).map_or(found.value, |(_, high)| high.min(2.0 * found.value))
         };
         let longest = axis::extent(candidates.iter().map(length)).1;
         let ruler = Ruler::across(picture, Scale::linear(0.0, longest * 1.02, panel.unit));
-        candidates.iter().for_each(|candidate| draw(picture, ruler, candidate, &panel));
+        for candidate in &candidates {
+            draw(picture, ruler, candidate, &panel);
+        }
         ruler.draw(picture, panel.title);
     }
     picture.paragraph("Shorter is better. The thin lines are 95% intervals.");
 }
 
 fn draw(picture: &mut Picture, ruler: Ruler, candidate: &Candidate, panel: &Panel) {
-    let found @ Estimate { ms: length, low, high } = estimate(candidate, panel.figure);
-    let figures = if panel.unit == Unit::Bytes { size_with_interval(found) } else { time_with_interval(found) };
+    let found @ Median { value: length, low, high } = median_of(candidate, panel.figure);
+    let figures = if panel.unit == Unit::Bytes {
+        size_with_interval(found)
+    } else {
+        time_with_interval(Estimate { ms: length, low, high })
+    };
     picture.caption(&(candidate.name.clone() + candidate.flag()), &figures);
     let top = picture.y + 2.0;
     let mut bar = |from: f64, to: f64, colour: RGBColor| {

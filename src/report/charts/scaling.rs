@@ -70,9 +70,9 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
             }
             for series in line {
                 let (value, bounds) = measure(series);
-                bounds
-                    .into_iter()
-                    .for_each(|(low, high)| picture.whisker(at(series, low), at(series, high), series.colour));
+                if let Some((low, high)) = bounds {
+                    picture.whisker(at(series, low), at(series, high), series.colour);
+                }
                 picture.marker(at(series, value), marker, 4.5, series.colour, 1.0);
             }
         }

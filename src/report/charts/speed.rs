@@ -16,9 +16,10 @@ fn interval(series: &Series) -> Option<(f64, f64)> {
 pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     let length = |one: &Series| interval(one).map_or(one.row.figures.phases.steady.ms, |(_, high)| high);
     axis::bars(picture, series, length, "time of a warm call", MARGIN, draw);
-    picture.paragraph(match series.iter().any(|one| interval(one).is_some()) {
-        true => "Shorter is better. The thin lines are 95% intervals.",
-        false => "Shorter is better. There were too few rounds for intervals.",
+    picture.paragraph(if series.iter().any(|one| interval(one).is_some()) {
+        "Shorter is better. The thin lines are 95% intervals."
+    } else {
+        "Shorter is better. There were too few rounds for intervals."
     });
 }
 

@@ -25,14 +25,16 @@ pub fn picture(watched: &Watched, title: &str, width: f64) -> Picture {
     let ruler = Ruler::across(&picture, Scale::linear(0.0, watched.wall_ms, Unit::Time));
     let mut all = watched.importing.clone();
     for (sum, slice) in watched.sessions.iter().flat_map(|session| session.lane.iter().enumerate()) {
-        all.get_mut(sum).into_iter().flatten().zip(slice).for_each(|(sum, ms)| *sum += ms);
+        for (sum, ms) in all.get_mut(sum).into_iter().flatten().zip(slice) {
+            *sum += ms;
+        }
     }
-    draw(&mut picture, ruler, ("the whole program", &time(watched.wall_ms)), &all);
+    draw(&mut picture, ruler, "the whole program", &time(watched.wall_ms), &all);
     for session in watched.sessions.iter().take(MOST_LANES) {
         let provider = crate::provider::Provider::short_name(session.provider());
         let figures =
             format!("{} on {provider}, {}", counted(session.calls as usize, "call"), time(session.time.iter().sum()));
-        draw(&mut picture, ruler, (&session.name, &figures), &session.lane);
+        draw(&mut picture, ruler, &session.name, &figures, &session.lane);
     }
     if let Some(process) = watched.process.as_ref().filter(|process| process.peak_bytes > 0) {
         let [peak, held] = [process.peak_bytes, process.final_bytes].map(size);
@@ -70,7 +72,7 @@ fn draw_memory(picture: &mut Picture, ruler: Ruler, curve: &Curve, peak_bytes: u
 }
 
 /// A slice is filled as high as it was busy.
-fn draw(picture: &mut Picture, ruler: Ruler, (name, figures): (&str, &str), lane: &Lane) {
+fn draw(picture: &mut Picture, ruler: Ruler, name: &str, figures: &str, lane: &Lane) {
     picture.caption(name, figures);
     let bottom = picture.y + 2.0 + HEIGHT;
     let slice_ms = ruler.scale.high / lane.len().max(1) as f64;

@@ -55,7 +55,9 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
         };
         picture.line(curve(false), series.colour, 2.4);
         let marked = curve(false).into_iter().skip(number * 3 % 16).step_by(16);
-        marked.for_each(|point| picture.marker(point, series.marker, 4.2, series.colour, 1.0));
+        for point in marked {
+            picture.marker(point, series.marker, 4.2, series.colour, 1.0);
+        }
         if series.row.figures.slow_first_ever().is_some() {
             picture.dashed(&curve(true), series.colour, 1.7);
         }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::analysis::program::{estimate, model_names, of_model, runs_of_model};
+use crate::analysis::program::{Median, estimate, median_of, model_names, of_model, runs_of_model};
 use crate::analysis::{Estimate, Figures, Rates, SetUps, Speedup};
 use crate::explain::Part;
 use crate::record::{Candidate, Measure, ProgramRun, Standing};
@@ -106,12 +106,12 @@ impl<'a> RunFigures<'a> {
             return None;
         }
         let time_bounds = |found: Estimate| Bounds { low: found.low, high: found.high };
-        let size_bounds = |found: Estimate| {
+        let size_bounds = |found: Median| {
             let [low, high] = [found.low, found.high].map(|bound| bound.map(|bytes| bytes as u64));
             Bounds { low, high }
         };
         let whole = RunMedians {
-            medians: OfRuns::new(candidate, |found| found.ms, |found| found.ms as u64),
+            medians: OfRuns::new(candidate, |found| found.ms, |found| found.value as u64),
             intervals: OfRuns::new(candidate, time_bounds, size_bounds),
             models: model_names([candidate])
                 .into_iter()
@@ -123,7 +123,7 @@ impl<'a> RunFigures<'a> {
 }
 
 impl<Time, Size> OfRuns<Time, Size> {
-    fn new(candidate: &Candidate, time: impl Fn(Estimate) -> Time, size: impl Fn(Estimate) -> Size) -> Self {
+    fn new(candidate: &Candidate, time: impl Fn(Estimate) -> Time, size: impl Fn(Median) -> Size) -> Self {
         let of = |figure: fn(&ProgramRun) -> f64| estimate(candidate, figure);
         Self {
             wall_ms: time(of(|run| run.wall_ms)),
@@ -134,8 +134,8 @@ impl<Time, Size> OfRuns<Time, Size> {
             warm_calls_ms: time(of(|run| run.time[3])),
             call_ms: time(of(|run| run.value(Measure::Call))),
             cpu_ms: time(of(|run| run.cpu_ms)),
-            peak_bytes: size(of(|run| run.peak_bytes as f64)),
-            final_bytes: size(of(|run| run.final_bytes as f64)),
+            peak_bytes: size(median_of(candidate, |run| run.peak_bytes as f64)),
+            final_bytes: size(median_of(candidate, |run| run.final_bytes as f64)),
         }
     }
 }

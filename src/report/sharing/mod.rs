@@ -44,7 +44,9 @@ pub fn records(records: &[&Record]) -> Result<(Vec<Record>, Hidden)> {
 /// Makes a scrubber for another document of the same run.
 pub fn scrubber_for(records: &[&Record], audience: Audience, document: &str) -> Scrubber {
     let mut scrubber = Scrubber::new(audience, document);
-    records.iter().for_each(|record| drop(add_record(&mut scrubber, record)));
+    for record in records {
+        drop(add_record(&mut scrubber, record));
+    }
     scrubber
 }
 
@@ -87,9 +89,13 @@ fn add_record(scrubber: &mut Scrubber, record: &Record) -> Vec<String> {
     }
 
     for candidate in &record.candidates {
-        candidate.parsed_spec().iter().for_each(|spec| add_spec(scrubber, spec));
+        if let Some(spec) = &candidate.parsed_spec() {
+            add_spec(scrubber, spec);
+        }
         let options = candidate.setup.own.options.iter().chain(&candidate.setup.session.entries);
-        options.for_each(|(key, value)| scrubber.add_option(key, value));
+        for (key, value) in options {
+            scrubber.add_option(key, value);
+        }
     }
     // Two models with one name have their folders in their names.
     let of_runs = record.candidates.iter().flat_map(|candidate| candidate.runs().take(1)).flat_map(|run| &run.models);

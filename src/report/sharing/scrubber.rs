@@ -60,7 +60,9 @@ impl Scrubber {
         if names_a_file(key) && !is_harmless("", value) {
             let name = files::name_of(value.as_ref());
             let stand_in = self.add_path(value, !name.contains('.'));
-            stand_in.into_iter().for_each(|stand_in| self.add_secret(key, value, Some(stand_in)));
+            if let Some(stand_in) = stand_in {
+                self.add_secret(key, value, Some(stand_in));
+            }
         } else if !is_harmless(key, value) {
             self.add_secret(key, value, None);
         }

@@ -244,7 +244,9 @@ pub fn add_operators(document: &mut Document, rows: &[Row]) {
         let mut add = |provider: &str, op: &str, nodes: String, ms: f64| {
             lines.push(line(row.name(), [provider.to_owned(), op.to_owned(), nodes, figure(ms), share(ms)]));
         };
-        outside.into_iter().for_each(|ms| add(ABSENT, "outside any operator", String::new(), ms));
+        if let Some(ms) = outside {
+            add(ABSENT, "outside any operator", String::new(), ms);
+        }
         for provider in distinct(all.iter().map(|operator| &operator.provider)) {
             let ranked = all.iter().filter(|operator| &operator.provider == provider).enumerate();
             for (_, operator) in ranked.filter(|(rank, operator)| *rank < COSTLIEST_OPERATORS || operator.is_copy()) {

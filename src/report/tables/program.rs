@@ -1,6 +1,6 @@
 //! The figures of a program's own runs: a column for each set-up.
 
-use crate::analysis::program::{estimate, model_names, of_model, providers, runs_of_model};
+use crate::analysis::program::{Median, estimate, median_of, model_names, of_model, providers, runs_of_model};
 use crate::analysis::{Estimate, SetUps};
 use crate::explain::words;
 use crate::record::{ACTIVITIES, Candidate, Measure, ProgramRun, Record, Until};
@@ -23,7 +23,7 @@ pub fn time_with_interval(Estimate { ms, low, high }: Estimate) -> String {
     range.map_or(median.clone(), |range| format!("{median} ({})", short(&range).unwrap_or(range)))
 }
 
-pub fn size_with_interval(Estimate { ms: bytes, low, high }: Estimate) -> String {
+pub fn size_with_interval(Median { value: bytes, low, high }: Median) -> String {
     let [low, high] = [low, high].map(|bytes| bytes.map(|bytes| bytes / 1e6));
     let range = telling(low, high).map(|(low, high)| format!(" ({low:.0}-{high:.0})")).unwrap_or_default();
     if bytes < 1e6 { size(bytes as u64) } else { format!("{:.0} MB{range}", bytes / 1e6) }
@@ -84,10 +84,12 @@ pub fn main(record: &Record) -> Vec<Table> {
             rows.add_time("mean call", |run| run.value(Measure::Call));
         }
         rows.add_time("processor time", |run| run.cpu_ms);
-        rows.add("peak memory", |candidate| Some(size_with_interval(estimate(candidate, |run| run.peak_bytes as f64))));
+        rows.add("peak memory", |candidate| {
+            Some(size_with_interval(median_of(candidate, |run| run.peak_bytes as f64)))
+        });
         if set_ups.measure == Measure::Memory {
             rows.add("memory at the end", |candidate| {
-                Some(size_with_interval(estimate(candidate, |run| run.final_bytes as f64)))
+                Some(size_with_interval(median_of(candidate, |run| run.final_bytes as f64)))
             });
         }
         rows.add("provider", |candidate| Some(list(providers(candidate))));

@@ -74,7 +74,9 @@ impl Script {
     pub fn warm_up(&mut self, calls: Option<WarmUp>) {
         self.warm_up = if self.setup.on_device { None } else { calls };
         let remark = "Warm it up: call it at start-up with inputs like your own.";
-        self.remarks.extend(self.warm_up.is_none().then(|| remark.to_owned()));
+        if self.warm_up.is_none() {
+            self.remarks.push(remark.to_owned());
+        }
     }
 
     /// It was measured on top of a program's own options.

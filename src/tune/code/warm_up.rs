@@ -52,9 +52,12 @@ impl Dummy {
             // One is valid as a token, a mask and a divisor alike.
             _ => vec![1.0],
         };
-        let number = |number: &f64| match element.is_float() {
-            true => format!("{:?}", if number.is_finite() { *number } else { 0.0 }),
-            false => (*number as i128).to_string(),
+        let number = |number: &f64| {
+            if element.is_float() {
+                format!("{:?}", if number.is_finite() { *number } else { 0.0 })
+            } else {
+                (*number as i128).to_string()
+            }
         };
         let values = match (element, &feed.source) {
             (Element::Text, Source::Repeated(texts)) => WarmUpValues::Texts(texts.clone()),

@@ -70,12 +70,16 @@ pub fn read(folder: &Path, begun_ms: Millis, wall_ms: Option<Millis>, watched: &
     let wall_ms = watched.wall_ms;
     let tallies = Vec::new();
     let mut reader = Reader { begun_ms, wall_ms, all, importing, tallies, totals, traces, unlisted: 0 };
-    processes.for_each(|file| reader.process(&file));
+    for file in processes {
+        reader.process(&file);
+    }
 
     let Reader { all, importing, mut tallies, mut totals, traces, unlisted, .. } = reader;
     for slice in all {
         let overlap = (slice.iter().sum::<f64>() / (wall_ms / FINE as f64)).max(1.0);
-        watched.time.iter_mut().zip(slice).for_each(|(total, ms)| *total += ms / overlap);
+        for (total, ms) in watched.time.iter_mut().zip(slice) {
+            *total += ms / overlap;
+        }
     }
     tallies.sort_by(|one, other| one.first_ms.unwrap_or(f64::MAX).total_cmp(&other.first_ms.unwrap_or(f64::MAX)));
     watched.sessions = tallies.into_iter().map(Tally::finish).collect();

@@ -153,7 +153,9 @@ impl Tally {
             shape.sort_by(|one, other| one.name.cmp(&other.name));
             let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&shape);
             let is_new = self.shapes.len() < MOST_KEPT && self.shapes.insert(hash);
-            self.session.some_shapes.extend((is_new && self.shapes.len() <= SHAPES_SHOWN).then_some(shape));
+            if is_new && self.shapes.len() <= SHAPES_SHOWN {
+                self.session.some_shapes.push(shape);
+            }
         }
     }
 

@@ -94,7 +94,9 @@ impl Steering {
         let bytes = self.folder.join(NOTES).metadata().map_or(0, |about| about.len());
         if self.progress != Progress::Silent && !self.told.1 && (bytes > self.told.0 || self.refusal.is_some()) {
             let failure = self.refusal.clone().or_else(|| troubles::failure(&self.notes(), &self.supplier));
-            failure.iter().for_each(|failure| self.progress.warn(format!("the set-up cannot be applied: {failure}")));
+            if let Some(failure) = &failure {
+                self.progress.warn(format!("the set-up cannot be applied: {failure}"));
+            }
             self.told = (bytes, failure.is_some());
         }
         was_asked

@@ -144,11 +144,11 @@ impl Supplier {
         let mut setups: Vec<_> = self.changes.iter().map(|change| change.setup.clone()).collect();
         for (setup, Change { spec, .. }) in setups.iter_mut().zip(&self.changes) {
             let is_built_in = !is_other && programs.available.contains(&setup.own.name);
-            if setup.own.plugin.is_none() && !is_built_in {
-                self.supply
-                    .plugin(setup, &lead.choice, Some(&runtime))?
-                    .into_iter()
-                    .for_each(|file| setup.load_from(file));
+            if setup.own.plugin.is_none()
+                && !is_built_in
+                && let Some(file) = self.supply.plugin(setup, &lead.choice, Some(&runtime))?
+            {
+                setup.load_from(file);
             }
             search.extend(setup.own.plugin.iter().map(|plugin| files::folder_of(&plugin.library).to_owned()));
             if spec.is_any_plugin() {

@@ -48,7 +48,9 @@ impl SteeringOutcome {
                 let binds = if has_failed || !change.spec.sets("for") { binds_its_own(notes, change) } else { None };
                 binds.or_else(|| half_saved(notes, index))
             };
-            outcome.warnings.extend((!busy.is_empty() && !idle.is_empty()).then_some(took_none));
+            if !busy.is_empty() && !idle.is_empty() {
+                outcome.warnings.push(took_none);
+            }
             outcome.failure = outcome.failure.or(trouble);
             outcome.doubt = outcome.doubt.or_else(|| untraced(notes, index, change));
             outcome.applied.push(applied);

@@ -66,9 +66,10 @@ fn another_program_on_the_card_is_reported() {
         let record = rig.run("conv.onnx --ep cuda --rounds 1 --json").json();
         other.kill().unwrap();
         other.wait().unwrap();
-        match exclusive {
-            true => holds(&why_not(&record["candidates"][0]), "another program has it in exclusive-process mode"),
-            false => assert!(each(&record["findings"], "code").contains(&"gpu-shared"), "{}", record["findings"]),
+        if exclusive {
+            holds(&why_not(&record["candidates"][0]), "another program has it in exclusive-process mode")
+        } else {
+            assert!(each(&record["findings"], "code").contains(&"gpu-shared"), "{}", record["findings"])
         }
     }
 }

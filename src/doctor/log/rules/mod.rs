@@ -55,7 +55,7 @@ pub struct Rule {
     /// Added to the fix if the log may be from that system.
     pub windows: Option<String>,
     pub linux: Option<String>,
-    /// In place of all those, for a log from Node.
+    /// The fix for a log from Node, which stands in place of all those.
     pub node: Option<String>,
     /// The only system whose logs it is for.
     pub on: Option<RuleOrigin>,
@@ -131,7 +131,9 @@ pub static RULES: LazyLock<Vec<(Rule, Vec<Regex>)>> = LazyLock::new(|| {
         // A pattern can have a group's name only once. Signs with none are sought in one pass.
         let (mut named, plain): (Vec<_>, Vec<_>) =
             rule.signs.iter().map(|sign| expand(sign)).partition(|sign| sign.contains("(?<"));
-        named.extend((!plain.is_empty()).then(|| plain.join("|")));
+        if !plain.is_empty() {
+            named.push(plain.join("|"));
+        }
         let compile = |sign: &String| Regex::new(&format!("(?-u){sign}")).expect("each sign is tested");
         (rule, named.iter().map(compile).collect())
     };

@@ -155,7 +155,9 @@ fn truth(work: &Work, images: &ImageSet, warnings: &mut Warnings) -> Vec<Option<
         let [left, top, width, height] = preprocess.frame(vision::upright_size(image).ok()?, dims)?;
         let in_pixels =
             |[a, b, c, d]: [f64; 4]| [left + a * width, top + b * height, left + c * width, top + d * height];
-        boxes.iter_mut().for_each(|one| one.edges = in_pixels(one.edges));
+        for one in &mut boxes {
+            one.edges = in_pixels(one.edges);
+        }
         Some(TrueBoxes { frame: in_pixels([0.0, 0.0, 1.0, 1.0]), boxes })
     };
     images.all.iter().zip(files).map(of_image).collect()

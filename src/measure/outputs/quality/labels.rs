@@ -38,7 +38,7 @@ impl Labelled {
 }
 
 impl Labels {
-    pub fn new((index, classes): (usize, usize), work: &Work, images: &ImageSet, warnings: &mut Warnings) -> Self {
+    pub fn new(index: usize, classes: usize, work: &Work, images: &ImageSet, warnings: &mut Warnings) -> Self {
         Self { index, classes, truth: truth(work, classes, images, warnings), items: Items::new() }
     }
 

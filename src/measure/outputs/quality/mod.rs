@@ -53,7 +53,7 @@ impl Gist {
             (Kind::Other, _) => Tracker::None(NotJudged::UnknownKind),
             (_, []) => Tracker::None(NotJudged::OtherShape),
             (Kind::Classification, &[index]) if let Some(classes) = classes(index) => {
-                Tracker::Labels(Labels::new((index, classes), work, image_set, warnings))
+                Tracker::Labels(Labels::new(index, classes, work, image_set, warnings))
             }
             (Kind::Embedding, &[index, ..]) => Tracker::Vectors(Vectors::new(index)),
             (Kind::Detection, &[index, ..]) => Tracker::Detections(Detections::new(index, work, image_set, warnings)),
@@ -129,7 +129,7 @@ impl Gist {
     }
 
     /// Notes what the candidate loses against the reference of that name. Its outputs have been compared.
-    pub fn judge(&self, (name, reference): (&str, &Self), candidate: &mut Candidate, warnings: &mut Warnings) {
+    pub fn judge(&self, name: &str, reference: &Self, candidate: &mut Candidate, warnings: &mut Warnings) {
         let quality = Quality { baseline: name.to_owned(), ..self.heading.clone() };
         let is_believed = reference.check_truth(name, warnings);
         let is_random = |name: &String| candidate.outputs.iter().any(|facts| facts.random.contains(name));

@@ -20,7 +20,7 @@ const HEAD_BYTES: u64 = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum PathKind {
-    /// Also whatever is nothing else: reading it as a model says what is wrong.
+    /// Whatever is nothing else counts as a model too, since reading it as one says what is wrong.
     Model,
     Capture,
     Record,
