@@ -16,7 +16,7 @@ impl Rig {
     fn plans_of(&self, mut program: Command) -> usize {
         let like = self.command("");
         program.envs(like.get_envs().filter_map(|(name, value)| Some((name, value?)))).current_dir(self.desk.path(""));
-        program.env("ORT_DISABLE_TELEMETRY", "1").done().exits(0);
+        program.done().exits(0);
         assert_eq!(self.count("eager"), 1);
         self.count("plan")
     }

@@ -9,12 +9,12 @@ use crate::support::{Desk, Done, each, finding, holds, items, number};
 fn one_large_call_among_many_is_timed_and_counts_as_one() {
     let desk = Desk::new();
     let program = "session = ort.InferenceSession(MODEL)
-for number in range(201): call(session, 2000 if number == 77 else 8)";
+for number in range(201): call(session, 1200 if number == 77 else 8)";
     let Some(mut command) = on(&desk, "watch --json --out seen", program) else { return };
     let seen = command.done().exits(0).json();
     let own = &desk.json("tune seen --ep cpu --goal memory --budget 1s")["candidates"][0];
     let shapes = items(&own["model"]["inputs"][0]["shapes"]);
-    let large = shapes.iter().position(|shape| shape[2] == 2000).unwrap();
+    let large = shapes.iter().position(|shape| shape[2] == 1200).unwrap();
     let is_one_in_200 = |share: &serde_json::Value| (200.0 * number(share) - 1.0).abs() < 1e-9;
     assert!(is_one_in_200(&own["model"]["weights"][large]));
     assert!(number(&own["peak_memory_bytes"]) > 0.5 * number(&seen["process"]["peak_bytes"]));
@@ -46,7 +46,7 @@ for number in range(200): session.run(None, {'x': image(8) * number})";
 fn calls_that_overlapped_get_a_caveat_and_are_capacitys_callers() {
     let desk = Desk::new();
     let program = "import threading; session = ort.InferenceSession(MODEL); start = threading.Barrier(3)
-def work(): feed = {'x': image(700)}; start.wait(); [session.run(None, feed) for _ in range(30)]
+def work(): feed = {'x': image(400)}; start.wait(); [session.run(None, feed) for _ in range(30)]
 threads = [threading.Thread(target=work) for _ in range(3)]
 [thread.start() for thread in threads]; [thread.join() for thread in threads]";
     let Some(mut command) = on(&desk, "watch --json --out seen", program) else { return };

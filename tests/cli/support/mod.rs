@@ -88,6 +88,8 @@ impl Desk {
         command.args(arguments.split_whitespace()).current_dir(self.0.path()).env_remove("ORT_DYLIB_PATH");
         command.env("EPBENCH_CACHE", kept("cache")).env("HF_HOME", kept("hub")).env_remove("HF_HUB_CACHE");
         command.env("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1");
+        // A watched program would else send telemetry, and wait up to 30 s for that when it ends.
+        command.env("ORT_DISABLE_TELEMETRY", "1");
         command
     }
 

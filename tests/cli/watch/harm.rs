@@ -8,8 +8,7 @@ use crate::support::{Desk, Done, holds, items, number};
 #[test]
 fn a_program_that_closes_every_file_keeps_those_that_it_opens_next() {
     let desk = Desk::new();
-    let program = "options = ort.SessionOptions(); options.intra_op_num_threads = 1
-session = ort.InferenceSession(MODEL, options); os.closerange(3, 1024)
+    let program = "session = ort.InferenceSession(MODEL); os.closerange(3, 1024)
 files = [open(f'own-{number}', 'w') for number in range(8)]
 for _ in range(5000): call(session)
 for file in files: file.write('kept'); file.close()";
