@@ -2,27 +2,18 @@
 
 use super::figures::Estimate;
 use crate::record::{Candidate, ModelRun, ProgramRun};
-use crate::stats;
+use crate::stats::Median;
 use crate::text::distinct;
 use crate::text::units::Millis;
 
-/// The median of a size or a count over a candidate's runs, and its 95% interval, in that figure's own unit.
-#[derive(Debug, Clone, Copy)]
-pub struct Median {
-    pub value: f64,
-    pub low: Option<f64>,
-    pub high: Option<f64>,
-}
-
+/// Gives the median of a size or a count over a candidate's runs, with its interval.
 pub fn median_of(candidate: &Candidate, figure: impl Fn(&ProgramRun) -> f64) -> Median {
-    let values: Vec<_> = candidate.runs().map(figure).collect();
-    let (low, high) = stats::median_interval(&values).unzip();
-    Median { value: stats::median(&values), low, high }
+    Median::from_values(candidate.runs().map(figure))
 }
 
 /// Gives the median of a time over a candidate's runs, with its interval.
 pub fn estimate(candidate: &Candidate, figure: impl Fn(&ProgramRun) -> Millis) -> Estimate {
-    Estimate::from_values(candidate.runs().map(figure))
+    median_of(candidate, figure).into()
 }
 
 /// Gives the median of a figure of one model, over the runs that had that model.

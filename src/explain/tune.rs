@@ -90,7 +90,12 @@ fn lines(tuned: &Tuned) -> Vec<String> {
             lines.push(format!("{} {who}, whose first call is slow. {warm_up}", order(winner)))
         }
         (Goal::FirstResult, warm_up) => {
-            lines.push(if tuned.is_uncached { format!("{} {who} and keep its engine: the first result then takes {after}, against {before} in the one start that built it.", order(winner)) } else { search(tuned) });
+            if tuned.is_uncached {
+                let times = format!("takes {after}, against {before} in the one start that built it");
+                lines.push(format!("{} {who} and keep its engine: the first result then {times}.", order(winner)));
+            } else {
+                lines.push(search(tuned));
+            }
             lines.extend(
                 warm_up.map(|warm_up| format!("{warm_up} That moves the wait to start-up, and does not shorten it.")),
             );

@@ -16,7 +16,7 @@ use crate::record::{
     in_calls_ms,
 };
 use crate::runtime::Supply;
-use crate::text::{Millis, numbered};
+use crate::text::numbered;
 
 const MOST_CANDIDATES: usize = 16;
 
@@ -30,8 +30,6 @@ pub struct ProgramPlan {
     pub supply: Supply,
     pub machine: Machine,
     pub settings: Settings,
-    /// The most that the first few rounds may take, whatever the budget.
-    pub limit_ms: Millis,
     pub warnings: Warnings,
     pub scratch: Scratch,
 }
@@ -55,7 +53,6 @@ impl ProgramPlan {
             title: program.title(),
             given: specs.into_iter().map(change).collect::<Result<_>>()?,
             settings: request.settings(),
-            limit_ms: request.limit_ms(),
             warnings,
             scratch: Scratch::new()?,
             host,

@@ -106,7 +106,7 @@ fn left_out(explanation: &Explanation) -> Vec<Message> {
             let words = format!("{} {}: {failure}", candidate.name, json::name(candidate.status));
             lines.push(match failure.command() {
                 Some(command) => {
-                    Message::from(words.replace(&format!("`{command}`"), "this command") + ":").command(command.clone())
+                    Message::from(words.replace(&format!("`{command}`"), "this command") + ":").command(command)
                 }
                 None => words.into(),
             });

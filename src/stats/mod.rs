@@ -137,11 +137,27 @@ pub fn tail_interval(processes: &[Vec<f64>], share: f64) -> Option<(f64, f64)> {
     Some((quantile(&all, share - reach), quantile(&all, share + reach)))
 }
 
+/// A median and its 95% interval, in the unit of its values.
+#[derive(Debug, Clone, Copy)]
+pub struct Median {
+    pub value: f64,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+}
+
+impl Median {
+    pub fn from_values(values: impl IntoIterator<Item = f64>) -> Self {
+        let values: Vec<_> = values.into_iter().collect();
+        let (low, high) = median_interval(&values).unzip();
+        Self { value: median(&values), low, high }
+    }
+}
+
 /// A 95% interval for the median of times in the order in which they were measured.
 ///
 /// A machine that drifts makes neighbours alike, so they count as fewer independent values. The
 /// interval runs between two ranks; with too few values for that, it is Student's on the logarithms.
-pub fn median_interval(values: &[f64]) -> Option<(f64, f64)> {
+fn median_interval(values: &[f64]) -> Option<(f64, f64)> {
     if values.len() < FEWEST {
         return None;
     }

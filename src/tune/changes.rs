@@ -8,6 +8,10 @@ use crate::provider::{self, Spec};
 pub const LESS_MEMORY: [&str; 3] = ["arena=0", "shrink=1", "mem_pattern=0"];
 pub const LESS_CPU: [&str; 2] = ["spin=0", "threads=1"];
 
+pub fn owned(knobs: &[&str]) -> Vec<String> {
+    knobs.iter().map(|&knob| knob.to_owned()).collect()
+}
+
 /// Gives the numbers of threads to try, each written as `threads=2`.
 pub fn thread_counts(cores: usize) -> Vec<String> {
     let counts = [1, 2, 4, cores / 4, cores / 2, cores].into_iter().filter(|count| (1..=cores).contains(count));

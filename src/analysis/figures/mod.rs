@@ -11,7 +11,7 @@ use self::anatomy::Cause;
 use self::copies::{CopySplit, Mismatch};
 use self::warmed::Warmed;
 use crate::record::{BlockKind, Candidate, Goal, ImageTimes, ModelFacts, Round, Startup};
-use crate::stats::{self, mean, median, warmup};
+use crate::stats::{self, Median, mean, median, warmup};
 use crate::text::Millis;
 
 /// With fewer calls, the chance that none of them reaches the percentile is above 5% (Wilks 1941).
@@ -124,9 +124,13 @@ pub struct ProcessTimes {
 
 impl Estimate {
     pub fn from_values(values: impl IntoIterator<Item = Millis>) -> Self {
-        let values: Vec<_> = values.into_iter().collect();
-        let (low, high) = stats::median_interval(&values).unzip();
-        Self { ms: median(&values), low, high }
+        Median::from_values(values).into()
+    }
+}
+
+impl From<Median> for Estimate {
+    fn from(Median { value: ms, low, high }: Median) -> Self {
+        Self { ms, low, high }
     }
 }
 

@@ -92,7 +92,7 @@ impl ProgramBench {
     pub fn run(&mut self) -> Result<Record> {
         let changes = self.plan.changes_against(self.seen())?;
         let round_ms = (changes.len() + 1) as f64 * self.seen().wall_ms;
-        self.plan.warnings.progress.say(rule::forecast(round_ms, &self.plan.settings, self.plan.limit_ms));
+        self.plan.warnings.progress.say(rule::forecast(round_ms, &self.plan.settings, self.plan.request.limit_ms()));
         for change in changes {
             self.add(change);
         }
@@ -126,7 +126,7 @@ impl ProgramBench {
     fn measure(&mut self) -> Result<Ending> {
         let left = |ms: Millis| (ms - self.spent_ms()).max(0.0);
         let settings = Settings { budget_ms: left(self.plan.settings.budget_ms), ..self.plan.settings.clone() };
-        let limit_ms = left(self.plan.limit_ms);
+        let limit_ms = left(self.plan.request.limit_ms());
         self.measure_until(|bench, lap| rule::usual(lap, &settings, limit_ms, |ending| bench.record(ending)))
     }
 

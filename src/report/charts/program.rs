@@ -5,10 +5,10 @@ use plotters::style::RGBColor;
 use super::axis::{self, Ruler, Scale, Unit};
 use super::picture::{INK, Marker, Picture};
 use super::series::colour;
-use crate::analysis::Estimate;
-use crate::analysis::program::{Median, estimate, median_of};
+use crate::analysis::program::{estimate, median_of};
 use crate::record::{ACTIVITIES, Candidate, Measure, ProgramRun, Record};
 use crate::report::tables::program::{size_with_interval, time_with_interval, wall_title};
+use crate::stats::Median;
 use crate::text::units::telling;
 
 const BAR_HEIGHT: f64 = 18.0;
@@ -58,11 +58,7 @@ pub fn lay_out(picture: &mut Picture, records: &[&Record]) {
 
 fn draw(picture: &mut Picture, ruler: Ruler, candidate: &Candidate, panel: &Panel) {
     let found @ Median { value: length, low, high } = median_of(candidate, panel.figure);
-    let figures = if panel.unit == Unit::Bytes {
-        size_with_interval(found)
-    } else {
-        time_with_interval(Estimate { ms: length, low, high })
-    };
+    let figures = if panel.unit == Unit::Bytes { size_with_interval(found) } else { time_with_interval(found.into()) };
     picture.caption(&(candidate.name.clone() + candidate.flag()), &figures);
     let top = picture.y + 2.0;
     let mut bar = |from: f64, to: f64, colour: RGBColor| {

@@ -5,9 +5,10 @@ use plotters::style::text_anchor::HPos;
 use super::axis::{Plot, Scale, Unit, extent};
 use super::picture::{FAINT, LINE_HEIGHT, Marker, Picture, fitted};
 use super::series::Series;
-use crate::analysis::{Estimate, Question};
+use crate::analysis::Question;
 use crate::explain::words::load_title;
 use crate::record::Workload;
+use crate::stats::Median;
 use crate::text::distinct;
 use crate::text::units::telling;
 
@@ -21,7 +22,7 @@ const PANELS: [(&str, Unit, ScalingAxis); 2] = [
     }),
     ("items a second", Unit::Rate, |series| {
         let rate = series.row.items_per_second();
-        let rounds = Estimate::from_values(series.row.item_rates());
+        let rounds = Median::from_values(series.row.item_rates());
         (rate, telling(rounds.low, rounds.high).map(|(low, high)| (low.min(rate), high.max(rate))))
     }),
 ];

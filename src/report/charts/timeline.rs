@@ -24,8 +24,8 @@ pub fn picture(watched: &Watched, title: &str, width: f64) -> Picture {
     picture.legend(keys.chain([outside]).map(|(label, colour)| (label, colour, 1.0, Marker::Square)));
     let ruler = Ruler::across(&picture, Scale::linear(0.0, watched.wall_ms, Unit::Time));
     let mut all = watched.importing.clone();
-    for (sum, slice) in watched.sessions.iter().flat_map(|session| session.lane.iter().enumerate()) {
-        for (sum, ms) in all.get_mut(sum).into_iter().flatten().zip(slice) {
+    for (index, slice) in watched.sessions.iter().flat_map(|session| session.lane.iter().enumerate()) {
+        for (sum, ms) in all.get_mut(index).into_iter().flatten().zip(slice) {
             *sum += ms;
         }
     }

@@ -3,10 +3,11 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::analysis::program::{Median, estimate, median_of, model_names, of_model, runs_of_model};
+use crate::analysis::program::{estimate, median_of, model_names, of_model, runs_of_model};
 use crate::analysis::{Estimate, Figures, Rates, SetUps, Speedup};
 use crate::explain::Part;
 use crate::record::{Candidate, Measure, ProgramRun, Standing};
+use crate::stats::Median;
 use crate::text::Millis;
 
 #[derive(Serialize, JsonSchema)]

@@ -1,10 +1,11 @@
 //! The figures of a program's own runs: a column for each set-up.
 
-use crate::analysis::program::{Median, estimate, median_of, model_names, of_model, providers, runs_of_model};
+use crate::analysis::program::{estimate, median_of, model_names, of_model, providers, runs_of_model};
 use crate::analysis::{Estimate, SetUps};
 use crate::explain::words;
 use crate::record::{ACTIVITIES, Candidate, Measure, ProgramRun, Record, Until};
 use crate::report::table::Table;
+use crate::stats::Median;
 use crate::text::units::{telling, time_range};
 use crate::text::{list, size, time};
 

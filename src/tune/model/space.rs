@@ -6,7 +6,7 @@ use crate::plan::{Entry, Load, Plan, Request, Wanted};
 use crate::provider::{Class, Provider, Spec};
 use crate::record::Goal;
 use crate::text::distinct;
-use crate::tune::changes::{LESS_CPU, LESS_MEMORY, thread_counts};
+use crate::tune::changes::{LESS_CPU, LESS_MEMORY, owned, thread_counts};
 
 const BATCHES: [usize; 3] = [1, 4, 16];
 const CALLERS: [usize; 3] = [1, 2, 4];
@@ -106,7 +106,6 @@ impl Space {
         let Self { goal, cores, rotates, .. } = *self;
         let Provider { knobs, start_knobs, .. } = *given.provider;
 
-        let owned = |knobs: &[&str]| knobs.iter().map(|&knob| knob.to_owned()).collect::<Vec<_>>();
         let threads = if given.has_threads { thread_counts(cores) } else { Vec::new() };
         // Where the budget ends the list, the likeliest have been tried.
         let changes = match goal {

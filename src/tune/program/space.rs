@@ -6,7 +6,7 @@ use crate::provider::{self, AS_IS, BASE, Provider, Spec};
 use crate::record::watched::Session;
 use crate::record::{Goal, Watched};
 use crate::text::distinct;
-use crate::tune::changes::{LESS_CPU, LESS_MEMORY, thread_counts};
+use crate::tune::changes::{LESS_CPU, LESS_MEMORY, owned, thread_counts};
 
 /// Sessions that take this share of the run are worth a quicker start before anything else.
 const SLOW_START: f64 = 0.15;
@@ -44,7 +44,6 @@ fn of_base(plan: &ProgramPlan, seen: &Watched, goal: Goal, base: &Spec, cures: &
     };
     let cores = seen.process.as_ref().and_then(|process| process.cores).unwrap_or(plan.machine.logical_cores);
     let threads = if provider.is_on_a_gpu() { Vec::new() } else { thread_counts(cores) };
-    let owned = |knobs: &[&str]| knobs.iter().map(|&knob| knob.to_owned()).collect::<Vec<_>>();
     let (likeliest, others) = provider.knobs.split_at(provider.knobs.len().min(2));
     let start = owned(provider.start_knobs);
     let calls = [owned(likeliest), threads, owned(others)].concat();
@@ -72,7 +71,7 @@ fn changes(plan: &ProgramPlan, session: &Session, spec: &Spec) -> bool {
     let nvidia = &plan.machine.nvidia;
     let setup = |spec: &Spec| {
         let mut setup = provider::resolve(spec, Precision::Fp32, nvidia).ok()?;
-        let threads = *setup.session.threads.get_or_insert(session.pool.map_or(0, |pool| pool.threads + 1));
+        let threads = *setup.session.threads.get_or_insert(session.threads().unwrap_or(0));
         // One thread has no pool that could spin.
         setup.session.entries.retain(|key, _| threads != 1 || key != provider::SPIN);
         Some(setup)

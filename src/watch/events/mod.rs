@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use bytemuck::Zeroable;
 
 pub use self::lines::lines;
-use self::tally::{Own, Tally};
+use self::tally::{InProcess, Tally};
 use self::totals::Totals;
 use crate::record::Times;
 use crate::record::Watched;
@@ -122,8 +122,8 @@ impl Reader {
         }
     }
 
-    fn facts(&mut self, file: &Path) -> HashMap<u16, Own> {
-        let mut sessions = HashMap::<u16, Own>::new();
+    fn facts(&mut self, file: &Path) -> HashMap<u16, InProcess> {
+        let mut sessions = HashMap::<u16, InProcess>::new();
         let mut seen = RuntimeSeen::default();
         let mut libraries = Vec::new();
         let mut all = Vec::new();
@@ -132,7 +132,7 @@ impl Reader {
                 Fact::Runtime { runtime } => seen = runtime,
                 Fact::Session { session, setup, search } => {
                     let new = Session { setup, search, runtime: seen.clone(), ..Session::default() };
-                    sessions.extend(self.place_of(new).map(|tally| (session, Own::new(tally))));
+                    sessions.extend(self.index_of(new).map(|tally| (session, InProcess::new(tally))));
                 }
                 Fact::Shape { session, shape, inputs } if let Some(in_process) = sessions.get_mut(&session) => {
                     in_process.add_shape(shape, inputs);
@@ -177,7 +177,7 @@ impl Reader {
         sessions
     }
 
-    fn place_of(&mut self, mut new: Session) -> Option<usize> {
+    fn index_of(&mut self, mut new: Session) -> Option<usize> {
         let setup = new.setup.lasting();
         let is_same = |tally: &Tally| tally.session.setup.lasting() == setup && tally.session.runtime == new.runtime;
         self.tallies.iter().position(is_same).or_else(|| {

@@ -42,7 +42,7 @@ pub struct Tally {
 
 /// One process's part of a tally.
 #[derive(Default)]
-pub struct Own {
+pub struct InProcess {
     pub tally: usize,
     pub samples: BTreeMap<u16, Sample>,
     /// The shape of each call that left the process larger, and its bytes before and after.
@@ -65,7 +65,7 @@ struct Shape {
     is_first_step: Option<bool>,
 }
 
-impl Own {
+impl InProcess {
     pub fn new(tally: usize) -> Self {
         Self { tally, ..Self::default() }
     }
@@ -103,7 +103,7 @@ impl Tally {
         Self { session, ..Self::default() }
     }
 
-    pub fn add(&mut self, span: &Interval, gap_ms: Option<Millis>, in_process: &mut Own, wall_ms: Millis) {
+    pub fn add(&mut self, span: &Interval, gap_ms: Option<Millis>, in_process: &mut InProcess, wall_ms: Millis) {
         let session = &mut self.session;
         let count = u64::from(span.count);
         self.first_ms = Some(self.first_ms.map_or(span.start_ms, |first| first.min(span.start_ms)));
@@ -142,7 +142,7 @@ impl Tally {
         }
     }
 
-    fn add_shapes(&mut self, span: &Interval, in_process: &mut Own) {
+    fn add_shapes(&mut self, span: &Interval, in_process: &mut InProcess) {
         self.session.has_more_shapes |= span.shape == 0;
         // A span of many calls names only one of their shapes.
         let shapes = match span.count {
@@ -160,7 +160,7 @@ impl Tally {
     }
 
     /// Adds what is known once a process's spans are read.
-    pub fn close(&mut self, in_process: Own, process: &ProcessUsage, usage: &SessionUsage) {
+    pub fn close(&mut self, in_process: InProcess, process: &ProcessUsage, usage: &SessionUsage) {
         if in_process.created + in_process.calls == 0 {
             return;
         }
