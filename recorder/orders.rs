@@ -16,6 +16,8 @@ pub const NOTES: &str = "notes";
 /// The endings of a [`Question`], and of its answer: [`Orders`], or `null` to leave the program as it is.
 pub const QUESTION: &str = "question";
 pub const ANSWER: &str = "answer";
+/// The ending of a [`Wish`]. Its answer is a [`Substitute`], or `null` to keep the model.
+pub const WISH: &str = "wish";
 
 /// On Windows, a library that is only looked for. It shows whether a program searches `PATH`.
 pub const PROBE: &str = "epbench_probe.dll";
@@ -36,6 +38,27 @@ pub struct Question {
     pub python: Option<u32>,
     /// `None` as the runtime loads. Before the first provider loads, what the process can find and has loaded.
     pub libraries: Option<Libraries>,
+}
+
+/// Asks for a model that computes what this one does.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Wish {
+    pub change: usize,
+    /// What the program's model is called.
+    pub model: String,
+    pub file: PathBuf,
+    pub custom_ops: Vec<PathBuf>,
+    /// The name and the shape of each input, if the new model is to take only those.
+    pub sizes: Option<Sizes>,
+}
+
+pub type Sizes = Vec<(String, Vec<usize>)>;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Substitute {
+    pub file: PathBuf,
+    /// How many inputs it takes, if the original takes its weights as inputs too.
+    pub most_inputs: Option<usize>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -70,6 +93,10 @@ pub struct Change {
     pub model: Option<String>,
     /// Another export, which is opened in place of that model.
     pub export: Option<PathBuf>,
+    /// epbench is asked for a [`Substitute`] for each model.
+    pub rewrites: bool,
+    /// It is asked for one with fixed sizes, once two calls in a row have had the same.
+    pub fixes: bool,
     pub settings: Settings,
     /// In place of `settings`, which then load the saved model, until that exists.
     pub saving: Option<Settings>,

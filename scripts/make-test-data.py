@@ -26,7 +26,7 @@ def save(
 ) -> None:
     tensors = [numpy_helper.from_array(array, key) for key, array in weights.items()]
     graph = helper.make_graph(nodes, name, inputs, outputs, tensors)
-    opset = {"opset-99": 99, "hues": 11}.get(name, 13)
+    opset = {"opset-99": 99, "hues": 11, "spectrum": 17, "late-opset": 22}.get(name, 13)
     others = [helper.make_opsetid(step.domain, 1) for step in nodes if step.domain]
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", opset), *others])
     helper.set_model_props(model, metadata or {})
@@ -275,6 +275,59 @@ def of_each_kind() -> None:
     save("overflows", nodes, x, y, down=np.eye(2, dtype="f") / 1024, gain=np.full(2, 2**20, "f"))
 
 
+def slow_exports() -> None:
+    """Each has something for a rewrite to do."""
+    x, y = ([value(name, Type.FLOAT, ["batch", 3, "height", "width"])] for name in "xy")
+    w = RANDOM.normal(size=(3, 3, 3, 3)).astype("f")
+    numbers = {name: np.array(number, "f") for name, number in [("zero", 0), ("three", 3), ("six", 6)]}
+    factors = {"gain": np.array([1.5], "f"), "shift": np.array([-0.25], "f")}
+    # As Paddle does. The last Conv pads, so the shift before it cannot go into its bias.
+    nodes = [
+        node("Conv", ["x", "w"], ["a"], pads=[1] * 4),
+        node("Mul", ["gain", "a"], ["b"]),
+        node("Add", ["b", "shift"], ["c"]),
+        node("Add", ["c", "three"], ["d"]),
+        node("Clip", ["d", "zero", "six"], ["e"]),
+        node("Mul", ["c", "e"], ["f"]),
+        node("Div", ["f", "six"], ["g"]),
+        node("Mul", ["gain", "g"], ["h"]),
+        node("Add", ["h", "shift"], ["i"]),
+        node("Conv", ["i", "w"], ["y"], pads=[1] * 4),
+    ]
+    save("spelt-out", nodes, x, y, {"maker": "tests"}, w=w, **numbers, **factors)
+    conv, listed = node("Conv", ["x", "w"], ["y"], pads=[1] * 4), [*x, value("w", Type.FLOAT, w.shape)]
+    save("listed-weights", [conv], listed, y, w=w)
+    save("listed-nan", [conv], listed, y, w=w * np.nan)
+    # The product of its weights and its gain is too large for a float.
+    faint = [
+        node("Mul", ["x", "faint"], ["s"]),
+        node("Relu", ["s"], ["r"]),
+        node("Conv", ["r", "w"], ["a"], pads=[1] * 4),
+    ]
+    gains = {"faint": np.array(1e-30, "f"), "gain": np.array([1e20], "f")}
+    save("cannot-be-folded", [*faint, node("Mul", ["a", "gain"], ["y"])], listed, y, w=w * np.float32(1e20), **gains)
+    x16, y16 = ([value(name, Type.FLOAT16, ["batch", 3, "height", "width"])] for name in "xy")
+    save("conv-fp16", [conv], x16, y16, w=w.astype("e"))
+
+    nodes = [node("STFT", ["x", "step", "window"], ["z"]), node("ReduceSumSquare", ["z"], ["y"], axes=[3], keepdims=0)]
+    ends = [value("x", Type.FLOAT, [1, 400, 1])], [value("y", Type.FLOAT, [1, 22, 33])]
+    save("spectrum", nodes, *ends, step=np.array(16), window=np.hanning(64).astype("f"))
+    nodes = [
+        node("ReduceMean", ["x", "last"], ["mean"]),
+        node("Sub", ["x", "mean"], ["centred"]),
+        node("Pow", ["centred", "two"], ["squares"]),
+        node("ReduceMean", ["squares", "last"], ["variance"]),
+        node("Add", ["variance", "epsilon"], ["padded"]),
+        node("Sqrt", ["padded"], ["spread"]),
+        node("Div", ["centred", "spread"], ["normal"]),
+        node("Mul", ["normal", "scale"], ["scaled"]),
+        node("Conv", ["scaled", "w"], ["y"], pads=[1] * 4),
+    ]
+    numbers = {"last": np.array([-1]), "two": np.array(2, "f"), "epsilon": np.array(1e-5, "f")}
+    ends = [value("x", Type.FLOAT, [1, 3, 8, 8])], [value("y", Type.FLOAT, [1, 3, 8, 8])]
+    save("late-opset", nodes, *ends, w=w, scale=np.arange(8, dtype="f"), **numbers)
+
+
 def images() -> None:
     """Seen upright, each is red above and blue below."""
     image = Image.new("RGB", (32, 32), "blue")
@@ -306,4 +359,5 @@ if __name__ == "__main__":
     stored_inputs()
     slow_numbers()
     of_each_kind()
+    slow_exports()
     images()

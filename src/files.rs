@@ -43,6 +43,12 @@ pub fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// Its path from that folder, unless it lies elsewhere or leaves the folder on its way.
+pub fn within<'a>(path: &'a Path, folder: &Path) -> Option<&'a Path> {
+    let rest = path.strip_prefix(folder).ok()?;
+    rest.components().all(|part| part != std::path::Component::ParentDir).then_some(rest)
+}
+
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

@@ -7,7 +7,7 @@ use ort_sys::{OrtIoBinding, OrtRunOptions, OrtSession, OrtStatusPtr, OrtValue, R
 use super::ffi::{c_text, list, text};
 use super::runtime::{Runtime, hooks};
 use super::values::{self, Feed};
-use super::{bindings, steering};
+use super::{bindings, steering, twins};
 use crate::guarded::safely;
 use crate::recording::kept::Input;
 use crate::recording::{Call, Key};
@@ -87,11 +87,16 @@ hooks! {
         wanted: Names, how_many: usize, outputs: *mut *mut OrtValue
     ) -> OrtStatusPtr = |runtime, _| {
         let feed = Feed { names, values, count };
-        let settings = steering::before_call(runtime, session as Key, settings);
         let begun = begin(runtime, session, feed);
-        let status = (runtime.real.Run)(session, settings, names, values, count, wanted, how_many, outputs);
+        let (status, maker) = twins::call(runtime, session as Key, feed, |maker| {
+            let settings = steering::before_call(runtime, maker, settings);
+            (runtime.real.Run)(maker as Session, settings, names, values, count, wanted, how_many, outputs)
+        });
         let all_outputs = || values::outputs(runtime, names_in(wanted, how_many), list(outputs, how_many));
         end(runtime, (begun, status), |with_values| feed.inputs(runtime, with_values), all_outputs);
+        if maker != session as Key && status.0.is_null() {
+            steering::after_call(runtime, maker);
+        }
         status
     };
     16 RunAsync(

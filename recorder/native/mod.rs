@@ -16,6 +16,7 @@ mod steering;
 mod swap;
 #[cfg(test)]
 mod tests;
+mod twins;
 mod values;
 
 use ort_sys::OrtApiBase;

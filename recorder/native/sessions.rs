@@ -9,9 +9,9 @@ use ort_sys::{
 
 use super::bindings::{self, Reading};
 use super::ffi::{list, path};
-use super::providers;
 use super::runtime::{Runtime, hooks};
 use super::steering::{self, Made, Wanted};
+use super::{providers, twins};
 use crate::guarded::safely;
 use crate::recording::kept::Model;
 use crate::recording::{self, Created, Creation, clock};
@@ -38,7 +38,8 @@ unsafe fn create(
 ) -> OrtStatusPtr {
     let creation = safely(Creation::begin);
     let wanted = Wanted { runtime, environment, options, session, create: &create };
-    let Made { status, providers: steered_to, rebinding } = unsafe { wanted.create(&model) };
+    let Made { status, providers: steered_to, rebinding, twins } = unsafe { wanted.create(&model) };
+    safely(|| unsafe { twins::created(&wanted, twins?) });
     let ended = clock::now();
     let Some(creation) = creation else { return status };
     safely(|| unsafe {
@@ -94,6 +95,7 @@ hooks! {
         recording::released(session as usize);
         bindings::session_released(session as usize);
         steering::released(runtime, session as usize);
+        twins::released(runtime, session as usize);
         real()
     };
 }

@@ -21,7 +21,7 @@ use crate::format::orders::{Note, Obstacle, Orders, Provider, Route, SHRINK, WIT
 use crate::guarded::{Guarded, safely};
 use crate::recording::Key;
 use crate::recording::kept::Model;
-use crate::steering::{self, Plan, Rebinding, Steered};
+use crate::steering::{self, Plan, Rebinding, Steered, Twins};
 
 type Options = *const OrtSessionOptions;
 
@@ -85,6 +85,7 @@ pub struct Made {
     /// The session's, if they are not those that the program registered.
     pub providers: Option<Vec<String>>,
     pub rebinding: Option<Rebinding>,
+    pub twins: Option<Twins>,
 }
 
 impl Wanted<'_> {
@@ -103,9 +104,9 @@ impl Wanted<'_> {
             Ok(()) => {
                 let names = |all: &Vec<Provider>| all.iter().map(|one| one.name.clone()).collect();
                 let providers = plan.settings.providers.as_ref().map(names);
-                let rebinding = plan.rebinding;
+                let (rebinding, twins) = (plan.rebinding, plan.twins.clone());
                 safely(|| unsafe { self.follow(plan, &noted) });
-                Made { status: OrtStatusPtr::default(), providers, rebinding }
+                Made { status: OrtStatusPtr::default(), providers, rebinding, twins }
             }
             Err(error) => {
                 let made @ Made { status, .. } = unsafe { self.as_it_was(orders, &noted) };
@@ -118,7 +119,7 @@ impl Wanted<'_> {
     }
 
     fn unchanged(&self) -> Made {
-        Made { status: (self.create)(self.options), providers: None, rebinding: None }
+        Made { status: (self.create)(self.options), providers: None, rebinding: None, twins: None }
     }
 
     fn obstacle(&self, plan: &Plan, noted: &Noted) -> Option<Obstacle> {
@@ -137,7 +138,7 @@ impl Wanted<'_> {
         }
     }
 
-    unsafe fn as_planned(&self, plan: &Plan, noted: &Noted) -> Result<(), String> {
+    pub unsafe fn as_planned(&self, plan: &Plan, noted: &Noted) -> Result<(), String> {
         let runtime = self.runtime;
         let api = &self.runtime.real;
         let bare = if plan.settings.providers.is_some() { noted.bare.as_ref() } else { None };
@@ -182,10 +183,10 @@ impl Wanted<'_> {
             let provider = Provider { name: asked.name.clone(), options: asked.options.clone(), route };
             names.extend(unsafe { copied.register(&provider, self.environment) }.ok().map(|()| provider.name));
         }
-        Made { status: (self.create)(copied.address), providers: Some(names), rebinding: None }
+        Made { status: (self.create)(copied.address), providers: Some(names), rebinding: None, twins: None }
     }
 
-    unsafe fn follow(&self, plan: Plan, noted: &Noted) {
+    pub unsafe fn follow(&self, plan: Plan, noted: &Noted) {
         let api = &self.runtime.real;
         let session = unsafe { *self.session } as Key;
         if plan.trace.is_some() {

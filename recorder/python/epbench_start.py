@@ -24,6 +24,7 @@ class Finder:
         self.events, self.is_spent = events, False
         self.is_steered = "EPBENCH_WATCH_STEERING" in os.environ
         self.steering: Any = None
+        self.has_twins = False
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name != "onnxruntime" or self.is_spent:
@@ -51,7 +52,7 @@ class Finder:
         try:
             steering = beside("epbench_steer").Steering(os.path.join(HERE, LIBRARY))
             orders = steering.orders(package)
-            self.steering = steering if orders else None
+            self.steering, self.has_twins = (steering, orders["has_twins"]) if orders else (None, False)
             return PathFinder.find_spec("onnxruntime", [orders["package"]]) if orders and orders["package"] else None
         except Exception:
             return None
@@ -92,6 +93,8 @@ class Finder:
                 return
             self.mark("python-imported")
             record = beside("epbench_record")
+            if self.has_twins and self.steering is not None and error is None:
+                beside("epbench_twins").attach(self.steering, module, record)
             recorder = record.start(os.path.join(HERE, LIBRARY), module, (begun, ended), error)
             self.is_spent = error is None
             if recorder is not None and self.steering is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import json
 import os
 import sys
@@ -32,6 +33,9 @@ class Steering:
         self.rebinding: dict[int, str] = {}
         # By their `id`, the program's run options that shrink.
         self.given: dict[int, bool] = {}
+        # By the `id` of a native session, its twins. `epbench_twins.py` has their class.
+        self.families: dict[int, Any] = {}
+        self.new_family: Any = None
 
     def take(self, step: str, **fields: Any) -> Any:
         text = json.dumps({"step": step, **fields}, ensure_ascii=False)
@@ -60,8 +64,12 @@ class Steering:
             if plan is None:
                 return method(session, providers, provider_options, *rest, **named)
             own = (session._sess_options, session._model_path)
+            creation = ((providers, provider_options), lambda *some: method(*some, *rest, **named))
             try:
-                self.create(session, plan, (providers, provider_options), lambda *some: method(*some, *rest, **named))
+                self.create(session, plan, *creation)
+                if plan["twins"]:
+                    family = self.new_family(functools.partial(self.twin, own[0], creation), **plan["twins"])
+                    self.record.keep_beside(session._sess, self.families, family)
                 return None
             except Exception as error:
                 session._sess_options, session._sess = own[0], None
@@ -77,6 +85,20 @@ class Steering:
                 self.record.quietly(self.take, "failed", text=text)
 
         return steered
+
+    def twin(self, options: Any, creation: Any, session: Any, sizes: Any) -> Any:
+        """`None` if there can be none. `options` and `creation` are those with which the program made `session`."""
+        plan = self.take("twin", session=id(session._sess), sizes=sizes)
+        if plan is None:
+            return None
+        twin = object.__new__(self.runtime.InferenceSession)
+        vars(twin).update(vars(session), _sess_options=options, _enable_fallback=False)
+        try:
+            self.create(twin, plan, *creation)
+        except Exception as error:
+            self.take("failed", text=str(error))
+            return None
+        return twin
 
     def plan(self, session: Any, providers: Any, provider_options: Any) -> Any:
         setup = self.recorder.setup_of(session._sess_options)
@@ -156,11 +178,17 @@ class Steering:
             elif key in self.shrinking:
                 named = {**named, "run_options": self.shrinking_options(named.get("run_options"), key)}
             result = method(session, *given, **named)
-            if self.traced.pop(key, False) and key == id(session._sess) and method.__name__ != "run_async":
-                self.record.quietly(lambda: self.take("traced", session=key, file=session.end_profiling()))
+            if key == id(session._sess) and method.__name__ != "run_async":
+                self.end_trace(session)
+            self.traced.pop(key, None)
             return result
 
         return steered
+
+    def end_trace(self, session: Any) -> None:
+        key = id(session._sess)
+        if self.traced.pop(key, False):
+            self.record.quietly(lambda: self.take("traced", session=key, file=session.end_profiling()))
 
     def shrinking_options(self, own: Any, session: int) -> Any:
         options = self.runtime.RunOptions() if own is None else own

@@ -8,12 +8,12 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::format::orders::{Note, Orders, Question};
+use crate::format::orders::{Note, Orders, Question, Sizes};
 use crate::format::{RuntimeSeen, SessionSetup};
 use crate::guarded::{Guarded, safely};
 use crate::recording::Key;
 use crate::recording::kept::Model;
-use crate::steering::{self, Plan, Steered};
+use crate::steering::{self, Plan, Steered, Twins};
 
 #[derive(Deserialize)]
 #[serde(tag = "step", rename_all = "lowercase")]
@@ -29,6 +29,11 @@ enum Step {
         address: usize,
         runtime: RuntimeSeen,
         python: u32,
+    },
+    /// Gives the [`Plan`] of a twin of that session, or nothing.
+    Twin {
+        session: Key,
+        sizes: Option<Sizes>,
     },
     /// Each ends this thread's plan.
     Succeeded {
@@ -48,6 +53,7 @@ enum Step {
 
 static ORDERS: Guarded<Option<Orders>> = Guarded::new(None);
 static TRACED: Guarded<BTreeMap<Key, Steered>> = Guarded::new(BTreeMap::new());
+static TWINS: Guarded<BTreeMap<Key, Twins>> = Guarded::new(BTreeMap::new());
 thread_local! {
     static PLAN: RefCell<Option<Plan>> = const { RefCell::new(None) };
     static ANSWER: RefCell<CString> = RefCell::default();
@@ -73,7 +79,8 @@ unsafe fn take(step: Step) -> Option<Value> {
         Step::Orders { folder, python } => {
             let runtime = RuntimeSeen { folder, ..RuntimeSeen::default() };
             let orders = steering::ask(&Question { runtime, python: Some(python), libraries: None })?;
-            let answer = json!({"package": orders.runtime});
+            let has_twins = orders.changes.iter().any(|change| change.rewrites || change.fixes);
+            let answer = json!({"package": orders.runtime, "has_twins": has_twins});
             ORDERS.with(|stored| *stored = Some(orders));
             return Some(answer);
         }
@@ -88,14 +95,16 @@ unsafe fn take(step: Step) -> Option<Value> {
             // SAFETY: Python holds the model's bytes during the call.
             let in_memory = || unsafe { std::slice::from_raw_parts(address as *const u8, setup.model.bytes as usize) };
             let model = setup.model.path.clone().map_or_else(|| Model::Bytes(in_memory()), Model::File);
-            let plan = Plan::new(&ORDERS.with(|stored| stored.clone())??, &runtime, &model, &setup)?;
-            let answer = serde_json::to_value(&plan).ok();
-            PLAN.set(Some(plan));
-            return answer;
+            return begin(Plan::new(&ORDERS.with(|stored| stored.clone())??, &runtime, &model, &setup)?);
+        }
+        Step::Twin { session, sizes } => {
+            let twins = TWINS.with(|all| all.get(&session).cloned())??;
+            return begin(twins.plan(&ORDERS.with(|stored| stored.clone())??, sizes)?);
         }
         Step::Succeeded { session } => {
             let plan = PLAN.take()?;
             plan.trace.as_ref().map(|_| TRACED.with(|all| all.insert(session, plan.steered.clone())));
+            plan.twins.clone().map(|twins| TWINS.with(|all| all.insert(session, twins)));
             plan.succeeded();
         }
         Step::Failed { text } => PLAN.take()?.failed(text),
@@ -103,4 +112,10 @@ unsafe fn take(step: Step) -> Option<Value> {
         Step::Note { note } => drop(steering::note(note)),
     }
     None
+}
+
+fn begin(plan: Plan) -> Option<Value> {
+    let answer = serde_json::to_value(&plan).ok();
+    PLAN.set(Some(plan));
+    answer
 }

@@ -6,7 +6,10 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::format::orders::{self, Libraries, Note, Orders, Question};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::format::orders::{self, Libraries, Note, Orders, Question, Substitute, Wish};
 use crate::format::renaming::rename;
 use crate::guarded::Guarded;
 use crate::{recording, settings, system};
@@ -26,20 +29,33 @@ pub fn ask(question: &Question) -> Option<Orders> {
     let folder_seen = (!runtime.is_native).then_some(&runtime.folder);
     let about =
         serde_json::to_vec(&(folder_seen, &runtime.version, &runtime.available, python, libraries.is_some())).ok()?;
-    let stem = folder.join(format!("{:08x}", crc32fast::hash(&about)));
+    let orders: Orders = answer_to(folder, &format!("{:08x}", crc32fast::hash(&about)), orders::QUESTION, question)?;
+    system::supply(&orders.search, &orders.preload, &folder.join(orders::PROBE));
+    LACKS_THE_PROVIDER.fetch_or(orders.lacks_the_provider, Relaxed);
+    Some(orders)
+}
+
+/// It waits while epbench makes that model. `key` tells the wish from any that would get another answer.
+pub fn wish(key: &str, wish: &Wish) -> Option<Substitute> {
+    answer_to(settings::get()?.steering.as_ref()?, key, orders::WISH, wish)
+}
+
+fn answer_to<T: DeserializeOwned>(folder: &Path, key: &str, ending: &str, question: &impl Serialize) -> Option<T> {
+    let stem = folder.join(key);
     let answer = stem.with_extension(orders::ANSWER);
     if !answer.exists() {
-        let part = stem.with_extension(std::process::id().to_string());
-        std::fs::write(&part, serde_json::to_vec(question).ok()?).ok()?;
-        rename(&part, &stem.with_extension(orders::QUESTION)).ok()?;
+        write_whole(&stem.with_extension(ending), &serde_json::to_vec(question).ok()?)?;
         while !answer.exists() && is_open(folder) {
             std::thread::sleep(Duration::from_millis(2));
         }
     }
-    let orders: Orders = serde_json::from_slice::<Option<_>>(&std::fs::read(answer).ok()?).ok()??;
-    system::supply(&orders.search, &orders.preload, &folder.join(orders::PROBE));
-    LACKS_THE_PROVIDER.fetch_or(orders.lacks_the_provider, Relaxed);
-    Some(orders)
+    serde_json::from_slice::<Option<T>>(&std::fs::read(answer).ok()?).ok()?
+}
+
+/// No other thread or process sees a part of it.
+pub fn write_whole(file: &Path, bytes: &[u8]) -> Option<()> {
+    let part = file.with_extension(format!("{}-{:x}", std::process::id(), recording::clock::now().to_bits()));
+    std::fs::write(&part, bytes).and_then(|()| rename(&part, file)).ok()
 }
 
 /// By any of the answers so far.

@@ -1,13 +1,15 @@
 //! What one session is to be created with, and what follows once it exists.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::channel::note;
 use super::kept_folder::{KeptFolder, WEIGHTS_FOLDER};
 use super::rebinding::Rebinding;
-use crate::format::orders::{self, Note, Obstacle, Orders, Settings};
+use super::source::Source;
+use crate::format::orders::{self, Note, Obstacle, Orders, Settings, Sizes};
 use crate::format::renaming::rename;
 use crate::format::{RuntimeSeen, SessionSetup};
 use crate::guarded::Guarded;
@@ -28,10 +30,23 @@ pub struct Plan {
     pub trace: Option<PathBuf>,
     pub shrinks: Option<String>,
     pub rebinding: Option<Rebinding>,
+    pub twins: Option<Twins>,
     #[serde(skip)]
     pub steered: Steered,
     #[serde(skip)]
     saved: Saved,
+}
+
+/// Further sessions for the calls that a session is not the best for. The program never sees them, so to it the model
+/// keeps its free axes.
+#[derive(Clone, Serialize)]
+pub struct Twins {
+    /// The first sizes that two calls in a row have get a twin with those sizes.
+    pub fixes: bool,
+    /// A call with more inputs sets a weight, and so gets a twin with the original model.
+    pub most_inputs: Option<usize>,
+    #[serde(skip)]
+    of: Arc<(Steered, Source, RuntimeSeen, SessionSetup)>,
 }
 
 /// A session that has a change.
@@ -40,6 +55,7 @@ pub struct Steered {
     change: usize,
     model: String,
     provider: String,
+    is_a_twin: bool,
 }
 
 enum Saved {
@@ -62,21 +78,53 @@ impl Plan {
         let name = file.as_ref().and_then(|file| file.file_name()).map(|name| name.to_string_lossy().into_owned());
         let first = change.settings.providers.iter().flatten().next();
         let provider = first.map(|first| first.name.clone()).unwrap_or_default();
-        let steered = Steered { change: index, model: name.unwrap_or("a model in memory".to_owned()), provider };
-        // A saved model would keep what the options gave it the first time.
-        if change.saving.is_some() && (setup.overrides_weights() || setup.overrides_sizes() || setup.saves_its_model())
+        let steered = Steered {
+            change: index,
+            model: name.unwrap_or("a model in memory".to_owned()),
+            provider,
+            is_a_twin: false,
+        };
+        // A saved or a rewritten model would not follow what the options give it, and is not the program's to save.
+        let makes_a_model = change.rewrites || change.fixes;
+        if (change.saving.is_some() || makes_a_model)
+            && (setup.overrides_weights() || setup.overrides_sizes() || setup.saves_its_model())
         {
             steered.refuse(Obstacle::OwnModel);
             return None;
         }
 
         let export = change.export.clone().map(Model::File);
-        let model = export.as_ref().unwrap_or(model);
+        let source = makes_a_model.then(|| Source::new(export.as_ref().unwrap_or(model), setup, orders)).flatten();
+        let rewritten = source.as_ref().filter(|_| change.rewrites);
+        let substitute = rewritten.and_then(|source| source.substitute(index, &steered.model, None));
+        let most_inputs = substitute.as_ref().and_then(|substitute| substitute.most_inputs);
+        let twins = source.filter(|_| change.fixes || most_inputs.is_some()).map(|source| Twins {
+            fixes: change.fixes,
+            most_inputs,
+            of: Arc::new((steered.clone(), source, runtime.clone(), setup.clone())),
+        });
+        let file = substitute.map(|substitute| substitute.file).or(change.export.clone());
+        Some(Self { twins, ..Self::on(file, steered, orders, runtime, model, setup)? })
+    }
+
+    /// `file` takes the place of `model`.
+    fn on(
+        file: Option<PathBuf>,
+        steered: Steered,
+        orders: &Orders,
+        runtime: &RuntimeSeen,
+        model: &Model,
+        setup: &SessionSetup,
+    ) -> Option<Self> {
+        let change = orders.changes.get(steered.change)?;
+        let other = file.clone().map(Model::File);
+        let model = other.as_ref().unwrap_or(model);
         let text = serde_json::to_string(change).ok()?;
         let mut plan = Self {
             settings: change.settings.clone(),
-            file: change.export.clone(),
-            trace: first.and_then(|_| steered.trace(setup)),
+            file,
+            trace: (!steered.provider.is_empty()).then(|| steered.trace(setup)).flatten(),
+            twins: None,
             shrinks: change.shrinks.clone(),
             rebinding: change
                 .settings
@@ -163,17 +211,31 @@ impl Plan {
     }
 }
 
+impl Twins {
+    /// The plan of the twin with these sizes, or without them of the one with the original model.
+    pub fn plan(&self, orders: &Orders, sizes: Option<Sizes>) -> Option<Plan> {
+        let (steered, source, runtime, setup) = &*self.of;
+        let file = match sizes {
+            Some(_) => source.substitute(steered.change, &steered.model, sizes)?.file,
+            None => source.file.clone(),
+        };
+        let steered = Steered { is_a_twin: true, ..steered.clone() };
+        Plan::on(Some(file.clone()), steered, orders, runtime, &Model::File(file), setup)
+    }
+}
+
 impl Steered {
     pub fn refuse(&self, obstacle: Obstacle) {
         note(Note::Refused { change: self.change, model: self.model.clone(), obstacle });
     }
 
-    /// Only the first session of a model has one.
+    /// Only the first session of a model has one, and its first twin: a provider may take only fixed sizes.
     fn trace(&self, setup: &SessionSetup) -> Option<PathBuf> {
-        static TRACED: Guarded<Vec<String>> = Guarded::new(Vec::new());
+        static TRACED: Guarded<Vec<(String, bool)>> = Guarded::new(Vec::new());
         let folder = settings::get().filter(|settings| settings.keeps.traces)?.steering.as_ref()?;
         let number = TRACED.with(|all| {
-            (!all.contains(&self.model)).then(|| all.push(self.model.clone()))?;
+            let own = (self.model.clone(), self.is_a_twin);
+            (!all.contains(&own)).then(|| all.push(own))?;
             Some(all.len())
         })??;
         if setup.is_profiled {

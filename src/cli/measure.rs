@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use super::finish::finish;
+use super::made::save_with_report;
 use super::outcome::Outcome;
 use super::program;
 use crate::error::{Error, ErrorKind, Result};
@@ -12,7 +13,6 @@ use crate::flags::shared::OutputArgs;
 use crate::measure::Bench;
 use crate::plan::{Plan, Request};
 use crate::progress::Progress::Stderr;
-use crate::record::private;
 use crate::report::sharing::{self, Audience, Scrubber};
 use crate::report::{self, Report};
 use crate::{files, flags, interrupt, tune, watch};
@@ -50,7 +50,7 @@ pub fn tune(args: flags::tune::Args) -> Result<Outcome> {
         tune::model::run(request, request.host()?, goal)
     });
     let report = Report::from_records(searched.inspect_err(|_| drop(std::fs::remove_dir(&folder)))?);
-    finish(&report, report.save_in(folder), output.format)
+    finish(&report, save_with_report(&report, folder), output.format)
 }
 
 /// With `strict`, a gate that is not judged fails.
@@ -67,7 +67,8 @@ fn compare(request: Request, output: &OutputArgs, strict: bool, opening: Option<
     let records = records.and_then(|records| if records.is_empty() { Err(Error::interrupted()) } else { Ok(records) });
     let report = Report::from_records(records.inspect_err(|_| drop(std::fs::remove_dir(&folder)))?);
 
-    let saved = report.save_in(folder).and_then(|folder| keep_files(&benches, &report, &folder).map(|()| folder));
+    let saved =
+        save_with_report(&report, folder).and_then(|folder| keep_traces(&benches, &report, &folder).map(|()| folder));
     let outcome = finish(&report, saved, output.format)?;
     let is_refused =
         report.gate().is_some_and(|gate| !gate.failures.is_empty() || (strict && !gate.not_judged.is_empty()));
@@ -101,16 +102,11 @@ fn each_that_works<T>(requests: &[Request], work: impl Fn(&Request) -> Result<T>
     Ok(done)
 }
 
-/// The converted models, which hold the user's weights, and the traces, which are numbered as the report's rows are.
-fn keep_files(benches: &[Bench], report: &Report, folder: &Path) -> Result<()> {
+/// They are numbered as the report's rows are.
+fn keep_traces(benches: &[Bench], report: &Report, folder: &Path) -> Result<()> {
     let mut scrubber = sharing::scrubber_for(&report.records(), Audience::Anyone, "");
     let mut first = 1;
     for bench in benches {
-        for file in bench.converted() {
-            let path = private::folder_in(folder)?.join(files::name_of(file));
-            let copy = |to: &mut dyn io::Write| io::copy(&mut File::open(file)?, to).map(drop);
-            files::replace_with(&path, copy).map_err(|cause| Error::unwritable(&path, cause))?;
-        }
         for trace in bench.traces() {
             let provider = &bench.candidate(trace.candidate).setup.provider;
             let path = folder.join(format!("trace-{}-{provider}.json", first + trace.candidate));

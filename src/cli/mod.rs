@@ -6,6 +6,7 @@ mod diff;
 mod doctor;
 mod finish;
 mod front_door;
+mod made;
 mod measure;
 mod model;
 mod outcome;

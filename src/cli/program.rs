@@ -2,6 +2,7 @@
 
 use super::consent;
 use super::finish::finish;
+use super::made::save_with_report;
 use super::outcome::Outcome;
 use crate::error::Result;
 use crate::explain::cures;
@@ -35,5 +36,5 @@ fn measure(
     let record = ProgramBench::new(plan, &folder).and_then(|mut bench| work(&mut bench));
     let record = record.inspect_err(|_| drop(std::fs::remove_dir(&folder)))?;
     let report = Report::from_records(vec![record]);
-    finish(&report, report.save_in(folder), output.format)
+    finish(&report, save_with_report(&report, folder), output.format)
 }

@@ -7,13 +7,14 @@ use super::outcome::Outcome;
 use super::script;
 use crate::cache::{self, Scratch};
 use crate::error::{ErrorKind, Result};
+use crate::explain::rewrite::what_changed;
 use crate::flags::shared::Runtimes;
 use crate::plan::Change;
 use crate::progress::Progress::Stderr;
 use crate::provider;
 use crate::runtime::fetch::DownloadPolicy;
 use crate::runtime::store::KEPT;
-use crate::text::{Message, list_some};
+use crate::text::{Message, list_some, printable};
 use crate::watch;
 use crate::watch::steering::{Steering, Supplier};
 
@@ -50,7 +51,8 @@ pub fn run(Args { spec, script, runtimes, command }: Args) -> Result<Outcome> {
     }
     let names: Vec<_> = changes.iter().map(|change| change.spec.without("for").name()).collect();
     let scratch = Scratch::new()?;
-    let mut steering = Steering::new(scratch.path(), Supplier::new(changes, supply, &host, cache::folder(KEPT)?))?;
+    let supplier = Supplier::new(changes, supply, &host, cache::folder(KEPT)?);
+    let mut steering = Steering::new(scratch.path(), supplier, request.timeout())?;
     steering.progress = Stderr;
     let (watched, outcome) = watch::with::run(&command, &mut steering, machine)?;
 
@@ -71,6 +73,9 @@ pub fn run(Args { spec, script, runtimes, command }: Args) -> Result<Outcome> {
         let why = errors.chain(watched.notes.iter().map(|note| Message::from_stored(note).to_string()));
         let why = why.collect::<Vec<_>>().join(" ");
         Stderr.warn(format!("{spec} was not applied, because no ONNX Runtime session was seen. {why}"));
+    }
+    for rewrite in &outcome.rewrites {
+        Stderr.say(printable(&what_changed(rewrite)));
     }
     for (name, models) in names.iter().zip(&outcome.applied).filter(|(_, models)| !models.is_empty()) {
         Stderr.say(format!("epbench ran {} with {name}.", list_some(models)));

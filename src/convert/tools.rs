@@ -32,7 +32,9 @@ impl Tools {
             failure.fix("install it from https://www.python.org/downloads/, or give an export with model=FILE")
         })?;
         let release = PINS.lines().filter_map(|line| line.strip_prefix("onnxruntime==")?.split(' ').next()).next_back();
-        let name = format!("{NAME}-{}-{kind}", release.unwrap_or_default());
+        // Other pins need another folder.
+        let pins = crc32fast::hash(PINS.as_bytes()) as u16;
+        let name = format!("{NAME}-{}-{kind}-{pins:04x}", release.unwrap_or_default());
         let folder = fetcher.install_for(Path::new(&python), &name, PINS, NAME)?;
         Ok(Self { python, folder })
     }

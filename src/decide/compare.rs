@@ -28,7 +28,7 @@ pub fn decide(compared: &Compared) -> Decision {
 }
 
 fn by_number_of_calls(compared: &Compared, rows: &[Row]) -> Decision {
-    let ladder = ladder(compared, rows);
+    let ladder = ladder(compared, &worth_their_files(compared, rows));
     let (_, choice) = ladder[ladder.len() - 1];
     let others = compared.ranked(rows, Question::Steady).into_iter().filter(|row| row.index != choice.index);
     let (slower, level): (Vec<_>, Vec<_>) = others.partition(|&row| compared.beats(choice, row, Question::Steady));
@@ -47,6 +47,16 @@ fn by_number_of_calls(compared: &Compared, rows: &[Row]) -> Decision {
         return Decision::none(compared, Reason::NoDifference { among });
     };
     Decision::for_row(compared, choice, reason).tied_with(&tied)
+}
+
+/// Leaves out each row whose model epbench made, unless it is clearly faster than the best rows that need no new file.
+fn worth_their_files<'a>(compared: &Compared, rows: &[Row<'a>]) -> Vec<Row<'a>> {
+    let plain: Vec<_> = rows.iter().copied().filter(|row| !row.candidate.has_a_made_model()).collect();
+    let wins = |row: Row, question| compared.beats(row, compared.leader(&plain, question), question);
+    let is_worth_it = |&row: &Row| {
+        !row.candidate.has_a_made_model() || wins(row, Question::Steady) || wins(row, Question::FirstResult)
+    };
+    rows.iter().copied().filter(|row| plain.is_empty() || is_worth_it(row)).collect()
 }
 
 /// Whom to use from which number of calls on. From the quickest to start, each step is to the row that is clearly

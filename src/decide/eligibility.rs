@@ -77,11 +77,11 @@ pub fn unchecked(candidate: &Candidate) -> Vec<&String> {
     all.filter(|(_, why)| !is_excused(why)).map(|(name, _)| name).collect()
 }
 
-/// Whether it stands in for the user's model: it was converted, or it is not what the watched program computes.
+/// Whether it stands in for the user's model: epbench made it, or it is not what the watched program computes.
 pub fn is_variant(candidate: &Candidate) -> bool {
     let is_other_file = || candidate.parsed_spec().is_some_and(|spec| spec.sets("model"));
     let is_coarser = candidate.setup.precision > candidate.model.precision.max(Precision::Tf32);
-    candidate.model.conversion.is_some() || (candidate.as_seen == Some(false) && (is_coarser || is_other_file()))
+    candidate.has_a_made_model() || (candidate.as_seen == Some(false) && (is_coarser || is_other_file()))
 }
 
 pub fn is_eligible(compared: &Compared, row: Row) -> bool {

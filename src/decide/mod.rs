@@ -34,8 +34,10 @@ pub fn decide(parts: &[&Compared]) -> Decision {
     };
 
     let measured = parts.iter().flat_map(|part| part.record.measured());
-    let doubts: Vec<_> = measured.filter(|candidate| decision.may_be_used(candidate)).filter_map(ship::doubt).collect();
-    decision.caveats.splice(0..0, doubts);
+    let used: Vec<_> = measured.filter(|candidate| decision.may_be_used(candidate)).collect();
+    let made = used.iter().filter(|candidate| candidate.has_a_made_model() && decision.recommends(&candidate.name));
+    let files: Vec<_> = made.map(|candidate| Caveat::Converted { candidate: candidate.name.clone() }).collect();
+    decision.caveats.splice(0..0, used.into_iter().filter_map(ship::doubt).chain(files));
     for row in parts.iter().flat_map(|part| part.rows()) {
         let ms = row.figures.left_out_copies_ms;
         if ms > 0.0 && first.record.job.slo().is_none() {

@@ -1,8 +1,8 @@
 //! Which candidate each model of a capture should run on. Each is judged by itself, against the program's own set-up.
 
 use super::decision::{Caveat, Decision, ModelChoice};
+use super::eligibility;
 use super::reason::Reason;
-use super::{eligibility, ship};
 use crate::analysis::{Compared, Row, Speedup, Verdict};
 use crate::record::Replayed;
 use crate::stats::{FEWEST, median};
@@ -120,7 +120,7 @@ impl<'a> Contest<'a> {
     }
 
     fn caveats(&self) -> Vec<Caveat> {
-        let mut caveats = ship::caveats(self.chosen().candidate);
+        let mut caveats = Vec::new();
         if needs_cache(self.chosen(), self.seen) {
             caveats.push(Caveat::NeedsEngineCache { candidate: self.chosen().name().to_owned() });
         }

@@ -14,7 +14,7 @@ pub fn decide(compared: &Compared) -> Decision {
         [rows] if rows.len() == 1 || compared.record.rounds() >= FEWEST => rows,
         _ => return compare::decide(compared),
     };
-    let gives_up = |row: &Row| (row.candidate.setup.precision, row.candidate.model.conversion.is_some());
+    let gives_up = |row: &Row| (row.candidate.setup.precision, row.candidate.has_a_made_model());
     let choice = compared.unbeaten(rows, Question::Steady).into_iter().min_by_key(gives_up).unwrap_or(rows[0]);
 
     let reference = choice.candidate.agreement.as_ref().and_then(|found| compared.row(&found.baseline));
@@ -26,18 +26,12 @@ pub fn decide(compared: &Compared) -> Decision {
     };
 
     let mut decision = Decision::for_row(compared, choice, reason);
-    decision.caveats = caveats(choice.candidate);
     if let [(_, first), .., (below, last)] = compare::ladder(compared, rows)[..]
         && last.index == choice.index
     {
         decision.caveats.push(Caveat::SlowerStart { than: first.name().to_owned(), below });
     }
     decision
-}
-
-/// The file to take, if epbench made it.
-pub fn caveats(choice: &Candidate) -> Vec<Caveat> {
-    choice.model.conversion.iter().map(|_| Caveat::Converted { candidate: choice.name.clone() }).collect()
 }
 
 /// What is not known of the quality of a candidate that is recommended.

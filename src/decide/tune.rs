@@ -2,8 +2,8 @@
 
 use super::decision::{Caveat, Decision, ModelChoice};
 use super::reason::Reason;
+use super::replay;
 use super::tuned::{Effect, Tuned, USUAL_ROUNDS};
-use super::{replay, ship};
 use crate::analysis::Compared;
 use crate::record::Trial;
 
@@ -22,9 +22,6 @@ pub fn decide(parts: &[&Compared]) -> Decision {
     }
     decision.choice = lead.has_choice().then(|| lead.winner.name.clone());
     decision.gain = lead.gain();
-    for (_, tuned) in all.iter().filter(|(_, tuned)| tuned.has_won()) {
-        decision.caveats.extend(ship::caveats(&tuned.winner));
-    }
 
     let untried = all.iter().map(|(_, tuned)| Trial::count_untried(&tuned.tuning.trials)).sum();
     if untried > 0 || all.iter().any(|(part, tuned)| tuned.is_doubtful() && part.record.rounds() < USUAL_ROUNDS) {

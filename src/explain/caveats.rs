@@ -3,7 +3,7 @@
 use super::part::{Part, find_row};
 use super::{program, quality, words};
 use crate::decide::{Caveat, Decision, Exclusion};
-use crate::record::PRIVATE;
+use crate::record::{Candidate, PRIVATE};
 use crate::text::{about, counted, list_some, size, time};
 
 /// Puts a caveat into words, unless a finding, the headline or the next step says it.
@@ -33,12 +33,17 @@ pub fn say(caveat: &Caveat, decision: &Decision, parts: &[Part]) -> Option<Strin
             row(candidate)?.candidate.model.largest_sizes(),
             from.map(|calls| format!(" from about {} calls on", about(calls))).unwrap_or_default()
         ),
-        Caveat::Converted { .. } if parts[0].record.tuning().is_some() => {
-            "The code opens the converted model in epbench's cache; copy that file.".to_owned()
-        }
         Caveat::Converted { candidate } => {
-            let model = &row(candidate)?.candidate.model;
-            format!("Its file is {} ({}), in the folder {PRIVATE} beside the report.", model.name, size(model.bytes))
+            let all = parts.iter().flat_map(|part| &part.record.candidates);
+            let files: Vec<_> = all.filter(|one| one.name == *candidate).flat_map(Candidate::made_models).collect();
+            let files = match (&files[..], row(candidate)) {
+                ([file], Some(row)) => format!("file is {file} ({})", size(row.candidate.model.bytes)),
+                ([file], None) => format!("file is {file}"),
+                _ => format!("files are {}", list_some(files)),
+            };
+            let code =
+                if parts[0].record.tuning().is_some() { " The code opens a copy in epbench's cache." } else { "" };
+            format!("Its {files}, in the folder {PRIVATE} beside the report.{code}")
         }
         // The gate has said it.
         Caveat::AccuracyUnproved { .. } | Caveat::QualityNotJudged { .. }

@@ -109,6 +109,7 @@ fn is_a_warning(finding: &Finding, decision: &Decision) -> bool {
     match finding.code {
         _ if finding.decides => false,
         FindingCode::SlowInt8 | FindingCode::Denormals => true,
+        FindingCode::WeightsAsInputs | FindingCode::Fp16OnCpu | FindingCode::CouldRewrite => true,
         FindingCode::EngineBuild => decision.recommends(&finding.candidate),
         _ => finding.is_doubt(),
     }

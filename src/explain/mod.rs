@@ -3,6 +3,7 @@
 pub mod capacity;
 pub mod card;
 mod caveats;
+pub mod ceiling;
 mod changes;
 pub mod cures;
 pub mod diff;
@@ -19,6 +20,7 @@ mod part;
 mod program;
 pub mod quality;
 mod replay;
+pub mod rewrite;
 pub mod shortfall;
 #[cfg(test)]
 mod tests;

@@ -1,7 +1,7 @@
 //! One record, with all that there is to say of it.
 
 use super::notes::{self, Note};
-use super::{findings, program};
+use super::{findings, program, rewrite};
 use crate::analysis::{Compared, Row};
 use crate::decide::Decision;
 use crate::record::{Finding, FindingCode, Goal, Job, Subject};
@@ -17,6 +17,7 @@ impl Part {
     pub fn new(compared: Compared, decision: &Decision) -> Self {
         let mut findings = findings::find(&compared, decision);
         let mut notes = notes::on_candidates(&compared);
+        notes.extend(rewrite::notes(&compared.record));
         match (&compared.record.subject, &compared.record.job) {
             (Subject::Program(_), _) => {
                 findings = program::findings(&compared.record);

@@ -45,12 +45,12 @@ pub fn on_the_program(record: &Record, title: &str) -> String {
     let is_kept = |flag: &str| takes::<Runtimes>(flag) || ["goal", "tolerance"].contains(&flag);
     let Typed { flags, .. } = Typed::parse(record, is_kept);
     let Typed { flags: named, .. } = Typed::parse(record, |flag| flag == "ep");
-    // A program takes no conversion, and has its own set-up as the baseline.
+    // A program takes no lower precision, and has its own set-up as the baseline.
     let specs = named.iter().filter_map(|text| Spec::parse_list(text).ok()).flatten();
     let is_own = |spec: &Spec| {
         record.candidates.iter().any(|candidate| candidate.as_seen == Some(true) && candidate.label() == spec.name())
     };
-    let specs = specs.filter(|spec| !spec.sets("convert") && !spec.sets("model") && !is_own(spec));
+    let specs = specs.filter(|spec| !spec.lowers_precision() && !spec.sets("model") && !is_own(spec));
     let specs = specs.flat_map(|spec| ["--ep".to_owned(), spec.to_string()]);
     let program = ["--"].into_iter().chain(if title.is_empty() { "COMMAND" } else { title }.splitn(2, ' '));
     let name = record.tuning().into_iter().map(|_| "tune".to_owned());
@@ -76,7 +76,7 @@ pub fn tune(record: &Record, goal: Option<Goal>, candidate: &Candidate) -> Strin
     words.extend(goal.into_iter().flat_map(|goal| ["--goal".to_owned(), json::name(goal)]));
     words.extend(distinct(models).into_iter().nth(index));
     // A search recommends a variant only beside its original.
-    if candidate.model.conversion.is_some() && record.replayed().is_none() {
+    if candidate.has_a_made_model() && record.replayed().is_none() {
         words.extend(["--ep".to_owned(), candidate.setup.provider.clone()]);
     }
     words.extend(["--ep".to_owned(), candidate.spec.clone()]);

@@ -148,7 +148,8 @@ pub struct Format {
 
 fn ep_help() -> String {
     let others = "plugin:library=PATH, or ONNX Runtime's own name for a provider of your runtime";
-    let converts = "convert=fp16 or convert=int8 converts the model, and keep=NAME+NAME leaves those nodes in fp32";
+    let converts = "rewrite=1 makes a faster model with the same answers, and fixed=1 gives its free axes their sizes. \
+        convert=fp32, convert=fp16 or convert=int8 converts the model, and keep=NAME+NAME leaves those nodes in fp32";
     let programs = "For a program, as-is keeps its own providers, and for=NAME changes only that model";
     format!("A candidate, as PROVIDER[:key=value,...]: {}, {others}. {converts}. {programs}", provider::names())
 }

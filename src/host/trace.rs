@@ -4,6 +4,9 @@
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, BufRead, BufReader, Read};
 
+use crate::model::Element;
+use crate::model::demand::{self, Demand};
+use crate::model::tensor::Form;
 use crate::provider::{self, COMPILED};
 use crate::record::{Operator, OperatorStart, SessionSteps, StartProfile};
 use crate::text::Millis;
@@ -36,6 +39,54 @@ struct SpanKind {
     runs: Vec<TraceSpan>,
 }
 
+enum Event<'a> {
+    Step(&'static str, TraceSpan),
+    Node(NodeRun<'a>),
+}
+
+/// One run of one node.
+pub struct NodeRun<'a> {
+    pub name: &'a str,
+    pub op: &'a str,
+    pub provider: &'a str,
+    span: TraceSpan,
+    /// The event's text after the name.
+    tail: &'a str,
+}
+
+impl NodeRun<'_> {
+    pub fn ms(&self) -> Millis {
+        self.span.ms()
+    }
+
+    /// The tensors that it read, without any weights that it has packed.
+    pub fn inputs(&self) -> Option<Vec<Form>> {
+        self.tensors("\"input_type_shape\"")
+    }
+
+    pub fn demand(&self) -> Option<Demand> {
+        demand::of_node(self.op, &self.inputs()?, &self.tensors("\"output_type_shape\"")?)
+    }
+
+    /// They are written as `[{"float":[1,3]}]`.
+    fn tensors(&self, key: &str) -> Option<Vec<Form>> {
+        let list = self.tail.split_once(key)?.1.trim_start_matches([' ', ':']);
+        let list: Vec<BTreeMap<&str, Vec<usize>>> =
+            serde_json::Deserializer::from_str(list).into_iter().next()?.ok()?;
+        let form = |(element, dims)| Some(Form { name: String::new(), element: element_named(element)?, dims });
+        list.into_iter().flatten().map(form).collect()
+    }
+}
+
+fn element_named(name: &str) -> Option<Element> {
+    match name {
+        "float" => Some(Element::Float32),
+        "double" => Some(Element::Float64),
+        // Two of these share a byte, and are then called `Int4x2`.
+        _ => serde_json::from_value(name.trim_end_matches("x2").to_lowercase().into()).ok(),
+    }
+}
+
 impl TraceSpan {
     fn ms(self) -> Millis {
         self.length as f64 / 1e3
@@ -49,38 +100,30 @@ impl TraceSpan {
 impl Trace {
     pub fn read(source: impl Read) -> io::Result<Self> {
         let mut trace = Self::default();
-        let mut event = String::new();
-        for line in BufReader::new(source).split(b'\n') {
-            for (index, part) in String::from_utf8_lossy(&line?).split("{\"cat\"").enumerate() {
-                if index > 0 {
-                    trace.add(&event);
-                    event.clear();
-                }
-                event.push_str(part);
+        each_event(source, |event| match event {
+            Event::Step(step, span) => trace.steps.push((step, span)),
+            Event::Node(NodeRun { name, op, provider, span, .. }) => {
+                let kind = trace.kinds.entry((provider.to_owned(), op.to_owned())).or_default();
+                kind.nodes.insert(name.to_owned());
+                kind.runs.push(span);
             }
-        }
-        trace.add(&event);
+        })?;
         Ok(trace)
     }
 
-    /// A node's name can hold anything, so what stands before it is sought there, and the rest after it.
-    fn add(&mut self, event: &str) -> Option<()> {
-        let (head, named) = event.split_once("\"name\"")?;
-        let named = named.trim_start_matches([' ', ':']).strip_prefix('"')?;
-        let number = |key| value(head, key).and_then(|digits| digits.parse().ok()).unwrap_or(0);
-        let span = TraceSpan { start: number("\"ts\""), length: number("\"dur\"") };
-        let Some((name, tail)) = named.rsplit_once("_kernel_time\"") else {
-            let step = STEPS.into_iter().find(|step| named.starts_with(step))?;
-            self.steps.push((step, span));
-            return Some(());
-        };
-        let provider = value(tail, "\"provider\"")?;
-        let op = value(tail, "\"op_name\"")?;
-        let op = if provider::is_compiled(provider, name, op) { COMPILED } else { op };
-        let kind = self.kinds.entry((provider.to_owned(), op.to_owned())).or_default();
-        kind.nodes.insert(name.to_owned());
-        kind.runs.push(span);
-        Some(())
+    /// Reads the same trace again, and gives each node of the last `calls` calls to `visit`, with its call's index among
+    /// those.
+    pub fn each_node(&self, source: impl Read, calls: usize, mut visit: impl FnMut(usize, NodeRun)) -> io::Result<()> {
+        let runs = self.spans("model_run");
+        let runs = &runs[runs.len().saturating_sub(calls)..];
+        each_event(source, |event| {
+            if let Event::Node(node) = event
+                && !CONTAINERS.contains(&node.op)
+                && let Some(call) = runs.partition_point(|run| run.start <= node.span.start).checked_sub(1)
+            {
+                visit(call, node);
+            }
+        })
     }
 
     fn spans(&self, step: &str) -> Vec<TraceSpan> {
@@ -156,6 +199,36 @@ impl Trace {
             ..StartProfile::default()
         })
     }
+}
+
+fn each_event(source: impl Read, mut visit: impl FnMut(Event)) -> io::Result<()> {
+    let mut event = String::new();
+    for line in BufReader::new(source).split(b'\n') {
+        for (index, part) in String::from_utf8_lossy(&line?).split("{\"cat\"").enumerate() {
+            if index > 0 {
+                parse(&event).map(&mut visit);
+                event.clear();
+            }
+            event.push_str(part);
+        }
+    }
+    parse(&event).map(visit);
+    Ok(())
+}
+
+/// A node's name can hold anything, so what stands before it is sought there, and the rest after it.
+fn parse(event: &str) -> Option<Event<'_>> {
+    let (head, named) = event.split_once("\"name\"")?;
+    let named = named.trim_start_matches([' ', ':']).strip_prefix('"')?;
+    let number = |key| value(head, key).and_then(|digits| digits.parse().ok()).unwrap_or(0);
+    let span = TraceSpan { start: number("\"ts\""), length: number("\"dur\"") };
+    let Some((name, tail)) = named.rsplit_once("_kernel_time\"") else {
+        return Some(Event::Step(STEPS.into_iter().find(|step| named.starts_with(step))?, span));
+    };
+    let provider = value(tail, "\"provider\"")?;
+    let op = value(tail, "\"op_name\"")?;
+    let op = if provider::is_compiled(provider, name, op) { COMPILED } else { op };
+    Some(Event::Node(NodeRun { name, op, provider, span, tail }))
 }
 
 /// The number or the text that follows a key.

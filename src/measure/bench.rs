@@ -1,7 +1,5 @@
 //! A comparison under way.
 
-use std::path::PathBuf;
-
 use super::outputs::answers::{Answers, Company};
 use super::process::{Context, Costs, Effort, Live, Runner, pace, placement};
 use super::schedule::forecast::Forecast;
@@ -14,7 +12,7 @@ use crate::failure::{Code, Failure};
 use crate::plan::Plan;
 use crate::progress::Pulse;
 use crate::record::{Candidate, Ending, OtherPrograms, Record, Settings, Status, Subject};
-use crate::text::{Millis, distinct, millis};
+use crate::text::{Millis, millis};
 use crate::worker::protocol::{Fault, Reply, TakeOver};
 
 /// Candidates go by their index in the plan.
@@ -22,7 +20,6 @@ pub struct Bench {
     pub(super) runners: Vec<Runner>,
     pub(super) context: Context,
     traces: Vec<KeptTrace>,
-    converted: Vec<PathBuf>,
     other_programs: Option<OtherPrograms>,
 }
 
@@ -30,11 +27,8 @@ impl Bench {
     pub fn new(Plan { entries, conditions }: Plan) -> Self {
         let origin = conditions.host.now();
         let context = Context { conditions, origin, processes: 0, building_ms: 0.0, pulse: Pulse::default() };
-        let variants = entries.iter().filter(|entry| entry.candidate.model.conversion.is_some());
-        let converted = variants.flat_map(|entry| entry.model.weights.iter().chain([&entry.model.path]).cloned());
-        let converted = distinct(converted);
         let runners = entries.into_iter().map(Runner::new).collect();
-        Self { converted, runners, context, traces: Vec::new(), other_programs: None }
+        Self { runners, context, traces: Vec::new(), other_programs: None }
     }
 
     /// Prepares and measures every candidate. After Ctrl-C the record holds the complete rounds.
@@ -173,11 +167,6 @@ impl Bench {
 
     pub fn warnings(&self) -> &[String] {
         &self.context.conditions.warnings.said
-    }
-
-    /// The files of the models that were converted for it.
-    pub fn converted(&self) -> &[PathBuf] {
-        &self.converted
     }
 
     /// The traces that `--profile` has kept.

@@ -2,6 +2,7 @@
 
 mod bench;
 mod capacity;
+mod inside;
 mod outputs;
 mod pool;
 mod process;

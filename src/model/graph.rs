@@ -3,7 +3,7 @@
 use prost::Message;
 
 use super::onnx::{self, AttributeProto, NodeProto, TensorHeading, ValueInfo};
-use super::{Dim, Element};
+use super::{Dim, Element, tensor};
 
 // Old enough for ONNX Runtime 1.15, and for the versions before it that the doctor meets.
 const IR_VERSION: i64 = 7;
@@ -32,14 +32,14 @@ impl GraphBuilder {
     /// Adds the input of an image network.
     pub fn image_input(&mut self, side: usize, dynamic: bool) -> Map {
         let dims = [dim("batch", 1, dynamic), Dim::Fixed(3), dim("height", side, dynamic), dim("width", side, dynamic)];
-        self.graph.input.push(value("images", Element::Float32, Some(&dims)));
+        self.input("images", &dims);
         Map { name: "images".to_owned(), channels: 3 }
     }
 
     /// Adds a node whose one output has the channels of its first input.
     pub fn apply(&mut self, op: &str, inputs: &[&Map], attributes: Vec<AttributeProto>) -> Map {
         let names: Vec<_> = inputs.iter().map(|map| map.name.as_str()).collect();
-        Map { name: self.node(op, &names, 1, attributes).remove(0), channels: inputs[0].channels }
+        Map { name: self.one(op, &names, attributes), channels: inputs[0].channels }
     }
 
     /// Adds a square convolution that is padded to keep its size, before the stride.
@@ -87,8 +87,28 @@ impl GraphBuilder {
         .encode_to_vec()
     }
 
+    /// Adds an input of floats.
+    pub(super) fn input(&mut self, name: &str, dims: &[Dim]) {
+        self.graph.input.push(value(name, Element::Float32, Some(dims)));
+    }
+
+    /// Adds a node, and gives the name of its one output.
+    pub(super) fn one(&mut self, op: &str, inputs: &[&str], attributes: Vec<AttributeProto>) -> String {
+        self.node(op, inputs, 1, attributes).remove(0)
+    }
+
+    pub(super) fn constant(&mut self, element: Element, dims: &[usize], values: impl Iterator<Item = f64>) -> String {
+        let mut raw_data = vec![0; element.bytes(tensor::count(dims))];
+        element.write(&mut raw_data, values);
+        let name = format!("weight_{}", self.graph.initializer.len());
+        let (dims, data_type) = (dims.iter().map(|&size| size as i64).collect(), element as i32);
+        let tensor = TensorHeading { dims, data_type, name: name.clone(), raw_data, ..TensorHeading::default() };
+        self.graph.initializer.push(tensor);
+        name
+    }
+
     /// Makes the last node's result an output of the graph.
-    fn output(&mut self, name: &str, element: Element, dims: Option<&[Dim]>) {
+    pub(super) fn output(&mut self, name: &str, element: Element, dims: Option<&[Dim]>) {
         if let Some(node) = self.graph.node.last_mut() {
             node.output = vec![name.to_owned()];
         }

@@ -1,9 +1,11 @@
 //! Models: what a file holds, the built-in ones, and the tensors that they are fed.
 
 pub mod builtin;
+pub mod demand;
 mod denormals;
 mod element;
 pub mod feed;
+pub mod fixed;
 mod flow;
 pub mod graph;
 mod hub;
@@ -13,8 +15,10 @@ mod npy;
 mod onnx;
 mod ort_format;
 mod precision;
+pub mod probes;
 mod read;
 mod resnet;
+mod rewriting;
 pub mod stored;
 pub mod tensor;
 mod weights;
@@ -31,6 +35,7 @@ pub use precision::Precision;
 pub use self::feed::{Feed, Origin, Source};
 use self::flow::Flow;
 pub use self::read::other_format;
+pub use self::rewriting::{Places, RewriteStep};
 pub use self::stored::Stored;
 use crate::error::{Error, Result};
 use crate::files;
@@ -53,6 +58,10 @@ pub struct Model {
     pub is_transformer: bool,
     /// The share of its fp32 weights that are too small for a normal float.
     pub denormals: Option<f64>,
+    /// That of ONNX's own operators. The `.ort` format does not tell it.
+    pub opset: Option<u32>,
+    /// Where a rewrite would help.
+    pub signs: Vec<Places>,
     pub metadata: Metadata,
     /// The model-zoo folder that it was given as, if that has test data.
     pub test_data: Option<PathBuf>,
@@ -108,6 +117,8 @@ impl Input {
 impl Model {
     pub fn read(path: &Path) -> Result<Self> {
         let outline = read::outline(path)?;
+        let opset = outline.opset_import.iter().find(|opset| ["", "ai.onnx"].contains(&&*opset.domain));
+        let opset = opset.and_then(|opset| opset.version.try_into().ok());
         let graph = outline.graph.unwrap_or_default();
         let external = weights::external(&graph);
         for (location, &end) in &external {
@@ -136,6 +147,8 @@ impl Model {
             denormals: denormals::share_in(path),
             draws_random_numbers: flow.draws_random_numbers(),
             is_transformer: flow.is_transformer(),
+            opset,
+            signs: if opset.is_some() { rewriting::signs(&graph, outline.ir_version) } else { Vec::new() },
             metadata: Metadata::of(&outline.metadata_props),
             test_data: None,
         })
@@ -146,6 +159,14 @@ impl Model {
         self.metadata.has_stride
             && self.metadata.task.is_none()
             && self.outputs.first().is_some_and(|first| first.made_by == "Concat")
+    }
+
+    pub fn has_sign(&self, step: RewriteStep) -> bool {
+        self.signs.iter().any(|sign| sign.step == step)
+    }
+
+    pub fn is_in_ort_format(&self) -> bool {
+        self.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("ort"))
     }
 
     /// The names of its inputs and of its outputs.

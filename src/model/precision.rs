@@ -29,10 +29,16 @@ impl Precision {
     /// The one that this value of `convert=` makes.
     pub fn converted_to(name: &str) -> Option<Self> {
         match name.to_lowercase().as_str() {
+            "fp32" => Some(Self::Fp32),
             "fp16" => Some(Self::Fp16),
             "int8" | "int8-static" | "int8-dynamic" => Some(Self::Int8),
             _ => None,
         }
+    }
+
+    /// Whether its floats have 16 bits.
+    pub fn is_half(self) -> bool {
+        matches!(self, Self::Fp16 | Self::Bf16)
     }
 
     /// The largest error accepted, as a share of the largest output. TF32 and fp16 keep 10 bits

@@ -1,4 +1,4 @@
-//! The real inputs from which an int8 variant takes the range of each tensor, as the converter reads them.
+//! Samples as the converter reads them, and the real ones from which an int8 variant takes the range of each tensor.
 
 use super::images::ImageSet;
 use super::samples::{Role, Sample};

@@ -29,7 +29,7 @@ impl Change {
         let precision =
             export.as_deref().map(Model::read).transpose()?.map_or(Precision::Fp32, |model| model.precision);
         let setup = provider::resolve(spec, precision, nvidia)?;
-        if spec.conversion().is_some() {
+        if spec.lowers_precision() {
             return refuse("convert its model in a replay, and give that file with for=NAME,model=FILE");
         }
         if setup.on_device {

@@ -9,6 +9,7 @@ mod images;
 mod program;
 mod replay;
 mod request;
+pub mod rewrites;
 mod runtimes;
 mod samples;
 mod variants;
@@ -149,7 +150,7 @@ impl Plan {
             job: request.job.clone(),
             tolerance: request.tolerance,
             kind: request.kind,
-            converter: Converter { fetcher, timeout: request.timeout(), tools: None },
+            converter: Converter::new(fetcher, request.timeout()),
             machine,
             warnings,
             command: request.command.clone(),
@@ -182,11 +183,13 @@ impl Plan {
         let runtime = finder.runtime_for(draft, &links?, warnings)?;
         let caches = caches?;
         let is_one_of_several = replayed.as_ref().is_some_and(|seen| seen.models > 1);
-        variants.apply(draft, Means { converter, image_set, warnings, is_one_of_several })?;
+        let libraries: Vec<_> = custom_ops.libraries.iter().map(Into::into).collect();
+        let means = Means { converter, image_set, custom_ops: &libraries, warnings, is_one_of_several };
+        variants.apply(draft, means)?;
         let Draft { wanted, setup, work, workload, .. } = draft;
         setup.session.custom_ops.clone_from(&custom_ops.libraries);
         // A watched program's own set-up is replayed as it is.
-        if work.model.precision == Precision::Int8 && (replayed.is_none() || wanted.spec.conversion().is_some()) {
+        if work.model.precision == Precision::Int8 && (replayed.is_none() || wanted.spec.lowers_precision()) {
             setup.leave_biases_alone();
         }
         let profiles = setup.add_profiles(&work.model, &work.all_sets());
@@ -203,6 +206,7 @@ impl Plan {
             shared_session: workload.shared_session,
             image: image_set.timed.first().cloned().zip(work.preprocess.clone()),
             profile_to: None,
+            logs_placement: false,
         };
         // The record's setup has no folder that is gone when it is read.
         task.setup.cache_in(&caches);
@@ -230,6 +234,7 @@ impl Plan {
             runtime: runtime.unwrap_or_default(),
             device: gpu.map(|gpu| DeviceFacts { name: gpu.name.clone(), software: false }),
             model: work.facts(),
+            rewrites: work.rewrite.iter().cloned().collect(),
             workload,
             pads,
             ..Candidate::default()

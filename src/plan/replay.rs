@@ -37,7 +37,7 @@ impl Replay {
     /// Whether a spec that the program's options lie under changes none of them.
     pub fn is_as_seen(&self, spec: &Spec, nvidia: &Nvidia) -> bool {
         let resolve = |spec: &Spec| provider::resolve(spec, Precision::Fp32, nvidia).ok();
-        let has_other_files = ["model", "convert", "runtime"].into_iter().any(|key| spec.sets(key));
+        let has_other_files = spec.sets("model") || spec.sets("runtime") || spec.makes_a_model();
         !has_other_files
             && self.provider().is_some_and(|seen| resolve(&under(&self.setup, &seen, nvidia)) == resolve(spec))
     }

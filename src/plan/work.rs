@@ -6,13 +6,13 @@ use super::images::{self, ImageSet};
 use super::request::Request;
 use super::samples::{Role, Sample};
 use super::wanted::Load;
-use crate::convert::{Method, VariantForm};
+use crate::convert::{Method, Rewritten, VariantForm};
 use crate::error::{Error, Result};
 use crate::inputs::{InputOverrides, Recipe};
 use crate::model::{Dim, Feed, Model, Origin, Source};
 use crate::progress::Warnings;
 use crate::provider::{BASE, Spec};
-use crate::record::{Conversion, InputFacts, ModelFacts};
+use crate::record::{Conversion, InputFacts, ModelFacts, Rewrite};
 use crate::text::{distinct, units};
 use crate::vision::Preprocess;
 
@@ -38,6 +38,7 @@ pub struct Work {
     pub preprocess: Option<Preprocess>,
     pub inputs: Inputs,
     pub variant: Option<Variant>,
+    pub rewrite: Option<Rewrite>,
 }
 
 /// How a converted model was made.
@@ -123,6 +124,7 @@ impl Work {
                 preprocess,
                 inputs,
                 variant: None,
+                rewrite: None,
             });
         }
         Ok(works)
@@ -139,6 +141,10 @@ impl Work {
     /// Gives this work on a variant of its model, which takes the same inputs.
     pub fn on(&self, model: Arc<Model>, variant: Variant) -> Self {
         Self { model, variant: Some(variant), ..self.clone() }
+    }
+
+    pub fn rewritten(&self, Rewritten { model, facts }: Rewritten) -> Self {
+        Self { model: Arc::new(model), rewrite: Some(facts), ..self.clone() }
     }
 
     pub fn all_sets(&self) -> Vec<Vec<Feed>> {
@@ -215,6 +221,8 @@ impl Work {
             precision: model.precision,
             untrained: model.metadata.untrained,
             denormals: model.denormals,
+            opset: model.opset,
+            signs: model.signs.clone(),
             inputs: sets[0].iter().enumerate().map(input).collect(),
             assumed: self.assumed.clone(),
             ranges: self.recipe.ranges.clone(),
@@ -225,9 +233,10 @@ impl Work {
     }
 }
 
-/// How a spec converts this model, if it does. Plain int8 is dynamic where ONNX Runtime advises that.
+/// How a spec lowers this model's precision, if it does. Plain int8 is dynamic where ONNX Runtime advises that.
 pub fn method(spec: &Spec, model: &Model) -> Option<Method> {
     Some(match spec.get("convert")?.to_lowercase().as_str() {
+        "fp32" => return None,
         "fp16" => Method::Fp16,
         "int8-dynamic" => Method::Int8Dynamic,
         "int8" if model.is_transformer && spec.provider == BASE => Method::Int8Dynamic,

@@ -31,6 +31,8 @@ pub struct Provider {
     pub(super) engine_log: Option<EngineLog>,
     /// Keys for environment variables that its driver reads, and each variable's name.
     pub(super) variables: &'static [(&'static str, &'static str)],
+    /// The environment variable with which each node waits for its work on the device.
+    pub(super) blocking: Option<&'static str>,
     /// The provider's type in the `ort` crate, if that takes its options.
     pub(super) rust_type: Option<&'static str>,
     /// Registered after it, for the nodes that it does not take.
@@ -161,6 +163,7 @@ impl Provider {
         first_use: None,
         engine_log: None,
         variables: &[],
+        blocking: None,
         rust_type: None,
         behind: None,
         packages: Packages::NONE,

@@ -40,7 +40,7 @@ pub fn resolve(spec: &Spec, model: Precision, nvidia: &Nvidia) -> Result<Setup> 
         outcome.map_err(|fix| Error::input(format!("bad option {key}={value} for {}: {fix}", spec.provider_name())))?;
     }
     sorted.check(provider)?;
-    if spec.sets("keep") && !spec.sets("convert") {
+    if spec.sets("keep") && !spec.lowers_precision() {
         return Err(Error::input("keep= names what a conversion leaves in fp32; add convert=fp16 or convert=int8"));
     }
     let Sorted { options, session, variables, plugin, on_device, saved } = sorted;
@@ -53,7 +53,8 @@ pub fn resolve(spec: &Spec, model: Precision, nvidia: &Nvidia) -> Result<Setup> 
     // For their precision, all the cards that such a plugin takes are alike.
     let newest = nvidia.gpus.iter().max_by_key(|gpu| gpu.compute_capability);
     let gpu = card.map_or(newest, |card| nvidia.gpus.get(card as usize));
-    let converted = spec.conversion();
+    let converted = spec.conversion().filter(|_| spec.lowers_precision());
+    let model = if spec.conversion() == Some(Precision::Fp32) && model.is_half() { Precision::Fp32 } else { model };
     let mut choices =
         Choices { options, session, saved, converted, gpu, class: provider.class, precision: Precision::Fp32 };
     (provider.settle)(&mut choices);
@@ -99,9 +100,10 @@ impl Sorted {
         let mut option = |value: &str| drop(self.options.insert(key.to_owned(), value.to_owned()));
         match key {
             "convert" if Precision::converted_to(value).is_none() => {
-                return Err("use fp16 or int8, or else int8-static or int8-dynamic".into());
+                return Err("use fp32, fp16 or int8, or else int8-static or int8-dynamic".into());
             }
             "label" | "for" | "runtime" | "model" | "convert" | "keep" => {}
+            "rewrite" | "fixed" => drop(flag(value)?),
             _ if provider.shorthands.iter().any(|(_, full)| *full == key) => {
                 option(if flag(value)? { "1" } else { "0" })
             }
@@ -139,10 +141,12 @@ impl Sorted {
                 let keys = keys.join(", ");
                 if provider == &AS_IS {
                     return Err(format!(
-                        "use {keys} or a session.* key. For a provider's own option, name that provider"
+                        "use {keys}, rewrite, fixed or a session.* key. For a provider's own option, name that provider"
                     ));
                 }
-                return Err(format!("use {keys}, runtime, model, convert, label or a session.* or ep.* key"));
+                return Err(format!(
+                    "use {keys}, runtime, model, convert, rewrite, fixed, label or a session.* or ep.* key"
+                ));
             }
             _ if provider.keys == Keys::OnlyDevice && key != "device_id" => {
                 return Err("its only option is device_id".into());

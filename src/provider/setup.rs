@@ -83,6 +83,16 @@ impl Setup {
         matches!(self.own.route(), Route::Always)
     }
 
+    /// It runs ONNX Runtime's own kernels, and so knows the operators that only ONNX Runtime has.
+    pub fn has_own_kernels(&self) -> bool {
+        self.is_base() || self.is_as_is() || self.entry().blocking.is_some()
+    }
+
+    /// The environment variable with which each node waits for its work on the device.
+    pub fn blocking(&self) -> Option<&'static str> {
+        self.entry().blocking
+    }
+
     /// It keeps the providers that a program has chosen.
     pub fn is_as_is(&self) -> bool {
         self.entry() == &AS_IS

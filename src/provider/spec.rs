@@ -11,8 +11,21 @@ use crate::model::Precision;
 use crate::text::pattern;
 
 /// The keys that are epbench's, and not the session's or a provider's.
-pub(super) const OURS: [&str; 11] =
-    ["label", "for", "runtime", "model", "convert", "keep", "saved", "io", "fp16", "library", "device_id"];
+pub(super) const OURS: [&str; 13] = [
+    "label",
+    "for",
+    "runtime",
+    "model",
+    "convert",
+    "keep",
+    "rewrite",
+    "fixed",
+    "saved",
+    "io",
+    "fp16",
+    "library",
+    "device_id",
+];
 
 /// One candidate as the user wrote it.
 #[derive(Debug, Clone, PartialEq)]
@@ -106,6 +119,20 @@ impl Spec {
     /// The precision that its model is to be converted to.
     pub fn conversion(&self) -> Option<Precision> {
         Precision::converted_to(self.get("convert")?)
+    }
+
+    pub fn is_on(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|value| session::flag(value) == Ok(true))
+    }
+
+    /// Whether epbench makes a model for it.
+    pub fn makes_a_model(&self) -> bool {
+        self.sets("convert") || self.is_on("rewrite") || self.is_on("fixed")
+    }
+
+    /// Whether that model gives up precision.
+    pub fn lowers_precision(&self) -> bool {
+        self.conversion() > Some(Precision::Fp32)
     }
 
     /// Whether it asks for a graph that is replayed.

@@ -7,9 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::accuracy::{Accuracy, MeanPrecision};
 use super::capacity;
+use super::floors::{Floors, LeftNodes};
 use super::model::{Agreement, Departure, ModelFacts, OutputFacts};
 use super::program::ProgramRun;
 use super::quality::Quality;
+use super::rewrite::Rewrite;
 use super::samples::{BlockKind, Copies, Round, SecondSession};
 use super::start_profile::StartProfile;
 use crate::failure::Failure;
@@ -49,6 +51,9 @@ pub struct Candidate {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pads: Option<usize>,
     pub model: ModelFacts,
+    /// What `rewrite=1`, `fixed=1` and `convert=fp32` made of its model, or of each of a program's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rewrites: Vec<Rewrite>,
     /// The number of nodes that each provider ran.
     pub placement: BTreeMap<String, usize>,
     pub operators: Vec<Operator>,
@@ -123,6 +128,11 @@ pub struct Details {
     pub gpu: Option<GpuState>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outsized: Option<Outsized>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub floors: Option<Floors>,
+    /// As far as the runtime's log gave a reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left: Vec<LeftNodes>,
     /// What the first-ever start left in the private caches.
     pub cache_bytes: u64,
 }
@@ -150,6 +160,18 @@ impl Candidate {
     pub fn label(&self) -> String {
         let name = self.parsed_spec().map_or(self.spec.clone(), |spec| spec.name());
         name + if self.pads.is_some() { " padded" } else { "" }
+    }
+
+    /// The names of the models that epbench made for it.
+    pub fn made_models(&self) -> Vec<&String> {
+        match &self.model.conversion {
+            Some(_) => vec![&self.model.name],
+            None => self.rewrites.iter().filter_map(|rewrite| rewrite.file.as_ref()).collect(),
+        }
+    }
+
+    pub fn has_a_made_model(&self) -> bool {
+        !self.made_models().is_empty()
     }
 
     /// Whether its GPU or NPU is emulated on the processor.

@@ -44,6 +44,9 @@ pub enum FindingCode {
     CouldBatch,
     IdleCores,
     FasterSetup,
+    WeightsAsInputs,
+    Fp16OnCpu,
+    CouldRewrite,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

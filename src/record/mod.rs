@@ -9,6 +9,7 @@ pub mod digest;
 pub mod edit;
 pub mod file;
 mod finding;
+pub mod floors;
 mod job;
 pub mod load;
 #[cfg(test)]
@@ -19,6 +20,7 @@ pub mod own_code;
 pub mod private;
 mod program;
 pub mod quality;
+mod rewrite;
 mod run;
 mod samples;
 mod standing;
@@ -40,6 +42,7 @@ pub use self::model::{
 pub use self::private::PRIVATE;
 pub use self::program::{ACTIVITIES, Measure, ModelRun, ProgramRun, Times, Until, in_calls_ms};
 pub use self::quality::{Kind, Quality};
+pub use self::rewrite::Rewrite;
 pub use self::run::{Ending, Images, Looks, OtherPrograms, Record, Schedule, Settings, now};
 pub use self::samples::{Block, BlockKind, Copies, ImageTimes, Round, SecondSession, Startup, Usage};
 pub use self::standing::Standing;

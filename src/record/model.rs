@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
 use crate::inputs::SizeRange;
-use crate::model::{Element, Origin, Precision};
+use crate::model::{Element, Origin, Places, Precision};
 use crate::text::{distinct, units};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -23,6 +23,11 @@ pub struct ModelFacts {
     /// The share of its fp32 weights that are too small for a normal float.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub denormals: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opset: Option<u32>,
+    /// Where its file shows that a rewrite would help.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub signs: Vec<Places>,
     pub inputs: Vec<InputFacts>,
     /// Sizes that neither the user nor the model gave.
     pub assumed: Vec<String>,

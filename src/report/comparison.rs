@@ -5,7 +5,7 @@ use super::document::{Content, Document, Level};
 use super::results::Results;
 use super::tables::{details, machine, main, program};
 use crate::decide::tuned::Tuned;
-use crate::explain::Explanation;
+use crate::explain::{Explanation, ceiling};
 use crate::record::{Candidate, Listings, Record, Trial, Tuning};
 use crate::stats::FEWEST;
 use crate::text::{Message, counted, distinct, json, list, shell};
@@ -38,6 +38,7 @@ pub fn document(results: &Results, charts: Vec<Content>) -> Document {
             document.add_table("models", Summary, "By model", "", table);
         }
     }
+    document.add("ceiling", Screen, "", [Content::lines(results.rows().into_iter().filter_map(ceiling::sentence))]);
     details::add_operators(&mut document, &results.rows());
     for Explanation { parts, decision, .. } in &results.explanations {
         let record = &parts[0].record;

@@ -16,7 +16,7 @@ const LIBRARY: &str = if cfg!(windows) { "epbench_recorder.dll" } else { "epbenc
 const START: &str = "epbench_start.py";
 const NODE_SCRIPT: &str = "epbench_sample.cjs";
 pub const LIBRARY_BYTES: &[u8] = include_bytes!(env!("EPBENCH_RECORDER"));
-const FILES: [(&str, &[u8]); 7] = [
+const FILES: [(&str, &[u8]); 8] = [
     (NODE_SCRIPT, include_bytes!("../../recorder/node/epbench_sample.cjs")),
     (LIBRARY, LIBRARY_BYTES),
     ("sitecustomize.py", include_bytes!("../../recorder/python/sitecustomize.py")),
@@ -24,6 +24,7 @@ const FILES: [(&str, &[u8]); 7] = [
     ("epbench_record.py", include_bytes!("../../recorder/python/epbench_record.py")),
     ("epbench_rebind.py", include_bytes!("../../recorder/python/epbench_rebind.py")),
     ("epbench_steer.py", include_bytes!("../../recorder/python/epbench_steer.py")),
+    ("epbench_twins.py", include_bytes!("../../recorder/python/epbench_twins.py")),
 ];
 
 pub struct Kit {

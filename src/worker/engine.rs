@@ -15,6 +15,7 @@ use super::device::Resident;
 use super::direct::Direct;
 use super::engine_log::EngineWatch;
 use super::libraries::Libraries;
+use super::placement_log::PlacementWatch;
 use super::protocol::{BesideProfile, Calls, Fault, Outputs, Ranking, Replay, Reply, Stage, Started, Task};
 use super::session::Factory;
 use super::split;
@@ -47,14 +48,19 @@ impl Engine {
         task.preload.iter().try_for_each(|library| preload(library))?;
         let start_ms = clock.at(Instant::now());
         let watch = EngineWatch::default();
-        let logger =
-            if task.profile_to.is_some() { task.setup.engine_log().map(|log| watch.logger(log)) } else { None };
+        let placement = PlacementWatch::default();
+        let logger = match task.profile_to {
+            Some(_) if task.logs_placement => Some(placement.logger()),
+            Some(_) => task.setup.engine_log().map(|log| watch.logger(log)),
+            None => None,
+        };
         let (factory, load_ms) = timed(|| Factory::load(&task.library, logger))?;
         let version = factory.library.version.clone();
         let mut engine = Self { callers: Vec::new(), factory, task, photo: None, watch };
         let (startup, beside_profile) =
             engine.first_result(clock).map_err(|fault| Fault { version: Some(version.clone()), ..fault })?;
         let startup = Startup { start_ms, load_ms, ..startup };
+        let beside_profile = BesideProfile { left: placement.take(), ..beside_profile };
         let started = Started { version, beside_profile, device: engine.factory.device.clone(), startup };
         Ok((engine, started))
     }
@@ -91,7 +97,7 @@ impl Engine {
         }
         let startup =
             Startup { provider_ms, libraries_ms, session_ms, first_run_ms, first_image, ..Startup::default() };
-        Ok((startup, BesideProfile { engine_ms, loaded }))
+        Ok((startup, BesideProfile { engine_ms, loaded, left: Vec::new() }))
     }
 
     fn setup(&self, profile_to: Option<&Path>) -> Setup {

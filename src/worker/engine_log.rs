@@ -20,7 +20,6 @@ struct EngineLines {
 }
 
 impl EngineWatch {
-    /// It passes warnings and errors on, as the runtime's own logger does.
     pub fn logger(&self, log: &'static EngineLog) -> LoggerFunction {
         let watch = self.clone();
         Arc::new(move |level, _, id, location, message| {
@@ -34,8 +33,7 @@ impl EngineWatch {
                 seen.opened = seen.opened.or(log.is_opening(message).then_some(now));
             }
             if level >= LogLevel::Warning && !(is_own && log.is_opening(message)) {
-                let level = if level == LogLevel::Warning { 'W' } else { 'E' };
-                eprintln!("[{level}:onnxruntime:{id}, {location}] {message}");
+                pass_on(level, id, location, message);
             }
         })
     }
@@ -48,4 +46,10 @@ impl EngineWatch {
         let since_opened = if rebuilds { opened.map(|opened| opened.elapsed()) } else { None };
         if marked.is_zero() { since_opened.map(millis) } else { Some(millis(marked)) }
     }
+}
+
+/// Prints a warning or an error as the runtime's own logger does.
+pub fn pass_on(level: LogLevel, id: &str, location: &str, message: &str) {
+    let level = if level == LogLevel::Warning { 'W' } else { 'E' };
+    eprintln!("[{level}:onnxruntime:{id}, {location}] {message}");
 }

@@ -10,6 +10,7 @@ mod engine;
 mod engine_log;
 mod gpu;
 mod libraries;
+mod placement_log;
 pub mod plugin;
 pub mod protocol;
 mod serving;

@@ -11,6 +11,7 @@ use crate::machine::{CardMemory, GpuState, Nvidia};
 use crate::model::Feed;
 use crate::model::tensor::Form;
 use crate::provider::{Class, Plugin, Setup};
+use crate::record::floors::WhyLeft;
 use crate::record::{self, Block, BlockKind, DeviceFacts, ImageTimes, LoadedLibrary, Startup};
 use crate::stats::warmup;
 use crate::text::{Millis, units};
@@ -117,6 +118,8 @@ pub struct Task {
     pub shared_session: bool,
     pub image: Option<(PathBuf, Preprocess)>,
     pub profile_to: Option<PathBuf>,
+    /// The runtime's log is read for why it leaves nodes on the CPU, and not for an engine's time.
+    pub logs_placement: bool,
 }
 
 /// A block ends once it has `least` calls and `time` has passed, or at `most` calls.
@@ -146,6 +149,8 @@ pub struct BesideProfile {
     pub engine_ms: Option<Millis>,
     /// During the first run.
     pub loaded: Vec<LoadedLibrary>,
+    /// By the name of each node.
+    pub left: Vec<(String, WhyLeft)>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

@@ -12,6 +12,7 @@
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static __thread int current;
 static double kernel_us, launch_us, bytes_per_us;
+static int is_blocking;
 
 /* A device address faults when the host touches it. Copies use a second view of the same memory. */
 #ifdef _WIN32
@@ -26,6 +27,7 @@ static void open_device(void) {
     kernel_us = null_setting("NULL_CUDA_KERNEL_US", 10);
     launch_us = null_setting("NULL_CUDA_LAUNCH_US", 3);
     bytes_per_us = null_setting("NULL_CUDA_BUS_GB_S", 4) * 1e3;
+    is_blocking = null_setting("CUDA_LAUNCH_BLOCKING", 0) == 1;
     system_reserve(SPAN, &device_view, &host_view);
 }
 
@@ -102,7 +104,8 @@ int null_kernel(void) {
     spin_until(system_now_us() + launch_us);
     enqueue(kernel_us);
     unawaited_kernels += !capture;
-    return cudaSuccess;
+    /* A launch is then synchronous: it returns when the kernel is done. */
+    return is_blocking && !capture ? drain() : cudaSuccess;
 }
 
 /* Memory. No address is used twice, and the page before a block describes it. */

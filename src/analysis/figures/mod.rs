@@ -1,6 +1,7 @@
 //! One candidate's figures, from its rounds.
 
 pub mod anatomy;
+pub mod ceiling;
 pub mod copies;
 pub mod warmed;
 
@@ -8,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::anatomy::Cause;
+use self::ceiling::Ceiling;
 use self::copies::{CopySplit, Mismatch};
 use self::warmed::Warmed;
 use crate::record::{BlockKind, Candidate, Goal, ImageTimes, ModelFacts, Round, Startup};
@@ -43,6 +45,8 @@ pub struct Figures {
     /// What each call would spend on copies if its data did not stay on the device.
     #[serde(skip)]
     pub left_out_copies_ms: Millis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ceiling: Option<Ceiling>,
     pub peak_memory_bytes: Option<u64>,
     /// The processor time of one whole round.
     pub cpu_ms: Option<Millis>,
@@ -257,6 +261,7 @@ impl Figures {
             copies_shape: copies.and_then(|_| candidate.model.first_of_several()),
             copies_mismatch: split.and_then(Result::err),
             left_out_copies_ms,
+            ceiling: candidate.details.floors.as_ref().map(|floors| Ceiling::new(floors, steady.ms)),
             peak_memory_bytes: rounds
                 .iter()
                 .filter_map(|round| round.usage.peak_memory_bytes)

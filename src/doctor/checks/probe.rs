@@ -148,6 +148,7 @@ fn task(library: &Path, setup: Setup, model: &Path) -> Box<Task> {
         shared_session: false,
         image: None,
         profile_to: Some(model.with_file_name("trace")),
+        logs_placement: false,
     })
 }
 

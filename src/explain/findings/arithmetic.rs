@@ -70,6 +70,8 @@ pub fn denormals(subject: &RowInContext) -> Option<Evidence> {
                 "Add the session config entry session.set_denormal_as_zero = \"1\" to each session, the first one too.";
             per_call(subject.steady() - ms, format!("{cause} {}", against(subject, rival)), advice)
         }
+        // Its original has said it.
+        None if candidate.has_a_made_model() && !subject.rivals.is_empty() => None,
         None => {
             let evidence = format!("{cause} Intel's processors are many times slower with those, and AMD's hardly.");
             per_call(0.0, evidence, "Add --ep cpu:flush_denormals=1, to measure what they cost here.")

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod evidence;
+mod export;
 pub(super) mod outputs;
 mod start;
 mod steady;
@@ -15,7 +16,7 @@ use crate::record::{Finding, FindingCode};
 
 type FindingRule = fn(&RowInContext) -> Option<Evidence>;
 
-const RULES: [(FindingCode, Scope, FindingRule); 25] = [
+const RULES: [(FindingCode, Scope, FindingRule); 28] = [
     (FindingCode::OutputsDiffer, Scope::Outputs, outputs::outputs_differ),
     (FindingCode::AccuracyDrop, Scope::Outputs, outputs::accuracy_drop),
     (FindingCode::NotFinite, Scope::Outputs, trust::not_finite),
@@ -33,6 +34,9 @@ const RULES: [(FindingCode, Scope, FindingRule); 25] = [
     (FindingCode::SlowInt8, Scope::Steady, arithmetic::int8_as_floats),
     (FindingCode::SlowInt8, Scope::Steady, arithmetic::dynamic_int8),
     (FindingCode::Denormals, Scope::Steady, arithmetic::denormals),
+    (FindingCode::WeightsAsInputs, Scope::Work, export::weights_as_inputs),
+    (FindingCode::Fp16OnCpu, Scope::Work, export::fp16_on_cpu),
+    (FindingCode::CouldRewrite, Scope::Work, export::could_rewrite),
     (FindingCode::CopyBound, Scope::Steady, steady::copy_bound),
     (FindingCode::ModelTooSmall, Scope::Steady, steady::model_too_small),
     (FindingCode::PreprocessBound, Scope::Row, steady::preprocess_bound),

@@ -5,9 +5,10 @@ use crate::analysis::Row;
 use crate::analysis::comparison::pair::Question;
 use crate::explain::words::{FEWER_SHAPES, MAY_SPILL};
 use crate::provider::{Class, Provider};
-use crate::record::BlockKind;
+use crate::record::floors::{LeftNodes, WhyLeft};
+use crate::record::{BlockKind, Candidate};
 use crate::stats;
-use crate::text::{Millis, counted, figure, list, time, units};
+use crate::text::{Millis, counted, figure, list, list_some, time, units};
 
 /// The share of a call, and the time, from which nodes that run elsewhere are worth removing.
 const WORTH_AN_EXPORT: (f64, Millis) = (0.1, 0.25);
@@ -27,15 +28,30 @@ pub fn partial_placement(subject: &RowInContext) -> Option<Evidence> {
     let copies =
         if copies > 0 { format!(", with {} between providers", counted(copies, "copy node")) } else { String::new() };
     let evidence = format!("{left} of its {all} nodes ran elsewhere: {}{copies}.", list(operators));
-    let elsewhere = candidate.left_behind().chain(candidate.operators.iter().filter(|operator| operator.is_copy()));
-    match elsewhere.map(|operator| operator.ms).sum::<Option<Millis>>() {
-        Some(ms) => {
-            let advice = if ms >= (WORTH_AN_EXPORT.0 * subject.steady()).max(WORTH_AN_EXPORT.1) {
-                "Export the model without those operators, or at another opset."
-            } else {
+    let copies_ms: Option<Millis> = candidate.operators.iter().filter(|one| one.is_copy()).map(|one| one.ms).sum();
+    match candidate.left_behind().map(|operator| operator.ms).sum::<Option<Millis>>().zip(copies_ms) {
+        Some((nodes_ms, copies_ms)) => {
+            let ms = nodes_ms + copies_ms;
+            let reasons = &candidate.details.left;
+            let on_purpose = reasons.iter().filter(|some| some.why == WhyLeft::OnPurpose).map(|some| some.nodes);
+            let advice = if ms < (WORTH_AN_EXPORT.0 * subject.steady()).max(WORTH_AN_EXPORT.1) {
                 "That is too little to be worth another export."
+            } else if on_purpose.sum::<usize>() == left {
+                "With fixed=1 the runtime can compute the shapes once, if your inputs have one size."
+            } else {
+                "Export the model without those operators, or at another opset, which rewrite=1 tries."
             };
-            per_call(ms, format!("{evidence} They take {} per call.", time(ms)), advice)
+            let copies = if copies_ms > 0.0 {
+                format!(", and the copies around them {}", time(copies_ms))
+            } else {
+                String::new()
+            };
+            let cost = format!("They take {} per call{copies}.", time(nodes_ms));
+            per_call(
+                ms,
+                [evidence].into_iter().chain(why_left(candidate)).chain([cost]).collect::<Vec<_>>().join(" "),
+                advice,
+            )
         }
         // They were profiled, and a graph's replay does not run them.
         None if subject.compared.record.settings.profile => None,
@@ -45,6 +61,21 @@ pub fn partial_placement(subject: &RowInContext) -> Option<Evidence> {
             "Run with --profile to see what they cost: arithmetic on shapes is left on the CPU on purpose.",
         ),
     }
+}
+
+/// A sentence for each reason that the runtime has given.
+fn why_left(Candidate { details, model, setup, .. }: &Candidate) -> impl Iterator<Item = String> {
+    let some = |why| details.left.iter().filter(move |some| some.why == why);
+    let typed =
+        |some: &LeftNodes| some.element.map_or(some.op.clone(), |element| format!("{} of {}", some.op, element.name()));
+    let lacking = list_some(some(WhyLeft::NoKernel).map(typed));
+    let provider = setup.behind.as_ref().map_or(&**setup.title(), |behind| Provider::short_name(&behind.name));
+    let opset = model.opset.map(|opset| format!(" at opset {opset}")).unwrap_or_default();
+    let on_purpose: usize = some(WhyLeft::OnPurpose).map(|some| some.nodes).sum();
+    let lacks = (!lacking.is_empty()).then(|| format!("{provider} has no kernel for {lacking}{opset}."));
+    let computes = (on_purpose > 0)
+        .then(|| format!("The runtime leaves {} on the CPU on purpose.", counted(on_purpose, "shape calculation")));
+    lacks.into_iter().chain(computes)
 }
 
 pub fn copy_bound(subject: &RowInContext) -> Option<Evidence> {

@@ -15,7 +15,7 @@ use crate::decide::eligibility::is_variant;
 use crate::failure::{Code, Failure};
 use crate::measure::process::{Context, Live, Runner};
 use crate::model::tensor::Form;
-use crate::model::{Feed, Precision};
+use crate::model::{Feed, Precision, RewriteStep};
 use crate::plan::{Conditions, Sample, Work};
 use crate::record::{BlockKind, OutputFacts, Outsized};
 use crate::text::{Millis, units};
@@ -261,7 +261,17 @@ impl Answers {
         let overflows = outputs().any(|output| output.non_finite > 0);
         let is_unlike_the_program = candidate.as_seen == Some(false) && candidate.setup.precision > Precision::Tf32;
         let setup = &candidate.setup;
-        (has_nan, setup.precision, overflows, runner.is_other_export, is_unlike_the_program, !setup.is_base())
+        // In fp32 it is finer than its original, and must still give that one's answers.
+        let is_widened = candidate.rewrites.iter().any(|rewrite| rewrite.has(RewriteStep::Fp32));
+        (
+            has_nan,
+            is_widened,
+            setup.precision,
+            overflows,
+            runner.is_other_export,
+            is_unlike_the_program,
+            !setup.is_base(),
+        )
     }
 
     pub fn facts(&self, expected: &[Case]) -> OutputFacts {

@@ -16,15 +16,9 @@ use crate::worker::protocol::{Calls, EndProfile, Reply, Stage};
 /// The calls after the first that show a warm one: the second can still allocate.
 const WARM_CALLS: Calls =
     Calls { kind: BlockKind::Rewarm, least: 1, most: 2, time: Duration::from_millis(300), gap: None, shape: Some(0) };
-/// These are the calls whose operators are timed. The time also bounds the trace, which grows as fast as the profiler
-/// can write.
-const PROFILED_CALLS: Calls = Calls { most: 20, time: Duration::from_millis(150), shape: None, ..WARM_CALLS };
-/// A graph is captured in one of the first few.
-const CALLS_TO_CAPTURE: usize = 3;
 
 /// The trace of a candidate's first session.
 pub struct Profile {
-    pub file: PathBuf,
     pub trace: Trace,
     /// How many calls after the first had its shape.
     pub warm_calls: usize,
@@ -45,28 +39,18 @@ pub fn start_checked(
     live.run(if is_pressed && runner.is_slow() { Vec::new() } else { vec![WARM_CALLS] })?;
     runner.learn(&live);
     let warm_calls = live.round.samples(BlockKind::Rewarm).len();
-    let timed =
-        context.conditions.settings.profile.then(|| time_operators(&runner.candidate, &mut live)).transpose()?;
     let all_nodes = runner.launch()?.work.model.all_nodes;
     let candidate = &mut runner.candidate;
-    let (file, trace) = live.attempt(|worker, _| {
-        let (file, trace) = end_profile(worker)?;
-        candidate.operators = trace.operators(timed, all_nodes);
+    let trace = live.attempt(|worker, _| {
+        let (_, trace) = end_profile(worker)?;
+        candidate.operators = trace.operators(None, all_nodes);
         for operator in candidate.operators.iter().filter(|operator| !operator.is_copy()) {
             *candidate.placement.entry(operator.provider.clone()).or_default() += operator.nodes;
         }
-        fallback(candidate).map_or(Ok((file, trace)), |failure| Err(Stage::Session.fault(failure)))
+        fallback(candidate).map_or(Ok(trace), |failure| Err(Stage::Session.fault(failure)))
     })?;
     runner.pass_check();
-    Ok((live, Profile { file, trace, warm_calls }))
-}
-
-/// Gives the number of last calls that count.
-fn time_operators(Candidate { model, setup, .. }: &Candidate, live: &mut Live) -> Reply<usize> {
-    let lead = if setup.replays { Some(CALLS_TO_CAPTURE) } else { model.changes_shape().then_some(model.turns()) };
-    let lead = lead.map(|calls| Calls::exactly(BlockKind::Rewarm, calls));
-    live.run(lead.into_iter().chain([PROFILED_CALLS]).collect())?;
-    Ok(live.round.blocks.last().map_or(0, |block| block.ms.len()))
+    Ok((live, Profile { trace, warm_calls }))
 }
 
 pub fn end_profile(worker: &mut (dyn Worker + 'static)) -> Reply<(PathBuf, Trace)> {

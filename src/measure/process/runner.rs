@@ -78,7 +78,7 @@ impl Runner {
             candidate.fail(failure);
             State::Out
         });
-        let is_other_export = wanted.spec.sets("model") || wanted.spec.sets("convert");
+        let is_other_export = wanted.spec.sets("model") || wanted.spec.makes_a_model();
         Self { candidate, is_other_export, costs: None, state }
     }
 
@@ -193,7 +193,7 @@ impl Runner {
             search: launch.runtime.search.clone(),
             isolated: false,
             caches: Some(launch.caches.clone()),
-            variables: launch.task.setup.variables.clone(),
+            variables: task.setup.variables.clone(),
         };
         let begun = context.conditions.host.now();
         let mut worker = context.conditions.host.spawn(&surroundings, context.origin)?;

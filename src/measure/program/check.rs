@@ -38,9 +38,10 @@ impl ProgramBench {
 
     /// Runs the program with a set-up for the first time. Whatever it builds or saves then serves its later runs.
     pub fn check(&mut self, index: usize) -> Result<()> {
+        let Some(change) = self.entrants[index].unchecked.take() else { return Ok(()) };
+        self.rewrite_on_real_inputs(&change)?;
         let plan = &self.plan;
-        let Entrant { candidate, unchecked, steering, .. } = &mut self.entrants[index];
-        let Some(change) = unchecked.take() else { return Ok(()) };
+        let Entrant { candidate, steering, .. } = &mut self.entrants[index];
         if let Err(error) = change.check_machine(&plan.machine.nvidia) {
             candidate.fail(error.into_failure());
             return Ok(());
@@ -49,8 +50,8 @@ impl ProgramBench {
         let builds_an_engine = change.setup.compiles == Compiles::Engine;
         let kept = plan.scratch.subfolder(&format!("kept-{index}"))?;
         let supplier = Supplier::new(vec![change], plan.supply.clone(), &plan.host, kept);
-        let steering =
-            steering.insert(Steering::new(&plan.scratch.subfolder(&format!("steering-{index}"))?, supplier)?);
+        let folder = plan.scratch.subfolder(&format!("steering-{index}"))?;
+        let steering = steering.insert(Steering::new(&folder, supplier, plan.request.timeout())?);
         // A question may need an answer from the user.
         let progress = if steering.is_asked() { Progress::Silent } else { plan.warnings.progress };
         let _spinner = announce(candidate, progress, &self.pulse);
@@ -147,6 +148,7 @@ impl ProgramBench {
             // It may not be this set-up's doing.
             self.run_as_it_is_again()?;
         }
+        self.entrants[index].candidate.rewrites = outcome.rewrites;
         let Some(failure) = outcome.failure.or(departure).or(outcome.doubt) else { return Ok(Some(run)) };
         let candidate = &mut self.entrants[index].candidate;
         candidate.rounds.clear();

@@ -4,6 +4,7 @@ mod answers;
 mod check;
 mod first_run;
 mod replays;
+mod rewriting;
 mod work;
 
 use std::path::{Path, PathBuf};
@@ -67,7 +68,8 @@ impl ProgramBench {
         // A search also looks for what needs an edit, and replays the inputs.
         let is_a_search = plan.request.job.tuning().is_some();
         runs.examines_the_first = is_a_search;
-        let keeps = Keeps { models: true, inputs: is_a_search, outputs: true, ..Keeps::default() };
+        let rewrites = plan.given.iter().any(|change| change.spec.makes_a_model());
+        let keeps = Keeps { models: true, inputs: is_a_search || rewrites, outputs: true, ..Keeps::default() };
         let candidate = plan.baseline()?;
         let pulse = progress.pulse();
         let begun = plan.host.now();

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::forecast::Forecast;
 use crate::error::Result;
 use crate::failure::{Code, Failure};
+use crate::measure::inside::{self, Counts};
 use crate::measure::outputs::answers::{Answers, Company};
 use crate::measure::outputs::{departure, judge};
 use crate::measure::process::{Context, Live, Profile, Runner, placement, turns};
@@ -31,6 +32,7 @@ pub fn all(
     let mut foretell = |runners: &[Runner], context: &Context| {
         forecast.iter_mut().for_each(|forecast| forecast.update(runners, &context.conditions))
     };
+    let mut counts = Counts::default();
     for workload in distinct(runners.iter().map(|runner| runner.candidate.workload.clone())) {
         let is_rival = |index: &usize| runners[*index].is_active() && runners[*index].candidate.workload == workload;
         let rivals = (0..runners.len()).filter(is_rival).collect::<Vec<_>>();
@@ -44,12 +46,15 @@ pub fn all(
                 spinner.suspend(|| foretell(runners, context));
                 let runner = &mut runners[index];
                 let (mut live, profile) = start_checked(runner, index, context, 1)?;
-                if context.conditions.settings.profile {
-                    traces.push(KeptTrace { candidate: index, file: profile.file.clone() });
-                }
                 split_copies(runner, &mut live)?;
                 let collected = Answers::collect(index, runner, &mut live, company, context, &folder, &spinner)?;
-                dissect(runner, &mut live, &profile, &folder).map(|()| collected)
+                dissect(runner, &mut live, &profile, &folder)?;
+                drop(live);
+                if context.conditions.settings.profile {
+                    let file = inside::examine(runner, context, &folder, &mut counts)?;
+                    traces.push(KeptTrace { candidate: index, file });
+                }
+                Ok(collected)
             });
             match prepared {
                 Ok(collected) => answers.push(collected),
@@ -86,6 +91,7 @@ fn forget_times(candidate: &mut Candidate, context: &mut Context) {
     let Candidate { name, priming, details, operators, .. } = candidate;
     *priming = None;
     details.start = None;
+    details.floors = None;
     details.second_session = None;
     for operator in operators.iter_mut() {
         operator.ms = None;

@@ -32,6 +32,7 @@ pub static CUDA: Provider = Provider {
         ),
     }),
     variables: VARIABLES,
+    blocking: Some("CUDA_LAUNCH_BLOCKING"),
     rust_type: Some("CUDA"),
     packages: Packages {
         runtime: Some(PACKAGE),

@@ -3,6 +3,7 @@
 mod anatomy;
 mod axis;
 mod capacity;
+mod ceiling;
 mod distribution;
 mod first_result;
 mod picture;
@@ -107,6 +108,13 @@ static SHIP: ChartKind = ChartKind {
     conclude: titles::recommendation,
     lay_out: ship::lay_out,
 };
+static CEILING: ChartKind = ChartKind {
+    name: "ceiling",
+    subject: "A call against its floor",
+    caption: "What lies above the floor is the most that a setting or a rewrite of the same work could save.",
+    conclude: titles::ceiling,
+    lay_out: ceiling::lay_out,
+};
 static CAPACITY: ChartKind = ChartKind {
     name: "capacity",
     subject: "Latency by rate",
@@ -177,6 +185,9 @@ pub fn all(results: &Results) -> Vec<Chart<'_>> {
     let needs_warm_call = charts.is_empty();
     let wants_tail = records().any(|record| record.settings.calls.is_some());
     let has_causes = series.iter().all(|one| one.row.candidate.details.start.is_some());
+    if series.iter().any(|one| one.row.figures.ceiling.is_some()) {
+        charts.push(chart(&CEILING, true));
+    }
     charts.extend([
         chart(&TOTAL, true),
         chart(&ANATOMY, has_causes),

@@ -5,6 +5,7 @@ use crate::analysis::figures::steady_calls;
 use crate::analysis::{Cause, Question};
 use crate::record::{Job, Subject};
 use crate::stats::quantile;
+use crate::text::units::whole_percent;
 use crate::text::{list_some, time};
 
 /// `series` is not empty in any of these.
@@ -40,6 +41,15 @@ pub fn anatomy(series: &[Series]) -> String {
         Some(Cause { why: Some(why), ms, .. }) => format!("{start}, {} of it because {why}", time(*ms)),
         Some(cause) => format!("{start}, {} of it in the {}", time(cause.ms), cause.label()),
         None => format!("{start}, and no one cause stands out"),
+    }
+}
+
+/// It is that of the fastest row that has one.
+pub fn ceiling(series: &[Series]) -> String {
+    let fastest = most(series, |one| one.row.figures.ceiling.map_or(f64::MIN, |_| -one.row.time(Question::Steady)));
+    match fastest.row.figures.ceiling.and_then(|ceiling| ceiling.share) {
+        Some(share) => format!("{} runs at {} of its ceiling", fastest.label(), whole_percent(share)),
+        None => "Too little of the call could be counted to give its floor".to_owned(),
     }
 }
 

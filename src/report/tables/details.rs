@@ -255,7 +255,11 @@ pub fn add_operators(document: &mut Document, rows: &[Row]) {
             }
         }
     }
-    let has_gpu = rows.iter().any(|row| row.candidate.setup.device.class == Class::Gpu);
+    let queues = |Row { candidate, .. }: &Row| {
+        let waits = candidate.details.floors.as_ref().is_some_and(|floors| floors.hidden.is_none());
+        candidate.setup.device.class == Class::Gpu && !waits
+    };
+    let has_gpu = rows.iter().any(queues);
     let queued =
         if has_gpu { " A GPU's work shows at the copy that waits for it, or outside any operator." } else { "" };
     let table = Table::new(["", "provider", "operator", "nodes", "ms per call", "share"], lines).with_words(3);

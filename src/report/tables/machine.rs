@@ -35,9 +35,8 @@ pub fn models(record: &Record) -> Vec<String> {
     if let (Some(_), Some(first)) = (record.program(), record.candidates.first()) {
         return vec![first.workload.model.clone()];
     }
-    let has_original = record.candidates.iter().any(|candidate| candidate.model.conversion.is_none());
-    let is_shown =
-        |candidate: &&Candidate| candidate.pads.is_none() && !(has_original && candidate.model.conversion.is_some());
+    let has_original = record.candidates.iter().any(|candidate| !candidate.has_a_made_model());
+    let is_shown = |candidate: &&Candidate| candidate.pads.is_none() && !(has_original && candidate.has_a_made_model());
     distinct(record.candidates.iter().filter(is_shown).map(|candidate| heading(&candidate.model)))
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::convert::Shelf;
 use crate::decide::tuned::Tuned;
 use crate::error::{Error, Result};
 use crate::files;
@@ -11,23 +12,23 @@ use crate::text::shell;
 use crate::tune::code::{self, Script, WarmUp};
 
 pub fn add_to(tuned: &mut Tuned, request: &Request, winner: &Wanted, given: &[Entry]) -> Result<()> {
-    let has_its_file = |entry: &&Entry| {
-        let spec = &entry.wanted.spec;
-        let is_same_file = ["model", "convert", "keep"].into_iter().all(|key| spec.get(key) == winner.spec.get(key));
-        entry.launch.is_ok() && is_same_file && (spec.conversion().is_none() || spec.is_of(&winner.spec))
-    };
-    let entry = given.iter().find(has_its_file).ok_or_else(|| Error::unavailable("the winner's model is not known"))?;
+    let has_its_file =
+        |entry: &&Entry| entry.launch.is_ok() && entry.wanted.spec.get("model") == winner.spec.get("model");
+    let entry = given.iter().filter(has_its_file).min_by_key(|entry| entry.candidate.has_a_made_model());
+    let entry = entry.ok_or_else(|| Error::unavailable("the winner's model is not known"))?;
 
     let named = winner.spec.get("model").map(PathBuf::from).or(request.models.first().cloned());
     let named = named.unwrap_or(builtin::DEFAULT.into());
-    let is_converted = winner.spec.conversion().is_some();
-    let built_in = if is_converted { None } else { Builtin::meant_by(&named) };
-    let file = match built_in {
-        Some(builtin) => format!("{}.onnx", builtin.name()),
+    let made = tuned.winner.made_models().first().map(|name| Shelf::of(name)).transpose()?;
+    let built_in = if made.is_some() { None } else { Builtin::meant_by(&named) };
+    let file = match (made, built_in) {
+        (Some(shelf), _) => shelf.file(),
+        (_, Some(builtin)) => format!("{}.onnx", builtin.name()).into(),
         // A folder or an address on the hub is nothing that the runtime can open.
-        None if is_converted || !files::resolve(&named).is_file() => entry.model.path.to_string_lossy().into_owned(),
-        None => named.to_string_lossy().into_owned(),
+        _ if !files::resolve(&named).is_file() => entry.model.path.clone(),
+        _ => named,
     };
+    let file = file.to_string_lossy();
 
     let mut script = Script::new(tuned.winner.setup.clone(), winner.load, &file, winner.spec.sets("library"));
     if let (Some(warmed), Ok(Launch { work, .. })) = (tuned.warm_up, &entry.launch) {

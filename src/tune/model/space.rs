@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::model::{Dim, builtin, locate};
-use crate::plan::{Entry, Load, Plan, Request, Wanted};
+use crate::plan::{Entry, Load, Plan, Request, Wanted, rewrites};
 use crate::provider::{Class, Provider, Spec};
 use crate::record::Goal;
 use crate::text::distinct;
@@ -33,16 +33,20 @@ struct GivenSpec {
     provider: &'static Provider,
     /// It may compute on the processor.
     has_threads: bool,
+    /// The changes to its model that may help.
+    rewrites: Vec<String>,
 }
 
 impl GivenSpec {
-    fn from_entry(entry: &Entry, request: &Request) -> Self {
+    fn from_entry(entry: &Entry, request: &Request, goal: Goal) -> Self {
         let spec = entry.wanted.spec.without("label");
         let setup = &entry.candidate.setup;
         let provider = Provider::find(&setup.provider).unwrap_or(spec.provider);
         let mut fixed = spec.clone();
         fixed.pairs.retain(|(key, _)| request.specs.iter().any(|typed| typed.is_of(&spec) && typed.sets(key)));
-        Self { spec, fixed, provider, has_threads: matches!(setup.device.class, Class::Cpu | Class::Unknown) }
+        let has_threads = matches!(setup.device.class, Class::Cpu | Class::Unknown);
+        let rewrites = rewrites::worth_trying(&entry.model, setup.is_base(), goal.is_of_a_start());
+        Self { spec, fixed, provider, has_threads, rewrites }
     }
 }
 
@@ -73,7 +77,7 @@ impl Space {
     pub fn new(plan: &Plan, request: &Request, goal: Goal) -> Result<Self> {
         let cores = plan.conditions.machine.logical_cores;
         let usable = plan.entries.iter().filter(|entry| entry.launch.is_ok());
-        let given = distinct(usable.map(|entry| GivenSpec::from_entry(entry, request)));
+        let given = distinct(usable.map(|entry| GivenSpec::from_entry(entry, request, goal)));
         let rotates = plan.entries.iter().any(|entry| entry.candidate.model.turns() > 1);
         Ok(Self { given, loads: loads(request, goal, cores)?, goal, cores, rotates })
     }
@@ -120,7 +124,8 @@ impl Space {
             _ => [threads, owned(knobs)].concat(),
         };
         let mut specs = vec![given.spec.clone(), base.spec.clone()];
-        for change in changes {
+        let rewrites = if goal == Goal::Memory { &[][..] } else { &given.rewrites };
+        for change in rewrites.iter().chain(&changes) {
             if let Some((key, value)) = change.split_once('=')
                 && !given.fixed.sets(key)
             {
@@ -139,7 +144,8 @@ mod tests {
         let base = Wanted::alone(Spec::parse_one(text).unwrap());
         let spec = base.spec.clone();
         let has_threads = text.starts_with("cpu");
-        let given = vec![GivenSpec { fixed: spec.clone(), provider: spec.provider, spec, has_threads }];
+        let given =
+            vec![GivenSpec { fixed: spec.clone(), provider: spec.provider, spec, has_threads, rewrites: Vec::new() }];
         let space = Space { given, loads: vec![base.load], goal: Goal::Latency, cores: 8, rotates };
         space.singles(&base).iter().map(Wanted::name).collect::<Vec<_>>().join(" ")
     }

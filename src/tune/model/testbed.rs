@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::error::Result;
+use crate::failure::Code;
 use crate::host::Host;
 use crate::measure::{Effort, Pool};
-use crate::plan::{Plan, Request, Wanted};
+use crate::plan::{Entry, Plan, Request, Wanted};
 use crate::record::{Candidate, Ending, Goal, Record};
 use crate::text::{Millis, millis};
 use crate::tune::testbed::{Criterion, RoundRule, Testbed};
@@ -42,8 +43,18 @@ impl Testbed for Workers<'_> {
     fn add(&mut self, entrants: &[Wanted]) -> Result<()> {
         // Inputs are chosen to suit every export in a plan, and must be the same as the defaults'.
         let list = [&self.defaults, entrants].concat();
+        let begun = self.host.now();
         let mut plan = plan(self.request, &self.host, &list, self.pool.bench.warnings())?;
         plan.entries.drain(..self.defaults.len());
+        // No budget can bound the converter.
+        if entrants.iter().any(|entrant| entrant.spec.makes_a_model()) {
+            self.begun += self.host.now() - begun;
+        }
+        for Entry { candidate, launch, .. } in &mut plan.entries {
+            if !candidate.rewrites.is_empty() && !candidate.has_a_made_model() {
+                *launch = Err(Code::NotConverted.because("the rewrite changed nothing"));
+            }
+        }
         self.pool.extend(plan);
         Ok(())
     }

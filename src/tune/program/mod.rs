@@ -10,12 +10,14 @@ use super::code::{self, Script};
 use super::race::Race;
 use super::search::{self, Finalists};
 use super::testbed::Testbed;
+use crate::convert::Shelf;
 use crate::error::Result;
+use crate::files;
 use crate::measure::ProgramBench;
 use crate::plan::{self, Wanted};
 use crate::provider::Spec;
 use crate::record::tuning::Examined;
-use crate::record::{Ending, Goal, Listings, Record, Trial, Tuning};
+use crate::record::{Ending, Goal, Listings, Record, Rewrite, Trial, Tuning};
 use crate::stats::FEWEST;
 use crate::text::{Millis, distinct, json, roughly};
 
@@ -58,7 +60,8 @@ pub fn run(bench: &mut ProgramBench, goal: Goal, cures: &[String], examined: Exa
     if finalists.leader != finalists.default {
         ending = search::confirm(&mut race, &finalists, 0.0)?;
         tuning.agreement = race.candidate(&finalists.leader).and_then(|leader| leader.agreement.clone());
-        tuning.code = listings(race.testbed.bench, &finalists.leader.spec).unwrap_or_default();
+        let rewrites = race.candidate(&finalists.leader).map_or(&[][..], |leader| &leader.rewrites);
+        tuning.code = listings(race.testbed.bench, &finalists.leader.spec, rewrites).unwrap_or_default();
     }
     Ok(search::record(&race, &finalists, ending, tuning))
 }
@@ -92,7 +95,7 @@ fn entrants(bench: &mut ProgramBench, goal: Goal, cures: &[String], replays_ms: 
         let ProgramBench { plan, .. } = &*shortlist.bench;
         let seen = shortlist.bench.seen();
         let likely = cured(shortlist.bench, base);
-        let mut others = space::with_each(plan, seen, base, &space::changes(plan, seen, goal, base));
+        let mut others = space::with_each(plan, seen, base, &space::changes(shortlist.bench, goal, base));
         others.retain(|other| !likely.contains(other));
         lists.push([likely, shortlist.settings(base, others)?].concat());
     }
@@ -105,10 +108,13 @@ fn entrants(bench: &mut ProgramBench, goal: Goal, cures: &[String], replays_ms: 
 }
 
 /// Writes the code for the busiest model that the set-up is for.
-fn listings(bench: &ProgramBench, spec: &Spec) -> Option<Listings> {
+fn listings(bench: &ProgramBench, spec: &Spec, rewrites: &[Rewrite]) -> Option<Listings> {
     let session = shortlist::busiest_for(spec, &bench.seen().sessions)?;
     let change = bench.plan.change(&spec.on(&Spec::parse_one(session.provider())?)).ok()?;
-    let file = change.export.as_ref().or(session.setup.model.path.as_ref());
+    let original = session.setup.model.path.as_deref().map(files::name_of);
+    let rewrite = rewrites.iter().find(|rewrite| original.as_ref().is_none_or(|name| rewrite.from == *name));
+    let made = rewrite.and_then(|rewrite| Shelf::of(rewrite.file.as_ref()?).ok()).map(|shelf| shelf.file());
+    let file = made.as_ref().or(change.export.as_ref()).or(session.setup.model.path.as_ref());
     let file = file.map_or("model.onnx".into(), |file| file.to_string_lossy());
     let mut script = Script::new(change.setup, Wanted::alone(spec.clone()).load, &file, spec.sets("library"));
     script.add_to_a_program(spec.get("for"));

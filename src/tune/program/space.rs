@@ -1,5 +1,6 @@
 //! What there is to try on a program, the likeliest first.
 
+use crate::measure::ProgramBench;
 use crate::model::Precision;
 use crate::plan::{self, ProgramPlan};
 use crate::provider::{self, AS_IS, BASE, Compiles, Provider, Spec};
@@ -41,13 +42,15 @@ pub fn other_providers(plan: &ProgramPlan, seen: &Watched) -> Vec<Spec> {
 }
 
 /// Gives the changes that suit a set-up and the goal, each written as `spin=0` is.
-pub fn changes(plan: &ProgramPlan, seen: &Watched, goal: Goal, base: &Spec) -> Vec<String> {
+pub fn changes(bench: &ProgramBench, goal: Goal, base: &Spec) -> Vec<String> {
+    let (plan, seen) = (&bench.plan, bench.seen());
     let provider = provider_of(base, seen);
     let cores = seen.process.as_ref().and_then(|process| process.cores).unwrap_or(plan.machine.logical_cores);
     let threads = if provider.is_on_a_gpu() { Vec::new() } else { thread_counts(cores) };
     let (likeliest, others) = provider.knobs.split_at(provider.knobs.len().min(2));
-    let calls = [owned(likeliest), threads, owned(others)].concat();
     let starts_slowly = goal.is_of_a_start() || seen.time[1] >= SLOW_START * seen.wall_ms;
+    let rewrites = bench.rewrites_to_try(provider == BASE, starts_slowly);
+    let calls = [rewrites, owned(likeliest), threads, owned(others)].concat();
     match goal {
         Goal::Memory => owned(&LESS_MEMORY),
         _ if starts_slowly => [owned(provider.start_knobs), calls].concat(),
@@ -63,7 +66,7 @@ pub fn with_each(plan: &ProgramPlan, seen: &Watched, base: &Spec, knobs: &[Strin
     let single = |knob: &String| {
         [base, &named].into_iter().filter_map(|base| changed(base, knob)).find(|spec| plan.change(spec).is_ok())
     };
-    let is_new = |spec: &Spec| seen.sessions.iter().any(|session| differs(plan, session, spec));
+    let is_new = |spec: &Spec| spec.makes_a_model() || seen.sessions.iter().any(|session| differs(plan, session, spec));
     distinct(knobs.iter().filter_map(single).filter(is_new))
 }
 

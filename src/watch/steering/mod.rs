@@ -1,21 +1,25 @@
 //! epbench's side of changing a program's set-up: it answers the recorder's questions, and reads its notes.
 
+mod substitutes;
 mod supplier;
 mod troubles;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
+use self::substitutes::Substitutes;
 pub use self::supplier::Supplier;
 pub use self::troubles::SteeringOutcome;
 use super::kit::LIBRARY_BYTES;
 use super::lines::lines;
+use crate::convert::Converter;
 use crate::error::Result;
 use crate::failure::Failure;
 use crate::progress::Progress;
 use crate::record::Watched;
-use crate::recorder::orders::{ANSWER, NOTES, Note, OPEN, ORDERS, PROBE, QUESTION};
+use crate::recorder::orders::{ANSWER, NOTES, Note, OPEN, ORDERS, Orders, PROBE, QUESTION, Substitute, WISH, Wish};
 use crate::recorder::variable;
 use crate::text::json;
 use crate::{cache, files};
@@ -25,6 +29,7 @@ pub struct Steering {
     folder: PathBuf,
     open: File,
     supplier: Supplier,
+    substitutes: Substitutes,
     /// Why a question had no orders for an answer.
     refusal: Option<Failure>,
     /// It is told of a failure at once, since the program may run for hours.
@@ -34,8 +39,8 @@ pub struct Steering {
 }
 
 impl Steering {
-    /// `folder` is empty, and for this alone.
-    pub fn new(folder: &Path, mut supplier: Supplier) -> Result<Self> {
+    /// `folder` is empty, and for this alone. `timeout` is for the making of one model.
+    pub fn new(folder: &Path, mut supplier: Supplier, timeout: Duration) -> Result<Self> {
         supplier.links = folder.join("links");
         let prepare = || {
             std::fs::create_dir(&supplier.links)?;
@@ -52,6 +57,7 @@ impl Steering {
         Ok(Self {
             folder: folder.to_owned(),
             open,
+            substitutes: Substitutes::new(Converter::new(supplier.supply.fetcher, timeout)),
             supplier,
             refusal: None,
             progress: Progress::Silent,
@@ -61,7 +67,7 @@ impl Steering {
 
     /// Whether its first run waits for an answer.
     pub fn is_asked(&self) -> bool {
-        self.supplier.for_any_runtime().is_none()
+        self.supplier.for_any_runtime().is_none() || self.supplier.changes.iter().any(|one| one.spec.makes_a_model())
     }
 
     /// Gives the folders for the front of the program's search path.
@@ -75,16 +81,15 @@ impl Steering {
     /// Gives whether there was a question.
     pub(super) fn serve(&mut self) -> bool {
         let mut was_asked = false;
-        for file in files::entries(&self.folder).iter().filter(|file| file.extension() == Some(QUESTION.as_ref())) {
-            let question = lines(file).pop();
+        for file in files::entries(&self.folder) {
+            let Some(ending @ (QUESTION | WISH)) = file.extension().and_then(|ending| ending.to_str()) else {
+                continue;
+            };
             let answer = file.with_extension(ANSWER);
-            if let Some(question) = question
-                && !answer.exists()
-            {
+            if !answer.exists() {
                 was_asked = true;
-                let orders = self.supplier.answer(&question);
-                let orders = orders.map_err(|error| self.refusal = Some(error.into_failure())).ok();
-                if files::replace(&answer, json::line(&orders).as_bytes()).is_err() {
+                let text = if ending == WISH { json::line(&self.grant(&file)) } else { json::line(&self.order(&file)) };
+                if files::replace(&answer, text.as_bytes()).is_err() {
                     // The program then goes on without one.
                     let _ = self.open.unlock();
                 }
@@ -102,6 +107,16 @@ impl Steering {
         was_asked
     }
 
+    fn order(&mut self, question: &Path) -> Option<Orders> {
+        let orders = self.supplier.answer(&lines(question).pop()?);
+        orders.map_err(|error| self.refusal = Some(error.into_failure())).ok()
+    }
+
+    fn grant(&mut self, wish: &Path) -> Option<Substitute> {
+        let wish: Wish = lines(wish).pop()?;
+        self.substitutes.answer(&wish, self.supplier.changes.get(wish.change)?)
+    }
+
     fn notes(&self) -> Vec<Note> {
         lines(&self.folder.join(NOTES))
     }
@@ -111,7 +126,8 @@ impl Steering {
     pub fn outcome(&self, watched: &Watched, has_failed: bool) -> SteeringOutcome {
         match &self.refusal {
             Some(refusal) => SteeringOutcome { failure: Some(refusal.clone()), ..SteeringOutcome::default() },
-            None => SteeringOutcome::from_notes(&self.notes(), &self.supplier, watched, has_failed),
+            None => SteeringOutcome::from_notes(&self.notes(), &self.supplier, watched, has_failed)
+                .with(&self.substitutes, &self.supplier),
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::error::Result;
 use crate::failure::Code;
 use crate::host::{Host, Surroundings};
-use crate::plan::Change;
+use crate::plan::{Change, rewrites};
 use crate::provider::{BASE, NvidiaLibraries, PLAIN_RUNTIME, Provider, Setup};
 use crate::recorder::RuntimeSeen;
 use crate::recorder::orders::{self, Libraries, Orders, Question, WITH_PLUGINS};
@@ -59,6 +59,8 @@ impl Supplier {
         let change = |(change, setup): (&Change, &Setup)| orders::Change {
             model: change.spec.get("for").map(str::to_owned),
             export: change.export.clone(),
+            rewrites: rewrites::form(&change.spec, setup).is_some(),
+            fixes: change.spec.is_on("fixed"),
             ..setup.as_change(is_for_python)
         };
         Orders {

@@ -1,11 +1,12 @@
 //! Whether a set-up was applied, and why not.
 
+use super::substitutes::Substitutes;
 use super::supplier::Supplier;
 use crate::failure::{Code, Failure};
-use crate::model::Model;
+use crate::model::{Model, RewriteStep};
 use crate::plan::Change;
 use crate::provider::Provider;
-use crate::record::Watched;
+use crate::record::{Rewrite, Watched};
 use crate::recorder::orders::{Note, Obstacle};
 use crate::text::{distinct, list_some, pattern};
 use crate::worker::protocol::Stage;
@@ -19,6 +20,7 @@ pub struct SteeringOutcome {
     pub warnings: Vec<String>,
     /// The models that got each change.
     pub applied: Vec<Vec<String>>,
+    pub rewrites: Vec<Rewrite>,
 }
 
 impl SteeringOutcome {
@@ -37,7 +39,8 @@ impl SteeringOutcome {
             };
             let applied = models(None);
             let busy = models(Some(true));
-            let idle = models(Some(false));
+            // A twin with fixed sizes may have had nodes where the program's own session had none.
+            let idle: Vec<_> = models(Some(false)).into_iter().filter(|model| !busy.contains(model)).collect();
             let took_none = format!("{} took no node of {}", change.setup.title(), list_some(&idle));
             let trouble = if applied.is_empty() {
                 change.spec.get("for").and_then(|wanted| unmatched(wanted, watched))
@@ -59,6 +62,21 @@ impl SteeringOutcome {
         }
         outcome.failure = outcome.failure.or_else(|| lost(watched));
         outcome
+    }
+
+    /// A model that cannot be rewritten keeps its own file. That fails the set-up only if no other could be.
+    pub(super) fn with(mut self, Substitutes { made, failures, .. }: &Substitutes, supplier: &Supplier) -> Self {
+        if made.iter().any(|rewrite| rewrite.file.is_some()) {
+            self.warnings.extend(distinct(failures.iter().map(ToString::to_string)));
+        } else {
+            self.failure = self.failure.or(failures.first().cloned());
+        }
+        let fixes = supplier.changes.iter().any(|change| change.spec.is_on("fixed"));
+        if fixes && failures.is_empty() && !made.iter().any(|rewrite| rewrite.has(RewriteStep::Fixed)) {
+            let why = "no model with free axes had two plain calls of one size in a row";
+            self.warnings.push(format!("fixed=1 changed nothing, because {why}"));
+        }
+        Self { rewrites: made.clone(), ..self }
     }
 }
 
@@ -107,7 +125,9 @@ fn not_created(change: &Change, model: &str, text: &str, supplier: &Supplier) ->
 fn refused(model: &str, obstacle: Obstacle) -> Failure {
     let (does, fix) = match obstacle {
         Obstacle::OwnStream => ("gives its provider a stream of its own", "name that provider alone, with no options"),
-        Obstacle::OwnModel => ("changes or saves the model through its options", "leave saved=1 out"),
+        Obstacle::OwnModel => {
+            ("changes or saves the model through its options", "leave out saved, rewrite, fixed and convert")
+        }
         Obstacle::LateOptions => ("adds to its options after it has registered a provider", "leave for= out"),
         Obstacle::OldRuntime => ("has too old an ONNX Runtime", "give a newer one with runtime=VERSION"),
     };

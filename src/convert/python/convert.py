@@ -34,14 +34,19 @@ def prepare(job: Job) -> str:
     return "ready.onnx"
 
 
-def gathered(job: Job) -> str:
-    """The model as the tools can take it: they follow no links, and lose small weights that lie in another file."""
+def copied(job: Job) -> str:
+    """The tools follow no links, so they get a copy of the model."""
     source = Path(job["source"])
     for file in [source, *map(Path, job["weights"])]:
         copy = Path("original") / file.relative_to(source.parent)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
-    whole = onnx.load(Path("original") / source.name, format="protobuf")
+    return str((Path("original") / source.name).rename("original/model.onnx"))
+
+
+def gathered(job: Job) -> str:
+    """The model as the tools can take it: they lose small weights that lie in another file."""
+    whole = onnx.load(copied(job))
     is_old = any(used.domain in ("", "ai.onnx") and used.version < PER_CHANNEL_OPSET for used in whole.opset_import)
     if is_old and job["method"] == "int8-static":
         whole = onnx.version_converter.convert_version(whole, PER_CHANNEL_OPSET)

@@ -1,4 +1,4 @@
-"""Calls ONNX Runtime's own converters. Its arguments are their folder, and a job's JSON file.
+"""Converts or rewrites a model. Its arguments are the folder of ONNX Runtime's tools, and a job's JSON file.
 
 It runs in a folder of its own, which is then removed.
 """
@@ -25,6 +25,11 @@ def main() -> None:
     sys.path[:0] = [str(Path(__file__).parent), sys.argv[1]]
     job = json.loads(Path(sys.argv[2]).read_bytes())
     try:
+        if "steps" in job:
+            import rewrite
+
+            return rewrite.make(job)
+
         import departure
 
         import convert

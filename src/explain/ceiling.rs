@@ -1,0 +1,75 @@
+//! How much a model has left, in one sentence.
+
+use crate::analysis::Row;
+use crate::analysis::figures::ceiling::Ceiling;
+use crate::model::{Precision, RewriteStep};
+use crate::record::Candidate;
+use crate::record::floors::{Floors, Hidden, NodeFloor};
+use crate::text::units::whole_percent;
+use crate::text::{Millis, list, shorten, time};
+
+/// From this share of the ceiling on, no setting has much to gain.
+const NEAR: f64 = 0.7;
+/// The operators that a rewrite folds or fuses, and the changes of layout that they force.
+const FOLDED: [&str; 8] = ["Add", "Sub", "Mul", "Div", "Clip", "BatchNormalization", "ReorderInput", "ReorderOutput"];
+const WORTH_A_REWRITE: f64 = 0.15;
+/// Less of the time than this is not worth a remark.
+const LITTLE: f64 = 0.02;
+
+/// `None` unless the row was profiled.
+pub fn sentence(row: Row) -> Option<String> {
+    let (ceiling, floors) = row.figures.ceiling.zip(row.candidate.details.floors.as_ref())?;
+    let name = row.name();
+    let others = floors.not_counted.as_deref().unwrap_or_default();
+    let Some(share) = ceiling.share else {
+        let counted = whole_percent(ceiling.counted);
+        return Some(format!(
+            "epbench cannot tell how much faster {name} could be: it can count the work of only {counted} of the call, \
+             and not that of {others}."
+        ));
+    };
+    let (what, rest) = match 1.0 - ceiling.counted {
+        rest if rest < LITTLE || floors.hidden.is_some() => ("this model".to_owned(), String::new()),
+        _ => (
+            format!("{} of the call", whole_percent(ceiling.counted)),
+            format!(" The rest, mostly {others}, was not counted."),
+        ),
+    };
+    let speed = format!(
+        "{name} runs {what} at {} of its ceiling, with a floor of {}",
+        whole_percent(share),
+        time(ceiling.floor_ms)
+    );
+    Some(format!("{speed}. {}{rest}", what_is_left(row.candidate, share, ceiling, floors)))
+}
+
+fn what_is_left(candidate: &Candidate, share: f64, ceiling: Ceiling, floors: &Floors) -> String {
+    let hidden = floors.hidden.map(|hidden| match hidden {
+        Hidden::Compiled => "It compiles the nodes, so their times are hidden.",
+        Hidden::Replayed => "It replays one graph, so the nodes' times are hidden.",
+        Hidden::Queued => "Its nodes only queue their work, so their times are hidden.",
+    });
+    if let Some((operators, part)) = foldable(candidate).filter(|_| hidden.is_none()) {
+        return format!("{} of the call is {operators}, most of which rewrite=1 removes.", whole_percent(part));
+    }
+    let left = if share >= NEAR && ceiling.counted >= NEAR {
+        let cure = if candidate.model.precision == Precision::Int8 { "a smaller model" } else { "a lower precision" };
+        Some(format!("No setting will help much; {cure} or a smaller input would."))
+    } else {
+        let node = |node: &NodeFloor| {
+            format!("{} ({}, by {})", shorten(&node.name, 60), node.op, time(node.ms - node.floor_ms))
+        };
+        let furthest = list(floors.nodes.iter().take(2).map(node));
+        (!furthest.is_empty()).then(|| format!("Furthest above their floors: {furthest}."))
+    };
+    left.into_iter().chain(hidden.map(str::to_owned)).collect::<Vec<_>>().join(" ")
+}
+
+/// The three costliest of those operators, and the share that they have in the nodes' time.
+fn foldable(candidate: &Candidate) -> Option<(String, f64)> {
+    candidate.model.signs.iter().find(|sign| matches!(sign.step, RewriteStep::Activations | RewriteStep::Folded))?;
+    let all_ms: Millis = candidate.operators.iter().filter_map(|operator| operator.ms).sum();
+    let costliest = || candidate.operators.iter().filter(|operator| FOLDED.contains(&&*operator.op)).take(3);
+    let share = costliest().filter_map(|operator| operator.ms).sum::<Millis>() / all_ms;
+    (share >= WORTH_A_REWRITE && !candidate.has_a_made_model()).then(|| (list(costliest().map(|one| &one.op)), share))
+}

@@ -1,0 +1,54 @@
+//! What a rewrite changed, or would change.
+
+use super::notes::Note;
+use crate::model::{Places, RewriteStep};
+use crate::record::{Record, Rewrite};
+use crate::text::{counted, distinct, json, list};
+
+/// What a step is for, in words that can follow "has".
+pub fn places(Places { step, count }: Places) -> String {
+    let some = |noun| counted(count, noun);
+    match step {
+        RewriteStep::Fp32 => format!("{} in half precision", some("tensor")),
+        RewriteStep::Weights => format!("{} listed as inputs", some("weight")),
+        RewriteStep::Activations => format!("{} spelt out", some("activation")),
+        RewriteStep::Gelu => format!("{} spelt out", some("GELU activation")),
+        RewriteStep::Transformer => format!("{} of a transformer spelt out", some("layer")),
+        RewriteStep::Normalisations => format!("{} spelt out", some("normalisation")),
+        RewriteStep::CleanUp => some("needless node"),
+        RewriteStep::SlowOperators => format!("{} with a slow operator", some("node")),
+        RewriteStep::Folded => format!("{} of constants beside weights", some("node")),
+        RewriteStep::Opset => format!("opset {count}"),
+        RewriteStep::Fixed => format!("{count} free {}", if count == 1 { "axis" } else { "axes" }),
+    }
+}
+
+fn change(found: Places) -> String {
+    let places = places(found);
+    match found.step {
+        RewriteStep::Fp32 => format!("made fp32 of {places}"),
+        RewriteStep::Weights => format!("made constants of {places}"),
+        RewriteStep::CleanUp => format!("removed {places}"),
+        RewriteStep::SlowOperators => format!("replaced {places}"),
+        RewriteStep::Folded => format!("folded {places}"),
+        RewriteStep::Opset => format!("went back to {places}"),
+        RewriteStep::Fixed => format!("fixed {places}"),
+        _ => format!("fused {}", places.trim_end_matches(" spelt out")),
+    }
+}
+
+pub fn what_changed(Rewrite { from, changes, left_out, .. }: &Rewrite) -> String {
+    let steps = list(left_out.iter().map(json::name));
+    let left_out = if steps.is_empty() { steps } else { format!(" These steps did not pass the check: {steps}.") };
+    if changes.is_empty() {
+        return format!("In {from}, epbench changed nothing.{left_out}");
+    }
+    format!("In {from}, epbench {}.{left_out}", list(changes.iter().copied().map(change)))
+}
+
+pub fn notes(record: &Record) -> Vec<Note> {
+    let said = record.measured().flat_map(|candidate| {
+        candidate.rewrites.iter().map(|rewrite| format!("{}: {}", candidate.name, what_changed(rewrite)))
+    });
+    distinct(said).into_iter().map(Note::warning).collect()
+}
