@@ -40,10 +40,10 @@ MODELS = {
     "mel spectrogram": ("melspectrogram.onnx", "--shape 1x16000"),
     "DNSMOS": ("dnsmos_models/model_v8.onnx", ""),
     "Basic Pitch": ("nmp.onnx", ""),
-    "Silero VAD": ("silero_vad/data/silero_vad.onnx", "--shape input=1x576 --shape state=2x1x128 --value sr=16000"),
+    "Silero VAD": ("silero_vad/data/silero_vad.onnx", "--shape input=1x576 --shape state=2x1x128 --input sr=16000"),
     "MiniLM": ("Xenova/all-MiniLM-L6-v2:onnx/model.onnx", ""),
     "MiniLM, int8": ("Xenova/all-MiniLM-L6-v2:onnx/model_quantized.onnx", ""),
-    "Piper": (f"rhasspy/piper-voices:{VOICE}", "--value scales=0,1,0 --value input_lengths=40 --shape input=1x40"),
+    "Piper": (f"rhasspy/piper-voices:{VOICE}", "--input scales=0,1,0 --input input_lengths=40 --shape input=1x40"),
 }
 OCR = """from PIL import Image, ImageDraw, ImageFont
 from rapidocr_onnxruntime import RapidOCR
@@ -69,7 +69,7 @@ def named(name: str) -> list[str]:
 
 def feeds_for(candidate: Json, flags: list[str]) -> dict[str, Any]:
     """Other values than epbench's own."""
-    given = dict(flag.split("=") for before, flag in zip(flags, flags[1:], strict=False) if before == "--value")
+    given = dict(flag.split("=") for before, flag in zip(flags, flags[1:], strict=False) if before == "--input")
     feeds, random = {}, numpy.random.default_rng(7)
     for one in candidate["model"]["inputs"]:
         name, shape = one["name"], one["shapes"][0]
@@ -117,7 +117,8 @@ def models() -> None:
                 continue
             error, warm, cold = side_by_side([arguments[0], made], feeds_for(original, arguments))
         gains[name] = original["phases"]["steady"]["ms"] / other["phases"]["steady"]["ms"]
-        is_chosen = "rewrite=1" in record["recommendation"]
+        decision = record["decision"]
+        is_chosen = other["name"] in [decision["choice"], *(step["candidate"] for step in decision.get("steps", []))]
         said = f"{gains[name]:.2f}x, {'' if is_chosen else 'not '}recommended"
         found = f"{warm:.2f}x warm, {cold:.2f}x to its first result, error {error:.0e}"
         check(error < 1e-3 and (not is_chosen or max(warm, cold) > 1), f"{name}: {said}; by itself {found}")

@@ -3,6 +3,7 @@
 use super::decision::{Caveat, Decision};
 use super::eligibility;
 use super::reason::{Leaders, Reason, Stretch};
+use super::tuned::WORTHWHILE;
 use crate::analysis::{Compared, Payoff, Question, Row, Speedup, Verdict};
 use crate::stats::FEWEST;
 use crate::text::distinct;
@@ -52,7 +53,10 @@ fn by_number_of_calls(compared: &Compared, rows: &[Row]) -> Decision {
 /// Leaves out each row whose model epbench made, unless it is clearly faster than the best rows that need no new file.
 fn worth_their_files<'a>(compared: &Compared, rows: &[Row<'a>]) -> Vec<Row<'a>> {
     let plain: Vec<_> = rows.iter().copied().filter(|row| !row.candidate.has_a_made_model()).collect();
-    let wins = |row: Row, question| compared.beats(row, compared.leader(&plain, question), question);
+    let wins = |row: Row, question| {
+        let best = compared.leader(&plain, question);
+        compared.beats(row, best, question) && best.time(question) >= WORTHWHILE * row.time(question)
+    };
     let is_worth_it = |&row: &Row| {
         !row.candidate.has_a_made_model() || wins(row, Question::Steady) || wins(row, Question::FirstResult)
     };

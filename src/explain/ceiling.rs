@@ -2,7 +2,7 @@
 
 use crate::analysis::Row;
 use crate::analysis::figures::ceiling::Ceiling;
-use crate::model::{Precision, RewriteStep};
+use crate::model::Precision;
 use crate::record::Candidate;
 use crate::record::floors::{Floors, Hidden, NodeFloor};
 use crate::text::units::whole_percent;
@@ -10,8 +10,6 @@ use crate::text::{Millis, list, shorten, time};
 
 /// From this share of the ceiling on, no setting has much to gain.
 const NEAR: f64 = 0.7;
-/// The operators that a rewrite folds or fuses, and the changes of layout that they force.
-const FOLDED: [&str; 8] = ["Add", "Sub", "Mul", "Div", "Clip", "BatchNormalization", "ReorderInput", "ReorderOutput"];
 const WORTH_A_REWRITE: f64 = 0.15;
 /// Less of the time than this is not worth a remark.
 const LITTLE: f64 = 0.02;
@@ -67,9 +65,9 @@ fn what_is_left(candidate: &Candidate, share: f64, ceiling: Ceiling, floors: &Fl
 
 /// The three costliest of those operators, and the share that they have in the nodes' time.
 fn foldable(candidate: &Candidate) -> Option<(String, f64)> {
-    candidate.model.signs.iter().find(|sign| matches!(sign.step, RewriteStep::Activations | RewriteStep::Folded))?;
     let all_ms: Millis = candidate.operators.iter().filter_map(|operator| operator.ms).sum();
-    let costliest = || candidate.operators.iter().filter(|operator| FOLDED.contains(&&*operator.op)).take(3);
-    let share = costliest().filter_map(|operator| operator.ms).sum::<Millis>() / all_ms;
-    (share >= WORTH_A_REWRITE && !candidate.has_a_made_model()).then(|| (list(costliest().map(|one| &one.op)), share))
+    let costliest: Vec<_> = candidate.needless_operators().into_iter().take(3).collect();
+    let share = costliest.iter().filter_map(|operator| operator.ms).sum::<Millis>() / all_ms;
+    (share >= WORTH_A_REWRITE && !candidate.has_a_made_model())
+        .then(|| (list(costliest.iter().map(|one| &one.op)), share))
 }

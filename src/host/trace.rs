@@ -111,19 +111,33 @@ impl Trace {
         Ok(trace)
     }
 
-    /// Reads the same trace again, and gives each node of the last `calls` calls to `visit`, with its call's index among
-    /// those.
-    pub fn each_node(&self, source: impl Read, calls: usize, mut visit: impl FnMut(usize, NodeRun)) -> io::Result<()> {
-        let runs = self.spans("model_run");
-        let runs = &runs[runs.len().saturating_sub(calls)..];
+    /// Reads the same trace again, and gives each node of the last calls to `visit`, after the share of its call.
+    pub fn each_node(&self, source: impl Read, shares: &[f64], mut visit: impl FnMut(f64, NodeRun)) -> io::Result<()> {
+        let share_at = self.share_at(shares);
         each_event(source, |event| {
             if let Event::Node(node) = event
                 && !CONTAINERS.contains(&node.op)
-                && let Some(call) = runs.partition_point(|run| run.start <= node.span.start).checked_sub(1)
+                && let Some(share) = share_at(node.span)
             {
-                visit(call, node);
+                visit(share, node);
             }
         })
+    }
+
+    /// The time of each of that many last calls.
+    pub fn last_calls_ms(&self, calls: usize) -> Vec<Millis> {
+        self.last_calls(calls).into_iter().map(TraceSpan::ms).collect()
+    }
+
+    fn last_calls(&self, calls: usize) -> Vec<TraceSpan> {
+        let mut runs = self.spans("model_run");
+        runs.split_off(runs.len().saturating_sub(calls))
+    }
+
+    /// `shares` are those that the last calls have in a mean call. This finds the one for a node's run.
+    fn share_at(&self, shares: &[f64]) -> impl Fn(TraceSpan) -> Option<f64> {
+        let runs = self.last_calls(shares.len());
+        move |node| Some(shares[runs.partition_point(|run| run.start <= node.start).checked_sub(1)?])
     }
 
     fn spans(&self, step: &str) -> Vec<TraceSpan> {
@@ -137,25 +151,20 @@ impl Trace {
         self.kinds.iter().map(|(key, kind)| (key, (kind.nodes.len(), ms(kind)))).collect()
     }
 
-    /// The nodes of each operator on each provider and, if `calls` is given, their time per call over
-    /// that many last calls. Costliest first. Compiled subgraphs count as those of the model's nodes
-    /// that did not run elsewhere.
-    pub fn operators(&self, calls: Option<usize>, model_nodes: usize) -> Vec<Operator> {
-        let runs = self.spans("model_run");
-        let timed = calls.unwrap_or(0).min(runs.len());
-        let span = runs
-            .get(runs.len() - timed)
-            .map(|run| TraceSpan { start: run.start, length: u64::MAX })
-            .unwrap_or_default();
+    /// The nodes of each operator on each provider, and their time in a mean call if the last calls have `shares` in
+    /// that. Costliest first. Compiled subgraphs count as those of the model's nodes that did not run elsewhere.
+    pub fn operators(&self, shares: &[f64], model_nodes: usize) -> Vec<Operator> {
+        let share_at = self.share_at(shares);
         // The replay of a graph runs no node that the runtime sees.
-        let has_times = timed > 0 && self.kinds.values().flat_map(|kind| &kind.runs).any(|run| run.start >= span.start);
-        let operator = |((provider, op), (nodes, ms)): (&(String, String), (usize, Millis))| Operator {
+        let has_times = self.kinds.values().flat_map(|kind| &kind.runs).any(|&run| share_at(run).is_some());
+        let operator = |((provider, op), kind): (&(String, String), &SpanKind)| Operator {
             provider: provider.clone(),
             op: op.clone(),
-            nodes,
-            ms: has_times.then(|| ms / timed as f64),
+            nodes: kind.nodes.len(),
+            ms: has_times
+                .then(|| kind.runs.iter().fold(0.0, |sum, &run| sum + share_at(run).unwrap_or(0.0) * run.ms())),
         };
-        let mut operators: Vec<_> = self.kinds(span).into_iter().map(operator).collect();
+        let mut operators: Vec<_> = self.kinds.iter().map(operator).collect();
         let elsewhere = operators.iter().filter(|operator| operator.op != COMPILED && !operator.is_copy());
         let replaced = model_nodes.saturating_sub(elsewhere.map(|operator| operator.nodes).sum());
         if let Some(compiled) = operators.iter_mut().find(|operator| operator.op == COMPILED) {
@@ -258,8 +267,8 @@ mod tests {
         };
         let trace = format!("[{}{}{}]", call(0, 9000), call(10_000, 1000), call(20_000, 3000));
         let conv = Operator { provider: "CPUExecutionProvider".into(), op: "Conv".into(), nodes: 1, ms: Some(2.0) };
-        assert_eq!(Trace::parse(&trace).operators(Some(2), 1), std::slice::from_ref(&conv));
-        assert_eq!(Trace::parse(&trace).operators(None, 1), [Operator { ms: None, ..conv }]);
+        assert_eq!(Trace::parse(&trace).operators(&[0.5; 2], 1), std::slice::from_ref(&conv));
+        assert_eq!(Trace::parse(&trace).operators(&[], 1), [Operator { ms: None, ..conv }]);
     }
 
     #[test]
@@ -280,7 +289,7 @@ mod tests {
             ),
             ("DmlExecutionProvider", "DmlFusedNode_0_3", "DmlFusedNode_0_3"),
         ] {
-            let found = Trace::parse(&(node(provider, name, op) + &others)).operators(None, 40);
+            let found = Trace::parse(&(node(provider, name, op) + &others)).operators(&[], 40);
             let compiled: Vec<_> = found.iter().filter(|operator| operator.op == COMPILED).collect();
             assert!(matches!(compiled[..], [Operator { nodes: 39, .. }]), "{found:?}");
         }

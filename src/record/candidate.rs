@@ -16,6 +16,7 @@ use super::samples::{BlockKind, Copies, Round, SecondSession};
 use super::start_profile::StartProfile;
 use crate::failure::Failure;
 use crate::machine::GpuState;
+use crate::model::{Places, RewriteStep};
 use crate::provider::{Setup, Spec};
 use crate::text::Millis;
 
@@ -172,6 +173,19 @@ impl Candidate {
 
     pub fn has_a_made_model(&self) -> bool {
         !self.made_models().is_empty()
+    }
+
+    /// The operators whose nodes a rewrite removes for the most part, the costliest first.
+    pub fn needless_operators(&self) -> Vec<&Operator> {
+        const SPELT_OUT: [&str; 6] = ["Add", "Sub", "Mul", "Div", "Clip", "BatchNormalization"];
+        let nodes = |sign: &Places| match sign.step {
+            RewriteStep::Activations => 4 * sign.count,
+            RewriteStep::Folded => sign.count,
+            _ => 0,
+        };
+        let all: Vec<_> = self.operators.iter().filter(|operator| SPELT_OUT.contains(&&*operator.op)).collect();
+        let needless: usize = self.model.signs.iter().map(nodes).sum();
+        if 2 * needless >= all.iter().map(|operator| operator.nodes).sum() { all } else { Vec::new() }
     }
 
     /// Whether its GPU or NPU is emulated on the processor.

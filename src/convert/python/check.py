@@ -31,6 +31,14 @@ def difference(job: convert.Job, original: str, rewritten: str) -> float:
     shared = sorted(set(had).intersection(has) - {""}, key={name: place for place, name in enumerate(had)}.__getitem__)
     inner = shared[:: -(len(shared) // MOST_INNER + 1)]
     samples = [convert.tensors(sample) for sample in job["samples"]]
+    # The runtime's optimiser has faults of its own: with a new graph, and with inner tensors as outputs.
+    errors = [error for tensors in (inner, []) for error in errors_of(job, original, rewritten, samples, tensors)]
+    if not errors:
+        raise CannotCheck("with these inputs, all its results are empty or no numbers")
+    return max(errors)
+
+
+def errors_of(job: convert.Job, original: str, rewritten: str, samples: list[Values], inner: list[str]) -> list[float]:
     try:
         reference = open_session(job, original, inner)
         answers = [reference.run(None, samples[0])]
@@ -44,9 +52,7 @@ def difference(job: convert.Job, original: str, rewritten: str) -> float:
             # The random numbers of both must stay in step, so there is no further call.
             break
         errors += [error_of(*pair) for pair in zip(expected, session.run(None, feeds), strict=True)]
-    if all(error is None for error in errors):
-        raise CannotCheck("with these inputs, all its results are empty or no numbers")
-    return max(error for error in errors if error is not None)
+    return [error for error in errors if error is not None]
 
 
 def open_session(job: convert.Job, file: str, inner: list[str]) -> Any:
@@ -59,6 +65,8 @@ def open_session(job: convert.Job, file: str, inner: list[str]) -> Any:
             node.attribute.append(onnx.helper.make_attribute("seed", float(zlib.crc32(node.output[0].encode()) >> 10)))
     options = onnxruntime.SessionOptions()
     options.enable_cpu_mem_arena = False
+    if inner:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     for library in job["custom_ops"]:
         options.register_custom_ops_library(library)

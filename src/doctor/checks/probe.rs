@@ -134,7 +134,7 @@ fn has_run(provider: &Provider, folder: &Path) -> bool {
     let traces =
         files::entries(folder).into_iter().filter(|file| file.extension().is_some_and(|ending| ending == "json"));
     let traces = traces.filter_map(|file| std::fs::File::open(file).and_then(trace::Trace::read).ok());
-    traces.flat_map(|trace| trace.operators(None, 1)).any(|operator| operator.provider == provider.ort_name)
+    traces.flat_map(|trace| trace.operators(&[], 1)).any(|operator| operator.provider == provider.ort_name)
 }
 
 fn task(library: &Path, setup: Setup, model: &Path) -> Box<Task> {

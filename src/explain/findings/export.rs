@@ -31,7 +31,10 @@ pub fn fp16_on_cpu(subject: &RowInContext) -> Option<Evidence> {
         return None;
     }
     let (name, precision) = (&candidate.model.name, candidate.model.precision.name());
-    let evidence = format!("{name} is {precision}, which {} turns into fp32 and back at each call.", BASE.name);
+    let evidence = format!(
+        "{name} is {precision}, but {} computes in fp32. The changes between the two can slow each call.",
+        BASE.name
+    );
     to_measure(subject, evidence, subject.row, ("convert", "fp32"))
 }
 

@@ -74,7 +74,7 @@ impl Prober<'_> {
         let is_its_work = |Operator { provider, op, .. }: &Operator| {
             *provider == setup.own.name && (op == COMPILED || marks.iter().any(|mark| op.contains(mark)))
         };
-        if !trace.operators(None, 0).iter().any(is_its_work) {
+        if !trace.operators(&[], 0).iter().any(is_its_work) {
             return Err(Stage::Session.said(format!("{} does not take a large {}", setup.title(), marks[0])));
         }
         live.run((0..rows.len()).map(|set| Calls { shape: Some(set), ..CALLS }).collect())?;

@@ -23,6 +23,7 @@ pub fn find(
 ) -> Reply<Floors> {
     let count = counts.of(runner, context, folder)?;
     let (provider, precision) = (runner.candidate.setup.own.name.clone(), runner.candidate.model.precision);
+    let needless: Vec<_> = runner.candidate.needless_operators().iter().map(|operator| operator.op.clone()).collect();
     let mut prober = Prober { runner, context, folder };
     let own_rate = prober.flops_per_ms(precision)?;
     // An int8 model has products of floats too, and some providers are faster with those.
@@ -44,10 +45,13 @@ pub fn find(
         times.add(run.op, share * run.ms(), demand.is_some());
         let Some(demand) = demand else { return };
         let rate = if demand.is_int8 { own_rate } else { float_rate };
+        // A floor must hold for a rewrite too, and for a runtime that keeps one layout.
+        let is_needless = run.op.starts_with("Reorder") || needless.iter().any(|op| op == run.op);
+        let bytes = if is_needless { 0.0 } else { demand.bytes };
         let new = || NodeFloor { name: run.name.to_owned(), op: run.op.to_owned(), ..NodeFloor::default() };
         let node = nodes.entry(run.name.to_owned()).or_insert_with(new);
         node.ms += share * run.ms();
-        node.floor_ms += share * (demand.flops / rate).max(demand.bytes / bandwidths.for_a_node(demand.bytes));
+        node.floor_ms += share * (demand.flops / rate).max(bytes / bandwidths.for_a_node(bytes));
         node.flops += share * demand.flops;
         node.bytes += share * demand.bytes;
     })?;

@@ -37,7 +37,7 @@ pub fn examine(runner: &mut Runner, context: &mut Context, folder: &Path, counts
     drop(live);
 
     let all_nodes = runner.launch()?.work.model.all_nodes;
-    runner.candidate.operators = traced.trace.operators(Some(calls), all_nodes);
+    runner.candidate.operators = traced.operators(all_nodes);
     runner.candidate.details.left = left_nodes(&traced, reasons)?;
     // Callers that share a processor share its ceiling too.
     if runner.candidate.workload.callers == 1 {

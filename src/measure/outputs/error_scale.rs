@@ -6,6 +6,10 @@
 
 /// Outputs smaller than this are rounding noise, against which no error is relative.
 const SMALLEST_SCALE: f64 = 1e-6;
+/// The CPU's Sigmoid adds a half last of all, so its smallest results come in these steps. A few of them are rounding,
+/// however small the whole output is.
+const SIGMOID_STEP: f64 = 1.0 / (1 << 25) as f64;
+const ROUNDING_STEPS: f64 = 16.0;
 /// A part stands apart if all the larger ones reach this size and are this many times as large,
 const GAP: f64 = 8.0;
 /// and if it and the smaller ones hold this share of the values that are not zero.
@@ -25,6 +29,7 @@ pub struct Errors {
     slices: Vec<Vec<OutputPart>>,
     octaves: Vec<OutputPart>,
     largest_expected: f64,
+    is_in_steps: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -46,6 +51,7 @@ impl Errors {
             slices: dims.iter().map(slices).collect(),
             octaves: vec![OutputPart::default(); OCTAVES],
             largest_expected: 0.0,
+            is_in_steps: true,
         }
     }
 
@@ -61,6 +67,7 @@ impl Errors {
                 part.has_negatives |= expected < 0.0;
             }
             self.largest_expected = self.largest_expected.max(expected.abs());
+            self.is_in_steps = self.is_in_steps && (expected / SIGMOID_STEP).fract() == 0.0;
         }
         for (index, &size) in self.index.iter_mut().zip(&self.dims).rev() {
             *index = if *index + 1 < size { *index + 1 } else { 0 };
@@ -76,7 +83,8 @@ impl Errors {
 
     /// The largest error, on the scale of the whole output.
     pub fn relative(&self) -> f64 {
-        self.largest() / self.largest_expected.max(SMALLEST_SCALE)
+        let is_rounding = self.is_in_steps && self.largest() <= ROUNDING_STEPS * SIGMOID_STEP;
+        if is_rounding { 0.0 } else { self.largest() / self.largest_expected.max(SMALLEST_SCALE) }
     }
 
     pub fn relative_by_part(&self) -> f64 {
@@ -139,6 +147,18 @@ mod tests {
             assert_eq!(error(rows, is_last, |row, value| if rows[row].1 < 1.0 { 0.0 } else { value }), 1.0);
             assert!(error(rows, is_last, |_, value| f16::from_f64(value).to_f64()) < 0.001);
         }
+    }
+
+    #[test]
+    fn the_last_steps_of_a_sigmoid_that_finds_nothing_are_no_error() {
+        let error = |expected: f32, actual: f32| {
+            let mut errors = Errors::new(&[1]);
+            errors.add(expected.into(), actual.into());
+            errors.relative_by_part()
+        };
+        let sigmoid = |value: f32| 0.5 + (value - 0.5);
+        assert_eq!(error(sigmoid(5e-6), sigmoid(5.2e-6)), 0.0);
+        assert!(error(sigmoid(5e-6), sigmoid(6e-6)) > 0.19 && error(5e-6, 5.2e-6) > 0.039);
     }
 
     #[test]

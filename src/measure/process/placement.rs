@@ -43,7 +43,7 @@ pub fn start_checked(
     let candidate = &mut runner.candidate;
     let trace = live.attempt(|worker, _| {
         let (_, trace) = end_profile(worker)?;
-        candidate.operators = trace.operators(None, all_nodes);
+        candidate.operators = trace.operators(&[], all_nodes);
         for operator in candidate.operators.iter().filter(|operator| !operator.is_copy()) {
             *candidate.placement.entry(operator.provider.clone()).or_default() += operator.nodes;
         }
