@@ -48,17 +48,18 @@ pub struct Wish {
     pub model: String,
     pub file: PathBuf,
     pub custom_ops: Vec<PathBuf>,
-    /// The name and the shape of each input, if the new model is to take only those.
+    /// The name and the shape of each input of a call. With `fixes`, the new model takes only those.
     pub sizes: Option<Sizes>,
 }
 
 pub type Sizes = Vec<(String, Vec<usize>)>;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Substitute {
-    pub file: PathBuf,
-    /// How many inputs it takes, if the original takes its weights as inputs too.
-    pub most_inputs: Option<usize>,
+pub enum Substitute {
+    /// `most_inputs` is how many it takes, if the original takes its weights as inputs too.
+    Made { file: PathBuf, most_inputs: Option<usize> },
+    /// The model does not run with invented sizes, so it can be checked only with those of a call.
+    NeedsSizes,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -295,6 +295,13 @@ def slow_exports() -> None:
         node("Conv", ["i", "w"], ["y"], pads=[1] * 4),
     ]
     save("spelt-out", nodes, x, y, {"maker": "tests"}, w=w, **numbers, **factors)
+    # It runs only with sizes that epbench would not invent.
+    in_fives = [*nodes, node("Reshape", ["y", "fives"], ["z"])], x, [value("z", Type.FLOAT, ["rows", 5])]
+    save("spelt-out-in-fives", *in_fives, w=w, fives=np.array([-1, 5]), **numbers, **factors)
+    # The CPU computes the shape on purpose.
+    nodes = [node("Conv", ["x", "w"], ["a"], pads=[1] * 4), node("Shape", ["a"], ["sizes"])]
+    nodes += [node("Gather", ["sizes", "order"], ["turned"]), node("Reshape", ["a", "turned"], ["z"])]
+    save("computes-a-shape", nodes, x, [value("z", Type.FLOAT, None)], w=w, order=np.array([0, 1, 3, 2]))
     conv, listed = node("Conv", ["x", "w"], ["y"], pads=[1] * 4), [*x, value("w", Type.FLOAT, w.shape)]
     save("listed-weights", [conv], listed, y, w=w)
     save("listed-nan", [conv], listed, y, w=w * np.nan)

@@ -29,15 +29,15 @@ struct Family {
     origin: Arc<Origin>,
     /// The hash of the last call's sizes.
     last: Option<u64>,
-    /// The hash that the fixed twin is for, and that twin once it exists. There is one attempt to make it.
-    fixed: Option<(u64, Option<Key>)>,
+    /// The hash of the sizes that the faster twin was made for, and that twin once it exists. There is one attempt.
+    faster: Option<(u64, Option<Key>)>,
     /// Threads that need it at the same time each make one.
     originals: Vec<Key>,
 }
 
 enum Choice {
     Use(Key),
-    MakeFixed(Arc<Origin>),
+    MakeFaster(Arc<Origin>),
     MakeOriginal(Arc<Origin>),
 }
 
@@ -45,11 +45,11 @@ pub unsafe fn created(wanted: &Wanted, twins: Twins) -> Option<()> {
     let options = unsafe { OwnOptions::copy(wanted.runtime, wanted.options) }.ok()?;
     let noted = options::change(wanted.options, |noted| noted.clone())?;
     let origin = Arc::new(Origin { twins, environment: wanted.environment as usize, options, noted });
-    let family = Family { origin, last: None, fixed: None, originals: Vec::new() };
+    let family = Family { origin, last: None, faster: None, originals: Vec::new() };
     FAMILIES.with(|all| drop(all.insert(unsafe { *wanted.session } as Key, family)))
 }
 
-/// Has `run` make the call, and gives its status with the session that made it. If a twin with fixed sizes fails, the
+/// Has `run` make the call, and gives its status with the session that made it. If the faster twin fails, the
 /// program's own session gives the answer or the error.
 pub unsafe fn call(
     runtime: &'static Runtime,
@@ -58,23 +58,23 @@ pub unsafe fn call(
     run: impl Fn(Key) -> OrtStatusPtr,
 ) -> (OrtStatusPtr, Key) {
     let found = runtime.orders.as_ref().and_then(|_| safely(|| unsafe { twin_for(runtime, session, feed) })?);
-    match found.map(|(twin, is_fixed)| (run(twin), twin, is_fixed)) {
-        Some((status, twin, is_fixed)) if !is_fixed || unsafe { runtime.did(status) } => (status, twin),
+    match found.map(|(twin, is_faster)| (run(twin), twin, is_faster)) {
+        Some((status, twin, is_faster)) if !is_faster || unsafe { runtime.did(status) } => (status, twin),
         _ => (run(session), session),
     }
 }
 
-/// Also gives whether it is the one with fixed sizes.
+/// Also gives whether it is the faster one.
 unsafe fn twin_for(runtime: &'static Runtime, session: Key, feed: Feed) -> Option<(Key, bool)> {
     let most_inputs = FAMILIES.with(|all| Some(all.get(&session)?.origin.twins.most_inputs))??;
     let sets_a_weight = most_inputs.is_some_and(|most| feed.count > most);
     let sizes = unsafe { feed.hash(runtime) };
     let twin = match FAMILIES.with(|all| all.get_mut(&session)?.choose(sizes, sets_a_weight))?? {
         Choice::Use(twin) => twin,
-        Choice::MakeFixed(origin) => {
+        Choice::MakeFaster(origin) => {
             let inputs = unsafe { feed.inputs(runtime, false) }.into_iter().map(|input| (input.name, input.dims));
             let twin = unsafe { make(runtime, &origin, Some(inputs.collect())) }?;
-            FAMILIES.with(|all| all.get_mut(&session).map(|family| family.fixed = Some((sizes, Some(twin)))));
+            FAMILIES.with(|all| all.get_mut(&session).map(|family| family.faster = Some((sizes, Some(twin)))));
             twin
         }
         Choice::MakeOriginal(origin) => {
@@ -94,11 +94,12 @@ impl Family {
             );
         }
         let is_repeated = self.last.replace(sizes) == Some(sizes);
-        match self.fixed {
-            Some((own, twin)) => twin.filter(|_| own == sizes).map(Choice::Use),
-            None => (is_repeated && self.origin.twins.fixes).then(|| {
-                self.fixed = Some((sizes, None));
-                Choice::MakeFixed(self.origin.clone())
+        let Twins { fixes, is_late, .. } = self.origin.twins;
+        match self.faster {
+            Some((own, twin)) => twin.filter(|_| is_late || own == sizes).map(Choice::Use),
+            None => (is_late || (fixes && is_repeated)).then(|| {
+                self.faster = Some((sizes, None));
+                Choice::MakeFaster(self.origin.clone())
             }),
         }
     }
@@ -119,7 +120,7 @@ unsafe fn make(runtime: &'static Runtime, origin: &Origin, sizes: Option<Vec<(St
 
 pub unsafe fn released(runtime: &Runtime, session: Key) {
     let Some(family) = FAMILIES.with(|all| all.remove(&session)).flatten() else { return };
-    for twin in family.originals.into_iter().chain(family.fixed.and_then(|(_, twin)| twin)) {
+    for twin in family.originals.into_iter().chain(family.faster.and_then(|(_, twin)| twin)) {
         unsafe {
             steering::released(runtime, twin);
             (runtime.real.ReleaseSession)(twin as *mut _);

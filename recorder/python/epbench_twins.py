@@ -13,11 +13,11 @@ if TYPE_CHECKING:
 class Family:
     """`make` gives the twin of a session for some sizes, or without them the one with the original model."""
 
-    def __init__(self, make: Method, fixes: bool, most_inputs: int | None) -> None:
-        self.make, self.fixes, self.most_inputs = make, fixes, most_inputs
+    def __init__(self, make: Method, fixes: bool, is_late: bool, most_inputs: int | None) -> None:
+        self.make, self.fixes, self.is_late, self.most_inputs = make, fixes, is_late, most_inputs
         self.original: Any = None
-        self.fixed: Any = None
-        # The sizes of the last call, and those that the fixed twin is for. There is one attempt to make it.
+        self.faster: Any = None
+        # The sizes of the last call, and those that the faster twin was made for. There is one attempt.
         self.last: Any = None
         self.sizes: Any = None
 
@@ -25,11 +25,11 @@ class Family:
         if self.most_inputs is not None and len(sizes) > self.most_inputs:
             self.original = self.original or self.make(session, None)
             return self.original
-        if self.fixes and self.sizes is None and sizes == self.last:
+        if self.sizes is None and (self.is_late or (self.fixes and sizes == self.last)):
             self.sizes = sizes
-            self.fixed = self.make(session, list(sizes.items()))
+            self.faster = self.make(session, list(sizes.items()))
         self.last = sizes
-        return self.fixed if sizes == self.sizes else None
+        return self.faster if self.is_late or sizes == self.sizes else None
 
 
 def attach(steering: Any, runtime: Any, record: Any) -> None:
@@ -47,8 +47,8 @@ def attach(steering: Any, runtime: Any, record: Any) -> None:
                 try:
                     result = method(twin, *given, **named)
                 except Exception:
-                    # If a twin with fixed sizes fails, the program's own session gives the answer or the error.
-                    if twin is not family.fixed:
+                    # If the faster twin fails, the program's own session gives the answer or the error.
+                    if twin is not family.faster:
                         raise
                 else:
                     steering.end_trace(twin)

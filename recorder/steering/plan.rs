@@ -9,7 +9,7 @@ use super::channel::note;
 use super::kept_folder::{KeptFolder, WEIGHTS_FOLDER};
 use super::rebinding::Rebinding;
 use super::source::Source;
-use crate::format::orders::{self, Note, Obstacle, Orders, Settings, Sizes};
+use crate::format::orders::{self, Note, Obstacle, Orders, Settings, Sizes, Substitute};
 use crate::format::renaming::rename;
 use crate::format::{RuntimeSeen, SessionSetup};
 use crate::guarded::Guarded;
@@ -43,6 +43,8 @@ pub struct Plan {
 pub struct Twins {
     /// The first sizes that two calls in a row have get a twin with those sizes.
     pub fixes: bool,
+    /// The rewritten model has to wait for the first call's sizes. It then becomes a twin for all sizes.
+    pub is_late: bool,
     /// A call with more inputs sets a weight, and so gets a twin with the original model.
     pub most_inputs: Option<usize>,
     #[serde(skip)]
@@ -96,14 +98,18 @@ impl Plan {
         let export = change.export.clone().map(Model::File);
         let source = makes_a_model.then(|| Source::new(export.as_ref().unwrap_or(model), setup, orders)).flatten();
         let rewritten = source.as_ref().filter(|_| change.rewrites);
-        let substitute = rewritten.and_then(|source| source.substitute(index, &steered.model, None));
-        let most_inputs = substitute.as_ref().and_then(|substitute| substitute.most_inputs);
-        let twins = source.filter(|_| change.fixes || most_inputs.is_some()).map(|source| Twins {
-            fixes: change.fixes,
+        let (file, most_inputs, is_late) = match rewritten.and_then(|one| one.substitute(index, &steered.model, None)) {
+            Some(Substitute::Made { file, most_inputs }) => (Some(file), most_inputs, false),
+            other => (change.export.clone(), None, other.is_some() && !change.fixes),
+        };
+        // A twin's calls would be missing from the program's own profile.
+        let [fixes, is_late] = [change.fixes, is_late].map(|is_wanted| is_wanted && !setup.is_profiled);
+        let twins = source.filter(|_| fixes || is_late || most_inputs.is_some()).map(|source| Twins {
+            fixes,
+            is_late,
             most_inputs,
             of: Arc::new((steered.clone(), source, runtime.clone(), setup.clone())),
         });
-        let file = substitute.map(|substitute| substitute.file).or(change.export.clone());
         Some(Self { twins, ..Self::on(file, steered, orders, runtime, model, setup)? })
     }
 
@@ -212,11 +218,14 @@ impl Plan {
 }
 
 impl Twins {
-    /// The plan of the twin with these sizes, or without them of the one with the original model.
+    /// The plan of the twin for these sizes, or without them of the one with the original model.
     pub fn plan(&self, orders: &Orders, sizes: Option<Sizes>) -> Option<Plan> {
         let (steered, source, runtime, setup) = &*self.of;
         let file = match sizes {
-            Some(_) => source.substitute(steered.change, &steered.model, sizes)?.file,
+            Some(_) => match source.substitute(steered.change, &steered.model, sizes)? {
+                Substitute::Made { file, .. } => file,
+                Substitute::NeedsSizes => return None,
+            },
             None => source.file.clone(),
         };
         let steered = Steered { is_a_twin: true, ..steered.clone() };

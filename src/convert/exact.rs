@@ -19,6 +19,8 @@ use crate::text::shorten;
 
 /// Beside a rewritten model, or alone if nothing changed.
 const OUTCOME: &str = "rewrite.json";
+/// The name of the scripts' error.
+const CANNOT_CHECK: &str = "CannotCheck";
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct RewriteForm {
@@ -131,16 +133,33 @@ impl Converter {
             return Ok(found);
         }
 
+        let samples = samples(&scratch)?;
+        // A program would else wait for the same failure at each start.
+        let tensors = || samples.iter().flatten();
+        let shapes: Vec<_> = tensors().map(|tensor| &tensor.dims).collect();
+        let values: Vec<_> = tensors().map(|tensor| PathBuf::from(&tensor.file)).collect();
+        let attempt = Shelf::new(model, "unchecked", json!([shapes, custom_ops]), &values, &scratch)?;
+        let refusal = shelf.folder.join(attempt.name).with_extension("txt");
+        if let Ok(why) = std::fs::read_to_string(&refusal) {
+            return Err(failed(&why).into());
+        }
+        let noted = |why: &str| {
+            if why.starts_with(CANNOT_CHECK) {
+                let _ = std::fs::create_dir_all(&shelf.folder).and_then(|()| files::replace(&refusal, why.as_bytes()));
+            }
+            failed(why)
+        };
+
         let tools = self.ensure_tools()?;
         self.fetcher.progress.say(format!("Rewriting {}", model.name));
         let made = scratch.subfolder("made")?;
         let rounding = if model.precision.is_half() { model.precision } else { Precision::Fp32 };
         let job = json!({
-            "steps": steps, "samples": samples(&scratch)?, "tolerance": rounding.tolerance(),
+            "steps": steps, "samples": samples, "tolerance": rounding.tolerance(),
             "custom_ops": custom_ops.iter().map(|file| text(&files::resolve(file))).collect::<Vec<_>>(),
             "target": text(&made.join(&shelf.name)), "outcome": text(&made.join(OUTCOME)),
         });
-        scripts::run(&tools, model, job, self.timeout, &scratch, failed)?;
+        scripts::run(&tools, model, job, self.timeout, &scratch, noted)?;
         shelf.put(&made, || read().is_some())?;
         read().ok_or_else(|| failed("the new file cannot be read").into())
     }
@@ -153,7 +172,7 @@ pub fn refuse_ort_format(model: &Model) -> Result<()> {
 
 fn failed(why: &str) -> Failure {
     let (cause, fix) = match why.split_once(": ") {
-        Some(("CannotCheck", why)) => (
+        Some((CANNOT_CHECK, why)) => (
             format!("a rewrite that cannot be checked is not used ({})", shorten(why, 300)),
             "check it on real inputs: give --input, or measure the program with `epbench --ep SPEC -- COMMAND`",
         ),

@@ -36,6 +36,11 @@ pub struct NamedShape {
 }
 
 impl InputOverrides {
+    /// Each input's name and shape.
+    pub fn of_shapes(shapes: impl Iterator<Item = (String, Vec<usize>)>) -> Self {
+        Self { shapes: shapes.map(|(name, dims)| NamedShape { name: Some(name), dims }).collect(), ..Self::default() }
+    }
+
     /// Parses the values of `--shape`, `--dim` and `--input`.
     pub fn parse(shapes: &[String], dims: &[String], values: Vec<String>) -> Result<Self> {
         if let Some(typed) = values.iter().find(|typed| typed.rsplit('=').next().is_some_and(has_a_stand_in)) {

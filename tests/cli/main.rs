@@ -2,6 +2,7 @@
 
 mod agreement;
 mod capacity;
+mod ceilings;
 mod decisions;
 mod diff;
 mod doctor;
@@ -24,6 +25,7 @@ mod program;
 mod providers;
 mod quality;
 mod reports;
+mod rewrites;
 mod run;
 mod screen;
 mod setup;

@@ -88,8 +88,6 @@ fn entrants(bench: &mut ProgramBench, goal: Goal, cures: &[String], replays_ms: 
     bases.extend(shortlist.providers(&providers)?);
     let cured = |bench: &ProgramBench, base: &Spec| space::with_each(&bench.plan, bench.seen(), base, cures);
     let mut singles = cured(shortlist.bench, &bases[0]);
-    // A replay does not show how two providers get on in one process, so one for all the models is tried too.
-    singles.extend(bases[1..].iter().filter(|_| first_tuned == 0).map(|base| base.without("for")));
     let mut lists = Vec::new();
     for base in &bases[first_tuned..] {
         let ProgramBench { plan, .. } = &*shortlist.bench;
@@ -99,6 +97,8 @@ fn entrants(bench: &mut ProgramBench, goal: Goal, cures: &[String], replays_ms: 
         others.retain(|other| !likely.contains(other));
         lists.push([likely, shortlist.settings(base, others)?].concat());
     }
+    // A replay does not show how two providers get on in one process, so one for all the models is tried too.
+    lists.extend(bases[1..].iter().filter(|_| first_tuned == 0).map(|base| vec![base.without("for")]));
     for index in 0..lists.iter().map(Vec::len).max().unwrap_or(0) {
         singles.extend(lists.iter().filter_map(|list| list.get(index)).cloned());
     }

@@ -67,9 +67,9 @@ impl SteeringOutcome {
     /// A model that cannot be rewritten keeps its own file. That fails the set-up only if no other could be.
     pub(super) fn with(mut self, Substitutes { made, failures, .. }: &Substitutes, supplier: &Supplier) -> Self {
         if made.iter().any(|rewrite| rewrite.file.is_some()) {
-            self.warnings.extend(distinct(failures.iter().map(ToString::to_string)));
+            self.warnings.extend(failures.values().map(ToString::to_string));
         } else {
-            self.failure = self.failure.or(failures.first().cloned());
+            self.failure = self.failure.or(failures.values().next().cloned());
         }
         let fixes = supplier.changes.iter().any(|change| change.spec.is_on("fixed"));
         if fixes && failures.is_empty() && !made.iter().any(|rewrite| rewrite.has(RewriteStep::Fixed)) {

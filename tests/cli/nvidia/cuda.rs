@@ -118,6 +118,33 @@ fn a_graph_says_why_its_operators_have_no_times() {
 }
 
 #[test]
+fn a_nodes_time_is_its_work_and_the_timed_calls_still_queue_theirs() {
+    let Some(rig) = Rig::new("CUDA_KERNEL_US=5000") else { return };
+    let record = rig.json("erf-between.onnx --ep cuda,tensorrt --profile --rounds 1");
+    let [cuda, tensorrt] = [0, 1].map(|place| &record["candidates"][place]);
+    assert_eq!(each(&cuda["operators"], "op"), ["Conv", "Erf"]);
+    for (operator, known_ms) in items(&cuda["operators"]).iter().zip([10.0, 5.0]) {
+        assert!(number(&operator["ms"]) >= known_ms, "{operator}");
+    }
+    assert!(cuda["details"]["floors"]["hidden"].is_null() && cuda["setup"]["variables"].is_null(), "{}", cuda["setup"]);
+    assert_eq!(tensorrt["details"]["floors"]["hidden"], "compiled");
+}
+
+#[test]
+fn a_profile_says_why_nodes_are_left_on_the_cpu() {
+    let Some(rig) = Rig::new("") else { return };
+    for (model, why) in [
+        ("partly-cpu", "has no kernel for Hardmax of float32 at opset 13. They take"),
+        ("computes-a-shape", "The runtime leaves 1 shape calculation on the CPU on purpose."),
+    ] {
+        let record = rig.json(&format!("{model}.onnx --ep cuda --profile --rounds 1"));
+        let evidence = &finding(&record, "partial-placement").unwrap()["evidence"];
+        holds(evidence, why);
+        assert_eq!(evidence.as_str().unwrap().contains("the copies around them"), model == "partly-cpu", "{evidence}");
+    }
+}
+
+#[test]
 fn each_new_shape_pays_for_its_convolution() {
     let Some(rig) = Rig::new("CUDA_PLAN_MS=100") else { return };
     let record = rig.json("conv.onnx --ep cuda --rounds 1 --shape 1x3x16x16 --shape 1x3x8x8");

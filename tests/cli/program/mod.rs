@@ -3,6 +3,7 @@
 pub mod bindings;
 mod compare;
 mod replay;
+mod rewrites;
 mod runs;
 mod with;
 

@@ -95,6 +95,10 @@ fn int8_is_made_under_a_path_that_is_not_ascii() {
     let record = pc.measures("conv.onnx --ep cpu,cpu:convert=int8,cuda:convert=fp16 --image photos --rounds 1");
     assert_eq!(each(&record["candidates"], "setup/precision"), ["fp32", "int8", "fp16"], "{}", record["candidates"]);
     assert_eq!(each(&record["candidates"], "status"), ["measured"; 3], "{}", record["candidates"]);
+    pc.copy(&in_repository("tests/data/models/spelt-out.onnx"), "slow.onnx");
+    let record = pc.measures("slow.onnx --ep cpu,cpu:rewrite=1 --rounds 1");
+    let other = &record["candidates"][1];
+    assert!(other["standing"] == "agrees" && other["rewrites"][0]["file"].is_string(), "{}", other["failure"]);
 }
 
 /// A call takes 10 ms, so no more than 100 a second can pass.
