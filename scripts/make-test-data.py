@@ -312,6 +312,7 @@ def slow_exports() -> None:
         node("Conv", ["r", "w"], ["a"], pads=[1] * 4),
     ]
     gains = {"faint": np.array(1e-30, "f"), "gain": np.array([1e20], "f")}
+    listed.append(value("gain", Type.FLOAT, [1]))
     save("cannot-be-folded", [*faint, node("Mul", ["a", "gain"], ["y"])], listed, y, w=w * np.float32(1e20), **gains)
     x16, y16 = ([value(name, Type.FLOAT16, ["batch", 3, "height", "width"])] for name in "xy")
     save("conv-fp16", [conv], x16, y16, w=w.astype("e"))
@@ -320,10 +321,10 @@ def slow_exports() -> None:
     ends = [value("x", Type.FLOAT, [1, 400, 1])], [value("y", Type.FLOAT, [1, 22, 33])]
     save("spectrum", nodes, *ends, step=np.array(16), window=np.hanning(64).astype("f"))
     nodes = [
-        node("ReduceMean", ["x", "last"], ["mean"]),
+        node("ReduceMean", ["x", "last"], ["mean"], keepdims=1),
         node("Sub", ["x", "mean"], ["centred"]),
         node("Pow", ["centred", "two"], ["squares"]),
-        node("ReduceMean", ["squares", "last"], ["variance"]),
+        node("ReduceMean", ["squares", "last"], ["variance"], keepdims=1),
         node("Add", ["variance", "epsilon"], ["padded"]),
         node("Sqrt", ["padded"], ["spread"]),
         node("Div", ["centred", "spread"], ["normal"]),

@@ -60,7 +60,7 @@ pub struct LeftNodes {
     pub element: Option<Element>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum WhyLeft {
     /// The provider has none for that operator set or that type.

@@ -54,7 +54,10 @@ impl Engine {
             Some(_) => task.setup.engine_log().map(|log| watch.logger(log)),
             None => None,
         };
-        let (factory, load_ms) = timed(|| Factory::load(&task.library, logger))?;
+        let (mut factory, load_ms) = timed(|| Factory::load(&task.library, logger))?;
+        if task.logs_placement {
+            factory.log_level = ort::logging::LogLevel::Info;
+        }
         let version = factory.library.version.clone();
         let mut engine = Self { callers: Vec::new(), factory, task, photo: None, watch };
         let (startup, beside_profile) =

@@ -22,14 +22,13 @@ impl PlacementWatch {
         })
     }
 
-    /// Gives each node's name with its reason.
     pub fn take(&self) -> Vec<(String, WhyLeft)> {
         std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
 fn reason(line: &str) -> Option<(String, WhyLeft)> {
-    let no_kernel = pattern!(r"(?s)kernel not found in registries for Op type: \S+ node name: (.*)").captures(line);
+    let no_kernel = pattern!(r"kernel not found in registries for Op type: (\S+)").captures(line);
     let on_purpose = || pattern!(r"(?s)Force fallback to CPU execution for node: (.*) because the CPU").captures(line);
     let (found, why) = no_kernel.zip(Some(WhyLeft::NoKernel)).or_else(|| on_purpose().zip(Some(WhyLeft::OnPurpose)))?;
     Some((found[1].to_owned(), why))

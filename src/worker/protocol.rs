@@ -149,7 +149,7 @@ pub struct BesideProfile {
     pub engine_ms: Option<Millis>,
     /// During the first run.
     pub loaded: Vec<LoadedLibrary>,
-    /// By the name of each node.
+    /// The operators that have no kernel, and the names of the nodes that are left on purpose.
     pub left: Vec<(String, WhyLeft)>,
 }
 

@@ -28,6 +28,8 @@ pub struct Factory {
     pub device: Option<DeviceFacts>,
     /// The time that it has spent loading providers' and operators' libraries.
     pub loading: Duration,
+    /// Of its sessions.
+    pub log_level: LogLevel,
 }
 
 impl Factory {
@@ -40,7 +42,14 @@ impl Factory {
         let environment =
             builder.with_name("epbench").with_telemetry(false).build().map_err(|cause| Stage::Load.said(cause))?;
         environment.set_log_level(level);
-        Ok(Self { environment, library, plugins: Plugins::default(), device: None, loading: Duration::ZERO })
+        Ok(Self {
+            environment,
+            library,
+            plugins: Plugins::default(),
+            device: None,
+            loading: Duration::ZERO,
+            log_level: LogLevel::Warning,
+        })
     }
 
     pub fn offers(&mut self, plugin: Option<&Plugin>) -> Reply<Offered> {
@@ -53,8 +62,11 @@ impl Factory {
     /// Makes the `provider` phase.
     pub fn builder(&mut self, setup: &Setup) -> Reply<SessionBuilder> {
         let begun = Instant::now();
-        let builder = configure(Session::builder(&self.environment)?, &setup.session)
-            .map_err(|cause| Stage::Session.said(cause))?;
+        let builder = configure(
+            Session::builder(&self.environment)?.with_log_level(self.log_level).map_err(ort::Error::from)?,
+            &setup.session,
+        )
+        .map_err(|cause| Stage::Session.said(cause))?;
         self.loading += if setup.session.custom_ops.is_empty() { Duration::ZERO } else { begun.elapsed() };
         let registered = setup.registrations().try_fold(builder, |builder, one| {
             let begun = Instant::now();
@@ -139,7 +151,6 @@ fn configure(mut builder: SessionBuilder, settings: &SessionSettings) -> ort::Re
         custom_ops,
         optimised_file,
     } = settings;
-    builder = builder.with_log_level(LogLevel::Warning)?;
     if let Some(threads) = *threads {
         builder = builder.with_intra_threads(threads)?;
     }

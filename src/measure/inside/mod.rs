@@ -5,6 +5,7 @@ mod counting;
 mod floors;
 mod traced;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -38,7 +39,7 @@ pub fn examine(runner: &mut Runner, context: &mut Context, folder: &Path, counts
 
     let all_nodes = runner.launch()?.work.model.all_nodes;
     runner.candidate.operators = traced.operators(all_nodes);
-    runner.candidate.details.left = left_nodes(&traced, reasons)?;
+    runner.candidate.details.left = left_nodes(&traced, &reasons)?;
     // Callers that share a processor share its ceiling too.
     if runner.candidate.workload.callers == 1 {
         let hidden = hidden(&runner.candidate);
@@ -74,14 +75,17 @@ fn hidden(Candidate { setup, operators, .. }: &Candidate) -> Option<Hidden> {
     }
 }
 
-fn left_nodes(traced: &Traced, reasons: Vec<(String, WhyLeft)>) -> Reply<Vec<LeftNodes>> {
-    let mut reasons: std::collections::HashMap<_, _> = reasons.into_iter().collect();
-    let mut left: Vec<LeftNodes> = Vec::new();
+fn left_nodes(traced: &Traced, reasons: &[(String, WhyLeft)]) -> Reply<Vec<LeftNodes>> {
+    let reasons: HashSet<_> = reasons.iter().map(|(what, why)| (what.as_str(), *why)).collect();
+    let (mut left, mut seen) = (Vec::<LeftNodes>::new(), HashSet::new());
     if reasons.is_empty() {
         return Ok(left);
     }
     traced.each_node(|_, node| {
-        let Some(why) = reasons.remove(node.name).filter(|_| node.provider == BASE.ort_name) else { return };
+        // The trace gives a name to a node that has none in the log.
+        let possible = [(node.name, WhyLeft::OnPurpose), (node.op, WhyLeft::NoKernel), ("", WhyLeft::OnPurpose)];
+        let is_new = node.provider == BASE.ort_name && seen.insert(node.name.to_owned());
+        let Some((_, why)) = possible.into_iter().find(|reason| is_new && reasons.contains(reason)) else { return };
         let element = node.inputs().and_then(|inputs| Some(inputs.first()?.element));
         match left.iter_mut().find(|known| (&*known.op, known.why, known.element) == (node.op, why, element)) {
             Some(known) => known.nodes += 1,
