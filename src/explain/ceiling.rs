@@ -35,10 +35,14 @@ pub fn sentence(row: Row) -> Option<String> {
     };
     let speed = format!(
         "{name} runs {what} at {} of its ceiling, with a floor of {}",
-        whole_percent(share),
+        of_the_ceiling(share),
         time(ceiling.floor_ms)
     );
     Some(format!("{speed}. {}{rest}", what_is_left(row.candidate, share, ceiling, floors)))
+}
+
+pub fn of_the_ceiling(share: f64) -> String {
+    if share < 0.01 { "under 1%".to_owned() } else { whole_percent(share) }
 }
 
 fn what_is_left(candidate: &Candidate, share: f64, ceiling: Ceiling, floors: &Floors) -> String {

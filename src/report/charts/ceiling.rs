@@ -6,7 +6,8 @@ use super::axis::{self, Ruler};
 use super::picture::{FAINT, INK, LINE_HEIGHT, MARGIN, Marker, Picture, fitted};
 use super::series::{Series, colour};
 use crate::analysis::Question;
-use crate::text::units::whole_percent;
+use crate::explain::ceiling::of_the_ceiling;
+use crate::record::floors::NodeFloor;
 use crate::text::{Millis, time};
 
 const MOST_CANDIDATES: usize = 4;
@@ -26,7 +27,7 @@ pub fn lay_out(picture: &mut Picture, all: &[Series]) {
     draw_all(picture, &calls, "time of a warm call");
     for one in shown.iter().take(MOST_CANDIDATES) {
         let nodes = one.row.candidate.details.floors.iter().flat_map(|floors| &floors.nodes).take(MOST_NODES);
-        let bar = |node: &crate::record::floors::NodeFloor| Bar {
+        let bar = |node: &NodeFloor| Bar {
             label: format!("{}: {}", node.op, node.name),
             parts: [node.floor_ms, node.ms - node.floor_ms, 0.0],
         };
@@ -46,7 +47,7 @@ fn call(series: &Series) -> Option<Bar> {
     let Some(share) = ceiling.share else { return Some(Bar { label: series.label(), parts: [0.0, 0.0, ms] }) };
     let counted_ms = if share > 0.0 { ceiling.floor_ms / share } else { ceiling.counted * ms };
     let parts = [ceiling.floor_ms, counted_ms - ceiling.floor_ms, (ms - counted_ms).max(0.0)];
-    Some(Bar { label: format!("{}: {}", series.label(), whole_percent(share)), parts })
+    Some(Bar { label: format!("{}: {}", series.label(), of_the_ceiling(share)), parts })
 }
 
 fn draw_all(picture: &mut Picture, bars: &[Bar], title: &str) {

@@ -3,9 +3,9 @@
 use super::series::Series;
 use crate::analysis::figures::steady_calls;
 use crate::analysis::{Cause, Question};
+use crate::explain::ceiling::of_the_ceiling;
 use crate::record::{Job, Subject};
 use crate::stats::quantile;
-use crate::text::units::whole_percent;
 use crate::text::{list_some, time};
 
 /// `series` is not empty in any of these.
@@ -48,7 +48,7 @@ pub fn anatomy(series: &[Series]) -> String {
 pub fn ceiling(series: &[Series]) -> String {
     let fastest = most(series, |one| one.row.figures.ceiling.map_or(f64::MIN, |_| -one.row.time(Question::Steady)));
     match fastest.row.figures.ceiling.and_then(|ceiling| ceiling.share) {
-        Some(share) => format!("{} runs at {} of its ceiling", fastest.label(), whole_percent(share)),
+        Some(share) => format!("{} runs at {} of its ceiling", fastest.label(), of_the_ceiling(share)),
         None => "Too little of the call could be counted to give its floor".to_owned(),
     }
 }
