@@ -317,6 +317,24 @@ def slow_exports() -> None:
     x16, y16 = ([value(name, Type.FLOAT16, ["batch", 3, "height", "width"])] for name in "xy")
     save("conv-fp16", [conv], x16, y16, w=w.astype("e"))
 
+    def heads(name: str, order: list[int]) -> list[onnx.NodeProto]:
+        split = [node("MatMul", ["x", f"to_{name}"], [name]), node("Reshape", [name, "split"], [f"{name}4"])]
+        return [*split, node("Transpose", [f"{name}4"], [f"{name}_heads"], perm=order)]
+
+    nodes = [*heads("q", [0, 2, 1, 3]), *heads("k", [0, 2, 3, 1]), *heads("v", [0, 2, 1, 3])]
+    nodes += [
+        node("MatMul", ["q_heads", "k_heads"], ["match"]),
+        node("Div", ["match", "root"], ["scaled"]),
+        node("Add", ["scaled", "bias"], ["scores"]),
+        node("Softmax", ["scores"], ["shares"]),
+        node("MatMul", ["shares", "v_heads"], ["mixed"]),
+        node("Transpose", ["mixed"], ["z"], perm=[0, 2, 1, 3]),
+    ]
+    inputs = [value("x", Type.FLOAT, ["batch", "length", 8]), value("bias", Type.FLOAT, ["batch", 1, 1, "length"])]
+    weights = {f"to_{name}": RANDOM.normal(size=(8, 8)).astype("f") for name in "qkv"}
+    weights |= {"split": np.array([0, 0, -1, 4]), "root": np.array(3, "f")}
+    save("spelt-out-attention", nodes, inputs, [value("z", Type.FLOAT, None)], **weights)
+
     nodes = [node("STFT", ["x", "step", "window"], ["z"]), node("ReduceSumSquare", ["z"], ["y"], axes=[3], keepdims=0)]
     ends = [value("x", Type.FLOAT, [1, 400, 1])], [value("y", Type.FLOAT, [1, 22, 33])]
     save("spectrum", nodes, *ends, step=np.array(16), window=np.hanning(64).astype("f"))

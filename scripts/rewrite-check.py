@@ -89,7 +89,7 @@ def side_by_side(files: list[Any], feeds: dict[str, Any]) -> tuple[float, float,
         session = onnxruntime.InferenceSession(file, options)
         return session, session.run(None, feeds), time.perf_counter() - begun
 
-    def seconds(session: Any) -> float:
+    def seconds(session: onnxruntime.InferenceSession) -> float:
         begun = time.perf_counter()
         session.run(None, feeds)
         return time.perf_counter() - begun

@@ -45,12 +45,23 @@ impl RewriteForm {
             Fp32 => self.widens && model.precision.is_half(),
             _ if !self.rewrites => false,
             Weights => model.has_sign(Weights),
-            Gelu => self.is_for_own_kernels,
+            Gelu | Attention => self.is_for_own_kernels,
             Transformer => self.is_for_own_kernels && model.is_transformer && model.bytes <= LARGE_BYTES,
             _ => true,
         };
-        let all =
-            [Fp32, Weights, Activations, Gelu, Transformer, CleanUp, Normalisations, SlowOperators, Folded, Opset];
+        let all = [
+            Fp32,
+            Weights,
+            Activations,
+            Gelu,
+            Transformer,
+            CleanUp,
+            Attention,
+            Normalisations,
+            SlowOperators,
+            Folded,
+            Opset,
+        ];
         all.into_iter().filter(is_wanted).collect()
     }
 }

@@ -19,13 +19,14 @@ macro_rules! scripts {
 }
 
 /// The first is run.
-pub const SCRIPTS: [(&str, &str); 10] = scripts![
+pub const SCRIPTS: [(&str, &str); 11] = scripts![
     "main.py",
     "convert.py",
     "departure.py",
     "rewrite.py",
     "activations.py",
     "affine.py",
+    "attention.py",
     "check.py",
     "editing.py",
     "forms.py",

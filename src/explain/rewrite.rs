@@ -14,6 +14,7 @@ pub fn places(Places { step, count }: Places) -> String {
         RewriteStep::Activations => format!("{} spelt out", some("activation")),
         RewriteStep::Gelu => format!("{} spelt out", some("GELU activation")),
         RewriteStep::Transformer => format!("{} of a transformer spelt out", some("layer")),
+        RewriteStep::Attention => format!("{} spelt out", some("attention layer")),
         RewriteStep::Normalisations => format!("{} spelt out", some("normalisation")),
         RewriteStep::CleanUp => some("needless node"),
         RewriteStep::SlowOperators => format!("{} with a slow operator", some("node")),

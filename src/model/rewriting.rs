@@ -22,6 +22,8 @@ pub enum RewriteStep {
     /// Attention, and the normalisations beside it.
     Transformer,
     CleanUp,
+    /// The attention that `Transformer` does not find.
+    Attention,
     Normalisations,
     SlowOperators,
     /// Constant nodes go into the weights beside them.

@@ -57,6 +57,8 @@ fn each_kind_of_slow_export_is_rewritten() {
     assert_eq!(spectrum["rewrites"][0]["changes"], json!([{"step": "slow-operators", "count": 2}]));
     let late = beside_its_original(&desk, "late-opset.onnx", "rewrite=1");
     assert!(steps(&late) == ["normalisations", "opset"] && late["model"]["opset"] == 17, "{}", late["rewrites"]);
+    let attention = beside_its_original(&desk, "spelt-out-attention.onnx", "rewrite=1");
+    assert!(each(&attention["operators"], "op").contains(&"MultiHeadAttention"), "{}", attention["rewrites"]);
     let clean = beside_its_original(&desk, "external.onnx", "rewrite=1");
     assert!(steps(&clean).is_empty() && clean["model"]["name"] == "external.onnx");
 }

@@ -7,6 +7,7 @@ from typing import Any
 
 import activations
 import affine
+import attention
 import check
 import forms
 import fusions
@@ -23,6 +24,7 @@ STEPS: dict[str, Callable[[Any], int]] = {
     "gelu": activations.gelu,
     "transformer": fusions.transformer_layers,
     "clean-up": forms.clean_up,
+    "attention": attention.fuse,
     "normalisations": fusions.normalisations,
     "slow-operators": fusions.slow_operators,
     "folded": affine.fold,
@@ -30,7 +32,7 @@ STEPS: dict[str, Callable[[Any], int]] = {
 }
 # These leave what a branch computes alone. No check can be sure to take every branch.
 SAFE_WITH_BRANCHES = ("fp32", "weights", "activations", "gelu", "folded")
-NEED_SHAPES = ("activations", "slow-operators", "folded")
+NEED_SHAPES = ("activations", "attention", "normalisations", "slow-operators", "folded")
 Changes = dict[str, int]
 
 
