@@ -1,9 +1,9 @@
 //! Makes the models that take the place of a program's own, as its sessions ask for them.
 
-use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use crate::convert::{Converter, Rewritten};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::failure::{Code, Failure};
 use crate::inputs::InputOverrides;
 use crate::model::{Model, RewriteStep};
@@ -13,38 +13,45 @@ use crate::recorder::orders::{Substitute, Wish};
 
 pub struct Substitutes {
     converter: Converter,
-    /// What came of each model that was asked for.
-    pub made: Vec<Rewrite>,
-    /// By the names of their models.
-    pub failures: BTreeMap<String, Failure>,
+    /// What last came of each model, by its file.
+    outcomes: Vec<(PathBuf, std::result::Result<Rewrite, Failure>)>,
 }
 
 impl Substitutes {
     pub fn new(converter: Converter) -> Self {
-        Self { converter, made: Vec::new(), failures: BTreeMap::new() }
+        Self { converter, outcomes: Vec::new() }
     }
 
     /// `None` leaves the program its own model.
     pub fn answer(&mut self, wish: &Wish, change: &Change) -> Option<Substitute> {
-        let Rewritten { model, facts } = match self.make(wish, change) {
-            Ok(made) => made,
-            Err(error) => {
-                let failure = error.into_failure();
-                let may_need_sizes = wish.sizes.is_none() && failure.code == Code::NotConverted;
-                let cause = format!("for {}, {}", wish.model, failure.cause);
-                self.failures.insert(wish.model.clone(), Failure { cause, ..failure });
-                return may_need_sizes.then_some(Substitute::NeedsSizes);
-            }
+        let made = self.make(wish, change).map_err(Error::into_failure);
+        let outcome = match &made {
+            Ok(made) => Ok(Rewrite { from: wish.model.clone(), ..made.facts.clone() }),
+            Err(failure) => Err(Failure { cause: format!("for {}, {}", wish.model, failure.cause), ..failure.clone() }),
         };
-        self.failures.remove(&wish.model);
-        let fixes = wish.sizes.is_some() && change.spec.is_on("fixed");
-        let is_new = if fixes { facts.has(RewriteStep::Fixed) } else { facts.file.is_some() };
-        let most_inputs = facts.has(RewriteStep::Weights).then_some(model.inputs.len());
-        // A model with fixed sizes has all the changes of the one that it is made from.
-        let is_its_base = |known: &Rewrite| known.from == wish.model && facts.changes.starts_with(&known.changes);
-        self.made.retain(|known| !is_its_base(known));
-        self.made.push(Rewrite { from: wish.model.clone(), ..facts });
-        is_new.then_some(Substitute::Made { file: model.path, most_inputs })
+        // A rewrite stays in use though its twin has failed.
+        self.outcomes.retain(|(file, known)| *file != wish.file || (known.is_ok() && outcome.is_err()));
+        self.outcomes.push((wish.file.clone(), outcome));
+
+        match made {
+            Ok(Rewritten { model, facts }) => {
+                let fixes = wish.sizes.is_some() && change.spec.is_on("fixed");
+                let is_new = if fixes { facts.has(RewriteStep::Fixed) } else { facts.file.is_some() };
+                let most_inputs = facts.has(RewriteStep::Weights).then_some(model.inputs.len());
+                is_new.then_some(Substitute::Made { file: model.path, most_inputs })
+            }
+            Err(failure) => {
+                (wish.sizes.is_none() && failure.code == Code::NotConverted).then_some(Substitute::NeedsSizes)
+            }
+        }
+    }
+
+    pub fn made(&self) -> Vec<Rewrite> {
+        self.outcomes.iter().filter_map(|(_, outcome)| outcome.clone().ok()).collect()
+    }
+
+    pub fn failures(&self) -> Vec<Failure> {
+        self.outcomes.iter().filter_map(|(_, outcome)| outcome.clone().err()).collect()
     }
 
     fn make(&mut self, wish: &Wish, Change { spec, setup, .. }: &Change) -> Result<Rewritten> {

@@ -65,18 +65,19 @@ impl SteeringOutcome {
     }
 
     /// A model that cannot be rewritten keeps its own file. That fails the set-up only if no other could be.
-    pub(super) fn with(mut self, Substitutes { made, failures, .. }: &Substitutes, supplier: &Supplier) -> Self {
+    pub(super) fn with(mut self, substitutes: &Substitutes, supplier: &Supplier) -> Self {
+        let (made, failures) = (substitutes.made(), substitutes.failures());
         if made.iter().any(|rewrite| rewrite.file.is_some()) {
-            self.warnings.extend(failures.values().map(ToString::to_string));
+            self.warnings.extend(failures.iter().map(ToString::to_string));
         } else {
-            self.failure = self.failure.or(failures.values().next().cloned());
+            self.failure = self.failure.or(failures.first().cloned());
         }
         let fixes = supplier.changes.iter().any(|change| change.spec.is_on("fixed"));
         if fixes && failures.is_empty() && !made.iter().any(|rewrite| rewrite.has(RewriteStep::Fixed)) {
             let why = "no model with free axes had two plain calls of one size in a row";
             self.warnings.push(format!("fixed=1 changed nothing, because {why}"));
         }
-        Self { rewrites: made.clone(), ..self }
+        Self { rewrites: made, ..self }
     }
 }
 
