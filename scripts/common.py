@@ -14,6 +14,17 @@ WORK = Path(os.environ.get("EPBENCH_WORK", ROOT / "target" / "scripts"))
 NULL_DEVICE = ROOT / "target/tools/null-cuda"
 ON_NULL_DEVICE = ("--runtime", NULL_DEVICE / "runtime", "--lib-dir", NULL_DEVICE / "lib")
 Json = dict[str, Any]
+# A program that reads five pages with RapidOCR.
+OCR = """from PIL import Image, ImageDraw, ImageFont
+from rapidocr_onnxruntime import RapidOCR
+page = Image.new("RGB", (900, 700), "white")
+for line in range(14):
+    text = "The quick brown fox jumps over the lazy dog"[: 15 + 2 * line]
+    ImageDraw.Draw(page).text((30, 20 + 46 * line), text, "black", ImageFont.load_default(30))
+reader = RapidOCR()
+for _ in range(5):
+    print([text for _, text, _ in reader(page)[0]])
+"""
 
 checked: list[str] = []
 

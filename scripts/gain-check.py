@@ -19,21 +19,11 @@ import tempfile
 from pathlib import Path
 
 import onnxruntime
-from common import EPBENCH, ROOT, WORK, Json, check, epbench, finish
+from common import EPBENCH, OCR, ROOT, WORK, Json, check, epbench, finish
 
 Command = list[str]
 TOOLS = ROOT / "target/tools"
 NEW_CODES = {"padding", "could-batch", "idle-cores"}
-OCR = """from PIL import Image, ImageDraw, ImageFont
-from rapidocr_onnxruntime import RapidOCR
-page = Image.new("RGB", (900, 700), "white")
-for line in range(14):
-    text = "The quick brown fox jumps over the lazy dog"[: 15 + 2 * line]
-    ImageDraw.Draw(page).text((30, 20 + 46 * line), text, "black", ImageFont.load_default(30))
-reader = RapidOCR()
-for _ in range(5):
-    reader(page)
-"""
 
 
 def python(name: str, *more: str) -> Command:

@@ -19,7 +19,7 @@ import numpy
 import onnx
 import onnx_tool
 import onnxruntime
-from common import NULL_DEVICE, ON_NULL_DEVICE, ROOT, WORK, Json, check, epbench, finish, install, run
+from common import NULL_DEVICE, OCR, ON_NULL_DEVICE, ROOT, WORK, Json, check, epbench, finish, install, run
 from huggingface_hub import hf_hub_download
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
@@ -45,16 +45,6 @@ MODELS = {
     "MiniLM, int8": ("Xenova/all-MiniLM-L6-v2:onnx/model_quantized.onnx", ""),
     "Piper": (f"rhasspy/piper-voices:{VOICE}", "--input scales=0,1,0 --input input_lengths=40 --shape input=1x40"),
 }
-OCR = """from PIL import Image, ImageDraw, ImageFont
-from rapidocr_onnxruntime import RapidOCR
-page = Image.new("RGB", (900, 700), "white")
-for line in range(14):
-    text = "The quick brown fox jumps over the lazy dog"[: 15 + 2 * line]
-    ImageDraw.Draw(page).text((30, 20 + 46 * line), text, "black", ImageFont.load_default(30))
-reader = RapidOCR()
-for _ in range(5):
-    print([text for _, text, _ in reader(page)[0]])
-"""
 KERNEL_US = 500
 
 
