@@ -3,7 +3,6 @@
 use crate::analysis::Row;
 use crate::analysis::figures::ceiling::Ceiling;
 use crate::model::Precision;
-use crate::record::Candidate;
 use crate::record::floors::{Floors, Hidden, NodeFloor};
 use crate::text::units::whole_percent;
 use crate::text::{Millis, list, shorten, time};
@@ -38,40 +37,41 @@ pub fn sentence(row: Row) -> Option<String> {
         of_the_ceiling(share),
         time(ceiling.floor_ms)
     );
-    Some(format!("{speed}. {}{rest}", what_is_left(row.candidate, share, ceiling, floors)))
+    let sentences = format!("{speed}. {}", what_is_left(row, share, ceiling, floors));
+    Some(format!("{}{rest}", sentences.trim_end()))
 }
 
 pub fn of_the_ceiling(share: f64) -> String {
     if share < 0.01 { "under 1%".to_owned() } else { whole_percent(share) }
 }
 
-fn what_is_left(candidate: &Candidate, share: f64, ceiling: Ceiling, floors: &Floors) -> String {
+fn what_is_left(row: Row, share: f64, ceiling: Ceiling, floors: &Floors) -> String {
     let hidden = floors.hidden.map(|hidden| match hidden {
         Hidden::Compiled => "It compiles the nodes, so their times are hidden.",
         Hidden::Replayed => "It replays one graph, so the nodes' times are hidden.",
         Hidden::Queued => "Its nodes only queue their work, so their times are hidden.",
     });
-    if let Some((operators, part)) = foldable(candidate).filter(|_| hidden.is_none()) {
+    if let Some((operators, part)) = foldable(row).filter(|_| hidden.is_none()) {
         return format!("{} of the call is {operators}, most of which rewrite=1 removes.", whole_percent(part));
     }
     let left = if share >= NEAR && ceiling.counted >= NEAR {
-        let cure = if candidate.model.precision == Precision::Int8 { "a smaller model" } else { "a lower precision" };
+        let cure =
+            if row.candidate.model.precision == Precision::Int8 { "a smaller model" } else { "a lower precision" };
         Some(format!("No setting will help much; {cure} or a smaller input would."))
     } else {
         let node = |node: &NodeFloor| {
             format!("{} ({}, by {})", shorten(&node.name, 60), node.op, time(node.ms - node.floor_ms))
         };
-        let furthest = list(floors.nodes.iter().take(2).map(node));
+        let furthest = list(row.slow_nodes().iter().take(2).map(node));
         (!furthest.is_empty()).then(|| format!("Furthest above their floors: {furthest}."))
     };
     left.into_iter().chain(hidden.map(str::to_owned)).collect::<Vec<_>>().join(" ")
 }
 
 /// The three costliest of those operators, and the share that they have in the nodes' time.
-fn foldable(candidate: &Candidate) -> Option<(String, f64)> {
-    let all_ms: Millis = candidate.operators.iter().filter_map(|operator| operator.ms).sum();
-    let costliest: Vec<_> = candidate.needless_operators().into_iter().take(3).collect();
-    let share = costliest.iter().filter_map(|operator| operator.ms).sum::<Millis>() / all_ms;
-    (share >= WORTH_A_REWRITE && !candidate.has_a_made_model())
+fn foldable(row: Row) -> Option<(String, f64)> {
+    let costliest: Vec<_> = row.candidate.needless_operators().into_iter().take(3).collect();
+    let share = costliest.iter().filter_map(|operator| operator.ms).sum::<Millis>() / row.profiled_ms();
+    (share >= WORTH_A_REWRITE && !row.candidate.has_a_made_model())
         .then(|| (list(costliest.iter().map(|one| &one.op)), share))
 }

@@ -6,9 +6,6 @@ use crate::provider::{BIAS_OPTIMISER, Class};
 use crate::record::{BlockKind, Ending, Obstacle, Record};
 use crate::text::{counted, distinct, list, list_some, time};
 
-/// Operators that sum to more calls than this are mostly the cost of timing them.
-const PROFILER_DOMINATES: f64 = 2.0;
-
 #[derive(Debug, Clone)]
 pub struct Note {
     pub text: String,
@@ -146,9 +143,8 @@ fn profile(row: Row) -> Option<String> {
     if !operators.is_empty() && operators.iter().all(|operator| operator.ms.is_none()) {
         return Some("no operator has a time, because a call replays one graph. Leave that option out.".to_owned());
     }
-    let profiled_ms: f64 = operators.iter().filter_map(|operator| operator.ms).sum();
-    let [profiled, call] = [profiled_ms, row.figures.latency.mean].map(time);
+    let [profiled, call] = [row.profiled_ms(), row.figures.latency.mean].map(time);
     let note =
         format!("profiling itself dominates: the operators sum to {profiled}, against {call} for a call without it.");
-    (profiled_ms > PROFILER_DOMINATES * row.figures.latency.mean).then_some(note)
+    row.profiler_dominates().then_some(note)
 }

@@ -4,8 +4,12 @@ use super::pair::{Question, RowPair, Side};
 use super::risk::Risk;
 use super::speedup::Verdict;
 use crate::analysis::figures::{Figures, per_second};
+use crate::record::floors::NodeFloor;
 use crate::record::{Candidate, Record, Workload};
-use crate::text::distinct;
+use crate::text::{Millis, distinct};
+
+/// Operators that sum to more calls than this are mostly the cost of timing them.
+const PROFILER_DOMINATES: f64 = 2.0;
 
 #[derive(Debug, Clone)]
 pub struct Compared {
@@ -121,6 +125,21 @@ impl<'a> Row<'a> {
     /// It does other work than was asked for, to show what padding gains.
     pub fn is_padded(self) -> bool {
         self.candidate.pads.is_some()
+    }
+
+    /// The sum of the operators' times in a profiled call.
+    pub fn profiled_ms(self) -> Millis {
+        self.candidate.operators.iter().filter_map(|operator| operator.ms).sum()
+    }
+
+    pub fn profiler_dominates(self) -> bool {
+        self.profiled_ms() > PROFILER_DOMINATES * self.figures.latency.mean
+    }
+
+    /// The nodes that are furthest above their floors. There are none if their times are mostly the profiler's.
+    pub fn slow_nodes(self) -> &'a [NodeFloor] {
+        let floors = self.candidate.details.floors.as_ref().filter(|_| !self.profiler_dominates());
+        floors.map_or(&[], |floors| &floors.nodes)
     }
 
     fn side(self) -> Side<'a> {

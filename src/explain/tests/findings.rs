@@ -1,6 +1,9 @@
 use super::explained;
+use crate::analysis::Compared;
+use crate::explain::ceiling;
 use crate::machine::{Gpu, GpuState};
 use crate::model::Element;
+use crate::record::floors::{Floors, NodeFloor};
 use crate::record::made_up::{block, candidate, record, round};
 use crate::record::{
     Agreement, Block, BlockKind, Candidate, Copies, FindingCode, ImageTimes, Images, InputFacts, Operator,
@@ -245,14 +248,20 @@ fn other_programs_count_from_a_quarter_of_a_core_and_a_tenth_of_the_machine() {
 }
 
 #[test]
-fn a_profile_that_is_mostly_the_profiler_says_so() {
-    let is_said = |ms| {
+fn a_profile_that_is_mostly_the_profiler_says_so_and_blames_no_node() {
+    let said = |ms| {
         let operator = Operator { provider: "CUDAExecutionProvider".into(), op: "Sin".into(), nodes: 9, ms: Some(ms) };
-        let mut made_up = changed(|gpu| gpu.operators.push(operator));
+        let nodes = vec![NodeFloor { name: "first".into(), op: "Sin".into(), ms, ..NodeFloor::default() }];
+        let mut made_up = changed(|gpu| {
+            gpu.operators.push(operator);
+            gpu.details.floors = Some(Floors { floor_ms: 0.1, counted: 1.0, nodes, ..Floors::default() });
+        });
         made_up.settings.profile = true;
-        explained(made_up).notes.iter().any(|note| note.text.contains("profiling itself dominates"))
+        let sentence = ceiling::sentence(Compared::from_record(made_up.clone()).row("cuda").unwrap()).unwrap();
+        let is_noted = explained(made_up).notes.iter().any(|note| note.text.contains("profiling itself dominates"));
+        (is_noted, sentence.contains("first (Sin"))
     };
-    assert_eq!([50.0, 1.3].map(is_said), [true, false]);
+    assert_eq!([50.0, 1.3].map(said), [(true, false), (false, true)]);
 }
 
 #[test]

@@ -26,7 +26,7 @@ pub fn lay_out(picture: &mut Picture, all: &[Series]) {
     let calls: Vec<_> = shown.iter().filter_map(|one| call(one)).collect();
     draw_all(picture, &calls, "time of a warm call");
     for one in shown.iter().take(MOST_CANDIDATES) {
-        let nodes = one.row.candidate.details.floors.iter().flat_map(|floors| &floors.nodes).take(MOST_NODES);
+        let nodes = one.row.slow_nodes().iter().take(MOST_NODES);
         let bar = |node: &NodeFloor| Bar {
             label: format!("{}: {}", node.op, node.name),
             parts: [node.floor_ms, node.ms - node.floor_ms, 0.0],

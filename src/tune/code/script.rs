@@ -91,6 +91,12 @@ impl Script {
         self.remarks.insert(0, format!("Add these settings to those that {whose} has."));
     }
 
+    /// The file that it opens takes the place of only one of a program's models.
+    pub fn replaces_only(&mut self, model: &str) {
+        let model = crate::text::printable(model);
+        self.remarks.push(format!("This file is only for {model}. Give each other session its own model."));
+    }
+
     /// The remarks as comments, then the lines.
     pub fn listing(&self, comment: &str, lines: Vec<String>) -> String {
         self.remarks.iter().map(|remark| format!("{comment} {remark}")).chain(lines).map(|line| line + "\n").collect()

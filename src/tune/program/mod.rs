@@ -118,5 +118,8 @@ fn listings(bench: &ProgramBench, spec: &Spec, rewrites: &[Rewrite]) -> Option<L
     let file = file.map_or("model.onnx".into(), |file| file.to_string_lossy());
     let mut script = Script::new(change.setup, Wanted::alone(spec.clone()).load, &file, spec.sets("library"));
     script.add_to_a_program(spec.get("for"));
+    if let Some(rewrite) = rewrite.filter(|_| made.is_some() && rewrites.len() > 1) {
+        script.replaces_only(&rewrite.from);
+    }
     Some(code::listings(&script))
 }

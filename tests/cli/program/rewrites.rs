@@ -93,6 +93,23 @@ print(ort.InferenceSession('conv-fp16.onnx').run(None, {'x': image(8).astype('fl
     }
 }
 
+#[test]
+fn tuned_code_says_which_model_its_new_file_is_for() {
+    let desk = Desk::new();
+    // It sleeps unless it rounds in another way than in its first run, which is as it is.
+    let program = "import pathlib, time
+feed, first = {'x': numpy.random.default_rng(1).random((1, 3, 30, 30), 'float32')}, pathlib.Path('first')
+answers = [ort.InferenceSession(model).run(None, feed)[0] for model in ['spelt-out.onnx', 'listed-weights.onnx']]
+first.exists() or first.write_bytes(answers[0].tobytes())
+time.sleep(0.5 * (first.read_bytes() == answers[0].tobytes()))";
+    let Some(mut command) = on(&desk, "tune --ep as-is:rewrite=1 --budget 12s --json", program) else { return };
+    let record = command.done().exits(0).json();
+    let code = record["tuning"]["code"]["python"].to_string();
+    let names =
+        |model| code.contains(&format!("only for {model}.onnx")) && code.contains(&format!("{model}-rewritten"));
+    assert!(names("spelt-out") != names("listed-weights"), "{code}");
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_native_program_gets_a_rewritten_model_with_fixed_sizes() {
