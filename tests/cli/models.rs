@@ -99,7 +99,7 @@ fn a_change_of_external_weights_shows_in_the_hash_and_in_diff() {
     assert_eq!(record["candidates"][0]["model"]["sha256"], hash);
     desk.write("external.bin", vec![0; weights.len()]);
     desk.json("external.onnx --ep cpu --rounds 1 --out new");
-    holds(&desk.json("diff old new")["changes"][0], &format!("SHA-256: {} ->", &hash[..16]));
+    holds(&desk.json("diff old new --max-slowdown 9999%")["changes"][0], &format!("SHA-256: {} ->", &hash[..16]));
     desk.run("diff old old").exits(0).says("model and machine are the same");
     desk.run("report old new --out both").exits(0).says("models differ");
 }

@@ -155,5 +155,5 @@ fn a_conversion_that_cannot_be_made_costs_one_row() {
         .exits(0)
         .says("calibrated and judged on the same 1 input");
     desk.run("hues.onnx --ep cpu:convert=int8").exits(3).says("never on noise");
-    desk.run("conv.onnx --ep cpu:convert=int4").exits(2).says("use fp16 or int8");
+    desk.run("conv.onnx --ep cpu:convert=int4").exits(2).says("use fp32, fp16 or int8");
 }
