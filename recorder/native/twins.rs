@@ -11,6 +11,7 @@ use super::options::{self, Noted};
 use super::runtime::Runtime;
 use super::steering::{self, Wanted};
 use super::values::Feed;
+use crate::format::orders::Sizes;
 use crate::guarded::{Guarded, safely};
 use crate::recording::Key;
 use crate::steering::Twins;
@@ -105,7 +106,7 @@ impl Family {
     }
 }
 
-unsafe fn make(runtime: &'static Runtime, origin: &Origin, sizes: Option<Vec<(String, Vec<usize>)>>) -> Option<Key> {
+unsafe fn make(runtime: &'static Runtime, origin: &Origin, sizes: Option<Sizes>) -> Option<Key> {
     let plan = origin.twins.plan(runtime.ready_orders()?, sizes)?;
     let mut twin: *mut OrtSession = null_mut();
     let (environment, options) = (origin.environment as *const OrtEnv, origin.options.address);

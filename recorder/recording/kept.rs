@@ -216,12 +216,17 @@ fn keep(folder: &str, name: &str, (bytes, limit): (u64, u64), write: impl FnOnce
     let Some(folder) = settings::get().map(|settings| settings.folder.join(folder)) else { return false };
     let finished = folder.join(name);
     if !finished.exists() && bytes + bytes_in(&folder) <= limit {
-        let part = folder.join(format!("{name}.{}-{}.part", std::process::id(), super::clock::now()));
-        if write(&part).and_then(|()| rename(&part, &finished)).is_err() {
-            let _ = std::fs::remove_file(&part).or_else(|_| std::fs::remove_dir_all(&part));
-        }
+        let _ = write_whole(&finished, write);
     }
     finished.exists()
+}
+
+/// No other thread or process sees a part of that file or folder.
+pub fn write_whole(path: &Path, write: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+    let part = path.with_added_extension(format!("{}-{}.part", std::process::id(), super::clock::now()));
+    write(&part).and_then(|()| rename(&part, path)).inspect_err(|_| {
+        let _ = std::fs::remove_file(&part).or_else(|_| std::fs::remove_dir_all(&part));
+    })
 }
 
 fn bytes_in(folder: &Path) -> u64 {

@@ -10,8 +10,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::format::orders::{self, Libraries, Note, Orders, Question, Substitute, Wish};
-use crate::format::renaming::rename;
 use crate::guarded::Guarded;
+use crate::recording::kept::write_whole;
 use crate::{recording, settings, system};
 
 const MOST_NOTES: usize = 1000;
@@ -44,18 +44,13 @@ fn answer_to<T: DeserializeOwned>(folder: &Path, key: &str, ending: &str, questi
     let stem = folder.join(key);
     let answer = stem.with_extension(orders::ANSWER);
     if !answer.exists() {
-        write_whole(&stem.with_extension(ending), &serde_json::to_vec(question).ok()?)?;
+        let text = serde_json::to_vec(question).ok()?;
+        write_whole(&stem.with_extension(ending), |part| std::fs::write(part, text)).ok()?;
         while !answer.exists() && is_open(folder) {
             std::thread::sleep(Duration::from_millis(2));
         }
     }
     serde_json::from_slice::<Option<T>>(&std::fs::read(answer).ok()?).ok()?
-}
-
-/// No other thread or process sees a part of it.
-pub fn write_whole(file: &Path, bytes: &[u8]) -> Option<()> {
-    let part = file.with_extension(format!("{}-{:x}", std::process::id(), recording::clock::now().to_bits()));
-    std::fs::write(&part, bytes).and_then(|()| rename(&part, file)).ok()
 }
 
 /// By any of the answers so far.

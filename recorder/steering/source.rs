@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::channel::{self, write_whole};
+use super::channel;
 use super::kept_folder::KeptFolder;
 use crate::format::SessionSetup;
 use crate::format::orders::{Orders, Sizes, Substitute, Wish};
-use crate::recording::kept::Model;
+use crate::recording::kept::{Model, write_whole};
 use crate::settings;
 
 #[derive(Clone)]
@@ -25,7 +25,7 @@ impl Source {
             Model::File(_) => model.full_path()?,
             Model::Bytes(bytes) => {
                 let copy = settings::get()?.steering.as_ref()?.join(format!("{key}.onnx"));
-                (copy.exists() || write_whole(&copy, bytes).is_some()).then_some(copy)?
+                (copy.exists() || write_whole(&copy, |part| std::fs::write(part, bytes)).is_ok()).then_some(copy)?
             }
         };
         Some(Self { file, key, custom_ops: setup.custom_ops.clone() })

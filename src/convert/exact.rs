@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clap::ValueEnum;
 use serde::Serialize;
 use serde_json::json;
 
@@ -43,26 +44,15 @@ impl RewriteForm {
         use RewriteStep::*;
         let is_wanted = |step: &RewriteStep| match step {
             Fp32 => self.widens && model.precision.is_half(),
+            // The scripts have no part in that one.
+            Fixed => false,
             _ if !self.rewrites => false,
             Weights => model.has_sign(Weights),
             Gelu | Attention => self.is_for_own_kernels,
             Transformer => self.is_for_own_kernels && model.is_transformer && model.bytes <= LARGE_BYTES,
             _ => true,
         };
-        let all = [
-            Fp32,
-            Weights,
-            Activations,
-            Gelu,
-            Transformer,
-            CleanUp,
-            Attention,
-            Normalisations,
-            SlowOperators,
-            Folded,
-            Opset,
-        ];
-        all.into_iter().filter(is_wanted).collect()
+        RewriteStep::value_variants().iter().copied().filter(is_wanted).collect()
     }
 }
 

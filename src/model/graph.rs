@@ -100,8 +100,11 @@ impl GraphBuilder {
     pub(super) fn constant(&mut self, element: Element, dims: &[usize], values: impl Iterator<Item = f64>) -> String {
         let mut raw_data = vec![0; element.bytes(tensor::count(dims))];
         element.write(&mut raw_data, values);
-        let name = format!("weight_{}", self.graph.initializer.len());
-        let (dims, data_type) = (dims.iter().map(|&size| size as i64).collect(), element as i32);
+        self.add_weight(element, dims.iter().map(|&size| size as i64).collect(), raw_data)
+    }
+
+    fn add_weight(&mut self, element: Element, dims: Vec<i64>, raw_data: Vec<u8>) -> String {
+        let (name, data_type) = (format!("weight_{}", self.graph.initializer.len()), element as i32);
         let tensor = TensorHeading { dims, data_type, name: name.clone(), raw_data, ..TensorHeading::default() };
         self.graph.initializer.push(tensor);
         name
@@ -128,17 +131,13 @@ impl GraphBuilder {
         [(dims, weights.weight), (&dims[..1], weights.bias)].map(|(dims, values)| {
             let dims: Vec<_> = dims.iter().map(|&size| size as i64).collect();
             let raw_data: Vec<_> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
-            let known = &mut self.graph.initializer;
             let is_equal = |tensor: &&TensorHeading| tensor.dims == dims && tensor.raw_data == raw_data;
             if values.len() < SHARED_BELOW
-                && let Some(equal) = known.iter().find(is_equal)
+                && let Some(equal) = self.graph.initializer.iter().find(is_equal)
             {
                 return equal.name.clone();
             }
-            let name = format!("weight_{}", known.len());
-            let data_type = Element::Float32 as i32;
-            known.push(TensorHeading { dims, data_type, name: name.clone(), raw_data, ..TensorHeading::default() });
-            name
+            self.add_weight(Element::Float32, dims, raw_data)
         })
     }
 }

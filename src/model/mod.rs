@@ -166,7 +166,7 @@ impl Model {
     }
 
     pub fn is_in_ort_format(&self) -> bool {
-        self.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("ort"))
+        ort_format::is_named_so(&self.path)
     }
 
     /// The names of its inputs and of its outputs.

@@ -2,6 +2,7 @@
 //! are the places of fields in its schema, `ort.fbs`.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use planus::errors::ErrorKind;
 use planus::table_reader::Table;
@@ -25,6 +26,11 @@ struct List<T>(Vec<T>);
 
 pub fn is_it(head: &[u8]) -> bool {
     head.get(4..8) == Some(b"ORTM")
+}
+
+/// The runtime goes by the name alone.
+pub fn is_named_so(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("ort"))
 }
 
 pub fn outline(bytes: &[u8]) -> Option<Outline> {

@@ -22,9 +22,7 @@ pub fn outline(path: &Path) -> Result<Outline> {
     if let Some(why) = other_format(file.fill_buf().map_err(|cause| Error::unreadable(path, cause))?) {
         return Err(refuse(why));
     }
-    // The runtime goes by the name alone.
-    match (ort_format::is_it(file.buffer()), path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("ort")))
-    {
+    match (ort_format::is_it(file.buffer()), ort_format::is_named_so(path)) {
         (true, true) => {
             let bytes = binary::map(path).map_err(|cause| Error::unreadable(path, cause))?;
             return ort_format::outline(&bytes).ok_or_else(|| refuse(DAMAGED));

@@ -10,7 +10,8 @@ use super::onnx::{GraphOutline, NameProto, NodeOutline};
 /// Before this version of the format, each weight had to be listed as an input, and was a constant all the same.
 const WITH_UNLISTED_WEIGHTS: i64 = 4;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+// They run in this order.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum RewriteStep {
     Fp32,

@@ -33,6 +33,8 @@ pub struct Provider {
     pub(super) variables: &'static [(&'static str, &'static str)],
     /// The environment variable with which each node waits for its work on the device.
     pub(super) blocking: Option<&'static str>,
+    /// Like the CPU's provider, it has kernels for the operators that only ONNX Runtime has.
+    pub(super) has_own_kernels: bool,
     /// The provider's type in the `ort` crate, if that takes its options.
     pub(super) rust_type: Option<&'static str>,
     /// Registered after it, for the nodes that it does not take.
@@ -164,6 +166,7 @@ impl Provider {
         engine_log: None,
         variables: &[],
         blocking: None,
+        has_own_kernels: false,
         rust_type: None,
         behind: None,
         packages: Packages::NONE,

@@ -85,7 +85,7 @@ impl Setup {
 
     /// It runs ONNX Runtime's own kernels, and so knows the operators that only ONNX Runtime has.
     pub fn has_own_kernels(&self) -> bool {
-        self.is_base() || self.is_as_is() || self.entry().blocking.is_some()
+        self.is_base() || self.is_as_is() || self.entry().has_own_kernels
     }
 
     /// The environment variable with which each node waits for its work on the device.

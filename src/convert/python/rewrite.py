@@ -16,7 +16,7 @@ from onnx_ir.passes import common as passes
 
 import convert
 
-# They go by the names that epbench has for them, and run in this order.
+# They go by the names that epbench has for them.
 STEPS: dict[str, Callable[[Any], int]] = {
     "fp32": forms.to_fp32,
     "weights": forms.weights_as_constants,
@@ -44,7 +44,7 @@ def make(job: convert.Job) -> None:
     """Writes the model to `target`, unless nothing changes, and what was done to `outcome`."""
     original = convert.copied(job)
     has_branches = any(node.op_type == "If" for node in ir.load(original).graph.all_nodes())
-    steps = [step for step in STEPS if step in job["steps"] and (step in SAFE_WITH_BRANCHES or not has_branches)]
+    steps = [step for step in job["steps"] if step in SAFE_WITH_BRANCHES or not has_branches]
     kept = steps
     try:
         changes = attempt(job, original, steps)

@@ -32,11 +32,9 @@ pub fn partial_placement(subject: &RowInContext) -> Option<Evidence> {
     match candidate.left_behind().map(|operator| operator.ms).sum::<Option<Millis>>().zip(copies_ms) {
         Some((nodes_ms, copies_ms)) => {
             let ms = nodes_ms + copies_ms;
-            let reasons = &candidate.details.left;
-            let on_purpose = reasons.iter().filter(|some| some.why == WhyLeft::OnPurpose).map(|some| some.nodes);
             let advice = if ms < (WORTH_AN_EXPORT.0 * subject.steady()).max(WORTH_AN_EXPORT.1) {
                 "That is too little to be worth another export."
-            } else if on_purpose.sum::<usize>() == left {
+            } else if left_on_purpose(candidate) == left {
                 "With fixed=1 the runtime can compute the shapes once, if your inputs have one size."
             } else {
                 "Export the model without those operators, or at another opset, which rewrite=1 tries."
@@ -63,15 +61,18 @@ pub fn partial_placement(subject: &RowInContext) -> Option<Evidence> {
     }
 }
 
+fn left_on_purpose(candidate: &Candidate) -> usize {
+    candidate.details.left.iter().filter(|some| some.why == WhyLeft::OnPurpose).map(|some| some.nodes).sum()
+}
+
 /// A sentence for each reason that the runtime has given.
-fn why_left(Candidate { details, model, setup, .. }: &Candidate) -> impl Iterator<Item = String> {
-    let some = |why| details.left.iter().filter(move |some| some.why == why);
+fn why_left(candidate @ Candidate { details, model, setup, .. }: &Candidate) -> impl Iterator<Item = String> {
     let typed =
         |some: &LeftNodes| some.element.map_or(some.op.clone(), |element| format!("{} of {}", some.op, element.name()));
-    let lacking = list_some(some(WhyLeft::NoKernel).map(typed));
+    let lacking = list_some(details.left.iter().filter(|some| some.why == WhyLeft::NoKernel).map(typed));
     let provider = setup.behind.as_ref().map_or(&**setup.title(), |behind| Provider::short_name(&behind.name));
     let opset = model.opset.map(|opset| format!(" at opset {opset}")).unwrap_or_default();
-    let on_purpose: usize = some(WhyLeft::OnPurpose).map(|some| some.nodes).sum();
+    let on_purpose = left_on_purpose(candidate);
     let lacks = (!lacking.is_empty()).then(|| format!("{provider} has no kernel for {lacking}{opset}."));
     let computes = (on_purpose > 0)
         .then(|| format!("The runtime leaves {} on the CPU on purpose.", counted(on_purpose, "shape calculation")));

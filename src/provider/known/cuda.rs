@@ -33,6 +33,7 @@ pub static CUDA: Provider = Provider {
     }),
     variables: VARIABLES,
     blocking: Some("CUDA_LAUNCH_BLOCKING"),
+    has_own_kernels: true,
     rust_type: Some("CUDA"),
     packages: Packages {
         runtime: Some(PACKAGE),

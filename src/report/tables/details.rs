@@ -236,7 +236,7 @@ pub fn add_operators(document: &mut Document, rows: &[Row]) {
     let mut lines = Vec::new();
     for row in rows {
         let all = &row.candidate.operators;
-        let inside = all.iter().filter_map(|operator| operator.ms).sum::<f64>();
+        let inside = row.profiled_ms();
         let steady = row.figures.phases.steady.ms;
         // A GPU's operators only queue their work, and the call waits for it after the last of them.
         let outside = Some(steady - inside).filter(|&outside| inside > 0.0 && outside > inside);
