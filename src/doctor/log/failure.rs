@@ -5,6 +5,17 @@ use crate::text::pattern;
 
 /// So many bytes of a failure's stack are read.
 const STACK: usize = 3000;
+/// An exception or a panic.
+pub const FAILURE: &str = r"(?xm-u) (?:Error|Exception|Fail|InvalidArgument|InvalidGraph|NotImplemented) (?:\x20\(0x\w+\))? :\s
+          | [a-z]\.\w+(?:Error|Exception)\r?$ | cv2\.error:\x20 | panicked\x20at | ^panic:\x20 | what\(\):
+          | uncaught\x20exception\x20(?:of\x20type|') | Check\x20failed: | Assertion\x20[\x20-~]{1,200}failed
+          | ^Caused\x20by:\r?$ | \[[EF]:onnxruntime";
+/// Any word of an error.
+pub const COMPLAINT: &str = concat!(
+    r"(?i-u:\b(?:error|fail|fatal|exception|cannot|can't|could ?n[o']t|unable|invalid|unsupported|denied|abort",
+    r"|missing|mismatch|crash|refus|timed out|no such|(?:is|are|was|do|does|did) not|not (?:supported|found)",
+    r"|fehler|erreur|erro\b))|错误|失败|エラー|오류|[Оо]шибка"
+);
 
 /// Whose code raised an error.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -16,13 +27,7 @@ pub enum Owner {
 
 /// The index of the cause of the last exception or panic from `start` on.
 pub fn last(text: &str, start: usize) -> Option<usize> {
-    let failure = pattern!(
-        r"(?xm-u) (?:Error|Exception|Fail|InvalidArgument|InvalidGraph|NotImplemented) (?:\x20\(0x\w+\))? :\s
-          | [a-z]\.\w+(?:Error|Exception)\r?$ | cv2\.error:\x20 | panicked\x20at | ^panic:\x20 | what\(\):
-          | uncaught\x20exception\x20(?:of\x20type|') | Check\x20failed: | Assertion\x20[\x20-~]{1,200}failed
-          | ^Caused\x20by:\r?$ | \[[EF]:onnxruntime"
-    );
-    let indices = failure.find_iter(&text[start..]).map(|found| start + found.start());
+    let indices = pattern!(FAILURE).find_iter(&text[start..]).map(|found| start + found.start());
     let found = outside_frames(text, indices).find(|&at| !lines::is_source(text, at))?;
     Some(cause_under(text, found)).filter(|&at| !lines::is_warning(text, at))
 }
@@ -55,12 +60,9 @@ fn is_frame(line: &str) -> bool {
 
 /// The index of the last line that speaks of an error at all.
 pub fn last_complaint(text: &str) -> Option<usize> {
-    let complaint = pattern!(concat!(
-        r"(?i-u:\b(?:error|fail|fatal|exception|cannot|can't|could ?n[o']t|unable|invalid|unsupported|denied|abort",
-        r"|missing|mismatch|crash|refus|timed out|no such|(?:is|are|was|do|does|did) not|not (?:supported|found)",
-        r"|fehler|erreur|erro\b))|错误|失败|エラー|오류|[Оо]шибка"
-    ));
-    outside_frames(text, complaint.find_iter(text).map(|found| found.start())).next().map(|at| cause_under(text, at))
+    outside_frames(text, pattern!(COMPLAINT).find_iter(text).map(|found| found.start()))
+        .next()
+        .map(|at| cause_under(text, at))
 }
 
 /// Tells whose failure it is by the exception's type and its innermost frame.

@@ -2,6 +2,7 @@
 
 mod binding;
 mod details;
+mod excerpt;
 mod failure;
 mod lines;
 mod loader;
@@ -11,6 +12,7 @@ mod numbers;
 mod rules;
 mod scan;
 mod seen;
+mod signs;
 
 use std::collections::HashSet;
 use std::io::Read;
@@ -31,22 +33,17 @@ use crate::failure::Code;
 use crate::runtime::nvidia::Needs;
 use crate::text::pattern;
 
-const LARGEST_BYTES: u64 = 1_000_000_000;
 const MOST_FINDINGS: usize = 40;
 
 /// `-` is standard input.
 pub fn read(path: &Path) -> Result<Diagnosis> {
-    let source: Box<dyn Read> = match path.to_str() {
+    let source: Box<dyn Read + Send> = match path.to_str() {
         Some("-") => Box::new(std::io::stdin()),
         _ => {
             Box::new(std::fs::File::open(crate::files::resolve(path)).map_err(|cause| Error::unreadable(path, cause))?)
         }
     };
-    let mut bytes = Vec::new();
-    source.take(LARGEST_BYTES + 1).read_to_end(&mut bytes).map_err(|cause| Error::unreadable(path, cause))?;
-    if bytes.len() as u64 > LARGEST_BYTES {
-        return Err(Error::input("the log is above the 1 GB limit; give the part around the first error"));
-    }
+    let bytes = excerpt::of(source).map_err(|cause| Error::unreadable(path, cause))?;
     Ok(Diagnosis::new(explain(&bytes), Vec::new()))
 }
 

@@ -5,61 +5,58 @@ use std::ops::Range;
 
 use crate::text::pattern;
 
-/// Bytes between the places at which the way back to the original is noted.
+/// The longest stretch. The way back to the original is walked from the start of one.
 const STRIDE: usize = 1024;
 
 pub struct Normalized<'a> {
     original: &'a str,
     pub bytes: Vec<u8>,
-    marks: Vec<usize>,
+    stretches: Vec<Stretch>,
 }
 
-/// The places of the bytes that count, from `start` on.
-fn kept(text: &[u8], start: usize) -> impl Iterator<Item = usize> {
-    let mut in_escape = false;
-    let mut skip = 0;
-    (start..text.len()).filter(move |&at| {
-        let byte = text[at];
-        if skip > 0 {
-            skip -= 1;
-            return false;
-        }
-        // A colour code starts with an escape, or with what a console or a forum shows for one.
-        if let Some(sign) = ["\x1b", "\u{2190}[", "\u{241b}", "\\x1b", "\\u001b"]
-            .iter()
-            .filter(|_| matches!(byte, 0x1b | 0xe2 | b'\\'))
-            .find(|sign| text[at..].starts_with(sign.as_bytes()))
-        {
-            in_escape = true;
-            skip = sign.len() - 1;
-            return false;
-        }
-        if byte == 0xc2 && text.get(at + 1) == Some(&0xa0) {
-            skip = 1;
-            return false;
-        }
-        // The frame that Python's rich draws around a traceback.
-        if byte == 0xe2 && matches!(text.get(at + 1), Some(0x94 | 0x95)) {
-            skip = 2;
-            return false;
-        }
-        let was_escape = in_escape;
-        in_escape &= !byte.is_ascii_alphabetic() && byte != b'\n';
-        !was_escape && byte > b' '
-    })
+/// A part of the original that has no colour code and no frame.
+struct Stretch {
+    original: Range<usize>,
+    /// Where it begins once it is normalized.
+    start: usize,
+}
+
+fn is_kept(byte: u8) -> bool {
+    byte > b' '
 }
 
 impl<'a> Normalized<'a> {
     pub fn new(original: &'a str) -> Self {
-        let mut bytes = Vec::with_capacity(original.len());
-        let mut marks = Vec::new();
-        for at in kept(original.as_bytes(), 0) {
-            if bytes.len() % STRIDE == 0 {
-                marks.push(at);
+        // A colour code starts with an escape, or with what a console or a forum shows for one. Python's rich draws a
+        // frame around a traceback.
+        let decoration = pattern!(r"(?:\x1b|←\[|␛|\\x1b|\\u001b)[^A-Za-z\n]*[A-Za-z]?|[\x{2500}-\x{257f}\xa0]+");
+        let end = original.len()..original.len();
+        let mut bytes = vec![0; original.len()];
+        let mut stretches = Vec::new();
+        let (mut read, mut written) = (0, 0);
+        for skipped in decoration.find_iter(original).map(|found| found.range()).chain([end]) {
+            for from in (read..skipped.start).step_by(STRIDE) {
+                let stretch = from..skipped.start.min(from + STRIDE);
+                stretches.push(Stretch { original: stretch.clone(), start: written });
+                // A branch on each byte would be guessed wrong at every space.
+                for &byte in &original.as_bytes()[stretch] {
+                    bytes[written] = byte;
+                    written += usize::from(is_kept(byte));
+                }
             }
-            bytes.push(original.as_bytes()[at].to_ascii_lowercase());
+            read = skipped.end;
         }
-        Self { original, bytes, marks }
+        bytes.truncate(written);
+        bytes.make_ascii_lowercase();
+        Self { original, bytes, stretches }
+    }
+
+    /// Where each byte lies in the original, from this one on.
+    fn places(&self, byte: usize) -> impl Iterator<Item = usize> {
+        let index = self.stretches.partition_point(|stretch| stretch.start <= byte).saturating_sub(1);
+        let before = byte - self.stretches.get(index).map_or(0, |stretch| stretch.start);
+        let all = self.stretches[index..].iter().flat_map(|stretch| stretch.original.clone());
+        all.filter(|&at| is_kept(self.original.as_bytes()[at])).skip(before)
     }
 
     pub fn has_any(&self, signs: &[&str]) -> bool {
@@ -68,9 +65,7 @@ impl<'a> Normalized<'a> {
 
     /// Where the letter with this byte starts in the original.
     pub fn place(&self, byte: usize) -> usize {
-        let mark = self.marks.get(byte / STRIDE);
-        let index = mark.and_then(|&mark| kept(self.original.as_bytes(), mark).nth(byte % STRIDE));
-        self.original.floor_char_boundary(index.unwrap_or(usize::MAX))
+        self.original.floor_char_boundary(self.places(byte).next().unwrap_or(usize::MAX))
     }
 
     /// Where a part lies in the original.
@@ -80,9 +75,8 @@ impl<'a> Normalized<'a> {
 
     /// A part as it was written, with its capitals and the spaces that a path has.
     pub fn written(&self, part: Range<usize>) -> String {
-        let Some(&mark) = self.marks.get(part.start / STRIDE) else { return String::new() };
         let text = self.original.as_bytes();
-        let indices: Vec<usize> = kept(text, mark).skip(part.start % STRIDE).take(part.len()).collect();
+        let indices: Vec<usize> = self.places(part.start).take(part.len()).collect();
         let gap = |pair: &[usize]| &text[pair[0] + 1..pair[1]];
         let is_spaced = indices.windows(2).filter(|pair| gap(pair).starts_with(b" ")).count() * 2 > indices.len();
         let mut written: Vec<u8> = indices.first().map(|&at| text[at]).into_iter().collect();

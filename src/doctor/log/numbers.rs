@@ -22,19 +22,17 @@ const ERRNOS: [(u32, &str); 8] = [
 ];
 /// A shell adds this to the number of the signal that ended a program.
 const BY_A_SIGNAL: u32 = 128;
-
-/// Adds the name to each known number, as in `exit code 139 (SIGSEGV)`, `-1073741819 (0xC0000005)` and `system error
-/// number 13 (EACCES)`.
-pub fn spelt_out(text: &str) -> Cow<'_, str> {
-    let number = pattern!(
-        r"(?ix-u) (?: (?<exit> exit \x20? _? (?:code|status|value) | exited (?:\x20with (?:\x20(?:code|status))?)?
+pub const NUMBER: &str = r"(?ix-u) (?: (?<exit> exit \x20? _? (?:code|status|value) | exited (?:\x20with (?:\x20(?:code|status))?)?
                             | sent\x20code | return \x20? code | status= )
                     | (?<signal> \b signal | \b sig ) | (?<errno> system\x20error\x20number ) )
                   (?:\x20(?:is|of|was))? [\x20:='(]{0,4} (?<small> -?\d{1,3} ) \b
                 | (?<large> (?: -107374 | -214702 | -200527 | 322122 | 214794 | 228969 ) \d{4} ) \b
-                | (?m-i: (?: ^ | \d\x20 ) (?<word> Killed | Aborted | Illegal\x20instruction ) (?: \r?$ | \x20\x20 ) )"
-    );
-    number.replace_all(text, |found: &Captures| match name(found) {
+                | (?m-i: (?: ^ | \d\x20 ) (?<word> Killed | Aborted | Illegal\x20instruction ) (?: \r?$ | \x20\x20 ) )";
+
+/// Adds the name to each known number, as in `exit code 139 (SIGSEGV)`, `-1073741819 (0xC0000005)` and `system error
+/// number 13 (EACCES)`.
+pub fn spelt_out(text: &str) -> Cow<'_, str> {
+    pattern!(NUMBER).replace_all(text, |found: &Captures| match name(found) {
         Some(name) => format!("{} ({name})", found[0].trim_end()),
         None => found[0].to_owned(),
     })

@@ -9,6 +9,7 @@ use super::binding::Binding;
 use super::normalized::Normalized;
 use super::rules::{Loader, RULES, Rank, Rule};
 use super::seen::{LogSource, SeenMessage};
+use super::signs::Runs;
 use super::{lines, margins};
 use crate::text::pattern;
 
@@ -17,16 +18,29 @@ const MOST_OF_A_SIGN: usize = 200;
 /// How far from a file's name Windows' text about it may be.
 const NEAR: usize = 100;
 
+/// What looks like a margin may be the start of a message, so the text is read both ways. It comes last as it is.
+pub fn forms<'a>(text: &'a str, blanked: Option<&'a str>) -> Vec<(Normalized<'a>, Runs)> {
+    let with_runs = |form: Normalized<'a>| {
+        let runs = Runs::of(&form.bytes);
+        (form, runs)
+    };
+    blanked.into_iter().chain([text]).map(Normalized::new).map(with_runs).collect()
+}
+
 /// The messages in the order of their rules, and where they are from.
 pub fn messages(text: &str) -> (Vec<SeenMessage>, LogSource) {
-    // What looks like a margin may be the start of a message, so the text is read both ways.
     let blanked = margins::blanked(text);
-    let forms: Vec<_> = blanked.as_deref().into_iter().chain([text]).map(Normalized::new).collect();
-    let origin = forms.last().and_then(lines::origin);
-    let source = LogSource { origin, binding: forms.last().and_then(Binding::of) };
+    let forms = forms(text, blanked.as_deref());
+    let as_it_is = forms.last().map(|(form, _)| form);
+    let origin = as_it_is.and_then(lines::origin);
+    let source = LogSource { origin, binding: as_it_is.and_then(Binding::of) };
     let mut all: Vec<SeenMessage> = Vec::new();
     for (rule, signs) in RULES.iter().filter(|(rule, _)| rule.on.is_none() || rule.on == origin) {
-        for seen in forms.iter().flat_map(|log| signs.iter().flat_map(move |sign| of_sign(rule, sign, log))) {
+        let of_form = |(log, runs): &(Normalized, Runs)| -> Vec<_> {
+            let possible = signs.iter().filter_map(|sign| sign.for_text_with(runs));
+            possible.flat_map(|sign| of_sign(rule, sign, log)).collect()
+        };
+        for seen in forms.iter().flat_map(of_form) {
             let overlaps = |other: &SeenMessage| other.last.start < seen.last.end && seen.last.start < other.last.end;
             let is_rival = |other: &&SeenMessage| (other.rule.rank == Rank::Vague) == (rule.rank == Rank::Vague);
             let has_its_detail = || rule.requires.as_ref().is_none_or(|name| seen.detail(name, text).is_some());

@@ -397,3 +397,32 @@ proptest! {
         prop_assert_eq!(summary(&bytes), (codes.to_owned(), subject.to_owned()));
     }
 }
+
+/// Lines of an ordinary day, which make so many megabytes.
+fn chatter(megabytes: usize) -> String {
+    let line = |number| format!("12:00:01 INFO frame {number:07} has 3 boxes, and took its usual time to be drawn\n");
+    (0..megabytes * 1_000_000 / line(0).len()).map(line).collect()
+}
+
+#[test]
+fn a_long_log_gets_the_answer_of_its_messages_from_a_short_excerpt() {
+    let folded = "app | libcudnn.so.9: cannot open sha\napp | red object file\n";
+    let in_a_traceback = "Traceback (most recent call last):\n  File \"a.py\", line 1\nKeyError: 'boxes'\n";
+    let (before, after) = (chatter(1), chatter(1));
+    for message in [folded, in_a_traceback, "worker exited with code 139\n", "could not reach the camera\n"] {
+        let log = [&before, message, &after].concat();
+        let kept = excerpt::of(log.as_bytes()).unwrap();
+        assert!(kept.len() < 400_000, "{}", kept.len());
+        assert_eq!(explain(&kept), explain(message.as_bytes()), "{message}");
+    }
+}
+
+#[test]
+fn a_message_is_found_across_the_cut_between_two_pieces_and_in_utf16() {
+    let message = "libcudnn.so.9: cannot\nopen shared\nobject file\n";
+    let log = ["\n".repeat((64 << 10) - 10), message.to_owned(), chatter(1)].concat();
+    let utf16: Vec<_> = log.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [log.as_bytes(), &utf16] {
+        assert_eq!(explain(&excerpt::of(bytes).unwrap())[0].subject, "libcudnn.so.9");
+    }
+}

@@ -4,9 +4,9 @@
 
 use std::sync::LazyLock;
 
-use regex::bytes::Regex;
 use serde::Deserialize;
 
+use super::signs::Sign;
 use crate::doctor::finding::InRun;
 use crate::failure::Code;
 
@@ -121,23 +121,22 @@ pub enum RuleOrigin {
     Mac,
 }
 
-pub static RULES: LazyLock<Vec<(Rule, Vec<Regex>)>> = LazyLock::new(|| {
+pub static RULES: LazyLock<Vec<(Rule, Vec<Sign>)>> = LazyLock::new(|| {
     #[derive(Deserialize)]
     struct RuleFile {
         rule: Vec<Rule>,
     }
     let rules = TABLES.iter().flat_map(|table| toml::from_str::<RuleFile>(table).expect("each table is tested").rule);
-    let with_patterns = |rule: Rule| {
+    let with_signs = |rule: Rule| {
         // A pattern can have a group's name only once. Signs with none are sought in one pass.
         let (mut named, plain): (Vec<_>, Vec<_>) =
             rule.signs.iter().map(|sign| expand(sign)).partition(|sign| sign.contains("(?<"));
         if !plain.is_empty() {
             named.push(plain.join("|"));
         }
-        let compile = |sign: &String| Regex::new(&format!("(?-u){sign}")).expect("each sign is tested");
-        (rule, named.iter().map(compile).collect())
+        (rule, named.iter().map(|pattern| Sign::new(pattern)).collect())
     };
-    rules.map(with_patterns).collect()
+    rules.map(with_signs).collect()
 });
 
 fn expand(sign: &str) -> String {
