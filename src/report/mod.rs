@@ -146,7 +146,8 @@ fn render(shared: &Results, into: &Path) -> Result<()> {
     let on_page = charts.iter().filter(|chart| chart.is_on_page).map(charts::Chart::content);
     let document = on_page.collect::<Result<_, _>>().map(|charts| comparison::document(shared, charts));
     folder::write_document(into, document)?;
-    charts.iter().try_for_each(|chart| folder::write(into, &format!("{}.png", chart.name), chart.png()))
+    let mut pngs = charts.iter().zip(charts::pngs(&charts));
+    pngs.try_for_each(|(chart, png)| folder::write(into, &format!("{}.png", chart.name), png.map_err(Into::into)))
 }
 
 impl fmt::Display for Report {

@@ -17,6 +17,8 @@ mod titles;
 mod total;
 mod warmup;
 
+use rayon::prelude::*;
+
 use self::picture::Picture;
 use self::series::Series;
 use super::document::Content;
@@ -204,13 +206,15 @@ pub fn content(subject: &'static str, caption: &'static str, picture: impl Fn(f6
     Ok(Content::Chart { subject, caption, wide: picture(WIDE).svg()?, narrow: picture(NARROW).svg()? })
 }
 
+/// Each chart's PNG file. They are drawn side by side.
+pub fn pngs(charts: &[Chart]) -> Vec<Result<Vec<u8>, String>> {
+    let pictures: Vec<_> = charts.iter().map(|chart| chart.picture(WIDE)).collect();
+    pictures.par_iter().map(|picture| picture.png().map_err(|cause| cause.to_string())).collect()
+}
+
 impl Chart<'_> {
     pub fn content(&self) -> Made<Content> {
         content(self.subject, self.caption, |width| self.picture(width))
-    }
-
-    pub fn png(&self) -> Made<Vec<u8>> {
-        self.picture(WIDE).png()
     }
 
     fn picture(&self, width: f64) -> Picture {

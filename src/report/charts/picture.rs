@@ -224,11 +224,10 @@ impl Picture {
         let (width, height) = self.pixels();
         let mut pixels = vec![PAPER.0; width as usize * height as usize * 3];
         self.draw(BitMapBackend::with_buffer(&mut pixels, (width, height)).into_drawing_area())?;
-        let large = image::RgbImage::from_raw(width, height, pixels).ok_or("the picture is too large")?;
+        let half = image::RgbImage::from_raw(width / 2, height / 2, halved(&pixels, width as usize));
         let mut png = std::io::Cursor::new(Vec::new());
-        // Unlike the generic resizers, this one is optimised in a debug build too, where every test draws charts.
-        let half = image::DynamicImage::from(large).thumbnail_exact(width / 2, height / 2);
-        half.write_to(&mut png, image::ImageFormat::Png)?;
+        image::DynamicImage::from(half.ok_or("the picture is too large")?)
+            .write_to(&mut png, image::ImageFormat::Png)?;
         Ok(png.into_inner())
     }
 
@@ -253,5 +252,35 @@ impl Picture {
             }
         }
         area.present()
+    }
+}
+
+/// Gives each square of four pixels their mean. Most of a chart is blank, and is passed over, which no resizer does.
+fn halved(pixels: &[u8], width: usize) -> Vec<u8> {
+    const BLANK: [u8; 96] = [PAPER.0; 96];
+    let mut half = vec![PAPER.0; pixels.len() / 4];
+    for (rows, half_row) in pixels.chunks_exact(6 * width).zip(half.chunks_exact_mut(3 * width / 2)) {
+        let (upper, lower) = rows.split_at(3 * width);
+        let parts = upper.chunks(BLANK.len()).zip(lower.chunks(BLANK.len())).zip(half_row.chunks_mut(BLANK.len() / 2));
+        for ((upper, lower), half_part) in parts.filter(|((upper, lower), _)| *upper != BLANK || *lower != BLANK) {
+            for (at, colour) in half_part.iter_mut().enumerate() {
+                let left = 2 * at - at % 3;
+                let sum = upper[left] as u16 + upper[left + 3] as u16 + lower[left] as u16 + lower[left + 3] as u16;
+                *colour = ((sum + 2) / 4) as u8;
+            }
+        }
+    }
+    half
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_halved_pixel_is_the_mean_of_four() {
+        let mut pixels = vec![PAPER.0; 3 * 40 * 2];
+        pixels[3 * 38..3 * 40].copy_from_slice(&[0, 255, 1, 0, 55, 1]);
+        assert_eq!(halved(&pixels, 40), [&[255; 3 * 19][..], &[128, 205, 128]].concat());
     }
 }
