@@ -85,8 +85,8 @@ class Recorder:
         wrap(session, "__init__", self.creating, self.created)
         wrap(session, "set_providers", self.setting_providers)
         wrap(session, "_create_inference_session", observed, None, library.failed)
-        wrap(session, "run", self.calling, feed_of)
-        wrap(session, "run_with_ort_values", self.calling, feed_of)
+        wrap(session, "run", self.calling, feed_of_run)
+        wrap(session, "run_with_ort_values", self.calling, feed_of_run)
         wrap(session, "run_with_iobinding", self.calling, self.bound_feed_of)
         wrap(session, "run_async", self.calling_back)
         wrap(binding, "__init__", observed, self.binding_made)
@@ -222,27 +222,32 @@ class Recorder:
 
     def calling(self, method: Method, feed_of: Method) -> Method:
         begin, end = self.library.begin_call, self.library.end_call
+        has_feed_third = feed_of is feed_of_run
 
-        def watched(self_: Any, *given: Any, **named: Any) -> Any:
+        # This is all that most calls pay, so it makes no closure and calls as little as it can.
+        def watched(*given: Any, **named: Any) -> Any:
             try:
-                feed = feed_of(*given, **named)
-                session, shape = id(self_._sess), hash_of(feed)
+                feed = given[2] if has_feed_third and len(given) > 2 else feed_of(*given[1:], **named)
+                session, shape = id(given[0]._sess), hash_of(feed)
             except Exception:
                 feed, session, shape = {}, 0, 0
             begin(session, shape)
             try:
-                result = method(self_, *given, **named)
+                result = method(*given, **named)
             except BaseException as error:
                 self.library.abandon_call()
                 quietly(self.library.failed, error)
                 raise
             wanted = end()
             if wanted:
-                asked = given[0] if given else named.get("output_names", named.get("iobinding"))
-                quietly(self.tell_inputs, feed, wanted, lambda: self.outputs_of(self_, asked, result))
+                quietly(self.tell_call, feed, wanted, given, named, result)
             return result
 
         return watched
+
+    def tell_call(self, feed: Any, wanted: int, given: Any, named: Any, result: Any) -> None:
+        asked = given[1] if len(given) > 1 else named.get("output_names", named.get("iobinding"))
+        self.tell_inputs(feed, wanted, lambda: self.outputs_of(given[0], asked, result))
 
     def calling_back(self, method: Method) -> Method:
         library = self.library
@@ -354,7 +359,7 @@ class Address:
         return sys.modules["numpy"].asarray(memory())
 
 
-def feed_of(output_names: Any, input_feed: Any = None, run_options: Any = None, **named: Any) -> Any:
+def feed_of_run(output_names: Any, input_feed: Any = None, run_options: Any = None, **named: Any) -> Any:
     return named["input_dict_ort_values"] if input_feed is None else input_feed
 
 

@@ -12,7 +12,7 @@ const TIME_PER_COST: f64 = 400.0;
 /// The readings that may be saved up for one burst.
 const BURST: f64 = 6.0;
 /// A reading counts as no longer than this, so that even those that are held up come about once a second.
-const MOST_COST_MS: Millis = 0.8;
+const MOST_COST_MS: Millis = 2.5;
 /// A thread that did less than this share of the work of its pool's busiest one is not counted.
 const WORKING: f64 = 0.1;
 
@@ -118,9 +118,10 @@ impl Meter {
         }
         let Some(usage) = usage else { return };
         self.read(usage);
-        // One that was held up must not stop the readings for long.
+        // The cost moves by steps. One reading that was held up must not stop them for long, and where threads
+        // outnumber cores, one that was not held up must not bring them back.
         let cost_ms = clock::now() - now;
-        self.cost_ms = cost_ms.min((2.0 * self.cost_ms).clamp(0.01, MOST_COST_MS));
+        self.cost_ms = cost_ms.max(0.8 * self.cost_ms).min((2.0 * self.cost_ms).clamp(0.01, MOST_COST_MS));
         self.paid_until_ms = self.paid_until_ms.max(now - saved_up_ms) + TIME_PER_COST * self.cost_ms;
     }
 

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
+use super::bytecode::Bytecode;
 use crate::binary::Binary;
 use crate::error::Result;
 use crate::recorder::{Refusal, variable};
@@ -29,6 +30,7 @@ const FILES: [(&str, &[u8]); 8] = [
 
 pub struct Kit {
     folder: TempDir,
+    pub bytecode: Bytecode,
     /// Any user can write it, since a program may become another. Only the program is told its name.
     missed: PathBuf,
 }
@@ -50,7 +52,8 @@ impl Kit {
         // Other users may reach what is in it, if they know its name.
         os::set_mode(folder.path(), 0o711).and_then(|()| os::set_mode(&missed, 0o666))?;
         FILES.iter().try_for_each(|(name, _)| os::set_mode(&folder.path().join(name), 0o644))?;
-        Ok(Self { folder, missed })
+        let sources: Vec<_> = FILES.into_iter().filter(|(name, _)| name.ends_with(".py")).collect();
+        Ok(Self { bytecode: Bytecode::restore(folder.path(), &sources), folder, missed })
     }
 
     pub fn library(&self) -> PathBuf {

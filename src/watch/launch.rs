@@ -23,8 +23,10 @@ use crate::text::{Millis, json, millis};
 
 /// How long the programs that a launcher leaves behind have to reach ONNX Runtime.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// How often the recorder's questions are looked for.
+/// How often a running program is looked after.
 pub const TICK: Duration = Duration::from_millis(20);
+/// Questions come while a program starts, and it waits for their answers.
+const FOR_QUESTIONS: (Duration, Duration) = (Duration::from_millis(2), Duration::from_secs(2));
 
 #[derive(Debug, Clone, Default)]
 pub struct WatchOptions {
@@ -159,7 +161,9 @@ impl<'a> Launched<'a> {
     /// Waits for the command to end, and for the program that it has launched. `None` if `gives_up` first.
     pub fn wait(&mut self, progress: Progress, mut gives_up: impl FnMut(&mut Self) -> bool) -> Option<Exit> {
         let exit = loop {
-            match self.running.wait_for(TICK) {
+            let (often, until) = FOR_QUESTIONS;
+            let may_ask = self.steering.is_some() && self.last_answer.elapsed() < until;
+            match self.running.wait_for(if may_ask { often } else { TICK }) {
                 Some(exit) => break exit,
                 None if gives_up(self) => return None,
                 None => self.serve(),
@@ -191,6 +195,7 @@ impl<'a> Launched<'a> {
         // Helpers, such as that of Python's multiprocessing, end a moment after their program.
         let still_run = |_| running.has_left_some().then(|| std::thread::sleep(Duration::from_millis(50))).is_some();
         let has_left_some = (0..10).all(still_run);
+        kit.bytecode.keep();
         if has_left_some {
             kit.leave();
         }

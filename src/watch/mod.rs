@@ -1,5 +1,6 @@
 //! Runs a program with the recorder, to watch it or to change its set-up, and turns what was seen into requests that replay it.
 
+mod bytecode;
 mod capture;
 mod diagnosed;
 mod events;

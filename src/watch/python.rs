@@ -10,12 +10,12 @@ use crate::text::pattern;
 pub fn path_file_in(folder: &Path) -> Option<PathBuf> {
     files::entries(folder)
         .into_iter()
-        .find(|file| pattern!(r"(?i)^python[\w.]*\._pth$").is_match(&files::name_of(file)))
+        .find(|file| pattern!(r"(?i-u)^python[\w.]*\._pth$").is_match(&files::name_of(file)))
 }
 
 /// Gives the arguments that make `start` the script of a Python that would not find the recorder by itself.
 pub fn through_start(program: &Path, arguments: &[OsString], start: &Path) -> Option<Vec<OsString>> {
-    if !pattern!(r"(?i)^python[\d.]*[tw]?(\.exe)?$").is_match(&files::name_of(program)) {
+    if !pattern!(r"(?i-u)^python[\d.]*[tw]?(\.exe)?$").is_match(&files::name_of(program)) {
         return None;
     }
     let mut is_deaf = path_file_in(files::folder_of(program)).is_some();

@@ -218,6 +218,12 @@ impl Witness {
 }
 
 fn children() -> Vec<Pid> {
+    let only_looking = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+    // SAFETY: a plain system call, which fills plain data in. It fails if there is no child, and is far quicker than
+    // reading of every process.
+    if unsafe { libc::waitid(libc::P_ALL, 0, &mut std::mem::zeroed(), only_looking) } != 0 {
+        return Vec::new();
+    }
     let Ok(mut system) = System::new() else { return Vec::new() };
     system.refresh_processes_specifics(ProcessesToUpdate::All, false, ProcessRefreshKind::nothing().without_tasks());
     let is_child = |process: &&sysinfo::Process| process.parent() == Some(Pid::from_u32(std::process::id()));

@@ -12,7 +12,6 @@ mod slices;
 mod tick;
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -50,8 +49,7 @@ impl StackSampler {
     /// Gives the ticks in the order of their times. `begun_ms` is the program's start, since 1970.
     pub fn stop(self, begun_ms: Millis) -> Vec<Tick> {
         let Self { shared, ticks, events } = self;
-        shared.is_over.store(true, Relaxed);
-        drop(shared);
+        shared.end();
         let until = Instant::now() + PATIENCE;
         let next = || ticks.recv_timeout(until.saturating_duration_since(Instant::now())).ok();
         let mut all: Vec<_> = std::iter::from_fn(next).chain(node::ticks(&events, begun_ms)).collect();
