@@ -22,8 +22,8 @@ from pathlib import Path
 
 import numpy as np
 from common import ROOT, WORK, Json, epbench, run
-from graphs import save
-from onnx import helper, numpy_helper
+from graphs import chain, save
+from onnx import helper
 from scipy import stats
 
 QUESTIONS = ("steady", "first_call", "first_result")
@@ -45,15 +45,6 @@ print(json.dumps(times[int(warmup):]))
 
 def output(*command: object) -> str:
     return subprocess.check_output([str(word) for word in command], text=True, stderr=subprocess.DEVNULL)
-
-
-def chain(length: int) -> Path:
-    """Convolutions that pass their input on, so outputs agree. They share a kernel, so time follows the length."""
-    kernel = np.zeros((32, 32, 3, 3), np.float32)
-    kernel[range(32), range(32), 1, 1] = 1
-    nodes = [helper.make_node("Conv", [f"x{i}", "w"], [f"x{i + 1}"], pads=[1] * 4) for i in range(length)]
-    weights = [numpy_helper.from_array(kernel, "w")]
-    return save(f"chain-{length}.onnx", nodes, [1, 32, 16, 16], weights)
 
 
 def yolo() -> Path:

@@ -5,13 +5,14 @@
     capacity-check.py loadgen     on resnet18, beside LoadGen's Server scenario
 
 Needs Linux, an idle machine and `cargo build --release`. The second needs `mlcommons-loadgen`, `numpy` and the
-`onnxruntime` release that epbench fetches, and takes about a quarter of an hour.
+`onnxruntime` release that epbench fetches, and takes about seven minutes.
 """
 
 import json
 import math
 import os
 import queue
+import random
 import re
 import statistics
 import subprocess
@@ -19,6 +20,7 @@ import sys
 import tempfile
 import threading
 import time
+import timeit
 from collections.abc import Callable
 from decimal import Decimal, localcontext
 from pathlib import Path
@@ -29,12 +31,12 @@ from common import NULL_DEVICE, ON_NULL_DEVICE, ROOT, WORK, Json, check, epbench
 # The device's time for one call and the limit, in milliseconds.
 CASES = [(2, 10), (2, 50), (5, 25), (5, 50), (10, 50)]
 LOADGEN_LIMIT_MS = 200
-LOADGEN_SECONDS = 60
-LOADGEN_STEPS = 5
-# At 20 requests a second, the default budget holds too few of them to bound a p99.
-LOADGEN_BUDGET = "3m"
-# The two tools run minutes apart. On a shared machine, calls that use every core drift by half in that time.
-LOADGEN_THREADS = 1
+LOADGEN_SECONDS = 8
+LOADGEN_STEPS = 4
+LOADGEN_THREADS = 2
+# A shared machine drifts within a minute, so the two tools make short searches in turn.
+TURNS = 5
+BUDGET = "40s"
 
 
 def capacity(*arguments: object) -> tuple[Json, float]:
@@ -100,13 +102,12 @@ def loadgen_trial(call: Callable[[], object], rate: float) -> tuple[float, float
         for sample in samples:
             waiting.put(sample.id)
 
-    for _ in range(20):
-        call()
     caller = threading.Thread(target=serve)
     caller.start()
     settings, logs = lg.TestSettings(), lg.LogSettings()
     settings.scenario, settings.mode = lg.TestScenario.Server, lg.TestMode.PerformanceOnly
     settings.server_target_qps, settings.server_target_latency_ns = rate, LOADGEN_LIMIT_MS * 10**6
+    settings.schedule_rng_seed = random.getrandbits(32)
     settings.min_duration_ms, settings.min_query_count = 1000 * LOADGEN_SECONDS, 299
     with tempfile.TemporaryDirectory() as out:
         logs.log_output.outdir, logs.enable_trace = out, False
@@ -119,12 +120,21 @@ def loadgen_trial(call: Callable[[], object], rate: float) -> tuple[float, float
     return p99_ns / 1e6, 1e3 * statistics.median(calls)
 
 
-def beside_loadgen(model: Path) -> Json:
-    flags = ["--slo", f"p99={LOADGEN_LIMIT_MS}ms", "--budget", LOADGEN_BUDGET]
-    found, seconds = capacity(model, "--ep", f"cpu:threads={LOADGEN_THREADS}", *flags)
-    call_ms = found["capacity"]["alone"]["median_ms"]
-    print(f"epbench: {in_words(found)}, with calls of {call_ms:.1f} ms, in {seconds:.0f} s", flush=True)
-    return found
+def back_to_back(call: Callable[[], object]) -> float:
+    """The median call in milliseconds."""
+    return 1e3 * statistics.median(timeit.repeat(call, number=1, repeat=40))
+
+
+def loadgen_search(call: Callable[[], object]) -> float:
+    """It starts from the rate of calls back to back, and not from epbench's answer."""
+    high = 1e3 / back_to_back(call)
+    low = 0.4 * high
+    for _ in range(LOADGEN_STEPS):
+        rate, alone_ms = (low + high) / 2, back_to_back(call)
+        p99, call_ms = loadgen_trial(call, rate)
+        print(f"  LoadGen at {rate:.1f}: p99 {p99:.0f} ms; calls of {call_ms:.1f} ms, and {alone_ms:.1f} ms without it")
+        low, high = (rate, high) if p99 <= LOADGEN_LIMIT_MS else (low, rate)
+    return (low + high) / 2
 
 
 def loadgen() -> None:
@@ -135,21 +145,20 @@ def loadgen() -> None:
     if not model.exists():
         WORK.mkdir(parents=True, exist_ok=True)
         epbench("model", "resnet18", "--out", model)
-    before = beside_loadgen(model)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = LOADGEN_THREADS
     session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
     feeds = {session.get_inputs()[0].name: numpy.random.default_rng(0).random((1, 3, 224, 224), numpy.float32)}
-    # LoadGen's own search starts from the rate of calls back to back, and not from epbench's answer.
-    low, high = 0.0, 1e3 / before["capacity"]["alone"]["median_ms"]
-    for _ in range(LOADGEN_STEPS):
-        rate = (low + high) / 2
-        p99, call_ms = loadgen_trial(lambda: session.run(None, feeds), rate)
-        print(f"LoadGen at {rate:.1f} a second: p99 {p99:.0f} ms, with calls of {call_ms:.1f} ms", flush=True)
-        low, high = (rate, high) if p99 <= LOADGEN_LIMIT_MS else (low, rate)
-    after = beside_loadgen(model)
-    error = (before["rate"] + after["rate"]) / (low + high) - 1
-    check(abs(error) <= 0.15, f"the mean of the two is {error:+.1%} from LoadGen's {low:.1f} to {high:.1f}")
+    flags = ["--ep", f"cpu:threads={LOADGEN_THREADS}", "--slo", f"p99={LOADGEN_LIMIT_MS}ms", "--budget", BUDGET]
+    ratios = []
+    for _ in range(TURNS):
+        found, _ = capacity(model, *flags)
+        print(f"epbench: {in_words(found)}, with calls of {found['capacity']['alone']['median_ms']:.1f} ms")
+        theirs = loadgen_search(lambda: session.run(None, feeds))
+        print(f"LoadGen: {theirs:.1f}", flush=True)
+        ratios.append(found["rate"] / theirs)
+    error, spread = statistics.geometric_mean(ratios) - 1, f"{min(ratios) - 1:+.0%} to {max(ratios) - 1:+.0%}"
+    check(abs(error) <= 0.15, f"epbench is {error:+.1%} from LoadGen; single turns are {spread}")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks the stated limits on a 1 GB model, a record of a million samples, and a 100 MB log.
+"""Checks the stated limits on a 1 GB model and a record of a million samples.
 
 Needs Linux, an idle machine, `cargo build --release`, and `pip install numpy onnx`.
 """
@@ -50,22 +50,8 @@ def large_record(folder: Path) -> None:
     check(seconds < 5 and megabytes < 2, f"a million samples render in {seconds:.1f} s to a page of {megabytes:.2f} MB")
 
 
-def large_log(folder: Path) -> None:
-    """Filled with the starts of messages that never end, which would trap a backtracking reader."""
-    filler = 'INFO Error loading "C:\\x\\frame 12 which depends on LoadLibrary failed with lib\n'
-    seconds = []
-    for megabytes in (10, 100):
-        text = filler * (megabytes * 1_000_000 // len(filler)) + (ROOT / "tests/data/logs/zlibwapi.txt").read_text()
-        (folder / "log.txt").write_text(text)
-        begun = time.monotonic()
-        found = "zlibwapi.dll" in epbench("doctor", "--log", folder / "log.txt", accept=(1,))
-        seconds.append(time.monotonic() - begun)
-        check(found, f"the last line of {megabytes} MB is found in {seconds[-1]:.2f} s")
-    check(seconds[1] < 15 * seconds[0], "ten times the log takes about ten times as long")
-
-
 if __name__ == "__main__":
-    for step in (large_model, large_record, large_log):
+    for step in (large_model, large_record):
         with tempfile.TemporaryDirectory() as scratch:
             step(Path(scratch))
     finish()

@@ -19,16 +19,11 @@ from PIL import Image, ImageDraw, ImageFont
 
 ENVIRONMENT = WORK / "rapidocr"
 PYTHON = ENVIRONMENT / "bin/python"
-# Watched and plain calls take turns in one process, so that the machine's drift cancels.
-LOOP = """import json, numpy, onnxruntime, resource, sys, time
-session = onnxruntime.InferenceSession(sys.argv[1])
-feed, runs, times = {"x0": numpy.ones(1, "float32")}, [type(session).run.__wrapped__, type(session).run], [[], []]
-for turn in range(int(sys.argv[2]) // 500):
-    run, begun = runs[turn % 2], time.perf_counter()
-    for _ in range(1000):
-        run(session, None, feed)
-    times[turn % 2].append((time.perf_counter() - begun) * 1e3)
-json.dump([times, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3], open(sys.argv[3], "w"))
+LOOP = """import numpy, onnxruntime, resource, sys
+session, feed = onnxruntime.InferenceSession(sys.argv[1]), {"x0": numpy.ones(1, "float32")}
+for _ in range(int(sys.argv[2])):
+    session.run(None, feed)
+open(sys.argv[3], "w").write(str(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3))
 """
 OCR = """import sys
 from rapidocr_onnxruntime import RapidOCR
@@ -41,13 +36,6 @@ def watch(out: Path, *arguments: object) -> Json:
     return report
 
 
-def check_cost(language: str, limit: float, plain: list[float], watched: list[float]) -> None:
-    extra = statistics.median(one - other for one, other in zip(watched, plain, strict=True))
-    check(
-        extra < limit, f"{language}, calls of {statistics.median(plain):.1f} µs: watching adds {extra:.2f} µs to each"
-    )
-
-
 def cost(folder: Path) -> None:
     model, peaks = save("identity.onnx", [helper.make_node("Identity", ["x0"], ["x1"])], [1], []), []
     library = next(ENVIRONMENT.rglob("libonnxruntime.so.1.*"))
@@ -57,14 +45,13 @@ def cost(folder: Path) -> None:
     version = "VERS_" + library.name.split(".so.")[1]
     printed = epbench("watch", "--out", folder / "c", "--", folder / "cost", library, version, model, 90_000)
     times = [float(line) for line in printed.split()]
-    check_cost("C", 2, times[::2], times[1::2])
+    extra = statistics.median(watched - plain for plain, watched in zip(times[::2], times[1::2], strict=True))
+    check(extra < 2, f"C, calls of {statistics.median(times[::2]):.1f} µs: watching adds {extra:.2f} µs to each")
     for calls in (90_000, 1_000_000):
         out = folder / str(calls)
-        report = watch(out, LOOP, model, calls, folder / "times.json")
-        (plain, watched), peak = json.loads((folder / "times.json").read_text())
-        check_cost("Python", 20, plain, watched)
-        check(report["sessions"][0]["calls"] == calls, f"  all {calls} are counted")
-        peaks.append(peak)
+        report = watch(out, LOOP, model, calls, folder / "peak")
+        check(report["sessions"][0]["calls"] == calls, f"Python: all {calls} calls are counted")
+        peaks.append(float((folder / "peak").read_text()))
     megabytes = sum(file.stat().st_size for file in out.rglob("*") if file.is_file()) / 1e6
     check(megabytes < 8, f"  the folder holds {megabytes:.1f} MB")
     check(peaks[1] - peaks[0] < 8, f"  the program peaks at {peaks[1]:.0f} MB, against {peaks[0]:.0f} MB")

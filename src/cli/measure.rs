@@ -62,8 +62,10 @@ fn compare(request: Request, output: &OutputArgs, strict: bool, opening: Option<
     if let Some(opening) = opening {
         Stderr.say(opening);
     }
-    let measure = |bench: &mut Bench| if let Some(slo) = slo { bench.capacity(slo) } else { bench.run() };
-    let records = benches.iter_mut().take_while(|_| !interrupt::requested()).map(measure).collect::<Result<Vec<_>>>();
+    let records = match slo {
+        Some(slo) => benches.iter_mut().map(|bench| bench.capacity(slo)).collect(),
+        None => Bench::run_each(&mut benches),
+    };
     let records = records.and_then(|records| if records.is_empty() { Err(Error::interrupted()) } else { Ok(records) });
     let report = Report::from_records(records.inspect_err(|_| drop(std::fs::remove_dir(&folder)))?);
 

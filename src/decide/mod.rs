@@ -4,7 +4,7 @@ mod capacity;
 mod compare;
 mod decision;
 pub mod eligibility;
-mod program;
+pub mod program;
 pub mod ranking;
 mod reason;
 mod replay;

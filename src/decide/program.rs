@@ -21,8 +21,8 @@ pub fn decide(compared: &Compared) -> Decision {
     let eligible = set_ups.others.iter().filter(|other| eligibility::exclusion(other, &record.candidates).is_none());
     let mut gains: Vec<_> = eligible.map(|&other| (other, set_ups.gain(other))).collect();
     gains.sort_by(|(_, one), (_, other)| other.speedup.total_cmp(&one.speedup));
-    let has_won = |(_, gain): &&(&Candidate, Speedup)| gain.low > Some(SURELY) && gain.speedup >= WORTHWHILE;
-    let winner = gains.iter().find(has_won).copied();
+    let is_a_winner = |(_, gain): &&(&Candidate, Speedup)| has_won(*gain);
+    let winner = gains.iter().find(is_a_winner).copied();
 
     let reason = match (record.tuning(), winner) {
         (_, Some(_)) if set_ups.measure == Measure::Memory => Reason::LessMemory,
@@ -38,7 +38,7 @@ pub fn decide(compared: &Compared) -> Decision {
         decision.gain = Some(gain);
         decision.caveats.extend(costs(&set_ups, choice));
         let is_level = |other: &Candidate| set_ups.between(other, choice, set_ups.measure).verdict != Verdict::Faster;
-        let level = gains.iter().filter(has_won).skip(1).filter(|(other, _)| is_level(other));
+        let level = gains.iter().filter(is_a_winner).skip(1).filter(|(other, _)| is_level(other));
         let with: Vec<_> = level.map(|(other, _)| other.name.clone()).collect();
         if !with.is_empty() {
             decision.caveats.push(Caveat::Tied { with });
@@ -59,6 +59,10 @@ pub fn decide(compared: &Compared) -> Decision {
         }
     }
     decision
+}
+
+pub fn has_won(gain: Speedup) -> bool {
+    gain.low > Some(SURELY) && gain.speedup >= WORTHWHILE
 }
 
 /// What the choice clearly loses, of all that was not the goal.

@@ -1,5 +1,7 @@
 //! A comparison under way.
 
+use std::collections::BTreeMap;
+
 use super::outputs::answers::{Answers, Company};
 use super::process::{Context, Costs, Effort, Live, Runner, pace, placement};
 use super::schedule::forecast::Forecast;
@@ -9,9 +11,10 @@ use super::schedule::round;
 use super::schedule::rule::{self, Lap, Next};
 use crate::error::{ErrorKind, Result};
 use crate::failure::{Code, Failure};
+use crate::interrupt;
 use crate::plan::Plan;
 use crate::progress::Pulse;
-use crate::record::{Candidate, Ending, OtherPrograms, Record, Settings, Status, Subject};
+use crate::record::{Candidate, Ending, OtherPrograms, Record, Round, Settings, Status, Subject};
 use crate::text::{Millis, millis};
 use crate::worker::protocol::{Fault, Reply, TakeOver};
 
@@ -47,15 +50,38 @@ impl Bench {
         Ok(self.record(ending?))
     }
 
+    /// Runs the comparisons of a program's models, and gives their records in their order. Those with the shortest
+    /// calls go first, and leave the time that they do not need to the others.
+    pub fn run_each(benches: &mut [Self]) -> Result<Vec<Record>> {
+        let call_ms = |bench: &Self| {
+            let seen = bench.context.conditions.replayed.as_ref();
+            seen.map_or(0.0, |seen| seen.seen_ms / seen.calls.max(1) as f64)
+        };
+        let mut in_turn: Vec<_> = benches.iter_mut().enumerate().collect();
+        in_turn.sort_by(|(_, one), (_, other)| call_ms(one).total_cmp(&call_ms(other)));
+        let mut records = BTreeMap::new();
+        let mut left_ms = 0.0;
+        for (index, bench) in in_turn.into_iter().take_while(|_| !interrupt::requested()) {
+            bench.context.conditions.limit_ms += f64::max(left_ms, 0.0);
+            records.insert(index, bench.run()?);
+            left_ms = bench.context.conditions.limit_ms - bench.spent_ms();
+        }
+        Ok(records.into_values().collect())
+    }
+
+    /// The time since it began, without that which no budget can bound.
+    fn spent_ms(&self) -> Millis {
+        let Context { conditions, origin, building_ms, .. } = &self.context;
+        millis(conditions.host.now() - *origin) - building_ms
+    }
+
     pub fn prepare(&mut self) -> Result<()> {
         prepare::all(&mut self.runners, &mut self.context, &mut self.traces, None)
     }
 
     pub fn measure(&mut self) -> Ending {
         // A replay's calls can be long, so preparing them counts against its limit.
-        let Context { conditions, origin, building_ms, .. } = &self.context;
-        let preparing_ms = millis(conditions.host.now() - *origin) - building_ms;
-        let spent_ms = if conditions.replayed.is_some() { preparing_ms } else { 0.0 };
+        let spent_ms = if self.context.conditions.replayed.is_some() { self.spent_ms() } else { 0.0 };
         self.measure_until(Effort::Verdict, |bench, lap| {
             let limit_ms = (bench.context.conditions.limit_ms - spent_ms).max(0.0);
             let budget_ms = bench.settings().budget_ms.min(limit_ms);
@@ -186,7 +212,7 @@ impl Bench {
             subject: conditions.replayed.clone().map_or(Subject::Model, Subject::Capture),
             job: conditions.job.clone(),
             warnings: conditions.warnings.said.clone(),
-            candidates: self.candidates().into_iter().cloned().collect(),
+            candidates: self.candidates().into_iter().map(with_its_first_ever_start).collect(),
             ..Record::new()
         }
     }
@@ -203,4 +229,11 @@ impl Bench {
         record.settle_job();
         record
     }
+}
+
+/// Where nothing is cached every start is like the first ever, so the first round's stands for it.
+fn with_its_first_ever_start(candidate: &Candidate) -> Candidate {
+    let start = |round: &Round| Round { blocks: Vec::new(), images: Vec::new(), ..round.clone() };
+    let of_a_round = || candidate.rounds.first().filter(|_| !candidate.setup.may_cache()).map(start);
+    Candidate { priming: candidate.priming.clone().or_else(of_a_round), ..candidate.clone() }
 }

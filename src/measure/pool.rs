@@ -69,6 +69,9 @@ impl Pool {
     pub fn judge(&mut self) -> Result<()> {
         let answers = std::mem::take(&mut self.unjudged);
         judge::all(&mut self.bench.runners, &self.judged, &answers, &mut self.bench.context.conditions)?;
+        if self.judged.is_empty() {
+            judge::warn_of_unseen(&self.bench.runners, &answers, &mut self.bench.context.conditions);
+        }
         self.judged.push(answers);
         Ok(())
     }
@@ -137,6 +140,7 @@ fn screen(
     }
     let mut round = prepare::leave_caches(runner, live)?;
     runner.candidate.priming = Some(round.clone());
+    runner.rehearsal = Some(round.clone());
     // That start made what later ones only load.
     if runner.candidate.details.cache_bytes > 0 {
         let live = runner.start(context, |_| ())?;

@@ -43,17 +43,38 @@ fn unclear(task: &Task, world: &World) -> Behaviour {
 fn a_clear_answer_ends_at_the_first_look() {
     let host = Scripted::new(clear);
     let record = run(Request::scripted(TWO), &host);
-    assert_eq!((record.ending, rounds(&record)), (Ending::Clear, vec![4, 4]));
+    assert_eq!((record.ending, rounds(&record)), (Ending::Clear, vec![3, 3]));
     let steady = Compared::from_record(record).comparisons[0].steady;
     assert!(steady.verdict == Verdict::Faster && (steady.speedup - 3.0).abs() < 0.03, "{steady:?}");
+}
+
+#[test]
+fn only_a_candidate_that_may_leave_caches_has_a_first_ever_process() {
+    for (spec, processes) in [("cpu", 2), ("openvino", 2), ("openvino:cache_dir=kept", 3), ("cuda", 3)] {
+        let host = Scripted::new(clear);
+        let record = run(Request { rounds: Some(1), ..Request::scripted(spec) }, &host);
+        let first_ever = record.candidates[0].priming.as_ref().unwrap();
+        assert_eq!(host.world().started, processes, "{spec}");
+        assert_eq!(first_ever.process == record.candidates[0].rounds[0].process, processes == 2, "{spec}");
+    }
+}
+
+#[test]
+fn the_closer_two_calls_are_the_longer_their_rounds() {
+    for (other_ms, steady_ms) in [(1.01, 200.0), (1.13, 86.0), (2.0, 40.0)] {
+        let host = Scripted::new(move |task, _| Behaviour::taking(100.0, if is_second(task) { other_ms } else { 1.0 }));
+        let record = run(Request::scripted(TWO), &host);
+        let ms: f64 = record.candidates[0].rounds[1].samples(BlockKind::Steady).iter().sum();
+        assert!((ms / steady_ms - 1.0).abs() < 0.1, "{other_ms}: {ms}");
+    }
 }
 
 #[test]
 fn an_unclear_one_uses_its_budget_and_no_more() {
     let host = Scripted::new(unclear);
     let record = run(Request::scripted(TWO), &host);
-    // Each is started twice before the budget begins, and a round takes about 0.7 s.
-    let spent_ms = host.world().clock_ms - 4.0 * 100.0;
+    // Each is started once before the budget begins, and a round takes about 0.7 s.
+    let spent_ms = host.world().clock_ms - 2.0 * 100.0;
     assert!(record.ending == Ending::Budget && (19_200.0..=20_000.0).contains(&spent_ms), "{spent_ms}");
     assert_eq!(Compared::from_record(record).comparisons[0].steady.verdict, Verdict::Undecided);
 }
@@ -90,8 +111,8 @@ fn workers_that_would_not_fit_together_are_never_tried_together() {
 
 #[test]
 fn running_out_of_memory_in_company_changes_the_schedule_and_keeps_the_pairs() {
-    // After four starts to prepare, and two rounds.
-    let is_short = |world: &World| world.alive > 0 && world.started > 8;
+    // After two starts to prepare, and two rounds.
+    let is_short = |world: &World| world.alive > 0 && world.started > 6;
     let host = Scripted::new(move |task, world| Behaviour {
         error: is_short(world).then_some(NO_MEMORY),
         ..clear(task, world)
@@ -99,12 +120,12 @@ fn running_out_of_memory_in_company_changes_the_schedule_and_keeps_the_pairs() {
     let record = run(Request { rounds: Some(5), ..Request::scripted(TWO) }, &host);
     assert_eq!((record.settings.schedule, rounds(&record)), (Schedule::Sequential, vec![5, 5]));
     assert!(record.warnings[0].contains("do not fit in memory together"));
-    assert_eq!(host.world().started, 4 + 2 * 5 + 2);
+    assert_eq!(host.world().started, 2 + 2 * 5 + 2);
 }
 
 #[test]
 fn running_out_of_memory_alone_is_that_candidates_failure() {
-    let is_short = |task: &Task, world: &World| is_second(task) && world.started > 8;
+    let is_short = |task: &Task, world: &World| is_second(task) && world.started > 6;
     let host = Scripted::new(move |task, world| Behaviour {
         error: is_short(task, world).then_some(NO_MEMORY),
         ..clear(task, world)
@@ -144,7 +165,7 @@ fn an_engine_gets_profiles_and_a_private_cache_and_does_without_profiles_if_it_m
 #[test]
 fn slow_calls_are_made_as_seldom_as_the_budget_demands() {
     for (call_ms, budget_s, rounds_and_calls, advice) in
-        [(800.0, 1, (3, 8), None), (5000.0, 10, (1, 4), Some("--budget 60s"))]
+        [(800.0, 1, (3, 7), None), (5000.0, 10, (1, 3), Some("--budget 60s"))]
     {
         let host = Scripted::new(move |_, _| Behaviour::taking(call_ms + 50.0, call_ms));
         let record = run(Request { budget: Some(Duration::from_secs(budget_s)), ..Request::scripted("cpu") }, &host);
@@ -179,7 +200,7 @@ fn two_equal_starts_do_not_keep_a_clear_comparison_running() {
         ..Behaviour::taking(100.0 + (world.started % 3) as f64, 1.0)
     });
     let record = run(Request::scripted(TWO), &host);
-    assert_eq!((record.ending, record.rounds()), (Ending::Clear, 4));
+    assert_eq!((record.ending, record.rounds()), (Ending::Clear, 3));
 }
 
 #[test]
@@ -189,7 +210,7 @@ fn what_a_suspension_falls_into_is_not_kept() {
             let part = clear(task, world);
             if world.started == start { Behaviour { suspends: true, start_ms: 9999.0, ..part } } else { part }
         });
-        let record = run(Request { rounds: Some(3), ..Request::scripted(TWO) }, &host);
+        let record = run(Request { rounds: Some(3), ..Request::scripted("cuda:threads=1,cuda:threads=2") }, &host);
         assert_eq!((host.world().started, record.warnings.len()), (4 + 2 * 3 + extra, 1));
         assert_eq!(record.candidates.iter().map(|candidate| candidate.priming.is_some()).collect::<Vec<_>>(), primed);
         assert!(

@@ -27,7 +27,7 @@ use self::draft::Draft;
 pub use self::images::ImageSet;
 pub use self::program::ProgramPlan;
 pub use self::replay::{Replay, own_spec, under};
-pub use self::request::{ImageRequest, Request, library_folders, limit_ms};
+pub use self::request::{ImageRequest, REPLAY_BUDGET_MS, Request, library_folders, limit_ms};
 use self::runtimes::RuntimeFinder;
 pub use self::samples::Sample;
 use self::variants::{Means, Variants};

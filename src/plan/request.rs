@@ -20,6 +20,9 @@ use crate::runtime::nvidia::CudaMajor;
 use crate::text::{Millis, millis};
 use crate::vision::Preset;
 
+/// The time for each model of a watched program, with its checks.
+pub const REPLAY_BUDGET_MS: Millis = 10_000.0;
+
 #[derive(Debug, Clone, Default)]
 pub struct Request {
     pub job: Job,
@@ -87,13 +90,13 @@ impl Request {
 
     /// The time for the rounds. A lone candidate has no verdict to wait for.
     pub fn budget_ms(&self, is_alone: bool) -> Millis {
-        let usual_seconds = match self {
-            Self { program: Some(_), .. } | Self { job: Job::Tune(_), .. } => 60,
-            _ if is_alone => 5,
-            Self { replay: Some(_), job: Job::Compare, .. } => 10,
-            _ => 20,
+        let usual_ms = match self {
+            Self { program: Some(_), .. } | Self { job: Job::Tune(_), .. } => 60_000.0,
+            _ if is_alone => 5000.0,
+            Self { replay: Some(_), job: Job::Compare, .. } => REPLAY_BUDGET_MS,
+            _ => 20_000.0,
         };
-        millis(self.budget.unwrap_or(Duration::from_secs(usual_seconds)))
+        self.budget.map_or(usual_ms, millis)
     }
 
     /// The most that the rounds for a verdict may take.
@@ -101,6 +104,7 @@ impl Request {
         match self.budget {
             Some(budget) => limit_ms(millis(budget)),
             None if self.program.is_some() => 600_000.0,
+            None if self.replay.is_some() && matches!(self.job, Job::Compare) => REPLAY_BUDGET_MS,
             None => 120_000.0,
         }
     }
@@ -116,7 +120,7 @@ impl Request {
             calls: self.calls,
             max_slowdown: self.max_slowdown,
             max_drop: self.max_drop,
-            looks: Looks::FromFour,
+            looks: Looks::FromThree,
             rounds: self.rounds,
             timeout_ms: millis(self.timeout()),
             gap_ms: self.gap.filter(|gap| !gap.is_zero()).map(millis),

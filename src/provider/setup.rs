@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::device::{Device, Memory};
+use super::device::{Class, Device, Memory};
 use super::entry::{Cache, Compiles, Options, Provider, Route, Saves};
 use super::first_use::EngineLog;
 use super::known::{AS_IS, BASE, PLUGIN, UNLISTED};
@@ -167,6 +167,14 @@ impl Setup {
     /// Whether it keeps its engine in a cache that is off unless a program asks for it.
     pub fn was_given_a_cache(&self) -> bool {
         !self.saved && self.entry().caches_its_engine(&self.own.options) == Some(true)
+    }
+
+    /// Whether a start may leave something that makes the next one quicker. The drivers of devices keep caches of
+    /// their own.
+    pub fn may_cache(&self) -> bool {
+        let names_a_cache =
+            self.own.options.iter().any(|(key, value)| (key.clone() + value).to_lowercase().contains("cache"));
+        self.device.class != Class::Cpu || self.saved || self.compiles == Compiles::Engine || names_a_cache
     }
 
     /// Points its caches at `folder`, unless the user chose a place for them.

@@ -67,6 +67,7 @@ pub enum Looks {
     #[default]
     FromEight,
     FromFour,
+    FromThree,
 }
 
 /// The processor use of all but epbench, as a mean number of logical cores.

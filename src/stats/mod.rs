@@ -165,7 +165,7 @@ fn median_interval(values: &[f64]) -> Option<(f64, f64)> {
     let count = values.len() as f64;
     let logs = winsorised(&values.iter().copied().map(log).collect::<Vec<_>>());
     // So short a series cannot show its drift, so some is assumed.
-    let likeness = neighbour_correlation(&logs).max(if values.len() < 8 { 1.0 / 3.0 } else { 0.0 });
+    let likeness = neighbour_correlation(&logs).max(if values.len() < 12 { 1.0 / 3.0 } else { 0.0 });
     let independent = (count * (1.0 - likeness) / (1.0 + likeness)).max(2.0);
     let t = critical(0.05, count - 1.0);
     let outside = (count * (0.5 - t * 0.5 / independent.sqrt()) + 0.5).floor();

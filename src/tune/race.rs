@@ -19,6 +19,10 @@ const FINALISTS: usize = 3;
 const DROP_RISK: f64 = 0.2;
 /// One round is enough to drop a set-up that is so far behind the leader.
 const HOPELESS: f64 = 1.5;
+/// A leader that is so far ahead of the default needs no more rounds to be worth a confirmation.
+const WELL_AHEAD: f64 = 1.1;
+/// The index of the set-up that the user has.
+const DEFAULT: usize = 0;
 /// A shorter start is not worth calls that are this much slower.
 const SLOWER_CALLS: f64 = 1.25;
 
@@ -202,7 +206,8 @@ impl<T: Testbed> Race<T> {
         let ending =
             self.testbed.measure_until(Effort::Ranking, |all: &[&Candidate], active: &[usize], lap: Lap| {
                 let ranked = ranking(all, entrants, criterion, active);
-                match leavers(&ranked, ranked.len().div_ceil(2).max(FINALISTS), &round_ms, time_ms - lap.elapsed_ms) {
+                let most = ranked.len().div_ceil(2).max(FINALISTS);
+                match leavers(&ranked, most, &round_ms, time_ms - lap.elapsed_ms) {
                     Some(without) if lap.rounds < MOST_ROUNDS => Next::Round { share: lap.share_of(time_ms), without },
                     _ => Next::End(Ending::Budget),
                 }
@@ -251,10 +256,11 @@ fn with_its_figure(trial: Trial, candidate: &Candidate, criterion: Criterion) ->
 }
 
 /// Who leaves before the next round: the clear losers, and those beyond the `most` best or beyond the time that is left.
-/// `None` once no two would stay.
+/// `None` once no two would stay, or only a leader and a default that it is well ahead of: the confirmation is of those.
 fn leavers(ranked: &[(usize, Ranked)], most: usize, round_ms: &[Millis], mut left_ms: Millis) -> Option<Vec<usize>> {
     let (_, leader) = ranked.first()?;
     let mut out = Vec::new();
+    let mut has_a_rival = false;
     for (position, (index, one)) in ranked.iter().enumerate() {
         let lead = leader.against(one);
         let has_lost = position >= most || lead.verdict == Verdict::Faster || lead.speedup > HOPELESS;
@@ -263,9 +269,11 @@ fn leavers(ranked: &[(usize, Ranked)], most: usize, round_ms: &[Millis], mut lef
         }
         if has_lost || left_ms < 0.0 {
             out.push(*index);
+        } else {
+            has_a_rival |= position > 0 && (*index != DEFAULT || lead.speedup < WELL_AHEAD);
         }
     }
-    (ranked.len() - out.len() > 1).then_some(out)
+    (has_a_rival && ranked.len() - out.len() > 1).then_some(out)
 }
 
 /// Ranks those of `indices` that have rounds: the longest in the race first, and then the cheapest.

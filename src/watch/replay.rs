@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::inputs::{Call, InputOverrides};
 use crate::model::Stored;
-use crate::plan::{Replay, Request};
+use crate::plan::{REPLAY_BUDGET_MS, Replay, Request};
 use crate::progress::Progress;
 use crate::provider::Spec;
 use crate::record::watched::Session;
@@ -59,8 +59,10 @@ pub fn requests(request: &Request) -> Result<Option<Vec<Request>>> {
     }
     let private = folder.join(PRIVATE);
     let mut requests = Vec::new();
-    let budget =
-        request.budget.or(matches!(request.job, Job::Tune(_)).then(|| units::duration(request.budget_ms(false))));
+    let budget = match request.job {
+        Job::Tune(_) => Some(units::duration(request.budget_ms(false))),
+        _ => request.budget,
+    };
     let request = &Request { budget: budget.map(|budget| budget / sessions.len().max(1) as u32), ..request.clone() };
     for session in sessions {
         match one(request, &watched, session, &private) {
@@ -109,7 +111,7 @@ fn one(request: &Request, watched: &Watched, session: &Session, private: &Path) 
     let is_for_capacity = request.job.slo().is_some();
     let gap = if !is_for_capacity { request.gap.or(gap_ms.map(units::duration)) } else { None };
     let turns = TURNS * request.specs.len().max(2) as f64;
-    let turn_ms = request.budget.map_or(TURN_MS, |budget| (units::millis(budget) / turns).min(TURN_MS));
+    let turn_ms = (request.budget.map_or(REPLAY_BUDGET_MS, units::millis) / turns).min(TURN_MS);
     let samples = if is_for_capacity {
         selection::as_requests(session, TURN_MS)
     } else {

@@ -18,7 +18,7 @@ impl<'a> SetUps<'a> {
     pub fn from_record(record: &'a Record) -> Option<Self> {
         let (baseline, others) = record.candidates.split_first().filter(|(first, _)| first.is_measured())?;
         let others: Vec<_> = others.iter().filter(|other| other.is_measured()).collect();
-        let risk = Risk::for_pairs(record, others.len()).steady;
+        let risk = Risk::of_one_question(record, others.len());
         Some(Self { baseline, others, measure: record.program()?.measure, risk })
     }
 

@@ -1,12 +1,14 @@
-//! When a comparison has had rounds enough.
+//! How long a comparison's next round is to be, and when it has had rounds enough.
 
 use super::compared::{figures_of, pairs};
 use super::pair::{RowPair, with_baseline};
 use super::risk::LOOKS;
 use super::set_ups::SetUps;
 use super::speedup::{Speedup, Verdict};
-use crate::analysis::figures::Estimate;
-use crate::record::Record;
+use crate::analysis::figures::{Estimate, level};
+use crate::record::{BlockKind, Candidate, Record, Settings};
+use crate::stats::{log, trimmed_mean};
+use crate::text::Millis;
 
 pub const FIRST_LOOK: usize = LOOKS[0].0;
 /// A smaller difference does not keep a comparison running.
@@ -15,6 +17,27 @@ pub const NEGLIGIBLE: f64 = 1.02;
 const ALIKE_STARTS: f64 = 1.25;
 /// An interval that reaches no further than this on either side is narrow.
 const NARROW: f64 = 1.1;
+
+/// The least and the most time for one process's warm calls. More processes are better evidence than longer ones.
+const LEAST_STEADY_MS: Millis = 40.0;
+pub const MOST_STEADY_MS: Millis = 200.0;
+/// Calls that are this close need the most. Noise falls with the root of the time.
+const CLOSE: f64 = 0.08;
+/// So far apart they are taken to be, until a round has shown it.
+const FIRST_GUESS: f64 = 0.11;
+
+/// The time for the next round's warm calls. It follows how far the pair is from a tie, or from the limit of a gate.
+pub fn steady_ms(pair: [&Candidate; 2], settings: &Settings) -> Millis {
+    let typical = |Candidate { rounds, model, .. }: &Candidate| {
+        let logs: Vec<_> = rounds.iter().filter_map(|round| level(round, BlockKind::Steady, model)).map(log).collect();
+        (!logs.is_empty()).then(|| trimmed_mean(&logs))
+    };
+    let distance = match pair.map(typical) {
+        [Some(baseline), Some(candidate)] => candidate - baseline - settings.max_slowdown.map_or(0.0, f64::ln_1p),
+        _ => FIRST_GUESS,
+    };
+    (MOST_STEADY_MS * (CLOSE / distance).powi(2)).clamp(LEAST_STEADY_MS, MOST_STEADY_MS)
+}
 
 pub fn is_look(rounds: usize) -> bool {
     LOOKS.iter().any(|(look, _)| *look == rounds)

@@ -1,5 +1,5 @@
 //! Seeded comparisons on a made-up machine that drifts, stalls and gives each process its own
-//! offset, stopped by the real rule. `cargo test simulation -- --nocapture` prints the figures.
+//! offset, paced and stopped by the real rules. `cargo test simulation -- --nocapture` prints the figures.
 
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
@@ -14,6 +14,7 @@ use crate::record::{BlockKind, Candidate, Ending, Looks, Record, Round};
 use crate::stats;
 
 const COMPARISONS: u64 = 2000;
+const MOST_ROUNDS: usize = 30;
 
 struct Machine {
     random: Pcg64Mcg,
@@ -37,12 +38,13 @@ impl Machine {
         (self.normal(spread) + self.normal(spread).abs()).exp() * stall
     }
 
-    /// One process of each (first result, steady).
-    fn round(&mut self, truths: &[(f64, f64)]) -> Vec<Round> {
+    /// One process of each (first result, steady). The shorter its warm calls, the less drift its turns cancel.
+    fn round(&mut self, truths: &[(f64, f64)], steady_ms: f64) -> Vec<Round> {
         // Neighbouring rounds are correlated by a half, and the spread stays at 8%.
         self.drift = 0.5 * self.drift + self.normal(0.08 * 0.75f64.sqrt());
         let process = |&(start, steady): &(f64, f64)| {
-            let level = steady * self.drift.exp() * self.noise(0.02, 0.02);
+            let between_turns = self.normal(0.015 * (stopping::MOST_STEADY_MS / steady_ms - 1.0).sqrt()).exp();
+            let level = steady * self.drift.exp() * self.noise(0.02, 0.02) * between_turns;
             let mut process = round(start * self.drift.exp() * self.noise(0.06, 0.05), level * self.noise(0.15, 0.05));
             let calls: Vec<_> = (0..9).map(|_| level * self.noise(0.03, 0.03)).collect();
             process.blocks = vec![block(BlockKind::Warmup, &[level; 6]), block(BlockKind::Steady, &calls)];
@@ -54,12 +56,17 @@ impl Machine {
     fn measure(&mut self, truths: &[(f64, f64)], mut is_over: impl FnMut(&Record, usize) -> Option<Ending>) -> Record {
         let empty = |index| Candidate { rounds: Vec::new(), ..candidate(&format!("cpu:label={index}"), 2.0, 1.0) };
         let mut made_up = Record { ending: Ending::Clear, ..record((0..truths.len()).map(empty).collect::<Vec<_>>()) };
-        made_up.settings.looks = Looks::FromFour;
+        made_up.settings.looks = Looks::FromThree;
+        let mut steady_ms = 0.0;
         for done in 1.. {
+            // Later rounds would hardly change it.
+            if done <= MOST_ROUNDS {
+                steady_ms = stopping::steady_ms([&made_up.candidates[0], &made_up.candidates[1]], &made_up.settings);
+            }
             made_up
                 .candidates
                 .iter_mut()
-                .zip(self.round(truths))
+                .zip(self.round(truths, steady_ms))
                 .for_each(|(candidate, round)| candidate.rounds.push(round));
             if let Some(ending) = is_over(&made_up, done) {
                 made_up.ending = ending;
@@ -71,7 +78,7 @@ impl Machine {
 
     /// With a budget that ends after 5 to 30 rounds.
     fn compare(&mut self, truths: &[(f64, f64)]) -> Record {
-        let budget = self.random.random_range(5..=30);
+        let budget = self.random.random_range(5..=MOST_ROUNDS);
         self.measure(truths, |so_far, done| {
             if done >= budget {
                 Some(Ending::Budget)

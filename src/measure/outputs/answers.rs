@@ -25,6 +25,8 @@ use crate::worker::protocol::{Fault, Outputs, Replay, Reply, Stage, Usage};
 const MOST_TIME: Duration = Duration::from_secs(15);
 /// All the candidates' outputs together may take so much room. Later samples leave only their gist.
 const MOST_BYTES: u64 = 1_000_000_000;
+/// So many samples are judged first. They show a large loss of quality as well as all would.
+const FIRST_PART: usize = 2000;
 /// A coin that a model tosses can fall the same way a few times.
 const MOST_REPEATS: usize = 12;
 const REPEAT_TIME: Duration = Duration::from_millis(300);
@@ -90,6 +92,8 @@ pub enum Limit {
     Room,
     Time,
     Budget,
+    /// The rest follow, unless these settle it.
+    FirstPart,
 }
 
 /// Makes calls, and keeps their outputs in its folder.
@@ -195,6 +199,31 @@ impl Answers {
         Ok(answers)
     }
 
+    pub fn has_paused(&self) -> bool {
+        matches!(self.unseen, Some((_, Limit::FirstPart)))
+    }
+
+    /// Adds the samples that follow the first part.
+    pub fn go_on(
+        &mut self,
+        live: &mut Live,
+        company: Company,
+        context: &mut Context,
+        folder: &Path,
+        spinner: &ProgressBar,
+    ) -> Reply<()> {
+        if !self.has_paused() {
+            return Ok(());
+        }
+        let takes_images = self.work.preprocess.is_some();
+        self.add_samples(
+            &mut SampleCaller { live, folder, takes_images, of_last_call: false },
+            company,
+            context,
+            spinner,
+        )
+    }
+
     fn add_samples(
         &mut self,
         caller: &mut SampleCaller,
@@ -209,19 +238,27 @@ impl Answers {
         let has_truth = self.gist.has_truth();
         let time = if has_truth && company.limit == Limit::Time { Duration::MAX } else { company.time };
         let mut samples = work.samples(image_set);
-        let mut called = self.cases.len();
+        let mut called = if caller.takes_images { 1 } else { self.cases.len() };
+        let left = self.unseen.take().map(|(left, _)| left);
+        // Samples may lie in the order of their classes or their subjects, and not all may be used.
         if caller.takes_images {
             samples.retain(|sample| has_truth || sample.role.judges());
-            // Images lie in the order of their classes, and time may run out.
             samples.sort_by_key(|sample| (sample.image != image_set.timed.first(), sample.index.reverse_bits()));
-            self.sources = vec![samples[0].index; called];
-            called = 1;
         } else {
-            self.sources = (0..called).collect();
+            // Those that have been called stay in front.
+            let first = work.sets.len() + usize::from(work.recipe.outsized_share().is_some());
+            samples.sort_by_key(|sample| (sample.index.min(first), sample.index.reverse_bits()));
         }
-        for (sample, case) in samples.iter().zip(&self.cases).take(called) {
-            self.gist.add(sample, case, work).map_err(|cause| caller.unreadable(cause))?;
+        if let Some(left) = left {
+            called = samples.len() - left;
+        } else {
+            let source = |case: usize| if caller.takes_images { samples[0].index } else { case };
+            self.sources = (0..self.cases.len()).map(source).collect();
+            for (sample, case) in samples.iter().zip(&self.cases).take(called) {
+                self.gist.add(sample, case, work).map_err(|cause| caller.unreadable(cause))?;
+            }
         }
+        let may_pause = left.is_none() && time == Duration::MAX && !has_truth && self.gist.has_measure();
 
         let mut bytes: u64 = self.cases.iter().map(Case::bytes).sum();
         for (done, sample @ Sample { index, image, role, .. }) in samples.iter().enumerate().skip(called) {
@@ -229,6 +266,10 @@ impl Answers {
             let is_late = host.now() - begun > time;
             if is_late || !(has_room || self.gist.has_measure()) {
                 self.unseen = Some((samples.len() - done, if is_late { company.limit } else { Limit::Room }));
+                break;
+            }
+            if may_pause && done == FIRST_PART && samples.len() >= 2 * FIRST_PART {
+                self.unseen = Some((samples.len() - done, Limit::FirstPart));
                 break;
             }
             spinner.set_message(format!("{doing}; sample {} of {}", done + 1, samples.len()));

@@ -45,9 +45,6 @@ pub fn all(
             answered.gist.judge(&name, &best.gist, candidate, &mut conditions.warnings);
         }
     }
-    if earlier.is_empty() {
-        warn_of_unseen(runners, answers, conditions);
-    }
     Ok(worst)
 }
 
@@ -93,7 +90,7 @@ fn compare(
     Ok(outcome.worst_case)
 }
 
-fn warn_of_unseen(runners: &[Runner], answers: &[Answers], conditions: &mut Conditions) {
+pub fn warn_of_unseen(runners: &[Runner], answers: &[Answers], conditions: &mut Conditions) {
     let all = answers.iter().filter_map(|answered| Some((answered, answered.unseen?)));
     let Some((answers, (unseen, limit))) = all.max_by_key(|(_, (unseen, _))| *unseen) else { return };
     let model = &runners[answers.index].candidate.workload.model;
@@ -101,6 +98,7 @@ fn warn_of_unseen(runners: &[Runner], answers: &[Answers], conditions: &mut Cond
     let why = match limit {
         Limit::Room => "more outputs would take over 1 GB",
         Limit::Budget => "a larger --budget has time for more",
+        Limit::FirstPart => "those show a loss far beyond the limit",
         Limit::Time => "to use them all, give --max-drop",
     };
     let seen = count((all - unseen) as u64);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::runner::{Costs, Runner, SLOW_MS};
-use crate::analysis::comparison::stopping::FIRST_LOOK;
+use crate::analysis::comparison::stopping::{FIRST_LOOK, MOST_STEADY_MS, steady_ms};
 use crate::plan::Conditions;
 use crate::provider::Class;
 use crate::record::{BlockKind, Settings};
@@ -12,9 +12,6 @@ use crate::worker::protocol::Calls;
 
 /// These run even beyond the budget, within its limit.
 pub const FEWEST_ROUNDS: usize = 5;
-/// Calls that differ by this factor need few samples to be told apart.
-const FAR_APART: f64 = 1.3;
-const BRIEF_ROUNDS: usize = 6;
 const STEADY_CALLS: usize = 1000;
 const LONGEST_TURN_MS: Millis = 1000.0;
 /// Six rounds of so many give a p99.
@@ -53,33 +50,43 @@ impl Pace {
             return Self { steady_ms: 80.0, most_turns: 4, patience_ms: 200.0, is_pressed: true, ..usual };
         }
         let active: Vec<_> = runners.iter().filter(|runner| runner.is_active()).collect();
-        let is_brief = settings.rounds.is_none() && done < BRIEF_ROUNDS && are_far_apart(&active);
+        let may_be_brief = settings.rounds.is_none() && settings.gap_ms.is_none();
+        let needed_ms = time_for_the_closest(&active, settings).filter(|_| may_be_brief);
         let thorough_ms: Millis = active.iter().filter_map(|runner| runner.costs()).map(thorough_ms).sum();
         let rounds_left = settings.rounds.unwrap_or(FIRST_LOOK).saturating_sub(done).max(1);
         Self {
             is_pressed: settings.rounds.is_none() && thorough_ms > conditions.limit_ms,
             quota: owed_calls(runners, settings).div_ceil(rounds_left),
-            ..if is_brief && settings.gap_ms.is_none() { Self::brief(settings) } else { Self::usual(settings) }
+            ..needed_ms.map_or(Self::usual(settings), |ms| Self::with_time(ms, &active, settings))
         }
     }
 
     fn usual(settings: &Settings) -> Self {
-        let steady_ms = settings.gap_ms.map_or(200.0, |_| 600.0);
+        let steady_ms = settings.gap_ms.map_or(MOST_STEADY_MS, |_| 600.0);
         let gap = settings.gap_ms.map(units::duration);
         Self { steady_ms, most_turns: 10, patience_ms: SLOW_MS, is_pressed: false, quota: 0, gap }
     }
 
-    fn brief(settings: &Settings) -> Self {
-        Self { steady_ms: 40.0, most_turns: 2, ..Self::usual(settings) }
+    fn with_time(steady_ms: Millis, active: &[&Runner], settings: &Settings) -> Self {
+        // Short turns cancel more drift, but a GPU takes long to get its clocks back for each.
+        let is_on_processors = active.iter().all(|runner| runner.candidate.setup.device.class == Class::Cpu);
+        let turns = (steady_ms / if is_on_processors { 10.0 } else { 40.0 }) as usize;
+        let usual = Self::usual(settings);
+        Self { steady_ms, most_turns: turns.clamp(2, usual.most_turns), ..usual }
     }
 
     fn gap_ms(self) -> Millis {
         self.gap.map_or(0.0, units::millis)
     }
 
+    /// Whether it makes only its first calls and its steady ones.
+    pub fn is_bare(self, costs: Costs) -> bool {
+        self.is_pressed && costs.turn_ms() > SLOW_MS / 2.0
+    }
+
     /// How long its warm-up may take. `None` if its first call has to do for one.
     pub fn warm_up(self, costs: Costs) -> Option<Duration> {
-        (!self.is_pressed || costs.call_ms <= SLOW_MS).then(|| units::duration(self.patience_ms))
+        (!self.is_bare(costs)).then(|| units::duration(self.patience_ms))
     }
 
     /// `usual` calls, or as many of them as there is patience for.
@@ -153,15 +160,11 @@ pub fn owed_calls(runners: &[Runner], settings: &Settings) -> usize {
     settings.calls.zip(made.min()).map_or(0, |(wanted, made)| wanted.saturating_sub(made))
 }
 
-/// Whether there are pairs to compare, and each is.
-fn are_far_apart(runners: &[&Runner]) -> bool {
+/// The time for steady calls that the closest pair needs. `None` if there is no pair.
+fn time_for_the_closest(runners: &[&Runner], settings: &Settings) -> Option<Millis> {
     let all =
-        runners.iter().enumerate().flat_map(|(index, one)| runners[..index].iter().map(move |other| [one, other]));
-    let mut pairs = all.filter(|[one, other]| one.candidate.workload == other.candidate.workload).peekable();
-    let differ = |[one, other]: [&&Runner; 2]| {
-        one.costs()
-            .zip(other.costs())
-            .is_some_and(|(one, other)| (one.call_ms / other.call_ms).ln().abs() >= FAR_APART.ln())
-    };
-    pairs.peek().is_some() && pairs.all(differ)
+        runners.iter().enumerate().flat_map(|(index, one)| runners[..index].iter().map(move |other| [other, one]));
+    let pairs =
+        all.map(|pair| pair.map(|runner| &runner.candidate)).filter(|[one, other]| one.workload == other.workload);
+    pairs.map(|pair| steady_ms(pair, settings)).reduce(f64::max)
 }

@@ -33,6 +33,8 @@ pub struct Runner {
     pub candidate: Candidate,
     /// It has a model of its own.
     pub is_other_export: bool,
+    /// Its first process, which shows the memory that it needs and what a new shape costs.
+    pub rehearsal: Option<Round>,
     costs: Option<Costs>,
     state: State,
 }
@@ -79,7 +81,7 @@ impl Runner {
             State::Out
         });
         let is_other_export = wanted.spec.sets("model") || wanted.spec.makes_a_model();
-        Self { candidate, is_other_export, costs: None, state }
+        Self { candidate, is_other_export, rehearsal: None, costs: None, state }
     }
 
     pub fn is_active(&self) -> bool {

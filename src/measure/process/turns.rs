@@ -55,11 +55,10 @@ pub fn steady(runner: &mut Runner, live: &mut Live, block: Calls, draws: Range<u
 
 /// The numbers of the calls whose sizes are drawn in the next round. They are the same for all that do
 /// one work, however fast each is, and go on where the last round stopped.
-pub fn draws<'a>(rivals: impl Iterator<Item = &'a Candidate> + Clone, pace: Pace) -> Range<usize> {
-    let new_shapes =
-        rivals.clone().filter_map(|candidate| Some(candidate.priming.as_ref()?.samples(BlockKind::NewShape)));
+pub fn draws<'a>(rivals: impl Iterator<Item = &'a Runner> + Clone, pace: Pace) -> Range<usize> {
+    let new_shapes = rivals.clone().filter_map(|runner| Some(runner.rehearsal.as_ref()?.samples(BlockKind::NewShape)));
     let slowest = new_shapes.map(|ms| stats::mean(&ms)).fold(0.0, f64::max);
-    let first = 1 + rivals.map(Candidate::steady_calls).max().unwrap_or(0);
+    let first = 1 + rivals.map(|runner| runner.candidate.steady_calls()).max().unwrap_or(0);
     first..first + pace.draws(slowest)
 }
 
@@ -99,8 +98,9 @@ fn repeat_each(runner: &mut Runner, live: &mut Live, calls: usize, gap: Option<D
 
 fn rewarm(runner: &Runner) -> Option<Calls> {
     let Candidate { model, setup, .. } = &runner.candidate;
-    // The size that was drawn last, which costs no provider anything new.
-    Pace::rewarm(setup.device.class, runner.costs()?, (!model.ranges.is_empty()).then_some(0))
+    // The shape that it had last, which costs no provider anything new.
+    let shape = if model.ranges.is_empty() { model.turns() - 1 } else { 0 };
+    Pace::rewarm(setup.device.class, runner.costs()?, Some(shape))
 }
 
 /// The last turn: what the steady calls are held against, and the image pipeline.
@@ -115,7 +115,8 @@ pub fn extras(
     let gap = pace.gap;
     let time = pace.extra_time();
     let is_fed_anew = is_fed_anew(&runner.candidate);
-    let call_ms = runner.costs().unwrap_or_default().call_ms;
+    let costs = runner.costs().unwrap_or_default();
+    let call_ms = costs.call_ms;
     let least = pace.fewest(REFERENCE_CALLS, call_ms);
     if is_fed_anew && gap.is_some() {
         draw(runner, live, draws.end..draws.end + draws.len(), BlockKind::BackToBack, None)?;
@@ -133,7 +134,8 @@ pub fn extras(
     };
     let shapes =
         if candidate.model.changes_shape() && !is_fed_anew && !pace.is_pressed { candidate.model.turns() } else { 0 };
-    let back_to_back = (gap.is_some() && !is_fed_anew).then(|| reference(BlockKind::BackToBack, None, None));
+    let back_to_back =
+        (gap.is_some() && !is_fed_anew && !pace.is_bare(costs)).then(|| reference(BlockKind::BackToBack, None, None));
     let same_shape = (0..shapes).map(|shape| reference(BlockKind::SameShape, Some(shape), gap));
     let mut blocks: Vec<_> = back_to_back.into_iter().chain(same_shape).flatten().collect();
     // Beside a slow call, the first image tells enough of the steps around it.

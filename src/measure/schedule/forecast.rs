@@ -41,7 +41,10 @@ fn left_ms(runners: &[Runner], conditions: &Conditions) -> Option<Millis> {
     let known = active().find_map(Runner::costs)?;
     let pace = Pace::new(Effort::Verdict, runners, conditions, 0);
     let costs = |runner: &Runner| runner.costs().unwrap_or(known);
-    let starts = |runner: &Runner| usize::from(runner.candidate.priming.is_none()) + usize::from(!runner.is_checked());
+    let starts = |runner: &Runner| {
+        let is_to_be_primed = runner.candidate.setup.may_cache() && runner.rehearsal.is_none();
+        usize::from(is_to_be_primed) + usize::from(!runner.is_checked())
+    };
     let preparing: Millis = active().map(|runner| starts(runner) as f64 * costs(runner).start_ms).sum();
     let rivals: Vec<_> = active().collect();
     let has_classes = conditions.image_set.has_subfolders();

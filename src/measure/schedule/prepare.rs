@@ -1,5 +1,5 @@
-//! What happens once per candidate, outside the timed rounds: the first-ever start, and a
-//! profiled one that shows who really did the work, what its copies cost and what came out.
+//! What happens once per candidate, outside the timed rounds: the first-ever start of one that may
+//! leave caches, and a profiled start that shows who really did the work, what its copies cost and what came out.
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,7 @@ use crate::measure::outputs::{departure, judge};
 use crate::measure::process::{Context, Live, Profile, Runner, placement, turns};
 use crate::model::Model;
 use crate::provider::Compiles;
-use crate::record::{Candidate, Round, SessionSteps, StartProfile};
+use crate::record::{Candidate, Quality, Round, SessionSteps, StartProfile};
 use crate::text::{distinct, printable};
 use crate::worker::protocol::{self as ask, Fault, Reply, Stage, Task};
 use crate::{files, interrupt};
@@ -42,10 +42,15 @@ pub fn all(
         for &index in &rivals {
             let (folder, spinner) = begin(&runners[index].candidate, index, context)?;
             let suspended = context.conditions.host.suspended();
-            let prepared = prime(&mut runners[index], context, &folder).and_then(|()| {
+            let may_cache = runners[index].candidate.setup.may_cache();
+            let primed = if may_cache { prime(&mut runners[index], context, &folder) } else { Ok(()) };
+            let prepared = primed.and_then(|()| {
                 spinner.suspend(|| foretell(runners, context));
                 let runner = &mut runners[index];
                 let (mut live, profile) = start_checked(runner, index, context, 1)?;
+                if !may_cache {
+                    rehearse(runner, &mut live)?;
+                }
                 split_copies(runner, &mut live)?;
                 let collected = Answers::collect(index, runner, &mut live, company, context, &folder, &spinner)?;
                 dissect(runner, &mut live, &profile, &folder)?;
@@ -65,10 +70,42 @@ pub fn all(
             }
             spinner.suspend(|| foretell(runners, context));
         }
-        let worst = judge::all(runners, &[], &answers, &mut context.conditions)?;
+        let mut worst = judge::all(runners, &[], &answers, &mut context.conditions)?;
+        if answers.iter().any(Answers::has_paused) && !have_all_lost(runners, &answers) {
+            answers = with_the_rest(runners, answers, company, context)?;
+            worst = judge::all(runners, &[], &answers, &mut context.conditions)?;
+        }
+        judge::warn_of_unseen(runners, &answers, &mut context.conditions);
         departure::find_all(runners, &answers, &worst, context)?;
     }
     Ok(())
+}
+
+/// Whether all but the reference lose so much quality that more samples could not clear them.
+fn have_all_lost(runners: &[Runner], answers: &[Answers]) -> bool {
+    let has_lost = |quality: &Quality| quality.low > Some(2.0 * quality.limit());
+    let qualities = answers.iter().filter_map(|answered| runners[answered.index].candidate.quality.as_ref());
+    qualities.filter(|quality| has_lost(quality)).count() + 1 == answers.len()
+}
+
+/// Has each candidate answer the samples that it has left, in a new process.
+fn with_the_rest(
+    runners: &mut [Runner],
+    answers: Vec<Answers>,
+    company: Company,
+    context: &mut Context,
+) -> Result<Vec<Answers>> {
+    let mut complete = Vec::new();
+    for mut answered in answers {
+        let runner = &mut runners[answered.index];
+        let (folder, spinner) = begin(&runner.candidate, answered.index, context)?;
+        let started = runner.start(context, |_| ());
+        match started.and_then(|mut live| answered.go_on(&mut live, company, context, &folder, &spinner)) {
+            Ok(()) => complete.push(answered),
+            Err(fault) => drop(runner.fail(fault, context)?),
+        }
+    }
+    Ok(complete)
 }
 
 /// Gives a candidate its own folder, and shows what is going on until the spinner is dropped.
@@ -88,7 +125,7 @@ pub fn begin(candidate: &Candidate, index: usize, context: &Context) -> Result<(
 
 /// The workers' clocks went on while the program was suspended, and a first-ever start cannot be repeated.
 fn forget_times(candidate: &mut Candidate, context: &mut Context) {
-    let Candidate { name, priming, details, operators, .. } = candidate;
+    let Candidate { name, setup, priming, details, operators, .. } = candidate;
     *priming = None;
     details.start = None;
     details.floors = None;
@@ -96,7 +133,8 @@ fn forget_times(candidate: &mut Candidate, context: &mut Context) {
     for operator in operators.iter_mut() {
         operator.ms = None;
     }
-    let warning = format!("{name} has no first-ever or profiled start, because epbench was suspended");
+    let lost = if setup.may_cache() { "first-ever or profiled" } else { "profiled" };
+    let warning = format!("{name} has no {lost} start, because epbench was suspended");
     context.conditions.warnings.add(warning);
 }
 
@@ -115,6 +153,7 @@ pub fn prime(runner: &mut Runner, context: &mut Context, folder: &Path) -> Reply
     }
     let round = leave_caches(runner, live)?;
     context.building_ms += if builds { round.wall_ms } else { 0.0 };
+    runner.rehearsal = Some(round.clone());
     runner.candidate.priming = Some(round);
     if let Some(file) = saved {
         let task = &mut runner.launch()?.task;
@@ -122,6 +161,14 @@ pub fn prime(runner: &mut Runner, context: &mut Context, folder: &Path) -> Reply
         task.model = file;
         task.setup = task.setup.loading();
     }
+    Ok(())
+}
+
+/// Learns from a profiled process what a first-ever one would have told.
+fn rehearse(runner: &mut Runner, live: &mut Live) -> Reply<()> {
+    live.run(turns::new_shapes(&runner.candidate.model, None))?;
+    live.attempt(|worker, round| worker.ask(ask::Usage {}).map(|usage| round.usage = usage))?;
+    runner.rehearsal = Some(live.round.clone());
     Ok(())
 }
 

@@ -52,7 +52,7 @@ pub fn run(
     };
     let draws = |party: &Vec<usize>| {
         let rivals = order.iter().filter(|index| workload(index) == workload(&party[0]));
-        turns::draws(rivals.map(|&index| &runners[index].candidate), pace)
+        turns::draws(rivals.map(|&index| &runners[index]), pace)
     };
     let all_draws = parties.iter().map(draws).collect::<Vec<_>>();
     let mut rounds = Vec::new();
@@ -131,16 +131,16 @@ impl Seating<'_> {
     }
 }
 
-/// Stops alternating if the workers would not fit, judged from the priming processes with a fifth to spare.
+/// Stops alternating if the workers would not fit, judged from their first processes with a fifth to spare.
 pub fn check_memory(runners: &[Runner], context: &mut Context) {
-    let active = || runners.iter().filter(|runner| runner.is_active()).map(|runner| &runner.candidate);
+    let active = || runners.iter().filter(|runner| runner.is_active());
     let free = context.conditions.host.free_memory();
     let gpus = &context.conditions.machine.nvidia.gpus;
-    let fits = active().all(|candidate| {
-        let together = || active().filter(|other| other.workload == candidate.workload);
-        let host: u64 = together().filter_map(|other| other.priming.as_ref()?.usage.peak_memory_bytes).sum();
+    let fits = active().all(|Runner { candidate, .. }| {
+        let together = || active().filter(|other| other.candidate.workload == candidate.workload);
+        let host: u64 = together().filter_map(|other| other.rehearsal.as_ref()?.usage.peak_memory_bytes).sum();
         let card = candidate.setup.device.card;
-        let on_same_card = together().filter(|other| other.setup.device.card == card);
+        let on_same_card = together().map(|other| &other.candidate).filter(|other| other.setup.device.card == card);
         let device: u64 = on_same_card.filter_map(|other| other.details.gpu.as_ref()?.peak_memory_bytes).sum();
         let device_free = card.and_then(|card| gpus.get(card as usize)?.idle.free_memory_bytes).unwrap_or(u64::MAX);
         together().count() == 1 || (host <= free / 5 * 4 && device <= device_free / 5 * 4)

@@ -1,9 +1,12 @@
 //! A program's set-ups, each measured by running that program.
 
-use crate::decide::eligibility;
-use crate::decide::tuned::WORTHWHILE;
+use crate::analysis::Speedup;
+use crate::analysis::comparison::set_ups::SetUps;
+use crate::analysis::comparison::stopping;
+use crate::decide::tuned::{USUAL_ROUNDS, WORTHWHILE};
+use crate::decide::{eligibility, program};
 use crate::error::Result;
-use crate::measure::{BASELINE, Effort, Next, ProgramBench};
+use crate::measure::{BASELINE, Effort, Lap, Next, ProgramBench};
 use crate::plan::Wanted;
 use crate::record::{Candidate, Ending, Goal, Measure, Record};
 use crate::text::Millis;
@@ -43,6 +46,14 @@ impl<'a> ProgramRuns<'a> {
     }
 }
 
+/// Whether the leader has won at this look, or has had a full confirmation and is not even ahead.
+fn has_its_answer(bench: &ProgramBench, lap: Lap) -> bool {
+    let record = bench.record(Ending::Clear);
+    let Some(set_ups) = SetUps::from_record(&record).filter(|_| stopping::is_look(lap.rounds)) else { return false };
+    let is_over = |gain: Speedup| program::has_won(gain) || (lap.rounds >= USUAL_ROUNDS && gain.speedup < 1.0);
+    set_ups.others.iter().all(|leader| is_over(set_ups.gain(leader)))
+}
+
 impl Testbed for ProgramRuns<'_> {
     fn add(&mut self, entrants: &[Wanted]) -> Result<()> {
         for entrant in entrants {
@@ -71,7 +82,9 @@ impl Testbed for ProgramRuns<'_> {
     /// Runs are long, so a confirmation ends as soon as it is clear. Its interval allows for that.
     fn measure_until(&mut self, effort: Effort, mut rule: impl RoundRule) -> Result<Ending> {
         self.bench.measure_until(|bench, lap| match effort {
-            Effort::Verdict if lap.is_clear(|ending| bench.record(ending)) => Next::End(Ending::Clear),
+            Effort::Verdict if lap.is_clear(|ending| bench.record(ending)) || has_its_answer(bench, lap) => {
+                Next::End(Ending::Clear)
+            }
             _ => rule(&bench.candidates(), &bench.active(), lap),
         })
     }
