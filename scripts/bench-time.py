@@ -69,13 +69,13 @@ class Timed:
 
 
 def timed(*command: object) -> Timed:
-    """Runs a command in a folder of its own. Exit code 1 is an answer, and a higher one is a failure."""
+    """Runs a command in a folder of its own. From epbench, exit code 1 is an answer."""
     with tempfile.TemporaryDirectory() as scratch:
         peak, begun = Path(scratch, "peak"), time.monotonic()
         words = ["/usr/bin/time", "-q", "-f", "%M", "-o", str(peak), *map(str, command)]
         done = subprocess.run(words, cwd=scratch, capture_output=True, encoding="utf-8", check=False)
-        seconds = time.monotonic() - begun
-        if done.returncode > 1 or "Traceback" in done.stderr:
+        seconds, is_epbench = time.monotonic() - begun, any("epbench" in word for word in words)
+        if done.returncode > is_epbench or "Traceback" in done.stderr:
             sys.exit(f"{command} exited with {done.returncode}:\n{done.stderr[-2000:]}")
         return Timed(seconds, int(peak.read_text()) / 1e3, done.stdout)
 
@@ -147,7 +147,17 @@ def null_device() -> None:
     ours, theirs = in_turns(
         7,
         [EPBENCH, "--ep", "cpu,cuda", *ON_NULL_DEVICE, "--tolerance", "200%", "--json"],
-        [*found_there, *polygraphy, "--providers", "cuda", "--warm-up", 10, "--iterations", 100],
+        [
+            *found_there,
+            *polygraphy,
+            "--providers",
+            "cuda",
+            "--sequential-runners",
+            "--warm-up",
+            10,
+            "--iterations",
+            100,
+        ],
     )
     row("`--ep cpu,cuda` on the null device", median(ours), median(theirs), "Polygraphy on `cuda`", 1)
     pairs = [one.json()["comparisons"][0] for one in ours]
@@ -215,7 +225,14 @@ def doctor() -> None:
         ours, _ = against_the_release(f"The doctor on 100 MB {kind}", 3, 0.1, "doctor", "--log", log)
         count("It finds the error", ["zlibwapi.dll" in one.printed for one in ours], 1)
     longer = timed("sh", "-c", f"for _ in $(seq 11); do cat '{log}'; done | '{EPBENCH}' doctor --log -")
-    row(f"Its memory with 1.1 GB, read in {longer.seconds:.0f} s", longer.megabytes, ours[0].megabytes, "100 MB", 1.5, "MB")
+    row(
+        f"Its memory with 1.1 GB, read in {longer.seconds:.0f} s",
+        longer.megabytes,
+        ours[0].megabytes,
+        "100 MB",
+        1.5,
+        "MB",
+    )
     log.unlink()
     against_the_release("The doctor on one error", 15, None, "doctor", "--log", ROOT / "tests/data/logs/zlibwapi.txt")
 
@@ -259,7 +276,11 @@ def budgets() -> None:
         ("0.8 s calls, `--budget 1s`", 12, [slow(0.8), "--ep", "cpu", "--budget", "1s"]),
         ("5 s calls, `--budget 10s`", 45, [slow(5), "--ep", "cpu", "--budget", "10s"]),
         ("`tune --budget 10s`", 15, ["tune", "--budget", "10s"]),
-        ("The same for the first result, on the null device", 15, ["tune", "--budget=10s", "--goal=first-result", *on_cuda]),
+        (
+            "The same for the first result, on the null device",
+            15,
+            ["tune", "--budget=10s", "--goal=first-result", *on_cuda],
+        ),
         ("`tune --goal throughput --budget 30s` on MiniLM", 45, ["tune", MINI_LM, "--goal=throughput", "--budget=30s"]),
         ("`--profile` on 20,000 nodes", 15, [save("long.onnx", nodes, [1, 8], []), "--ep", "cpu", "--profile"]),
     ]

@@ -85,8 +85,8 @@ class Recorder:
         wrap(session, "__init__", self.creating, self.created)
         wrap(session, "set_providers", self.setting_providers)
         wrap(session, "_create_inference_session", observed, None, library.failed)
-        wrap(session, "run", self.calling, feed_of_run)
-        wrap(session, "run_with_ort_values", self.calling, feed_of_run)
+        wrap(session, "run", self.calling, feed_of)
+        wrap(session, "run_with_ort_values", self.calling, feed_of)
         wrap(session, "run_with_iobinding", self.calling, self.bound_feed_of)
         wrap(session, "run_async", self.calling_back)
         wrap(binding, "__init__", observed, self.binding_made)
@@ -220,14 +220,14 @@ class Recorder:
     def bound_feed_of(self, iobinding: Any, *_: Any, **__: Any) -> Any:
         return self.bindings[id(iobinding)].inputs
 
-    def calling(self, method: Method, feed_of: Method) -> Method:
+    def calling(self, method: Method, find_feed: Method) -> Method:
         begin, end = self.library.begin_call, self.library.end_call
-        has_feed_third = feed_of is feed_of_run
+        has_feed_third = find_feed is feed_of
 
         # This is all that most calls pay, so it makes no closure and calls as little as it can.
         def watched(*given: Any, **named: Any) -> Any:
             try:
-                feed = given[2] if has_feed_third and len(given) > 2 else feed_of(*given[1:], **named)
+                feed = given[2] if has_feed_third and len(given) > 2 else find_feed(*given[1:], **named)
                 session, shape = id(given[0]._sess), hash_of(feed)
             except Exception:
                 feed, session, shape = {}, 0, 0
@@ -359,7 +359,7 @@ class Address:
         return sys.modules["numpy"].asarray(memory())
 
 
-def feed_of_run(output_names: Any, input_feed: Any = None, run_options: Any = None, **named: Any) -> Any:
+def feed_of(output_names: Any, input_feed: Any = None, run_options: Any = None, **named: Any) -> Any:
     return named["input_dict_ort_values"] if input_feed is None else input_feed
 
 

@@ -121,7 +121,14 @@ def beside(name: str) -> Any:
 
     spec: Any = importlib.util.spec_from_file_location(name, os.path.join(HERE, f"{name}.py"))
     module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    # The folder is epbench's, which keeps what is compiled there for the next run.
+    wanted = sys.dont_write_bytecode
+    sys.dont_write_bytecode = bool(getattr(sys, "pycache_prefix", None))
+    try:
+        code = spec.loader.get_code(name)
+    finally:
+        sys.dont_write_bytecode = wanted
+    exec(code, vars(module))
     return module
 
 

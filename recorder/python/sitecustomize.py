@@ -9,8 +9,13 @@ import sys
 _here = os.path.dirname(os.path.abspath(__file__))
 try:
     if sys.version_info >= (3, 7):  # noqa: UP036
-        import epbench_start
-
+        # This folder is epbench's, which keeps what is compiled there for the next run.
+        _wanted = sys.dont_write_bytecode
+        sys.dont_write_bytecode = bool(getattr(sys, "pycache_prefix", None))
+        try:
+            import epbench_start
+        finally:
+            sys.dont_write_bytecode = _wanted
         epbench_start.wait_for_import()
 except Exception:
     pass

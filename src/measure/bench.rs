@@ -50,23 +50,32 @@ impl Bench {
         Ok(self.record(ending?))
     }
 
-    /// Runs the comparisons of a program's models, and gives their records in their order. Those with the shortest
-    /// calls go first, and leave the time that they do not need to the others.
+    /// Runs each comparison, and gives the records in that order. A program's models share their time by what their
+    /// rounds cost. The cheapest go first, and leave what they do not need to the others.
     pub fn run_each(benches: &mut [Self]) -> Result<Vec<Record>> {
-        let call_ms = |bench: &Self| {
-            let seen = bench.context.conditions.replayed.as_ref();
-            seen.map_or(0.0, |seen| seen.seen_ms / seen.calls.max(1) as f64)
-        };
+        let mut left_ms: Millis = benches.iter().map(|bench| bench.context.conditions.limit_ms).sum();
+        let mut costs_left: Millis = benches.iter().map(Self::guess_a_process_ms).sum();
         let mut in_turn: Vec<_> = benches.iter_mut().enumerate().collect();
-        in_turn.sort_by(|(_, one), (_, other)| call_ms(one).total_cmp(&call_ms(other)));
+        in_turn.sort_by(|(_, one), (_, other)| one.guess_a_process_ms().total_cmp(&other.guess_a_process_ms()));
         let mut records = BTreeMap::new();
-        let mut left_ms = 0.0;
         for (index, bench) in in_turn.into_iter().take_while(|_| !interrupt::requested()) {
-            bench.context.conditions.limit_ms += f64::max(left_ms, 0.0);
+            let cost_ms = bench.guess_a_process_ms();
+            bench.context.conditions.limit_ms = left_ms.max(0.0) * cost_ms / costs_left;
             records.insert(index, bench.run()?);
-            left_ms = bench.context.conditions.limit_ms - bench.spent_ms();
+            left_ms -= bench.spent_ms();
+            costs_left -= cost_ms;
         }
         Ok(records.into_values().collect())
+    }
+
+    /// A start and a few turns through the shapes, by the calls that the program was seen to make.
+    fn guess_a_process_ms(&self) -> Millis {
+        const START_MS: Millis = 400.0;
+        let seen = self.context.conditions.replayed.as_ref();
+        let call_ms = seen.map_or(0.0, |seen| seen.seen_ms / seen.calls.max(1) as f64);
+        let shapes = self.runners.first().map_or(1, |first| first.candidate.model.turns());
+        // Only short calls are replayed with more shapes.
+        START_MS + 3.0 * call_ms * shapes.min(3) as f64
     }
 
     /// The time since it began, without that which no budget can bound.
@@ -81,9 +90,11 @@ impl Bench {
 
     pub fn measure(&mut self) -> Ending {
         // A replay's calls can be long, so preparing them counts against its limit.
-        let spent_ms = if self.context.conditions.replayed.is_some() { self.spent_ms() } else { 0.0 };
+        if self.context.conditions.replayed.is_some() {
+            self.context.conditions.limit_ms = (self.context.conditions.limit_ms - self.spent_ms()).max(0.0);
+        }
         self.measure_until(Effort::Verdict, |bench, lap| {
-            let limit_ms = (bench.context.conditions.limit_ms - spent_ms).max(0.0);
+            let limit_ms = bench.context.conditions.limit_ms;
             let budget_ms = bench.settings().budget_ms.min(limit_ms);
             let settings = Settings { budget_ms, ..bench.settings().clone() };
             rule::usual(lap, &settings, limit_ms, |ending| bench.record(ending))

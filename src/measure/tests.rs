@@ -244,3 +244,22 @@ fn each_number_of_callers_gets_a_rate_that_passed() {
     let headline = Explanation::new(vec![Record { subject: Subject::Capture(seen), ..record }]).headline;
     assert!(headline.contains("callers=2") && headline.contains("That is the model's calls alone"), "{headline}");
 }
+
+#[test]
+fn the_models_of_a_program_share_their_time_and_each_gets_its_rounds() {
+    let host = Scripted::new(|task, world| {
+        let call_ms = if task.setup.session.entries.is_empty() { 400.0 } else { 5.0 };
+        let share = if is_second(task) == (world.started / 2).is_multiple_of(2) { 1.0 } else { 1.5 };
+        Behaviour::taking(300.0 + call_ms, share * call_ms)
+    });
+    let mut benches = [(TWO, 400.0), ("cpu:threads=1,spin=0,cpu:threads=2,spin=0", 5.0)].map(|(specs, seen_ms)| {
+        let mut plan = Plan::new(&Request::scripted(specs), host.clone()).unwrap();
+        plan.conditions.replayed = Some(Replayed { seen_ms, calls: 1, ..Replayed::default() });
+        plan.conditions.limit_ms = 10_000.0;
+        Bench::new(plan)
+    });
+    let records = Bench::run_each(&mut benches).unwrap();
+    assert!(records.iter().all(|record| record.rounds() >= 3), "{:?}", records.iter().map(rounds).collect::<Vec<_>>());
+    assert_eq!(records[0].candidates[0].name, "cpu:threads=1");
+    assert!((15_000.0..=20_000.0).contains(&host.world().clock_ms), "{}", host.world().clock_ms);
+}

@@ -61,13 +61,10 @@ impl WatchReport {
     fn write(&self, into: &Path) -> Result<()> {
         folder::write(into, crate::record::file::NAME, Ok(self.to_json().into()))?;
         let picture = |width| timeline::picture(&self.watched, &self.reading.recommendation, width);
-        let write_page = || {
-            let caption = "A model's bar is as high as it was busy. A lane of memory goes from zero to its peak.";
-            let chart = charts::content("Timeline", caption, picture);
-            folder::write_document(into, chart.map(|chart| self.document(Some(chart))))
-        };
-        let (page, png) = rayon::join(write_page, || folder::write(into, "timeline.png", picture(charts::WIDE).png()));
-        page.and(png)
+        let caption = "A model's bar is as high as it was busy. A lane of memory goes from zero to its peak.";
+        let chart = charts::content("Timeline", caption, picture);
+        folder::write_document(into, chart.map(|chart| self.document(Some(chart))))?;
+        folder::write(into, "timeline.png", picture(charts::WIDE).png_of_bars())
     }
 
     fn document(&self, chart: Option<Content>) -> Document {

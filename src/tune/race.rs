@@ -12,7 +12,6 @@ use crate::record::{Candidate, Ending, Goal, Trial};
 use crate::stats::{FEWEST, log, median, trimmed_mean};
 use crate::text::{Millis, counted, distinct, list};
 
-const MOST_ROUNDS: usize = 6;
 /// From the second round on the slower half leaves, until so many are left.
 const FINALISTS: usize = 3;
 /// The search may be bold, since only the confirmation makes a claim.
@@ -49,6 +48,8 @@ pub struct Race<T> {
     /// They are in the order of the testbed's set-ups. The first `defaults` of them run whatever the budget.
     entrants: Vec<Wanted>,
     pub defaults: usize,
+    /// The indices of the providers that joined later. The record keeps their failures, as it does those of the defaults.
+    pub providers: Vec<usize>,
     pub trials: Vec<Trial>,
     /// Roughly what the entrants that were not tried would have taken.
     pub missing_ms: Millis,
@@ -80,6 +81,7 @@ impl<T: Testbed> Race<T> {
             progress,
             entrants: defaults.clone(),
             defaults: count,
+            providers: Vec::new(),
             trials: Vec::new(),
             missing_ms: 0.0,
         };
@@ -202,13 +204,13 @@ impl<T: Testbed> Race<T> {
             self.testbed.withdraw(index);
         }
 
-        let entrants = &self.entrants;
+        let (entrants, most_rounds) = (&self.entrants, self.testbed.most_ranking_rounds());
         let ending =
             self.testbed.measure_until(Effort::Ranking, |all: &[&Candidate], active: &[usize], lap: Lap| {
                 let ranked = ranking(all, entrants, criterion, active);
                 let most = ranked.len().div_ceil(2).max(FINALISTS);
                 match leavers(&ranked, most, &round_ms, time_ms - lap.elapsed_ms) {
-                    Some(without) if lap.rounds < MOST_ROUNDS => Next::Round { share: lap.share_of(time_ms), without },
+                    Some(without) if lap.rounds < most_rounds => Next::Round { share: lap.share_of(time_ms), without },
                     _ => Next::End(Ending::Budget),
                 }
             })?;

@@ -85,7 +85,7 @@ pub fn record(race: &Race<impl Testbed>, finalists: &Finalists, ending: Ending, 
     let [default, leader, processor] =
         [Some(&finalists.default), Some(&finalists.leader), finalists.processor.as_ref()]
             .map(|entrant| race.index(entrant?).filter(|&index| all[index].is_measured()));
-    let failed = (0..race.defaults).filter(|&index| all[index].failure.is_some());
+    let failed = (0..race.defaults).chain(race.providers.clone()).filter(|&index| all[index].failure.is_some());
     let kept = distinct([default, leader, processor].into_iter().flatten().chain(failed));
     record.candidates = kept.iter().map(|&index| all[index].clone()).collect();
 

@@ -10,6 +10,7 @@ use crate::text::Millis;
 
 /// What luck alone makes of a single timing, such as that of a start or of a program's run.
 const LUCK: f64 = 1.05;
+pub const MOST_RANKING_ROUNDS: usize = 6;
 
 /// Set-ups go by the order in which they were added.
 pub trait Testbed {
@@ -54,6 +55,11 @@ pub trait Testbed {
 
     /// Roughly how long one round of the confirmation will take.
     fn confirmation_ms(&self) -> Millis;
+
+    /// The most rounds of one stage, after the screening.
+    fn most_ranking_rounds(&self) -> usize {
+        MOST_RANKING_ROUNDS
+    }
 }
 
 pub trait RoundRule: FnMut(&[&Candidate], &[usize], Lap) -> Next {}

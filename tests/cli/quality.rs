@@ -40,6 +40,26 @@ fn embeddings_are_judged_by_their_neighbours_on_every_sentence_and_without_the_p
 }
 
 #[test]
+fn a_long_file_is_used_whole_unless_its_first_part_shows_a_large_loss() {
+    let desk = with_sentences(0..20);
+    desk.write(
+        "text.txt",
+        (0..4000).map(|line| format!("w{}\n", if line < 2000 { 3 + line / 200 } else { 2 })).collect::<String>(),
+    );
+    let judge = |drop: &str| desk.json(&format!("{EMBEDDERS} --text text.txt --rounds 1 --max-drop {drop}"));
+
+    // The one word that moves fills the second half of the file.
+    let loss = (1.0 - 0.24f64.cos()) / 2.0;
+    for (drop, standing, samples) in [("0.1%", "loses-quality", 2000), ("5%", "keeps-quality", 4000)] {
+        let record = judge(drop);
+        let (found, quality) = second(&record);
+        assert!(found == standing && quality["samples"] == samples, "{found}: {quality}");
+        assert!((number(&quality["loss"]) / loss - 1.0).abs() < 0.15, "{quality}");
+        assert_eq!(record["warnings"].to_string().contains("on 2,000 of its 4,000 samples"), samples == 2000);
+    }
+}
+
+#[test]
 fn a_lower_precision_passes_a_strict_gate_only_by_a_measure_or_by_the_users_tolerance() {
     let desk = with_sentences(3..20);
     let gate = |flags: &str, exit| {

@@ -19,7 +19,7 @@ const ALIKE_STARTS: f64 = 1.25;
 const NARROW: f64 = 1.1;
 
 /// The least and the most time for one process's warm calls. More processes are better evidence than longer ones.
-const LEAST_STEADY_MS: Millis = 40.0;
+pub const LEAST_STEADY_MS: Millis = 40.0;
 pub const MOST_STEADY_MS: Millis = 200.0;
 /// Calls that are this close need the most. Noise falls with the root of the time.
 const CLOSE: f64 = 0.08;

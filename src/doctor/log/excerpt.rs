@@ -82,7 +82,7 @@ fn next_pieces(source: &mut impl BufRead, after: Option<&Piece>) -> io::Result<V
 
 /// Each piece is decoded alone, since `>>` can add text in another encoding.
 fn next_lines(source: &mut impl BufRead) -> io::Result<Option<String>> {
-    let mut bytes = Vec::with_capacity(2 * PIECE_BYTES as usize);
+    let mut bytes = Vec::with_capacity(PIECE_BYTES as usize + LEAD_BYTES);
     source.take(PIECE_BYTES).read_to_end(&mut bytes)?;
     source.take(PIECE_BYTES).read_until(b'\n', &mut bytes)?;
     // In UTF-16 a line's end has a second byte.

@@ -15,7 +15,7 @@ pub fn blanked(text: &str) -> Option<String> {
         let has_caller = line.trim_end().ends_with(|last: char| last.is_ascii_digit());
         let caller = has_caller.then(|| pattern!(r"(?-u) \w+\.py:\d+\s*$").find(&line[left..])).flatten();
         let right = caller.map_or(line.len(), |caller| left + caller.start());
-        blanked.extend(std::iter::repeat_n(' ', left));
+        blanked += &" ".repeat(left);
         blanked += &line[left..right];
         blanked.extend(line[right..].chars().map(|letter| if letter == '\n' { letter } else { ' ' }));
         has_margins |= left > 0 || right < line.len();
@@ -32,16 +32,22 @@ fn margin(mut above: &[u8], line: &[u8]) -> usize {
     while at < WIDEST
         && let (Some(theirs), Some(&byte)) = (above.first(), line.get(at))
     {
-        let is_number = byte.is_ascii_digit() && theirs.is_ascii_digit();
-        if byte == b'\n' || (*theirs != byte && !is_number) {
+        if byte.is_ascii_digit() && theirs.is_ascii_digit() {
+            above = &above[token(above)..];
+            at += token(&line[at..]);
+            continue;
+        }
+        if byte == b'\n' || *theirs != byte {
             break;
         }
-        above = &above[token(above).max(1)..];
-        at += token(&line[at..]).max(1);
+        above = &above[1..];
+        at += 1;
         // It ends at a sign, after a time, or at the indent that pytest's `E` has.
-        let after_time = at >= 8 && matches!(line[at - 2..at], [b'0'..=b'9' | b'Z', b' ' | b'\t']);
-        if b"|:]>)".contains(&byte) || after_time || line[..at].ends_with(b"E   ") {
-            margin = at;
+        match byte {
+            b'|' | b':' | b']' | b'>' | b')' => margin = at,
+            b' ' | b'\t' if at >= 8 && matches!(line[at - 2], b'0'..=b'9' | b'Z') => margin = at,
+            b' ' if line[..at].ends_with(b"E   ") => margin = at,
+            _ => {}
         }
     }
     margin

@@ -53,7 +53,7 @@ impl Company {
         let time = match conditions.replayed {
             _ if settings.max_drop.or(settings.max_slowdown).is_some() => Duration::MAX,
             Some(_) if !rivals.iter().any(|runner| is_variant(&runner.candidate)) => {
-                units::duration(conditions.limit_ms / 6.0 / rivals.len().max(1) as f64)
+                units::duration(conditions.limit_ms / 10.0 / rivals.len().max(1) as f64)
             }
             _ if rivals.iter().any(may_lose) => Duration::MAX,
             _ => MOST_TIME,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::runner::{Costs, Runner, SLOW_MS};
-use crate::analysis::comparison::stopping::{FIRST_LOOK, MOST_STEADY_MS, steady_ms};
+use crate::analysis::comparison::stopping::{FIRST_LOOK, LEAST_STEADY_MS, MOST_STEADY_MS, steady_ms};
 use crate::plan::Conditions;
 use crate::provider::Class;
 use crate::record::{BlockKind, Settings};
@@ -52,12 +52,26 @@ impl Pace {
         let active: Vec<_> = runners.iter().filter(|runner| runner.is_active()).collect();
         let may_be_brief = settings.rounds.is_none() && settings.gap_ms.is_none();
         let needed_ms = time_for_the_closest(&active, settings).filter(|_| may_be_brief);
-        let thorough_ms: Millis = active.iter().filter_map(|runner| runner.costs()).map(thorough_ms).sum();
+        let pace = needed_ms.map_or(Self::usual(settings), |ms| Self::with_time(ms, &active, settings));
         let rounds_left = settings.rounds.unwrap_or(FIRST_LOOK).saturating_sub(done).max(1);
+        let pace = Self { quota: owed_calls(runners, settings).div_ceil(rounds_left), ..pace };
+        let costs: Vec<_> = active.iter().filter_map(|runner| runner.costs()).collect();
+        if settings.rounds.is_some() { pace } else { pace.within(conditions.limit_ms, &costs) }
+    }
+
+    /// Shortens each process, so that the fewest rounds of candidates with these costs fit into that time.
+    fn within(self, limit_ms: Millis, costs: &[Costs]) -> Self {
+        let count = costs.len().max(1) as f64;
+        let start_ms = costs.iter().map(|costs| costs.start_ms).sum::<Millis>() / count;
+        let calls_ms = limit_ms / FEWEST_ROUNDS as f64 / count - start_ms;
+        // The warm-up, the steady calls and those that they are held against each get a part. Parts that are small
+        // beside the start would save nothing.
+        let part_ms = (calls_ms / 3.0).max(start_ms / 4.0).max(LEAST_STEADY_MS);
         Self {
-            is_pressed: settings.rounds.is_none() && thorough_ms > conditions.limit_ms,
-            quota: owed_calls(runners, settings).div_ceil(rounds_left),
-            ..needed_ms.map_or(Self::usual(settings), |ms| Self::with_time(ms, &active, settings))
+            steady_ms: self.steady_ms.min(part_ms),
+            patience_ms: self.patience_ms.min(part_ms),
+            is_pressed: costs.iter().map(|&costs| thorough_ms(costs, self.gap_ms())).sum::<Millis>() > limit_ms,
+            ..self
         }
     }
 
@@ -81,7 +95,7 @@ impl Pace {
 
     /// Whether it makes only its first calls and its steady ones.
     pub fn is_bare(self, costs: Costs) -> bool {
-        self.is_pressed && costs.turn_ms() > SLOW_MS / 2.0
+        self.is_pressed && costs.turn_ms() > self.patience_ms
     }
 
     /// How long its warm-up may take. `None` if its first call has to do for one.
@@ -104,7 +118,8 @@ impl Pace {
             usual => usual,
         };
         let calls = calls.max(self.quota);
-        let turns = ((self.steady_ms / (2.0 * call_ms)) as usize).clamp(2, self.most_turns);
+        // A turn has every shape, and at least two calls.
+        let turns = ((self.steady_ms / (slowest.shapes.max(2) as f64 * call_ms)) as usize).clamp(2, self.most_turns);
         let turns = turns.max((calls as f64 * call_ms / LONGEST_TURN_MS) as usize).min(calls);
         let least = calls.div_ceil(turns);
         let time = units::duration(self.steady_ms / turns as f64);
@@ -144,14 +159,16 @@ impl Pace {
     }
 }
 
-/// What the fewest rounds take with a warm-up call and two steady ones.
-fn thorough_ms(costs: Costs) -> Millis {
-    FEWEST_ROUNDS as f64 * (costs.start_ms + 3.0 * costs.turn_ms())
+/// What the fewest rounds take with a warm-up call and two steady ones. With several shapes each has those, and three
+/// more in which it is repeated.
+fn thorough_ms(costs: Costs, gap_ms: Millis) -> Millis {
+    let calls = if costs.shapes > 1 { 6 * costs.shapes } else { 3 };
+    FEWEST_ROUNDS as f64 * (costs.start_ms + calls as f64 * (costs.call_ms + gap_ms))
 }
 
 /// Whether this candidate alone is more than the budget has room for.
 pub fn is_pressing(costs: Costs, conditions: &Conditions) -> bool {
-    conditions.settings.rounds.is_none() && thorough_ms(costs) > conditions.limit_ms
+    conditions.settings.rounds.is_none() && thorough_ms(costs, 0.0) > conditions.limit_ms
 }
 
 /// What the active runner with the fewest steady calls still lacks of `--calls`.

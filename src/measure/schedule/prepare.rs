@@ -9,8 +9,9 @@ use crate::failure::{Code, Failure};
 use crate::measure::inside::{self, Counts};
 use crate::measure::outputs::answers::{Answers, Company};
 use crate::measure::outputs::{departure, judge};
-use crate::measure::process::{Context, Live, Profile, Runner, placement, turns};
+use crate::measure::process::{Context, Costs, Live, Profile, Runner, placement, turns};
 use crate::model::Model;
+use crate::plan::Conditions;
 use crate::provider::Compiles;
 use crate::record::{Candidate, Quality, Round, SessionSteps, StartProfile};
 use crate::text::{distinct, printable};
@@ -48,12 +49,17 @@ pub fn all(
                 spinner.suspend(|| foretell(runners, context));
                 let runner = &mut runners[index];
                 let (mut live, profile) = start_checked(runner, index, context, 1)?;
-                if !may_cache {
-                    rehearse(runner, &mut live)?;
+                // Drawn sizes are paced by what a new one costs.
+                if !may_cache && !runner.candidate.model.ranges.is_empty() {
+                    live.run(turns::new_shapes(&runner.candidate.model, None))?;
                 }
                 split_copies(runner, &mut live)?;
                 let collected = Answers::collect(index, runner, &mut live, company, context, &folder, &spinner)?;
-                dissect(runner, &mut live, &profile, &folder)?;
+                if !may_cache {
+                    live.attempt(|worker, round| worker.ask(ask::Usage {}).map(|usage| round.usage = usage))?;
+                    runner.rehearsal = Some(live.round.clone());
+                }
+                dissect(runner, &mut live, &profile, &folder, &context.conditions)?;
                 drop(live);
                 if context.conditions.settings.profile {
                     let file = inside::examine(runner, context, &folder, &mut counts)?;
@@ -164,14 +170,6 @@ pub fn prime(runner: &mut Runner, context: &mut Context, folder: &Path) -> Reply
     Ok(())
 }
 
-/// Learns from a profiled process what a first-ever one would have told.
-fn rehearse(runner: &mut Runner, live: &mut Live) -> Reply<()> {
-    live.run(turns::new_shapes(&runner.candidate.model, None))?;
-    live.attempt(|worker, round| worker.ask(ask::Usage {}).map(|usage| round.usage = usage))?;
-    runner.rehearsal = Some(live.round.clone());
-    Ok(())
-}
-
 /// Ends a first-ever process in order, so that drivers write their caches.
 pub fn leave_caches(runner: &mut Runner, mut live: Live) -> Reply<Round> {
     live.attempt(|worker, round| {
@@ -211,9 +209,18 @@ pub fn start_checked(
 }
 
 /// Keeps what the start consisted of. A second session shows which of that the process pays only once.
-fn dissect(runner: &mut Runner, live: &mut Live, profile: &Profile, folder: &Path) -> Reply<()> {
-    // Beside slow calls, a start is not worth another of them.
-    let is_costly = runner.candidate.setup.rebuilds() || runner.is_slow();
+fn dissect(
+    runner: &mut Runner,
+    live: &mut Live,
+    profile: &Profile,
+    folder: &Path,
+    conditions: &Conditions,
+) -> Reply<()> {
+    // Beside slow calls, a start is not worth another of them. A replay's rounds must share its time with this.
+    let takes_long = |costs: Costs| costs.start_ms > conditions.limit_ms / 30.0;
+    let is_short_of_time =
+        conditions.replayed.is_some() && conditions.settings.rounds.is_none() && runner.costs().is_some_and(takes_long);
+    let is_costly = runner.candidate.setup.rebuilds() || runner.is_slow() || is_short_of_time;
     let details = &mut runner.candidate.details;
     let second = live.attempt(|worker, _| {
         if is_costly {

@@ -216,33 +216,44 @@ impl Picture {
         let mut svg = String::new();
         let area = SVGBackend::with_string(&mut svg, self.pixels()).into_drawing_area();
         area.fill(&PAPER)?;
-        self.draw(area)?;
+        self.draw(area, OVERSAMPLING)?;
         Ok(svg)
     }
 
     pub fn png(&self) -> Result<Vec<u8>, Box<dyn Error>> {
         let (width, height) = self.pixels();
-        let mut pixels = vec![PAPER.0; width as usize * height as usize * 3];
-        self.draw(BitMapBackend::with_buffer(&mut pixels, (width, height)).into_drawing_area())?;
-        let half = image::RgbImage::from_raw(width / 2, height / 2, halved(&pixels, width as usize));
-        let mut png = std::io::Cursor::new(Vec::new());
-        image::DynamicImage::from(half.ok_or("the picture is too large")?)
-            .write_to(&mut png, image::ImageFormat::Png)?;
-        Ok(png.into_inner())
+        let large = self.bitmap((width, height), OVERSAMPLING)?;
+        encoded(halved(&large, width as usize), (width / 2, height / 2))
     }
 
-    fn draw<B: DrawingBackend>(&self, area: DrawingArea<B, Shift>) -> Result<(), DrawingAreaErrorKind<B::ErrorType>> {
-        let pixel = |&(x, y): &Point| ((x * OVERSAMPLING).round() as i32, (y * OVERSAMPLING).round() as i32);
+    /// A picture of bars and text has no slopes to smooth, and takes a quarter of the time without that.
+    pub fn png_of_bars(&self) -> Result<Vec<u8>, Box<dyn Error>> {
+        let (width, height) = self.pixels();
+        encoded(self.bitmap((width / 2, height / 2), OVERSAMPLING / 2.0)?, (width / 2, height / 2))
+    }
+
+    fn bitmap(&self, (width, height): (u32, u32), scale: f64) -> Result<Vec<u8>, Box<dyn Error>> {
+        let mut pixels = vec![PAPER.0; width as usize * height as usize * 3];
+        self.draw(BitMapBackend::with_buffer(&mut pixels, (width, height)).into_drawing_area(), scale)?;
+        Ok(pixels)
+    }
+
+    fn draw<B: DrawingBackend>(
+        &self,
+        area: DrawingArea<B, Shift>,
+        scale: f64,
+    ) -> Result<(), DrawingAreaErrorKind<B::ErrorType>> {
+        let pixel = |&(x, y): &Point| ((x * scale).round() as i32, (y * scale).round() as i32);
         for mark in &self.marks {
             match mark {
                 Mark::Text { text, at, align, size, colour } => {
-                    let style = font(size * OVERSAMPLING).color(colour).pos(Pos::new(*align, VPos::Center));
+                    let style = font(size * scale).color(colour).pos(Pos::new(*align, VPos::Center));
                     area.draw_text(text, &style, pixel(at))?;
                 }
                 Mark::Line { points, colour, width } => {
                     // One segment at a time: a path's joints grow spikes at sharp turns.
                     for pair in points.windows(2).filter(|pair| pixel(&pair[0]) != pixel(&pair[1])) {
-                        let style = colour.stroke_width((width * OVERSAMPLING) as u32);
+                        let style = colour.stroke_width((width * scale) as u32);
                         area.draw(&PathElement::new([pixel(&pair[0]), pixel(&pair[1])], style))?;
                     }
                 }
@@ -253,6 +264,13 @@ impl Picture {
         }
         area.present()
     }
+}
+
+fn encoded(pixels: Vec<u8>, (width, height): (u32, u32)) -> Result<Vec<u8>, Box<dyn Error>> {
+    let picture = image::RgbImage::from_raw(width, height, pixels).ok_or("the picture is too large")?;
+    let mut png = std::io::Cursor::new(Vec::new());
+    image::DynamicImage::from(picture).write_to(&mut png, image::ImageFormat::Png)?;
+    Ok(png.into_inner())
 }
 
 /// Gives each square of four pixels their mean. Most of a chart is blank, and is passed over, which no resizer does.

@@ -5,7 +5,7 @@ mod space;
 mod testbed;
 
 use self::shortlist::Shortlist;
-use self::testbed::ProgramRuns;
+use self::testbed::{ProgramRuns, USUAL_RUNS};
 use super::code::{self, Script};
 use super::race::Race;
 use super::search::{self, Finalists};
@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::files;
 use crate::measure::ProgramBench;
 use crate::plan::{self, Wanted};
-use crate::provider::Spec;
+use crate::provider::{AS_IS, Spec};
 use crate::record::tuning::Examined;
 use crate::record::{Ending, Goal, Listings, Record, Rewrite, Trial, Tuning};
 use crate::stats::FEWEST;
@@ -35,24 +35,36 @@ pub fn run(bench: &mut ProgramBench, goal: Goal, cures: &[String], examined: Exa
     let longest = roughly(plan::limit_ms(budget_ms).max((2 + 2 * FEWEST) as f64 * run_ms));
     progress.say(format!("Tuning for --goal {}. Expected to take up to {longest}", json::name(goal)));
     let examined = Examined { edits: runs.bench.measure_edits()?, ..examined };
-    let Entrants { bases, singles, replayed } = entrants(runs.bench, goal, cures, FOR_REPLAYS * budget_ms)?;
 
     // The first run may have waited for the disk.
     if run_ms < budget_ms / 20.0 {
         runs.bench.run_as_it_is_again()?;
     }
-    runs.add(&bases[1..])?;
-    let mut race = Race::start(runs, bases.clone(), goal, progress)?;
+    let given: Vec<_> = space::given(&runs.bench.plan).into_iter().map(Wanted::alone).collect();
+    runs.add(&given[1..])?;
+    let mut race = Race::start(runs, given.clone(), goal, progress)?;
+    let default = given[0].clone();
+    let tried =
+        if given.len() == 1 && run_ms < budget_ms / USUAL_RUNS { screen_cures(&mut race, cures)? } else { Vec::new() };
+    let cure = tried.iter().find(|one| race.index(one).is_some_and(|index| race.testbed.is_the_cure(index)));
+
+    let Entrants { bases, singles, replayed } = match cure {
+        Some(cure) if race.testbed.has_little_left() => {
+            Entrants { bases: vec![cure.clone()], singles: Vec::new(), replayed: Vec::new() }
+        }
+        _ => entrants(race.testbed.bench, goal, cures, cure, FOR_REPLAYS * budget_ms)?,
+    };
     race.trials = replayed;
+    race.providers = race.screen(&bases[1..])?;
 
     // No setting helps a provider that has failed as it is.
     let has_failed = |base: &&Wanted| base.spec.without("for").pairs.is_empty() && race.candidate(base).is_none();
     let may_help = |single: &Wanted| !bases.iter().filter(has_failed).any(|base| base.spec.is_of(&single.spec));
-    let entrants: Vec<_> = bases.iter().cloned().chain(singles.into_iter().filter(may_help)).collect();
+    let known = [&given[..1], &bases, &tried].concat();
+    let entrants = distinct(known.into_iter().chain(singles.into_iter().filter(may_help)));
     // One other set-up runs whatever the budget.
     race.screen(&entrants[..entrants.len().min(2)])?;
 
-    let default = bases[0].clone();
     let leader = search::find_leader(&mut race, &default, &bases, &entrants)?;
     let finalists = Finalists { default, leader, processor: None };
     let mut tuning = Tuning { examined: Some(examined), ..Tuning::default() };
@@ -66,26 +78,42 @@ pub fn run(bench: &mut ProgramBench, goal: Goal, cures: &[String], examined: Exa
     Ok(search::record(&race, &finalists, ending, tuning))
 }
 
+/// Runs the program once with each cure. If one gains much, every other change is tried on top of it: runs without it
+/// would be long, and could not win.
+fn screen_cures(race: &mut Race<ProgramRuns>, cures: &[String]) -> Result<Vec<Wanted>> {
+    let bench = &race.testbed.bench;
+    let specs = space::with_each(&bench.plan, bench.seen(), &Spec::plain(&AS_IS), cures);
+    let tried: Vec<_> = specs.into_iter().map(Wanted::alone).collect();
+    race.screen(&tried).map(|_| tried)
+}
+
 /// What the program is to run with.
 struct Entrants {
-    /// The program's own set-up comes first.
+    /// The program's own set-up, or its cure, comes first.
     bases: Vec<Wanted>,
     singles: Vec<Wanted>,
     replayed: Vec<Trial>,
 }
 
-fn entrants(bench: &mut ProgramBench, goal: Goal, cures: &[String], replays_ms: Millis) -> Result<Entrants> {
+fn entrants(
+    bench: &mut ProgramBench,
+    goal: Goal,
+    cures: &[String],
+    cure: Option<&Wanted>,
+    replays_ms: Millis,
+) -> Result<Entrants> {
     let wants_time = !matches!(goal, Goal::Memory | Goal::Cpu);
     let overlaps = bench.seen().process.as_ref().is_some_and(|process| process.in_flight.mean() >= OVERLAPPING);
     let until_ms = if wants_time && !overlaps { bench.spent_ms() + replays_ms } else { 0.0 };
-    let mut bases = space::given(&bench.plan);
+    let mut bases = cure.map_or_else(|| space::given(&bench.plan), |cure| vec![cure.spec.clone()]);
     // Where the user has named set-ups, it is those that are to be tuned.
     let first_tuned = usize::from(bases.len() > 1);
     let providers =
         if wants_time && first_tuned == 0 { space::other_providers(&bench.plan, bench.seen()) } else { Vec::new() };
 
     let mut shortlist = Shortlist::new(bench, until_ms);
-    bases.extend(shortlist.providers(&providers)?);
+    let providers: Vec<_> = providers.iter().map(|provider| bases[0].on(provider)).collect();
+    bases.extend(shortlist.providers(&bases[0], &providers)?);
     let cured = |bench: &ProgramBench, base: &Spec| space::with_each(&bench.plan, bench.seen(), base, cures);
     let mut singles = cured(shortlist.bench, &bases[0]);
     let mut lists = Vec::new();

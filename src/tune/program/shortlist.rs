@@ -27,14 +27,14 @@ impl<'a> Shortlist<'a> {
         Self { bench, until_ms, trials: Vec::new() }
     }
 
-    /// Gives each provider that promises a gain, for the models on which it does.
-    pub fn providers(&mut self, providers: &[Spec]) -> Result<Vec<Spec>> {
+    /// Gives each provider that promises a gain over `base`, for the models on which it does.
+    pub fn providers(&mut self, base: &Spec, providers: &[Spec]) -> Result<Vec<Spec>> {
         let seen = self.bench.seen().clone();
         let major: Vec<_> =
             seen.sessions.iter().filter(|one| one.calls > 0 && one.runtime_ms() >= MINOR * seen.inside_ms()).collect();
         let mut by_session = Vec::new();
         for session in &major {
-            by_session.push(self.replay(session, &Spec::plain(&AS_IS), providers)?);
+            by_session.push(self.replay(session, base, providers)?);
         }
 
         let mut promising = Vec::new();

@@ -8,15 +8,20 @@ use crate::decide::{eligibility, program};
 use crate::error::Result;
 use crate::measure::{BASELINE, Effort, Lap, Next, ProgramBench};
 use crate::plan::Wanted;
-use crate::record::{Candidate, Ending, Goal, Measure, Record};
+use crate::record::{Candidate, Ending, Goal, Measure, ProgramRun, Record};
 use crate::text::Millis;
-use crate::tune::testbed::{Criterion, RoundRule, Testbed};
+use crate::tune::testbed::{Criterion, MOST_RANKING_ROUNDS, RoundRule, Testbed};
 
 /// Without `--budget`, a slow program has time for so many runs, within the limit.
-const USUAL_RUNS: f64 = 8.0;
+pub const USUAL_RUNS: f64 = 8.0;
 const LONGEST_USUAL_MS: Millis = 1_800_000.0;
 /// With such a gain in hand, a slow program gets no more than the usual budget.
 const ENOUGH: f64 = 2.0;
+
+/// One run is enough to show such a gain.
+const PLAIN: f64 = 1.5;
+/// With a smaller share of its cost in sessions and calls, no setting can gain much more.
+const LITTLE: f64 = 0.1;
 
 pub struct ProgramRuns<'a> {
     pub bench: &'a mut ProgramBench,
@@ -35,6 +40,22 @@ impl<'a> ProgramRuns<'a> {
     /// What the goal measured in the set-up's first run.
     fn first_cost(&self, index: usize) -> f64 {
         self.bench.checked(index).map_or(f64::INFINITY, |run| run.value(self.bench.subject.measure))
+    }
+
+    fn has_gained(&self, factor: f64) -> bool {
+        self.first_cost(BASELINE) >= factor * self.first_cost(self.best())
+    }
+
+    /// Whether that set-up is the best so far, and far ahead of the program's own.
+    pub fn is_the_cure(&self, index: usize) -> bool {
+        index == self.best() && self.has_gained(PLAIN)
+    }
+
+    /// Whether the best set-up leaves little to gain.
+    pub fn has_little_left(&self) -> bool {
+        let measure = self.bench.subject.measure;
+        let is_little = |run: &ProgramRun| run.time[1..].iter().sum::<Millis>() < LITTLE * run.value(measure);
+        matches!(measure, Measure::Time | Measure::Cpu) && self.bench.checked(self.best()).is_some_and(is_little)
     }
 
     /// Finds the set-up whose first run was best, of those that may win.
@@ -109,7 +130,7 @@ impl Testbed for ProgramRuns<'_> {
 
     fn budget_ms(&self) -> Millis {
         let plan = &self.bench.plan;
-        if plan.request.budget.is_some() || self.first_cost(BASELINE) >= ENOUGH * self.first_cost(self.best()) {
+        if plan.request.budget.is_some() || self.has_gained(ENOUGH) {
             return plan.settings.budget_ms;
         }
         plan.settings.budget_ms.max((USUAL_RUNS * self.bench.seen().wall_ms).min(LONGEST_USUAL_MS))
@@ -131,8 +152,12 @@ impl Testbed for ProgramRuns<'_> {
 
     /// While no set-up promises a gain there is nothing to confirm, and the search may use that time.
     fn confirmation_ms(&self) -> Millis {
-        let best = self.best();
-        let promises = self.first_cost(BASELINE) >= WORTHWHILE * self.first_cost(best);
-        if promises { self.round_ms(BASELINE, Effort::Verdict) + self.round_ms(best, Effort::Verdict) } else { 0.0 }
+        let round_ms = self.round_ms(BASELINE, Effort::Verdict) + self.round_ms(self.best(), Effort::Verdict);
+        if self.has_gained(WORTHWHILE) { round_ms } else { 0.0 }
+    }
+
+    /// Beside a large gain it matters little which of the leaders is chosen, and each round is long.
+    fn most_ranking_rounds(&self) -> usize {
+        if self.has_gained(ENOUGH) { 1 } else { MOST_RANKING_ROUNDS }
     }
 }

@@ -128,7 +128,7 @@ for side in (8, 8, 8, 2500, 8, 8): call(session, side)";
     let Some(mut command) = on(&desk, "tune --goal memory --budget 20s --json", program) else { return };
     let record = command.done().exits(0).json();
     let tried = each(&record["tuning"]["trials"], "name");
-    assert_eq!(tried[..3], ["as-is", "as-is:arena=0", "as-is:shrink=1"]);
+    assert_eq!(tried[..3], ["as-is", "as-is:arena=0", "as-is:arena=0,mem_pattern=0"]);
     assert!(!tried.contains(&"as-is:mem_pattern=0") && record["decision"]["reason"] == "less-memory", "{tried:?}");
     let [before, after] = [0, 1].map(|place| number(&record["candidates"][place]["whole"]["final_bytes"]));
     assert!(after < before - 50e6);
