@@ -63,6 +63,7 @@ pub struct Settings {
 /// The plan of the rounds after which the data was looked at. The intervals depend on it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[expect(clippy::enum_variant_names, reason = "records hold these names")]
 pub enum Looks {
     #[default]
     FromEight,

@@ -191,6 +191,7 @@ impl<T: Testbed> Race<T> {
 
     /// Runs rounds among the leaders, as many of them as there is time for, until one is left.
     fn rank(&mut self, stage: SearchStage, goal: Goal, lined_up: &[usize]) -> Result<()> {
+        let most_rounds @ 1.. = self.testbed.most_ranking_rounds() else { return Ok(()) };
         let time_ms = (self.testbed.budget_ms() * stage.share).min(self.deadline_ms(stage) - self.testbed.spent_ms());
         let round_ms: Vec<_> =
             (0..self.entrants.len()).map(|index| self.testbed.round_ms(index, Effort::Ranking)).collect();
@@ -204,7 +205,7 @@ impl<T: Testbed> Race<T> {
             self.testbed.withdraw(index);
         }
 
-        let (entrants, most_rounds) = (&self.entrants, self.testbed.most_ranking_rounds());
+        let entrants = &self.entrants;
         let ending =
             self.testbed.measure_until(Effort::Ranking, |all: &[&Candidate], active: &[usize], lap: Lap| {
                 let ranked = ranking(all, entrants, criterion, active);

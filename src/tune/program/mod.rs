@@ -52,7 +52,10 @@ pub fn run(bench: &mut ProgramBench, goal: Goal, cures: &[String], examined: Exa
         Some(cure) if race.testbed.has_little_left() => {
             Entrants { bases: vec![cure.clone()], singles: Vec::new(), replayed: Vec::new() }
         }
-        _ => entrants(race.testbed.bench, goal, cures, cure, FOR_REPLAYS * budget_ms)?,
+        _ => {
+            let cure = cure.map(|cure| (cure, race.testbed.warm_share_left()));
+            entrants(race.testbed.bench, goal, cures, cure, FOR_REPLAYS * budget_ms)?
+        }
     };
     race.trials = replayed;
     race.providers = race.screen(&bases[1..])?;
@@ -95,23 +98,25 @@ struct Entrants {
     replayed: Vec<Trial>,
 }
 
+/// A cure comes with the share of the warm calls' time that it leaves.
 fn entrants(
     bench: &mut ProgramBench,
     goal: Goal,
     cures: &[String],
-    cure: Option<&Wanted>,
+    cure: Option<(&Wanted, f64)>,
     replays_ms: Millis,
 ) -> Result<Entrants> {
     let wants_time = !matches!(goal, Goal::Memory | Goal::Cpu);
     let overlaps = bench.seen().process.as_ref().is_some_and(|process| process.in_flight.mean() >= OVERLAPPING);
     let until_ms = if wants_time && !overlaps { bench.spent_ms() + replays_ms } else { 0.0 };
-    let mut bases = cure.map_or_else(|| space::given(&bench.plan), |cure| vec![cure.spec.clone()]);
+    let mut bases = cure.map_or_else(|| space::given(&bench.plan), |(cure, _)| vec![cure.spec.clone()]);
     // Where the user has named set-ups, it is those that are to be tuned.
     let first_tuned = usize::from(bases.len() > 1);
     let providers =
         if wants_time && first_tuned == 0 { space::other_providers(&bench.plan, bench.seen()) } else { Vec::new() };
 
     let mut shortlist = Shortlist::new(bench, until_ms);
+    shortlist.warm_share = cure.map_or(1.0, |(_, warm_share)| warm_share);
     let providers: Vec<_> = providers.iter().map(|provider| bases[0].on(provider)).collect();
     bases.extend(shortlist.providers(&bases[0], &providers)?);
     let cured = |bench: &ProgramBench, base: &Spec| space::with_each(&bench.plan, bench.seen(), base, cures);

@@ -18,20 +18,32 @@ pub struct Shortlist<'a> {
     pub bench: &'a mut ProgramBench,
     /// The replays end once so much of the budget is spent.
     until_ms: Millis,
+    /// What is left of the time of warm calls, with the cure that all the set-ups have.
+    pub warm_share: f64,
     /// What came of each set-up that was replayed.
     pub trials: Vec<Trial>,
 }
 
 impl<'a> Shortlist<'a> {
     pub fn new(bench: &'a mut ProgramBench, until_ms: Millis) -> Self {
-        Self { bench, until_ms, trials: Vec::new() }
+        Self { bench, until_ms, warm_share: 1.0, trials: Vec::new() }
+    }
+
+    fn as_cured(&self, session: &Session) -> Session {
+        let mut cured = Session { warm_ms: session.warm_ms.map(|ms| ms * self.warm_share), ..session.clone() };
+        cured.time[3] *= self.warm_share;
+        cured
     }
 
     /// Gives each provider that promises a gain over `base`, for the models on which it does.
     pub fn providers(&mut self, base: &Spec, providers: &[Spec]) -> Result<Vec<Spec>> {
         let seen = self.bench.seen().clone();
-        let major: Vec<_> =
-            seen.sessions.iter().filter(|one| one.calls > 0 && one.runtime_ms() >= MINOR * seen.inside_ms()).collect();
+        let major: Vec<_> = seen
+            .sessions
+            .iter()
+            .filter(|one| one.calls > 0 && one.runtime_ms() >= MINOR * seen.inside_ms())
+            .map(|one| self.as_cured(one))
+            .collect();
         let mut by_session = Vec::new();
         for session in &major {
             by_session.push(self.replay(session, base, providers)?);
@@ -39,7 +51,7 @@ impl<'a> Shortlist<'a> {
 
         let mut promising = Vec::new();
         for (index, provider) in providers.iter().enumerate() {
-            let results = || major.iter().zip(&by_session).map(|(session, found)| (*session, &found[index]));
+            let results = || major.iter().zip(&by_session).map(|(session, found)| (session, &found[index]));
             let helped: Vec<_> = results().filter(|(session, found)| is_worth_a_run(session, found)).collect();
             let names = helped.iter().map(|(session, _)| name_of(session, &seen.sessions)).collect::<Option<Vec<_>>>();
             let spec = match names {
@@ -60,7 +72,7 @@ impl<'a> Shortlist<'a> {
     pub fn settings(&mut self, base: &Spec, singles: Vec<Spec>) -> Result<Vec<Spec>> {
         let is_replayable = |spec: &Spec| NEED_THE_PROGRAM.iter().all(|key| spec.sets(key) == base.sets(key));
         let (replayable, others): (Vec<_>, Vec<_>) = singles.into_iter().partition(is_replayable);
-        let Some(session) = busiest_for(base, &self.bench.seen().sessions).cloned() else {
+        let Some(session) = busiest_for(base, &self.bench.seen().sessions).map(|one| self.as_cured(one)) else {
             return Ok([others, replayable].concat());
         };
         let found = self.replay(&session, base, &replayable)?;

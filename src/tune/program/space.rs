@@ -66,7 +66,8 @@ pub fn with_each(plan: &ProgramPlan, seen: &Watched, base: &Spec, knobs: &[Strin
     let single = |knob: &String| {
         [base, &named].into_iter().filter_map(|base| changed(base, knob)).find(|spec| plan.change(spec).is_ok())
     };
-    let is_new = |spec: &Spec| spec.makes_a_model() || seen.sessions.iter().any(|session| differs(plan, session, spec));
+    let is_new =
+        |spec: &Spec| spec.makes_a_model() || seen.sessions.iter().any(|session| differs(plan, session, [base, spec]));
     distinct(knobs.iter().filter_map(single).filter(is_new))
 }
 
@@ -84,8 +85,8 @@ fn changed(base: &Spec, knob: &str) -> Option<Spec> {
     Some(base.without("label").with(key, value))
 }
 
-/// Whether a session would be set up in another way than it is.
-fn differs(plan: &ProgramPlan, session: &Session, spec: &Spec) -> bool {
+/// Whether the two would set a session up in different ways.
+fn differs(plan: &ProgramPlan, session: &Session, specs: [&Spec; 2]) -> bool {
     let nvidia = &plan.machine.nvidia;
     let setup = |spec: &Spec| {
         let mut setup = provider::resolve(spec, Precision::Fp32, nvidia).ok()?;
@@ -95,5 +96,6 @@ fn differs(plan: &ProgramPlan, session: &Session, spec: &Spec) -> bool {
         Some(setup)
     };
     let Some(seen) = plan::own_spec(&session.setup, session.provider(), nvidia) else { return true };
-    setup(&plan::under(&session.setup, &spec.on(&seen), nvidia)) != setup(&seen)
+    let [one, other] = specs.map(|spec| setup(&plan::under(&session.setup, &spec.on(&seen), nvidia)));
+    one != other || one.is_none()
 }

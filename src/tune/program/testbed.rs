@@ -51,6 +51,12 @@ impl<'a> ProgramRuns<'a> {
         index == self.best() && self.has_gained(PLAIN)
     }
 
+    /// The best set-up's time in warm calls, as a share of the first run's.
+    pub fn warm_share_left(&self) -> f64 {
+        let first_ms = self.bench.first_run().time[3];
+        self.bench.checked(self.best()).filter(|_| first_ms > 0.0).map_or(1.0, |run| run.time[3] / first_ms)
+    }
+
     /// Whether the best set-up leaves little to gain.
     pub fn has_little_left(&self) -> bool {
         let measure = self.bench.subject.measure;
@@ -158,6 +164,10 @@ impl Testbed for ProgramRuns<'_> {
 
     /// Beside a large gain it matters little which of the leaders is chosen, and each round is long.
     fn most_ranking_rounds(&self) -> usize {
-        if self.has_gained(ENOUGH) { 1 } else { MOST_RANKING_ROUNDS }
+        match self.has_gained(ENOUGH) {
+            true if self.has_little_left() => 0,
+            true => 1,
+            false => MOST_RANKING_ROUNDS,
+        }
     }
 }
