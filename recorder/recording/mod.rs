@@ -187,6 +187,7 @@ impl Wanted {
             })
         });
         if let Some(slot) = self.slot {
+            let begun = clock::now();
             inputs.iter_mut().chain(&mut outputs).for_each(|one| drop(one.values.take_if(|values| !values.fit())));
             if !settings::keeps().outputs {
                 outputs.iter_mut().for_each(|one| drop(one.values.take_if(|values| values.bytes() > SMALL_BYTES)));
@@ -196,7 +197,10 @@ impl Wanted {
             let file = settings::keeps().inputs.then(|| self.keep((slot, "npz"), &inputs)).flatten();
             let inputs = inputs.iter().map(|input| seen(input, file.is_some() && input.values.is_some())).collect();
             let sample = Sample { call, inputs, file, outputs };
-            with(|process| process.log.tell(&Fact::Sample { session, slot, sample }));
+            with(|process| {
+                process.log.tell(&Fact::Sample { session, slot, sample });
+                process.tallies.get_mut(usize::from(session)).map(|tally| tally.keeping_ms += clock::now() - begun)
+            });
             // cuDNN loads its parts only now.
             if call == 0 {
                 tell_libraries();

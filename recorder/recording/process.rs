@@ -174,7 +174,7 @@ impl Process {
             shape = tally.shapes.get(&hash).copied().unwrap_or(0);
             wanted.call = tally.calls;
             wanted.slot = tally.next_slot();
-            tally.calls += 1;
+            tally.count(ended);
             if session.rank.take_if(|rank| *rank < tally.created).is_some() {
                 self.log.tell(&Fact::Pooled { session: session.number });
             }

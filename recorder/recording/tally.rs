@@ -3,13 +3,16 @@
 use std::collections::{BTreeMap, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::format::{LARGEST_SLOT, USUAL_SAMPLES};
+use crate::format::{LARGEST_SLOT, Millis, USUAL_SAMPLES};
 use crate::settings;
 
 /// The sample is the first run of calls, and others at random.
 const CALLS_A_RUN: u64 = 4;
 /// Once so much has been written, only the usual number of calls is sampled. The disk is the program's too.
 const MOST_BYTES: u64 = 1_000_000_000;
+/// Beyond the first so many milliseconds, replacing samples may take one part in so many of the time.
+const FREE_MS: Millis = 50.0;
+const TIME_PER_COST: f64 = 100.0;
 
 #[derive(Default)]
 pub struct Tally {
@@ -20,6 +23,11 @@ pub struct Tally {
     /// By slot and ending, the files of this process's samples.
     pub files: HashMap<(u16, &'static str), String>,
     pub written_bytes: u64,
+    /// The time that keeping its samples has taken.
+    pub keeping_ms: Millis,
+    first_call_ms: Option<Millis>,
+    /// The present run of calls replaces no sample, since that has cost too much.
+    is_resting: bool,
     /// How many values the largest call that was sampled had, and how often a larger one has come.
     largest: (usize, u32),
 }
@@ -36,10 +44,23 @@ impl Tally {
         is_largest
     }
 
+    /// Counts a call that ended then.
+    pub fn count(&mut self, now_ms: Millis) {
+        self.calls += 1;
+        let since_ms = now_ms - *self.first_call_ms.get_or_insert(now_ms);
+        // Runs whose outputs are compared must all keep the same calls.
+        if self.calls.is_multiple_of(CALLS_A_RUN) && !settings::keeps().outputs {
+            self.is_resting = self.keeping_ms > FREE_MS + since_ms / TIME_PER_COST;
+        }
+    }
+
     /// Where its next call goes in the sample. Each run is as likely to stay there as any other.
     pub fn next_slot(&self) -> Option<u16> {
         let runs = u64::from(settings::keeps().samples.max(USUAL_SAMPLES)).div_ceil(CALLS_A_RUN);
         let run = self.calls / CALLS_A_RUN;
+        if self.is_resting && run >= runs {
+            return None;
+        }
         let mut hasher = DefaultHasher::new();
         run.hash(&mut hasher);
         let index = if run < runs { run } else { 1 + hasher.finish() % run };
@@ -65,6 +86,21 @@ mod tests {
         assert_eq!(first, (0..USUAL_SAMPLES).collect::<Vec<_>>());
         assert!(later.iter().all(|slot| (4..USUAL_SAMPLES).contains(slot)));
         assert!((40..400).contains(&later.len()), "{}", later.len());
+    }
+
+    #[test]
+    fn samples_that_are_costly_to_keep_are_replaced_only_as_time_allows() {
+        let kept = |cost_ms: Millis| {
+            let mut tally = Tally::default();
+            let mut is_kept = |call: &u32| {
+                let slot = tally.next_slot();
+                tally.count(f64::from(*call) * 10.0);
+                slot.inspect(|_| tally.keeping_ms += cost_ms).is_some()
+            };
+            (0..400).filter(&mut is_kept).count()
+        };
+        assert!(kept(0.5) > 40, "{}", kept(0.5));
+        assert_eq!(kept(10.0), usize::from(USUAL_SAMPLES));
     }
 
     #[test]

@@ -68,7 +68,7 @@ fn is_settled(RowPair { steady, first_result: start, .. }: &RowPair) -> bool {
 /// Whether it is clear with a useful interval, or clearly negligible.
 fn is_known(gain: Speedup) -> bool {
     let Speedup { verdict, speedup, low: Some(low), high: Some(high) } = gain else { return false };
-    let is_narrow = (high / low).ln() / 2.0 <= (speedup.ln().abs() / 2.0).max(NARROW.ln());
+    let is_narrow = (high / low).ln() / 2.0 <= (0.75 * speedup.ln().abs()).max(NARROW.ln());
     (verdict != Verdict::Undecided && is_narrow) || (low >= 1.0 / NEGLIGIBLE && high <= NEGLIGIBLE)
 }
 
