@@ -86,8 +86,15 @@ pub fn run(bench: &mut ProgramBench, goal: Goal, cures: &[String], examined: Exa
 fn screen_cures(race: &mut Race<ProgramRuns>, cures: &[String]) -> Result<Vec<Wanted>> {
     let bench = &race.testbed.bench;
     let specs = space::with_each(&bench.plan, bench.seen(), &Spec::plain(&AS_IS), cures);
-    let tried: Vec<_> = specs.into_iter().map(Wanted::alone).collect();
-    race.screen(&tried).map(|_| tried)
+    let mut tried = Vec::new();
+    for cure in specs.into_iter().map(Wanted::alone) {
+        let indices = race.screen(std::slice::from_ref(&cure))?;
+        tried.push(cure);
+        if indices.iter().any(|&index| race.testbed.is_the_cure(index)) && race.testbed.has_little_left() {
+            break;
+        }
+    }
+    Ok(tried)
 }
 
 /// What the program is to run with.

@@ -165,6 +165,8 @@ impl Testbed for ProgramRuns<'_> {
     /// Beside a large gain it matters little which of the leaders is chosen, and each round is long.
     fn most_ranking_rounds(&self) -> usize {
         match self.has_gained(ENOUGH) {
+            // Memory hardly varies from run to run.
+            _ if self.bench.subject.measure == Measure::Memory => 0,
             true if self.has_little_left() => 0,
             true => 1,
             false => MOST_RANKING_ROUNDS,
