@@ -245,7 +245,10 @@ def text() -> None:
     words = [word for word in (ROOT / "docs/programs.md").read_text().split() if word.isalpha()]
     lines = WORK / "sentences.txt"
     sentences = [" ".join(random.choices(words, k=random.randint(5, 25))) + "\n" for _ in range(20_000)]
-    for size, kind, other in ((20_000, "loses quality", "onnx/model_quantized.onnx"), (4000, "agrees", "onnx/model.onnx")):
+    for size, kind, other in (
+        (20_000, "loses quality", "onnx/model_quantized.onnx"),
+        (4000, "agrees", "onnx/model.onnx"),
+    ):
         lines.write_text("".join(sentences[:size]))
         specs = f"cpu,cpu:label=other,model=hf:Xenova/all-MiniLM-L6-v2/{other}"
         run(MINI_LM, "--ep", specs, "--rounds", 1)
@@ -254,7 +257,9 @@ def text() -> None:
             [EPBENCH, MINI_LM, "--ep", specs, "--text", lines],
             [PYTHON, "-c", SENTENCES, lines, "onnx/model.onnx", other],
         )
-        row(f"`--text` with {size:,} lines, and an export that {kind}", median(ours), median(theirs), "a Python loop", 1)
+        row(
+            f"`--text` with {size:,} lines, and an export that {kind}", median(ours), median(theirs), "a Python loop", 1
+        )
 
 
 def slow(seconds: float) -> Path:
