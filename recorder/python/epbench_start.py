@@ -121,15 +121,25 @@ def beside(name: str) -> Any:
 
     spec: Any = importlib.util.spec_from_file_location(name, os.path.join(HERE, f"{name}.py"))
     module = importlib.util.module_from_spec(spec)
-    # The folder is epbench's, which keeps what is compiled there for the next run.
-    wanted = sys.dont_write_bytecode
-    sys.dont_write_bytecode = bool(getattr(sys, "pycache_prefix", None))
-    try:
-        code = spec.loader.get_code(name)
-    finally:
-        sys.dont_write_bytecode = wanted
-    exec(code, vars(module))
+    exec(compiled(spec), vars(module))
     return module
+
+
+def compiled(spec: Any) -> Any:
+    """A module's code. It is compiled into epbench's folder, which keeps it for the next run.
+
+    The program's threads may be importing, so its own settings for compiled files are never changed.
+    """
+    if getattr(sys, "pycache_prefix", None):
+        return spec.loader.source_to_code(spec.loader.get_data(spec.origin), spec.origin)
+    if sys.dont_write_bytecode and not os.path.exists(spec.cached):
+        try:
+            import py_compile
+
+            py_compile.compile(spec.origin)
+        except Exception:
+            pass
+    return spec.loader.get_code(spec.name)
 
 
 def wait_for_import() -> None:

@@ -9,7 +9,7 @@ import sys
 _here = os.path.dirname(os.path.abspath(__file__))
 try:
     if sys.version_info >= (3, 7):  # noqa: UP036
-        # This folder is epbench's, which keeps what is compiled there for the next run.
+        # This folder is epbench's, which keeps what is compiled there for the next run. The program has not begun.
         _wanted = sys.dont_write_bytecode
         sys.dont_write_bytecode = bool(getattr(sys, "pycache_prefix", None))
         try:

@@ -118,12 +118,12 @@ impl Advice {
         let page = if self.needs.cudnn.is_some_and(|major| major < 9) { "rdp/cudnn-archive" } else { "cudnn-archive" };
         let zlib = self.needs.cudnn == Some(8) && self.system == System::Windows;
         format!(
-            "This fetches the right libraries, with no administrator rights, and runs the program with them:\n  \
+            "To fetch the right libraries and run the program with them, with no administrator rights:\n  \
              epbench with cuda -- {}\n\
-             To start it without epbench, this prints the line that makes it find them:\n  {}\n\
+             To fetch them, and get the line that lets the program find them without epbench:\n  {}\n\
              Or install {cuda} (https://developer.nvidia.com/cuda-toolkit-archive) and {cudnn} for that CUDA \
              (https://developer.nvidia.com/{page}), \
-             and add their library folders to {}. Another major version does not do.{} {}",
+             and add their library folders to {}. Another major version will not work.{} {}",
             self.quoted(self.program.as_deref(), "YOUR_PROGRAMS_COMMAND"),
             self.command("setup cuda --for"),
             self.variable(),

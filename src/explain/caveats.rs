@@ -15,7 +15,7 @@ pub fn say(caveat: &Caveat, decision: &Decision, parts: &[Part]) -> Option<Strin
         }
         Caveat::Excluded { .. } | Caveat::NeedsEngineCache { .. } | Caveat::BudgetTooSmall { .. } => return None,
         Caveat::CopiesCharged { candidate, ms } => format!(
-            "{candidate} keeps its data on the device, and is charged the {} of copies that its times leave out.",
+            "{candidate} keeps its data on the device, so its times leave out {} of copies. The choice counts them.",
             time(*ms)
         ),
         Caveat::Tied { with } => format!("{} is not clearly ahead of {}.", decision.choice.as_ref()?, list_some(with)),
@@ -29,7 +29,7 @@ pub fn say(caveat: &Caveat, decision: &Decision, parts: &[Part]) -> Option<Strin
             format!("For fewer than about {} calls, {than} takes less time.", about(*below))
         }
         Caveat::PaddingWins { candidate, from } => format!(
-            "If you can pad inputs to {}, {candidate} is faster still{}. Check that padding leaves your outputs alone.",
+            "If you can pad inputs to {}, {candidate} is faster still{}. Check that padding does not change your outputs.",
             row(candidate)?.candidate.model.largest_sizes(),
             from.map(|calls| format!(" from about {} calls on", about(calls))).unwrap_or_default()
         ),

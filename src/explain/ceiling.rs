@@ -33,7 +33,7 @@ pub fn sentence(row: Row) -> Option<String> {
         ),
     };
     let speed = format!(
-        "{name} runs {what} at {} of its ceiling, with a floor of {}",
+        "{name} runs {what} at {} of its top speed, or ceiling. At that speed the work would take {}, which is its floor",
         of_the_ceiling(share),
         time(ceiling.floor_ms)
     );
@@ -52,7 +52,10 @@ fn what_is_left(row: Row, share: f64, ceiling: Ceiling, floors: &Floors) -> Stri
         Hidden::Queued => "Its nodes only queue their work, so their times are hidden.",
     });
     if let Some((operators, part)) = foldable(row).filter(|_| hidden.is_none()) {
-        return format!("{} of the call is {operators}, most of which rewrite=1 removes.", whole_percent(part));
+        return format!(
+            "{} of the call goes to {operators} nodes, and rewrite=1 removes most of them.",
+            whole_percent(part)
+        );
     }
     let left = if share >= NEAR && ceiling.counted >= NEAR {
         let cure =
@@ -63,7 +66,7 @@ fn what_is_left(row: Row, share: f64, ceiling: Ceiling, floors: &Floors) -> Stri
             format!("{} ({}, by {})", shorten(&node.name, 60), node.op, time(node.ms - node.floor_ms))
         };
         let furthest = list(row.slow_nodes().iter().take(2).map(node));
-        (!furthest.is_empty()).then(|| format!("Furthest above their floors: {furthest}."))
+        (!furthest.is_empty()).then(|| format!("These nodes are furthest above their floors: {furthest}."))
     };
     left.into_iter().chain(hidden.map(str::to_owned)).collect::<Vec<_>>().join(" ")
 }

@@ -73,7 +73,7 @@ impl Changes {
         let first = findings.first().filter(|first| first.decides && Some(first.code) != applied);
         let headline = first.map(|first| headline(first, examined, run_ms));
         let title = |finding: &Finding| match finding.code {
-            code if Some(code) == applied => "What `with` can apply now",
+            code if Some(code) == applied => "What needs no edit",
             code if needs_an_edit(code) && finding.at_stake_ms.is_some() => "What needs an edit",
             _ => "Also seen",
         };
@@ -128,9 +128,9 @@ fn measured(suspected: &Finding, edit: &Edit) -> Result<Finding, String> {
 
 fn gain(twin: &Twin, calls: &str) -> String {
     let way = match twin.way {
-        Way::Trimmed => "Trimmed".to_owned(),
-        Way::Sorted => "Sorted and trimmed".to_owned(),
-        Way::Batched(rows) => format!("With {rows} rows each"),
+        Way::Trimmed => "With less padding".to_owned(),
+        Way::Sorted => "With sorted rows and less padding".to_owned(),
+        Way::Batched(rows) => format!("With batches of {rows} rows"),
     };
     format!("{way}, {calls} are {}x as fast", figure(twin.speedup))
 }
@@ -170,7 +170,7 @@ fn add_the_choice(
             )
         }
         None => {
-            let advice = "The command below applies it, and the code sets it in the source.";
+            let advice = "Use the last command below, or put the settings into your code.";
             Finding {
                 needs_name: false,
                 ..Finding::new(FindingCode::FasterSetup, &choice.name, at_stake_ms, effect, advice)

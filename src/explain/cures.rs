@@ -45,9 +45,8 @@ pub fn for_a_program(watched: &Watched, goal: Option<Goal>) -> Cures {
     };
     let changes = distinct(findings.iter().flat_map(|finding| changes(finding.code)));
     let own_code = watched.own_code.as_ref().map(|code| code.lines.clone()).unwrap_or_default();
-    Cures {
-        goal,
-        changes,
-        examined: Examined { suspected: findings, edits: Vec::new(), own_code, denied_gpu: denied_gpu(watched) },
-    }
+    let is_python = Some(watched.sessions.iter().all(|session| !session.runtime.is_native));
+    let examined =
+        Examined { suspected: findings, edits: Vec::new(), own_code, denied_gpu: denied_gpu(watched), is_python };
+    Cures { goal, changes, examined }
 }

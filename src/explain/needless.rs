@@ -29,7 +29,7 @@ fn padding(session: &Session, watched: &Watched) -> Option<Finding> {
     let empty = 1.0 - padding.used / padding.positions;
     let [used, positions] = [padding.used, padding.positions].map(|mean| count(mean.round() as u64));
     let evidence = format!(
-        "{} of its positions are empty: by {}, a row uses {used} of {positions} on average.{}",
+        "{} of its input is padding: {} shows that a row uses {used} of its {positions} positions on average.{}",
         whole_percent(empty),
         padding.input,
         call_site(session)
@@ -51,8 +51,11 @@ fn padding(session: &Session, watched: &Watched) -> Option<Finding> {
 fn could_batch(session: &Session, watched: &Watched) -> Option<Finding> {
     let each_ms = session.warm_ms.filter(|_| session.could_batch)?;
     let calls = counted(session.calls as usize, "small call");
-    let evidence =
-        format!("It gets {calls} in a row, of {} each, and it takes batches.{}", time(each_ms), call_site(session));
+    let evidence = format!(
+        "It gets {calls} in a row, of {} each, though it accepts batches.{}",
+        time(each_ms),
+        call_site(session)
+    );
     let advice = "Join many rows along the first axis, and give them to one call.";
     let at_stake_ms = watched.as_wall(session.time[3]) * SAVED_BY_BATCHES;
     Some(Finding::new(FindingCode::CouldBatch, &session.name, Some(at_stake_ms), evidence, advice))

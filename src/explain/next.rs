@@ -41,7 +41,10 @@ fn larger_budget(decision: &Decision, record: &Record) -> Option<Message> {
         _ => None,
     })?;
     let lacks = if untried > 0 { counted(untried, "more setting") } else { "a full confirmation".to_owned() };
-    say(&format!("The budget had no room for {lacks}. This should do:"), again(record, &[["budget", &budget]], &[]))
+    say(
+        &format!("The budget had no room for {lacks}. To search for longer:"),
+        again(record, &[["budget", &budget]], &[]),
+    )
 }
 
 /// Gives the command that takes a choice to the user's program.

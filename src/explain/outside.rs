@@ -49,7 +49,7 @@ pub fn finding(watched: &Watched) -> Option<Finding> {
             let line = watched.own_code.as_ref().and_then(|code| code.lines_of(Doing::Waiting).next());
             let place = line.map(|line| format!(" It waits longest in {line}.")).unwrap_or_default();
             let evidence = format!("{} of the run is mostly waiting.{place} {without_it}", share(outside_ms));
-            (None, evidence, "Go by the times of its calls.".into())
+            (None, evidence, "Judge the program by the times of its calls, and not by its whole run.".into())
         }
         Cause::Unknown => {
             let what = "the program's own work, other imports or waiting";
@@ -63,10 +63,7 @@ pub fn finding(watched: &Watched) -> Option<Finding> {
                 Some(line) => {
                     let largest =
                         format!("The largest part is {line}: {}, or {} of the run.", time(line.ms), share(line.ms));
-                    (
-                        format!("{whole} {largest} That is the most that a change to this line can gain."),
-                        cure(line).into(),
-                    )
+                    (format!("{whole} {largest} A change to this line cannot save more than that."), cure(line).into())
                 }
             };
             (Some(ms), evidence, advice)
@@ -89,9 +86,9 @@ pub fn headline(watched: &Watched) -> String {
 fn cure(line: &OwnLine) -> &'static str {
     match (line.doing, &line.callee) {
         (Doing::Import, _) => "Leave out an import that the program does not need, or give one process many inputs.",
-        (_, Some(_)) => "Call it less often or with less data, or do the same with a faster function.",
+        (_, Some(_)) => "Call that library less often or with less data, or use a faster function.",
         (_, None) => {
-            "If it goes through the values one by one, work on the whole array at once. If it repeats work, keep the result."
+            "If the line goes through values one by one, work on the whole array at once. If it repeats work, keep the result."
         }
     }
 }

@@ -35,8 +35,10 @@ pub fn opening(decision: &Decision, record: &Record) -> Option<(String, Vec<Stri
         return Some((format!("Keep the program as it is: {why}."), Vec::new()));
     };
 
-    let error = choice.agreement.as_ref().map(|found| small_percent(found.max_rel_error));
-    let agreement = error.map(|error| format!("Its sampled outputs are within {error} of the program's own."));
+    let agreement = choice.agreement.as_ref().map(|found| match found.max_rel_error {
+        0.0 => "In a sample of its calls, the outputs stay the same.".to_owned(),
+        error => format!("In a sample of its calls, the outputs change by {} at most.", small_percent(error)),
+    });
     let headline = format!("{} the program with {}: {effect}.", words::order("Run", decision), choice.name);
     Some((headline, agreement.into_iter().collect()))
 }

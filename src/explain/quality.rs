@@ -128,11 +128,13 @@ pub fn doubt(candidate: &Candidate) -> Option<String> {
             let samples = counted(quality.samples, quality.noun());
             let limit = percent(quality.limit());
             let cure = match quality.needed {
-                Some(needed) => format!("about {} would", if needed < 1000 { count(needed) } else { about(needed) }),
-                None if quality.max_drop.is_some() => "no number would, so raise --max-drop".to_owned(),
-                None => "as measured it loses more. To accept that, give --max-drop".to_owned(),
+                Some(needed) => {
+                    format!("About {} would be enough", if needed < 1000 { count(needed) } else { about(needed) })
+                }
+                None if quality.max_drop.is_some() => "More would not help, so raise --max-drop".to_owned(),
+                None => "As measured, it loses more. To accept that, give --max-drop".to_owned(),
             };
-            Some(format!("{samples} cannot prove that {name} loses at most {limit}; {cure}."))
+            Some(format!("{samples} cannot prove that {name} loses at most {limit}. {cure}."))
         }
         (Standing::NotJudged, _) => {
             Some(format!("{name}: quality not judged. {} {}", error(candidate), why_not(candidate)))

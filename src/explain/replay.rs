@@ -5,7 +5,7 @@ use super::words;
 use crate::decide::{Decision, ModelChoice, Reason};
 use crate::text::{counted, distinct, list};
 
-pub const ALONE: &str = "Each model was measured by itself. Only running the program gives a figure for it.";
+pub const ALONE: &str = "Each model was measured by itself, so these are not the times of the whole program.";
 
 /// Gives the headline and the lines after it, if there is a choice.
 pub fn opening(decision: &Decision, parts: &[Part]) -> Option<(String, Vec<String>)> {

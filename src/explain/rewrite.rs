@@ -11,14 +11,14 @@ pub fn places(Places { step, count }: Places) -> String {
     match step {
         RewriteStep::Fp32 => format!("{} in half precision", some("tensor")),
         RewriteStep::Weights => format!("{} listed as inputs", some("weight")),
-        RewriteStep::Activations => format!("{} spelt out", some("activation")),
-        RewriteStep::Gelu => format!("{} spelt out", some("GELU activation")),
-        RewriteStep::Transformer => format!("{} of a transformer spelt out", some("layer")),
-        RewriteStep::Attention => format!("{} spelt out", some("attention layer")),
-        RewriteStep::Normalisations => format!("{} spelt out", some("normalisation")),
+        RewriteStep::Activations => format!("{} made of several nodes", some("activation")),
+        RewriteStep::Gelu => format!("{} made of several nodes", some("GELU activation")),
+        RewriteStep::Transformer => format!("{} made of several nodes", some("transformer layer")),
+        RewriteStep::Attention => format!("{} made of several nodes", some("attention layer")),
+        RewriteStep::Normalisations => format!("{} made of several nodes", some("normalisation")),
         RewriteStep::CleanUp => some("needless node"),
         RewriteStep::SlowOperators => format!("{} with a slow operator", some("node")),
-        RewriteStep::Folded => format!("{} of constants beside weights", some("node")),
+        RewriteStep::Folded => format!("{} that can join the weights", some("constant")),
         RewriteStep::Opset => format!("opset {count}"),
         RewriteStep::Fixed => format!("{count} free {}", if count == 1 { "axis" } else { "axes" }),
     }
@@ -31,10 +31,10 @@ fn change(found: Places) -> String {
         RewriteStep::Weights => format!("made constants of {places}"),
         RewriteStep::CleanUp => format!("removed {places}"),
         RewriteStep::SlowOperators => format!("replaced {places}"),
-        RewriteStep::Folded => format!("folded {places}"),
+        RewriteStep::Folded => format!("folded {} into the weights", counted(found.count, "constant")),
         RewriteStep::Opset => format!("went back to {places}"),
         RewriteStep::Fixed => format!("fixed {places}"),
-        _ => format!("fused {}", places.trim_end_matches(" spelt out")),
+        _ => format!("fused {}", places.trim_end_matches(" made of several nodes")),
     }
 }
 

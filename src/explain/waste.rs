@@ -65,7 +65,7 @@ fn idle_spin(watched: &Watched, process: &ProgramUsage) -> Option<Finding> {
     let names = list_some(wasteful.map(|(session, _)| &session.name));
     let share = format!("{} of a core", whole_percent(idle_ms / process.between_calls_ms));
     let evidence = format!(
-        "Between calls its pool's threads wait by spinning: {share}, or {} of processor time. The calls needed {}.",
+        "Its threads stay busy between calls, which is called spinning. That uses {share}, or {} of processor time. The calls needed {}.",
         time(idle_ms),
         time(process.cpu_in_calls_ms)
     );
@@ -92,7 +92,7 @@ fn competing_pools(watched: &Watched, process: &ProgramUsage) -> Option<Finding>
         return None;
     }
     let evidence = format!(
-        "While one session works, the pools of the others spin. They take {} of the processor time in calls: {} of {}.",
+        "While one session works, the idle threads of the others spin. They take {} of the processor time in calls: {} of {}.",
         whole_percent(others / all),
         figure(others),
         counted(cores, "core")

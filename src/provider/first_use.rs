@@ -63,7 +63,7 @@ impl EngineLog {
 impl Paid {
     pub fn words(self) -> &'static str {
         match self {
-            Self::Process => "once a process",
+            Self::Process => "once in each process",
             Self::Session => "for each session",
             Self::Shape => "for each new shape",
             Self::Call => "for each call",

@@ -76,6 +76,8 @@ pub struct Examined {
     pub own_code: Vec<OwnLine>,
     /// Says that the program asked for a GPU and did not get it.
     pub denied_gpu: Option<String>,
+    /// Whether the program calls ONNX Runtime from Python. Older records do not say.
+    pub is_python: Option<bool>,
 }
 
 impl Examined {

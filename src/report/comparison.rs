@@ -10,6 +10,8 @@ use crate::record::{Candidate, Listings, Record, Trial, Tuning};
 use crate::stats::FEWEST;
 use crate::text::{Message, counted, distinct, json, list, shell};
 
+const PYTHON: &str = "Python";
+
 pub fn document(results: &Results, charts: Vec<Content>) -> Document {
     let mut document = Document::new(&list(distinct(results.candidates().map(|candidate| &candidate.workload.model))));
     for Explanation { changes, headline, card, why, warnings, .. } in &results.explanations {
@@ -43,7 +45,9 @@ pub fn document(results: &Results, charts: Vec<Content>) -> Document {
     for Explanation { parts, decision, .. } in &results.explanations {
         let record = &parts[0].record;
         if let (Some(_), Some(tuning), Some(_)) = (record.program(), record.tuning(), decision.gain) {
-            add_listings(&mut document, Screen, &tuning.code, "");
+            let is_python = tuning.examined.as_ref().and_then(|examined| examined.is_python);
+            let level = |language: &str| if is_python == Some(language != PYTHON) { Details } else { Screen };
+            add_listings(&mut document, level, &tuning.code, "");
         }
     }
     let steps = results.explanations.iter().flat_map(|explanation| explanation.advice.iter().chain(&explanation.next));
@@ -131,9 +135,9 @@ fn left_out(explanation: &Explanation) -> Vec<Message> {
 }
 
 /// `model` follows each language's name.
-fn add_listings(document: &mut Document, level: Level, code: &Listings, model: &str) {
-    for (language, code) in [("Rust (ort)", &code.rust), ("Python", &code.python), ("C#", &code.csharp)] {
-        document.add("code", level, &format!("{language}{model}"), [Content::Code(code.clone())]);
+fn add_listings(document: &mut Document, level: impl Fn(&str) -> Level, code: &Listings, model: &str) {
+    for (language, code) in [("Rust (ort)", &code.rust), (PYTHON, &code.python), ("C#", &code.csharp)] {
+        document.add("code", level(language), &format!("{language}{model}"), [Content::Code(code.clone())]);
     }
 }
 
@@ -142,7 +146,7 @@ fn add_code(document: &mut Document, tuned: &Tuned) {
     let level = if tuned.changes_something() { Screen } else { Details };
     let Tuning { code, model_command, .. } = &tuned.tuning;
     let model = tuned.replayed.as_ref().map(|seen| format!(" for {}", seen.name)).unwrap_or_default();
-    add_listings(document, level, code, &model);
+    add_listings(document, |_| level, code, &model);
     let write_it = |command: &String| Message::from("To write the file that the code opens:").command(command.clone());
     document.add("code", level, "", [Content::lines(model_command.iter().map(write_it))]);
 }

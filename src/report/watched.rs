@@ -99,7 +99,7 @@ impl WatchReport {
             let next = [
                 Message::from("To measure what each change would gain, by running the program many times:")
                     .command(tune),
-                Message::from("To compare providers quickly, on these models and inputs:").command(replay),
+                Message::from("To compare providers quickly, by a replay of these models and inputs:").command(replay),
             ];
             document.add("next", Level::Screen, "", [Content::lines(next)]);
         }

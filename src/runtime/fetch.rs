@@ -111,7 +111,7 @@ impl Fetcher {
         };
         if asks && (bytes > ASK_ABOVE_BYTES || builds) && !self.progress.agrees(&question) {
             interrupt::check()?;
-            let failure = Code::NotInstalled.because(damage.unwrap_or("its libraries are not installed".to_owned()));
+            let failure = Code::NotInstalled.because(damage.unwrap_or("the libraries are not installed".to_owned()));
             return Err(failure.run(order.command(), &format!(" ({size})")).into());
         }
         self.progress.say(format!("Fetching {} ({size})", list(absent.iter().map(ToString::to_string))));

@@ -72,8 +72,23 @@ pub fn terminal_width() -> Option<usize> {
 pub fn fill(text: &str, bullet: &str, width: usize) -> String {
     let indent = " ".repeat(bullet.len().max(2));
     let options = textwrap::Options::new(width).initial_indent(bullet).subsequent_indent(&indent);
-    textwrap::fill(&printable(text), options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation))
-        + "\n"
+    lines(text, options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation)).join("\n") + "\n"
+}
+
+/// Breaks a text into printable lines. A number stays on one line with its unit.
+pub fn lines(text: &str, options: textwrap::Options) -> Vec<String> {
+    const UNITS: [&str; 7] = ["µs", "ms", "s", "min", "kB", "MB", "GB"];
+    // A printable text has no such letter, and no line is broken at it.
+    const GLUE: &str = "\u{fffe}";
+    let mut glued = String::new();
+    for (index, word) in printable(text).split(' ').enumerate() {
+        let is_unit = UNITS.contains(&word.trim_end_matches(|letter: char| letter.is_ascii_punctuation()));
+        if index > 0 {
+            glued += if is_unit && glued.ends_with(|letter: char| letter.is_ascii_digit()) { GLUE } else { " " };
+        }
+        glued += word;
+    }
+    textwrap::wrap(&glued, options).iter().map(|line| line.replace(GLUE, " ")).collect()
 }
 
 /// Cuts the middle out of a long text: names mostly differ at their ends.
@@ -163,6 +178,11 @@ mod tests {
     #[test]
     fn escape_codes_are_defused() {
         assert_eq!(printable("a\x1b[31m\u{9b}\nb"), "a\u{fffd}[31m\u{fffd} b");
+    }
+
+    #[test]
+    fn a_number_stays_with_its_unit() {
+        assert_eq!(fill("it takes 51.2 ms, or 3 calls", "", 14), "it takes\n  51.2 ms, or\n  3 calls\n");
     }
 
     #[test]

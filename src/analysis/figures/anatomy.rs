@@ -6,7 +6,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::provider::{Class, Compiles, Paid, Provider};
+use crate::provider::{COMPILED, Class, Compiles, Paid, Provider};
 use crate::record::{Candidate, LoadedLibrary, OperatorStart, SessionSteps, StartProfile};
 use crate::stats::median;
 use crate::text::{Millis, counted, list_some, size};
@@ -78,7 +78,7 @@ fn named(phase: StartPhase, cause: &str, ms: Millis, paid: Paid, why: &str) -> C
 }
 
 fn context(phase: StartPhase, ms: Millis) -> Cause {
-    named(phase, "device context", ms, Paid::Process, "it sets the device up")
+    named(phase, "device context", ms, Paid::Process, "it sets up the device")
 }
 
 fn in_provider(candidate: &Candidate, total_ms: Millis) -> Vec<Cause> {
@@ -111,7 +111,7 @@ fn in_session(candidate: &Candidate, profile: &StartProfile, total_ms: Millis) -
         Compiles::Engine => ("optimising and loading the engine", "it optimises the model and loads its engine"),
         Compiles::Graph => ("optimising and compiling", "it optimises and compiles the model"),
     };
-    let why = "a process's first session sets the runtime up";
+    let why = "its first session sets up the runtime";
     let mut causes = vec![named(StartPhase::Session, "first-session set-up", set_up, Paid::Process, why)];
     causes.push(named(StartPhase::Session, "reading the model", reading, Paid::Session, "it reads the model"));
     let has_device = matches!(setup.device.class, Class::Gpu | Class::Npu);
@@ -180,14 +180,14 @@ impl<'a> Loading<'a> {
                 Some(profile.loaded.iter().filter(is_part).collect::<Vec<_>>()).filter(|all| !all.is_empty())?;
             let count = counted(parts.len(), "part");
             let bytes = bytes(&parts);
-            let why = format!("a process's first {} loads {count} of {library} ({bytes})", by.op);
+            let why = format!("its first {} loads {count} of {library} ({bytes})", by.op);
             Some(Self { by, cause: format!("loading {library}"), why })
         };
         let unknown = || {
             let all = Some(profile.loaded.iter().collect::<Vec<_>>()).filter(|all| !all.is_empty())?;
             let by = profile.operators.iter().max_by(|a, b| once(a).total_cmp(&once(b)))?;
             let names = list_some(all.iter().map(|file| &file.name));
-            let why = format!("a process's first call loads {names} ({})", bytes(&all));
+            let why = format!("it loads {names} ({})", bytes(&all));
             Some(Self { by, cause: "loading libraries".to_owned(), why })
         };
         profile.operators.iter().filter_map(known).max_by(|a, b| once(a.by).total_cmp(&once(b.by))).or_else(unknown)
@@ -225,7 +225,16 @@ fn of_operator(operator: &OperatorStart, loading: Option<&Loading>) -> Vec<Cause
 
 impl Cause {
     pub fn label(&self) -> String {
-        if self.is_operator { format!("first use of {} {}", self.count, self.cause) } else { self.cause.clone() }
+        if self.is_operator { format!("preparing {}", self.nodes()) } else { self.cause.clone() }
+    }
+
+    /// Names an operator's nodes, as in "26 convolutions".
+    pub fn nodes(&self) -> String {
+        match self.cause.as_str() {
+            "Conv" => counted(self.count, "convolution"),
+            COMPILED => counted(self.count, COMPILED),
+            operator => counted(self.count, &format!("{operator} node")),
+        }
     }
 
     /// The largest among those that `counts`.

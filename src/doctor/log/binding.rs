@@ -1,31 +1,60 @@
 //! The language binding that a log came through, and where that looks for ONNX Runtime's library.
 
+use serde::Deserialize;
+
 use super::normalized::Normalized;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Binding {
+    Python,
     DotNet,
     Java,
     Node,
     Go,
     Rust,
+    Cpp,
     /// A phone or a browser, where epbench does not run.
     Elsewhere,
 }
 
-/// Names that only that binding or its language prints. The first that fits counts.
-const SIGNS: [(Binding, &[&str]); 6] = [
+/// Names that only that binding prints, and then those of its language, which may only have started the program. The
+/// first that fits counts.
+const SIGNS: [(Binding, &[&str]); 13] = [
     (Binding::Elsewhere, &["dlopenfailed:library", "/data/app/", "androidruntime", "ort-wasm", "onnxruntime-web"]),
     (Binding::DotNet, &["microsoft.ml.onnxruntime", "dllnotfoundexception"]),
     (Binding::Java, &["ai.onnxruntime", "onnxruntime-java", "java.lang."]),
     (Binding::Node, &["onnxruntime-node", "onnxruntime_binding.node", "node:internal/", "nodejsbinding"]),
     (Binding::Go, &["onnxruntime_go", "errorloadingonnxsharedlibrary", "platform-specificinitialization"]),
     (Binding::Rust, &["onnxruntimedylib", "onnxruntimebinary", "ort_dylib_path", "ort-2.", "ort-1.", "ort::ep"]),
+    (Binding::Python, &["onnxruntime_pybind", "onnxruntime.capi", "onnxruntime_inference_collection", "site-packages"]),
+    (Binding::Cpp, &["ort::exception"]),
+    (Binding::DotNet, &["[errorcode:", "system.entrypointnotfoundexception", "runtimes\\win-x64\\native"]),
+    (Binding::Node, &["node_modules", "noavailablebackendfound", "processticksandrejections"]),
+    (
+        Binding::Rust,
+        &["'panickedat", "rust_backtrace", "cargofeature", "ort::execution_providers", "didn'texitsuccessfully"],
+    ),
+    (Binding::Python, &["traceback(mostrecentcall", "userwarning:", "importerror:"]),
+    (Binding::Go, &["goroutine1["]),
 ];
 
 impl Binding {
     pub fn of(log: &Normalized) -> Option<Self> {
         SIGNS.iter().find(|(_, signs)| log.has_any(signs)).map(|(binding, _)| *binding)
+    }
+
+    pub fn language(self) -> &'static str {
+        match self {
+            Self::Python => "Python",
+            Self::DotNet => ".NET",
+            Self::Java => "Java",
+            Self::Node => "Node",
+            Self::Go => "Go",
+            Self::Rust => "Rust",
+            Self::Cpp => "C++",
+            Self::Elsewhere => "an app or a browser",
+        }
     }
 
     /// How a program of this kind gets its runtime.
@@ -52,7 +81,7 @@ impl Binding {
                 "With load-dynamic, the ort crate brings no library: set ORT_DYLIB_PATH to its full path, or put it \
                  beside the program."
             }
-            Self::Elsewhere => "",
+            Self::Python | Self::Cpp | Self::Elsewhere => "",
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What a loader's message means, by the file that it names.
 
+use super::binding::Binding;
 use super::rules::Loader;
 use crate::binary::System;
 use crate::doctor::advice::{self, Advice};
@@ -15,8 +16,7 @@ pub struct Unloaded<'a> {
     pub advice: &'a Advice,
     /// The advice to examine the application's files.
     pub examine: &'a str,
-    /// How the program's binding gets the runtime, if that is known.
-    pub supply: &'a str,
+    pub binding: Option<Binding>,
 }
 
 impl Unloaded<'_> {
@@ -55,9 +55,18 @@ impl Unloaded<'_> {
                     "{named} crashed as it started (error 1114). With ONNX Runtime the usual cause is an old Visual \
                      C++ runtime: Windows' own, or a copy that Java, conda or PyQt loaded first."
                 ),
-                format!("{} In Python, import onnxruntime before anything else.", advice::VISUAL_CPP),
+                match self.binding {
+                    None | Some(Binding::Python) => {
+                        format!("{} In Python, import onnxruntime before anything else.", advice::VISUAL_CPP)
+                    }
+                    Some(_) => advice::VISUAL_CPP.to_owned(),
+                },
             ),
         })
+    }
+
+    fn supply(&self) -> &'static str {
+        self.binding.map_or("", Binding::supply)
     }
 
     fn named(&self) -> &str {
@@ -78,13 +87,13 @@ impl Unloaded<'_> {
             _ => {
                 let built = Some(Needs::of_names([file]).to_string()).filter(|built| !built.is_empty());
                 let built =
-                    built.map(|built| format!(" The program is built for {built}; no other major version will do."));
+                    built.map(|built| format!(" The program is built for {built}; no other major version will work."));
                 let message = format!(
                     "{file} is not installed, or not on the search path.{} \
                      The loader names only the first library that it misses.",
                     built.unwrap_or_default()
                 );
-                let get = if self.is_core() && !self.supply.is_empty() { self.supply } else { &advice.get(file) };
+                let get = if self.is_core() && !self.supply().is_empty() { self.supply() } else { &advice.get(file) };
                 Code::MissingLibrary.of(file, message, format!("{get}\n{examine}"))
             }
         }
@@ -111,7 +120,7 @@ impl Unloaded<'_> {
             }
             None => format!("{named} did not load, and this message does not say why. {lacking}, as a rule.{hint}"),
         };
-        let steps = [self.supply, if is_windows { advice::VISUAL_CPP } else { "" }].into_iter();
+        let steps = [self.supply(), if is_windows { advice::VISUAL_CPP } else { "" }].into_iter();
         let install: String =
             steps.filter(|step| is_core && !step.is_empty()).map(|step| format!("{step}\n")).collect();
         let fix = match self.examine {
@@ -135,7 +144,7 @@ impl Unloaded<'_> {
         };
         let what = if symbol.is_empty() { "a function (error 127)" } else { symbol };
         let message = format!(
-            "{} was found, but {what} is lacking between it and a library that goes with it. \
+            "{} was found, but it and another library do not fit together: one of them lacks {what}. \
              The likely cause is {cause}.",
             self.named()
         );

@@ -65,8 +65,8 @@ fn explain(bytes: &[u8]) -> Vec<Problem> {
     let head = crate::text::decode(&bytes[..bytes.len().min(1 << 20)]);
     let can_be_run = Binding::of(&Normalized::new(&head)) != Some(Binding::Elsewhere);
     if let Some(first) = findings.first_mut().filter(|first| first.is_open && can_be_run) {
-        first.fix += "\nThe log does not settle the cause. This runs the program once, and sees what it loads, what the \
-            runtime answers and how it ends:\n  epbench doctor -- YOUR_COMMAND";
+        first.fix += "\nThe log alone does not prove the cause. To see more, let the doctor run the program once:\n  \
+            epbench doctor -- YOUR_COMMAND";
     }
     findings
 }

@@ -87,8 +87,8 @@ impl SeenMessage {
             let advice = &setting.advice;
             let examine = &setting.examine();
             let windows_error = self.windows_error;
-            let supply = setting.supply();
-            let finding = Unloaded { file, symbol, windows_error, advice, examine, supply }.finding(loader)?;
+            let binding = setting.source.binding;
+            let finding = Unloaded { file, symbol, windows_error, advice, examine, binding }.finding(loader)?;
             return Some(Problem { is_open: loader != Loader::Missing, ..finding });
         }
         let mut fix = fix.clone();
@@ -99,13 +99,13 @@ impl SeenMessage {
                 _ => {}
             }
         }
-        let fix = match &self.rule.node {
-            Some(for_node) if setting.source.binding == Some(Binding::Node) => for_node.clone(),
-            _ => fix,
-        };
+        let instead = setting.source.binding.and_then(|binding| self.rule.instead.get(&binding));
+        let fix = instead.unwrap_or(&fix).replace("{language}", &self.for_its_language(setting.source.binding));
         let fill = |text: &str| {
             let filled = pattern!(r"\{(\w+)\}").replace_all(text, |name: &Captures| self.word(&name[1], setting));
-            filled.trim().to_owned()
+            // A name that stands for nothing leaves its spaces behind.
+            let lines = filled.lines().map(str::trim_end).filter(|line| !line.is_empty());
+            lines.collect::<Vec<_>>().join("\n").trim().to_owned()
         };
         let finding = (*code)?.of([self.file(), self.group("subject")].concat(), fill(message), fill(&fix));
         let severity = match (self.rank(setting.text), finding.code) {
@@ -115,6 +115,11 @@ impl SeenMessage {
         };
         let is_open = *open || *rank == Rank::Vague;
         Some(Problem { severity, is_open, in_run: run.as_ref(), is_crowding: *crowding, ..finding })
+    }
+
+    fn for_its_language(&self, binding: Option<Binding>) -> String {
+        let all = self.rule.language.iter().filter(|(of, _)| binding.is_none_or(|binding| binding == **of));
+        all.map(|(binding, words)| format!("\nIn {}, {words}", binding.language())).collect()
     }
 
     /// What `{name}` stands for in a rule's text.
@@ -205,7 +210,7 @@ impl Setting<'_> {
     /// The libraries of a Mac are not read.
     fn examine(&self) -> String {
         let command = self.advice.command("doctor");
-        let words = "This lists everything that is wrong, and the versions that go with the program:";
+        let words = "To check the program's files and their versions, run:";
         if self.source.origin == Some(RuleOrigin::Mac) { String::new() } else { format!("{words}\n  {command}") }
     }
 }

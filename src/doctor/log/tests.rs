@@ -214,6 +214,36 @@ fn what_stopped_the_program_comes_before_what_it_survived() {
 }
 
 #[test]
+fn advice_is_only_for_the_language_that_the_log_shows() {
+    let languages = [
+        ("Python", "Traceback (most recent call last):", r"Python|pip |onnxruntime-gpu|get_providers"),
+        (".NET", "Microsoft.ML.OnnxRuntime.OnnxRuntimeException", r"\.NET|AnyCPU|Microsoft\.ML"),
+        ("Java", "at ai.onnxruntime.OrtSession.run", r"In Java|onnxruntime_gpu"),
+        ("Node", r"at load (C:\app\node_modules\model\index.js:4:2)", r"Node|npm"),
+        ("Rust", "note: run with `RUST_BACKTRACE=1`", r"Rust|ORT_DYLIB_PATH|`deps`"),
+    ];
+    let errors = [
+        "CUDA execution provider is not enabled in this build.",
+        "Falling back to ['CPUExecutionProvider'] and retrying.",
+        "The given version [14] is not supported, only version 1 to 10 is supported in this build.",
+        "Failed to initialize ONNX Runtime API",
+        "The application was unable to start correctly (0xc000007b).",
+        "Worker (pid:16) was sent code 132!",
+        "Error loading onnxruntime.dll: LoadLibrary failed with error 1114",
+    ];
+    let fix = |log: &str| explain(log.as_bytes()).remove(0).fix;
+    for (language, sign, own_words) in languages {
+        let is_for = |fix: &str, words: &str| regex::Regex::new(words).unwrap().is_match(fix);
+        assert!(is_for(&fix(errors[0]), &format!("In {language}")), "a log of no language gets each");
+        assert!(is_for(&fix(&format!("{sign}\n{}", errors[0])), own_words), "{language}");
+        for fix in errors.map(|error| fix(&format!("{sign}\n{error}"))) {
+            assert!(languages.iter().all(|other| other.0 == language || !is_for(&fix, other.2)), "{language}: {fix}");
+            assert!(language != "Node" || !fix.contains("System32"), "{fix}");
+        }
+    }
+}
+
+#[test]
 fn a_retry_is_a_fallback_to_cuda_only_if_tensorrt_alone_failed() {
     let no_gpu = "CUDA failure 100: no CUDA-capable device is detected";
     assert!(all_of(&[NO_TENSORRT, RETRY]).contains("timings are CUDA's"));

@@ -26,7 +26,7 @@ pub fn outputs_differ(subject: &RowInContext) -> Option<Evidence> {
         Some(quality @ Quality { loss: Some(loss), .. }) => {
             let advice = match *loss {
                 ..=USUAL_DROP => "To judge it by that loss instead, add --max-drop 1%.",
-                ..=BEARABLE => "If your task can bear that loss, accept it with --max-drop.",
+                ..=BEARABLE => "If you can accept that loss, set --max-drop above it.",
                 _ => "Do not use it as it is.",
             };
             doubt(format!("{evidence} It {}.", quality::loss(quality)), advice)
@@ -36,9 +36,10 @@ pub fn outputs_differ(subject: &RowInContext) -> Option<Evidence> {
         {
             doubt(format!("{evidence} Its quality is not judged."), quality::why_not(candidate))
         }
-        _ => {
-            doubt(evidence, "Check its accuracy on your own data before you use it; if that holds, raise --tolerance.")
-        }
+        _ => doubt(
+            evidence,
+            "Check its accuracy on your own data before you use it. If that is good, raise --tolerance.",
+        ),
     }
 }
 
@@ -77,11 +78,11 @@ pub fn accuracy_drop(subject: &RowInContext) -> Option<Evidence> {
         Kind::Detection if quality.of_images && candidate.map.is_none() => {
             "A changed box may have been wrong before: add YOLO's label files to see the true loss.".to_owned()
         }
-        _ if quality.max_drop.is_none() && quality.loss <= Some(BEARABLE) => "If your task can bear that loss, accept it with --max-drop.".to_owned(),
+        _ if quality.max_drop.is_none() && quality.loss <= Some(BEARABLE) => "If you can accept that loss, set --max-drop above it.".to_owned(),
         _ if candidate.departure.as_ref().is_some_and(|found| !found.keep.is_empty()) => "Keep some of its nodes in fp32.".to_owned(),
         _ => "Use a finer precision, or train the model for this one.".to_owned(),
     };
-    doubt(format!("Against {} it {}; {limit}.", quality.baseline, quality::loss(quality)), advice)
+    doubt(format!("Against {} it {}, and {limit}.", quality.baseline, quality::loss(quality)), advice)
 }
 
 pub fn departs(subject: &RowInContext) -> Option<Evidence> {

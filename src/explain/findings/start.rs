@@ -71,17 +71,16 @@ fn new_shapes_excess(subject: &RowInContext) -> Option<Millis> {
         .then(|| costs.iter().map(|(new, known)| (new - known).max(0.0)).sum())
 }
 
-/// Ends a sentence about something that is slow and takes `whole`.
+/// Ends a sentence about something that is slow and takes `total_ms`.
 fn because(cause: &Cause, total_ms: Millis) -> String {
     let share = time_of(cause.ms, total_ms);
-    let once = if cause.paid == Paid::Process { ", once a process" } else { "" };
     match &cause.why {
-        Some(why) if cause.ms >= total_ms / 2.0 => format!(" because {why}: {share}."),
-        Some(why) => format!("; the largest cause is that {why}: {share}."),
+        Some(why) if cause.ms >= total_ms / 2.0 => format!(" because {why}. That takes {share}."),
+        Some(why) => format!(". The largest cause is that {why}. That takes {share}."),
         None if cause.is_operator => {
-            format!("; the {} takes {share}{once}, and the profile does not say why.", cause.label())
+            format!(". Preparing its {} takes {share}, and epbench cannot tell why.", cause.nodes())
         }
-        None => format!(", and epbench cannot tell why: no cause shows for {share}."),
+        None => format!(", and epbench cannot tell where {share} go."),
     }
 }
 
@@ -95,8 +94,8 @@ fn first_call(subject: &RowInContext) -> String {
     };
     let sentence = format!("{}'s first call is slow{}", candidate.name, because(largest, first_ms));
     match Cause::largest(&figures.anatomy, |cause| counts(cause) && cause != largest && cause.why.is_some()) {
-        Some(Cause { why: Some(why), ms, paid, .. }) if *ms >= NOTABLE_SHARE * first_ms => {
-            format!("{sentence} Besides, {why}: {}, {}.", time(*ms), paid.words())
+        Some(Cause { why: Some(why), ms, .. }) if *ms >= NOTABLE_SHARE * first_ms => {
+            format!("{sentence} Also, {why}. That takes {}.", time(*ms))
         }
         _ => sentence,
     }
@@ -111,7 +110,7 @@ fn warm_up(subject: &RowInContext) -> Option<String> {
 fn with_code(subject: &RowInContext, advice: String, goal: Goal) -> Message {
     let candidate = subject.row.candidate;
     let command = repeat::tune(&subject.compared.record, Some(goal), candidate);
-    Message::from(advice).then("Code:").command(command)
+    Message::from(advice).then("To get the code:").command(command)
 }
 
 pub fn slow_warmup(subject: &RowInContext) -> Option<Evidence> {
@@ -121,12 +120,17 @@ pub fn slow_warmup(subject: &RowInContext) -> Option<Evidence> {
     let excess = first_calls_excess(subject)?;
     let warmup = subject.row.figures.phases.warmup;
     if !warmup.settled {
-        let evidence = first_call(subject) + " Later calls were still getting faster when the warm-up was given up.";
-        return once(excess, evidence, "Measure again on an idle machine; if it stays, create the session only once.");
+        let evidence = first_call(subject) + " Its calls were still getting faster when the warm-up ended.";
+        return once(
+            excess,
+            evidence,
+            "Measure again on an idle machine. If nothing changes, create the session only once.",
+        );
     }
     let is_much = warmup.runs > 0 && warmup.excess.ms >= excess / 10.0;
-    let later =
-        is_much.then(|| format!(" The next {} lose {} more.", counted(warmup.runs, "call"), time(warmup.excess.ms)));
+    let later = is_much.then(|| {
+        format!(" Warming up takes {} more, and adds {}.", counted(warmup.runs, "call"), time(warmup.excess.ms))
+    });
     let advice = warm_up(subject).map_or(KEEP_THE_SESSION.into(), |cure| with_code(subject, cure, Goal::FirstCall));
     once(excess, first_call(subject) + &later.unwrap_or_default(), advice)
 }
@@ -184,8 +188,8 @@ pub fn engine_build(subject: &RowInContext) -> Option<Evidence> {
         return once(cold, evidence, advice);
     }
     figures.slow_first_ever()?;
-    let times = format!("{} against {}", time(ever), time(cold));
-    let evidence = format!("Its first-ever start builds the engine: {times}. So does any start with no cache.");
+    let times = format!("{} in place of {}", time(ever), time(cold));
+    let evidence = format!("A start with an empty cache builds the engine, and takes {times}.");
     once(ever - cold, evidence, advice)
 }
 
@@ -203,7 +207,7 @@ pub fn cache_helps(subject: &RowInContext) -> Option<Evidence> {
     let cold = time(figures.phases.start.first_result.ms);
     let size = size(bytes);
     let evidence =
-        format!("With empty caches its first result takes {}; with the {size} that it leaves, {cold}.", time(ever));
-    let advice = "Keep the cache folder between runs: a new container or a read-only home pays that each time.";
+        format!("Its first result takes {} with an empty cache, and {cold} with its cache of {size}.", time(ever));
+    let advice = "Keep the cache folder between runs. A new container or a read-only home folder starts without it.";
     once(figures.first_ever_extra(), evidence, advice)
 }

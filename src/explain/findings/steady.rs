@@ -56,7 +56,7 @@ pub fn partial_placement(subject: &RowInContext) -> Option<Evidence> {
         None => per_call(
             subject.steady() * left as f64 / all.max(1) as f64,
             evidence,
-            "Run with --profile to see what they cost: arithmetic on shapes is left on the CPU on purpose.",
+            "Run with --profile to see what they cost. Nodes that only compute shapes are left on the CPU on purpose.",
         ),
     }
 }
@@ -87,7 +87,7 @@ pub fn copy_bound(subject: &RowInContext) -> Option<Evidence> {
     }
     let [up, down, compute] = [split.upload_ms, split.download_ms, split.compute_ms].map(time);
     let shape = subject.row.figures.with_copies_shape();
-    let evidence = format!("A call{shape} spends {up} on upload and {down} on download, against {compute} computing.");
+    let evidence = format!("A call{shape} spends {up} on upload and {down} on download, and computes for {compute}.");
     let provider = &subject.row.candidate.setup.provider;
     let proof = match subject
         .rivals
@@ -111,7 +111,7 @@ pub fn model_too_small(subject: &RowInContext) -> Option<Evidence> {
     let cpu = rivals.iter().filter(is_small).find(|&&rival| compared.beats(rival, *row, Question::Steady))?;
     let cpu_ms = cpu.time(Question::Steady);
     let times = format!("{} needs only {} per call, against {} here", cpu.name(), time(cpu_ms), time(subject.steady()));
-    let evidence = times + ": too little work to cover a GPU's cost per call.";
+    let evidence = times + ". The model is too small to make up for what each call to a GPU costs.";
     let advice = match row.candidate.workload.batch {
         Some(_) => "Stay on the CPU at this batch size.",
         None => "Stay on the CPU, or measure larger batches with --batch 1,8,32.",
@@ -183,7 +183,11 @@ fn new_size_each_call(subject: &RowInContext, same: Millis) -> Option<Evidence> 
 pub fn gpu_shared(subject: &RowInContext) -> Option<Evidence> {
     let gpu = subject.row.candidate.details.gpu.as_ref().filter(|state| state.peak_memory_bytes.is_some())?;
     let others = gpu.other_processes.filter(|&others| others > 0)?;
-    once(0.0, format!("Other programs were computing on this GPU: {others}."), "Close them and measure again.")
+    once(
+        0.0,
+        format!("This GPU was also used by {}.", counted(others as usize, "other program")),
+        "Close them and measure again.",
+    )
 }
 
 pub fn gpu_memory_full(subject: &RowInContext) -> Option<Evidence> {
@@ -204,8 +208,8 @@ pub fn noisy_machine(subject: &RowInContext) -> Option<Evidence> {
         return None;
     }
     let spread = format!("from {} to {} in the middle 80% of {} processes", time(low), time(high), medians.len());
-    let evidence = format!("The same work took {spread}. The intervals allow for this.");
+    let evidence = format!("The same work took {spread}. That makes the intervals wider.");
     // It costs certainty, not time.
     let more = if subject.compared.record.settings.rounds.is_some() { "more --rounds" } else { "a larger --budget" };
-    once(0.0, evidence, format!("Close other programs, or give {more}, to narrow them."))
+    once(0.0, evidence, format!("To narrow them, close other programs or give {more}."))
 }

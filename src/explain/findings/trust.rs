@@ -55,7 +55,8 @@ pub fn empty_output(subject: &RowInContext) -> Option<Evidence> {
 
 pub fn random_outputs(subject: &RowInContext) -> Option<Evidence> {
     let random = &subject.row.candidate.outputs.as_ref().filter(|outputs| !outputs.random.is_empty())?.random;
-    let evidence = format!("The same inputs give other values of {} on each call. The times stand.", quoted(random));
+    let evidence =
+        format!("The same inputs give other values of {} on each call. The times are still right.", quoted(random));
     doubt(evidence, "To compare them, set the model's noise to zero with --input, if it has such an input.")
 }
 

@@ -120,7 +120,7 @@ pub fn begin(candidate: &Candidate, index: usize, context: &Context) -> Result<(
     let builds = candidate.setup.compiles == Compiles::Engine;
     let progress = context.conditions.warnings.progress;
     let remark = if builds { ", building the engine (this can take minutes)" } else { "" };
-    let doing = format!("{}: first-ever start{remark}", printable(&candidate.name));
+    let doing = format!("{}: starting{remark}", printable(&candidate.name));
     let spinner = progress.elapsed(doing.clone());
     if builds && spinner.is_hidden() {
         progress.say(&doing);

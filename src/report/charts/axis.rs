@@ -5,8 +5,6 @@ use plotters::style::text_anchor::HPos;
 use super::picture::{FAINT, INK, LINE_HEIGHT, MARGIN, Picture, Point, RULE, text_width};
 use crate::text::units;
 
-const PLOT_HEIGHT: f64 = 290.0;
-
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Unit {
     Time,
@@ -163,11 +161,11 @@ pub struct Plot {
 impl Plot {
     pub fn new(picture: &mut Picture, horizontal: Scale, vertical: Scale, title: &str) -> Self {
         picture.text(&vertical.title(title), (MARGIN, picture.y + LINE_HEIGHT / 2.0), HPos::Left, INK);
-        let ticks = vertical.ticks(8.0);
+        let ticks = vertical.ticks((picture.plot_height / 36.0).floor());
         let left = MARGIN + ticks.iter().map(|(_, label)| text_width(label)).fold(0.0, f64::max) + 8.0;
         let top = picture.y + LINE_HEIGHT + 10.0;
         let ruler = Ruler { scale: horizontal, left, right: picture.width - MARGIN - 6.0 };
-        let plot = Self { ruler, vertical, top, bottom: top + PLOT_HEIGHT };
+        let plot = Self { ruler, vertical, top, bottom: top + picture.plot_height };
         for (value, label) in ticks {
             let (_, y) = plot.at(0.0, value);
             picture.line(vec![(left, y), (plot.ruler.right, y)], RULE, 1.0);
@@ -178,7 +176,7 @@ impl Plot {
     }
 
     pub fn at(self, across: f64, up: f64) -> Point {
-        (self.ruler.x(across), self.bottom - self.vertical.share(up) * PLOT_HEIGHT)
+        (self.ruler.x(across), self.bottom - self.vertical.share(up) * (self.bottom - self.top))
     }
 }
 

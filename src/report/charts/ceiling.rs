@@ -38,7 +38,7 @@ pub fn lay_out(picture: &mut Picture, all: &[Series]) {
         }
     }
     picture.paragraph(
-        "A floor is the time that the operations and the bytes need at the speed of a large MatMul and Add.",
+        "The floor is the time that the work would take at top speed, which is that of a large MatMul and Add.",
     );
 }
 

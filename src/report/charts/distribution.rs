@@ -24,11 +24,11 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     let bars = ((ruler.right - ruler.left) / BAR_WIDTH) as usize;
     let height = if series.len() > 4 { 34.0 } else { 70.0 };
     let is_many = |calls: &Vec<f64>| calls.len() >= FEWEST_FOR_BARS;
-    let bars_key = if calls.iter().any(is_many) { "Height: number of calls. " } else { "" };
+    let bars_key = if calls.iter().any(is_many) { "A higher bar has more calls. " } else { "" };
     let points_key = if calls.iter().all(is_many) { "" } else { "Each point is one call. " };
     let has_p99 = series.iter().any(|series| series.row.figures.latency.p99.is_some());
-    let p99_key = if has_p99 { " Dashed mark: p99." } else { "" };
-    picture.paragraph(&format!("{bars_key}{points_key}Solid mark: the warm call.{p99_key}"));
+    let p99_key = if has_p99 { " The dashed line is p99." } else { "" };
+    picture.paragraph(&format!("{bars_key}{points_key}The solid line is the warm call.{p99_key}"));
     picture.y += 8.0;
     for (series, calls) in series.iter().zip(&calls) {
         let latency = series.row.figures.latency;

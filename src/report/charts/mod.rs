@@ -57,43 +57,43 @@ struct ChartKind {
 static TOTAL: ChartKind = ChartKind {
     name: "break-even",
     subject: "Total time by number of calls",
-    caption: "Start-up, warm-up and calls together. Where two lines cross, a slower start has paid off.",
+    caption: "Each line adds up the start and the calls. The lowest line takes the least time.",
     conclude: titles::total,
-    lay_out: total::lay_out,
+    lay_out: |picture, series| series::in_panels(picture, series, total::lay_out),
 };
 static ANATOMY: ChartKind = ChartKind {
     name: "anatomy",
     subject: "The start by cause",
-    caption: "Each step from the start of the program to its first result, and how often it is paid.",
-    conclude: titles::anatomy,
+    caption: "Each bar is one step on the way to the first result. Its colour says how often a program pays for it.",
+    conclude: |series| titles::of_the_main_work(series, titles::anatomy),
     lay_out: anatomy::lay_out,
 };
 static SPEED: ChartKind = ChartKind {
     name: "speed",
     subject: "Warm call",
-    caption: "One call, once the start is over. Shorter is better.",
-    conclude: titles::speed,
+    caption: "Each bar is one call, once the start is over.",
+    conclude: |series| titles::of_the_main_work(series, titles::speed),
     lay_out: speed::lay_out,
 };
 static FIRST_RESULT: ChartKind = ChartKind {
     name: "first-result",
     subject: "Time to first result",
-    caption: "What a program pays before its first result. A single shot is decided here.",
-    conclude: titles::first_result,
+    caption: "A program that makes only one call waits this long for its result.",
+    conclude: |series| titles::of_the_main_work(series, titles::first_result),
     lay_out: first_result::lay_out,
 };
 static WARM_UP: ChartKind = ChartKind {
     name: "warmup",
     subject: "Warm-up",
-    caption: "The first calls of a new process, as the median over processes.",
-    conclude: titles::warmup,
-    lay_out: warmup::lay_out,
+    caption: "These are the first calls of a new process. Each point is the median over the processes.",
+    conclude: |series| titles::of_the_main_work(series, titles::warmup),
+    lay_out: |picture, series| series::in_panels(picture, series, warmup::lay_out),
 };
 static SPREAD: ChartKind = ChartKind {
     name: "latency",
     subject: "Spread of warm calls",
-    caption: "Every warm call.",
-    conclude: titles::spread,
+    caption: "A narrow spread means that the calls take the same time.",
+    conclude: |series| titles::of_the_main_work(series, titles::spread),
     lay_out: distribution::lay_out,
 };
 static SCALING: ChartKind = ChartKind {
@@ -106,14 +106,14 @@ static SCALING: ChartKind = ChartKind {
 static SHIP: ChartKind = ChartKind {
     name: "ship",
     subject: "Speed, quality and size",
-    caption: "What each candidate gains, and what it gives up.",
+    caption: "Each row shows what a candidate gains, and what it gives up.",
     conclude: titles::recommendation,
     lay_out: ship::lay_out,
 };
 static CEILING: ChartKind = ChartKind {
     name: "ceiling",
     subject: "A call against its floor",
-    caption: "What lies above the floor is the most that a setting or a rewrite of the same work could save.",
+    caption: "A setting or a rewrite can save at most the time above the floor.",
     conclude: titles::ceiling,
     lay_out: ceiling::lay_out,
 };
@@ -160,7 +160,7 @@ pub fn all(results: &Results) -> Vec<Chart<'_>> {
         return vec![Chart {
             name: "program",
             subject,
-            caption: "The median run with each set-up.",
+            caption: "Each bar is the median run with one set-up.",
             title: results
                 .explanations
                 .iter()

@@ -7,7 +7,7 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use crate::text::{printable, shorten};
+use crate::text::{lines, printable, shorten};
 
 // The page's style sheet swaps these four for its dark ones.
 pub const PAPER: RGBColor = RGBColor(0xff, 0xff, 0xff);
@@ -42,6 +42,8 @@ pub struct Picture {
     pub width: f64,
     /// Where the next part starts.
     pub y: f64,
+    /// The height of an area with two axes.
+    pub plot_height: f64,
     marks: Vec<Mark>,
 }
 
@@ -73,7 +75,7 @@ pub fn fitted(text: &str, room: f64) -> String {
 impl Picture {
     pub fn new(width: f64, title: &str, subtitle: &str) -> Self {
         const TITLE_SIZE: f64 = 21.0;
-        let mut picture = Self { width, y: 10.0, marks: Vec::new() };
+        let mut picture = Self { width, y: 10.0, plot_height: 290.0, marks: Vec::new() };
         for text in picture.lines(&shorten(title, 600), TITLE_SIZE) {
             let at = (MARGIN, picture.y + 12.0);
             picture.marks.push(Mark::Text { text, at, align: HPos::Left, size: TITLE_SIZE, colour: INK });
@@ -106,7 +108,7 @@ impl Picture {
         let width = text_width(text).max(1.0) * size / TEXT_SIZE;
         let columns =
             (text.chars().count() as f64 * self.room() / width * if width < self.room() { 1.0 } else { 0.93 }) as usize;
-        textwrap::wrap(&printable(text), columns.max(10)).into_iter().map(String::from).collect()
+        lines(text, textwrap::Options::new(columns.max(10)))
     }
 
     /// Centred on a bar. That is the same on a light and a dark page, so its text must not follow the page's.
@@ -136,6 +138,14 @@ impl Picture {
         } else {
             self.paragraph(figures);
         }
+    }
+
+    /// Starts one of several plots under its heading. They are lower than a single one.
+    pub fn begin_panel(&mut self, name: &str, figures: &str) {
+        self.plot_height = 170.0;
+        self.y += 8.0;
+        self.caption(name, figures);
+        self.rule();
     }
 
     /// A faint line across the picture.

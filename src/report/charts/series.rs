@@ -5,6 +5,7 @@ use plotters::style::RGBColor;
 use super::picture::{Marker, Picture};
 use crate::analysis::Row;
 use crate::decide::eligibility;
+use crate::explain::words::load_title;
 use crate::explain::{Explanation, Part};
 use crate::record::own_code::Doing;
 use crate::report::results::Results;
@@ -51,7 +52,7 @@ pub fn outside_colour(doing: Option<Doing>) -> RGBColor {
 
 pub fn all(results: &Results) -> Vec<Series<'_>> {
     let mut all = Vec::new();
-    let mut families = Vec::new();
+    let mut looks = Vec::new();
     for (index, explanation) in results.explanations.iter().enumerate() {
         for (part, row) in explanation.parts.iter().flat_map(|part| part.rows().into_iter().map(move |row| (part, row)))
         {
@@ -61,9 +62,17 @@ pub fn all(results: &Results) -> Vec<Series<'_>> {
                 1 => row.candidate.label(),
                 _ => format!("[{}] {}", index + 1, row.candidate.label()),
             };
-            families = distinct(families.into_iter().chain([family.clone()]));
-            let colour = colour(families.iter().position(|known| *known == family).unwrap_or(0));
-            let marker = Marker::ALL[all.len() % Marker::ALL.len()];
+            // A candidate looks the same with each model of a replay.
+            let look = if results.explanations.len() == 1 && explanation.parts.len() > 1 {
+                row.candidate.label()
+            } else {
+                family.clone()
+            };
+            looks = distinct(looks.into_iter().chain([look.clone()]));
+            let number = looks.iter().position(|known| *known == look).unwrap_or(0);
+            let colour = colour(number);
+            let marker =
+                Marker::ALL[if results.explanations.len() == 1 { number } else { all.len() } % Marker::ALL.len()];
             all.push(Series { explanation, part, row, name, family, colour, marker });
         }
     }
@@ -92,4 +101,52 @@ impl Series<'_> {
 
 pub fn legend(picture: &mut Picture, series: &[Series]) {
     picture.legend(series.iter().map(|series| (series.label(), series.colour, 1.0, series.marker)));
+}
+
+/// The candidates that ran one model under one load.
+pub struct Work<'a> {
+    /// It is empty if there is no other work.
+    pub title: String,
+    pub series: Vec<Series<'a>>,
+}
+
+/// Gives the work of the choice first. Runs that stand side by side are there to be compared, so they stay together.
+pub fn by_work<'a>(all: &[Series<'a>]) -> Vec<Work<'a>> {
+    let is_first = |one: &&Series| {
+        all.iter().find(|other| other.does_the_work_of(one)).is_some_and(|first| std::ptr::eq(first, *one))
+    };
+    let firsts: Vec<_> = all.iter().filter(is_first).collect();
+    if firsts.len() < 2 || all.iter().any(|one| !std::ptr::eq(one.explanation, all[0].explanation)) {
+        return vec![Work { title: String::new(), series: all.to_vec() }];
+    }
+
+    let workloads: Vec<_> = firsts.iter().map(|first| &first.row.candidate.workload).collect();
+    let work = |first: &&Series| {
+        let members = all.iter().filter(|one| one.does_the_work_of(first));
+        let series = members.map(|one| Series { name: one.row.candidate.label(), ..one.clone() }).collect();
+        let title = match first.part.record.replayed() {
+            Some(seen) if first.part.groups().len() == 1 => seen.name.clone(),
+            _ => load_title(&first.row.candidate.workload, &workloads, " with "),
+        };
+        Work { title, series }
+    };
+    let mut works: Vec<_> = firsts.iter().map(work).collect();
+    let is_chosen = |one: &Series| one.explanation.decision.choice.as_deref() == Some(one.row.name());
+    works.sort_by_key(|work| !work.series.iter().any(is_chosen));
+    works
+}
+
+/// Draws a chart of lines once for each work, since the lines of different works are no rivals.
+pub fn in_panels(picture: &mut Picture, all: &[Series], lay_out: fn(&mut Picture, &[Series])) {
+    const MOST_PANELS: usize = 4;
+    let works = by_work(all);
+    for work in works.iter().take(MOST_PANELS) {
+        if !work.title.is_empty() {
+            picture.begin_panel(&work.title, "");
+        }
+        lay_out(picture, &work.series);
+    }
+    if works.len() > MOST_PANELS {
+        picture.paragraph("The page's tables have the other models and loads.");
+    }
 }

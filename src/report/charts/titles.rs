@@ -1,10 +1,11 @@
 //! The conclusion that each chart is headed with. None claims more than the verdict does.
 
-use super::series::Series;
+use super::series::{self, Series};
 use crate::analysis::figures::steady_calls;
 use crate::analysis::{Cause, Question};
 use crate::explain::ceiling::of_the_ceiling;
-use crate::record::{Job, Subject};
+use crate::provider::Paid;
+use crate::record::Job;
 use crate::stats::quantile;
 use crate::text::{list_some, time};
 
@@ -20,12 +21,17 @@ pub fn recommendation(series: &[Series]) -> String {
     series[0].explanation.headline.clone()
 }
 
+/// Times of different models or loads say nothing of each other, so a title keeps to the work of the choice.
+pub fn of_the_main_work(series: &[Series], conclude: fn(&[Series]) -> String) -> String {
+    match series::by_work(series).first() {
+        Some(work) if !work.title.is_empty() => format!("{}: {}", work.title, conclude(&work.series)),
+        _ => conclude(series),
+    }
+}
+
 /// Only a comparison is decided by the number of calls.
 pub fn total(series: &[Series]) -> String {
-    if series[0].part.record.job == Job::Compare && series[0].part.record.subject == Subject::Model {
-        return recommendation(series);
-    }
-    range(series, Question::Steady, "After the start, each call")
+    if series[0].part.record.job == Job::Compare { recommendation(series) } else { of_the_main_work(series, speed) }
 }
 
 pub fn anatomy(series: &[Series]) -> String {
@@ -34,13 +40,11 @@ pub fn anatomy(series: &[Series]) -> String {
     let one =
         series.iter().find(|one| explained(one)).unwrap_or(most(series, |one| one.row.time(Question::FirstResult)));
     let total_ms = one.row.time(Question::FirstResult);
-    let start = format!("{} takes {} to its first result", one.name, time(total_ms));
-    match Cause::largest(&one.row.figures.anatomy, |cause| cause.why.is_some() || cause.is_operator)
-        .filter(|cause| cause.ms >= total_ms / 5.0)
-    {
-        Some(Cause { why: Some(why), ms, .. }) => format!("{start}, {} of it because {why}", time(*ms)),
-        Some(cause) => format!("{start}, {} of it in the {}", time(cause.ms), cause.label()),
-        None => format!("{start}, and no one cause stands out"),
+    let start = format!("{}'s first result takes {}", one.name, time(total_ms));
+    let is_known = |cause: &Cause| cause.paid != Paid::Call && (cause.why.is_some() || cause.is_operator);
+    match Cause::largest(&one.row.figures.anatomy, is_known).filter(|cause| cause.ms >= total_ms / 5.0) {
+        Some(cause) => format!("{start}, and {} of that goes to {}", time(cause.ms), cause.label()),
+        None => format!("{start}, and no step of the start stands out"),
     }
 }
 
@@ -48,7 +52,7 @@ pub fn anatomy(series: &[Series]) -> String {
 pub fn ceiling(series: &[Series]) -> String {
     let fastest = most(series, |one| one.row.figures.ceiling.map_or(f64::MIN, |_| -one.row.time(Question::Steady)));
     match fastest.row.figures.ceiling.and_then(|ceiling| ceiling.share) {
-        Some(share) => format!("{} runs at {} of its ceiling", fastest.label(), of_the_ceiling(share)),
+        Some(share) => format!("{} runs at {} of its top speed", fastest.label(), of_the_ceiling(share)),
         None => "Too little of the call could be counted to give its floor".to_owned(),
     }
 }

@@ -80,8 +80,7 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
         picture.paragraph(&crossing.describe(crossings.len() == 1));
     }
     if crossings.is_empty() && series.len() > 1 {
-        picture
-            .paragraph("No break-even with the baseline: neither side starts slower and is clearly faster once warm.");
+        picture.paragraph(&format!("No line clearly crosses that of {}, so there is no break-even.", series[0].name));
     }
     if series.iter().any(|series| series.row.figures.slow_first_ever().is_some()) {
         picture.paragraph("Dashed lines begin with the first-ever start, when caches are empty.");
@@ -111,10 +110,13 @@ impl Crossing<'_> {
     fn describe(&self, shaded: bool) -> String {
         let winner = &self.winner.name;
         let loser = self.loser;
-        let high = self.even.bound().map_or("unbounded".to_owned(), about);
-        let range = format!("{} to {high}", about(self.even.low.unwrap_or(1)));
+        let low = about(self.even.low.unwrap_or(1));
+        let range = self.even.bound().map_or(format!("{low} or more"), |high| format!("{low} to {}", about(high)));
         let start = if self.first_ever { " from a first-ever start" } else { "" };
         let shade = if shaded { ", shaded" } else { "" };
-        format!("{winner} overtakes {loser} after about {} calls{start} (95%: {range}{shade}).", about(self.runs))
+        format!(
+            "{winner} overtakes {loser} after about {} calls{start} (95% interval: {range}{shade}).",
+            about(self.runs)
+        )
     }
 }

@@ -17,7 +17,7 @@ const COSTLIEST_OPERATORS: usize = 8;
 
 pub fn add_tables(document: &mut Document, results: &Results) {
     let rows = results.rows();
-    let remark = "Times in ms, from when each request was due. Busy is the callers' share of time in calls.";
+    let remark = "Times are in ms, and include the wait in the queue. Busy is the callers' share of time in calls.";
     document.add_table("rates", Summary, "Rates tried", remark, rates(&rows));
     let has_quality = |Row { candidate, .. }: &Row| {
         let has_loss = candidate.measured_quality().is_some() && candidate.standing() != Standing::Agrees;
@@ -31,25 +31,27 @@ pub fn add_tables(document: &mut Document, results: &Results) {
     document.add_table("quality", Summary, "Quality in detail", remark, main::quality_in_detail(&rows));
     // A search for capacity has one round, which says too little of times.
     if results.job() != JobName::Capacity {
-        let remark = "The baseline's time over the candidate's. The 95% intervals hold for all of them at once.";
+        let remark = "2x means that the candidate is twice as fast as the baseline. The brackets are 95% intervals, which hold all at once.";
         document.add_table("comparisons", Summary, "Comparisons", remark, comparisons(results));
-        let remark = "In ms: the median over new processes, with its 95% interval. The first result is the four steps before it. The first-ever start and the second session are single samples.";
+        let remark = "Times are in ms, and are medians over new processes. The first result adds up the four steps before it, and has its 95% interval. The first-ever start and the second session are single samples.";
         document.add_table("start-up", Summary, "Start-up", remark, start_up(&rows));
-        let remark = "Each step is shared out as in one profiled start. Shares under 0.5% are left out.";
+        let remark = "The shares come from one start with the profiler on. Shares under 0.5% are left out.";
         document.add_table("causes", Summary, "The start by cause", remark, anatomy(&rows));
-        let remark = "In ms. No outlier is dropped. CPU time is that of one round.".to_owned();
+        let remark =
+            "Times are in ms, and no slow call is left out. The processor time is that of one round.".to_owned();
         let remark =
             results.parts().filter_map(|part| p99(part)).take(1).fold(remark, |remark, more| remark + " " + &more);
         document.add_table("warm", Details, "Warm calls", &remark, latency(&rows));
-        let remark = "In ms. Your own preprocessing may be slower than this one.";
+        let remark = "Times are in ms. Your own preprocessing may be slower than this one.";
         document.add_table("images", Summary, "Per image", remark, images(&rows));
-        let remark = "In ms of a warm call. Each copy is waited for, and compute is the rest.";
+        let remark =
+            "These are the parts of a warm call, in ms. The copies are timed by themselves, and compute is the rest.";
         document.add_table("copies", Details, "Copies against compute", remark, copies(&rows));
-        document.add_table("patterns", Details, "Gaps and shapes", "In ms per call.", patterns(&rows));
+        document.add_table("patterns", Details, "Gaps and shapes", "Times are in ms for one call.", patterns(&rows));
     }
-    let remark = "Against the expected outputs or the most precise candidate, on the same inputs. Label counts leave out near-ties.";
+    let remark = "Outputs are compared with the expected ones, or else with those of the most precise candidate. Labels are not counted where two scores are nearly equal.";
     document.add_table("agreement", Summary, "Output agreement", remark, agreement(&rows));
-    let remark = "After the runtime's graph optimisations. A compiled subgraph counts as the nodes that it replaced.";
+    let remark = "Nodes are counted after the runtime has optimised the model. A compiled subgraph counts as the nodes that it replaced.";
     document.add_table("placement", Summary, "Node placement", remark, placement(results));
 
     let trials = results.records().into_iter().flat_map(|record| record.tuning()).flat_map(|tuning| &tuning.trials);
@@ -155,7 +157,7 @@ fn latency(rows: &[Row]) -> Table {
         let typical = with_interval(figures.phases.steady);
         line(&candidate.name, [count(calls.samples as u64), typical, mean, p90, p99, max, rate, cpu])
     });
-    Table::new(["", "calls", "warm call", "mean", "p90", "p99", "max", rate, "CPU time"], rows)
+    Table::new(["", "calls", "warm call", "mean", "p90", "p99", "max", rate, "processor time"], rows)
 }
 
 fn images(rows: &[Row]) -> Table {
@@ -263,5 +265,11 @@ pub fn add_operators(document: &mut Document, rows: &[Row]) {
     let queued =
         if has_gpu { " A GPU's work shows at the copy that waits for it, or outside any operator." } else { "" };
     let table = Table::new(["", "provider", "operator", "nodes", "ms per call", "share"], lines).with_words(3);
-    document.add_table("operators", Screen, "Costliest operators", &format!("From a separate run.{queued}"), table);
+    document.add_table(
+        "operators",
+        Screen,
+        "Costliest operators",
+        &format!("These times come from a separate run.{queued}"),
+        table,
+    );
 }

@@ -28,7 +28,7 @@ pub fn models(record: &Record) -> Vec<String> {
             line += " (untrained weights: timings only)";
         }
         if !model.assumed.is_empty() {
-            line += &format!(" (assumed {}; set it with --dim)", list_some(&model.assumed));
+            line += &format!(" (assumed {}; --dim sets other sizes)", list_some(&model.assumed));
         }
         line
     };

@@ -2,10 +2,12 @@
 //!
 //! Order counts: text that one row has matched is not given to a later row, unless that one is vague.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+use super::binding::Binding;
 use super::signs::Sign;
 use crate::doctor::finding::InRun;
 use crate::failure::Code;
@@ -55,8 +57,12 @@ pub struct Rule {
     /// Added to the fix if the log may be from that system.
     pub windows: Option<String>,
     pub linux: Option<String>,
-    /// The fix for a log from Node, which stands in place of all those.
-    pub node: Option<String>,
+    /// What `{language}` stands for: the words for the log's language, or for each if the log does not show one.
+    #[serde(default)]
+    pub language: BTreeMap<Binding, String>,
+    /// The whole fix for a log in that language, where the usual one does not apply.
+    #[serde(default)]
+    pub instead: BTreeMap<Binding, String>,
     /// The only system whose logs it is for.
     pub on: Option<RuleOrigin>,
     #[serde(default)]
