@@ -15,6 +15,7 @@ use crate::text::Millis;
 pub struct Decision {
     /// The candidate to use for a long run. With several models, it is that of the model which matters most.
     pub choice: Option<String>,
+    /// A program's own set-up, or else the first candidate that ran.
     pub baseline: String,
     /// The choice's speed-up over the baseline, in what the job measures.
     pub gain: Option<Speedup>,
@@ -29,24 +30,39 @@ pub struct Decision {
     pub searches: Vec<Tuned>,
 }
 
-/// docs/record.md says what each one means.
+/// What a reader must know with a decision. More codes may be added.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "code", rename_all = "kebab-case")]
 pub enum Caveat {
+    /// That candidate may not be recommended.
     Excluded { candidate: String, why: Exclusion },
+    /// That candidate keeps its data on the device, so the decision adds these copies to each of its calls.
     CopiesCharged { candidate: String, ms: Millis },
+    /// The choice is not clearly ahead of these.
     Tied { with: Vec<String> },
+    /// More rounds may confirm this gain.
     MayBeFaster { candidates: Vec<String>, speedup: Speedup },
+    /// Another candidate takes less time below this number of calls.
     SlowerStart { than: String, below: u64 },
+    /// A twin with padded inputs is faster.
     PaddingWins { candidate: String, from: Option<u64> },
+    /// The choice is a new file.
     Converted { candidate: String },
+    /// So many samples (`images`) do not prove that its loss is within the limit, and so many are needed.
     AccuracyUnproved { candidate: String, limit: f64, images: usize, needed: Option<u64> },
+    /// Nothing measured its loss of quality.
     QualityNotJudged { candidate: String },
+    /// The choice counts on an engine cache that the program does not have.
     NeedsEngineCache { candidate: String },
+    /// The program's own set-up was not measured.
     BaselineNotMeasured,
+    /// A replay covers only some of the program's models.
     ModelsMissing { covered: usize, all: usize },
+    /// The program's calls overlapped, and a replay makes one at a time.
     CallsOverlapped,
+    /// In another measure the choice is worse, by this factor.
     Costs { measure: Measure, factor: f64 },
+    /// So many settings were not tried. With none, the confirmation was short.
     BudgetTooSmall { untried: usize, enough_ms: Millis },
 }
 

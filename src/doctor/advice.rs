@@ -124,7 +124,7 @@ impl Advice {
              Or install {cuda} (https://developer.nvidia.com/cuda-toolkit-archive) and {cudnn} for that CUDA \
              (https://developer.nvidia.com/{page}), \
              and add their library folders to {}. Another major version will not work.{} {}",
-            self.quoted(self.program.as_deref(), "YOUR_PROGRAMS_COMMAND"),
+            self.quoted(self.program.as_deref(), "YOUR_COMMAND"),
             self.command("setup cuda --for"),
             self.variable(),
             if zlib {
@@ -151,8 +151,7 @@ impl Advice {
         };
         format!(
             "If you use TensorRT, unpack TensorRT {release} (or a later {major}.x){cuda} from \
-             https://developer.nvidia.com/tensorrt, and add the folder that holds its libraries to {}. pip's copy, \
-             in tensorrt_libs, is not on it. {}{setup}",
+             https://developer.nvidia.com/tensorrt, and add the folder that holds its libraries to {}. {}{setup}",
             self.variable(),
             self.permanent()
         )

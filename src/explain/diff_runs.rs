@@ -73,8 +73,7 @@ impl Diff {
         self.notes.push("The program's answers are not compared.".to_owned());
         if is_single {
             let twice = percent(2.0 * self.gate.allowance);
-            self.notes
-                .push(format!("Single runs have no interval, so a time counts only if it moves by over {twice}."));
+            self.notes.push(format!("These are single runs, so a change of less than {twice} counts as noise."));
         }
     }
 

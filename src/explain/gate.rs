@@ -38,21 +38,23 @@ impl Gate {
             let slowdown = |speedup: f64| speedup.recip() - 1.0;
             let bounds = steady.low.zip(steady.high).map(|(low, high)| [high, low].map(slowdown).map(signed_percent));
             let bounds = bounds.map(|[low, high]| format!(" ({low} to {high})")).unwrap_or_default();
-            let change = format!("{}{bounds} once warm against {baseline}", signed_percent(slowdown(steady.speedup)));
+            let change = format!("{}{bounds} against that of {baseline}", signed_percent(slowdown(steady.speedup)));
             let is_over = slowdown(steady.speedup) > limit;
             match steady.verdict {
-                Verdict::Slower if is_over => gate.failures.push(format!("{candidate} takes {change}.")),
+                Verdict::Slower if is_over => gate.failures.push(format!("The warm call of {candidate} is {change}.")),
                 _ if is_far_over(slowdown(steady.speedup), limit) => {
                     let settle = to_settle(&compared.record);
                     let words = format!(
-                        "{candidate} takes {change}. That is not proved, but it is far beyond noise. To settle it:"
+                        "The warm call of {candidate} is {change}. That is not proved, but it is far beyond noise. To settle it:"
                     );
                     gate.failures.push(format!("{words} `{settle}`"));
                 }
-                _ if steady.low.is_none() => {
-                    gate.not_judged.push(format!("{candidate} takes {change}, in fewer than {FEWEST} rounds."))
+                _ if steady.low.is_none() => gate
+                    .not_judged
+                    .push(format!("The warm call of {candidate} is {change}, in fewer than {FEWEST} rounds.")),
+                _ if is_over => {
+                    gate.not_judged.push(format!("The warm call of {candidate} is {change}, which may be noise."))
                 }
-                _ if is_over => gate.not_judged.push(format!("{candidate} takes {change}, which may be noise.")),
                 _ => {}
             }
         }
@@ -90,9 +92,9 @@ impl Gate {
     pub fn sentence(&self) -> String {
         let gate = format!("The gate of {}", percent(self.max_slowdown));
         match (&self.failures[..], &self.not_judged[..]) {
-            ([], []) => format!("{gate} is passed. {}", self.passed.join(" ")).trim_end().to_owned(),
+            ([], []) => format!("{gate} passed. {}", self.passed.join(" ")).trim_end().to_owned(),
             ([], doubts) => format!("{gate} is not judged. {}", doubts.join(" ")),
-            (failures, _) => format!("{gate} is failed. {}", failures.join(" ")),
+            (failures, _) => format!("{gate} failed. {}", failures.join(" ")),
         }
     }
 }

@@ -26,7 +26,7 @@ pub fn say(decision: &Decision, parts: &[Part]) -> String {
         }
         (Reason::TooFewRounds, _) => format!("epbench cannot tell what to use from fewer than {FEWEST} rounds."),
         (Reason::NoDifference { among }, _) => {
-            format!("No difference is clear. Use whichever is easier of {}.", list_some(among))
+            format!("No difference is clear between {}. Use whichever is easier.", list_some(among))
         }
         (Reason::TooSlow, _) => format!("No rate keeps {slo}: one call alone takes longer."),
         (Reason::NoRate, _) => format!("epbench cannot tell which rate keeps {slo}."),

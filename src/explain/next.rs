@@ -5,7 +5,7 @@ use super::program;
 use crate::decide::{Caveat, Decision, Reason};
 use crate::flags::repeat::{self, again};
 use crate::provider::{BASE, Provider};
-use crate::record::{Goal, Job, Record, Subject};
+use crate::record::{Goal, Job, Measure, Record, Subject, Trial};
 use crate::text::{Message, as_flag, counted};
 
 fn say(words: &str, command: String) -> Option<Message> {
@@ -22,7 +22,7 @@ pub fn step(decision: &Decision, parts: &[Part]) -> Option<Message> {
             say("To measure that too:", again(record, &[["ep", original]], &[]))
         }
         (Reason::TooFewRounds, _) => say("To measure enough:", again(record, &[["rounds", "5"]], &["budget"])),
-        (_, Job::Tune(_)) => larger_budget(decision, record),
+        (_, Job::Tune(_)) => confirm_the_leader(decision, record).or_else(|| larger_budget(decision, record)),
         _ if decision.may_be_faster() => {
             say("To measure more:", again(record, &[["rounds", &(3 * record.rounds()).to_string()]], &["budget"]))
         }
@@ -33,6 +33,20 @@ pub fn step(decision: &Decision, parts: &[Part]) -> Option<Message> {
             say("To search for faster settings:", repeat::tune(record, goal, row.candidate))
         }
     }
+}
+
+/// A search on a program that has tried everything need not be repeated to settle its leader.
+fn confirm_the_leader(decision: &Decision, record: &Record) -> Option<Message> {
+    let is_for_time = matches!(record.program()?.measure, Measure::Time | Measure::Call);
+    let name = decision.caveats.iter().find_map(|caveat| match caveat {
+        Caveat::MayBeFaster { candidates, .. } => candidates.first(),
+        _ => None,
+    })?;
+    if !is_for_time || Trial::count_untried(&record.tuning()?.trials) > 0 {
+        return None;
+    }
+    let leader = record.candidates.iter().find(|candidate| candidate.name == *name)?;
+    say("To measure only that, for longer:", repeat::compare_program(record, &leader.spec))
 }
 
 fn larger_budget(decision: &Decision, record: &Record) -> Option<Message> {

@@ -27,6 +27,9 @@ pub fn opening(decision: &Decision, record: &Record) -> Option<(String, Vec<Stri
                     Vec::new(),
                 ));
             }
+            Reason::NoneFaster if decision.may_be_faster() => {
+                return Some(("epbench cannot tell yet whether a change helps.".to_owned(), Vec::new()));
+            }
             Reason::NoSettingTested => return Some((words::NOT_TESTED.to_owned(), Vec::new())),
             Reason::OnlyCandidate => "nothing else was measured that is known to give the same answers".to_owned(),
             Reason::NoneFaster => format!("nothing that was tried {better} with the same answers"),

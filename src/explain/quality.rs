@@ -27,6 +27,9 @@ pub fn sentence(subject: &str, candidate: &Candidate) -> Option<String> {
     let is_told_by_its_error = candidate.standing() == Standing::Agrees && candidate.is_within_drop().is_none();
     match (candidate.measured_quality(), &candidate.agreement) {
         (Some(quality), _) if !is_told_by_its_error => Some(format!("{subject} {}.", loss(quality))),
+        (_, Some(found)) if found.max_rel_error == 0.0 => {
+            Some(format!("{subject} gives the same outputs as {}.", found.baseline))
+        }
         (_, Some(found)) => Some(format!(
             "{subject} gives outputs within {} of those of {}.",
             small_percent(found.max_rel_error),

@@ -51,5 +51,6 @@ pub fn notes(record: &Record) -> Vec<Note> {
     let said = record.measured().flat_map(|candidate| {
         candidate.rewrites.iter().map(|rewrite| format!("{}: {}", candidate.name, what_changed(rewrite)))
     });
-    distinct(said).into_iter().map(Note::warning).collect()
+    // A program may have many models, and its user needs no edit to try them.
+    distinct(said).into_iter().map(if record.program().is_some() { Note::aside } else { Note::warning }).collect()
 }

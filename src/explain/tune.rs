@@ -86,9 +86,7 @@ fn lines(tuned: &Tuned) -> Vec<String> {
                 lines.push(format!("That holds for Rust and C#. {STOPS_PYTHON}"));
             }
         }
-        (Goal::FirstCall, Some(warm_up)) => {
-            lines.push(format!("{} {who}, whose first call is slow. {warm_up}", order(winner)))
-        }
+        (Goal::FirstCall, Some(warm_up)) => lines.push(format!("{} {who} with a warm-up. {warm_up}", order(winner))),
         (Goal::FirstResult, warm_up) => {
             if tuned.is_uncached {
                 let times = format!("takes {after}, against {before} in the one start that built it");
@@ -107,7 +105,12 @@ fn lines(tuned: &Tuned) -> Vec<String> {
     if tuning.goal.is_of_a_start() && warmed::pays_for_each_change(winner) {
         lines.push(format!("Each change of shape slows a call, which no warm-up cures. {}", words::FEWER_SHAPES));
     }
-    lines.push(search(tuned));
+    let of_the_search = search(tuned);
+    let has_advice = tuning.goal.is_of_a_start() && !lines.contains(&of_the_search);
+    lines.push(match tuned.reason {
+        Reason::NoneFaster if has_advice => "No other setting that was tried is clearly better.".to_owned(),
+        _ => of_the_search,
+    });
     if let Some(device) = &tuning.device
         && winner.setup.is_base()
         && tuning.goal == Goal::FirstResult

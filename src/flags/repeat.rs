@@ -34,6 +34,12 @@ pub fn with(record: &Record, spec: &str) -> String {
     shell::command(["with", spec].map(str::to_owned).into_iter().chain(flags).chain(program))
 }
 
+/// The comparison of the record's program with that set-up, over enough rounds to settle it.
+pub fn compare_program(record: &Record, spec: &str) -> String {
+    let Typed { flags, program, .. } = Typed::parse(record, is_for_a_search);
+    shell::command(["--ep", spec, "--rounds", "10"].map(str::to_owned).into_iter().chain(flags).chain(program))
+}
+
 /// The search for the settings of the record's program.
 pub fn tune_program(record: &Record) -> String {
     let Typed { flags, program, .. } = Typed::parse(record, is_for_a_search);

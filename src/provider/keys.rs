@@ -123,4 +123,15 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn the_reference_has_every_provider_and_key() {
+        let page = include_str!("../../docs/reference/keys.md");
+        let providers = crate::provider::ALL.into_iter();
+        let shorthands = providers.clone().flat_map(|provider| provider.shorthands).map(|(key, _)| *key);
+        let settings = session::NAMES.map(|(key, _)| key);
+        for name in providers.map(|provider| provider.name).chain(shorthands).chain(OURS).chain(settings) {
+            assert!(page.contains(&format!("`{name}`")) || page.contains(&format!("`{name}=")), "{name}");
+        }
+    }
 }

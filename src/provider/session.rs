@@ -10,7 +10,7 @@ const MOST_THREADS: usize = 1024;
 const ENTRY_GROUPS: [&str; 4] = ["session.", "ep.", "optimization.", "mlas."];
 
 /// Each setting's key here, and its names in ONNX Runtime's bindings. Letter case and `_` do not count.
-const NAMES: [(&str, &[&str]); 9] = [
+pub(super) const NAMES: [(&str, &[&str]); 9] = [
     ("threads", &["intra_op_num_threads", "intra_threads"]),
     ("inter_threads", &["inter_op_num_threads"]),
     ("parallel", &["execution_mode", "parallel_execution"]),

@@ -58,6 +58,7 @@ pub struct Candidate {
     /// The number of nodes that each provider ran.
     pub placement: BTreeMap<String, usize>,
     pub operators: Vec<Operator>,
+    /// How far its outputs are from those of the reference. The reference itself has none.
     pub agreement: Option<Agreement>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outputs: Option<OutputFacts>,
@@ -67,13 +68,16 @@ pub struct Candidate {
     pub map: Option<MeanPrecision>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quality: Option<Quality>,
+    /// The nodes at which the error of a converted model grows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub departure: Option<Departure>,
+    /// The rates that `capacity` tried, as counts and percentiles without their samples.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub capacity: Option<capacity::RateSearch>,
     pub details: Details,
     /// The samples of the first-ever start.
     pub priming: Option<Round>,
+    /// The raw samples of each cold start.
     pub rounds: Vec<Round>,
 }
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::finding::FindingCode;
+use super::finding_code::FindingCode;
 use crate::text::Millis;
 
 /// Another way of making the same calls.

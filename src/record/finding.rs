@@ -3,51 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::finding_code::FindingCode;
 use crate::text::{Message, Millis, json};
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum FindingCode {
-    OutputsDiffer,
-    AccuracyDrop,
-    NotFinite,
-    Departs,
-    InventedInput,
-    EmptyOutput,
-    RandomOutputs,
-    MachineBusy,
-    StartupDominates,
-    EngineBuild,
-    CacheHelps,
-    SlowWarmup,
-    ShapeChange,
-    PartialPlacement,
-    SlowInt8,
-    CopyBound,
-    ModelTooSmall,
-    PreprocessBound,
-    SlowAfterIdle,
-    GpuShared,
-    NoisyMachine,
-    CpuFallback,
-    OutsideRuntime,
-    OneShot,
-    SessionRecreated,
-    Denormals,
-    GpuMemoryFull,
-    IdleSpin,
-    CompetingPools,
-    TooManyThreads,
-    MemoryHeld,
-    CallsOverlap,
-    Padding,
-    CouldBatch,
-    IdleCores,
-    FasterSetup,
-    WeightsAsInputs,
-    Fp16OnCpu,
-    CouldRewrite,
-}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {

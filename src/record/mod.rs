@@ -9,6 +9,7 @@ pub mod digest;
 pub mod edit;
 pub mod file;
 mod finding;
+mod finding_code;
 pub mod floors;
 mod job;
 pub mod load;
@@ -33,7 +34,8 @@ pub mod watched;
 pub use self::accuracy::{Accuracy, MeanPrecision};
 pub use self::candidate::{Candidate, DeviceFacts, Operator, Outsized, RuntimeFacts, Status, Workload};
 pub use self::capacity::Slo;
-pub use self::finding::{Finding, FindingCode};
+pub use self::finding::Finding;
+pub use self::finding_code::FindingCode;
 pub use self::job::Job;
 pub use self::model::{
     Agreement, Calibration, Conversion, DepartingNode, Departure, EXPECTED, InputFacts, LabelAgreement, ModelFacts,

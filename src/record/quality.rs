@@ -32,7 +32,7 @@ pub enum Kind {
     Other,
 }
 
-/// Sample by sample, on those that calibrated nothing. docs/record.md says what each field means.
+/// Sample by sample, on those that calibrated nothing.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Quality {

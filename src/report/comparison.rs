@@ -6,6 +6,7 @@ use super::results::Results;
 use super::tables::{details, machine, main, program};
 use crate::decide::tuned::Tuned;
 use crate::explain::{Explanation, ceiling};
+use crate::record::stored::JobName;
 use crate::record::{Candidate, Listings, Record, Trial, Tuning};
 use crate::stats::FEWEST;
 use crate::text::{Message, counted, distinct, json, list, shell};
@@ -29,7 +30,10 @@ pub fn document(results: &Results, charts: Vec<Content>) -> Document {
 
     let headings = Content::lines(headings(results));
     let left_out = Content::lines(results.explanations.iter().flat_map(left_out));
-    document.add("times", Screen, "", [headings, Content::Table(main::table(results)), left_out]);
+    // A program's search has many trials, and the table of its runs has the result.
+    let is_program = results.job() == JobName::Program;
+    let table = (!is_program).then(|| Content::Table(main::table(results)));
+    document.add("times", Screen, "", [headings].into_iter().chain(table).chain([left_out]));
     for record in results.parts().map(|part| &part.record) {
         let medians = format!("The median of {}, with its 95% interval:", counted(record.rounds(), "run"));
         let mut remark = (record.rounds() >= FEWEST).then_some(medians);
@@ -57,6 +61,9 @@ pub fn document(results: &Results, charts: Vec<Content>) -> Document {
         add_code(&mut document, tuned);
     }
     document.add("charts", Details, "", charts);
+    if is_program {
+        document.add_table("trials", Summary, "What was tried", "", main::table(results));
+    }
 
     let mut said = Vec::new();
     let mut others = Vec::new();

@@ -90,6 +90,9 @@ fn notes(diff: &Diff) -> Vec<String> {
         Gated::Rate => format!(
             "A rate fails if it falls by more than {limit}, and the two ranges are more than {allowance} apart."
         ),
+        _ if is_of_runs(diff) && diff.phases.iter().all(|change| change.low.is_none()) => {
+            format!("A time fails if it grows by more than {limit}.")
+        }
         _ => format!(
             "A time fails if it grows by more than {limit}, and its whole interval is above the {allowance} allowance for runs made at different times, or if it doubles."
         ),

@@ -1,5 +1,7 @@
 //! Text on its way in from users and out to them.
 
+#[cfg(test)]
+pub mod generated;
 pub mod json;
 mod message;
 pub mod privacy;

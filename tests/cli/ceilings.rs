@@ -16,7 +16,7 @@ fn operations_are_counted_at_the_measured_shapes_on_any_provider() {
         let hidden = &candidate["details"]["floors"]["hidden"];
         assert_eq!(hidden == "compiled", candidate["name"] == "openvino");
     }
-    assert!(desk.path("out/ceiling.png").is_file() && desk.read("out/report.html").contains("of its ceiling"));
+    assert!(desk.path("out/ceiling.png").is_file() && desk.read("out/report.html").contains("of its top speed"));
     assert!(desk.json("conv.onnx --ep cpu --rounds 1")["candidates"][0]["ceiling"].is_null());
 }
 

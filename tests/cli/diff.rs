@@ -124,8 +124,8 @@ fn one_run_gates_on_time_and_on_outputs() {
         desk.run(&format!("{old} --ep cpu:threads=1 --ep cpu:threads=1,model={new} --max-slowdown {flags}"))
     };
     let lenient = "--rounds 8 --tolerance 1e30";
-    gate("conv.onnx", "conv-eight-times.onnx", &format!("5% {lenient}")).exits(1).says("The gate of 5% is failed");
-    gate("conv-eight-times.onnx", "conv.onnx", &format!("5% {lenient} --strict")).exits(0).says("is passed");
+    gate("conv.onnx", "conv-eight-times.onnx", &format!("5% {lenient}")).exits(1).says("The gate of 5% failed");
+    gate("conv-eight-times.onnx", "conv.onnx", &format!("5% {lenient} --strict")).exits(0).says("5% passed");
     let differing = gate("conv.onnx", "conv-other-weights.onnx", "5000% --rounds 1 --json").exits(1).json();
     holds(&differing["gate"]["failures"][0], "outputs of");
     gate("conv.onnx", "conv.onnx", "5% --rounds 2").exits(0).says("not judged");

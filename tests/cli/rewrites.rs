@@ -41,7 +41,7 @@ fn a_plain_run_remarks_on_the_export_and_its_command_makes_the_cure() {
 fn a_rewrite_says_what_changed_and_leaves_a_file_with_the_same_ends() {
     let desk = Desk::new();
     let output = desk.run("spelt-out.onnx --ep cpu,cpu:rewrite=1 --rounds 1 --out out").exits(0);
-    output.says("In spelt-out.onnx, epbench fused 1 activation and folded 3 nodes of constants beside weights.");
+    output.says("In spelt-out.onnx, epbench fused 1 activation and folded 3 constants into the weights.");
     let record = desk.json("report out");
     let file = format!("out/private/{}", record["candidates"][1]["rewrites"][0]["file"].as_str().unwrap());
     assert!(String::from_utf8_lossy(&std::fs::read(desk.path(&file)).unwrap()).contains("maker"));

@@ -69,9 +69,9 @@ fn loading_is_told_from_planning_and_named_only_with_evidence() {
         (
             &["cudnn_graph64_9.dll", "CUDNN_OPS64_9.DLL", "nvrtc64_120_0.dll"][..],
             "loading cuDNN",
-            "a process's first Conv loads 2 parts of cuDNN (2 MB)",
+            "its first Conv loads 2 parts of cuDNN (2 MB)",
         ),
-        (&["libother.so"], "loading libraries", "a process's first call loads libother.so (1 MB)"),
+        (&["libother.so"], "loading libraries", "it loads libother.so (1 MB)"),
         (&[], "Conv", ""),
     ] {
         let once = (cause.to_owned(), 500.0, Paid::Process, why.to_owned());

@@ -29,7 +29,10 @@ const SIGNS: [(Binding, &[&str]); 13] = [
     (Binding::Rust, &["onnxruntimedylib", "onnxruntimebinary", "ort_dylib_path", "ort-2.", "ort-1.", "ort::ep"]),
     (Binding::Python, &["onnxruntime_pybind", "onnxruntime.capi", "onnxruntime_inference_collection", "site-packages"]),
     (Binding::Cpp, &["ort::exception"]),
-    (Binding::DotNet, &["[errorcode:", "system.entrypointnotfoundexception", "runtimes\\win-x64\\native"]),
+    (
+        Binding::DotNet,
+        &["[errorcode:", "onnxruntimeexception", "system.entrypointnotfoundexception", "runtimes\\win-x64\\native"],
+    ),
     (Binding::Node, &["node_modules", "noavailablebackendfound", "processticksandrejections"]),
     (
         Binding::Rust,

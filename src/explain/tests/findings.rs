@@ -45,21 +45,21 @@ fn startup_dominates() {
 
 #[test]
 fn engine_build() {
-    check("engine-build", [90_000.0, 110.0], "engine: 90.0 s against 100 ms", |ever| {
+    check("engine-build", [90_000.0, 110.0], "engine, and takes 90.0 s in place of 100 ms", |ever| {
         changed(|gpu| *gpu = Candidate { priming: Some(round(ever, 1.0)), ..candidate("tensorrt", 100.0, 1.0) })
     });
 }
 
 #[test]
 fn cache_helps() {
-    check("cache-helps", [3_000_000, 0], "7.00 s; with the 3 MB", |bytes| {
+    check("cache-helps", [3_000_000, 0], "7.00 s with an empty cache, and 100 ms with its cache of 3 MB", |bytes| {
         changed(|gpu| (gpu.priming, gpu.details.cache_bytes) = (Some(round(7000.0, 1.0)), bytes))
     });
 }
 
 #[test]
 fn slow_warmup() {
-    check("slow-warmup", [400.0, 3.0], "epbench cannot tell why: no cause shows for 399 of 400 ms", |ms| {
+    check("slow-warmup", [400.0, 3.0], "epbench cannot tell where 399 of 400 ms go", |ms| {
         in_each_round(|round| round.startup.first_run_ms = ms)
     });
 }
@@ -160,7 +160,7 @@ fn noisy_machine() {
 
 #[test]
 fn gpu_shared() {
-    check("gpu-shared", [2, 0], "GPU: 2", |others| {
+    check("gpu-shared", [2, 0], "by 2 other programs", |others| {
         let state = GpuState { other_processes: Some(others), peak_memory_bytes: Some(1), ..GpuState::default() };
         changed(|gpu| gpu.details.gpu = Some(state))
     });

@@ -8,7 +8,9 @@ use crate::analysis::comparison::stopping;
 use crate::decide::{Caveat, Reason};
 use crate::explain::Explanation;
 use crate::record::made_up::{candidate, record};
-use crate::record::{Candidate, Ending, Looks, Measure, MeasuredProgram, ProgramRun, Record, Round, Subject};
+use crate::record::{
+    Candidate, Ending, Job, Looks, Measure, MeasuredProgram, ProgramRun, Record, Round, Subject, Tuning,
+};
 
 /// Each has its spec, and the time and the processor time of each of its runs.
 fn program(measure: Measure, all: &[(&str, Vec<(f64, f64)>)]) -> Record {
@@ -55,6 +57,16 @@ fn neither_two_rounds_nor_one_percent_make_a_winner() {
         let runs = [("as-is", steady(1000.0, 1.0, other.len())), ("cuda", other)];
         assert_eq!(Explanation::new(vec![program(Measure::Time, &runs)]).decision.reason, reason);
     }
+}
+
+#[test]
+fn a_gain_that_is_not_confirmed_is_no_reason_to_keep_the_program() {
+    let noisy = [500.0, 1100.0, 600.0].map(|ms| (ms, 1.0)).to_vec();
+    let record = program(Measure::Time, &[("as-is", steady(1000.0, 1.0, 3)), ("as-is:rewrite=1", noisy)]);
+    let job = Job::Tune(Box::new(Tuning { tested: 4, ..Tuning::default() }));
+    let Explanation { headline, next, .. } = Explanation::new(vec![Record { job, ending: Ending::Budget, ..record }]);
+    assert_eq!(headline, "epbench cannot tell yet whether a change helps.");
+    assert!(next.unwrap().to_string().ends_with("epbench --ep as-is:rewrite=1 --rounds 10 -- app"));
 }
 
 /// Runs spread by 8%, lean to the slow side, and stall now and then. The rule is the real one.

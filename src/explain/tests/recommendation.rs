@@ -18,7 +18,7 @@ fn each_outcome_has_its_sentence() {
         (("cuda", 130.0, 1.0), "Use cuda: it is 5.0x as fast as cpu once warm."),
         (("cuda", 500.0, 25.0), "Use cpu: it is 5.0x as fast as cuda once warm, and starts sooner."),
         (("cuda", 500.0, 5.0), "Use cpu: it starts sooner, and no other is clearly faster once warm."),
-        (("cuda", 130.0, 5.0), "No difference is clear. Use whichever is easier of cpu and cuda."),
+        (("cuda", 130.0, 5.0), "No difference is clear between cpu and cuda. Use whichever is easier."),
     ] {
         assert_eq!(
             [for_rows(&[cpu, other]), for_rows(&[other, cpu]).replace("cuda and cpu", "cpu and cuda")],

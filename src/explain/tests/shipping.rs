@@ -28,7 +28,7 @@ fn the_good_int8_is_shipped_and_the_faster_broken_one_is_not() {
         |images| opening(&[int8("cpu:label=good", 3.0, (0, images)), int8("cpu:label=broken", 1.0, (20, images))]);
     let unproved = [
         "Try cpu:label=good: it is 2.00x as fast as cpu once warm. It keeps the top label on all 34 images.",
-        "34 images cannot prove that cpu:label=good loses at most 1%; about 276 would.",
+        "34 images cannot prove that cpu:label=good loses at most 1%. About 276 would be enough.",
     ];
     assert_eq!(said(34)[..2], unproved);
     assert!(said(275)[0].starts_with("Try cpu:label=good") && said(276)[0].starts_with("Ship cpu:label=good"));

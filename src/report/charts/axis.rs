@@ -161,7 +161,7 @@ pub struct Plot {
 impl Plot {
     pub fn new(picture: &mut Picture, horizontal: Scale, vertical: Scale, title: &str) -> Self {
         picture.text(&vertical.title(title), (MARGIN, picture.y + LINE_HEIGHT / 2.0), HPos::Left, INK);
-        let ticks = vertical.ticks((picture.plot_height / 36.0).floor());
+        let ticks = vertical.ticks((picture.plot_height / 28.0).min(8.0));
         let left = MARGIN + ticks.iter().map(|(_, label)| text_width(label)).fold(0.0, f64::max) + 8.0;
         let top = picture.y + LINE_HEIGHT + 10.0;
         let ruler = Ruler { scale: horizontal, left, right: picture.width - MARGIN - 6.0 };

@@ -44,7 +44,7 @@ pub fn anatomy(series: &[Series]) -> String {
     let is_known = |cause: &Cause| cause.paid != Paid::Call && (cause.why.is_some() || cause.is_operator);
     match Cause::largest(&one.row.figures.anatomy, is_known).filter(|cause| cause.ms >= total_ms / 5.0) {
         Some(cause) => format!("{start}, and {} of that goes to {}", time(cause.ms), cause.label()),
-        None => format!("{start}, and no step of the start stands out"),
+        None => format!("{start}, and epbench found no large cause"),
     }
 }
 

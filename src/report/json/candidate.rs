@@ -41,6 +41,7 @@ struct Nothing {}
 /// The figures of a program's runs.
 #[derive(Serialize, JsonSchema)]
 struct RunFigures<'a> {
+    /// The medians of the runs, which a program has in place of `phases`.
     whole: RunMedians<'a>,
     /// The speed-up over the baseline, in the measure that decides.
     gain: Option<Speedup>,

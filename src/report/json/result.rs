@@ -21,13 +21,16 @@ pub struct ResultFile<'a> {
     format: u32,
     job: JobName,
     subject: StoredSubject,
+    /// Its wording may change, as may that of `reasons`, `next` and `notes`. `decision` has the same as data.
     recommendation: String,
     decision: &'a Decision,
     reasons: Vec<&'a Message>,
     next: &'a Option<Message>,
     notes: Vec<String>,
     findings: Vec<&'a Finding>,
+    /// Every pair of candidates that does the same work. The baseline's pairs come first.
     comparisons: Vec<RowPair>,
+    /// It is there with `--max-slowdown`.
     #[serde(skip_serializing_if = "Option::is_none")]
     gate: &'a Option<Gate>,
     /// The choices of a replay.

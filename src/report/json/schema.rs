@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 
 use super::{ResultFile, WatchFile};
+use crate::text::generated::assert_is_current;
 
 /// The result.json of epbench, in format 2. Times are milliseconds.
 #[derive(JsonSchema)]
@@ -18,10 +19,5 @@ enum AnyResult<'a> {
 fn snapshot_of_the_schema() {
     let schema = SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<AnyResult>();
     let generated = serde_json::to_string_pretty(&schema).unwrap() + "\n";
-    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/record.schema.json");
-    if std::env::var("INSTA_UPDATE").is_ok_and(|value| value == "always") {
-        std::fs::write(file, &generated).unwrap();
-    }
-    let stored = std::fs::read_to_string(file).unwrap().replace("\r\n", "\n");
-    assert!(stored == generated, "run `INSTA_UPDATE=always cargo test snapshot`");
+    assert_is_current("docs/record.schema.json", &generated);
 }

@@ -16,7 +16,7 @@ fn only_the_first_ever_start_builds_the_engine() {
     assert!(number(&tensorrt["first_ever"]["session"]["ms"]) >= 8000.0);
     assert!(number(&tensorrt["phases"]["session"]["ms"]) >= 100.0);
     assert_eq!(tensorrt["setup"]["own"]["options"]["trt_profile_max_shapes"], "x:4x3x8x8");
-    holds(&finding(&record, "engine-build").unwrap()["evidence"], "first-ever start builds the engine");
+    holds(&finding(&record, "engine-build").unwrap()["evidence"], "empty cache builds the engine");
 }
 
 #[test]

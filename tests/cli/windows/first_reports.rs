@@ -120,7 +120,7 @@ fn dotnet_with_no_cuda_and_then_a_slow_first_call() {
     let flags = "model.onnx --runtime app --tolerance 1e30 --json";
     let record = pc.json(&format!("{path}\nepbench {flags} --ep cpu,cuda --rounds 3"));
     let causes = each(&record["findings"], "evidence").concat();
-    assert!(causes.contains("a process's first Conv loads 2 parts of cuDNN"), "{causes}");
+    assert!(causes.contains("its first Conv loads 2 parts of cuDNN"), "{causes}");
     let tuning = pc.json(&format!("{path}\nepbench tune {flags} --ep cuda --goal first-call --budget 1s"));
     assert!(number(&tuning["before_ms"]) >= 1500.0, "{tuning}");
     let advice = Regex::new(r"(One|\d+) warm-up calls? at start-up").unwrap();

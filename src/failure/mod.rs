@@ -1,10 +1,13 @@
 //! Why something could not be done: a code, a cause and a fix.
 
+mod code;
+
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::code::Code;
 use crate::text::Message;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -30,66 +33,6 @@ impl From<Failure> for WrittenFailure {
     fn from(failure: Failure) -> Self {
         Self { command: failure.command(), code: failure.code, cause: failure.cause, fix: failure.fix }
     }
-}
-
-/// The kind of a failure. The doctor's codes come first, in the order in which they are to be fixed: an earlier one
-/// often causes the later ones.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Code {
-    ConflictingPackages,
-    ProviderNotBuilt,
-    DamagedFile,
-    WrongArchitecture,
-    ShadowedRuntime,
-    SystemRuntime,
-    MixedVersions,
-    MissingLibrary,
-    MissingSymbol,
-    Driver,
-    GpuArchitecture,
-    BadOption,
-    OutOfMemory,
-    ModelTooNew,
-    UnknownOperator,
-    BadModel,
-    BadInput,
-    GpuFailure,
-    EngineBuild,
-    NodeFailed,
-    SessionFailed,
-    Crash,
-    ProbeFailed,
-    CpuFallback,
-    PartialPlacement,
-    NoRuntime,
-    NotChecked,
-    InUse,
-    Harmless,
-    Unrecognised,
-
-    NotInstalled,
-    NoPackage,
-    FetchFailed,
-    OldRuntime,
-    NotLoaded,
-    NoDriver,
-    NoDevice,
-    NoSuchDevice,
-    GpuBusy,
-    NoGraph,
-    ShapeProfiles,
-    NoNodes,
-    NotSaved,
-    NotConverted,
-    NotApplied,
-    Crashed,
-    TimedOut,
-    Interrupted,
-    /// Only the runtime's own words are known. Any code of a later release is read as this too.
-    #[default]
-    #[serde(other)]
-    Unknown,
 }
 
 impl Code {
