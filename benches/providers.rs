@@ -1,4 +1,4 @@
-//! Criterion benches of every phase on every provider. See docs/benches.md.
+//! Criterion benches of every phase on every provider. See docs/guide/cargo-bench.md.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::process::ExitCode;

@@ -53,17 +53,18 @@ fn in_search(search: &RateSearch, rates: Rates, slo: Slo) -> Vec<String> {
     }));
     lines.extend(search.needs_ms.map(|needs_ms| {
         let lack = if rates.low.is_some() { "to find a rate that fails" } else { "for a rate to pass" };
-        let guess =
-            levels.is_empty().then(|| format!(", and their times suggest about {} a second", amount(search.guess)));
-        let needs = counted(slo.fewest_calls(), "call") + &guess.unwrap_or_default();
-        format!("the budget was too small {lack}: a {name} needs {needs}. Try --budget {}.", as_flag(needs_ms))
+        let [calls, guess] = [counted(slo.fewest_calls(), "call"), amount(search.guess)];
+        let why = levels
+            .is_empty()
+            .then(|| format!(": a {name} needs {calls}, and their times suggest about {guess} a second"));
+        format!("the budget was too small {lack}{}. Try --budget {}.", why.unwrap_or_default(), as_flag(needs_ms))
     }));
     let is_late =
         |level: &&RateLevel| level.late_ms > LATE_SHARE * slo.limit_ms && level.latency.outcome != TailVerdict::Passes;
     let late: Vec<_> = levels.iter().filter(is_late).collect();
     lines.extend(late.iter().map(|level| level.late_ms).reduce(f64::max).map(|late_ms| {
         format!(
-            "the load generator itself fell behind at {} a second, by up to {} at {name}. That counts as latency, so \
+            "epbench sent some requests late at {} a second, by up to {} at {name}. That counts as latency, so \
              the true rate may be higher. Close other programs, or use fewer threads or callers.",
             list(late.iter().map(|level| amount(level.rate))),
             time(late_ms)

@@ -29,9 +29,17 @@ impl Diff {
         }
 
         let is_single = [before, after].iter().any(|candidate| candidate.rounds.len() < FEWEST);
+        let [old_run, new_run] = [before, after].map(|candidate| estimate(candidate, |run| run.wall_ms));
+        let whole = TimeChange::between(name, Gated::Whole, old_run, new_run, &self.gate).of_single_runs(&self.gate);
         let mut add = |name: &str, phase: Gated, old: Estimate, new: Estimate| {
             let mut change = TimeChange::between(name, phase, old, new, &self.gate);
-            change.judgement = if is_single { change.of_single_runs(&self.gate) } else { change.judgement };
+            let is_far_over = change.judgement == Judgement::Regression;
+            change.judgement = match change.of_single_runs(&self.gate) {
+                _ if !is_single => change.judgement,
+                // A part of one run is noisier than the whole, and a fix also changes what surrounds that part.
+                Judgement::Regression if whole == Judgement::Faster && !is_far_over => Judgement::NotJudged,
+                judgement => judgement,
+            };
             self.add_time(change, self.gate.phases.contains(&phase));
         };
         type Total = fn(&ProgramRun) -> f64;

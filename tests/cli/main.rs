@@ -17,6 +17,7 @@ mod inputs;
 mod layout;
 #[cfg(target_os = "linux")]
 mod loaders;
+mod manual;
 mod models;
 #[cfg(target_os = "linux")]
 mod nvidia;

@@ -38,9 +38,9 @@ fn two_candidates_fit_in_16_lines_of_100_columns() {
 #[test]
 fn each_thing_has_one_name_in_the_reports_and_the_manual() {
     let others = Regex::new(r"(?i)first (run|answer)\b|\bsteady (call|time|latency)|\binferences\b").unwrap();
-    let manual = std::fs::read_dir(in_repository("docs")).unwrap().flatten().map(|file| file.path());
-    let mut texts: Vec<_> =
-        manual.chain([in_repository("README.md")]).map(|file| std::fs::read_to_string(file).unwrap()).collect();
+    let docs = walkdir::WalkDir::new(in_repository("docs")).into_iter().flatten().map(|entry| entry.into_path());
+    let manual = docs.filter(|path| path.is_file()).chain([in_repository("README.md")]);
+    let mut texts: Vec<_> = manual.map(|file| std::fs::read_to_string(file).unwrap()).collect();
     for name in ["anatomy", "shapes", "shipping"] {
         let desk = edited(name, |_| ());
         texts.extend([desk.run("report run --details").exits(0).stdout, desk.read("run/report.html")]);

@@ -4,6 +4,8 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
 use crate::cli::Cli;
+use crate::machine::Nvidia;
+use crate::model::Precision;
 use crate::provider;
 use crate::text::pattern;
 
@@ -33,10 +35,13 @@ fn fault(command: &str, is_whole: bool) -> Option<String> {
     let matches = matches.subcommand().map_or(&matches, |(_, matches)| matches);
     let specs = ["ep", "spec"].iter().filter_map(|id| matches.try_get_many::<String>(id).ok()?).flatten();
     let real: Vec<_> = specs.filter(|spec| **spec != spec.to_uppercase()).cloned().collect();
-    match provider::typed_specs(&real) {
-        Ok(specs) => specs.iter().flat_map(provider::doubts_about_keys).next(),
-        Err(error) => Some(error.to_string()),
-    }
+    let specs = match provider::typed_specs(&real) {
+        Ok(specs) => specs,
+        Err(error) => return Some(error.to_string()),
+    };
+    let refusal =
+        |spec| provider::resolve(spec, Precision::Fp32, &Nvidia::default()).err().map(|error| error.to_string());
+    specs.iter().flat_map(provider::doubts_about_keys).chain(specs.iter().filter_map(refusal)).next()
 }
 
 fn is_like_a_command(word: &str) -> bool {
@@ -67,7 +72,7 @@ fn a_wrong_command_is_found() {
 
 #[test]
 fn every_flag_of_the_manual_is_one_of_epbenchs() {
-    const OF_OTHER_TOOLS: [&str; 3] = ["gpus", "permission", "save-baseline"];
+    const OF_OTHER_TOOLS: [&str; 3] = ["gpus", "test", "save-baseline"];
     let cli = Cli::command();
     let flags: Vec<_> =
         cli.get_subcommands().flat_map(|command| command.get_arguments()).flat_map(|arg| arg.get_long()).collect();

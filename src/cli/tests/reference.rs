@@ -15,7 +15,7 @@ const NOTICE: &str = "<!-- This page is generated from the code, by `INSTA_UPDAT
 const COMMANDS: &str = "# Commands and flags
 
 `epbench COMMAND -h` lists the usual flags, and `--help` lists all of them. With no command, epbench
-[chooses one for the path](paths.md#what-you-can-give-it) that you give.
+[chooses one for the path](inputs.md#what-you-can-give-it) that you give.
 ";
 
 const CODES: &str = "# Codes

@@ -49,9 +49,9 @@ fn the_highest_rate_with_the_right_outputs_is_recommended() {
 #[test]
 fn a_rate_that_did_not_pass_is_not_given_and_a_late_generator_is_named() {
     let mut cpu = searched("cpu", &[(100.0, 49.0, Undecided)]);
-    assert!(!opening(std::slice::from_ref(&cpu)).contains("generator"));
+    assert!(!opening(std::slice::from_ref(&cpu)).contains("requests late"));
     cpu.capacity.as_mut().unwrap().levels[0].late_ms = 20.0;
     let said = opening(&[cpu]);
     assert!(said.starts_with("epbench cannot tell which rate keeps p99 under 50 ms."), "{said}");
-    assert!(said.contains("the load generator itself fell behind at 100 a second, by up to 20.0 ms"), "{said}");
+    assert!(said.contains("epbench sent some requests late at 100 a second, by up to 20.0 ms"), "{said}");
 }

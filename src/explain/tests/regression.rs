@@ -3,7 +3,7 @@ use crate::error::Result;
 use crate::explain::diff::Diff;
 use crate::machine::Driver;
 use crate::record::made_up::{block, candidate, record, round};
-use crate::record::{Agreement, BlockKind, Candidate, Operator, Record, Status};
+use crate::record::{Agreement, BlockKind, Candidate, ModelRun, Operator, ProgramRun, Record, Round, Status, Subject};
 
 fn diff(max_slowdown: f64, allowance: f64, change: impl FnOnce(&mut Record)) -> Result<Diff> {
     let old = record([candidate("cuda", 100.0, 1.0)]);
@@ -25,6 +25,30 @@ fn diff(max_slowdown: f64, allowance: f64, change: impl FnOnce(&mut Record)) -> 
 
 fn regressions(change: impl FnOnce(&mut Candidate)) -> Vec<String> {
     diff(0.1, 0.15, |new| change(&mut new.candidates[0])).unwrap().regressions
+}
+
+#[test]
+fn one_runs_slower_call_is_no_regression_of_a_program_that_got_much_faster() {
+    let watched = |wall_ms, call_ms: f64| {
+        let model = ModelRun {
+            name: "m.onnx".into(),
+            calls: 41,
+            first_calls: 1,
+            time: [0.0, 50.0, 5.0, 40.0 * call_ms],
+            ..ModelRun::default()
+        };
+        let run =
+            Some(ProgramRun { wall_ms, cpu_ms: wall_ms, exit: Some(0), models: vec![model], ..ProgramRun::default() });
+        let as_is = Candidate { rounds: vec![Round { run, ..Round::default() }], ..candidate("as-is", 2.0, 1.0) };
+        Record { subject: Subject::Program(Default::default()), ..record([as_is]) }
+    };
+    let fails = |wall_ms, call_ms| {
+        let phases = vec![Gated::Whole, Gated::Steady];
+        let limits =
+            DiffLimits { is_usual: true, max_slowdown: 0.1, allowance: 0.15, tolerance: None, max_drop: 0.01, phases };
+        Diff::between(&[watched(4000.0, 3.0)], &[watched(wall_ms, call_ms)], limits).unwrap().regression
+    };
+    assert_eq!([fails(500.0, 4.0), fails(4000.0, 4.0), fails(500.0, 7.0)], [false, true, true]);
 }
 
 #[test]

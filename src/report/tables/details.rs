@@ -78,7 +78,7 @@ fn rates(rows: &[Row]) -> Table {
     let rows = rows.iter().flat_map(|row| {
         row.candidate.capacity.iter().flat_map(|found| &found.levels).map(|level| line(row.name(), cells(level)))
     });
-    Table::new(["", "a second", "calls", "over limit", "median", "percentile", "busy", "generator late", ""], rows)
+    Table::new(["", "a second", "calls", "over limit", "median", "percentile", "busy", "sent late", ""], rows)
 }
 
 fn comparisons(results: &Results) -> Table {

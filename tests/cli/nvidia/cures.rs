@@ -104,3 +104,14 @@ fn int8_keeps_its_biases_on_the_card_and_cuda_is_said_to_gain_nothing() {
     }
     assert!(opening(&tuning).to_string().contains("cuda gains nothing from int8"), "{}", opening(&tuning));
 }
+
+#[test]
+fn the_guide_to_a_slow_gpu_can_be_followed() {
+    let Some(rig) = Rig::new("CUDA_PLAN_MS=15") else { return };
+    let start = |arguments: &str| match arguments.starts_with("model ") {
+        true => rig.desk.command(arguments),
+        false => rig.command(&format!("{arguments} --tolerance 200%")),
+    };
+    let printed = manual::follow(&rig.desk, "why-is-my-gpu-slower", start);
+    manual::page::assert_shows(&printed, "cuda ran on Null device 0 ... Use cuda with a warm-up. ... # Warm-up:");
+}

@@ -2,21 +2,34 @@
 
 use super::Pc;
 use super::first_reports::{CONVOLUTIONS, DOTNET, PYTHON};
+use crate::manual::page::{self, Step};
 use crate::support::native::WINDOWS;
 use crate::support::{Desk, each, number};
 use crate::watch::START;
 use crate::watch::native::{ASKS_FOR_DIRECTML, LINKED};
 
 #[test]
-fn one_line_cures_error_126_in_dotnet_and_a_bat_file_does_the_same() {
-    let Some(pc) = Pc::with_a_model("") else { return };
-    pc.install_dotnet_program();
-    pc.types("epbench doctor app").exits(1).says("epbench with cuda -- ");
-    pc.types(&format!("epbench with cuda -- {DOTNET} cuda")).exits(0).says("ran model.onnx with cuda");
-    assert_eq!(pc.count("plan"), CONVOLUTIONS);
-    pc.types(&format!("{DOTNET} cuda")).exits(1).says("Error 126");
+fn the_guide_cures_error_126_in_dotnet_and_a_bat_file_does_the_same() {
+    let Some(mut pc) = Pc::with_a_model("") else { return };
+    pc.install("dotnet/dotnet", "dotnet");
+    pc.install("classify", "MyApp");
+    pc.install_runtime("MyApp/runtimes/win-x64/native");
+    pc.set("WINEPATH", &format!("{};{}", pc.on_c("bin"), pc.on_c("dotnet")));
+    let mut plans = Vec::new();
+    for step in ["README.md", "docs/guide/error-126.md"].into_iter().flat_map(|name| page::named(name).steps) {
+        if let Step::Type { command, shown, source } = step
+            && source.as_deref() == Some("same as under Wine")
+        {
+            let output = pc.types(&command);
+            page::assert_shows(&(output.stdout + &output.stderr), &shown);
+            plans.push(pc.count("plan"));
+        }
+    }
+    assert_eq!(plans, [0, 0, CONVOLUTIONS, 0]);
+    pc.types(r"dotnet MyApp\Classify.dll model.onnx cuda").exits(1).says("Error 126");
 
-    pc.types(&format!("epbench with cuda --offline --script \"on GPU.bat\" -- {DOTNET} cpu")).exits(0);
+    pc.types(r#"epbench with cuda --offline --script "on GPU.bat" -- dotnet MyApp\Classify.dll model.onnx cpu"#)
+        .exits(0);
     pc.types("cd bin\ncall \"..\\on GPU.bat\" 3").exits(0).says("The call took");
     assert_eq!(pc.count("plan"), CONVOLUTIONS);
 }
