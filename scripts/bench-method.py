@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures how true epbench's verdicts are, and how soon they come: the figures of docs/figures.md.
+"""Measures how true epbench's verdicts are, and how soon they come: the figures of docs/reference/figures.md.
 
 Needs Linux, an idle machine, `cargo build --release`, and `pip install numpy onnx onnxruntime scipy`.
 `overhead`, `c-loop` and `peers` also need gcc, and $ORT_INCLUDE: a folder with onnxruntime_c_api.h.

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the table of "The time to an answer" in docs/figures.md. In each row epbench takes turns with a peer, or with
+"""Prints the table of "The time to an answer" in docs/reference/figures.md. In each row epbench takes turns with a peer, or with
 a build of the last release, and the target is a ratio of the two.
 
 Needs Linux, an idle machine, `cargo build --release`, the null device, Hugging Face, and
@@ -242,7 +242,7 @@ def report() -> None:
 
 
 def text() -> None:
-    words = [word for word in (ROOT / "docs/programs.md").read_text().split() if word.isalpha()]
+    words = [word for word in (ROOT / "docs/reference/programs.md").read_text().split() if word.isalpha()]
     lines = WORK / "sentences.txt"
     sentences = [" ".join(random.choices(words, k=random.randint(5, 25))) + "\n" for _ in range(20_000)]
     for size, kind, other in (

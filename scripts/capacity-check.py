@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Holds `epbench capacity` against queueing theory and against MLPerf LoadGen: two tables of docs/figures.md.
+"""Holds `epbench capacity` against queueing theory and against MLPerf LoadGen, for docs/reference/figures.md.
 
     capacity-check.py theory      on the null device, whose calls take a constant time; must be within 15%
     capacity-check.py loadgen     on resnet18, beside LoadGen's Server scenario

@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 """Holds the causes of a start against the null device's known costs, under three sets of them: a table of
-docs/figures.md. Each cause must be within 10%, and 90% of each start attributed.
+docs/reference/figures.md. Each cause must be within 10%, and 90% of each start attributed.
 
 Needs Linux, an idle machine and `cargo build --release`; it builds the device.
 """

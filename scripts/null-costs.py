@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Holds each cost that epbench reports against the null device's known one: a table of docs/figures.md.
+"""Holds each cost that epbench reports against the null device's known one, for docs/reference/figures.md.
 
 Needs Linux, an idle machine and `cargo build --release`; it builds the device. A phase of the start also holds
 the runtime's own work, so it is measured again on a device whose one-off costs are zero, and that is taken off.

@@ -34,12 +34,13 @@ UNUSED_PACKAGES = re.compile(
 )
 UNUSED_FOLDERS = {"include", "share", "man", "__pycache__", "idlelib", "tkinter", "ensurepip", "test", "Tools", "libs"}
 UNUSED_ENDINGS = {".pdb", ".a", ".lib", ".pc"}
-START_HERE = """epbench compares ONNX Runtime's execution providers, and says why one is slow or does not load.
+START_HERE = """epbench says why ONNX Runtime is slow or a provider does not load, and what makes it faster.
 
 Unpack all of this archive: epbench needs the folder beside it.
 Then give epbench a model, your program's folder or an error log. On Windows, drop one on epbench.exe.
 
     epbench model.onnx
+    epbench tune -- YOUR_COMMAND
     epbench --help
 
 Put this folder on PATH, or in PowerShell and on Linux write ./epbench for epbench.

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Holds rewrites and ceilings against their targets, on other people's models: the tables of docs/figures.md.
+"""Holds rewrites and ceilings against their targets, on other people's models, for docs/reference/figures.md.
 
 Give the names of parts to run only those. Needs an idle machine, `cargo build --release`, and
 `pip install huggingface_hub onnx onnx-tool onnxruntime pillow rapidocr-onnxruntime==1.4.4`. `nodes` needs Linux.

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Holds `epbench watch` to its cost and its limits, and runs it on a real program: the figures of docs/figures.md.
+"""Holds `epbench watch` to its cost and its limits, and runs it on a real program, for docs/reference/figures.md.
 
 Needs Linux, an idle machine, a C compiler, `cargo build --release`, the null device, and
 `pip install numpy onnx pillow`.

@@ -17,10 +17,10 @@ use crate::{files, watch};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An application's folder, a Python environment, one library, or an error log [default: the current
+    /// A program's folder, a Python environment, one library, or an error log [default: the current
     /// folder, the active environment and the search path]
     path: Option<PathBuf>,
-    /// Examine a running application, with its own search path and the libraries that it has loaded
+    /// Examine a running program, with its own search path and the libraries that it has loaded
     #[arg(long, value_name = "N")]
     pid: Option<u32>,
     /// Put a folder at the front of the library search path
@@ -29,7 +29,7 @@ pub struct Args {
     /// Explain the error output in a file, or with - on standard input
     #[arg(long, value_name = "FILE|-", conflicts_with_all = ["path", "pid"])]
     log: Option<PathBuf>,
-    /// Only read files: run neither the application's runtime nor its interpreter
+    /// Only read files: run neither the program's runtime nor its interpreter
     #[arg(long)]
     no_probe: bool,
     /// Give up on a probe that takes longer than this

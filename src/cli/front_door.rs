@@ -63,9 +63,9 @@ fn what_is_done(name: &str, subject: PathKind, is_dropped: bool) -> String {
         PathKind::Model => format!("Taking {name} as a model: comparing providers on it."),
         PathKind::Capture => format!("Taking {name} as a capture: replaying its program's models."),
         PathKind::Record => format!("Taking {name} as a record: showing its report."),
-        PathKind::Application => format!("Taking {name} as an application: the doctor examines it."),
+        PathKind::Application => format!("Taking {name} as a program: the doctor examines it."),
         PathKind::ApplicationWithModels if is_dropped => {
-            format!("Taking {name} as an application: the doctor examines it. To time one of its models, drop that.")
+            format!("Taking {name} as a program: the doctor examines it. To time one of its models, drop that.")
         }
         PathKind::ApplicationWithModels => format!(
             "Taking {name} as a model: comparing providers on it.\n\

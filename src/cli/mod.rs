@@ -30,7 +30,7 @@ use crate::error::Result;
 use crate::progress::Progress::Stderr;
 use crate::{flags, os};
 
-/// Compares ONNX Runtime's execution providers, and says why one is slow or does not load.
+/// Says why ONNX Runtime is slow or a provider does not load, and what makes it faster.
 #[derive(Parser)]
 #[command(name = "epbench", version, args_conflicts_with_subcommands = true, max_term_width = 100)]
 #[command(override_usage = USAGE, after_long_help = EXAMPLES)]
@@ -62,7 +62,7 @@ enum Subcommands {
     Report(report::Args),
     /// Compare two stored results or captures, and exit with 1 on a regression
     Diff(diff::Args),
-    /// Search for the best settings, and print them as code
+    /// Speed up a model or a program, and print the best settings as code
     Tune(flags::tune::Args),
     /// Find how many requests a second keep a latency limit
     Capacity(flags::capacity::Args),
@@ -121,7 +121,7 @@ fn with_short_help(command: clap::Command, shown: &[&str]) -> clap::Command {
 
 /// With no command, a path may be more than a model.
 fn taking_any_path(models: clap::Arg) -> clap::Arg {
-    let others = "Also results, an application's folder, a library or an error log: epbench chooses the command";
+    let others = "Also results, a program's folder, a library or an error log: epbench chooses the command";
     let help = format!("{}\n\n{others}", models.get_long_help().map(ToString::to_string).unwrap_or_default());
     models.value_name("PATH").long_help(help)
 }

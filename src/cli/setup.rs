@@ -28,7 +28,7 @@ const FETCHER: Fetcher = Fetcher { policy: DownloadPolicy::Always, progress: Std
 pub struct Args {
     #[arg(value_name = "PROVIDER", value_delimiter = ',', help = providers_help())]
     providers: Vec<String>,
-    /// Fetch the libraries that this application's provider needs, and say how it finds them
+    /// Fetch the libraries that this program's provider needs, and say how it finds them
     #[arg(long = "for", value_name = "PATH", conflicts_with_all = ["cuda", "runtime"])]
     application: Option<PathBuf>,
     /// Which CUDA to fetch [default: chosen from the driver and the card]
@@ -79,7 +79,7 @@ fn providers_help() -> String {
 fn for_epbench(mut providers: Vec<&'static Provider>, nvidia: Nvidia, args: &Args) -> Result<Outcome> {
     let choice = args.runtime.as_deref().map_or(Ok(Choice::Default), Choice::parse)?;
     if matches!(choice, Choice::Path(_)) {
-        return Err(Error::input("setup fetches a --runtime by its version; for an application's own, use --for PATH"));
+        return Err(Error::input("setup fetches a --runtime by its version; for a program's own, use --for PATH"));
     }
     if providers.is_empty() {
         providers = provider::defaults(&nvidia);

@@ -19,7 +19,7 @@ pub const ONE_PACKAGE: &str = "Remove them all, then install only the one that y
     onnxruntime onnxruntime-gpu onnxruntime-directml onnxruntime-openvino\n  pip install onnxruntime-gpu";
 pub const ONE_CUDNN: &str = "Keep one cuDNN: delete every other cudnn file from the folders on the search path, and \
     copy all the files of one release together.";
-pub const REINSTALL: &str = "Install the package or the application that it came with again.";
+pub const REINSTALL: &str = "Install the package or the program that it came with again.";
 pub const OTHER_GPU_BUILD: &str = "Use a build that knows your card. Before Turing (GTX 16, RTX 20) that is a CUDA \
     12 build, such as onnxruntime-gpu 1.26.0 or older; for a new card, the newest ONNX Runtime. A \
     data-centre card may be in only some releases, or need a build of your own.";
@@ -39,7 +39,7 @@ const TENSORRT_BY_RUNTIME: [(u32, &str); 9] = [
     (12, "8.4"),
 ];
 
-/// What is known of the application that a fix is for.
+/// What is known of the program that a fix is for.
 #[derive(Debug, Clone)]
 pub struct Advice {
     pub system: System,

@@ -146,7 +146,7 @@ impl UnloadedProvider<'_> {
     fn point_to_doctor(&self, failure: Failure, examined: &Path) -> Failure {
         // Fetched libraries lie in many folders, which only `setup` knows.
         if self.runtime.fetched && self.setup.device.is_nvidia() {
-            return failure.fix("for an application of your own, run `epbench doctor FOLDER`");
+            return failure.fix("for a program of your own, run `epbench doctor FOLDER`");
         }
         let shown = |path: &Path| privacy::scrub(&path.to_string_lossy());
         let given = self.runtime.lib_dirs.iter().flat_map(|folder| ["--lib-dir".to_owned(), shown(folder)]);

@@ -1,4 +1,4 @@
-//! Why a provider does not load: from an application's files, a live probe, an error log, or a run.
+//! Why a provider does not load: from a program's files, a live probe, an error log, or a run.
 
 mod advice;
 mod application;
@@ -97,10 +97,10 @@ fn about_the_search(target: &Target) -> Vec<Problem> {
     });
     let cut_short = (target.inventory.entries >= inventory::MOST_ENTRIES).then(|| {
         let message = format!("The search stopped after {} files.", inventory::MOST_ENTRIES);
-        Code::NotChecked.of("", message, "Give the application's own folder.")
+        Code::NotChecked.of("", message, "Give the program's own folder.")
     });
     let none = target.installations.is_empty().then(|| {
-        let fix = "Give the folder of the application or of its Python environment, or drop it on epbench. For an \
+        let fix = "Give the folder of the program or of its Python environment, or drop it on epbench. For an \
             error message, give the file that holds it.";
         Code::NoRuntime.of("", "No ONNX Runtime for Windows or Linux was found.", fix)
     });

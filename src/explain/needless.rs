@@ -30,7 +30,8 @@ fn padding(session: &Session, watched: &Watched) -> Option<Finding> {
     let [used, positions] = [padding.used, padding.positions].map(|mean| count(mean.round() as u64));
     let evidence = format!(
         "{} of its input is padding: {} shows that a row uses {used} of its {positions} positions on average.{}",
-        whole_percent(empty),
+        // It is never all padding, so it is not rounded to that.
+        whole_percent(empty.min(0.99)),
         padding.input,
         call_site(session)
     );

@@ -14,7 +14,7 @@ use crate::text::units::parse_duration;
 pub struct Args {
     /// A model, as for `run` [default: yolov8n-cls]
     model: Option<PathBuf>,
-    /// What to make best [default: latency; for a program, what it seems to need]
+    /// What to improve [default: latency; for a program, what it seems to need]
     #[arg(long, value_enum)]
     pub goal: Option<Goal>,
     #[command(flatten)]

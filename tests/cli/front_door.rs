@@ -70,7 +70,7 @@ fn an_application_is_examined_and_no_program_is_run() {
     }
     std::fs::create_dir(desk.path("app")).and_then(|()| std::fs::copy("/bin/touch", desk.path("app/touch"))).unwrap();
 
-    desk.run("env").says("as an application").says("onnxruntime_pybind11_state.so").says("only by `epbench doctor`");
+    desk.run("env").says("as a program").says("onnxruntime_pybind11_state.so").says("only by `epbench doctor`");
     desk.run("env --no-probe").says("--no-probe was given");
     desk.run(&format!("{packages}/onnxruntime_pybind11_state.so")).says("as a library");
     desk.run("app").exits(0).says("No ONNX Runtime");

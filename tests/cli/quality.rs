@@ -67,7 +67,7 @@ fn a_lower_precision_passes_a_strict_gate_only_by_a_measure_or_by_the_users_tole
         desk.run(&command).exits(exit).json()["gate"].clone()
     };
     holds(&gate("--text text.txt --kind other", 1)["not_judged"][0], "new: quality not judged. Its error is ");
-    holds(&gate("--text text.txt", 1)["not_judged"][0], "17 samples cannot prove that new loses at most 1%; about 276");
+    holds(&gate("--text text.txt", 1)["not_judged"][0], "17 samples cannot prove that new loses at most 1%. About 276");
     holds(
         &gate("--text text.txt --max-drop 20%", 0)["passed"][0],
         "0.0% of the nearest neighbours of 17 samples (0.0% to 14.6%)",

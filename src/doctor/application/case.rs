@@ -41,7 +41,7 @@ impl<'a> ApplicationCase<'a> {
     }
 
     pub fn asker(&self, link: &Link) -> &str {
-        link.from.map_or("The application", |from| &self.tree.libraries[from].name)
+        link.from.map_or("The program", |from| &self.tree.libraries[from].name)
     }
 }
 

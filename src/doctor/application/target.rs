@@ -166,7 +166,7 @@ fn of_file(file: &Path, beside: Vec<Installation>) -> Result<Installation> {
         Err(_) if locate::is_library(&name) => (System::HOST.unwrap_or(System::Linux), Arch::host()),
         Err(why) => {
             return Err(Error::input(format!(
-                "cannot examine {}: {why}; give the application's folder, or error text with --log",
+                "cannot examine {}: {why}; give the program's folder, or error text with --log",
                 file.display()
             )));
         }

@@ -98,7 +98,7 @@ fn shadowed_runtime(case: &ApplicationCase) -> Option<Problem> {
     let when = if unplaced { "Unless the program lies beside its own copy or loads it by its full path, " } else { "" };
     let message = format!("{when}{} is found before {}.", named(first, theirs), named(runtime, ours));
     let fix = match installation.system {
-        System::Windows => "Put the application's onnxruntime.dll and its providers beside its .exe: that folder \
+        System::Windows => "Put the program's onnxruntime.dll and its providers beside its .exe: that folder \
             comes before System32 and PATH. In Rust, ORT_DYLIB_PATH can name the file."
             .to_owned(),
         System::Linux => case.advice.add_to_path(&[&installation.folder]),

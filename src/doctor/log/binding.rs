@@ -38,7 +38,7 @@ const SIGNS: [(Binding, &[&str]); 13] = [
         Binding::Rust,
         &["'panickedat", "rust_backtrace", "cargofeature", "ort::execution_providers", "didn'texitsuccessfully"],
     ),
-    (Binding::Python, &["traceback(mostrecentcall", "userwarning:", "importerror:"]),
+    (Binding::Python, &["traceback(mostrecentcall", "userwarning:", "importerror:", "']andretrying"]),
     (Binding::Go, &["goroutine1["]),
 ];
 
@@ -47,7 +47,7 @@ impl Binding {
         SIGNS.iter().find(|(_, signs)| log.has_any(signs)).map(|(binding, _)| *binding)
     }
 
-    pub fn language(self) -> &'static str {
+    fn language(self) -> &'static str {
         match self {
             Self::Python => "Python",
             Self::DotNet => ".NET",
@@ -58,6 +58,33 @@ impl Binding {
             Self::Cpp => "C++",
             Self::Elsewhere => "an app or a browser",
         }
+    }
+
+    /// Says which package has a provider, in this language or else in each.
+    pub fn right_package(binding: Option<Self>) -> String {
+        let packages = [
+            (
+                Self::Python,
+                "use onnxruntime-gpu for CUDA and TensorRT, or onnxruntime-directml, -openvino or -migraphx.",
+            ),
+            (
+                Self::DotNet,
+                "use Microsoft.ML.OnnxRuntime.Gpu for CUDA and TensorRT, or Microsoft.ML.OnnxRuntime.DirectML.",
+            ),
+            (Self::Java, "use onnxruntime_gpu."),
+            (
+                Self::Node,
+                "ask for a provider that onnxruntime-node has on this system. `wasm` is only in onnxruntime-web.",
+            ),
+            (Self::Rust, "turn on ort's feature for the provider."),
+        ];
+        format!("Keep only the package that has the provider.{}", Self::advice_for(binding, packages))
+    }
+
+    /// Gives the line of advice for that language. If it is not known, each language gets its line.
+    pub fn advice_for<'a>(binding: Option<Self>, advice: impl IntoIterator<Item = (Self, &'a str)>) -> String {
+        let fitting = advice.into_iter().filter(|(of, _)| binding.is_none_or(|binding| binding == *of));
+        fitting.map(|(of, words)| format!("\nIn {}, {words}", of.language())).collect()
     }
 
     /// How a program of this kind gets its runtime.

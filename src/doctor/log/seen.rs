@@ -100,7 +100,9 @@ impl SeenMessage {
             }
         }
         let instead = setting.source.binding.and_then(|binding| self.rule.instead.get(&binding));
-        let fix = instead.unwrap_or(&fix).replace("{language}", &self.for_its_language(setting.source.binding));
+        let by_language = self.rule.language.iter().map(|(binding, words)| (*binding, words.as_str()));
+        let fix =
+            instead.unwrap_or(&fix).replace("{language}", &Binding::advice_for(setting.source.binding, by_language));
         let fill = |text: &str| {
             let filled = pattern!(r"\{(\w+)\}").replace_all(text, |name: &Captures| self.word(&name[1], setting));
             // A name that stands for nothing leaves its spaces behind.
@@ -115,11 +117,6 @@ impl SeenMessage {
         };
         let is_open = *open || *rank == Rank::Vague;
         Some(Problem { severity, is_open, in_run: run.as_ref(), is_crowding: *crowding, ..finding })
-    }
-
-    fn for_its_language(&self, binding: Option<Binding>) -> String {
-        let all = self.rule.language.iter().filter(|(of, _)| binding.is_none_or(|binding| binding == **of));
-        all.map(|(binding, words)| format!("\nIn {}, {words}", binding.language())).collect()
     }
 
     /// What `{name}` stands for in a rule's text.
@@ -137,7 +134,10 @@ impl SeenMessage {
             "variable" => setting.advice.variable().to_owned(),
             "driver_page" => DRIVER_PAGE.to_owned(),
             "one_cudnn" => advice::ONE_CUDNN.to_owned(),
-            "one_package" => advice::ONE_PACKAGE.to_owned(),
+            "one_package" if matches!(setting.source.binding, None | Some(Binding::Python)) => {
+                advice::ONE_PACKAGE.to_owned()
+            }
+            "one_package" | "right_package" => Binding::right_package(setting.source.binding),
             "other_gpu_build" => advice::OTHER_GPU_BUILD.to_owned(),
             "reinstall" => advice::REINSTALL.to_owned(),
             "visual_cpp" => advice::VISUAL_CPP.to_owned(),

@@ -227,6 +227,7 @@ fn advice_is_only_for_the_language_that_the_log_shows() {
         "Falling back to ['CPUExecutionProvider'] and retrying.",
         "The given version [14] is not supported, only version 1 to 10 is supported in this build.",
         "Failed to initialize ONNX Runtime API",
+        "Warning: CUDAExecutionProvider is not available",
         "The application was unable to start correctly (0xc000007b).",
         "Worker (pid:16) was sent code 132!",
         "Error loading onnxruntime.dll: LoadLibrary failed with error 1114",

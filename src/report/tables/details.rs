@@ -131,10 +131,10 @@ fn start_up(rows: &[Row]) -> Table {
         cells.extend(start.parts().map(|(_, ms)| if ms < 0.05 { "0".to_owned() } else { figure(ms) }));
         cells.extend([
             with_interval(start.first_result),
-            if warmup.settled {
-                format!("{} in {}", figure(warmup.excess.ms), counted(warmup.runs, "call"))
-            } else {
-                "unsettled".to_owned()
+            match warmup.runs {
+                _ if !warmup.settled => "unsettled".to_owned(),
+                0 => "none".to_owned(),
+                calls => format!("{} in {}", figure(warmup.excess.ms), counted(calls, "call")),
             },
             optional(figures.first_ever.map(|ever| ever.first_result.ms)),
             optional(candidate.details.second_session.map(|second| second.session_ms)),

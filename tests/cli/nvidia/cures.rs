@@ -5,6 +5,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::Rig;
+use crate::manual;
 use crate::support::tools::python;
 use crate::support::{Done, finding, holds, number, opening};
 

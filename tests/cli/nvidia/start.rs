@@ -33,8 +33,14 @@ fn a_slow_first_call_is_traced_to_its_convolutions_and_said_once() {
         conv["phase"] == "first_run" && conv["paid"] == "shape" && conv["count"] == 8 && number(&conv["ms"]) > 400.0,
         "{conv}"
     );
-    holds(&record["reasons"][0], "cuda's first call is slow because its 8 convolutions each choose an algorithm: ");
-    holds(&record["reasons"][1], "Code: epbench tune --goal first-call conv-eight-times.onnx --ep cuda --runtime");
+    holds(
+        &record["reasons"][0],
+        "cuda's first call is slow because its 8 convolutions each choose an algorithm. That takes ",
+    );
+    holds(
+        &record["reasons"][1],
+        "To get the code: epbench tune --goal first-call conv-eight-times.onnx --ep cuda --runtime",
+    );
     holds(&record["reasons"][1], " --dim height=8 --dim width=8");
     let codes = of_row(&record, "cuda");
     assert!(codes[0] == "slow-warmup" && !codes.contains(&"startup-dominates"), "{codes:?}");
@@ -48,8 +54,8 @@ fn loading_cudnn_is_told_from_planning() {
     let [loading, conv] = ["loading cuDNN", "Conv"].map(|name| cause(&record["candidates"][0], name));
     assert!(loading["paid"] == "process" && number(&loading["ms"]) > 800.0, "{loading}");
     assert!(conv["paid"] == "shape" && number(&conv["ms"]) > 120.0, "{conv}");
-    holds(&record["reasons"][0], "is slow because a process's first Conv loads 2 parts of cuDNN (");
-    holds(&record["reasons"][0], "Besides, its 8 convolutions each choose an algorithm: ");
+    holds(&record["reasons"][0], "is slow because its first Conv loads 2 parts of cuDNN (");
+    holds(&record["reasons"][0], "Also, its 8 convolutions each choose an algorithm. That takes ");
 }
 
 #[test]

@@ -135,7 +135,7 @@ fn padding_is_suspected_and_then_measured_with_the_same_answers() {
     let desk = Desk::new();
     let padded = format!("LENGTH = 16384\n{PADDED}");
     let Some(report) = watched(&desk, &padded) else { return };
-    holds(&finding(&report, "padding").unwrap()["evidence"], "of 16,384 on average");
+    holds(&finding(&report, "padding").unwrap()["evidence"], "of its 16,384 positions on average");
     assert!(finding(&watched(&desk, &format!("LENGTH = 0\n{PADDED}")).unwrap(), "padding").is_none());
 
     let tuned = on(&desk, "tune --json --offline --budget 2s --out tuned", &padded).unwrap().done().exits(0).json();

@@ -1,7 +1,7 @@
 //! `epbench with`, and comparisons of programs, as Windows has them.
 
 use super::Pc;
-use super::first_reports::{CONVOLUTIONS, DOTNET, PYTHON};
+use super::first_reports::{CONVOLUTIONS, PYTHON};
 use crate::manual::page::{self, Step};
 use crate::support::native::WINDOWS;
 use crate::support::{Desk, each, number};
