@@ -23,7 +23,7 @@ pub struct Args {
     /// Numbers of callers to try; they share one session [default: 1, or as many as a watched program had]
     #[arg(long, value_name = "1,2,4", value_delimiter = ',', value_parser = parse_count::<256>, help_heading = "Measuring")]
     concurrency: Vec<usize>,
-    /// The most time for each candidate and number of callers
+    /// The time for each candidate and number of callers
     #[arg(long, value_name = "TIME", default_value = "50s", value_parser = parse_duration, help_heading = "Measuring")]
     budget: Duration,
     #[command(flatten)]

@@ -60,9 +60,12 @@ pub fn search(
         let rate = index.map_or(rate, |index| rungs[index].rate);
         let spent_ms = server.elapsed_ms();
         let within = |ms: Millis| (rate * ms / 1e3) as usize;
-        let count = within(TRIAL_SHARE * budget_ms).clamp(fewest, MOST_REQUESTS).min(within(budget_ms - spent_ms));
+        let rates = Rates::from_search(&found, slo);
+        // A machine that slows down can fail every rate that had passed. One more trial then still gives an answer.
+        let is_lost = rates.low.is_none() && rungs.iter().any(|rung| rung.trials.len() > 1);
+        let left_ms = if is_lost { (1.0 + TRIAL_SHARE) * budget_ms } else { budget_ms } - spent_ms;
+        let count = within(TRIAL_SHARE * budget_ms).clamp(fewest, MOST_REQUESTS).min(within(left_ms));
         if count < fewest {
-            let rates = Rates::from_search(&found, slo);
             // With the trials that would follow it.
             let needs_ms = spent_ms + 3e3 * fewest as f64 / rate;
             found.needs_ms = (rates.low.is_none() || rates.high.is_none()).then_some(needs_ms.max(1.5 * budget_ms));
@@ -219,6 +222,22 @@ mod tests {
         let (_, rates) = searched(|| 5.0, 1.0, "p99=1h");
         assert_near(rates, 200.0);
         assert!(rates.rate.unwrap() <= 200.0 + 1e-9);
+    }
+
+    #[test]
+    fn a_machine_that_slows_down_late_in_the_search_still_gets_a_rate() {
+        let slo = "p99=50ms".parse().unwrap();
+        for fast_calls in (4000..9000).step_by(250) {
+            let mut calls = 0;
+            let call = || {
+                calls += 1;
+                if calls < fast_calls { 5.0 } else { 6.0 }
+            };
+            let queues = [(); 2].map(|()| Queue { callers: 1, calls_ms: vec![5.0; 200] });
+            let mut server = ScriptedServer(call, 0.0);
+            let found = search(&mut server, queues, slo, 50_000.0).unwrap();
+            assert!(Rates::from_search(&found, slo).low.is_some() && server.1 < 58_000.0, "{fast_calls}: {found:?}");
+        }
     }
 
     #[test]
