@@ -185,7 +185,7 @@ pub fn gpu_shared(subject: &RowInContext) -> Option<Evidence> {
     let others = gpu.other_processes.filter(|&others| others > 0)?;
     once(
         0.0,
-        format!("This GPU was also used by {}.", counted(others as usize, "other program")),
+        format!("This GPU was also used by {}.", counted(others, "other program")),
         "Close them and measure again.",
     )
 }
