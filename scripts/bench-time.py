@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
-"""Prints the table of "The time to an answer" in docs/reference/figures.md. In each row epbench takes turns with a peer, or with
-a build of the last release, and the target is a ratio of the two.
+"""Prints the table of "The time to an answer" in docs/reference/figures.md. In each row epbench takes turns with a
+peer, or with a build of the last release, and the target is a ratio of the two.
 
 Needs Linux, an idle machine, `cargo build --release`, the null device, Hugging Face, and
 `pip install numpy onnx onnxruntime huggingface_hub polygraphy rapidocr-onnxruntime "tokenizers<1"`.
