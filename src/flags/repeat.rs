@@ -9,6 +9,8 @@ use crate::provider::Spec;
 use crate::record::{Candidate, Goal, Job, Record};
 use crate::text::{distinct, json, shell};
 
+const ROUNDS_TO_SETTLE: &str = "10";
+
 /// Repeats the run with these flags, each in place of any that it had. Those of `without` are left out.
 pub fn again(record: &Record, with: &[[&str; 2]], without: &[&str]) -> String {
     let is_kept = |flag: &str| !without.contains(&flag) && with.iter().all(|[added, _]| *added != flag || flag == "ep");
@@ -25,7 +27,7 @@ pub fn followed_by(record: &Record, words: &[&str]) -> String {
 
 /// Repeats the run with enough rounds to prove or refute a slowdown that is far over the limit.
 pub fn to_settle(record: &Record) -> String {
-    again(record, &[["rounds", "10"]], &["budget"])
+    again(record, &[["rounds", ROUNDS_TO_SETTLE]], &["budget"])
 }
 
 /// One run of the record's program with that set-up.
@@ -37,7 +39,9 @@ pub fn with(record: &Record, spec: &str) -> String {
 /// The comparison of the record's program with that set-up, over enough rounds to settle it.
 pub fn compare_program(record: &Record, spec: &str) -> String {
     let Typed { flags, program, .. } = Typed::parse(record, is_for_a_search);
-    shell::command(["--ep", spec, "--rounds", "10"].map(str::to_owned).into_iter().chain(flags).chain(program))
+    shell::command(
+        ["--ep", spec, "--rounds", ROUNDS_TO_SETTLE].map(str::to_owned).into_iter().chain(flags).chain(program),
+    )
 }
 
 /// The search for the settings of the record's program.

@@ -1,7 +1,7 @@
 //! Holds every command of the manual against the parser. `tests/cli/manual` runs those that it can.
 
+use clap::CommandFactory;
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser};
 
 use crate::cli::Cli;
 use crate::machine::Nvidia;
@@ -28,8 +28,7 @@ fn fault(command: &str, is_whole: bool) -> Option<String> {
         Err(error) => return Some(error.to_string()),
     };
     // A misspelt command would pass as a path.
-    let has_command = Cli::try_parse_from(&words).is_ok_and(|cli| cli.command.is_some());
-    if !has_command && words.get(1).is_some_and(|word| is_like_a_command(word)) {
+    if matches.subcommand().is_none() && words.get(1).is_some_and(|word| is_like_a_command(word)) {
         return Some(format!("{} is no command", words[1]));
     }
     let matches = matches.subcommand().map_or(&matches, |(_, matches)| matches);
@@ -72,7 +71,7 @@ fn a_wrong_command_is_found() {
 
 #[test]
 fn every_flag_of_the_manual_is_one_of_epbenchs() {
-    const OF_OTHER_TOOLS: [&str; 3] = ["gpus", "test", "save-baseline"];
+    const OF_OTHER_TOOLS: [&str; 2] = ["gpus", "save-baseline"];
     let cli = Cli::command();
     let flags: Vec<_> =
         cli.get_subcommands().flat_map(|command| command.get_arguments()).flat_map(|arg| arg.get_long()).collect();

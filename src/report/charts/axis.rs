@@ -1,5 +1,6 @@
 //! Axes that turn logarithmic when their values are far apart, with a unit on every tick.
 
+use plotters::style::RGBColor;
 use plotters::style::text_anchor::HPos;
 
 use super::picture::{FAINT, INK, LINE_HEIGHT, MARGIN, Picture, Point, RULE, text_width};
@@ -106,6 +107,18 @@ impl Ruler {
 
     pub fn x(self, value: f64) -> f64 {
         self.left + self.scale.share(value) * (self.right - self.left)
+    }
+
+    /// Draws one bar with its interval where the picture has got to, and moves past it.
+    pub fn bar(self, picture: &mut Picture, right: f64, interval: Option<(f64, f64)>, colour: RGBColor) {
+        const HEIGHT: f64 = 24.0;
+        let top = picture.y + 2.0;
+        let middle = top + HEIGHT / 2.0;
+        picture.rectangle((self.left, top), (right, top + HEIGHT), colour, 1.0);
+        if let Some((low, high)) = interval {
+            picture.whisker((self.x(low), middle), (self.x(high), middle), INK);
+        }
+        picture.y += HEIGHT + 12.0;
     }
 
     pub fn draw(self, picture: &mut Picture, title: &str) {

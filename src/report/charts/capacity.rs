@@ -3,7 +3,7 @@
 use plotters::style::text_anchor::HPos;
 
 use super::axis::{Plot, Ruler, Scale, Unit, extent};
-use super::picture::{INK, PAPER, Picture};
+use super::picture::{INK, MOST_PANELS, PAPER, Picture};
 use super::series::Series;
 use crate::analysis::Rates;
 use crate::explain::capacity::rates_in_words;
@@ -12,8 +12,6 @@ use crate::record::capacity::{RateLevel, TailVerdict};
 
 /// An overloaded queue's latency says only how long the trial was, so the axis ends at this many limits.
 const HIGHEST: f64 = 3.0;
-const MOST_PANELS: usize = 4;
-const BAR_HEIGHT: f64 = 24.0;
 
 /// One candidate's search.
 struct Search<'a> {
@@ -35,7 +33,7 @@ pub fn lay_out(picture: &mut Picture, series: &[Series]) {
     searches.sort_by(|one, other| other.rates.rate.unwrap_or(0.0).total_cmp(&one.rates.rate.unwrap_or(0.0)));
     for search in searches.iter().take(MOST_PANELS) {
         if searches.len() > 1 {
-            picture.begin_panel(&search.series.label(), "");
+            picture.begin_panel(&search.series.label());
         }
         draw_latency(picture, search);
     }
@@ -63,18 +61,7 @@ fn draw_rates(picture: &mut Picture, searches: &[Search]) {
     let ruler = Ruler::across(picture, Scale::linear(0.0, 1.02 * highest, Unit::Rate));
     for Search { series, rates, .. } in searches {
         picture.caption(&series.label(), &rates_in_words(*rates));
-        let top = picture.y + 2.0;
-        let middle = top + BAR_HEIGHT / 2.0;
-        picture.rectangle(
-            (ruler.left, top),
-            (ruler.x(rates.rate.unwrap_or(0.0)), top + BAR_HEIGHT),
-            series.colour,
-            1.0,
-        );
-        if let Some((low, high)) = rates.low.zip(rates.high) {
-            picture.whisker((ruler.x(low), middle), (ruler.x(high), middle), INK);
-        }
-        picture.y += BAR_HEIGHT + 12.0;
+        ruler.bar(picture, ruler.x(rates.rate.unwrap_or(0.0)), rates.low.zip(rates.high), series.colour);
     }
     ruler.draw(picture, "requests a second (longer is better)");
 }

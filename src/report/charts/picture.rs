@@ -16,6 +16,7 @@ pub const FAINT: RGBColor = RGBColor(0x59, 0x63, 0x6e);
 pub const RULE: RGBColor = RGBColor(0xd8, 0xde, 0xe4);
 pub const MARGIN: f64 = 12.0;
 pub const LINE_HEIGHT: f64 = 19.0;
+pub const MOST_PANELS: usize = 4;
 const TEXT_SIZE: f64 = 15.0;
 const FONT: &str = "sans-serif";
 /// `plotters` places everything on whole pixels and smooths no edges, so it draws this much larger.
@@ -141,10 +142,10 @@ impl Picture {
     }
 
     /// Starts one of several plots under its heading. They are lower than a single one.
-    pub fn begin_panel(&mut self, name: &str, figures: &str) {
+    pub fn begin_panel(&mut self, name: &str) {
         self.plot_height = 170.0;
         self.y += 8.0;
-        self.caption(name, figures);
+        self.caption(name, "");
         self.rule();
     }
 

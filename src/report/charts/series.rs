@@ -2,11 +2,12 @@
 
 use plotters::style::RGBColor;
 
-use super::picture::{Marker, Picture};
+use super::picture::{MOST_PANELS, Marker, Picture};
 use crate::analysis::Row;
 use crate::decide::eligibility;
 use crate::explain::words::load_title;
 use crate::explain::{Explanation, Part};
+use crate::record::Workload;
 use crate::record::own_code::Doing;
 use crate::report::results::Results;
 use crate::text::distinct;
@@ -112,25 +113,23 @@ pub struct Work<'a> {
 
 /// Gives the work of the choice first. Runs that stand side by side are there to be compared, so they stay together.
 pub fn by_work<'a>(all: &[Series<'a>]) -> Vec<Work<'a>> {
-    let is_first = |one: &&Series| {
-        all.iter().find(|other| other.does_the_work_of(one)).is_some_and(|first| std::ptr::eq(first, *one))
-    };
-    let firsts: Vec<_> = all.iter().filter(is_first).collect();
-    if firsts.len() < 2 || all.iter().any(|one| !std::ptr::eq(one.explanation, all[0].explanation)) {
+    let parts = all.first().into_iter().flat_map(|first| &first.explanation.parts);
+    let groups: Vec<_> = parts.flat_map(|part| part.groups().into_iter().map(move |(load, _)| (part, load))).collect();
+    if groups.len() < 2 || all.iter().any(|one| !std::ptr::eq(one.explanation, all[0].explanation)) {
         return vec![Work { title: String::new(), series: all.to_vec() }];
     }
 
-    let workloads: Vec<_> = firsts.iter().map(|first| &first.row.candidate.workload).collect();
-    let work = |first: &&Series| {
-        let members = all.iter().filter(|one| one.does_the_work_of(first));
+    let loads: Vec<_> = groups.iter().map(|&(_, load)| load).collect();
+    let work = |&(part, load): &(&Part, &Workload)| {
+        let members = all.iter().filter(|one| std::ptr::eq(one.part, part) && one.row.candidate.workload == *load);
         let series = members.map(|one| Series { name: one.row.candidate.label(), ..one.clone() }).collect();
-        let title = match first.part.record.replayed() {
-            Some(seen) if first.part.groups().len() == 1 => seen.name.clone(),
-            _ => load_title(&first.row.candidate.workload, &workloads, " with "),
+        let title = match part.record.replayed() {
+            Some(seen) if part.groups().len() == 1 => seen.name.clone(),
+            _ => load_title(load, &loads, " with "),
         };
         Work { title, series }
     };
-    let mut works: Vec<_> = firsts.iter().map(work).collect();
+    let mut works: Vec<_> = groups.iter().map(work).collect();
     let is_chosen = |one: &Series| one.explanation.decision.choice.as_deref() == Some(one.row.name());
     works.sort_by_key(|work| !work.series.iter().any(is_chosen));
     works
@@ -138,11 +137,10 @@ pub fn by_work<'a>(all: &[Series<'a>]) -> Vec<Work<'a>> {
 
 /// Draws a chart of lines once for each work, since the lines of different works are no rivals.
 pub fn in_panels(picture: &mut Picture, all: &[Series], lay_out: fn(&mut Picture, &[Series])) {
-    const MOST_PANELS: usize = 4;
     let works = by_work(all);
     for work in works.iter().take(MOST_PANELS) {
         if !work.title.is_empty() {
-            picture.begin_panel(&work.title, "");
+            picture.begin_panel(&work.title);
         }
         lay_out(picture, &work.series);
     }

@@ -1,12 +1,10 @@
 //! Warm speed: one bar per candidate, with its interval.
 
 use super::axis::{self, Ruler};
-use super::picture::{INK, MARGIN, Picture};
+use super::picture::{MARGIN, Picture};
 use super::series::Series;
 use crate::text::time;
 use crate::text::units::{telling, time_range};
-
-const BAR_HEIGHT: f64 = 24.0;
 
 fn interval(series: &Series) -> Option<(f64, f64)> {
     let steady = series.row.figures.phases.steady;
@@ -27,11 +25,5 @@ fn draw(picture: &mut Picture, ruler: Ruler, series: &Series) {
     let ms = series.row.figures.phases.steady.ms;
     let bounds = interval(series).map(|(low, high)| format!(" ({})", time_range(low, high))).unwrap_or_default();
     picture.caption(&series.label(), &(time(ms) + &bounds));
-    let top = picture.y + 2.0;
-    let middle = picture.y + 2.0 + BAR_HEIGHT / 2.0;
-    picture.rectangle((ruler.left, top), (ruler.x(ms).max(ruler.left + 1.5), top + BAR_HEIGHT), series.colour, 1.0);
-    if let Some((low, high)) = interval(series) {
-        picture.whisker((ruler.x(low), middle), (ruler.x(high), middle), INK);
-    }
-    picture.y += BAR_HEIGHT + 12.0;
+    ruler.bar(picture, ruler.x(ms).max(ruler.left + 1.5), interval(series), series.colour);
 }
